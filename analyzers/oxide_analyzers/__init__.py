@@ -1,0 +1,1 @@
+"""Text in, findings out. Nothing here knows LSP, starts a process or opens a file."""

@@ -1,0 +1,186 @@
+"""Analyse a program, redoing only what an edit has changed."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
+from oxide_analyzers.flow import host, interpreter
+from oxide_analyzers.flow.trace import Launch, Trace
+from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.model.generation import generations
+from oxide_analyzers.model.kernels import Kernel, find_kernels
+from oxide_analyzers.model.names import Resolver
+from oxide_analyzers.model.program import Crate, Item, Program
+from oxide_analyzers.rules import RULES, Finding, Subject
+from oxide_analyzers.text import Span
+
+log = logging.getLogger(__name__)
+
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Unchecked:
+    """Something that was not analysed, and so must not be taken for safe."""
+
+    span: Span
+    message: str
+
+
+@dataclass(eq=False)
+class Analysis:
+    program: Program
+    kernels: list[Kernel]
+    generations: dict[Crate, tuple[Generation, ...]]
+    traces: dict[str, Trace] = field(default_factory=dict)
+    launches: dict[str, list[Launch]] = field(default_factory=lambda: defaultdict(list))
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+    def kernel_named_at(self, path: str, offset: int) -> tuple[Kernel, Span] | None:
+        """The kernel whose name is here, at its definition or at a launch."""
+        for kernel in self.kernels:
+            launched = (self.program.span(launch.site) for launch in self.launches.get(kernel.key, ()))
+            for span in (kernel.name_span, *launched):
+                if span.holds(path, offset):
+                    return kernel, span
+        return None
+
+    def kernels_running(self, path: str, offset: int) -> Iterator[Kernel]:
+        """The kernels whose code this place is: in their body, or in a helper that they call."""
+        functions = (item for crate in self.program.crates for item in crate.functions())
+        keys = {item.key for item in functions if item.span(item.node).holds(path, offset)}
+        return (kernel for kernel in self.kernels if not keys.isdisjoint(self.traces[kernel.key].bodies))
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    inputs: object
+    findings: list[tuple[str, Finding]]
+    failed: list[str]
+
+
+class Analyzer:
+    """Analyses successive versions of one program."""
+
+    def __init__(self) -> None:
+        self._traces: dict[str, Trace] = {}
+        self._verdicts: dict[str, _Verdict] = {}
+        self._words: dict[bytes, frozenset[bytes]] = {}
+        self._host_inputs: object = None
+
+    def analyse(self, program: Program, checkpoint: Callable[[], None] = lambda: None) -> Analysis:
+        """`checkpoint` is called between functions, and cancels the work by raising."""
+        resolver = Resolver(program)
+        kernels = [kernel for crate in program.crates for kernel in find_kernels(crate, resolver)]
+        analysis = Analysis(program, kernels, {crate: generations(crate) for crate in program.crates})
+        self._traces = {key: t for key, t in self._traces.items() if interpreter.is_current(t, program)}
+        for kernel in kernels:
+            checkpoint()
+            analysis.traces[kernel.key] = self._trace(kernel.item, interpreter.trace_kernel, program, kernel)
+        hidden = self._find_launches(analysis, checkpoint) if kernels else frozenset()
+        for kernel in kernels:
+            checkpoint()
+            is_hidden = (
+                any(name.encode() in hidden for name in host.method_names(kernel.name)) if hidden else False
+            )
+            self._judge(analysis, kernel, not is_hidden)
+        self._verdicts = {key: verdict for key, verdict in self._verdicts.items() if key in analysis.traces}
+        analysis.unchecked += [
+            Unchecked(span, "this does not parse, so nothing in it was checked")
+            for crate in program.crates
+            for span in crate.broken
+        ]
+        analysis.diagnostics = _one_for_each_place(analysis.diagnostics)
+        return analysis
+
+    def _trace(self, item: Item, make: Callable[..., Trace], *arguments: object) -> Trace:
+        if item.key not in self._traces:
+            try:
+                self._traces[item.key] = make(*arguments)
+            except Exception:  # a fault of ours costs this function, not the others
+                log.exception("tracing %s failed", item.key)
+                return Trace(bodies={item.key: item.text}, failure="of an internal error in oxide-lsp")
+        return self._traces[item.key]
+
+    def _find_launches(self, analysis: Analysis, checkpoint: Callable[[], None]) -> frozenset[bytes]:
+        """Traces the host. Returns the words of the code that may hide a launch from us."""
+        program, by_name = analysis.program, defaultdict(list)
+        for kernel in analysis.kernels:
+            by_name[kernel.name].append(kernel)
+        launchers = self._launchers(analysis)
+        keys = frozenset(item.key for item in launchers if item.kind == "function_item")
+        if keys != self._host_inputs:
+            self._traces = {key: trace for key, trace in self._traces.items() if key in analysis.traces}
+            self._host_inputs = keys
+        hidden = [program.sources[s.path].data[s.start : s.end] for c in program.crates for s in c.broken]
+        # Callers come first, so that a helper is seen with its real arguments.
+        followed: set[str] = set()
+        named = {word for item, words in launchers.items() for word in words if word != item.name.encode()}
+        for item in sorted(launchers, key=lambda item: item.name.encode() in named):
+            if item.node.has_error:
+                hidden.append(item.text)
+            if item.key in keys and item.key not in followed:
+                checkpoint()
+                trace = self._trace(item, interpreter.trace_host, program, item, by_name, keys)
+                followed.update(trace.entered)
+                for launch in trace.launches:
+                    analysis.launches[launch.kernel].append(launch)
+        return frozenset(word for text in hidden for word in _WORD.findall(text))
+
+    def _launchers(self, analysis: Analysis) -> dict[Item, frozenset[bytes]]:
+        """The host functions and macros that may lead to a launch, with the words in each."""
+        device = {key for trace in analysis.traces.values() for key in trace.bodies}
+        known, self._words, waiting = self._words, {}, {}
+        for crate in analysis.program.crates:
+            for item in crate.items:
+                if item.kind in ("function_item", "macro_definition") and item.key not in device:
+                    text = item.text
+                    waiting[item] = self._words[text] = known.get(text) or frozenset(_WORD.findall(text))
+        wanted = {name.encode() for kernel in analysis.kernels for name in host.method_names(kernel.name)}
+        found: dict[Item, frozenset[bytes]] = {}
+        while reached := [item for item, words in waiting.items() if not wanted.isdisjoint(words)]:
+            found.update((item, waiting.pop(item)) for item in reached)
+            wanted = {item.name.encode() for item in reached}
+        return found
+
+    def _judge(self, analysis: Analysis, kernel: Kernel, all_launches_seen: bool) -> None:
+        program, trace = analysis.program, analysis.traces[kernel.key]
+        if trace.failure is not None:
+            message = f"`{kernel.name}` was not checked, because {trace.failure}"
+            analysis.unchecked.append(Unchecked(kernel.name_span, message))
+            return
+        launches = analysis.launches.get(kernel.key, [])
+        inputs = (trace, tuple(launches), analysis.generations[kernel.crate], all_launches_seen)
+        verdict = self._verdicts.get(kernel.key)
+        if verdict is None or verdict.inputs != inputs:
+            verdict = self._verdicts[kernel.key] = _apply_rules(Subject(program, kernel, *inputs), inputs)
+        for code, finding in verdict.findings:
+            related = tuple(Related(program.span(site), message) for site, message in finding.related)
+            span = program.span(finding.site)
+            analysis.diagnostics.append(Diagnostic(span, finding.severity, code, finding.message, related))
+        for code in verdict.failed:
+            message = f"`{kernel.name}` was not checked for {code}, because of an internal error in oxide-lsp"
+            analysis.unchecked.append(Unchecked(kernel.name_span, message))
+
+
+def _apply_rules(subject: Subject, inputs: object) -> _Verdict:
+    verdict = _Verdict(inputs, [], [])
+    for rule in RULES.values():
+        try:
+            verdict.findings.extend((rule.name, finding) for finding in list(rule.check(subject)))
+        except Exception:  # one rule's fault must not silence the others
+            log.exception("%s failed on %s", rule.name, subject.name)
+            verdict.failed.append(rule.name)
+    return verdict
+
+
+def _one_for_each_place(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Several launches may show one mistake. The gravest report of it is kept."""
+    kept: dict[tuple[Span, str], Diagnostic] = {}
+    for diagnostic in sorted(diagnostics, key=lambda d: (d.span, d.severity is not Severity.ERROR)):
+        kept.setdefault((diagnostic.span, diagnostic.code), diagnostic)
+    return list(kept.values())

@@ -1,0 +1,123 @@
+"""Loops. The body runs once, on variables that stand for any iteration."""
+
+import re
+from collections.abc import Callable
+
+from tree_sitter import Node
+
+from oxide_analyzers.flow import iterators, patterns, terms
+from oxide_analyzers.flow.control import label_of
+from oxide_analyzers.flow.machine import Exits, Machine, State, handles
+from oxide_analyzers.flow.terms import FALSE, TRUE, Loop, Op, Term
+from oxide_analyzers.flow.values import UNIT, Pointer, Record, Value, Variable, map_terms, terms_in
+from oxide_analyzers.syntax import nodes
+
+# A guess at what a body assigns. `_close` checks it, and trusts only the first iteration if it was wrong.
+_ASSIGNED = re.compile(rb"(\w+)(?:\.\w+)*\s*(?:[-+*/%&|^]|<<|>>)?=(?![=>])|&mut\s+(\w+)")
+
+
+@handles("loop_expression")
+def _loop(m: Machine, node: Node) -> Value:
+    return _run(m, node, lambda loop: TRUE)
+
+
+@handles("while_expression")
+def _while(m: Machine, node: Node) -> Value:
+    return _run(m, node, lambda loop: m.term(nodes.field(node, "condition")))
+
+
+@handles("for_expression")
+def _for(m: Machine, node: Node) -> Value:
+    series = iterators.as_series(m, m.eval(nodes.field(node, "value")))
+
+    def head(loop: Loop) -> Term:
+        count = loop.carry(terms.ZERO)
+        loop.next[count] = count + 1
+        patterns.match(m, nodes.field(node, "pattern"), series.item(count))
+        return series.has(count)
+
+    return _run(m, node, head)
+
+
+def _run(m: Machine, node: Node, head: Callable[[Loop], Term]) -> Value:
+    loop, entry, frame = Loop(len(m.loops) + 1), m.state, m.scoped()
+    assigned = {(a or b).decode() for a, b in _ASSIGNED.findall(node.text or b"")}
+    top = dict(entry.values)
+    for name in sorted(assigned):
+        variable = frame.names.get(name)
+        if isinstance(variable, Variable) and variable in top:
+            top[variable] = map_terms(top[variable], loop.carry) or top[variable]
+    m.state = State(entry.path, dict(top))
+    exits, jumps = Exits(label_of(node), is_loop=True), _jumps(m)
+    m.loops.append(loop)
+    frame.exits.append(exits)
+    with m.inside(frame):
+        condition = head(loop)
+        exits.breaks.append((m.state.under(terms.negate(condition)), UNIT))
+        m.state = m.state.under(condition)
+        if m.state.is_live:
+            m.eval(nodes.field(node, "body"))
+    frame.exits.pop()
+    m.loops.pop()
+    m.join([*exits.continues, (m.state, UNIT)])
+    _close(m, loop, top)
+    return _leave(m, node, loop, entry, top, exits, left_early=_jumps(m) != jumps)
+
+
+def _jumps(m: Machine) -> int:
+    return len(m.frame.returns) + sum(len(e.breaks) + len(e.continues) for e in m.frame.exits)
+
+
+def _close(m: Machine, loop: Loop, top: dict[Variable, Value]) -> None:
+    """Records how one iteration leads to the next."""
+    if not m.state.is_live:
+        return
+    followed = True
+    for variable, value in top.items():
+        bottom = m.state.values.get(variable, value)
+        followed &= _link(loop, value, bottom) and not (variable.escaped and isinstance(value, Term))
+    loop.again = m.state.path if followed else terms.both(m.state.path, m.foreign())
+
+
+def _link(loop: Loop, top: Value, bottom: Value) -> bool:
+    if isinstance(top, Term) and top in loop.first:
+        loop.next[top] = bottom if isinstance(bottom, Term) else terms.opaque("value", *terms_in(bottom))
+        return True
+    if isinstance(top, Pointer) and isinstance(bottom, Pointer) and top.buffer is bottom.buffer:
+        return _link(loop, top.offset, bottom.offset)
+    if isinstance(top, Record) and isinstance(bottom, Record) and top.fields.keys() == bottom.fields.keys():
+        linked = [_link(loop, value, bottom.fields[name]) for name, value in top.fields.items()]
+        return all(linked)
+    return top is bottom
+
+
+def _leave(
+    m: Machine,
+    node: Node,
+    loop: Loop,
+    entry: State,
+    top: dict[Variable, Value],
+    exits: Exits,
+    left_early: bool,
+) -> Value:
+    """Goes on after the loop, with every thread that entered it."""
+    ends = [state for state, _ in exits.breaks if state.is_live]
+    tests = [terms.beyond(state.path, entry.path) for state in ends]
+    if m.on_device and node.type != "for_expression":
+        m.has_spun |= any(_waits(term) for term in terms.subterms(*tests))
+    states = [*ends, m.state] if m.state.is_live else ends
+    values = dict(entry.values)
+    for variable in {variable: None for state in states for variable in state.values}:
+        before = top.get(variable)
+        held = [state.values[variable] for state in states if variable in state.values]
+        if any(value is not before for value in held):
+            inputs = [term for value in held for term in terms_in(value)]
+            values[variable] = terms.opaque("after the loop", loop.again, *inputs)
+    path = terms.both(entry.path, m.foreign()) if left_early else entry.path
+    m.state = State(path if ends else FALSE, values)
+    return m.foreign() if node.type == "loop_expression" else UNIT
+
+
+def _waits(term: Term) -> bool:
+    """Whether a loop that tests this term may be waiting for another thread."""
+    return term.op is Op.FOREIGN or (term.op is Op.LOAD and term.args[1] != 0)

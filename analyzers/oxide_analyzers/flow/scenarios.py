@@ -1,0 +1,252 @@
+"""The launches that a kernel is judged under, and concrete trials that stand for each."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.trace import Contract, Dim3, Launch, Style, Trace
+from oxide_analyzers.flow.values import Pointer, Record, Value
+from oxide_analyzers.model.dialect import Meaning
+
+MAX_BLOCK_THREADS = 1024
+Extents = tuple[int | None, int | None, int | None]
+
+_TYPICAL_BLOCKS = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
+_PRIMES = (1009, 1013, 1019, 1021, 1031, 1033, 1039, 1049, 1051, 1061, 1063, 1069)
+_LEAVES = (*terms.SYMBOLS, Op.OPAQUE, Op.FOREIGN, Op.LOAD, Op.CARRIED)
+
+
+class Sample(Enum):
+    """Values for the sizes that nothing fixes: for an integer, and for a buffer's length.
+
+    What goes wrong for all of them does not depend on the sizes.
+    """
+
+    UNEVEN = (1000, 2**30)
+    HUGE = (2**30, 2**31)
+    ROUND = (4096, 2**24)
+    SMALL = (37, 37)
+    DISTINCT = (0, 2**30)
+
+    def of(self, leaf: Term, rank: int) -> int:
+        if leaf.op is Op.FLAG:
+            return 1
+        return self.value[leaf.op is Op.LENGTH] or _PRIMES[rank % len(_PRIMES)]
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    """A launch as far as it is known. None is an extent that the source does not fix."""
+
+    grid: Extents
+    block: Extents
+    given: tuple[tuple[Term, Term], ...] = ()
+    """The host's expression for each of the kernel's symbols."""
+    launch: Launch | None = field(default=None, compare=False)
+    """None for the launches that a kernel's contract and indexing imply."""
+
+    @property
+    def is_exact(self) -> bool:
+        return None not in self.grid and None not in self.block
+
+    def value_of(self, symbol: Term) -> int | None:
+        return next((host.value for known, host in self.given if known is symbol), None)
+
+    def flattened(self, axes: Iterable[int]) -> "Scenario":
+        """The same launch with an extent of one on these axes."""
+        gone = set(axes)
+        gx, gy, gz = (1 if axis in gone else extent for axis, extent in enumerate(self.grid))
+        bx, by, bz = (1 if axis in gone else extent for axis, extent in enumerate(self.block))
+        return replace(self, grid=(gx, gy, gz), block=(bx, by, bz))
+
+
+def leaves(*roots: Term) -> list[Term]:
+    """The unknowns that terms are arithmetic on."""
+    found: dict[Term, None] = {}
+    seen: set[Term] = set()
+    stack = list(roots)
+    while stack:
+        term = stack.pop()
+        if term.op in _LEAVES:
+            found[term] = None
+        elif term not in seen:
+            seen.add(term)
+            stack += term.inputs
+    return list(found)
+
+
+def bindings(trace: Trace, launch: Launch) -> dict[Term, Term]:
+    """What a launch passes for each of the kernel's symbols."""
+    found: dict[Term, Term] = {}
+    for symbol, value in zip(trace.generics, launch.generics, strict=False):
+        if symbol is not None and isinstance(value, Term) and value.value is not None:
+            found[symbol] = value
+    arguments = launch.arguments or ()
+    if len(arguments) == len(trace.parameters):
+        for parameter, argument in zip(trace.parameters, arguments, strict=True):
+            found.update(_bind(parameter, argument.value))
+    return found
+
+
+def _bind(parameter: Value | None, argument: Value | None) -> Iterator[tuple[Term, Term]]:
+    if isinstance(parameter, Term) and isinstance(argument, Term) and parameter.op in terms.SYMBOLS:
+        yield parameter, argument
+    elif isinstance(parameter, Pointer) and isinstance(argument, Pointer):
+        yield from _bind(parameter.length, argument.length)
+    elif (
+        isinstance(parameter, Pointer) and isinstance(argument, Record) and argument.type is Meaning.ROW_WIDTH
+    ):
+        yield from _bind(parameter, argument.fields["buffer"])
+        yield from _bind(parameter.buffer.width, argument.fields["width"])
+    elif isinstance(parameter, Record) and isinstance(argument, Record):
+        for name, value in parameter.fields.items():
+            yield from _bind(value, argument.fields.get(name))
+
+
+def of_launch(trace: Trace, launch: Launch) -> Scenario:
+    config, contract = launch.config, trace.contract
+    found = bindings(trace, launch)
+    # An unknown that nothing else mentions says no more than the kernel's own symbol does.
+    mentions = [leaf for host in (*found.values(), *config.grid) for leaf in leaves(host)]
+    given = [(s, host) for s, host in found.items() if host.op not in _LEAVES or mentions.count(host) > 1]
+    implied = _implied(contract)
+    gx, gy, gz = (_first(term.value, other) for term, other in zip(config.grid, implied.grid, strict=True))
+    bx, by, bz = (_first(term.value, other) for term, other in zip(config.block, implied.block, strict=True))
+    return Scenario((gx, gy, gz), (bx, by, bz), tuple(given), launch)
+
+
+def _first(known: int | None, fallback: int | None) -> int | None:
+    return fallback if known is None else known
+
+
+def _implied(contract: Contract) -> Scenario:
+    free = Scenario((None, None, None), contract.block or (None, None, None))
+    return free.flattened(range(contract.domain or 3, 3))
+
+
+def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list[Scenario]:
+    """One for each distinct launch that can run; with none known, what the kernel implies."""
+    real = [launch for launch in launches if launch.style is not Style.PREPARE]
+    if not real:
+        return [_implied(trace.contract)] if assume else []
+    found = (of_launch(trace, launch) for launch in real if not launch.attempt.may_be_meant_to_fail)
+    return [scenario for scenario in dict.fromkeys(found) if _can_run(scenario)]
+
+
+def _can_run(scenario: Scenario) -> bool:
+    known = [extent for extent in scenario.grid + scenario.block if extent is not None]
+    threads = math.prod(extent or 1 for extent in scenario.block)
+    return all(0 < extent < 2**31 for extent in known) and threads <= MAX_BLOCK_THREADS
+
+
+class Bench:
+    """Makes the trials of one kernel, and keeps what has been evaluated for each."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self._lanes: dict[Trial, Lanes | None] = {}
+        read = {term for term in trace.origins if term.op in terms.IDS}
+        self.thread_axes = [axis for axis in range(3) if terms.THREAD[axis] in read]
+        self.block_axes = [axis for axis in range(3) if terms.BLOCK[axis] in read]
+        # A lane's number involves all three axes, and says nothing about the block's shape.
+        if trace.reads_lane and not self.thread_axes:
+            self.thread_axes = [0]
+        self.unread_axes = [axis for axis in (1, 2) if axis not in self.thread_axes + self.block_axes]
+
+    def smallest_block(self, scenario: Scenario) -> Dim3:
+        """The block that just gives the kernel's indexing a point."""
+        axes = self.thread_axes or ([] if self.block_axes else [0])
+        x, y, z = (extent or (2 if axis in axes else 1) for axis, extent in enumerate(scenario.block))
+        return (x, y, z) if x * y * z <= MAX_BLOCK_THREADS else _ones(scenario.block)
+
+    def typical_block(self, scenario: Scenario) -> Dim3:
+        free = [axis for axis in self.thread_axes if scenario.block[axis] is None]
+        limit = min(self.trace.contract.max_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
+        sizes = dict(zip(free, _TYPICAL_BLOCKS.get(len(free), ()), strict=True))
+        while True:
+            x, y, z = (extent or sizes.get(axis, 1) for axis, extent in enumerate(scenario.block))
+            if x * y * z <= limit or max(sizes.values(), default=1) == 1:
+                return (x, y, z) if sizes else self.smallest_block(scenario)
+            sizes = {axis: max(1, size // 2) for axis, size in sizes.items()}
+
+    def one_block(self, scenario: Scenario) -> Dim3:
+        """The grid with as few blocks as the scenario allows."""
+        return _ones(scenario.grid)
+
+    def several_blocks(self, scenario: Scenario) -> Dim3:
+        axes = self.block_axes or [0]
+        x, y, z = (extent or (2 if axis in axes else 1) for axis, extent in enumerate(scenario.grid))
+        return x, y, z
+
+    def trials(
+        self,
+        scenario: Scenario,
+        grid: Dim3 | None,
+        block: Dim3,
+        about: Iterable[Term],
+        samples: Iterable[Sample] = Sample,
+        seed: int | None = None,
+    ) -> Iterator[Lanes]:
+        """A trial for each sample that makes a difference to the terms `about`.
+
+        With no grid, it is worked out from the launch's own expressions. A trial that the
+        kernel's assertions or contract rule out is left out.
+        """
+        trace, given = self.trace, dict(scenario.given)
+        conditions = [*trace.requirements, *(clause.holds for clause in trace.contract.requires)]
+        symbols = sorted((t for t in terms.subterms(*about, *conditions) if t.op in terms.SYMBOLS), key=_name)
+        seen = set()
+        for sample in samples:
+            host = self._host(scenario, sample)
+            values = []
+            for rank, symbol in enumerate(symbols):
+                if symbol in given:
+                    values.append((symbol, _whole(host, given[symbol])))
+                elif symbol.op is not Op.GENERIC:
+                    values.append((symbol, sample.of(symbol, rank)))
+            shape = grid or self._grid(scenario, host)
+            known = tuple((symbol, value) for symbol, value in values if value is not None)
+            if shape is not None and (trial := Trial(shape, block, known, seed)) not in seen:
+                seen.add(trial)
+                if lanes := self._evaluate(trial, conditions):
+                    yield lanes
+
+    def _evaluate(self, trial: Trial, conditions: list[Term]) -> Lanes | None:
+        if trial not in self._lanes:
+            lanes = Lanes(trial)
+            is_ruled_out = any((lanes.value(condition) == 0).any() for condition in conditions)
+            self._lanes[trial] = None if is_ruled_out else lanes
+        return self._lanes[trial]
+
+    def _host(self, scenario: Scenario, sample: Sample) -> Lanes:
+        grid = scenario.launch.config.grid if scenario.launch else ()
+        unknowns = leaves(*(host for _, host in scenario.given), *grid)
+        values = tuple((leaf, sample.of(leaf, rank)) for rank, leaf in enumerate(unknowns))
+        return Lanes(Trial((1, 1, 1), (1, 1, 1), values))
+
+    def _grid(self, scenario: Scenario, host: Lanes) -> Dim3 | None:
+        if scenario.launch is None:
+            return None
+        pairs = zip(scenario.grid, scenario.launch.config.grid, strict=True)
+        x, y, z = (extent or _whole(host, term) for extent, term in pairs)
+        return (x, y, z) if x and y and z and min(x, y, z) > 0 and max(x, y, z) < 2**31 else None
+
+
+def _ones(extents: Extents) -> Dim3:
+    x, y, z = (extent or 1 for extent in extents)
+    return x, y, z
+
+
+def _name(symbol: Term) -> str:
+    return str(symbol.args[0])
+
+
+def _whole(host: Lanes, term: Term) -> int | None:
+    if term.value is not None:
+        return term.value
+    value = float(host.value(term))
+    return int(value) if abs(value) < 2**53 else None

@@ -1,0 +1,161 @@
+"""What one run of a function on symbols leaves behind."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from oxide_analyzers.flow.terms import Loop, Term
+from oxide_analyzers.flow.values import Attempt, Buffer, Pointer, ThreadIndex, Value
+from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.program import Site
+
+Triple = tuple[Term, Term, Term]
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    holds: Term
+
+
+@dataclass(frozen=True, slots=True)
+class Contract:
+    """`#[launch_contract]`, `#[launch_bounds]` and `#[cluster_launch]`. None is "not stated"."""
+
+    domain: int | None = None
+    block: Dim3 | None = None
+    u32_coordinates: bool = False
+    shared: tuple[int, int] | None = None
+    capability: tuple[int, int] | None = None
+    requires: tuple[Clause, ...] = ()
+    max_threads: int | None = None
+    min_blocks: int | None = None
+    cluster: Dim3 | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Which threads get to a place, and in which iterations."""
+
+    guard: Term
+    loops: tuple[Loop, ...]
+    calls: tuple[Site, ...]
+    """The calls that lead there from the traced function."""
+
+
+class Action(Enum):
+    READ = auto()
+    WRITE = auto()
+    UPDATE = auto()  # reads, then writes
+    ATOMIC = auto()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Access:
+    site: Site
+    reach: Reach
+    pointer: Pointer
+    action: Action
+    value: Value | None
+    epoch: int
+    """Two accesses of one epoch have nothing between them that could order threads."""
+    grid_epoch: int
+    """The same, for threads of different blocks."""
+
+    @property
+    def writes(self) -> bool:
+        return self.action in (Action.WRITE, Action.UPDATE)
+
+    @property
+    def index_site(self) -> Site:
+        return self.pointer.site or self.site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class IndexMade:
+    index: ThreadIndex
+    reach: Reach
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ApiCall:
+    """A barrier, a warp operation, or another call that a rule asks about."""
+
+    site: Site
+    reach: Reach
+    meaning: Meaning
+    name: str
+    arguments: tuple[Value, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    grid: Triple
+    block: Triple
+    shared: Term
+    site: Site
+    """The argument of the launch."""
+    grid_site: Site | None = None
+    block_site: Site | None = None
+    shared_site: Site | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    site: Site
+    value: Value
+    wrapper: str | None = None
+    """`slice` or `slice_mut`, in a launch macro."""
+    type: str | None = None
+    """Its primitive type, where the source states it."""
+
+
+class Style(Enum):
+    MACRO = auto()
+    METHOD = auto()
+    PREPARE = auto()  # `prepare_k(config)`, which checks the geometry and launches nothing
+    PREPARED = auto()  # the launch that follows one
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Launch:
+    kernel: str
+    """The kernel's key."""
+    site: Site
+    """The kernel's name at the launch."""
+    style: Style
+    config: Config
+    arguments: tuple[Argument, ...] | None
+    attempt: Attempt
+    arguments_site: Site | None = None
+    generics: tuple[Value, ...] = ()
+    cluster: Value | None = None
+    cooperative: Value | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Trace:
+    contract: Contract = Contract()
+    parameters: list[Value] = field(default_factory=list)
+    generics: list[Term | None] = field(default_factory=list)
+    """The symbol of each const generic, and None for each type."""
+    buffers: list[Buffer] = field(default_factory=list)
+    accesses: list[Access] = field(default_factory=list)
+    indices: list[IndexMade] = field(default_factory=list)
+    calls: list[ApiCall] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    requirements: list[Term] = field(default_factory=list)
+    """What every thread must meet, or the kernel traps."""
+    origins: dict[Term, Site] = field(default_factory=dict)
+    """Where each id and each load was first read."""
+    reads_lane: bool = False
+    opaque: bool = False
+    """It calls code that was not followed, which may read ids, write memory or synchronise."""
+    failure: str | None = None
+    """Why the function could not be traced at all."""
+    bodies: dict[str, bytes] = field(default_factory=dict)
+    """The text of each function that was called, by key."""
+    entered: set[object] = field(default_factory=set)
+    """The keys of those that were followed."""
+    names: dict[str, int] = field(default_factory=dict)
+    """The digest of each name that was looked up."""

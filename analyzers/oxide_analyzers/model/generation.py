@@ -1,0 +1,47 @@
+"""Which generations of the API a crate can be written for."""
+
+import re
+from functools import lru_cache
+
+from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.model.program import Crate
+
+_V1, _V2, _LATEST = Generation.V0_1, Generation.V0_2, Generation.LATEST
+_NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+
+# Spellings that only some generations accept, strongest first. Each starts with a literal, which
+# keeps the search fast.
+_EVIDENCE: list[tuple[re.Pattern[bytes], tuple[Generation, ...]]] = [
+    (re.compile(rb"index_2d\s*\(\s*[^\s)]"), (_V1,)),
+    (re.compile(rb"index_2d_runtime\s*\(\s*[^\s)&]"), (_V2, _LATEST)),
+    (re.compile(rb"index_2d_runtime\s*\(\s*&"), (_LATEST,)),
+    (re.compile(rb"launch_cont(?:ract\s*\(|ext\s*=)"), (_LATEST,)),
+    (re.compile(rb"RowWidth::new"), (_LATEST,)),
+    (re.compile(rb"index_2d\s*::\s*<"), (_LATEST, _V2)),
+    (re.compile(rb"cuda_module\s*\]"), (_LATEST, _V2)),
+    (re.compile(rb"get_mut_indexed\s*\("), (_LATEST, _V2)),
+]
+
+
+def generations(crate: Crate) -> tuple[Generation, ...]:
+    """The generations that fit, the likeliest first. One alone means that it is certain."""
+    if crate.spec.generation is not None:
+        return (crate.spec.generation,)
+    seen = [_evidence(parsed.source.data) for parsed in crate.files.values()]
+    for index, (_, allowed) in enumerate(_EVIDENCE):
+        if any(index in found for found in seen):
+            later = [fits for i, (_, fits) in enumerate(_EVIDENCE) if any(i in found for found in seen)]
+            return tuple(g for g in allowed if all(g in fits for fits in later)) or allowed
+    # The launch macros need `unsafe` only in the latest generation.
+    return (_V1, _V2, _LATEST) if any(-1 in found for found in seen) else (_LATEST, _V2, _V1)
+
+
+@lru_cache(maxsize=256)
+def _evidence(data: bytes) -> frozenset[int]:
+    """The indices into `_EVIDENCE` that a file shows, and -1 for a launch macro in safe code."""
+    code = _NOT_CODE.sub(b"", data)
+    found = {index for index, (pattern, _) in enumerate(_EVIDENCE) if pattern.search(code)}
+    launch = code.find(b"cuda_launch!")
+    if launch >= 0 and b"unsafe" not in code[max(0, launch - 80) : launch]:
+        found.add(-1)
+    return frozenset(found)

@@ -1,0 +1,89 @@
+"""Kernels, and what their attributes promise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.names import Resolver
+from oxide_analyzers.model.program import Crate, Item, Scope
+from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.declarations import Attribute
+from oxide_analyzers.text import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    item: Item
+    attributes: dict[Meaning, Attribute]
+    typed: bool
+    """It is inside a `#[cuda_module]`, so the host has launch methods for it."""
+
+    @property
+    def name(self) -> str:
+        return self.item.name
+
+    @property
+    def key(self) -> str:
+        return self.item.key
+
+    @property
+    def crate(self) -> Crate:
+        return self.item.scope.crate
+
+    @property
+    def name_span(self) -> Span:
+        return self.item.span(nodes.field(self.item.node, "name"))
+
+    @cached_property
+    def parameters(self) -> list[Node]:
+        listed = nodes.parts(nodes.field(self.item.node, "parameters"))
+        return [parameter for parameter in listed if parameter.type == "parameter"]
+
+    @cached_property
+    def parameter_names(self) -> list[str]:
+        patterns = [nodes.field(parameter, "pattern") for parameter in self.parameters]
+        return [nodes.name(p) if p.type == "identifier" else f"arg{i}" for i, p in enumerate(patterns)]
+
+    @property
+    def is_generic(self) -> bool:
+        return bool(nodes.generic_parameters(self.item.node))
+
+    def arguments(self, meaning: Meaning) -> list[list[Node]]:
+        """The comma-separated arguments of one of its attributes."""
+        attribute = self.attributes.get(meaning)
+        return nodes.split_tokens(attribute.arguments) if attribute and attribute.arguments else []
+
+    def options(self, meaning: Meaning) -> dict[str, list[Node]]:
+        """The `key = value` arguments of one of its attributes."""
+        runs = self.arguments(meaning)
+        return {nodes.text(run[0]): run[2:] for run in runs if len(run) > 2 and run[1].type == "="}
+
+    @property
+    def instantiations(self) -> list[str]:
+        """The types in `#[kernel(f32, i32)]`."""
+        runs = self.arguments(Meaning.KERNEL) if self.is_generic else []
+        written = [nodes.run_text(run) for run in runs if all(token.type != "=" for token in run)]
+        return [name for name in written if name != "unchecked_indexing"]
+
+
+def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:
+    meanings = ((resolver.attribute(item.scope, a), a) for a in item.declaration.attributes)
+    return {meaning: attribute for meaning, attribute in meanings if meaning is not None}
+
+
+def find_kernels(crate: Crate, resolver: Resolver) -> list[Kernel]:
+    kernels = []
+    for item in crate.functions():
+        attributes = attributes_of(item, resolver)
+        if Meaning.KERNEL in attributes and item.owner is None and item.name:
+            kernels.append(Kernel(item, attributes, _in_cuda_module(item.scope, resolver)))
+    return kernels
+
+
+def _in_cuda_module(scope: Scope, resolver: Resolver) -> bool:
+    if scope.item is None:
+        return False
+    marked = Meaning.MODULE in attributes_of(scope.item, resolver)
+    return marked or _in_cuda_module(scope.item.scope, resolver)

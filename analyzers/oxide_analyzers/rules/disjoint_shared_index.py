@@ -1,0 +1,102 @@
+from collections.abc import Iterator
+from functools import partial
+
+from oxide_analyzers.diagnostics import Severity
+from oxide_analyzers.flow import collisions, variation
+from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.trace import Access, Action, Dim3
+from oxide_analyzers.flow.values import Via, terms_in
+from oxide_analyzers.rules import wording
+from oxide_analyzers.rules.base import Finding, Subject, call_note, error, finding, launch_note, rule, warning
+
+
+@rule("disjoint-shared-index")
+def shared_index(subject: Subject) -> Iterator[Finding]:
+    """Two threads write one element through an unchecked index or a raw pointer.
+
+    `get_unchecked_mut`, pointer arithmetic and `&mut [T]` leave it to you to give each thread
+    its own element. An index that is right for one block only, such as `threadIdx_x()`, is an
+    error where a launch has several, and a warning where no launch is known. Where the threads
+    store one value through a raw pointer, the result is not in doubt, and it is only noted.
+    Index with `thread::index_1d()`, let one thread write, or use an atomic.
+
+    ```rust bad
+    use cuda_device::{DisjointSlice, kernel, thread};
+
+    #[kernel]
+    pub fn halve(input: &[f32], mut out: DisjointSlice<f32>) {
+        let i = thread::index_1d().get();
+        if i < input.len() && i / 2 < out.len() {
+            unsafe { *out.get_unchecked_mut(i / 2) = input[i] };
+        }
+    }
+    ```
+
+    ```rust good
+    use cuda_device::{DisjointSlice, kernel, thread};
+
+    #[kernel]
+    pub fn halve(input: &[f32], mut out: DisjointSlice<f32>) {
+        let i = thread::index_1d().get();
+        if i < input.len() && i / 2 < out.len() && i % 2 == 0 {
+            unsafe { *out.get_unchecked_mut(i / 2) = input[i] };
+        }
+    }
+    ```
+    """
+    for writes in subject.global_writes.values():
+        if any(write.pointer.via is not Via.CHECKED for write in writes):
+            for scenario in subject.scenarios:
+                # An axis that the kernel never reads is the launch's mistake: see launch-rank.
+                yield from _shared(subject, scenario.flattened(subject.bench.unread_axes), writes)
+
+
+def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Iterator[Finding]:
+    bench, about = subject.bench, collisions.access_terms(writes)
+    probe = partial(collisions.write_collisions, writes=writes)
+
+    def under(grid: Dim3, *blocks: Dim3) -> dict[Access, Collision]:
+        trials = (lanes for block in blocks for lanes in bench.trials(scenario, grid, block, about))
+        found = collisions.in_every(trials, writes, probe)
+        return {a: c for a, c in found.items() if {a.pointer.via, c.other.pointer.via} != {Via.CHECKED}}
+
+    fewest, several = bench.one_block(scenario), bench.several_blocks(scenario)
+    smallest, typical = bench.smallest_block(scenario), bench.typical_block(scenario)
+    is_unindexed = not bench.thread_axes and not bench.block_axes and None in scenario.block
+    conditions = [(under(fewest, smallest, typical), "it runs with one thread" if is_unindexed else None)]
+    if several != fewest:
+        conditions.append((under(several, smallest), "it runs as one block"))
+    if typical != smallest and fewest == (1, 1, 1) and len(bench.thread_axes) == 1:
+        conditions.append((under(fewest, typical), "its blocks are smaller than that"))
+    reported: set[Access] = set()
+    for found, condition in conditions:
+        fresh = [_report(subject, scenario, w, c, condition) for w, c in found.items() if w not in reported]
+        reported.update(found)
+        # A condition on the launch is one fact about the buffer, however many writes need it.
+        errors = [one for one in fresh if one.severity is Severity.ERROR]
+        yield from errors or sorted(fresh, key=lambda one: one.severity is not Severity.WARNING)[:1]
+
+
+def _stores_one_value(subject: Subject, write: Access, other: Access) -> bool:
+    """Plain stores of one value through a raw pointer: a race in name, with only one outcome."""
+    if write is not other or write.action is not Action.WRITE or write.pointer.via is not Via.RAW:
+        return False
+    stored = terms_in(write.value) if write.value else ()
+    is_unindexed = not subject.bench.thread_axes and not subject.bench.block_axes
+    return is_unindexed or all(variation.spread(term) <= variation.Spread.GRID for term in stored)
+
+
+def _report(
+    subject: Subject, scenario: Scenario, write: Access, collision: Collision, condition: str | None
+) -> Finding:
+    other = collision.other
+    if write.pointer.via is Via.CHECKED:
+        write, other = other, write
+    message = wording.both_write(scenario, collision)
+    notes = ((other.index_site, "the other write"), call_note(write), launch_note(scenario))
+    if _stores_one_value(subject, write, other):
+        return finding(Severity.INFO, write.index_site, f"{message}; one of them would do", *notes)
+    if condition is None:
+        return error(write.index_site, message, *notes)
+    return warning(write.index_site, f"{message}; `{subject.name}` is right only if {condition}", *notes)

@@ -1,0 +1,110 @@
+from collections.abc import Iterator
+
+from oxide_analyzers.flow import scenarios, terms
+from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.trace import Config, Contract, Launch, Style
+from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.rules import wording
+from oxide_analyzers.rules.base import Finding, Subject, error, rule
+
+
+@rule("launch-contract")
+def launch_contract(subject: Subject) -> Iterator[Finding]:
+    """A launch breaks its kernel's `#[launch_contract]`.
+
+    The clauses `domain`, `block`, `coordinates`, `dynamic_shared`, `dynamic_shared_range` and
+    `requires` are checked wherever the launch's values are known. `prepare_*` and the safe
+    launch method would return an error at run time. The unchecked methods and the launch
+    macros check nothing, and the kernel was compiled to rely on the contract.
+
+    ```rust bad
+    use cuda_core::LaunchConfig1D;
+    use cuda_device::{DisjointSlice, cuda_module, kernel, launch_contract, thread};
+
+    #[cuda_module]
+    mod kernels {
+        use super::*;
+
+        #[kernel]
+        #[launch_contract(domain = 1, block = (128, 1, 1))]
+        pub fn clear(mut out: DisjointSlice<f32>) {
+            if let Some(cell) = out.get_mut(thread::index_1d()) {
+                *cell = 0.0;
+            }
+        }
+    }
+
+    fn prepare(module: &kernels::LoadedModule) {
+        module.prepare_clear(LaunchConfig1D::new(4, 256, 0)).unwrap();
+    }
+    ```
+
+    ```rust good
+    use cuda_core::LaunchConfig1D;
+    use cuda_device::{DisjointSlice, cuda_module, kernel, launch_contract, thread};
+
+    #[cuda_module]
+    mod kernels {
+        use super::*;
+
+        #[kernel]
+        #[launch_contract(domain = 1, block = (128, 1, 1))]
+        pub fn clear(mut out: DisjointSlice<f32>) {
+            if let Some(cell) = out.get_mut(thread::index_1d()) {
+                *cell = 0.0;
+            }
+        }
+    }
+
+    fn prepare(module: &kernels::LoadedModule) {
+        module.prepare_clear(LaunchConfig1D::new(8, 128, 0)).unwrap();
+    }
+    ```
+    """
+    contract = subject.trace.contract
+    note = (subject.attribute_site(Meaning.CONTRACT), "the contract")
+    of_kernel = f"the contract of `{subject.name}`"
+    for launch in subject.launches if note[0] else ():
+        config = launch.config
+        if launch.style is not Style.PREPARED and (broken := next(_geometry(contract, config), None)):
+            yield error(config.site, f"{broken[0]}, but {of_kernel} {broken[1]}", note)
+        for clause, values in _unmet(subject, launch):
+            yield error(launch.site, f"{of_kernel} requires `{clause}`, but this launch has {values}", note)
+
+
+def _geometry(contract: Contract, config: Config) -> Iterator[tuple[str, str]]:
+    """What the launch has, and what the contract wants instead."""
+    grid, block = ([term.value for term in extents] for extents in (config.grid, config.block))
+    for what, extents in (("block", block), ("grid", grid)):
+        if any(extent not in (None, 1) for extent in extents[contract.domain or 3 :]):
+            yield f"this launch's {what} is {wording.shape(extents)}", f"has `domain = {contract.domain}`"
+    if contract.block and any(
+        have not in (None, want) for have, want in zip(block, contract.block, strict=True)
+    ):
+        yield (
+            f"this launch's block is {wording.shape(block)}",
+            f"requires exactly {wording.shape(contract.block)}",
+        )
+    for axis, blocks, threads in zip(wording.AXES, grid, block, strict=True):
+        if contract.u32_coordinates and (blocks or 1) * (threads or 1) > 2**32:
+            yield (
+                f"this launch has {(blocks or 1) * (threads or 1)} threads along {axis}",
+                "has `coordinates = u32`",
+            )
+    shared = config.shared.value
+    if contract.shared and shared is not None and not contract.shared[0] <= shared <= contract.shared[1]:
+        low, high = contract.shared
+        wanted = f"requires exactly {low}" if low == high else f"requires {low} to {high}"
+        yield f"this launch has {wording.count(shared, 'byte')} of dynamic shared memory", wanted
+
+
+def _unmet(subject: Subject, launch: Launch) -> Iterator[tuple[str, str]]:
+    passed = scenarios.bindings(subject.trace, launch) if subject.trace.contract.requires else {}
+    known = {symbol: host.value for symbol, host in passed.items() if host.value is not None}
+    for clause in subject.trace.contract.requires:
+        if Lanes(Trial((1, 1, 1), (1, 1, 1), tuple(known.items()))).value(clause.holds) == 0:
+            used = set(terms.subterms(clause.holds))
+            values = [
+                f"{wording.symbol(symbol)} = {value}" for symbol, value in known.items() if symbol in used
+            ]
+            yield clause.text, ", ".join(values)

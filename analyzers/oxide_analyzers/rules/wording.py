@@ -1,0 +1,64 @@
+"""How messages name threads, launches and witnesses."""
+
+from collections.abc import Sequence
+
+from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow.lanes import Thread, Trial
+from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.trace import Dim3
+
+AXES = "xyz"
+
+
+def shape(extents: Sequence[int | None]) -> str:
+    """`256`, or `16×16`: trailing ones are left out."""
+    kept = list(extents)
+    while len(kept) > 1 and kept[-1] == 1:
+        kept.pop()
+    return "×".join("?" if extent is None else str(extent) for extent in kept)
+
+
+def _position(position: Dim3, extents: Dim3) -> str:
+    rank = max((axis + 1 for axis in range(3) if extents[axis] > 1), default=1)
+    return str(position[0]) if rank == 1 else str(position[:rank])
+
+
+def thread(trial: Trial, one: Thread) -> str:
+    name = f"thread {_position(one.thread, trial.block)}"
+    return name if trial.grid == (1, 1, 1) else f"{name} of block {_position(one.block, trial.grid)}"
+
+
+def two_threads(trial: Trial, a: Thread, b: Thread) -> str:
+    if a.block != b.block:
+        return f"{thread(trial, a)} and {thread(trial, b)}"
+    both = f"threads {_position(a.thread, trial.block)} and {_position(b.thread, trial.block)}"
+    return both if trial.grid == (1, 1, 1) else f"{both} of block {_position(a.block, trial.grid)}"
+
+
+def symbol(term: Term) -> str:
+    return f"`{term.args[0]}.len()`" if term.op is Op.LENGTH else f"`{term.args[0]}`"
+
+
+def assumed(scenario: Scenario, trial: Trial, lengths: bool = False) -> str:
+    """The sizes that a witness chose for itself, as a clause to end a sentence with."""
+    chosen = [
+        f"{symbol(term)} = {value}"
+        for term, value in trial.symbols
+        if scenario.value_of(term) is None and (term.op is Op.PARAMETER or (lengths and term.op is Op.LENGTH))
+    ]
+    return f" (with {', '.join(chosen[:4])})" if chosen else ""
+
+
+def both_write(scenario: Scenario, collision: Collision) -> str:
+    threads = two_threads(collision.trial, collision.first, collision.second)
+    return f"{threads} both write {element(collision)}{assumed(scenario, collision.trial)}"
+
+
+def element(collision: Collision) -> str:
+    pointer = collision.other.pointer
+    return f"`{pointer.buffer.name}[{collision.element}]{pointer.part}`"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,0 +1,90 @@
+"""Parse one file, reusing the tree of its previous version."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import tree_sitter_rust
+from tree_sitter import Language, Node, Parser, Tree
+
+from oxide_analyzers.syntax.declarations import Declarations, declarations
+from oxide_analyzers.text import Source
+
+MAX_BYTES = 4 * 1024 * 1024
+MAX_NESTING = 128
+
+RUST = Language(tree_sitter_rust.language())
+_NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]|\\.)*+"?|\'[^\'\\]\'', re.DOTALL)
+_DEPTH_STEP = np.zeros(256, np.int8)
+_DEPTH_STEP[list(b"([{")] = 1
+_DEPTH_STEP[list(b")]}")] = -1
+
+
+class RefusedError(Exception):
+    """A file cannot be analysed. The message names the cause and the cure."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    source: Source
+    tree: Tree
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        return declarations(self.tree.root_node)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise RefusedError(
+            f"this file has {size / 2**20:.1f} MiB, and files over {MAX_BYTES >> 20} MiB are not analysed; "
+            "move the kernels to a smaller file"
+        )
+
+
+def parse(source: Source, previous: Parsed | None = None) -> Parsed:
+    check_size(len(source.data))
+    # Brackets in comments and strings do not nest, but cutting those out is the slower test.
+    if _depth(source.data) > MAX_NESTING and _depth(_NOT_CODE.sub(b"", source.data)) > MAX_NESTING:
+        raise RefusedError(
+            f"brackets nest more than {MAX_NESTING} deep, so this file is not analysed; "
+            "close them, or split the expression with `let`"
+        )
+    parser = Parser(RUST)
+    # Error recovery depends on the old tree, and a result must depend on the text alone.
+    if previous is not None and not previous.tree.root_node.has_error:
+        tree = parser.parse(source.data, _edited(previous, source.data))
+        if not tree.root_node.has_error:
+            return Parsed(source, tree)
+    return Parsed(source, parser.parse(source.data))
+
+
+def parse_fragment(text: bytes) -> Node | None:
+    """The block in `text`, which is `{ ... }`, or None if it is not valid Rust."""
+    root = Parser(RUST).parse(text).root_node
+    return None if root.has_error else root.named_children[0].named_children[0]
+
+
+def _depth(data: bytes) -> int:
+    return int(_DEPTH_STEP[np.frombuffer(data, np.uint8)].cumsum().max(initial=0))
+
+
+def _edited(previous: Parsed, new: bytes) -> Tree:
+    old = previous.source.data
+    start = _shared_prefix(old, new)
+    tail = _shared_prefix(old[start:][::-1], new[start:][::-1])
+    old_end, new_end = len(old) - tail, len(new) - tail
+    tree = previous.tree.copy()
+    tree.edit(start, old_end, new_end, _point(old, start), _point(old, old_end), _point(new, new_end))
+    return tree
+
+
+def _shared_prefix(a: bytes, b: bytes) -> int:
+    size = min(len(a), len(b))
+    differs = np.flatnonzero(np.frombuffer(a, np.uint8, size) != np.frombuffer(b, np.uint8, size))
+    return int(differs[0]) if differs.size else size
+
+
+def _point(data: bytes, offset: int) -> tuple[int, int]:
+    return data.count(b"\n", 0, offset), offset - data.rfind(b"\n", 0, offset) - 1

@@ -1,0 +1,47 @@
+"""Source text and places in it. Offsets count UTF-8 bytes, as tree-sitter's and rustc's do."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    path: str
+    start: int
+    end: int
+
+    def holds(self, path: str, offset: int) -> bool:
+        return self.path == path and self.start <= offset <= self.end
+
+
+@dataclass(frozen=True)
+class Source:
+    """One version of one file. `path` is absolute, with forward slashes."""
+
+    path: str
+    data: bytes
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in _LINE_END.finditer(self.data))]
+
+    def line_of(self, offset: int) -> int:
+        """The line that holds `offset`, from 0."""
+        return bisect_right(self.line_starts, offset) - 1
+
+    def line(self, number: int) -> str:
+        """A line, from 0, without its ending."""
+        starts = self.line_starts
+        end = starts[number + 1] if number + 1 < len(starts) else len(self.data)
+        return self.data[starts[number] : end].decode().rstrip("\r\n")
+
+    def before(self, offset: int) -> str:
+        """The text from the start of the line up to `offset`: its length is the column."""
+        return self.data[self.line_starts[self.line_of(offset)] : offset].decode(errors="ignore")
+
+    def text(self, start: int, end: int) -> str:
+        return self.data[start:end].decode()

@@ -1,0 +1,1 @@
+"""A language server and command line for cuda-oxide kernels."""

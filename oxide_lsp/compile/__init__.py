@@ -1,0 +1,1 @@
+"""Compilers: a crate goes in; errors, PTX and signatures come out. Nothing here knows when to compile."""

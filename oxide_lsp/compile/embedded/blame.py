@@ -1,0 +1,200 @@
+"""Tell the user's errors from those that the preview caused.
+
+The device view lacks host code and other crates, and the built-in `cuda-device` lacks part of the
+API. An error that may come from that is a limit of ours: a status, never an underline.
+"""
+
+import re
+from dataclasses import dataclass
+
+from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
+from oxide_analyzers.model.names import Ambiguous, Resolver, Space
+from oxide_analyzers.model.program import Item, Scope
+from oxide_analyzers.syntax.declarations import GLOB, Import
+from oxide_analyzers.syntax.nodes import Path
+from oxide_analyzers.text import Span
+from oxide_lsp.compile.embedded.needs import LINKED
+from oxide_lsp.compile.embedded.rustc import Error, Label
+from oxide_lsp.compile.embedded.view import View
+from oxide_lsp.compile.result import Request
+
+_UNRESOLVED = {
+    "E0405",
+    "E0412",
+    "E0422",
+    "E0423",
+    "E0425",
+    "E0432",
+    "E0433",
+    "E0463",
+    "E0531",
+    "E0532",
+    "E0573",
+}
+_NOT_FOUND = {"E0277", "E0599", "E0609"}
+# Unstable features differ between toolchains, and the view has no build script or data files.
+_ENVIRONMENT = re.compile(
+    r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|cuda_host|cuda_core"
+)
+_STAND_IN_TYPES = re.compile(
+    r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device"
+)
+_PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
+_PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Blamed:
+    culprit: Item | Import | None
+    """What to leave out so that the rest compiles."""
+    diagnostic: Diagnostic | None
+    limit: str | None
+    """Set, instead of a diagnostic, where the fault may be ours."""
+    is_syntax: bool = False
+
+
+class Blame:
+    def __init__(self, request: Request, resolver: Resolver, view: View, stand_in: bool) -> None:
+        self._request, self._resolver, self._view, self._stand_in = request, resolver, view, stand_in
+
+    def of(self, error: Error) -> Blamed:
+        span = error.place and self._span(error.place)
+        if error.place is None or span is None:
+            near = (
+                error.place and self._view.files[error.place.path].original.line_starts[error.place.start[0]]
+            )
+            culprit = self._culprit(error.place.path, near or 0) if error.place else None
+            return Blamed(culprit and culprit[1], None, f"the preview cannot compile it ({error.message})")
+        scope, culprit = self._culprit(span.path, span.start) or (self._request.crate.root, None)
+        is_syntax = (
+            error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
+        )
+        if not is_syntax and (limit := self._limit(error, span, scope, culprit)):
+            return Blamed(culprit, None, limit)
+        related = tuple(Related(where, label.text) for label in error.others if (where := self._span(label)))
+        detail = error.place.text if error.place.text not in error.message else ""
+        message = "\n".join(line for line in (error.message, detail, *error.notes) if line)
+        diagnostic = Diagnostic(span, Severity.ERROR, error.code or "rustc", message, related, origin="rustc")
+        return Blamed(culprit, diagnostic, None, is_syntax)
+
+    def _span(self, label: Label) -> Span | None:
+        file = self._view.files[label.path]
+        # One byte in, the start is inside any text that we added; at its edge it would not be.
+        inside = file.offset(label.start[0], label.start[1] + 1)
+        start, end = file.offset(*label.start), file.offset(*label.end)
+        return None if inside is None or start is None else Span(label.path, start, max(start, end or start))
+
+    def _is_broken(self, culprit: Item | Import | None) -> bool:
+        return not isinstance(culprit, Item) or culprit.node.has_error or bool(self._request.crate.broken)
+
+    def _culprit(self, path: str, offset: int) -> tuple[Scope, Item | Import] | None:
+        crate = self._request.crate
+        for scope, source, entry in crate.imports:
+            if source.path == path and entry.leaf.start_byte <= offset < entry.leaf.end_byte:
+                return scope, entry
+        for scope, source, entry in crate.imports:  # the error is on the part before a `{`
+            statement = entry.statement.node
+            if (
+                source.path == path
+                and statement.start_byte <= offset < entry.leaf.start_byte
+                and entry in self._view.needs.imports
+            ):
+                return scope, entry
+        for item in crate.items:
+            is_here = item.source.path == path and item.declaration.start <= offset < item.node.end_byte
+            if is_here and item.inner is None:
+                return item.scope, item
+        return None
+
+    def _limit(self, error: Error, span: Span, scope: Scope, culprit: Item | Import | None) -> str | None:
+        is_unresolved = error.code in _UNRESOLVED or error.message.startswith("cannot find")
+        if _ENVIRONMENT.search(error.message) and not is_unresolved:
+            return f"the preview cannot compile it ({error.message})"
+        if is_unresolved:
+            path = culprit.path if isinstance(culprit, Import) else self._path_at(span)
+            return self._unresolved(error, path, scope, culprit)
+        if error.code in _NOT_FOUND:
+            if self._stand_in and error.code != "E0277" and _STAND_IN_TYPES.search(error.message):
+                return f"the built-in cuda-device may lack this ({error.message})"
+            if lost := self._lost_import(traits=True):
+                return f"it may need `{lost}`, which the preview does not link ({error.message})"
+        return None
+
+    def _path_at(self, span: Span) -> Path:
+        data = self._view.files[span.path].original.data
+        before, after = (
+            _PATH_BEFORE.search(data, max(0, span.start - 200), span.start),
+            _PATH_FROM.match(data, span.start),
+        )
+        written = (before[0] if before else b"") + (after[0] if after else b"")
+        return tuple(segment.strip() for segment in written.decode().split("::"))
+
+    def _unresolved(
+        self, error: Error, path: Path, scope: Scope, culprit: Item | Import | None
+    ) -> str | None:
+        crate, name = self._request.crate, "::".join(path)
+        targets = [
+            self._resolver.resolve(scope, path[:end], s) for end in range(len(path), 0, -1) for s in Space
+        ]
+        for target in targets:
+            if (
+                isinstance(target, Item | Scope)
+                and (target.scope if isinstance(target, Item) else target).crate is not crate
+            ):
+                return f"it uses `{name}` from another crate, which the preview does not link"
+        target = next((target for target in targets[: len(Space)] if target), None)
+        if isinstance(target, Item | Ambiguous) and target not in self._view.needs.items:
+            return f"the preview took `{name}` for host code"
+        if isinstance(target, tuple):
+            return self._outside(error, target, isinstance(culprit, Import) or self._is_import(culprit, path))
+        if isinstance(culprit, Item) and re.search(rb"\buse\s+(?!super|crate|self|core|std)", culprit.text):
+            return f"the preview cannot find `{name}`, which may come from an import in the body"
+        may_be_lost = not path[-1][:1].islower() or "value" not in error.message
+        if may_be_lost and (lost := self._lost_import(traits=False)):
+            return f"the preview cannot find `{name}`, which may come from `{lost}`"
+        if any(
+            item.kind == "macro_invocation" and item not in self._view.needs.items for item in crate.items
+        ):
+            return f"the preview cannot find `{name}`, which a macro may define" if may_be_lost else None
+        return None
+
+    def _is_import(self, culprit: Item | Import | None, path: Path) -> bool:
+        return isinstance(culprit, Item) and b"use " + path[0].encode() in culprit.text
+
+    def _outside(self, error: Error, path: Path, is_import: bool) -> str | None:
+        spec, name = self._request.crate.spec, "::".join(path)
+        if path[0] == "core":
+            return f"this rustc lacks `{name}`" if "intrinsics" in path else None
+        if path[0] in LINKED:
+            return f"the built-in cuda-device lacks `{name}`" if self._stand_in else None
+        package = self._request.project.origins[spec.root].package
+        is_listed = path[0] in spec.renamed.values() or path[0] in self._resolver.program.dialect.crates
+        # Without a readable manifest any name may be a crate, unless rustc sees what was meant.
+        may_be_listed = (package is None or package.problem is not None) and (
+            is_import or not error.has_suggestion
+        )
+        may_be_listed &= path[0][:1].islower()
+        if is_listed or may_be_listed:
+            return f"it uses `{name}`, and the preview does not link `{path[0]}`"
+        lost = self._lost_import(traits=False)
+        return lost and f"the preview cannot find `{name}`, which may come from `{lost}`"
+
+    def _lost_import(self, traits: bool) -> str | None:
+        """An import that may bring in names without spelling them, and that the view lacks in whole or part."""
+        dialect = self._resolver.program.dialect
+        for where, _, entry in self._request.crate.imports:
+            is_macro_use = any(attribute.path == ("macro_use",) for attribute in entry.statement.attributes)
+            if not (entry.name == GLOB or is_macro_use or (traits and not entry.name[0].islower())):
+                continue
+            target = self._resolver.resolve(where, entry.path, Space.TYPE)
+            if isinstance(target, tuple) and target[0] in LINKED:
+                is_partial = target[0] != "core" and self._stand_in
+                is_lost = is_partial and (entry not in self._view.needs.imports or not traits)
+            elif isinstance(target, tuple):
+                is_lost = target[0] not in dialect.crates
+            else:
+                owner = target.scope if isinstance(target, Item) else target
+                is_lost = isinstance(owner, Scope) and owner.crate is not self._request.crate
+            if is_lost:
+                return "::".join(entry.path)
+        return None

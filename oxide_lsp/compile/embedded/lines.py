@@ -1,0 +1,118 @@
+"""Replace rustc's line tables with small ones that name only the user's lines.
+
+Library functions lose their debug information, so LLVM gives their inlined code the line of the
+user's call. Each distinct chain of user lines gets a number, counted from 1 in each kernel, and
+that number stands as the line. So a kernel's IR, and its cached PTX, survive edits above it.
+"""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from oxide_lsp.compile.result import Line
+
+_FIELD = {name: re.compile(rf"\b{name}: !?(\d+)") for name in ("line", "scope", "inlinedAt", "file")}
+_FILE_NAME = re.compile(r'filename: "([^"]*)"')
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
+_LOCATION = re.compile(r", !dbg !(\d+)")
+_BARE_CALL = re.compile(r"^(  (?:\S+ = )?(?:tail )?call (?!.*!dbg ).*)$", re.MULTILINE)
+_FIRST_FREE = 10
+
+Chain = tuple[Line, ...]
+
+
+class Locations:
+    """The user's lines behind each location of a module."""
+
+    def __init__(self, metadata: Mapping[str, str], files: frozenset[str]) -> None:
+        self._metadata, self._files = metadata, files
+        self._chains: dict[str, Chain] = {}
+        self._paths: dict[str, str] = {}
+
+    def chain(self, node: str | None) -> Chain:
+        """For a location or a subprogram: the user's lines, innermost first."""
+        if node is None:
+            return ()
+        if node not in self._chains:
+            path, line = self._path(node), int(self._field(node, "line") or 0)
+            own = ((path, line - 1),) if path in self._files and line else ()
+            self._chains[node] = own + self.chain(self._field(node, "inlinedAt"))
+        return self._chains[node]
+
+    def _field(self, node: str, name: str) -> str | None:
+        match = _FIELD[name].search(self._metadata.get(node, "").rpartition('"')[2])
+        return match[1] if match else None
+
+    def _path(self, node: str) -> str:
+        if node not in self._paths:
+            if name := _FILE_NAME.search(self._metadata.get(node, "")):
+                escaped = _ESCAPE.sub(
+                    lambda m: b"\\" if m[1] == b"\\" else bytes.fromhex(m[1].decode()), name[1].encode()
+                )
+                self._paths[node] = posixpath.normpath(escaped.decode(errors="replace").replace("\\", "/"))
+            else:
+                outer = self._field(node, "file") or self._field(node, "scope")
+                self._paths[node] = self._path(outer) if outer else ""
+        return self._paths[node]
+
+
+class LineTable:
+    """The new debug information of one kernel's module."""
+
+    def __init__(self, locations: Locations) -> None:
+        self._locations = locations
+        self.chains: dict[Chain, int] = {(): 0}
+        self._nodes: dict[str, int] = {}
+
+    def function(self, body: str, subprogram: str | None, everywhere: Chain = ()) -> tuple[str, str]:
+        """A body with its locations replaced, and what goes at the end of its header."""
+        own = everywhere or self._locations.chain(subprogram)
+        if not own and not any(self._locations.chain(node) for node in _LOCATION.findall(body)):
+            return _LOCATION.sub("", body), ""
+        scope = self._node(
+            f'distinct !DISubprogram(name: "f{len(self._nodes)}", scope: !1, file: !1, type: !2, '
+            f"line: {self._number(own)}, scopeLine: {self._number(own)}, spFlags: DISPFlagDefinition, unit: !0)"
+        )
+
+        def location(chain: Chain) -> str:
+            return f", !dbg !{self._node(f'!DILocation(line: {self._number(chain)}, scope: !{scope})')}"
+
+        body = _LOCATION.sub(lambda match: location(everywhere or self._locations.chain(match[1])), body)
+        return _BARE_CALL.sub(lambda match: match[1] + location(own), body), f" !dbg !{scope}"
+
+    def text(self) -> str:
+        return "\n".join(
+            [
+                "!llvm.dbg.cu = !{!0}",
+                "!llvm.module.flags = !{!4, !5}",
+                "!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, isOptimized: true, "
+                "emissionKind: DebugDirectivesOnly)",
+                '!1 = !DIFile(filename: "kernel.rs", directory: "")',
+                "!2 = !DISubroutineType(types: !3)",
+                "!3 = !{}",
+                '!4 = !{i32 2, !"Debug Info Version", i32 3}',
+                '!5 = !{i32 2, !"Dwarf Version", i32 2}',
+                *(f"!{number} = {text}" for text, number in self._nodes.items()),
+            ]
+        )
+
+    def _number(self, chain: Chain) -> int:
+        return self.chains.setdefault(chain, len(self.chains))
+
+    def _node(self, text: str) -> int:
+        return self._nodes.setdefault(text, _FIRST_FREE + len(self._nodes))
+
+
+def full_debug_information(module_text: str, metadata: Mapping[str, str]) -> str:
+    """rustc's own metadata, as the DWARF 2 that ptxas reads."""
+    units = re.search(r"^!llvm\.dbg\.cu = .*$", module_text, re.MULTILINE)
+    free = max(map(int, metadata), default=0) + 1
+    return "\n".join(
+        [
+            units[0] if units else "",
+            f"!llvm.module.flags = !{{!{free}, !{free + 1}}}",
+            f'!{free} = !{{i32 2, !"Debug Info Version", i32 3}}',
+            f'!{free + 1} = !{{i32 2, !"Dwarf Version", i32 2}}',
+            *(f"!{number} = {text}" for number, text in metadata.items()),
+        ]
+    )

@@ -1,0 +1,181 @@
+"""Read Rust's v0 symbol names, which spell out a function's path and generic arguments."""
+
+import string
+from dataclasses import dataclass
+from functools import lru_cache
+
+_BASIC = dict(
+    zip(
+        "abcdefhijlmnostuvxyzp",
+        "i8 bool char f64 str f32 u8 isize usize i32 u32 i128 u128 i16 u16 () ... i64 u64 ! _".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
+_POINTERS = {"R": "&", "Q": "&mut ", "P": "*const ", "O": "*mut "}
+_BASE62 = string.digits + string.ascii_lowercase + string.ascii_uppercase
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A path or a type. A method's arguments start with those of the type that it is on."""
+
+    path: str
+    arguments: tuple["Name | int", ...] = ()
+
+    @property
+    def last(self) -> str:
+        return self.path.rpartition("::")[2]
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.path in _POINTERS.values()
+
+    def type_argument(self, index: int = 0) -> "Name":
+        argument = self.arguments[index]
+        assert isinstance(argument, Name)
+        return argument
+
+    def __str__(self) -> str:
+        inner = [str(argument) for argument in self.arguments]
+        if self.is_pointer:
+            return self.path + inner[0]
+        if self.path in ("[]", "[;]"):
+            return f"[{'; '.join(inner)}]"
+        if self.path == "()":
+            return f"({', '.join(inner)})"
+        return f"{self.last}<{', '.join(inner)}>" if inner else self.last
+
+
+@lru_cache(maxsize=8192)
+def demangle(symbol: str) -> Name:
+    """The name in a symbol. One that is not mangled, or that we cannot read, is its own path."""
+    if not symbol.startswith("_R"):
+        return Name(symbol)
+    try:
+        return _Reader(symbol[2:]).path()
+    except (IndexError, ValueError, RecursionError):
+        return Name(symbol)
+
+
+class _Reader:
+    def __init__(self, text: str, at: int = 0) -> None:
+        self.text, self.at = text, at
+
+    def take(self) -> str:
+        self.at += 1
+        return self.text[self.at - 1]
+
+    def eat(self, letter: str) -> bool:
+        found = self.text[self.at] == letter
+        self.at += found
+        return found
+
+    def number(self) -> int:
+        value, digits = 0, 0
+        while not self.eat("_"):
+            value, digits = value * 62 + _BASE62.index(self.take()), digits + 1
+        return value + 1 if digits else 0
+
+    def skip(self, tag: str) -> None:
+        """An optional tagged number: a disambiguator, a lifetime or a binder."""
+        if self.eat(tag):
+            self.number()
+
+    def identifier(self) -> str:
+        self.skip("s")
+        is_encoded, start = self.eat("u"), self.at
+        if self.take() != "0":
+            while self.text[self.at].isdigit():
+                self.at += 1
+        length = int(self.text[start : self.at])
+        self.at += self.text[self.at : self.at + 1] == "_"
+        self.at += length
+        name = self.text[self.at - length : self.at]
+        return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if is_encoded else name
+
+    def earlier(self) -> "_Reader":
+        here = self.at
+        target = self.number()
+        if target >= here - 1:
+            raise ValueError("a back reference must point back")
+        return _Reader(self.text, target)
+
+    def path(self) -> Name:
+        tag = self.take()
+        if tag == "C":
+            return Name(self.identifier())
+        if tag == "N":
+            self.take()
+            parent = self.path()
+            return Name(f"{parent.path}::{self.identifier() or '{closure}'}", parent.arguments)
+        if tag in "MXY":
+            if tag != "Y":
+                self.skip("s")
+                self.path()
+            owner = self.type()
+            if tag != "M":
+                self.path()
+            return owner
+        if tag == "I":
+            generic = self.path()
+            return Name(generic.path, generic.arguments + self.arguments())
+        if tag == "B":
+            return self.earlier().path()
+        raise ValueError(tag)
+
+    def arguments(self) -> tuple[Name | int, ...]:
+        found: list[Name | int] = []
+        while not self.eat("E"):
+            if self.text[self.at] == "L":
+                self.skip("L")
+            else:
+                found.append(self.constant() if self.eat("K") else self.type())
+        return tuple(found)
+
+    def type(self) -> Name:
+        tag = self.take()
+        if tag in _BASIC:
+            return Name(_BASIC[tag])
+        if tag in _POINTERS:
+            self.skip("L")
+            return Name(_POINTERS[tag], (self.type(),))
+        if tag == "S":
+            return Name("[]", (self.type(),))
+        if tag == "A":
+            return Name("[;]", (self.type(), self.constant()))
+        if tag == "T":
+            return Name("()", self.arguments())
+        if tag == "F":
+            return self.function()
+        if tag == "D":
+            return self.trait_object()
+        if tag == "B":
+            return self.earlier().type()
+        self.at -= 1
+        return self.path()
+
+    def function(self) -> Name:
+        self.skip("G")
+        self.eat("U")
+        if self.eat("K") and not self.eat("C"):
+            self.identifier()
+        return Name("fn", (*self.arguments(), self.type()))
+
+    def trait_object(self) -> Name:
+        self.skip("G")
+        while not self.eat("E"):
+            self.path()
+            while self.eat("p"):
+                self.identifier()
+                self.type()
+        self.skip("L")
+        return Name("dyn")
+
+    def constant(self) -> int:
+        if self.eat("B"):
+            return self.earlier().constant()
+        if self.take() == "p":
+            return 0
+        sign, start = -1 if self.eat("n") else 1, self.at
+        self.at = self.text.index("_", start) + 1
+        return sign * int(self.text[start : self.at - 1] or "0", 16)

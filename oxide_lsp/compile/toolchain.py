@@ -1,0 +1,95 @@
+"""Choose an installed Rust toolchain. rustup is never allowed to download one."""
+
+import os
+import re
+import shutil
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxide_lsp.errors import ToolError
+from oxide_lsp.workers import process
+from oxide_lsp.workspace import folders
+
+OLDEST = (1, 85)
+OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "RUSTC_BOOTSTRAP": "1"}
+_NO_RUSTC = (
+    "rustc was not found, so there are no compiler errors and no PTX. Install Rust from https://rustup.rs, "
+    "or set `compile.rustc`"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Toolchain:
+    rustc: Path
+    sysroot: Path
+    release: str
+    commit: str
+    host: str
+    llvm: int
+
+    @property
+    def cargo(self) -> Path | None:
+        found = shutil.which("cargo", path=self.sysroot / "bin") or shutil.which("cargo")
+        return Path(found) if found else None
+
+
+def candidate(setting: str, project: Path) -> Path:
+    """The rustc to use: the configured one, else the project's pin if installed, else the user's."""
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    if setting:
+        found = shutil.which(Path(setting).expanduser())
+        if found is None:
+            raise ToolError(f"`compile.rustc` is {setting!r}, which is not a program; correct or remove it")
+    else:
+        found = _pinned(project) or shutil.which("rustc") or shutil.which("rustc", path=home / "bin")
+    if found is None:
+        raise ToolError(_NO_RUSTC)
+    return Path(found).absolute()
+
+
+def _pinned(project: Path) -> str | None:
+    installed = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup") / "toolchains"
+    pins = (
+        folder / name
+        for folder in (project, *project.parents)
+        for name in ("rust-toolchain.toml", "rust-toolchain")
+    )
+    pin = next((path for path in pins if path.is_file()), None)
+    if pin is None:
+        return None
+    text = pin.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        channel = tomllib.loads(text)["toolchain"]["channel"]
+    except (tomllib.TOMLDecodeError, KeyError, TypeError):
+        channel = text.strip()
+    if not re.fullmatch(r"\w[\w.-]*", str(channel)):
+        return None
+    # What follows the channel is a host triple. A digit there would be a date: another toolchain.
+    matches = [*installed.glob(str(channel)), *sorted(installed.glob(f"{channel}-[a-z]*"))]
+    return next((found for match in matches if (found := shutil.which("rustc", path=match / "bin"))), None)
+
+
+async def identify(rustc: Path, timeout: float) -> Toolchain:
+    # Our own folder has no toolchain file, so a rustup proxy gives the user's default.
+    about = await process.run([rustc, "-vV"], timeout=timeout, cwd=folders.cache(), env=OFFLINE)
+    facts = dict(re.findall(r"^([\w -]+): (.*?)\s*$", about.stdout, re.MULTILINE))
+    release = re.match(r"(\d+)\.(\d+)", facts.get("release", ""))
+    if about.status != 0 or release is None:
+        raise ToolError(f"{rustc} does not work ({about.last_words}); run `rustup default stable`")
+    if (int(release[1]), int(release[2])) < OLDEST:
+        oldest = ".".join(map(str, OLDEST))
+        raise ToolError(
+            f"rustc {facts['release']} is too old for the preview, which needs {oldest}; run `rustup update`"
+        )
+    printed = await process.run(
+        [rustc, "--print", "sysroot"], timeout=timeout, cwd=folders.cache(), env=OFFLINE
+    )
+    sysroot = Path(printed.stdout.strip())
+    # Going around rustup's proxy saves its start-up on every edit. Any other wrapper is kept.
+    rustup = shutil.which("rustup", path=rustc.parent)
+    direct = shutil.which("rustc", path=sysroot / "bin") if rustup and rustc.samefile(rustup) else None
+    llvm = int(facts.get("LLVM version", "0").partition(".")[0])
+    return Toolchain(
+        Path(direct or rustc), sysroot, facts["release"], facts.get("commit-hash", ""), facts["host"], llvm
+    )

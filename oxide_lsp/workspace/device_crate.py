@@ -1,0 +1,52 @@
+"""Find the source of the `cuda-device` that a package depends on, and tell its generation."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.text import Source
+from oxide_lsp.workspace import cargo
+from oxide_lsp.workspace.cargo import Package
+from oxide_lsp.workspace.files import Files, key
+
+PACKAGE = "cuda-device"
+_TAGS = {"v0.1.0": Generation.V0_1, "v0.2.0": Generation.V0_2, "v0.2.1": Generation.V0_2}
+_PLACES = ("crates/cuda-device", "cuda-oxide/crates/cuda-device")
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCrate:
+    folder: Path | None
+    """None if Cargo has not fetched it."""
+    generation: Generation | None
+
+
+def find(package: Package, files: Files) -> DeviceCrate:
+    dependency = next((d for d in package.dependencies.values() if d.package == PACKAGE), None)
+    if dependency is None:
+        return DeviceCrate(None, None)
+    for folder in [dependency.folder] if dependency.folder else _fetched(package, files):
+        source = files.source(key(folder / "src/thread.rs"))
+        if isinstance(source, Source):
+            return DeviceCrate(folder, _generation(source.data))
+    return DeviceCrate(None, _TAGS.get(dependency.tag))
+
+
+def _fetched(package: Package, files: Files) -> Iterator[Path]:
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    for entry in cargo.locked(package, PACKAGE, files):
+        revision = re.search(r"#([0-9a-f]{7})[0-9a-f]*$", str(entry.get("source", "")))
+        if revision:
+            checkouts = sorted(home.glob(f"git/checkouts/*/{revision[1]}*"))
+            yield from (checkout / place for checkout in checkouts for place in _PLACES)
+        elif re.fullmatch(r"[\w.+-]+", version := str(entry.get("version", ""))):
+            yield from sorted(home.glob(f"registry/src/*/{PACKAGE}-{version}"))
+
+
+def _generation(thread_module: bytes) -> Generation:
+    if b"pub fn index_2d(" in thread_module:
+        return Generation.V0_1
+    return Generation.LATEST if b"pub fn is_valid(" in thread_module else Generation.V0_2

@@ -1,0 +1,100 @@
+"""The text of files: the editor's where one is open, else the disk's."""
+
+import re
+import stat
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oxide_analyzers.diagnostics import Diagnostic, Severity
+from oxide_analyzers.syntax.parse import Parsed, RefusedError, check_size, parse
+from oxide_analyzers.text import Source, Span
+
+UNREADABLE = "unreadable-file"
+_TOML_PLACE = re.compile(r"\(at line (\d+), column \d+\)")
+
+
+def key(path: Path) -> str:
+    """The name that a file goes by everywhere inside oxide-lsp."""
+    return path.as_posix()
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A file that cannot be used, and the text to show the message on."""
+
+    source: Source
+    diagnostic: Diagnostic
+
+
+def problem(source: Source, code: str, message: str, line: int = 0) -> Problem:
+    start = source.line_starts[min(line, len(source.line_starts) - 1)]
+    end = start + len(source.line(source.line_of(start))[:200].encode())
+    return Problem(source, Diagnostic(Span(source.path, start, end), Severity.ERROR, code, message))
+
+
+class Files:
+    """Reads and parses each version of a file once. Use it from one thread."""
+
+    def __init__(self) -> None:
+        self.open: Mapping[str, Source] = {}
+        self._disk: dict[str, tuple[tuple[int, int], Source | Problem]] = {}
+        self._parsed: dict[str, Parsed] = {}
+        self._tables: dict[str, tuple[Source, dict[str, Any]]] = {}
+
+    def source(self, path: str) -> Source | Problem | None:
+        if path in self.open:
+            return self.open[path]
+        try:
+            status = Path(path).stat()
+            stamp = (status.st_mtime_ns, status.st_size)
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            if self._disk.get(path, (None,))[0] != stamp:
+                self._disk[path] = (stamp, _read(path, status.st_size))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        except OSError as error:
+            return problem(Source(path, b""), UNREADABLE, f"this file cannot be read: {error.strerror}")
+        return self._disk[path][1]
+
+    def rust(self, path: str) -> Parsed | Problem | None:
+        source, previous = self.source(path), self._parsed.get(path)
+        if not isinstance(source, Source):
+            return source
+        if previous is None or previous.source != source:
+            try:
+                self._parsed[path] = parse(source, previous)
+            except RefusedError as error:
+                return problem(
+                    Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error)
+                )
+        return self._parsed[path]
+
+    def toml(self, path: str, code: str) -> dict[str, Any] | Problem | None:
+        source = self.source(path)
+        if not isinstance(source, Source):
+            return source
+        if self._tables.get(path, (None,))[0] != source:
+            try:
+                self._tables[path] = (source, tomllib.loads(source.data.decode("utf-8-sig")))
+            except (tomllib.TOMLDecodeError, RecursionError) as error:
+                place = _TOML_PLACE.search(str(error))
+                message = f"{Path(path).name} is not valid TOML: {error}. It is ignored until that is fixed"
+                return problem(source, code, message, int(place[1]) - 1 if place else 0)
+        return self._tables[path][1]
+
+
+def _read(path: str, size: int) -> Source | Problem:
+    try:
+        check_size(size)
+        data = Path(path).read_bytes()
+        return Source(path, data.decode("utf-8-sig").encode())
+    except RefusedError as error:
+        return problem(Source(path, b""), UNREADABLE, str(error))
+    except UnicodeDecodeError as error:
+        shown = Source(path, error.object.decode(errors="replace").encode())
+        message = f"this file is not valid UTF-8 (byte 0x{error.object[error.start]:02x}); save it as UTF-8"
+        return problem(shown, UNREADABLE, message, error.object.count(b"\n", 0, error.start))

@@ -1,0 +1,22 @@
+"""Where oxide-lsp keeps its own files. None of them is in the user's project."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache() -> Path:
+    """What can be made again: libraries for the preview, PTX documents, debug launches."""
+    return _made(os.environ.get("OXIDE_LSP_CACHE") or platformdirs.user_cache_dir("oxide-lsp"))
+
+
+def state() -> Path:
+    """What the user has decided."""
+    return _made(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))
+
+
+def _made(folder: str) -> Path:
+    path = Path(folder).absolute()
+    path.mkdir(parents=True, exist_ok=True)
+    return path

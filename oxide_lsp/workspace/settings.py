@@ -1,0 +1,88 @@
+"""The settings, with one schema for `oxide-lsp.toml` and for editors."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+from oxide_lsp.errors import ToolError
+
+FILE_NAME = "oxide-lsp.toml"
+FORMAT_VERSION = 1
+ARCHITECTURE = r"sm_\d{2,3}[af]?"
+
+Section = TypeVar("Section")
+
+
+def setting(default: Any, description: str, pattern: str | None = None) -> Any:
+    return field(default=default, metadata={"description": description, "pattern": pattern})
+
+
+@dataclass(frozen=True)
+class Compile:
+    enable: bool = setting(True, "Compile kernels in the background, for compiler errors and PTX.")
+    arch: str = setting("sm_80", "The GPU architecture of the PTX that is shown.", ARCHITECTURE)
+    rustc: str = setting(
+        "", "The rustc to use. By default the project's pinned toolchain if installed, else yours."
+    )
+    llvm: str = setting(
+        "auto", "Which LLVM emits PTX: `auto`, `llvmlite` or `toolchain`.", "auto|llvmlite|toolchain"
+    )
+    timeout: float = setting(60.0, "Seconds after which a compiler is stopped.")
+
+
+@dataclass(frozen=True)
+class Run:
+    timeout: float = setting(30.0, "Seconds after which a kernel is stopped.")
+
+
+@dataclass(frozen=True)
+class Debug:
+    gdb: str = setting("", "The cuda-gdb to use. By default the one on PATH or in the CUDA toolkit.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    compile: Compile = Compile()
+    run: Run = Run()
+    debug: Debug = Debug()
+
+
+def overlaid(base: Section, given: object, prefix: str = "") -> Section:
+    """`base` with the settings that `given` names."""
+    assert is_dataclass(base) and not isinstance(base, type)
+    if given is None or given == []:  # Lua cannot tell an empty table from an empty list
+        return base
+    if not isinstance(given, Mapping):
+        raise ToolError(f"`{prefix.rstrip('.') or 'oxide-lsp'}` must be a table of settings")
+    known = {entry.name: entry for entry in fields(base)}
+    changes = {}
+    for key, value in given.items():
+        if key not in known:
+            raise ToolError(f"`{prefix}{key}` is not a setting; use one of: {', '.join(known)}")
+        current = getattr(base, key)
+        if is_dataclass(current):
+            changes[key] = overlaid(current, value, f"{prefix}{key}.")
+        elif value is not None:
+            changes[key] = _checked(f"{prefix}{key}", value, current, known[key].metadata)
+    return replace(base, **changes)
+
+
+def _checked(name: str, value: object, current: object, about: Mapping[str, Any]) -> Any:
+    if isinstance(current, float):
+        is_valid = type(value) in (int, float) and isinstance(value, int | float) and value > 0
+    else:
+        is_valid = type(value) is type(current) and (
+            not about["pattern"] or re.fullmatch(about["pattern"], str(value))
+        )
+    if not is_valid:
+        raise ToolError(
+            f"`{name}` cannot be {value!r}; give a value like {current!r}. {about['description']}"
+        )
+    return value
+
+
+def from_file(base: Settings, table: Mapping[str, Any]) -> Settings:
+    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise ToolError(f"this oxide-lsp reads `version = {FORMAT_VERSION}`; upgrade it to read this file")
+    return overlaid(base, {key: value for key, value in table.items() if key != "version"})
