@@ -51,6 +51,7 @@ class Blamed:
     limit: str | None
     """Set, instead of a diagnostic, where the fault may be ours."""
     is_syntax: bool = False
+    missing_module: bool = False
 
 
 class Blame:
@@ -70,12 +71,21 @@ class Blame:
             error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
         )
         if not is_syntax and (limit := self._limit(error, span, scope, culprit)):
-            return Blamed(culprit, None, limit)
+            before_leaf = isinstance(culprit, Import) and span.start < culprit.leaf.start_byte
+            return Blamed(culprit, None, limit, missing_module=before_leaf)
         related = tuple(Related(where, label.text) for label in error.others if (where := self._span(label)))
         detail = error.place.text if error.place.text not in error.message else ""
         message = "\n".join(line for line in (error.message, detail, *error.notes) if line)
         diagnostic = Diagnostic(span, Severity.ERROR, error.code or "rustc", message, related, origin="rustc")
         return Blamed(culprit, diagnostic, None, is_syntax)
+
+    def siblings(self, fault: Blamed) -> list[Blamed]:
+        """One missing module fails every import from it, though rustc says so once."""
+        entry = fault.culprit
+        if not (isinstance(entry, Import) and fault.limit and fault.missing_module):
+            return []
+        others = (other for other in self._view.needs.imports if other.statement is entry.statement)
+        return [Blamed(other, None, fault.limit) for other in others if other.path[:-1] == entry.path[:-1]]
 
     def _span(self, label: Label) -> Span | None:
         file = self._view.files[label.path]
@@ -113,6 +123,10 @@ class Blame:
         if is_unresolved:
             path = culprit.path if isinstance(culprit, Import) else self._path_at(span)
             return self._unresolved(error, path, scope, culprit)
+        if error.code == "E0061" and self._stand_in:
+            callee = self._resolver.resolve(scope, self._path_at(span), Space.VALUE)
+            if any(kernel.item is callee for kernel in self._request.analysis.kernels):
+                return "it calls another kernel, whose parameters only the real `#[kernel]` macro knows"
         if error.code in _NOT_FOUND:
             if self._stand_in and error.code != "E0277" and _STAND_IN_TYPES.search(error.message):
                 return f"the built-in cuda-device may lack this ({error.message})"

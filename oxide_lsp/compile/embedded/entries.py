@@ -51,7 +51,9 @@ def entry(signature: Signature, shim: str) -> tuple[str, str]:
             operands = f"ptr align {one.align} %p{i}, ptr align {one.align} %a{i}, i64 {one.size}, i1 false"
             body.append(f"call void @llvm.memcpy.p0.p0.i64({operands})")
         for j, kind in enumerate(_fields(one)):
-            declared.append(f"{kind} %a{i}.{j}")
+            # Without it, every `Option<&mut T>` from a slice is tested for null.
+            promise = " nonnull" if kind == "ptr" and one.kind is not Kind.POINTER else ""
+            declared.append(f"{kind}{promise} %a{i}.{j}")
             body.append(f"%p{i}.{j} = getelementptr inbounds i8, ptr %p{i}, i64 {8 * j}")
             body.append(f"store {kind} %a{i}.{j}, ptr %p{i}.{j}")
         body.append(f"%slot{i} = getelementptr inbounds ptr, ptr %table, i64 {i}")

@@ -49,6 +49,7 @@ async def compile_front(request: Request, kernels: Sequence[Kernel], library: Li
             return front
         blame = Blame(request, resolver, view, library.kernel_prefix is None)
         faults = [blame.of(error) for error in output.errors]
+        faults += [sibling for fault in faults for sibling in blame.siblings(fault)]
         front.depends_on_generation |= any(not fault.is_syntax for fault in faults)
         faults = _reported(front, faults, is_sure=not any(_is_implied(culprit) for culprit in banned))
         kernels = [

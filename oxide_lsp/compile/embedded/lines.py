@@ -12,13 +12,18 @@ from collections.abc import Mapping
 from oxide_lsp.compile.result import Line
 
 _FIELD = {name: re.compile(rf"\b{name}: !?(\d+)") for name in ("line", "scope", "inlinedAt", "file")}
-_FILE_NAME = re.compile(r'filename: "([^"]*)"')
+_FILE = re.compile(r'filename: "([^"]*)", directory: "([^"]*)"')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _LOCATION = re.compile(r", !dbg !(\d+)")
 _BARE_CALL = re.compile(r"^(  (?:\S+ = )?(?:tail )?call (?!.*!dbg ).*)$", re.MULTILINE)
 _FIRST_FREE = 10
 
 Chain = tuple[Line, ...]
+
+
+def _unescape(path: str) -> str:
+    data = _ESCAPE.sub(lambda match: b"/" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), path.encode())
+    return data.decode(errors="replace")
 
 
 class Locations:
@@ -45,11 +50,8 @@ class Locations:
 
     def _path(self, node: str) -> str:
         if node not in self._paths:
-            if name := _FILE_NAME.search(self._metadata.get(node, "")):
-                escaped = _ESCAPE.sub(
-                    lambda m: b"\\" if m[1] == b"\\" else bytes.fromhex(m[1].decode()), name[1].encode()
-                )
-                self._paths[node] = posixpath.normpath(escaped.decode(errors="replace").replace("\\", "/"))
+            if file := _FILE.search(self._metadata.get(node, "")):
+                self._paths[node] = posixpath.normpath(posixpath.join(_unescape(file[2]), _unescape(file[1])))
             else:
                 outer = self._field(node, "file") or self._field(node, "scope")
                 self._paths[node] = self._path(outer) if outer else ""
@@ -64,9 +66,12 @@ class LineTable:
         self.chains: dict[Chain, int] = {(): 0}
         self._nodes: dict[str, int] = {}
 
-    def function(self, body: str, subprogram: str | None, everywhere: Chain = ()) -> tuple[str, str]:
-        """A body with its locations replaced, and what goes at the end of its header."""
-        own = everywhere or self._locations.chain(subprogram)
+    def function(self, body: str, subprogram: str | None, added_at: Chain = ()) -> tuple[str, str]:
+        """A body with its locations replaced, and what goes at the end of its header.
+
+        A function that we added counts as `added_at`, except for the user's code inlined in it.
+        """
+        own = added_at or self._locations.chain(subprogram)
         if not own and not any(self._locations.chain(node) for node in _LOCATION.findall(body)):
             return _LOCATION.sub("", body), ""
         scope = self._node(
@@ -77,7 +82,11 @@ class LineTable:
         def location(chain: Chain) -> str:
             return f", !dbg !{self._node(f'!DILocation(line: {self._number(chain)}, scope: !{scope})')}"
 
-        body = _LOCATION.sub(lambda match: location(everywhere or self._locations.chain(match[1])), body)
+        def relocated(match: re.Match[str]) -> str:
+            chain = self._locations.chain(match[1])
+            return location((chain[:-1] or added_at) if added_at else chain)
+
+        body = _LOCATION.sub(relocated, body)
         return _BARE_CALL.sub(lambda match: match[1] + location(own), body), f" !dbg !{scope}"
 
     def text(self) -> str:

@@ -5,6 +5,7 @@ and one that an edit did not touch is found in the cache.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,12 @@ _GROUP = re.compile(r" #\d+(?=,|$)", re.MULTILINE)
 _HINT = re.compile(r", !(?!dbg )[\w.]+ !\d+")
 _COMMENT = re.compile(r"^;.*\n| +; preds = .*$", re.MULTILINE)
 _CALL = re.compile(rf"^  (?:\S+ = )?(?:tail )?call [^@\n]*@({ir.NAME})\(.*?((?:, !dbg !\d+)?)$", re.MULTILINE)
+# Rust's precompiled library has clean-up paths even where panics abort. Nothing unwinds on a GPU.
+_UNWINDING = [
+    (re.compile(r"\binvoke (.*)\n\s+to (label \S+) unwind label [^,\n]+(.*)"), r"call \1\3\n  br \2"),
+    (re.compile(r"= landingpad (.*)\n\s+(?:cleanup|filter|catch).*"), r"= freeze \1 poison"),
+    (re.compile(r"^  resume .*", re.MULTILINE), "  unreachable"),
+]
 _FUSIBLE = re.compile(r"= (fadd|fsub|fmul) ")
 _LINKAGE = re.compile(
     r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*"
@@ -97,6 +104,8 @@ class _Source:
         """A function's instructions, without what only holds on the host."""
         if function.name not in self._bodies:
             body = _GROUP.sub("", _HINT.sub("", _COMMENT.sub("", function.body or "")))
+            for pattern, replacement in _UNWINDING if " landingpad " in body else ():
+                body = pattern.sub(replacement, body)
             body = _CALL.sub(self._trap_for_panic, _PROMISE.sub("", body))
             body = maths.exact_remainders(body) if " frem " in body else body
             self._bodies[function.name] = _FUSIBLE.sub(r"= \1 contract ", body) if self.fuse else body
@@ -119,6 +128,7 @@ class _Kernel:
         self.source, self.wanted = source, wanted
         self.table = LineTable(source.locations)
         self.renamed: dict[str, str] = {}
+        self.named: Counter[str] = Counter()
         self.from_libdevice: dict[str, str] = {}
         self.dynamic_alignment = 16
         self.refusal: str | None = None
@@ -247,7 +257,8 @@ class _Kernel:
             if symbol.startswith("_R")
             else "constant"
         )
-        local = f"{readable}_{len(self.renamed)}"
+        local = f"{readable}_{self.named[readable]}"
+        self.named[readable] += 1
         if symbol in self.source.shared:
             size, align = self.source.shared[symbol]
             self.renamed[symbol] = f"addrspacecast (ptr addrspace(3) @{local} to ptr)"

@@ -191,7 +191,9 @@ class View:
             yield entry, f"r#{self._prefix or ''}{kernel.name}"
         for written in kernel.instantiations:
             suffix = re.sub(r"\W", "_", written.rpartition("::")[2], flags=re.ASCII)
-            yield f"{entry}_{suffix}", f"r#{kernel.name}::<{' '.join(written.split())}>"
+            instance = f"{kernel.name}::<{' '.join(written.split())}>"
+            wrapper = f"{self._prefix}{kernel.name}_{suffix}"
+            yield f"{entry}_{suffix}", f"r#{instance if self._prefix is None else wrapper}"
 
 
 def _static_at(within: Node, offset: int) -> tuple[Node, int] | None:

@@ -60,7 +60,7 @@ macro_rules! in_every_generation {
             }
 
             pub(crate) fn checked(&mut self, position: usize) -> Option<&mut T> {
-                (position < self.count).then(|| unsafe { self.get_unchecked_mut(position) })
+                if position >= self.count { None } else { Some(unsafe { self.get_unchecked_mut(position) }) }
             }
         }
     };

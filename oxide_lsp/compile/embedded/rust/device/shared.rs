@@ -54,6 +54,7 @@ impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
 }
 
 stubs! {
+    pub unsafe fn cvta_generic_to_shared_offset(address: *const u8) -> u64;
     pub fn dynamic_smem_size() -> u32;
     pub fn total_smem_size() -> u32;
 }

@@ -43,15 +43,18 @@ pub fn index_2d_row() -> usize {
 
 /// Whether an index of this rank is valid. Only the latest generation asks, and a contract answers for it.
 fn launch_fits(rank: u8) -> bool {
-    let flat = |axis: u8, threads: u32, blocks: u32| {
-        axis < rank || (1..=axis).contains(&__contract_domain()) || (threads == 1 && blocks == 1)
-    };
-    !cfg!(generation = "latest") || (flat(1, blockDim_y(), gridDim_y()) && flat(2, blockDim_z(), gridDim_z()))
+    if !cfg!(generation = "latest") {
+        return true;
+    }
+    let domain = __contract_domain();
+    let flat_y = rank > 1 || domain == 1 || (blockDim_y() == 1 && gridDim_y() == 1);
+    let flat_z = domain == 1 || domain == 2 || (blockDim_z() == 1 && gridDim_z() == 1);
+    flat_y && flat_z
 }
 
 fn cell(stride: usize) -> Option<usize> {
     let column = index_2d_col();
-    (launch_fits(2) && column < stride).then(|| index_2d_row() * stride + column)
+    if launch_fits(2) && column < stride { Some(index_2d_row() * stride + column) } else { None }
 }
 
 #[cfg(generation = "v0.1")]
@@ -139,7 +142,8 @@ mod spaced {
     }
 
     pub fn index_1d<'kernel>() -> ThreadIndex<'kernel> {
-        owning(if launch_fits(1) { index_2d_col() } else { usize::MAX })
+        let position = index_2d_col();
+        owning(if launch_fits(1) { position } else { usize::MAX })
     }
 
     pub fn index_2d<'kernel, const ROW_STRIDE: usize>() -> Option<ThreadIndex<'kernel, Index2D<ROW_STRIDE>>> {
