@@ -35,29 +35,39 @@ def problem(source: Source, code: str, message: str, line: int = 0) -> Problem:
     return Problem(source, Diagnostic(Span(source.path, start, end), Severity.ERROR, code, message))
 
 
+Stamps = dict[str, tuple[int, int] | Source | None]
+"""The files that a result was made from: each one's time and size, its open text, or None if it was missing."""
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_mtime_ns, status.st_size) if stat.S_ISREG(status.st_mode) else None
+
+
+def have_changed(stamps: Stamps) -> bool:
+    """Whether any of the files that came from the disk is different now."""
+    return any(not isinstance(stamp, Source) and _stamp(path) != stamp for path, stamp in stamps.items())
+
+
 class Files:
     """Reads and parses each version of a file once. Use it from one thread."""
 
     def __init__(self) -> None:
         self.open: Mapping[str, Source] = {}
+        self.stamps: Stamps = {}
         self._disk: dict[str, tuple[tuple[int, int], Source | Problem]] = {}
         self._parsed: dict[str, Parsed] = {}
         self._tables: dict[str, tuple[Source, dict[str, Any]]] = {}
 
     def source(self, path: str) -> Source | Problem | None:
-        if path in self.open:
-            return self.open[path]
-        try:
-            status = Path(path).stat()
-            stamp = (status.st_mtime_ns, status.st_size)
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            if self._disk.get(path, (None,))[0] != stamp:
-                self._disk[path] = (stamp, _read(path, status.st_size))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
-        except OSError as error:
-            return problem(Source(path, b""), UNREADABLE, f"this file cannot be read: {error.strerror}")
+        stamp = self.stamps[path] = self.open.get(path) or _stamp(path)
+        if not isinstance(stamp, tuple):
+            return stamp
+        if self._disk.get(path, (None,))[0] != stamp:
+            self._disk[path] = (stamp, _read(path, stamp[1]))
         return self._disk[path][1]
 
     def rust(self, path: str) -> Parsed | Problem | None:
@@ -94,6 +104,8 @@ def _read(path: str, size: int) -> Source | Problem:
         return Source(path, data.decode("utf-8-sig").encode())
     except RefusedError as error:
         return problem(Source(path, b""), UNREADABLE, str(error))
+    except OSError as error:
+        return problem(Source(path, b""), UNREADABLE, f"this file cannot be read: {error.strerror}")
     except UnicodeDecodeError as error:
         shown = Source(path, error.object.decode(errors="replace").encode())
         message = f"this file is not valid UTF-8 (byte 0x{error.object[error.start]:02x}); save it as UTF-8"

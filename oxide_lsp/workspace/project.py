@@ -1,5 +1,6 @@
 """Decide which crates a file is analysed with, and load them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from oxide_lsp.workspace.settings import Settings
 BAD_SETTINGS = "invalid-settings"
 _MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_macros", b"#[kernel")
 _MAX_LOCAL_CRATES = 64
+_MAX_SIBLINGS = 64
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,8 @@ class Project:
         troubled = (problem.source for problem in self.problems if problem.source.path == path)
         return self.program.sources.get(path) or next(troubled, None)
 
-    def owns(self, path: str) -> bool:
-        """Whether a file is the project's own, and not a dependency's."""
-        for crate in self.program.crates:
-            package = self.origins[crate.spec.root].package
-            if path in crate.files and (package is None or package.folder == self.folder):
-                return True
-        return any(problem.source.path == path for problem in self.problems)
+    def paths(self) -> set[str]:
+        return {*self.program.sources, *(problem.source.path for problem in self.problems)}
 
 
 def load_project(path: Path, files: Files, base: Settings) -> Project | None:
@@ -62,7 +59,7 @@ def load_project(path: Path, files: Files, base: Settings) -> Project | None:
         project = _load(key(package.folder), package, package.targets, files, base)
         if project.source(key(path)) is not None:
             return project
-    for root in _possible_roots(path, files):
+    for root in _possible_roots(path, files, is_loose=package is None):
         if mentions or _mentions_cuda(files.source(key(root))):
             library = [target for target in package.targets if target.is_library] if package else []
             project = _load(
@@ -95,9 +92,16 @@ def _crate_name(root: Path) -> str:
     return re.sub(r"\W|^(?=\d)", "_", root.stem, flags=re.ASCII)
 
 
-def _possible_roots(path: Path, files: Files) -> Iterator[Path]:
+def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:
+    """The files that may have this one as a module, and then itself."""
     for folder in list(path.parents)[:3]:
         yield from (folder / name for name in ("lib.rs", "main.rs") if folder / name != path)
+    module = path.parent if path.name == "mod.rs" else path
+    declares = re.compile(rb"\bmod\s+" + re.escape(module.stem.encode()) + rb"\s*;")
+    for sibling in sorted(itertools.islice(module.parent.glob("*.rs"), _MAX_SIBLINGS)) if is_loose else ():
+        source = files.source(key(sibling)) if sibling != path else None
+        if isinstance(source, Source) and declares.search(source.data):
+            yield sibling
     yield path
 
 

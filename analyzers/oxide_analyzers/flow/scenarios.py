@@ -113,9 +113,9 @@ def of_launch(trace: Trace, launch: Launch) -> Scenario:
     # An unknown that nothing else mentions says no more than the kernel's own symbol does.
     mentions = [leaf for host in (*found.values(), *config.grid) for leaf in leaves(host)]
     given = [(s, host) for s, host in found.items() if host.op not in _LEAVES or mentions.count(host) > 1]
-    implied = _implied(contract)
-    gx, gy, gz = (_first(term.value, other) for term, other in zip(config.grid, implied.grid, strict=True))
-    bx, by, bz = (_first(term.value, other) for term, other in zip(config.block, implied.block, strict=True))
+    promised = implied(contract)
+    gx, gy, gz = (_first(term.value, other) for term, other in zip(config.grid, promised.grid, strict=True))
+    bx, by, bz = (_first(term.value, other) for term, other in zip(config.block, promised.block, strict=True))
     return Scenario((gx, gy, gz), (bx, by, bz), tuple(given), launch)
 
 
@@ -123,7 +123,7 @@ def _first(known: int | None, fallback: int | None) -> int | None:
     return fallback if known is None else known
 
 
-def _implied(contract: Contract) -> Scenario:
+def implied(contract: Contract) -> Scenario:
     free = Scenario((None, None, None), contract.block or (None, None, None))
     return free.flattened(range(contract.domain or 3, 3))
 
@@ -132,7 +132,7 @@ def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list
     """One for each distinct launch that can run; with none known, what the kernel implies."""
     real = [launch for launch in launches if launch.style is not Style.PREPARE]
     if not real:
-        return [_implied(trace.contract)] if assume else []
+        return [implied(trace.contract)] if assume else []
     found = (of_launch(trace, launch) for launch in real if not launch.attempt.may_be_meant_to_fail)
     return [scenario for scenario in dict.fromkeys(found) if _can_run(scenario)]
 
@@ -163,7 +163,10 @@ class Bench:
         x, y, z = (extent or (2 if axis in axes else 1) for axis, extent in enumerate(scenario.block))
         return (x, y, z) if x * y * z <= MAX_BLOCK_THREADS else _ones(scenario.block)
 
-    def typical_block(self, scenario: Scenario) -> Dim3:
+    def typical_block(self, scenario: Scenario, alone: Dim3 | None = None) -> Dim3:
+        """A block that people would launch. `alone` is for a kernel that reads no thread id."""
+        if alone and not self.thread_axes and None in scenario.block:
+            return alone
         free = [axis for axis in self.thread_axes if scenario.block[axis] is None]
         limit = min(self.trace.contract.max_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
         sizes = dict(zip(free, _TYPICAL_BLOCKS.get(len(free), ()), strict=True))

@@ -1,5 +1,6 @@
 """Kernels, and what their attributes promise."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,17 @@ class Kernel:
     @property
     def name(self) -> str:
         return self.item.name
+
+    @property
+    def qualified_name(self) -> str:
+        """Its name with its modules, and with a number if `cfg` makes several of that name."""
+        path = self.key.removeprefix(f"{self.crate.spec.root}::")
+        return re.sub(r"#1\b", "", path)
+
+    @property
+    def names(self) -> list[str]:
+        """All that a user may call it: also by the entries of its instances."""
+        return [self.name, self.qualified_name, *(f"{self.name}_{suffix}" for suffix in self.instantiations)]
 
     @property
     def key(self) -> str:

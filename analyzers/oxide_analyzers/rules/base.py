@@ -109,6 +109,17 @@ class Rule:
         return inspect.getdoc(self.check) or ""
 
     @property
+    def page(self) -> str:
+        """The manual as Markdown."""
+        return self.manual.replace("```rust bad", "Wrong:\n\n```rust").replace(
+            "```rust good", "Right:\n\n```rust"
+        )
+
+    def example(self, kind: str) -> str:
+        """The `bad` or the `good` example."""
+        return self.manual.partition(f"```rust {kind}\n")[2].partition("```")[0]
+
+    @property
     def summary(self) -> str:
         return " ".join(self.manual.split("\n\n")[0].split())
 

@@ -17,6 +17,7 @@ from oxide_lsp.compile.embedded.needs import LINKED
 from oxide_lsp.compile.embedded.rustc import Error, Label
 from oxide_lsp.compile.embedded.view import View
 from oxide_lsp.compile.result import Request
+from oxide_lsp.workspace.files import key
 
 _UNRESOLVED = {
     "E0405",
@@ -147,6 +148,12 @@ class Blame:
         self, error: Error, path: Path, scope: Scope, culprit: Item | Import | None
     ) -> str | None:
         crate, name = self._request.crate, "::".join(path)
+        package = self._request.project.origins[crate.spec.root].package
+        is_orphan = package is not None and all(
+            key(target.root) != crate.spec.root for target in package.targets
+        )
+        if is_orphan or (path[0] == "super" and scope.module is crate.root):
+            return f"the preview cannot find `{name}`: no `mod` item makes this file part of a crate"
         targets = [
             self._resolver.resolve(scope, path[:end], s) for end in range(len(path), 0, -1) for s in Space
         ]

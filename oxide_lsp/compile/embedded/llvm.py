@@ -72,7 +72,7 @@ def _libdevice(llvm: Llvm, path: Path) -> ir.Module:
 def _choose(choice: str, sysroot: Path, rustc_llvm: int) -> Llvm:
     """llvmlite where it can read rustc's IR, else the LLVM that rustc itself uses."""
     if choice != "toolchain":
-        from oxide_lsp.compile.embedded.llvm_lite import LiteLlvm  # noqa: PLC0415  (slow, and only workers need it)
+        from oxide_lsp.compile.embedded.llvm_lite import LiteLlvm
 
         lite = LiteLlvm()
         if choice == "llvmlite" or lite.major >= rustc_llvm:

@@ -4,10 +4,40 @@ import re
 
 from oxide_lsp.compile.embedded import ir
 
-_FUNCTIONS = (
-    "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod hypot "
-    "ldexp lgamma log log10 log1p log2 pow powi sin sinh tan tanh tgamma"
-).split()  # noqa: SIM905
+_FUNCTIONS = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cbrt",
+    "cos",
+    "cosh",
+    "erf",
+    "erfc",
+    "exp",
+    "exp10",
+    "exp2",
+    "expm1",
+    "fdim",
+    "fmod",
+    "hypot",
+    "ldexp",
+    "lgamma",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "pow",
+    "powi",
+    "sin",
+    "sinh",
+    "tan",
+    "tanh",
+    "tgamma",
+]
 _INTRINSIC = re.compile(r"llvm\.(\w+)\.f(32|64)(?:\.i32)?")
 _REMAINDER = re.compile(r"= frem (?:\w+ )*?(float|double) ([^,]+), ([^,\n]+)")
 _ATTACHMENT = re.compile(r",? ![\w.]+ !\d+| #\d+")

@@ -1,0 +1,3 @@
+from oxide_lsp.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: it parses arguments and prints, and decides nothing."""

@@ -1,0 +1,1 @@
+"""Snapshots, scheduling and staleness. Nothing here knows LSP or a terminal."""

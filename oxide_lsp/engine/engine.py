@@ -1,0 +1,218 @@
+"""Keep the snapshots of open files up to date, in the background."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from oxide_analyzers.analysis import Analyzer
+from oxide_analyzers.text import Source
+from oxide_lsp.compile.embedded.backend import Embedded
+from oxide_lsp.compile.result import Backend, Compilation
+from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run.runner import Runner
+from oxide_lsp.workspace.files import Files, Stamps, have_changed
+from oxide_lsp.workspace.project import load_project
+from oxide_lsp.workspace.settings import Settings
+
+log = logging.getLogger(__name__)
+
+UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
+DISABLED = "compiling is switched off by `compile.enable`"
+
+
+class Host(Protocol):
+    """What the engine needs from whoever runs it."""
+
+    async def trusts(self, folder: Path) -> bool: ...
+
+    def updated(self, snapshot: Snapshot) -> None: ...
+
+    def dropped(self, project: str) -> None: ...
+
+    def compiling(self, task: asyncio.Task[None]) -> None: ...
+
+
+class _OutdatedError(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class _Tracked:
+    snapshot: Snapshot
+    stamps: Stamps
+    compiling: asyncio.Task[None] | None = field(default=None)
+
+    def cancel(self) -> None:
+        if self.compiling is not None:
+            self.compiling.cancel()
+
+
+class Engine:
+    def __init__(self, host: Host) -> None:
+        self.documents: dict[str, Source] = {}
+        self._host = host
+        self._settings = Settings()
+        self._backend: Backend = Embedded()
+        self._runner = Runner()
+        self._projects: dict[str, _Tracked] = {}
+        self._project_of: dict[str, str] = {}
+        self._dirty: dict[str, None] = {}
+        self._revision = 0
+        self._pump: asyncio.Task[None] | None = None
+        # These belong to the analysis thread.
+        self._thread = ThreadPoolExecutor(1, "analysis")
+        self._files = Files()
+        self._analyzers: dict[str, Analyzer] = {}
+
+    # What has changed
+
+    def set_document(self, path: str, source: Source | None) -> None:
+        """The editor's text of a file, or None once it is closed."""
+        if source is None:
+            self.documents.pop(path, None)
+            self._project_of.pop(path, None)
+            self._dirty.pop(path, None)
+        else:
+            self.documents[path] = source
+        touched = {key for key, tracked in self._projects.items() if path in tracked.stamps}
+        self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Files on disk, or trust, may have changed."""
+        self._invalidate(list(self.documents))
+
+    # Questions
+
+    async def snapshot(self, path: str) -> Snapshot | None:
+        """The current snapshot of an open file's project; None if it can have no kernels."""
+        tracked = self._tracked(path)
+        if tracked is not None and path not in self._dirty and have_changed(tracked.stamps):
+            self._invalidate([path])
+        while path in self._dirty and self._pump is not None:
+            await asyncio.shield(self._pump)
+        tracked = self._tracked(path)
+        return tracked and tracked.snapshot
+
+    async def compiled(self, path: str, timeout: float | None = None) -> Snapshot | None:
+        """The same once the compiler has answered, or when the time is up."""
+        deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
+        while (snapshot := await self.snapshot(path)) and snapshot.compilation is None:
+            task = self._projects[snapshot.project.key].compiling
+            left = None if deadline is None else deadline - asyncio.get_running_loop().time()
+            if task is None or (await asyncio.wait([task], timeout=left))[1]:
+                break
+        return snapshot
+
+    async def actions(self, path: str, kernel: str | None) -> Actions:
+        snapshot = await self.snapshot(path)
+        if snapshot is None:
+            raise ToolError(f"{path} is not an open file with cuda-oxide kernels")
+        if not await self._host.trusts(snapshot.project.folder):
+            raise ToolError(UNTRUSTED)
+        return Actions(self._backend, self._runner, snapshot, path, kernel)
+
+    async def close(self) -> None:
+        self._dirty.clear()
+        tasks = [task for task in (self._pump, *(t.compiling for t in self._projects.values())) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(self._backend.close(), self._runner.close())
+
+    # The work
+
+    def _tracked(self, path: str) -> _Tracked | None:
+        return self._projects.get(self._project_of.get(path, ""))
+
+    def _invalidate(self, paths: list[str]) -> None:
+        self._revision += 1
+        for path in paths:
+            if tracked := self._tracked(path):
+                tracked.cancel()
+            if path in self.documents and path.endswith(".rs"):
+                self._dirty[path] = None
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.ensure_future(self._work())
+
+    async def _work(self) -> None:
+        while self._dirty:
+            path, revision = next(iter(self._dirty)), self._revision
+            arguments = (path, dict(self.documents), self._settings, revision)
+            try:
+                found = await asyncio.get_running_loop().run_in_executor(
+                    self._thread, self._analyse, *arguments
+                )
+            except _OutdatedError:
+                continue
+            except Exception:  # it costs this version of this file
+                log.exception("analysing %s failed", path)
+                found = None
+            if revision == self._revision:
+                self._install(path, found)
+        for key in self._projects.keys() - self._project_of.values():
+            self._projects.pop(key).cancel()
+            self._analyzers.pop(key, None)
+            self._host.dropped(key)
+
+    def _analyse(
+        self, path: str, documents: Mapping[str, Source], settings: Settings, revision: int
+    ) -> _Tracked | None:
+        def checkpoint() -> None:
+            if revision != self._revision:
+                raise _OutdatedError
+
+        self._files.open, self._files.stamps = documents, {}
+        project = load_project(Path(path), self._files, settings)
+        if project is None:
+            return None
+        analysis = self._analyzers.setdefault(project.key, Analyzer()).analyse(project.program, checkpoint)
+        return _Tracked(Snapshot(project, analysis), self._files.stamps)
+
+    def _install(self, path: str, tracked: _Tracked | None) -> None:
+        self._dirty.pop(path, None)
+        if tracked is None:
+            self._project_of.pop(path, None)
+            return
+        snapshot, key = tracked.snapshot, tracked.snapshot.project.key
+        self._project_of[path] = key
+        for other in [
+            p for p in self._dirty if self._project_of.get(p) == key and snapshot.project.source(p)
+        ]:
+            del self._dirty[other]
+        if before := self._projects.get(key):
+            before.cancel()
+            old = before.snapshot
+            snapshot.earlier = old.compilation.entries if old.compilation else old.earlier
+        self._projects[key] = tracked
+        if snapshot.crates_to_compile():
+            tracked.compiling = asyncio.ensure_future(self._compile(snapshot))
+            self._host.compiling(tracked.compiling)
+        else:
+            snapshot.compilation = Compilation()
+        self._host.updated(snapshot)
+
+    async def _compile(self, snapshot: Snapshot) -> None:
+        def refused(reason: str) -> Compilation:
+            return Compilation(failures={kernel.key: reason for kernel in snapshot.analysis.kernels})
+
+        if not snapshot.project.settings.compile.enable:
+            snapshot.compilation = refused(DISABLED)
+        elif not await self._host.trusts(snapshot.project.folder):
+            snapshot.compilation = refused(UNTRUSTED)
+        else:
+            try:
+                snapshot.compilation = await compile_snapshot(self._backend, snapshot)
+            except Exception:
+                log.exception("compiling %s failed", snapshot.project.key)
+                snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")
+        self._host.updated(snapshot)

@@ -1,0 +1,84 @@
+"""What is known of one project at one moment."""
+
+from dataclasses import dataclass, field
+
+from oxide_analyzers.analysis import Analysis
+from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.model.program import Crate
+from oxide_lsp.compile.result import Backend, Compilation, Entry, Request
+from oxide_lsp.errors import ToolError
+from oxide_lsp.workspace.project import Project
+
+
+@dataclass(eq=False)
+class Snapshot:
+    project: Project
+    analysis: Analysis
+    compilation: Compilation | None = None
+    """None until the compiler has answered for exactly this text."""
+    earlier: dict[str, list[Entry]] = field(default_factory=dict)
+    """The PTX of an earlier text, to be shown only as such."""
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        problems = [problem.diagnostic for problem in self.project.problems]
+        return [
+            *problems,
+            *self.analysis.diagnostics,
+            *(self.compilation.diagnostics if self.compilation else ()),
+        ]
+
+    def kernels_in(self, path: str) -> list[Kernel]:
+        """A file that several crates share has each kernel once."""
+        found = {
+            kernel.name_span: kernel
+            for kernel in reversed(self.analysis.kernels)
+            if kernel.name_span.path == path
+        }
+        return [found[span] for span in sorted(found)]
+
+    def kernel(self, path: str, name: str | None) -> Kernel:
+        """A kernel by name: the file's own if it has one, else the project's."""
+        own = self.kernels_in(path)
+        for candidates in (own, self.analysis.kernels):
+            named = [kernel for kernel in candidates if name is None or name in kernel.names]
+            if len(named) == 1:
+                return named[0]
+            if named:
+                choices = ", ".join(
+                    kernel.name if name is None else kernel.qualified_name for kernel in named
+                )
+                raise ToolError(f"there are several kernels; name one of: {choices}")
+        names = ", ".join(dict.fromkeys(kernel.name for kernel in own or self.analysis.kernels))
+        raise ToolError(
+            f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`"
+        )
+
+    def crates_to_compile(self) -> list[Crate]:
+        """Those with kernels, or with a syntax error that may have swallowed one."""
+        program, with_kernels = self.analysis.program, {kernel.crate for kernel in self.analysis.kernels}
+        return [
+            crate
+            for crate in program.crates
+            if crate in with_kernels
+            or any(
+                parsed.tree.root_node.has_error and b"#[kernel" in parsed.source.data
+                for parsed in crate.files.values()
+            )
+        ]
+
+
+async def compile_snapshot(backend: Backend, snapshot: Snapshot, arch: str | None = None) -> Compilation:
+    merged = Compilation()
+    for crate in snapshot.crates_to_compile():
+        request = Request(
+            snapshot.project, snapshot.analysis, crate, arch or snapshot.project.settings.compile.arch
+        )
+        result = await backend.compile(request)
+        merged.entries |= result.entries
+        merged.failures |= result.failures
+        merged.diagnostics += [one for one in result.diagnostics if one not in merged.diagnostics]
+        merged.notices += [one for one in result.notices if one not in merged.notices]
+        merged.trouble = merged.trouble or result.trouble
+    return merged

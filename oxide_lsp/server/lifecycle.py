@@ -1,0 +1,109 @@
+"""Start-up, shut-down, documents and settings."""
+
+import contextlib
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+from oxide_analyzers.text import Source
+from oxide_lsp.server import commands
+from oxide_lsp.server.positions import Positions, encode
+from oxide_lsp.server.session import SECTION, Session
+
+_WATCHED = ("**/*.rs", "**/Cargo.toml", "**/Cargo.lock", "**/oxide-lsp.toml", "**/rust-toolchain.toml")
+
+
+class Protocol(LanguageServerProtocol):
+    """Replaces two of pygls's own handlers."""
+
+    @property
+    def _session(self) -> Session:
+        assert isinstance(self._server, Session)
+        return self._server
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        """pygls also ends a line at a form feed or U+2028, which would misplace edits."""
+        ls, document = self._session, params.text_document
+        if (source := ls.engine.documents.get(ls.positions.path(document.uri) or "")) is not None:
+            _set(ls, ls.positions.changed(source, params.content_changes), document.version)
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
+        """pygls would let a cancelled command run on."""
+        return await commands.execute(self._session, params)
+
+
+def _set(ls: Session, source: Source, version: int) -> None:
+    ls.versions[source.path] = version
+    ls.pushed.expect(source.path)
+    ls.engine.set_document(source.path, source)
+
+
+def initialize(ls: Session, params: types.InitializeParams) -> None:
+    encoding = ls.workspace.position_encoding or types.PositionEncodingKind.Utf16
+    ls.positions = Positions(types.PositionEncodingKind(encoding).value)
+    options = params.initialization_options if isinstance(params.initialization_options, dict) else {}
+    ls.trusted = options["trusted"] is True if options.get("trusted") is not None else None
+    ls.configure(options.get("settings"))
+
+
+async def initialized(ls: Session, params: types.InitializedParams) -> None:
+    if ls.supports("workspace", "did_change_watched_files", "dynamic_registration"):
+        watchers = types.DidChangeWatchedFilesRegistrationOptions(
+            [types.FileSystemWatcher(g) for g in _WATCHED]
+        )
+        registration = types.Registration(
+            "oxide-lsp/files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers
+        )
+        ls.client_register_capability(types.RegistrationParams([registration]))
+    await _pull_settings(ls)
+
+
+async def _pull_settings(ls: Session) -> None:
+    if ls.supports("workspace", "configuration"):
+        with contextlib.suppress(JsonRpcException):
+            wanted = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+            if found := next(iter(await ls.workspace_configuration_async(wanted)), None):
+                _configure(ls, found)
+
+
+def _configure(ls: Session, section: object) -> None:
+    """The section also holds the settings of the clients, which are not ours to check."""
+    own = (
+        {k: v for k, v in section.items() if k not in ("server", "trace")}
+        if isinstance(section, dict)
+        else section
+    )
+    ls.configure(own)
+
+
+async def did_change_configuration(ls: Session, params: types.DidChangeConfigurationParams) -> None:
+    if isinstance(params.settings, dict) and SECTION in params.settings:
+        _configure(ls, params.settings[SECTION])
+    else:
+        await _pull_settings(ls)
+
+
+def did_open(ls: Session, params: types.DidOpenTextDocumentParams) -> None:
+    document = params.text_document
+    if path := ls.positions.path(document.uri):
+        _set(ls, Source(path, encode(document.text)), document.version)
+
+
+def did_close(ls: Session, params: types.DidCloseTextDocumentParams) -> None:
+    if path := ls.positions.path(params.text_document.uri):
+        ls.versions.pop(path, None)
+        ls.pushed.hand_over(path, is_pulled=False)
+        ls.engine.set_document(path, None)
+
+
+def did_change_watched_files(ls: Session, params: types.DidChangeWatchedFilesParams) -> None:
+    if any(ls.positions.path(change.uri) not in ls.engine.documents for change in params.changes):
+        ls.engine.refresh()
+
+
+async def shutdown(ls: Session, params: None) -> None:
+    await ls.engine.close()

@@ -1,0 +1,144 @@
+"""One client's session: its documents, trust and settings, and what it is told unasked."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from oxide_lsp.engine.engine import Engine
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.errors import ToolError
+from oxide_lsp.server import publishing
+from oxide_lsp.server.positions import Positions
+from oxide_lsp.workspace import settings, trust
+
+SECTION = "oxide-lsp"
+_TRUST, _REFUSE = "Trust", "Not now"
+# A compile that ends sooner shows no progress, which would only flicker.
+_PROGRESS_DELAY = 0.4
+
+
+class Session(LanguageServer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.engine = Engine(self)
+        self.positions = Positions()
+        self.pushed = publishing.Pushed(self._publish)
+        self.versions: dict[str, int] = {}
+        self.trusted: bool | None = None
+        self._answers: dict[Path, asyncio.Future[bool]] = {}
+        self._said: set[str] = set()
+        self._tokens = itertools.count()
+        self._tasks: set[asyncio.Future[None]] = set()
+
+    def supports(self, *path: str) -> Any:
+        """A client capability, by its attribute names."""
+        found: Any = self.client_capabilities
+        for name in path:
+            found = found.get(name) if isinstance(found, dict) else getattr(found, name, None)
+        return found
+
+    def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.window_show_message(types.ShowMessageParams(kind, f"oxide-lsp: {message}"))
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message, types.MessageType.Warning)
+
+    def configure(self, given: object) -> None:
+        try:
+            self.engine.configure(settings.overlaid(settings.Settings(), given))
+        except ToolError as error:
+            self.say_once(f"{error}. The editor's settings are ignored until that is fixed")
+
+    @contextlib.asynccontextmanager
+    async def progress(self, title: str, cancel: Callable[[], object] | None = None) -> AsyncIterator[None]:
+        token, reporter = f"oxide-lsp/{next(self._tokens)}", self.work_done_progress
+        if self.supports("window", "work_done_progress"):
+            with contextlib.suppress(JsonRpcException):
+                await reporter.create_async(token)
+        if token not in reporter.tokens:
+            yield
+            return
+        reporter.begin(token, types.WorkDoneProgressBegin(title=title, cancellable=cancel is not None))
+        if cancel is not None:
+            reporter.tokens[token].add_done_callback(lambda _: cancel())
+        try:
+            yield
+        finally:
+            del reporter.tokens[token]
+            reporter.end(token, types.WorkDoneProgressEnd())
+
+    # What the engine needs
+
+    async def trusts(self, folder: Path) -> bool:
+        if self.trusted is not None:
+            return self.trusted
+        uris = [*(one.uri for one in self.workspace.folders.values()), self.workspace.root_uri or ""]
+        roots = [Path(path) for uri in uris if (path := self.positions.path(uri))]
+        root = next((root for root in roots if folder.is_relative_to(root)), folder)
+        if trust.is_trusted(root):
+            return True
+        if root not in self._answers:
+            self._answers[root] = asyncio.ensure_future(self._ask(root))
+        return await asyncio.shield(self._answers[root])
+
+    async def _ask(self, root: Path) -> bool:
+        question = (
+            f"oxide-lsp: trust {root}? Compiling its kernels runs its macros and the tools that it names."
+        )
+        actions = [types.MessageActionItem(title) for title in (_TRUST, _REFUSE)]
+        try:
+            asked = types.ShowMessageRequestParams(types.MessageType.Warning, question, actions)
+            answer = await self.window_show_message_request_async(asked)
+        except JsonRpcException:
+            return False
+        if answer is None or answer.title != _TRUST:
+            return False
+        trust.trust(root)
+        return True
+
+    def updated(self, snapshot: Snapshot) -> None:
+        opened: dict[str, list[types.Diagnostic]] = {
+            p: [] for p in self.versions if snapshot.project.source(p)
+        }
+        self.pushed.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
+        compilation = snapshot.compilation
+        if compilation is not None:
+            for message in filter(None, (compilation.trouble, *compilation.notices)):
+                self.say_once(message)
+        has_news = compilation is None or compilation.diagnostics
+        if (
+            has_news
+            and self.supports("workspace", "diagnostics", "refresh_support")
+            and self.pushed.is_pulled
+        ):
+            self.workspace_diagnostic_refresh(None)
+
+    def dropped(self, project: str) -> None:
+        self.pushed.update(project, {})
+
+    def compiling(self, task: asyncio.Task[None]) -> None:
+        async def show() -> None:
+            if (await asyncio.wait([task], timeout=_PROGRESS_DELAY))[1] and all(
+                a.done() for a in self._answers.values()
+            ):
+                async with self.progress("Compiling kernels"):
+                    await asyncio.wait([task])
+
+        shown = asyncio.ensure_future(show())
+        self._tasks.add(shown)
+        shown.add_done_callback(self._tasks.discard)
+
+    def _publish(self, path: str, diagnostics: list[types.Diagnostic]) -> None:
+        published = types.PublishDiagnosticsParams(
+            self.positions.uri(path), diagnostics, self.versions.get(path)
+        )
+        self.text_document_publish_diagnostics(published)
