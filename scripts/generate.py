@@ -29,12 +29,7 @@ def _settings(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[
 
 def _filled(path: str, lines: list[str]) -> str:
     text = (ROOT / path).read_text(encoding="utf-8")
-    return (
-        text[: text.index(_START)]
-        + _START
-        + "".join(f"{line}\n" for line in lines)
-        + text[text.index(_END) :]
-    )
+    return text[: text.index(_START)] + _START + "".join(f"{line}\n" for line in lines) + text[text.index(_END) :]
 
 
 def _manifest() -> str:

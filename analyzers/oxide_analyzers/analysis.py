@@ -84,9 +84,7 @@ class Analyzer:
         hidden = self._find_launches(analysis, checkpoint) if kernels else frozenset()
         for kernel in kernels:
             checkpoint()
-            is_hidden = (
-                any(name.encode() in hidden for name in host.method_names(kernel.name)) if hidden else False
-            )
+            is_hidden = any(name.encode() in hidden for name in host.method_names(kernel.name)) if hidden else False
             self._judge(analysis, kernel, not is_hidden)
         self._verdicts = {key: verdict for key, verdict in self._verdicts.items() if key in analysis.traces}
         analysis.unchecked += [
@@ -118,7 +116,7 @@ class Analyzer:
             self._host_inputs = keys
         hidden = [program.sources[s.path].data[s.start : s.end] for c in program.crates for s in c.broken]
         # Callers come first, so that a helper is seen with its real arguments.
-        followed: set[str] = set()
+        followed: set[object] = set()
         named = {word for item, words in launchers.items() for word in words if word != item.name.encode()}
         for item in sorted(launchers, key=lambda item: item.name.encode() in named):
             if item.node.has_error:

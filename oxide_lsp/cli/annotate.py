@@ -34,8 +34,7 @@ def _printable(text: str) -> str:
 def _columns(text: str) -> int:
     """How wide text is on a terminal."""
     return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in _printable(text)
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in _printable(text)
     )
 
 
@@ -60,9 +59,7 @@ def annotated(diagnostic: Diagnostic, sources: Mapping[str, Source], colour: boo
 
     code = _COLOURS[diagnostic.severity]
     headline, *notes = diagnostic.message.split("\n")
-    lines = [
-        f"{paint(code, f'{diagnostic.severity}[{diagnostic.code}]')}: {paint('1', _printable(headline))}"
-    ]
+    lines = [f"{paint(code, f'{diagnostic.severity}[{diagnostic.code}]')}: {paint('1', _printable(headline))}"]
     lines += excerpt(diagnostic.span, "-->", "^", code, "")
     for related in diagnostic.related:
         lines += excerpt(related.span, ":::", "-", _FRAME, _printable(related.message))

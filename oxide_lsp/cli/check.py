@@ -31,21 +31,15 @@ def check(options: argparse.Namespace) -> int:
     return FAILED if errors or report.troubles else CLEAN
 
 
-def annotated(
-    diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source], is_terminal: bool
-) -> list[str]:
-    return [
-        annotate.annotated(one, sources, is_terminal and "NO_COLOR" not in os.environ) for one in diagnostics
-    ]
+def annotated(diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source], is_terminal: bool) -> list[str]:
+    return [annotate.annotated(one, sources, is_terminal and "NO_COLOR" not in os.environ) for one in diagnostics]
 
 
 def _as_text(report: Report) -> str:
     lines = annotated(report.diagnostics, report.sources, sys.stdout.isatty())
     lines += [f"note: {annotate.place(report.sources, note.span)}: {note.message}" for note in report.notes]
     severities = Counter(one.severity for one in report.diagnostics)
-    found = ", ".join(
-        count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING)
-    )
+    found = ", ".join(count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING))
     return "\n".join([*lines, f"{count(report.kernels, 'kernel')}: {found}"])
 
 
@@ -66,9 +60,7 @@ def _as_json(report: Report) -> dict[str, Any]:
                 "code": one.code,
                 "message": one.message,
                 "source": one.origin,
-                "related": [
-                    {**_place(report, other.span), "message": other.message} for other in one.related
-                ],
+                "related": [{**_place(report, other.span), "message": other.message} for other in one.related],
             }
             for one in report.diagnostics
         ],

@@ -42,10 +42,7 @@ def _show_errors(snapshot: Snapshot) -> bool:
     compilation, project = snapshot.compilation, snapshot.project
     errors = compilation.diagnostics if compilation else []
     shown = [*(problem.diagnostic for problem in project.problems), *errors]
-    sources = {
-        **project.program.sources,
-        **{problem.source.path: problem.source for problem in project.problems},
-    }
+    sources = {**project.program.sources, **{problem.source.path: problem.source for problem in project.problems}}
     notices = [f"note: {notice}" for notice in (compilation.notices if compilation else ())]
     for text in (*annotated(shown, sources, sys.stderr.isatty()), *notices):
         print(text, file=sys.stderr)
@@ -104,11 +101,7 @@ def _act(options: argparse.Namespace, act: Callable[[Actions, Choices], Awaitabl
 def run(options: argparse.Namespace) -> int:
     prepared, outcome = _act(options, Actions.run)
     about = prepared.description
-    print(
-        json.dumps(report.as_json(about, outcome))
-        if options.format == "json"
-        else report.as_text(about, outcome)
-    )
+    print(json.dumps(report.as_json(about, outcome)) if options.format == "json" else report.as_text(about, outcome))
     return CLEAN
 
 

@@ -43,9 +43,7 @@ def _bytes(text: str) -> int:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        prog="oxide-lsp", description="Check, compile, run and debug cuda-oxide kernels."
-    )
+    top = argparse.ArgumentParser(prog="oxide-lsp", description="Check, compile, run and debug cuda-oxide kernels.")
     top.add_argument("--version", action="version", version=f"oxide-lsp {version('oxide-lsp')}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
@@ -54,9 +52,7 @@ def parser() -> argparse.ArgumentParser:
         made.set_defaults(handler=handler)
         return made
 
-    serve = command(
-        "serve", "server.app:serve", "speak the Language Server Protocol on standard input and output"
-    )
+    serve = command("serve", "server.app:serve", "speak the Language Server Protocol on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the default; some clients pass it")
 
     check = command("check", "cli.check:check", "report mistakes in kernels and their launches")
@@ -77,14 +73,10 @@ def parser() -> argparse.ArgumentParser:
         one.add_argument("--block", type=_extents, metavar="X[,Y,Z]")
         one.add_argument("--shared", type=_bytes, metavar="BYTES", help="dynamic shared memory")
         values = "2.5, [1,2,3], zeros:N, ones:N, range:N or @file.npy"
-        one.add_argument(
-            "--arg", type=_argument, action="append", default=[], metavar="NAME=VALUE", help=values
-        )
+        one.add_argument("--arg", type=_argument, action="append", default=[], metavar="NAME=VALUE", help=values)
     run.add_argument("--on", choices=("auto", "gpu"), default="auto")
     run.add_argument("--format", choices=("text", "json"), default="text")
-    debug.add_argument(
-        "--ex", action="append", default=[], metavar="COMMAND", help="for cuda-gdb, once stopped"
-    )
+    debug.add_argument("--ex", action="append", default=[], metavar="COMMAND", help="for cuda-gdb, once stopped")
     return top
 
 

@@ -17,9 +17,7 @@ class Memo(Generic[T]):
 
     def start(self, key: Hashable, job: Callable[[], Awaitable[T]]) -> asyncio.Future[T]:
         future = self._jobs.pop(key, None)
-        is_usable = future is not None and (
-            _succeeded(future) or (self._survives_cancel and not future.done())
-        )
+        is_usable = future is not None and (_succeeded(future) or (self._survives_cancel and not future.done()))
         if future is None or not is_usable:
             future = asyncio.ensure_future(job())
             future.add_done_callback(_succeeded)  # a failure that nobody waits for is no news

@@ -13,9 +13,7 @@ from oxide_lsp.compile.result import Resources
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
 
-NO_PTXAS = (
-    "ptxas is not installed; NVIDIA ships it for Linux and Windows (`pip install nvidia-cuda-nvcc-cu12`)"
-)
+NO_PTXAS = "ptxas is not installed; NVIDIA ships it for Linux and Windows (`pip install nvidia-cuda-nvcc-cu12`)"
 
 
 def _roots() -> Iterator[Path]:
@@ -37,9 +35,7 @@ def ptxas() -> Path | None:
 
 @cache
 def libdevice() -> Path | None:
-    return next(
-        (path for root in _roots() if (path := root / "nvvm/libdevice/libdevice.10.bc").is_file()), None
-    )
+    return next((path for root in _roots() if (path := root / "nvvm/libdevice/libdevice.10.bc").is_file()), None)
 
 
 async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) -> tuple[bytes, str]:

@@ -51,9 +51,7 @@ def candidate(setting: str, project: Path) -> Path:
 def _pinned(project: Path) -> str | None:
     installed = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup") / "toolchains"
     pins = (
-        folder / name
-        for folder in (project, *project.parents)
-        for name in ("rust-toolchain.toml", "rust-toolchain")
+        folder / name for folder in (project, *project.parents) for name in ("rust-toolchain.toml", "rust-toolchain")
     )
     pin = next((path for path in pins if path.is_file()), None)
     if pin is None:
@@ -82,9 +80,7 @@ async def identify(rustc: Path, timeout: float) -> Toolchain:
         raise ToolError(
             f"rustc {facts['release']} is too old for the preview, which needs {oldest}; run `rustup update`"
         )
-    printed = await process.run(
-        [rustc, "--print", "sysroot"], timeout=timeout, cwd=folders.cache(), env=OFFLINE
-    )
+    printed = await process.run([rustc, "--print", "sysroot"], timeout=timeout, cwd=folders.cache(), env=OFFLINE)
     sysroot = Path(printed.stdout.strip())
     # Going around rustup's proxy saves its start-up on every edit. Any other wrapper is kept.
     rustup = shutil.which("rustup", path=rustc.parent)

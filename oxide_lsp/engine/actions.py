@@ -23,9 +23,7 @@ _KEPT_SESSIONS = 8
 class Actions:
     """Acts on one kernel of a snapshot. `name` picks an instance, if the kernel is generic."""
 
-    def __init__(
-        self, backend: Backend, runner: Runner, snapshot: Snapshot, path: str, name: str | None
-    ) -> None:
+    def __init__(self, backend: Backend, runner: Runner, snapshot: Snapshot, path: str, name: str | None) -> None:
         self._backend, self._runner, self._snapshot, self._name = backend, runner, snapshot, name
         self._settings = snapshot.project.settings
         self.kernel = snapshot.kernel(path, name)
@@ -33,9 +31,7 @@ class Actions:
     async def entries(self, arch: str | None = None, debug: bool = False) -> list[Entry]:
         kernel, snapshot = self.kernel, self._snapshot
         arch, wanted = arch or self._settings.compile.arch, kernel.key if debug else None
-        result = await self._backend.compile(
-            Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted)
-        )
+        result = await self._backend.compile(Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted))
         if kernel.key not in result.entries:
             raise ToolError(f"`{kernel.name}` has no PTX: {result.failures[kernel.key]}")
         entries = result.entries[kernel.key]
@@ -81,9 +77,7 @@ class Actions:
             raise ToolError(". Also, ".join(missing))
         prepared = await self.prepare(choices, device, debug=True)
         stop = (self.kernel.name_span.path, first_line(self.kernel) + 1)
-        return await debugger.session(
-            gdb, prepared, device, _session_folder(), stop, self._settings.compile.timeout
-        )
+        return await debugger.session(gdb, prepared, device, _session_folder(), stop, self._settings.compile.timeout)
 
 
 def first_line(kernel: Kernel) -> int:

@@ -44,16 +44,14 @@ def absolute(path: Path) -> Path:
 
 def snapshot_of(path: Path, files: Files | None = None) -> Snapshot | None:
     project = load_project(path, files or Files(), Settings())
-    return project and Snapshot(project, Analyzer().analyse(project.program))
+    return Snapshot(project, Analyzer().analyse(project.program)) if project else None
 
 
 def rust_files(path: Path) -> Iterator[Path]:
     if path.name == MANIFEST or path.is_dir():
         for folder, subfolders, names in os.walk(path if path.is_dir() else path.parent):
             is_build = "CACHEDIR.TAG" in names
-            subfolders[:] = (
-                [] if is_build else sorted(n for n in subfolders if n[0] != "." and n != "node_modules")
-            )
+            subfolders[:] = [] if is_build else sorted(n for n in subfolders if n[0] != "." and n != "node_modules")
             yield from (Path(folder, name) for name in sorted(names) if name.endswith(".rs") and not is_build)
     elif path.suffix == ".rs":
         yield path
@@ -70,10 +68,7 @@ def check(paths: Sequence[Path], compile_: bool) -> Report:
     else:
         parts = [run(wanted)]
     return Report(
-        sorted(
-            {one for part in parts for one in part.diagnostics},
-            key=lambda one: (one.span, one.code, one.message),
-        ),
+        sorted({one for part in parts for one in part.diagnostics}, key=lambda one: (one.span, one.code, one.message)),
         sorted({one for part in parts for one in part.notes}, key=lambda one: (one.span, one.message)),
         list(dict.fromkeys(one for part in parts for one in part.notices)),
         list(dict.fromkeys(one for part in parts for one in part.troubles)),
@@ -86,13 +81,8 @@ def _shards(files: list[Path]) -> list[list[Path]]:
     """Even shares of the work, each of whole packages."""
     groups: dict[Path, list[Path]] = defaultdict(list)
     for file in files:
-        groups[
-            next((folder for folder in file.parents if (folder / MANIFEST).is_file()), file.parent)
-        ].append(file)
-    sizes = {
-        folder: sum(file.stat().st_size for file in group if file.exists())
-        for folder, group in groups.items()
-    }
+        groups[next((folder for folder in file.parents if (folder / MANIFEST).is_file()), file.parent)].append(file)
+    sizes = {folder: sum(file.stat().st_size for file in group if file.exists()) for folder, group in groups.items()}
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = max(1, min(cores, len(groups), sum(sizes.values()) // _BYTES_FOR_A_PROCESS))
     shards: list[list[Path]] = [[] for _ in range(count)]
@@ -114,9 +104,7 @@ async def _check(paths: list[Path], backend: Backend | None) -> Report:
         while waiting:
             path = next(iter(waiting))
             snapshot = snapshot_of(Path(path))
-            covered = (
-                {path, *(own for own in snapshot.project.paths() if own in waiting)} if snapshot else {path}
-            )
+            covered = {path, *(own for own in snapshot.project.paths() if own in waiting)} if snapshot else {path}
             for done in covered:
                 del waiting[done]
             if snapshot is not None:
@@ -132,25 +120,17 @@ async def _check(paths: list[Path], backend: Backend | None) -> Report:
 def _add(report: Report, snapshot: Snapshot, covered: set[str]) -> None:
     project, compilation = snapshot.project, snapshot.compilation
     kernels = [kernel for path in covered for kernel in snapshot.kernels_in(path)]
-    found = [
-        one for one in snapshot.diagnostics if one.span.path in covered or one.span.path.endswith(".toml")
-    ]
+    found = [one for one in snapshot.diagnostics if one.span.path in covered or one.span.path.endswith(".toml")]
     notes = [note for note in snapshot.analysis.unchecked if note.span.path in covered]
     if compilation is not None:
         report.notices += compilation.notices
         report.troubles += filter(None, [compilation.trouble])
         failed = [
-            (k, reason)
-            for k in kernels
-            if (reason := compilation.failures.get(k.key)) and not compilation.trouble
+            (k, reason) for k in kernels if (reason := compilation.failures.get(k.key)) and not compilation.trouble
         ]
-        notes += [
-            Unchecked(kernel.name_span, f"`{kernel.name}` has no PTX: {reason}") for kernel, reason in failed
-        ]
-    spans = [
-        *(one.span for one in (*found, *notes)),
-        *(related.span for one in found for related in one.related),
-    ]
+        notes += [Unchecked(kernel.name_span, f"`{kernel.name}` has no PTX: {reason}") for kernel, reason in failed]
+    spans = [one.span for one in found] + [note.span for note in notes]
+    spans += [related.span for one in found for related in one.related]
     report.sources |= {span.path: source for span in spans if (source := project.source(span.path))}
     report.diagnostics += found
     report.notes += notes

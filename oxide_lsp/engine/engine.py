@@ -101,7 +101,7 @@ class Engine:
         while path in self._dirty and self._pump is not None:
             await asyncio.shield(self._pump)
         tracked = self._tracked(path)
-        return tracked and tracked.snapshot
+        return tracked.snapshot if tracked else None
 
     async def compiled(self, path: str, timeout: float | None = None) -> Snapshot | None:
         """The same once the compiler has answered, or when the time is up."""
@@ -149,9 +149,7 @@ class Engine:
             path, revision = next(iter(self._dirty)), self._revision
             arguments = (path, dict(self.documents), self._settings, revision)
             try:
-                found = await asyncio.get_running_loop().run_in_executor(
-                    self._thread, self._analyse, *arguments
-                )
+                found = await asyncio.get_running_loop().run_in_executor(self._thread, self._analyse, *arguments)
             except _OutdatedError:
                 continue
             except Exception:  # it costs this version of this file
@@ -185,9 +183,7 @@ class Engine:
             return
         snapshot, key = tracked.snapshot, tracked.snapshot.project.key
         self._project_of[path] = key
-        for other in [
-            p for p in self._dirty if self._project_of.get(p) == key and snapshot.project.source(p)
-        ]:
+        for other in [p for p in self._dirty if self._project_of.get(p) == key and snapshot.project.source(p)]:
             del self._dirty[other]
         if before := self._projects.get(key):
             before.cancel()

@@ -53,19 +53,13 @@ def facts(entry: Entry) -> str:
 
 def document(entries: Sequence[Entry], *remarks: str) -> str:
     """One PTX module with these entries, under comments that say where it comes from."""
-    lines = [
-        entries[0].compiler,
-        *(f"{entry.signature.entry}: {facts(entry)}" for entry in entries),
-        *remarks,
-    ]
+    lines = [entries[0].compiler, *(f"{entry.signature.entry}: {facts(entry)}" for entry in entries), *remarks]
     comments = "".join(f"// {line.replace(' ·', ',')}\n" for line in lines)
     return comments + listing.joined([entry.ptx for entry in entries])
 
 
 def _code(lines: Sequence[str]) -> str:
-    rest = [f"// ... {len(lines) - _MAX_LINES} more lines: the PTX lens opens them all"] * (
-        len(lines) > _MAX_LINES
-    )
+    rest = [f"// ... {len(lines) - _MAX_LINES} more lines: the PTX lens opens them all"] * (len(lines) > _MAX_LINES)
     return "\n".join(["```ptx", *lines[:_MAX_LINES], *rest, "```"])
 
 

@@ -23,18 +23,12 @@ class Snapshot:
     @property
     def diagnostics(self) -> list[Diagnostic]:
         problems = [problem.diagnostic for problem in self.project.problems]
-        return [
-            *problems,
-            *self.analysis.diagnostics,
-            *(self.compilation.diagnostics if self.compilation else ()),
-        ]
+        return [*problems, *self.analysis.diagnostics, *(self.compilation.diagnostics if self.compilation else ())]
 
     def kernels_in(self, path: str) -> list[Kernel]:
         """A file that several crates share has each kernel once."""
         found = {
-            kernel.name_span: kernel
-            for kernel in reversed(self.analysis.kernels)
-            if kernel.name_span.path == path
+            kernel.name_span: kernel for kernel in reversed(self.analysis.kernels) if kernel.name_span.path == path
         }
         return [found[span] for span in sorted(found)]
 
@@ -46,14 +40,10 @@ class Snapshot:
             if len(named) == 1:
                 return named[0]
             if named:
-                choices = ", ".join(
-                    kernel.name if name is None else kernel.qualified_name for kernel in named
-                )
+                choices = ", ".join(kernel.name if name is None else kernel.qualified_name for kernel in named)
                 raise ToolError(f"there are several kernels; name one of: {choices}")
         names = ", ".join(dict.fromkeys(kernel.name for kernel in own or self.analysis.kernels))
-        raise ToolError(
-            f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`"
-        )
+        raise ToolError(f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`")
 
     def crates_to_compile(self) -> list[Crate]:
         """Those with kernels, or with a syntax error that may have swallowed one."""
@@ -63,8 +53,7 @@ class Snapshot:
             for crate in program.crates
             if crate in with_kernels
             or any(
-                parsed.tree.root_node.has_error and b"#[kernel" in parsed.source.data
-                for parsed in crate.files.values()
+                parsed.tree.root_node.has_error and b"#[kernel" in parsed.source.data for parsed in crate.files.values()
             )
         ]
 
@@ -72,9 +61,7 @@ class Snapshot:
 async def compile_snapshot(backend: Backend, snapshot: Snapshot, arch: str | None = None) -> Compilation:
     merged = Compilation()
     for crate in snapshot.crates_to_compile():
-        request = Request(
-            snapshot.project, snapshot.analysis, crate, arch or snapshot.project.settings.compile.arch
-        )
+        request = Request(snapshot.project, snapshot.analysis, crate, arch or snapshot.project.settings.compile.arch)
         result = await backend.compile(request)
         merged.entries |= result.entries
         merged.failures |= result.failures

@@ -27,25 +27,13 @@ class Session:
         quote = next((mark for mark in "'\"" if mark not in self.file), None)
         if quote is None or "\n" in self.file:
             raise ToolError("cuda-gdb cannot name a file whose path has both kinds of quote; rename it")
-        script = [
-            "set breakpoint pending on",
-            f"break -source {quote}{self.file}{quote} -line {self.line}",
-            "run",
-        ]
-        return [
-            str(self.gdb),
-            "-q",
-            *(word for line in script for word in ("-ex", line)),
-            "--args",
-            *self.program,
-        ]
+        script = ["set breakpoint pending on", f"break -source {quote}{self.file}{quote} -line {self.line}", "run"]
+        return [str(self.gdb), "-q", *(word for line in script for word in ("-ex", line)), "--args", *self.program]
 
 
 def find_gdb(setting: str) -> Path:
     found = (
-        shutil.which(Path(setting).expanduser())
-        if setting
-        else shutil.which("cuda-gdb") or nvidia.program("cuda-gdb")
+        shutil.which(Path(setting).expanduser()) if setting else shutil.which("cuda-gdb") or nvidia.program("cuda-gdb")
     )
     if found is None and setting:
         raise ToolError(f"`debug.gdb` is {setting!r}, which is not a program; correct or remove it")

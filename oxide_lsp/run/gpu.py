@@ -51,9 +51,7 @@ def _ok(returned: tuple[Any, ...]) -> Any:
 @cache
 def _driver() -> tuple[Any, Device]:
     if sys.platform == "darwin":
-        raise ToolError(
-            "macOS has no NVIDIA driver; open this folder on a machine with an NVIDIA GPU, over SSH"
-        )
+        raise ToolError("macOS has no NVIDIA driver; open this folder on a machine with an NVIDIA GPU, over SSH")
     try:
         from cuda.bindings import driver
     except ImportError:
@@ -94,9 +92,7 @@ def launch(prepared: Prepared, warm_up: bool = True) -> Outcome:
         if about.shared_bytes:
             _ok(cuda.cuFuncSetAttribute(function, limit, about.shared_bytes))
         buffers = {name: value for name, value in prepared.values.items() if value.ndim}
-        addresses = {
-            name: owned(cuda.cuMemAlloc(max(v.nbytes, 1)), cuda.cuMemFree) for name, v in buffers.items()
-        }
+        addresses = {name: owned(cuda.cuMemAlloc(max(v.nbytes, 1)), cuda.cuMemFree) for name, v in buffers.items()}
         slots = _slots(prepared, {name: int(address) for name, address in addresses.items()})
         table = np.array([slot.ctypes.data for slot in slots], np.uint64)
         start, end = (owned(cuda.cuEventCreate(0), cuda.cuEventDestroy) for _ in range(2))

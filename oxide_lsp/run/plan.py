@@ -42,15 +42,11 @@ class _Sizes:
 def prepare(entry: Entry, trace: Trace, launches: Sequence[Launch], choices: Choices) -> Prepared:
     parameters = {p.name: p for p in entry.signature.parameters if p.kind is not Kind.EMPTY}
     for name in choices.arguments.keys() - parameters.keys():
-        raise ToolError(
-            f"`{entry.signature.entry}` has no parameter `{name}`; it has: {', '.join(parameters)}"
-        )
+        raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {', '.join(parameters)}")
     given = {name: values.parse(parameters[name], text) for name, text in choices.arguments.items()}
     sizes = _sizes(trace, launches, choices, given)
     if math.prod(sizes.block) > scenarios.MAX_BLOCK_THREADS:
-        raise ToolError(
-            f"a block has at most {scenarios.MAX_BLOCK_THREADS} threads, not {math.prod(sizes.block)}"
-        )
+        raise ToolError(f"a block has at most {scenarios.MAX_BLOCK_THREADS} threads, not {math.prod(sizes.block)}")
     made = {name: _default(parameter, sizes) for name, parameter in parameters.items() if name not in given}
     widths = {
         name: given[name].shape[-1]
@@ -59,15 +55,11 @@ def prepare(entry: Entry, trace: Trace, launches: Sequence[Launch], choices: Cho
         for name, parameter in parameters.items()
         if parameter.kind is Kind.MATRIX
     }
-    shared = next(
-        n for n in (choices.shared_bytes, sizes.shared_bytes, _shared(entry, trace)) if n is not None
-    )
+    shared = next(n for n in (choices.shared_bytes, sizes.shared_bytes, _shared(entry, trace)) if n is not None)
     assumed = [_describe(parameters[name], value) for name, value in made.items()]
     if choices.grid is None or choices.block is None:
         assumed.insert(0, f"the geometry is {sizes.source}")
-    description = Description(
-        entry.signature, sizes.grid, sizes.block, shared, widths, entry.compiler, tuple(assumed)
-    )
+    description = Description(entry.signature, sizes.grid, sizes.block, shared, widths, entry.compiler, tuple(assumed))
     return Prepared(description, entry.ptx, {**made, **given})
 
 
@@ -81,10 +73,8 @@ def _shared(entry: Entry, trace: Trace) -> int:
 def _sizes(trace: Trace, launches: Sequence[Launch], choices: Choices, given: Mapping[str, Array]) -> _Sizes:
     known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
     scenario, bench = max(known, key=lambda one: one.is_exact), scenarios.Bench(trace)
-    shared = scenario.launch and scenario.launch.config.shared.value
-    block = choices.block or bench.typical_block(
-        geometry.with_assumed_block(trace, scenario), alone=(1, 1, 1)
-    )
+    shared = scenario.launch.config.shared.value if scenario.launch else None
+    block = choices.block or bench.typical_block(geometry.with_assumed_block(trace, scenario), alone=(1, 1, 1))
     axes = sorted({0, *bench.thread_axes, *bench.block_axes})
     sized = [value for value in given.values() if value.ndim or value.dtype.kind in "iu"]
     fixed = {
@@ -96,9 +86,7 @@ def _sizes(trace: Trace, launches: Sequence[Launch], choices: Choices, given: Ma
         grid = bench.one_block(scenario)
         threads = math.prod(grid) * math.prod(block)
         if max([threads, *fixed.values()]) <= _MAX_DEFAULT_ELEMENTS:
-            return _Sizes(
-                grid, block, grid[0] * block[0], threads, fixed, shared, "that of a launch in the source"
-            )
+            return _Sizes(grid, block, grid[0] * block[0], threads, fixed, shared, "that of a launch in the source")
     lengths = [value.size for value in sized if value.ndim]
     if lengths:
         side = max(
@@ -111,15 +99,11 @@ def _sizes(trace: Trace, launches: Sequence[Launch], choices: Choices, given: Ma
     else:
         side = _SIDES[len(axes)] if bench.block_axes else max(block)
     # An integer may be a size, so the buffers must reach as far as it does.
-    counts = [
-        int(value) for value in sized if not value.ndim and int(value) ** len(axes) <= _MAX_DEFAULT_ELEMENTS
-    ]
+    counts = [int(value) for value in sized if not value.ndim and int(value) ** len(axes) <= _MAX_DEFAULT_ELEMENTS]
     reach = max([side, *(counts if len(axes) > 1 or not lengths else ())])
     x, y, z = (max(1, -(-reach // block[axis])) if axis in bench.block_axes else 1 for axis in range(3))
     length = max(lengths) if lengths else min(reach ** len(axes), values.MAX_ELEMENTS)
-    return _Sizes(
-        choices.grid or (x, y, z), block, side, length, {}, shared, "the one that its indexing implies"
-    )
+    return _Sizes(choices.grid or (x, y, z), block, side, length, {}, shared, "the one that its indexing implies")
 
 
 def _default(parameter: Parameter, sizes: _Sizes) -> Array:

@@ -35,11 +35,7 @@ def _listed(values: Array) -> list[Any]:
 
 
 def headline(about: Description, outcome: Outcome) -> str:
-    time = (
-        f"{outcome.milliseconds * 1000:.1f} µs"
-        if outcome.milliseconds < 1
-        else f"{outcome.milliseconds:.2f} ms"
-    )
+    time = f"{outcome.milliseconds * 1000:.1f} µs" if outcome.milliseconds < 1 else f"{outcome.milliseconds:.2f} ms"
     geometry = f"grid {shape(about.grid)}, block {shape(about.block)}"
     return f"{about.signature.entry} ran in {time} on {outcome.device.name} ({geometry})"
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from oxide_lsp.run.prepared import Array
 MAX_ELEMENTS = 2**28
 _SPECIAL = {"bool": "bool", "usize": "uint64", "isize": "int64", "char": "uint32"}
 _PREFIXES = {"u": "uint", "i": "int", "f": "float"}
-_FILLS = {"zeros": np.zeros, "ones": np.ones, "range": np.arange}
+_FILLS: dict[str, Callable[[int], Array]] = {"zeros": np.zeros, "ones": np.ones, "range": np.arange}
 
 
 def dtype(parameter: Parameter) -> np.dtype[Any]:
@@ -29,11 +30,7 @@ def dtype(parameter: Parameter) -> np.dtype[Any]:
 
 def parse(parameter: Parameter, text: str) -> Array:
     kind, is_scalar = dtype(parameter), parameter.kind is Kind.SCALAR
-    wanted = (
-        f"a `{parameter.element}`"
-        if is_scalar
-        else "`[1,2,3]`, `zeros:N`, `ones:N`, `range:N` or `@file.npy`"
-    )
+    wanted = f"a `{parameter.element}`" if is_scalar else "`[1,2,3]`, `zeros:N`, `ones:N`, `range:N` or `@file.npy`"
     try:
         value = _read(text.strip(), kind)
         if (value.ndim == 0) != is_scalar:
@@ -56,7 +53,7 @@ def _read(text: str, kind: np.dtype[Any]) -> Array:
     if fill := re.fullmatch(r"(zeros|ones|range):(\d+)", text):
         if int(fill[2]) > MAX_ELEMENTS:
             raise ValueError(f"a buffer may have {MAX_ELEMENTS} elements at most")
-        return np.asarray(_FILLS[fill[1]](int(fill[2]))).astype(kind)
+        return _FILLS[fill[1]](int(fill[2])).astype(kind)
     value = np.array(json.loads(text))
     if value.dtype.kind not in "biuf":
         raise ValueError("it is not made of numbers")

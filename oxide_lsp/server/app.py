@@ -25,9 +25,7 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (
         types.TEXT_DOCUMENT_DIAGNOSTIC,
         features.diagnostics,
-        types.DiagnosticOptions(
-            identifier="oxide-lsp", inter_file_dependencies=True, workspace_diagnostics=False
-        ),
+        types.DiagnosticOptions(identifier="oxide-lsp", inter_file_dependencies=True, workspace_diagnostics=False),
     ),
 ]
 

@@ -109,7 +109,7 @@ async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[st
     assert task is not None
     try:
         actions = await ls.engine.actions(ls.positions.path(target.uri) or target.uri, target.kernel)
-        async with ls.progress(f"{command.progress} {actions.kernel.name}", cancel=task.cancel):
+        async with ls.working(f"{command.progress} {actions.kernel.name}", cancel=task.cancel):
             return await command.act(ls, actions, target)
     except ToolError as error:
         ls.say(str(error), types.MessageType.Error)

@@ -25,9 +25,7 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     snapshot, path = found
     source = snapshot.project.program.sources[path]
     offset = ls.positions.offset(source, params.position)
-    is_first = (
-        snapshot.compilation is None and not snapshot.earlier and hovers.is_about_ptx(snapshot, path, offset)
-    )
+    is_first = snapshot.compilation is None and not snapshot.earlier and hovers.is_about_ptx(snapshot, path, offset)
     if is_first:
         later = await ls.engine.compiled(path, _PATIENCE)
         if later is None or later.project.source(path) != source:
@@ -37,7 +35,7 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     if shown is None:
         return None
     contents = types.MarkupContent(types.MarkupKind.Markdown, shown.markdown)
-    return types.Hover(contents, shown.span and ls.positions.range(source, shown.span))
+    return types.Hover(contents, ls.positions.range(source, shown.span) if shown.span else None)
 
 
 async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.CodeLens]:
@@ -48,13 +46,9 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
     names = [kernel.name for kernel in kernels]
     for kernel in kernels:
         where = publishing.location(ls.positions, snapshot, kernel.name_span)
-        target = {
-            "uri": where.uri,
-            "kernel": kernel.name if names.count(kernel.name) == 1 else kernel.qualified_name,
-        }
+        target = {"uri": where.uri, "kernel": kernel.name if names.count(kernel.name) == 1 else kernel.qualified_name}
         lenses += [
-            types.CodeLens(where.range, types.Command(c.lens, name, arguments=[target]))
-            for name, c in COMMANDS.items()
+            types.CodeLens(where.range, types.Command(c.lens, name, arguments=[target])) for name, c in COMMANDS.items()
         ]
     return lenses
 
@@ -64,9 +58,7 @@ def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:
     return lens
 
 
-async def diagnostics(
-    ls: Session, params: types.DocumentDiagnosticParams
-) -> types.RelatedFullDocumentDiagnosticReport:
+async def diagnostics(ls: Session, params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
     path = ls.positions.path(params.text_document.uri) or ""
     if ls.supports("text_document", "diagnostic"):
         ls.pushed.hand_over(path, is_pulled=True)

@@ -52,12 +52,8 @@ def initialize(ls: Session, params: types.InitializeParams) -> None:
 
 async def initialized(ls: Session, params: types.InitializedParams) -> None:
     if ls.supports("workspace", "did_change_watched_files", "dynamic_registration"):
-        watchers = types.DidChangeWatchedFilesRegistrationOptions(
-            [types.FileSystemWatcher(g) for g in _WATCHED]
-        )
-        registration = types.Registration(
-            "oxide-lsp/files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers
-        )
+        watchers = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher(g) for g in _WATCHED])
+        registration = types.Registration("oxide-lsp/files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
         ls.client_register_capability(types.RegistrationParams([registration]))
     await _pull_settings(ls)
 
@@ -72,11 +68,7 @@ async def _pull_settings(ls: Session) -> None:
 
 def _configure(ls: Session, section: object) -> None:
     """The section also holds the settings of the clients, which are not ours to check."""
-    own = (
-        {k: v for k, v in section.items() if k not in ("server", "trace")}
-        if isinstance(section, dict)
-        else section
-    )
+    own = {k: v for k, v in section.items() if k not in ("server", "trace")} if isinstance(section, dict) else section
     ls.configure(own)
 
 

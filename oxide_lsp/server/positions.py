@@ -42,9 +42,7 @@ class Positions:
         return source.line_starts[position.line] + len(units.decode(self._codec, "ignore").encode())
 
     def position(self, source: Source, offset: int) -> types.Position:
-        return types.Position(
-            source.line_of(offset), len(source.before(offset).encode(self._codec)) // self._unit
-        )
+        return types.Position(source.line_of(offset), len(source.before(offset).encode(self._codec)) // self._unit)
 
     def range(self, source: Source, span: Span) -> types.Range:
         return types.Range(self.position(source, span.start), self.position(source, span.end))
@@ -53,9 +51,7 @@ class Positions:
         for change in changes:
             data = encode(change.text)
             if isinstance(change, types.TextDocumentContentChangePartial):
-                start, end = sorted(
-                    self.offset(source, edge) for edge in (change.range.start, change.range.end)
-                )
+                start, end = sorted(self.offset(source, edge) for edge in (change.range.start, change.range.end))
                 data = source.data[:start] + data + source.data[end:]
             source = Source(source.path, data)
         return source

@@ -79,9 +79,7 @@ class Pushed:
     def _tell(self, path: str, force: bool = False) -> None:
         found: list[types.Diagnostic] = []
         for files in () if path in self._pulled else self._projects.values():
-            found += (
-                [one for one in files.get(path, ()) if one not in found] if found else files.get(path, ())
-            )
+            found += [one for one in files.get(path, ()) if one not in found] if found else files.get(path, ())
         if force or found != self._told.get(path, []):
             self._told[path] = found
             self._send(path, found)

@@ -59,7 +59,7 @@ class Session(LanguageServer):
             self.say_once(f"{error}. The editor's settings are ignored until that is fixed")
 
     @contextlib.asynccontextmanager
-    async def progress(self, title: str, cancel: Callable[[], object] | None = None) -> AsyncIterator[None]:
+    async def working(self, title: str, cancel: Callable[[], object] | None = None) -> AsyncIterator[None]:
         token, reporter = f"oxide-lsp/{next(self._tokens)}", self.work_done_progress
         if self.supports("window", "work_done_progress"):
             with contextlib.suppress(JsonRpcException):
@@ -91,9 +91,7 @@ class Session(LanguageServer):
         return await asyncio.shield(self._answers[root])
 
     async def _ask(self, root: Path) -> bool:
-        question = (
-            f"oxide-lsp: trust {root}? Compiling its kernels runs its macros and the tools that it names."
-        )
+        question = f"oxide-lsp: trust {root}? Compiling its kernels runs its macros and the tools that it names."
         actions = [types.MessageActionItem(title) for title in (_TRUST, _REFUSE)]
         try:
             asked = types.ShowMessageRequestParams(types.MessageType.Warning, question, actions)
@@ -106,20 +104,14 @@ class Session(LanguageServer):
         return True
 
     def updated(self, snapshot: Snapshot) -> None:
-        opened: dict[str, list[types.Diagnostic]] = {
-            p: [] for p in self.versions if snapshot.project.source(p)
-        }
+        opened: dict[str, list[types.Diagnostic]] = {p: [] for p in self.versions if snapshot.project.source(p)}
         self.pushed.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
         compilation = snapshot.compilation
         if compilation is not None:
             for message in filter(None, (compilation.trouble, *compilation.notices)):
                 self.say_once(message)
         has_news = compilation is None or compilation.diagnostics
-        if (
-            has_news
-            and self.supports("workspace", "diagnostics", "refresh_support")
-            and self.pushed.is_pulled
-        ):
+        if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:
             self.workspace_diagnostic_refresh(None)
 
     def dropped(self, project: str) -> None:
@@ -130,7 +122,7 @@ class Session(LanguageServer):
             if (await asyncio.wait([task], timeout=_PROGRESS_DELAY))[1] and all(
                 a.done() for a in self._answers.values()
             ):
-                async with self.progress("Compiling kernels"):
+                async with self.working("Compiling kernels"):
                     await asyncio.wait([task])
 
         shown = asyncio.ensure_future(show())
@@ -138,7 +130,5 @@ class Session(LanguageServer):
         shown.add_done_callback(self._tasks.discard)
 
     def _publish(self, path: str, diagnostics: list[types.Diagnostic]) -> None:
-        published = types.PublishDiagnosticsParams(
-            self.positions.uri(path), diagnostics, self.versions.get(path)
-        )
+        published = types.PublishDiagnosticsParams(self.positions.uri(path), diagnostics, self.versions.get(path))
         self.text_document_publish_diagnostics(published)

@@ -37,11 +37,7 @@ def ending(status: int | None) -> str:
 
 
 async def run(
-    command: Sequence[str | Path],
-    *,
-    timeout: float,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    command: Sequence[str | Path], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Finished:
     """`env` is added to ours. Cancelling the call kills the program and its children."""
     name = Path(command[0]).name
@@ -56,9 +52,7 @@ async def run(
             start_new_session=True,
         )
     except OSError as error:
-        raise ToolError(
-            f"{command[0]} could not be started ({error.strerror}); check that it is installed"
-        ) from None
+        raise ToolError(f"{command[0]} could not be started ({error.strerror}); check that it is installed") from None
     try:
         stdout, stderr = await asyncio.wait_for(process.communicate(), timeout)
     except TimeoutError:

@@ -41,6 +41,13 @@ class Worker:
             raise result
         return cast(R, result)
 
+    async def call_twice(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """A worker may be killed from outside. Only a second death is the call's doing."""
+        try:
+            return await self.call(timeout, function, *args, **kwargs)
+        except WorkerDiedError:
+            return await self.call(timeout, function, *args, **kwargs)
+
     async def stop(self) -> None:
         process, self._process = self._process, None
         if process is not None:
@@ -85,7 +92,7 @@ class Worker:
 
     async def _last_words(self) -> str:
         process, self._process = self._process, None
-        status = process and await process.wait()
+        status = await process.wait() if process else None
         assert self._log is not None
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()

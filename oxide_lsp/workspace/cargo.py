@@ -61,9 +61,7 @@ def read_package(folder: Path, files: Files) -> Package:
     name = str(about.get("name", folder.name))
     dependencies = dict(_dependencies(table, folder, _table(shared, "dependencies"), workspace))
     features = _features(_table(table, "features"), dependencies)
-    return Package(
-        folder, workspace, str(edition), tuple(_targets(folder, name, table)), dependencies, features
-    )
+    return Package(folder, workspace, str(edition), tuple(_targets(folder, name, table)), dependencies, features)
 
 
 def locked(package: Package, name: str, files: Files) -> list[dict[str, Any]]:
@@ -104,10 +102,7 @@ def _dependencies(
             if entry.get("workspace"):
                 entry, base = _table(shared, name), workspace
             path = _within(base, entry["path"]) if "path" in entry else None
-            yield (
-                name.replace("-", "_"),
-                Dependency(str(entry.get("package", name)), path, str(entry.get("tag", ""))),
-            )
+            yield (name.replace("-", "_"), Dependency(str(entry.get("package", name)), path, str(entry.get("tag", ""))))
 
 
 def _features(table: dict[str, Any], dependencies: Mapping[str, Dependency]) -> frozenset[str]:
@@ -137,9 +132,5 @@ def _targets(folder: Path, name: str, table: dict[str, Any]) -> Iterator[Target]
         if (folder / subfolder).is_dir():
             roots |= {path: path.stem for path in sorted((folder / subfolder).glob("*.rs"))}
             roots |= {path: path.parent.name for path in sorted((folder / subfolder).glob("*/main.rs"))}
-        roots |= {
-            _within(folder, e["path"]): str(e.get("name", name)) for e in _tables(table, kind) if "path" in e
-        }
-    yield from (
-        Target(_names(title), path, False) for path, title in roots.items() if path != root and path.is_file()
-    )
+        roots |= {_within(folder, e["path"]): str(e.get("name", name)) for e in _tables(table, kind) if "path" in e}
+    yield from (Target(_names(title), path, False) for path, title in roots.items() if path != root and path.is_file())

@@ -78,9 +78,7 @@ class Files:
             try:
                 self._parsed[path] = parse(source, previous)
             except RefusedError as error:
-                return problem(
-                    Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error)
-                )
+                return problem(Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error))
         return self._parsed[path]
 
     def toml(self, path: str, code: str) -> dict[str, Any] | Problem | None:

@@ -62,9 +62,7 @@ def load_project(path: Path, files: Files, base: Settings) -> Project | None:
     for root in _possible_roots(path, files, is_loose=package is None):
         if mentions or _mentions_cuda(files.source(key(root))):
             library = [target for target in package.targets if target.is_library] if package else []
-            project = _load(
-                key(root), package, (*library, Target(_crate_name(root), root, False)), files, base
-            )
+            project = _load(key(root), package, (*library, Target(_crate_name(root), root, False)), files, base)
             if project.source(key(path)) is not None:
                 return project
     return None
@@ -73,9 +71,7 @@ def load_project(path: Path, files: Files, base: Settings) -> Project | None:
 def _mentions_cuda(source: Source | Problem | None) -> bool:
     # A file that was refused unread may have kernels, so the user must hear of it.
     data = source.data if isinstance(source, Source) else source.source.data if source else None
-    return data is not None and (
-        any(word in data for word in _MENTIONS) or (isinstance(source, Problem) and not data)
-    )
+    return data is not None and (any(word in data for word in _MENTIONS) or (isinstance(source, Problem) and not data))
 
 
 def _may_have_kernels(package: Package, files: Files) -> bool:
@@ -105,9 +101,7 @@ def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:
     yield path
 
 
-def _load(
-    name: str, package: Package | None, targets: tuple[Target, ...], files: Files, base: Settings
-) -> Project:
+def _load(name: str, package: Package | None, targets: tuple[Target, ...], files: Files, base: Settings) -> Project:
     problems: dict[str, Problem] = {}
     specs: dict[str, CrateSpec] = {}
     origins: dict[str, Origin] = {}
@@ -127,9 +121,7 @@ def _load(
                         add(other, (library,))
         renamed = {alias: dependency.package.replace("-", "_") for alias, dependency in dependencies.items()}
         for target in some:
-            specs[key(target.root)] = CrateSpec(
-                target.name, key(target.root), local, renamed, device.generation
-            )
+            specs[key(target.root)] = CrateSpec(target.name, key(target.root), local, renamed, device.generation)
 
     def provide(path: str) -> Parsed | None:
         found = files.rust(path)
@@ -156,7 +148,5 @@ def _settings(folder: Path, files: Files, base: Settings) -> tuple[Settings, Pro
             try:
                 return settings.from_file(base, table), None
             except ToolError as error:
-                return base, problem(
-                    source, BAD_SETTINGS, f"{error}. This file is ignored until that is fixed"
-                )
+                return base, problem(source, BAD_SETTINGS, f"{error}. This file is ignored until that is fixed")
     return base, None

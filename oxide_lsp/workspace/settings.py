@@ -22,12 +22,8 @@ def setting(default: Any, description: str, pattern: str | None = None) -> Any:
 class Compile:
     enable: bool = setting(True, "Compile kernels in the background, for compiler errors and PTX.")
     arch: str = setting("sm_80", "The GPU architecture of the PTX that is shown.", ARCHITECTURE)
-    rustc: str = setting(
-        "", "The rustc to use. By default the project's pinned toolchain if installed, else yours."
-    )
-    llvm: str = setting(
-        "auto", "Which LLVM emits PTX: `auto`, `llvmlite` or `toolchain`.", "auto|llvmlite|toolchain"
-    )
+    rustc: str = setting("", "The rustc to use. By default the project's pinned toolchain if installed, else yours.")
+    llvm: str = setting("auto", "Which LLVM emits PTX: `auto`, `llvmlite` or `toolchain`.", "auto|llvmlite|toolchain")
     timeout: float = setting(60.0, "Seconds after which a compiler is stopped.")
 
 
@@ -72,13 +68,9 @@ def _checked(name: str, value: object, current: object, about: Mapping[str, Any]
     if isinstance(current, float):
         is_valid = type(value) in (int, float) and isinstance(value, int | float) and value > 0
     else:
-        is_valid = type(value) is type(current) and (
-            not about["pattern"] or re.fullmatch(about["pattern"], str(value))
-        )
+        is_valid = type(value) is type(current) and bool(re.fullmatch(about["pattern"] or "(?s).*", str(value)))
     if not is_valid:
-        raise ToolError(
-            f"`{name}` cannot be {value!r}; give a value like {current!r}. {about['description']}"
-        )
+        raise ToolError(f"`{name}` cannot be {value!r}; give a value like {current!r}. {about['description']}")
     return value
 
 

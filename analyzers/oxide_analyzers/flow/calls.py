@@ -89,9 +89,7 @@ def _known(m: Machine, call: device.Call, subject: Value, held: Value) -> Value 
     if name in ("unwrap", "expect"):
         return terms.opaque("payload", held)
     if held.op is Op.FOREIGN:
-        return (
-            arithmetic.method(held, name, [m.as_term(a) for a in call.arguments]) if call.arguments else None
-        )
+        return arithmetic.method(held, name, [m.as_term(a) for a in call.arguments]) if call.arguments else None
     return arithmetic.method(held, name, [m.as_term(argument) for argument in call.arguments])
 
 

@@ -96,9 +96,7 @@ def write_collisions(lanes: Lanes, writes: Sequence[Access]) -> Outcome[Access, 
     return outcome
 
 
-def read_collisions(
-    lanes: Lanes, reads: Sequence[Access], writes: Sequence[Access]
-) -> Outcome[Access, Collision]:
+def read_collisions(lanes: Lanes, reads: Sequence[Access], writes: Sequence[Access]) -> Outcome[Access, Collision]:
     """For each read of a buffer, another thread's write to the element that it reads."""
     accesses = [*writes, *reads]
     live, phases = _phases(lanes, accesses)
@@ -112,9 +110,7 @@ def read_collisions(
             if touches.access < len(writes) or outcome.get(accesses[touches.access]):
                 continue
             at = np.searchsorted(elements, touches.elements).clip(max=len(elements) - 1)
-            hit = (elements[at] == touches.elements) & _apart(
-                lanes, owners[at], touches.lanes, between_blocks
-            )
+            hit = (elements[at] == touches.elements) & _apart(lanes, owners[at], touches.lanes, between_blocks)
             if hit.any():
                 i = int(hit.argmax())
                 writer, reader = (lanes.threads.thread(lane) for lane in (owners[at[i]], touches.lanes[i]))

@@ -24,9 +24,7 @@ def read_contract(m: Machine, kernel: Kernel) -> Contract:
 
     def listed(key: str) -> list[list[Node]]:
         run = options.get(key, [])
-        return (
-            nodes.split_tokens(run[0]) if len(run) == 1 and run[0].type == "token_tree" else [run][: len(run)]
-        )
+        return nodes.split_tokens(run[0]) if len(run) == 1 and run[0].type == "token_tree" else [run][: len(run)]
 
     shared = numbers(listed("dynamic_shared_range")) or numbers(listed("dynamic_shared")) * 2
     has_contract = Meaning.CONTRACT in kernel.attributes

@@ -30,9 +30,7 @@ def type_of(m: Machine, expression: Node) -> str | None:
     kind = expression.type
     if kind in ("integer_literal", "float_literal"):
         literal = nodes.text(expression)
-        return next(
-            (t for t in PRIMITIVES if literal.endswith(t) and (t[0] != "f" or "x" not in literal)), None
-        )
+        return next((t for t in PRIMITIVES if literal.endswith(t) and (t[0] != "f" or "x" not in literal)), None)
     if kind == "type_cast_expression":
         return primitive(nodes.field(expression, "type"))
     if kind == "parenthesized_expression":
@@ -43,11 +41,7 @@ def type_of(m: Machine, expression: Node) -> str | None:
         return variable.type if isinstance(variable, Variable) else None
     target = m.resolve(expression, Space.VALUE)
     is_constant = isinstance(target, Item) and target.kind == "const_item"
-    return (
-        primitive(target.node.child_by_field_name("type"))
-        if isinstance(target, Item) and is_constant
-        else None
-    )
+    return primitive(target.node.child_by_field_name("type")) if isinstance(target, Item) and is_constant else None
 
 
 def annotated(m: Machine, value: Value, written: Node) -> Value:
@@ -106,9 +100,7 @@ def _indirect(m: Machine, name: str, written: Node, depth: int) -> Value:
     return Pointer(_buffer(m, name, memory, length, nodes.field(inner, "element"), written), length=length)
 
 
-def _buffer(
-    m: Machine, name: str, memory: Memory, length: Term | None, element: Node, written: Node
-) -> Buffer:
+def _buffer(m: Machine, name: str, memory: Memory, length: Term | None, element: Node, written: Node) -> Buffer:
     return Buffer(name, memory, length, primitive(element), m.site(written))
 
 
@@ -135,9 +127,7 @@ def _struct(m: Machine, name: str, struct: Item, depth: int) -> Value:
     else:
         entries = [entry for entry in nodes.parts(body) if entry.type == "field_declaration"]
         typed = {nodes.name(nodes.field(entry, "name")): nodes.field(entry, "type") for entry in entries}
-    return Record(
-        {key: parameter(m, f"{name}.{key}", node, depth + 1) for key, node in typed.items()}, struct
-    )
+    return Record({key: parameter(m, f"{name}.{key}", node, depth + 1) for key, node in typed.items()}, struct)
 
 
 def static(m: Machine, item: Item) -> Value:
@@ -147,10 +137,7 @@ def static(m: Machine, item: Item) -> Value:
     if isinstance(target, Item) and target.kind == "type_item" and not nodes.generic_arguments(written):
         written, scope = nodes.field(target.node, "type"), target.scope
     arguments = nodes.generic_arguments(written)
-    if (
-        m.resolver.meaning(scope, nodes.path_of(written), Space.TYPE) is not Meaning.SHARED_ARRAY
-        or not arguments[1:]
-    ):
+    if m.resolver.meaning(scope, nodes.path_of(written), Space.TYPE) is not Meaning.SHARED_ARRAY or not arguments[1:]:
         return m.foreign()
     site = item.site(nodes.field(item.node, "name"))
     with m.inside(Frame(item, scope, lambda start, end: site)):

@@ -8,17 +8,7 @@ from oxide_analyzers.flow import declared, terms
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import TRUE, Op, Term, global_id
 from oxide_analyzers.flow.trace import ApiCall, IndexMade
-from oxide_analyzers.flow.values import (
-    UNIT,
-    Buffer,
-    Maybe,
-    Memory,
-    Pointer,
-    ThreadIndex,
-    Value,
-    Via,
-    tuple_of,
-)
+from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, ThreadIndex, Value, Via, tuple_of
 from oxide_analyzers.model.dialect import Api, Meaning
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.syntax import nodes

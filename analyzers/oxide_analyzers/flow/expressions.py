@@ -8,17 +8,7 @@ from oxide_analyzers.flow import arithmetic, declared, functions, iterators, ter
 from oxide_analyzers.flow.control import only_if
 from oxide_analyzers.flow.machine import Deferred, Frame, Machine, handles
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.values import (
-    UNIT,
-    Maybe,
-    Pointer,
-    Record,
-    Reference,
-    Value,
-    Via,
-    terms_in,
-    tuple_of,
-)
+from oxide_analyzers.flow.values import UNIT, Maybe, Pointer, Record, Reference, Value, Via, terms_in, tuple_of
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Item
@@ -82,9 +72,7 @@ def _path(m: Machine, node: Node) -> Value:
         return Record({}, target)
     if target.key not in m.statics:
         m.statics[target.key] = m.foreign()  # what a constant that refers to itself sees
-        m.statics[target.key] = (
-            declared.static(m, target) if target.kind == "static_item" else _const(m, target)
-        )
+        m.statics[target.key] = declared.static(m, target) if target.kind == "static_item" else _const(m, target)
     return m.statics[target.key]
 
 

@@ -53,9 +53,7 @@ def bind_parameters(m: Machine, parameters: Node, arguments: list[Value]) -> Non
         mutable = nodes.has_child(parameter, "mutable_specifier")
         if parameter.type == "self_parameter":
             by_reference = nodes.has_child(parameter, "&")
-            m.bind(
-                "self", value if by_reference and mutable else m.deref(value), mutable and not by_reference
-            )
+            m.bind("self", value if by_reference and mutable else m.deref(value), mutable and not by_reference)
         elif parameter.type == "parameter":
             kind = declared.primitive(parameter.child_by_field_name("type"))
             patterns.match(m, nodes.field(parameter, "pattern"), value, mutable, kind)
@@ -83,9 +81,7 @@ def _closure(m: Machine, node: Node) -> Value:
     return Function(run)
 
 
-def _enter(
-    m: Machine, identity: object, frame: Frame, arguments: list[Value], body: Callable[[], Value]
-) -> Value:
+def _enter(m: Machine, identity: object, frame: Frame, arguments: list[Value], body: Callable[[], Value]) -> Value:
     if identity in m.entered or len(m.entered) >= _MAX_DEPTH or m.is_exhausted:
         return m.unfollowed(*(a for a in arguments if not isinstance(a, Function)))
     path, known = m.state.path, set(m.state.values)

@@ -47,18 +47,12 @@ def method_names(kernel: str) -> list[str]:
 
 
 def call(m: Machine, call: Call, api: Api) -> Value | None:
-    meaning, arguments, site = (
-        api.meaning,
-        [m.deref(argument) for argument in call.arguments],
-        m.site(call.node),
-    )
+    meaning, arguments, site = (api.meaning, [m.deref(argument) for argument in call.arguments], m.site(call.node))
     if meaning is Meaning.CONFIG_FOR_ELEMENTS and len(arguments) == 1:
         blocks = terms.div_ceil(m.as_term(arguments[0]), _DEFAULT_BLOCK)
         return _config(tuple_of(blocks, ONE, ONE), tuple_of(_DEFAULT_BLOCK, ONE, ONE), ZERO, {"": site})
     if meaning is Meaning.CONFIG_OF_RANK and len(arguments) == 3:
-        sites = dict(
-            zip(("grid_dim", "block_dim", "shared_mem_bytes"), map(m.site, call.written), strict=True)
-        )
+        sites = dict(zip(("grid_dim", "block_dim", "shared_mem_bytes"), map(m.site, call.written), strict=True))
         grid, block = (_pad(m, arguments[i], api.detail, m.site(call.written[i])) for i in (0, 1))
         return _config(grid, block, arguments[2], {"": site, **sites})
     if meaning in (Meaning.BUFFER_FROM_HOST, Meaning.BUFFER_OF_LENGTH) and len(arguments) == 2:
@@ -67,9 +61,9 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
         if meaning is Meaning.BUFFER_OF_LENGTH:
             length = m.as_term(source)
         else:
-            series = iterators.as_series(m, source) if isinstance(source, Series | Record) else None
-            length, element = (series and series.count) or m.foreign(), element or (series and series.element)
-        return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element or None, site), length=length))
+            series = iterators.as_series(m, source if isinstance(source, Series | Record) else m.foreign())
+            length, element = series.count or m.foreign(), element or series.element
+        return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element, site), length=length))
     if meaning is Meaning.ROW_WIDTH and len(arguments) == 2:
         sites = {"width": m.site(call.written[1])}
         return Record({"buffer": arguments[0], "width": arguments[1]}, meaning, sites)
@@ -84,9 +78,7 @@ def _pad(m: Machine, value: Value, rank: int, site: Site) -> Record:
 
 
 def _config(grid: Value, block: Value, shared: Value, sites: dict[str, Site]) -> Record:
-    return Record(
-        {"grid_dim": grid, "block_dim": block, "shared_mem_bytes": shared}, Meaning.LAUNCH_CONFIG, sites
-    )
+    return Record({"grid_dim": grid, "block_dim": block, "shared_mem_bytes": shared}, Meaning.LAUNCH_CONFIG, sites)
 
 
 def load_module(m: Machine, call: Call) -> Value | None:
@@ -183,10 +175,7 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
 
 def _macro_argument(m: Machine, node: Node) -> Argument:
     if node.type == "call_expression":
-        wrapper, inner = (
-            nodes.text(nodes.field(node, "function")),
-            nodes.operands(nodes.field(node, "arguments")),
-        )
+        wrapper, inner = (nodes.text(nodes.field(node, "function")), nodes.operands(nodes.field(node, "arguments")))
         if wrapper in ("slice", "slice_mut") and len(inner) == 1:
             return Argument(m.site(node), m.deref(m.eval(inner[0])), wrapper)
     return Argument(m.site(node), m.deref(m.eval(node)), None, declared.type_of(m, node))

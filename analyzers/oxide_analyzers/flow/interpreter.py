@@ -1,5 +1,6 @@
 """Trace a kernel, or a host function that launches kernels."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 
 # Importing these registers the evaluation of each kind of syntax.
@@ -12,6 +13,10 @@ from oxide_analyzers.flow.values import Pointer, Value, parts_of
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Item, Program, Site
 from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.parse import MAX_NESTING
+
+# The walk is recursive, and takes about a dozen calls for each level of nesting that the parser allows.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 24 * MAX_NESTING))
 
 Observer = Callable[[Site, Value], None]
 
@@ -71,9 +76,7 @@ def _execute(m: Machine, item: Item, kernel: Kernel | None) -> None:
         written = parameter.child_by_field_name("type")
         name = names[index] if index < len(names) else f"{item.name} argument {index}"
         trace.parameters.append(m.foreign() if written is None else declared.parameter(m, name, written))
-    trace.buffers = [
-        p.buffer for value in trace.parameters for p in parts_of(value) if isinstance(p, Pointer)
-    ]
+    trace.buffers = [p.buffer for value in trace.parameters for p in parts_of(value) if isinstance(p, Pointer)]
     functions.bind_parameters(m, listed, trace.parameters)
     if kernel is not None:
         trace.contract = read_contract(m, kernel)

@@ -31,9 +31,7 @@ def _range(m: Machine, node: Node) -> Value:
 def of_length(m: Machine, count: Term, element: str | None = None) -> Series:
     """`count` elements that we know nothing else of."""
     content = m.foreign()
-    return Series(
-        lambda k: terms.less(k, count), lambda k: terms.opaque("item", content, k), count, None, element
-    )
+    return Series(lambda k: terms.less(k, count), lambda k: terms.opaque("item", content, k), count, None, element)
 
 
 def as_series(m: Machine, value: Value) -> Series:
@@ -96,19 +94,13 @@ def method(m: Machine, series: Series, name: str, arguments: list[Value]) -> Val
         )
     if name == "contains" and series.bounds is not None:
         (start, end), tested = series.bounds, m.as_term(argument)
-        return terms.both(
-            terms.negate(terms.less(tested, start)), TRUE if end is None else terms.less(tested, end)
-        )
+        return terms.both(terms.negate(terms.less(tested, start)), TRUE if end is None else terms.less(tested, end))
     if name not in ("step_by", "skip", "take"):
         return None
     n = m.as_term(argument)
     if name == "step_by":
-        return Series(
-            lambda k: series.has(k * n), lambda k: series.item(k * n), count and terms.div_ceil(count, n)
-        )
+        return Series(lambda k: series.has(k * n), lambda k: series.item(k * n), count and terms.div_ceil(count, n))
     if name == "skip":
         return Series(lambda k: series.has(k + n), lambda k: series.item(k + n))
     limit = count and terms.binary(Op.MIN, count, n)
-    return replace(
-        series, has=lambda k: terms.both(series.has(k), terms.less(k, n)), count=limit, bounds=None
-    )
+    return replace(series, has=lambda k: terms.both(series.has(k), terms.less(k, n)), count=limit, bounds=None)

@@ -110,9 +110,7 @@ class Lanes:
         return self.widen(self.value(term))
 
     def widen(self, values: Values) -> NDArray[np.float64]:
-        return (
-            values if isinstance(values, np.ndarray) and values.ndim else np.full(self.threads.count, values)
-        )
+        return values if isinstance(values, np.ndarray) and values.ndim else np.full(self.threads.count, values)
 
     def reached(self, guard: Term) -> NDArray[np.float64]:
         """For each thread: 1 if it gets here, 0 if it does not, NaN if that is unknown."""
@@ -216,6 +214,10 @@ def _both(a: Values, b: Values) -> Values:
     return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product.sum()) else product
 
 
+def _all(*parts: Values) -> Values:
+    return reduce(_both, parts)
+
+
 def _nonzero(divisor: Values) -> Values:
     return divisor if divisor.all() else np.where(divisor == 0, UNKNOWN, divisor)
 
@@ -251,7 +253,4 @@ _ARITHMETIC: dict[Op, Callable[..., Values]] = {
     Op.LESS: lambda a, b: (a < b) + (a - b) * 0,
     Op.EQUAL: lambda a, b: (a == b) + (a - b) * 0,
 }
-_LOGIC: dict[Op, Callable[..., Values]] = {
-    Op.NOT: lambda a: 1 - a,
-    Op.ALL: lambda *parts: reduce(_both, parts),
-}
+_LOGIC: dict[Op, Callable[..., Values]] = {Op.NOT: lambda a: 1 - a, Op.ALL: _all}

@@ -7,18 +7,7 @@ from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import FALSE, TRUE, Op, Term
 from oxide_analyzers.flow.trace import Action, ApiCall
-from oxide_analyzers.flow.values import (
-    UNIT,
-    Function,
-    Maybe,
-    Memory,
-    Pointer,
-    Reference,
-    Value,
-    Via,
-    merge,
-    terms_in,
-)
+from oxide_analyzers.flow.values import UNIT, Function, Maybe, Memory, Pointer, Reference, Value, Via, merge, terms_in
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.syntax import nodes
@@ -95,11 +84,7 @@ def _transmuted(m: Machine, call: Call) -> Meaning:
     if holder is not None and holder.type == "let_declaration":
         stated += holder.children_by_field_name("type")
     apis = [m.resolver.api(m.resolve(written, Space.TYPE)) for written in stated]
-    return (
-        Meaning.THREAD_INDEX
-        if any(a and a.meaning is Meaning.THREAD_INDEX for a in apis)
-        else Meaning.NO_EFFECT
-    )
+    return Meaning.THREAD_INDEX if any(a and a.meaning is Meaning.THREAD_INDEX for a in apis) else Meaning.NO_EFFECT
 
 
 def _read(m: Machine, call: Call, pointer: Pointer, name: str) -> Value:

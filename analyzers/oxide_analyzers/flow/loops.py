@@ -92,13 +92,7 @@ def _link(loop: Loop, top: Value, bottom: Value) -> bool:
 
 
 def _leave(
-    m: Machine,
-    node: Node,
-    loop: Loop,
-    entry: State,
-    top: dict[Variable, Value],
-    exits: Exits,
-    left_early: bool,
+    m: Machine, node: Node, loop: Loop, entry: State, top: dict[Variable, Value], exits: Exits, left_early: bool
 ) -> Value:
     """Goes on after the loop, with every thread that entered it."""
     ends = [state for state, _ in exits.breaks if state.is_live]

@@ -326,9 +326,7 @@ class Machine:
         loaded = self.load(pointer)
         if self.on_device and self.state.is_live:
             reach = self.reach(self.foreign() if self.has_spun else TRUE)
-            self.trace.accesses.append(
-                Access(site, reach, pointer, action, value, self.epoch, self.grid_epoch)
-            )
+            self.trace.accesses.append(Access(site, reach, pointer, action, value, self.epoch, self.grid_epoch))
             self.trace.origins.setdefault(loaded, site)
             self.writes += action is not Action.READ
         return loaded

@@ -29,9 +29,7 @@ def _macro(m: Machine, node: Node) -> Value:
     name = path[-1] if path else ""
     target = m.resolver.resolve(m.frame.scope, path, Space.MACRO)
     meaning = m.resolver.macro(m.frame.scope, path)
-    if meaning is Meaning.LAUNCH or (
-        isinstance(target, Item) and name in ("cuda_launch", "cuda_launch_async")
-    ):
+    if meaning is Meaning.LAUNCH or (isinstance(target, Item) and name in ("cuda_launch", "cuda_launch_async")):
         return _launch(m, tokens) or _unknown(m, tokens)
     if isinstance(target, Item):
         return _expand(m, node, target, tokens) or _unknown(m, tokens)
@@ -48,9 +46,7 @@ def _frame(m: Machine, piece: Fragment) -> Frame:
     """The current frame, for a fragment that was parsed on its own."""
     locate, shift = m.frame.locate, piece.shift
     # The kernel macros do not look inside other macros' arguments.
-    return replace(
-        m.frame, locate=lambda start, end: locate(start + shift, end + shift), rewrites_indices=False
-    )
+    return replace(m.frame, locate=lambda start, end: locate(start + shift, end + shift), rewrites_indices=False)
 
 
 def evaluate(m: Machine, run: list[Node]) -> Value:
@@ -98,15 +94,11 @@ def _launch(m: Machine, tokens: Node) -> Value | None:
         return None
     entries = [e for e in nodes.parts(nodes.field(piece.node, "body")) if e.type == "field_initializer"]
     with m.inside(_frame(m, piece)):
-        return host.launch_macro(
-            m, {nodes.text(nodes.field(e, "field")): nodes.field(e, "value") for e in entries}
-        )
+        return host.launch_macro(m, {nodes.text(nodes.field(e, "field")): nodes.field(e, "value") for e in entries})
 
 
 def _expand(m: Machine, call: Node, definition: Item, tokens: Node) -> Value | None:
-    expansion = (
-        None if m.entered.count(definition.key) >= _MAX_EXPANSIONS else expand(definition.node, tokens)
-    )
+    expansion = None if m.entered.count(definition.key) >= _MAX_EXPANSIONS else expand(definition.node, tokens)
     if expansion is None or m.is_exhausted:
         return None
     frame, site = m.scoped(), m.site(call)

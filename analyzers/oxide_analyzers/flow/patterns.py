@@ -85,11 +85,7 @@ def _entries(children: list[Node]) -> list[Node]:
 
 def _part(m: Machine, value: Value, name: str) -> Value:
     """A field as a pattern binds it: through `&mut`, it is a reference again."""
-    return (
-        Reference(value.variable, (*value.path, name))
-        if isinstance(value, Reference)
-        else m.field_of(value, name)
-    )
+    return Reference(value.variable, (*value.path, name)) if isinstance(value, Reference) else m.field_of(value, name)
 
 
 def _positional(m: Machine, patterns: list[Node], value: Value) -> Term:

@@ -126,9 +126,7 @@ def _subslice(m: Machine, held: Value, range_: Series) -> Value:
 def fetch(m: Machine, site: Site, address: Value, action: Action = Action.READ) -> Value:
     if isinstance(address, Reference):
         return m.read(address)
-    return m.each(
-        address, lambda one: m.access(site, one, action) if isinstance(one, Pointer) else m.foreign()
-    )
+    return m.each(address, lambda one: m.access(site, one, action) if isinstance(one, Pointer) else m.foreign())
 
 
 def store(m: Machine, site: Site, address: Value, value: Value, action: Action = Action.WRITE) -> Value:

@@ -97,9 +97,7 @@ def _bind(parameter: Value | None, argument: Value | None) -> Iterator[tuple[Ter
         yield parameter, argument
     elif isinstance(parameter, Pointer) and isinstance(argument, Pointer):
         yield from _bind(parameter.length, argument.length)
-    elif (
-        isinstance(parameter, Pointer) and isinstance(argument, Record) and argument.type is Meaning.ROW_WIDTH
-    ):
+    elif isinstance(parameter, Pointer) and isinstance(argument, Record) and argument.type is Meaning.ROW_WIDTH:
         yield from _bind(parameter, argument.fields["buffer"])
         yield from _bind(parameter.buffer.width, argument.fields["width"])
     elif isinstance(parameter, Record) and isinstance(argument, Record):

@@ -123,9 +123,7 @@ def _cuda_oxide() -> Dialect:
         add("cuda_device::cluster", f"cluster_ctaid{upper} cluster_nctaid{upper}", Meaning.CLUSTER_QUERY)
     add(thread, "ThreadIndex", Meaning.THREAD_INDEX)
     add(thread, "Index1D Index2D Runtime2DIndex WarpIndex", Meaning.INDEX_SPACE)
-    add(
-        "cuda_device cuda_device::view", "LinearTiles RowMajorTiles RuntimeRowMajorTiles", Meaning.INDEX_SPACE
-    )
+    add("cuda_device cuda_device::view", "LinearTiles RowMajorTiles RuntimeRowMajorTiles", Meaning.INDEX_SPACE)
     add(thread, "index_1d", Meaning.INDEX_1D)
     add(thread, "index_2d", Meaning.INDEX_2D)
     add(thread, "index_2d_runtime", Meaning.INDEX_2D_RUNTIME)
@@ -145,9 +143,7 @@ def _cuda_oxide() -> Dialect:
     warp = "cuda_device::warp"
     add(warp, "lane_id", Meaning.LANE)
     add(warp, "warp_id", Meaning.WARP)
-    shuffles = [
-        f"shuffle{way}{kind}" for way in ("", "_xor", "_up", "_down") for kind in ("", "_f32", "_f64", "_u64")
-    ]
+    shuffles = [f"shuffle{way}{kind}" for way in ("", "_xor", "_up", "_down") for kind in ("", "_f32", "_f64", "_u64")]
     reductions = [f"reduce_{op}_{kind}" for op in ("sum", "min", "max") for kind in ("f32", "f64")]
     add(warp, " ".join([*shuffles, *reductions, "all any ballot popc"]), Meaning.WARP_COLLECTIVE)
     masked = [*shuffles, "all", "any", "ballot", "match_any", "match_all", "match_any_i64", "match_all_i64"]

@@ -73,7 +73,7 @@ class Resolver:
         return found[0] if len(found) == 1 else None
 
     def self_type(self, member: Item) -> Target | None:
-        written = member.owner and member.owner.node.child_by_field_name("type")
+        written = member.owner.node.child_by_field_name("type") if member.owner else None
         return None if written is None else self.resolve(member.scope, nodes.path_of(written), Space.TYPE)
 
     def _resolve(self, scope: Scope, path: Path, space: Space) -> Target | None:

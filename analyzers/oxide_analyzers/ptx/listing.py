@@ -62,9 +62,7 @@ def joined(modules: Sequence[str]) -> str:
             module = re.sub(rf"(?<![\w$]){re.escape(name)}(?=_param_\d|[^\w$])", f"{name}_{number}", module)
         private |= own
         for line in module.splitlines():
-            is_shared = line.startswith(_HEADER) or (
-                line.startswith((".visible", ".extern")) and line.endswith(";")
-            )
+            is_shared = line.startswith(_HEADER) or (line.startswith((".visible", ".extern")) and line.endswith(";"))
             if not (is_shared and line in declared):
                 parts.append(line)
             if is_shared:

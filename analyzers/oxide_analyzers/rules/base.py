@@ -72,7 +72,7 @@ class Subject:
 
     def attribute_site(self, meaning: Meaning) -> Site | None:
         attribute = self.kernel.attributes.get(meaning)
-        return attribute and self.kernel.item.site(attribute.node)
+        return self.kernel.item.site(attribute.node) if attribute else None
 
     def text(self, site: Site) -> str:
         """Source text for a message: on one line, and short."""
@@ -89,7 +89,7 @@ class Subject:
 
 
 def launch_note(scenario: Scenario) -> Note:
-    return scenario.launch and scenario.launch.site, "launched here"
+    return scenario.launch.site if scenario.launch else None, "launched here"
 
 
 def call_note(access: Access) -> Note:
@@ -111,9 +111,7 @@ class Rule:
     @property
     def page(self) -> str:
         """The manual as Markdown."""
-        return self.manual.replace("```rust bad", "Wrong:\n\n```rust").replace(
-            "```rust good", "Right:\n\n```rust"
-        )
+        return self.manual.replace("```rust bad", "Wrong:\n\n```rust").replace("```rust good", "Right:\n\n```rust")
 
     def example(self, kind: str) -> str:
         """The `bad` or the `good` example."""

@@ -78,19 +78,11 @@ def _geometry(contract: Contract, config: Config) -> Iterator[tuple[str, str]]:
     for what, extents in (("block", block), ("grid", grid)):
         if any(extent not in (None, 1) for extent in extents[contract.domain or 3 :]):
             yield f"this launch's {what} is {wording.shape(extents)}", f"has `domain = {contract.domain}`"
-    if contract.block and any(
-        have not in (None, want) for have, want in zip(block, contract.block, strict=True)
-    ):
-        yield (
-            f"this launch's block is {wording.shape(block)}",
-            f"requires exactly {wording.shape(contract.block)}",
-        )
+    if contract.block and any(have not in (None, want) for have, want in zip(block, contract.block, strict=True)):
+        yield (f"this launch's block is {wording.shape(block)}", f"requires exactly {wording.shape(contract.block)}")
     for axis, blocks, threads in zip(wording.AXES, grid, block, strict=True):
         if contract.u32_coordinates and (blocks or 1) * (threads or 1) > 2**32:
-            yield (
-                f"this launch has {(blocks or 1) * (threads or 1)} threads along {axis}",
-                "has `coordinates = u32`",
-            )
+            yield (f"this launch has {(blocks or 1) * (threads or 1)} threads along {axis}", "has `coordinates = u32`")
     shared = config.shared.value
     if contract.shared and shared is not None and not contract.shared[0] <= shared <= contract.shared[1]:
         low, high = contract.shared
@@ -104,7 +96,5 @@ def _unmet(subject: Subject, launch: Launch) -> Iterator[tuple[str, str]]:
     for clause in subject.trace.contract.requires:
         if Lanes(Trial((1, 1, 1), (1, 1, 1), tuple(known.items()))).value(clause.holds) == 0:
             used = set(terms.subterms(clause.holds))
-            values = [
-                f"{wording.symbol(symbol)} = {value}" for symbol, value in known.items() if symbol in used
-            ]
+            values = [f"{wording.symbol(symbol)} = {value}" for symbol, value in known.items() if symbol in used]
             yield clause.text, ", ".join(values)

@@ -87,14 +87,10 @@ def _too_many(subject: Subject, scenario: Scenario, launch: Launch, spanned: lis
     race = _race(subject, scenario, spanned)
     checks_rank = subject.generations[0] is Generation.LATEST and subject.trace.contract.domain is None
     this = f"this launch is {spanned[-1] + 1}-D ({_geometry(scenario)})"
-    reached = (
-        next((made for made in narrow if _is_reached(subject, scenario, made)), None) if checks_rank else None
-    )
+    reached = next((made for made in narrow if _is_reached(subject, scenario, made)), None) if checks_rank else None
     if reached and (race or len(subject.generations) == 1):
         call = subject.text(reached.index.site)
-        message = (
-            f"{this}, but `{subject.name}` uses `{call}`, which is then invalid: its writes silently vanish"
-        )
+        message = f"{this}, but `{subject.name}` uses `{call}`, which is then invalid: its writes silently vanish"
         if len(subject.generations) > 1:
             message += " (in cuda-oxide v0.2.1 and earlier, they race)"
         yield error(launch.config.site, message, (reached.index.site, "the index"), subject.kernel_note)
@@ -102,9 +98,7 @@ def _too_many(subject: Subject, scenario: Scenario, launch: Launch, spanned: lis
         axis = next(a for a in reversed(spanned) if not _reads(race.other, a))
         message = f"{this}, but `{subject.name}` ignores the {wording.AXES[axis]} axis: "
         note = (race.other.index_site, "the index")
-        yield error(
-            launch.config.site, message + wording.both_write(scenario, race), note, subject.kernel_note
-        )
+        yield error(launch.config.site, message + wording.both_write(scenario, race), note, subject.kernel_note)
 
 
 def _reads(write: Access, axis: int) -> bool:
@@ -127,9 +121,7 @@ def _collision(subject: Subject, scenario: Scenario, write: Access) -> Collision
     bench = subject.bench
     grid, block = bench.one_block(scenario), bench.smallest_block(scenario)
     trials = bench.trials(scenario, grid, block, collisions.access_terms([write]))
-    return collisions.in_every(trials, [write], partial(collisions.write_collisions, writes=[write])).get(
-        write
-    )
+    return collisions.in_every(trials, [write], partial(collisions.write_collisions, writes=[write])).get(write)
 
 
 def _is_reached(subject: Subject, scenario: Scenario, made: IndexMade) -> bool:

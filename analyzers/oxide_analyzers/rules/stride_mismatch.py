@@ -60,9 +60,7 @@ def stride_mismatch(subject: Subject) -> Iterator[Finding]:
         for write in writes:
             index = write.pointer.index
             if index is not None and index.stride is not None and not variation.reads_ids(index.stride):
-                by_stride.setdefault(
-                    index.stride, Strided(write, index.stride, index.stride_site or index.site)
-                )
+                by_stride.setdefault(index.stride, Strided(write, index.stride, index.stride_site or index.site))
         for first, second in itertools.combinations(by_stride.values(), 2):
             for scenario in subject.scenarios:
                 yield from mismatched(subject, scenario, first, second)

@@ -35,9 +35,7 @@ class Expansion:
 
 def fragment(tokens: Node, before: bytes, after: bytes, run: Run | None = None) -> Fragment | None:
     """The contents of a token tree (or one run of it) as the expression `before contents after`."""
-    start, end = (
-        (run[0].start_byte, run[-1].end_byte) if run else (tokens.start_byte + 1, tokens.end_byte - 1)
-    )
+    start, end = (run[0].start_byte, run[-1].end_byte) if run else (tokens.start_byte + 1, tokens.end_byte - 1)
     inner = (tokens.text or b"")[start - tokens.start_byte : end - tokens.start_byte]
     if after.startswith(b",") and tokens.children[-2].type == "," and run is None:
         after = after[1:]

@@ -23,7 +23,7 @@ from oxide_lsp.compile.result import Compilation, Entry, Request, Resources
 from oxide_lsp.compile.toolchain import Toolchain
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.process import TimedOutError
-from oxide_lsp.workers.worker import Worker, WorkerDiedError
+from oxide_lsp.workers.worker import Worker
 
 _GENERIC = "it is generic, and the preview compiles only the instances that `#[kernel(f32, ...)]` lists"
 
@@ -47,17 +47,13 @@ class Embedded:
 
     async def compile(self, request: Request) -> Compilation:
         result = Compilation()
-        kernels = [
-            k for k in request.analysis.kernels if k.crate is request.crate and request.debug in (None, k.key)
-        ]
+        kernels = [k for k in request.analysis.kernels if k.crate is request.crate and request.debug in (None, k.key)]
         try:
             await self._compile(request, kernels, result)
         except ToolError as error:
             result.trouble = str(error)
         except OSError as error:
-            result.trouble = (
-                f"the preview cannot write {error.filename} ({error.strerror}); set OXIDE_LSP_CACHE"
-            )
+            result.trouble = f"the preview cannot write {error.filename} ({error.strerror}); set OXIDE_LSP_CACHE"
         for kernel in kernels:
             if kernel.key not in result.entries:
                 result.failures.setdefault(kernel.key, result.trouble or _GENERIC)
@@ -71,23 +67,17 @@ class Embedded:
         options = llvm.Options(
             request.arch, bool(request.debug), settings.llvm, tools.sysroot, tools.llvm, nvidia.libdevice()
         )
-        self._warm.start(
-            replace(options, arch=""), partial(self._worker.call, settings.timeout, llvm.warm_up, options)
-        )
+        self._warm.start(replace(options, arch=""), partial(self._worker.call, settings.timeout, llvm.warm_up, options))
         front, generation = await self._front(request, kernels, tools, result)
         result.diagnostics, result.failures = front.diagnostics, front.failures
         if front.ir is None or not front.planned:
             return
         wanted, files = [planned.wanted for planned in front.planned], frozenset(request.crate.files)
         arguments = (front.ir, wanted, files, generation is Generation.LATEST, options.debug)
-        try:
-            lowered = await self._worker.call(settings.timeout, lower.lower_all, *arguments)
-        except WorkerDiedError:  # it may have been killed while idle
-            lowered = await self._worker.call(settings.timeout, lower.lower_all, *arguments)
+        lowered = await self._worker.call_twice(settings.timeout, lower.lower_all, *arguments)
         label = f"embedded preview: rustc {tools.release}, {{}}, {front.library.label}"
         finishing = (
-            self._finish(request, p, one, options, label)
-            for p, one in zip(front.planned, lowered, strict=True)
+            self._finish(request, p, one, options, label) for p, one in zip(front.planned, lowered, strict=True)
         )
         for planned, entry in zip(front.planned, await asyncio.gather(*finishing), strict=True):
             if isinstance(entry, Entry):
@@ -98,10 +88,7 @@ class Embedded:
     async def _front(
         self, request: Request, kernels: list[Kernel], tools: Toolchain, result: Compilation
     ) -> tuple[Front, Generation]:
-        origin, timeout = (
-            request.project.origins[request.crate.spec.root],
-            request.project.settings.compile.timeout,
-        )
+        origin, timeout = (request.project.origins[request.crate.spec.root], request.project.settings.compile.timeout)
         generations, run = request.analysis.generations[request.crate], partial(self._rustc, request, tools)
         if origin.package and (source := origin.device.folder):
             own = await self._libraries.get(
@@ -149,9 +136,7 @@ class Embedded:
         if isinstance(lowered, str):
             return lowered
         timeout = request.project.settings.compile.timeout
-        emitted = await self._modules.get(
-            (lowered.text, options), partial(self._emit, lowered, options, timeout)
-        )
+        emitted = await self._modules.get((lowered.text, options), partial(self._emit, lowered, options, timeout))
         if isinstance(emitted, str):
             return emitted
         external = listing.external_functions(emitted.listing.text)
@@ -164,18 +149,12 @@ class Embedded:
             return entry
         if nvidia.ptxas() is None:
             return replace(entry, remark=nvidia.NO_PTXAS)
-        measured = await self._resources.get(
-            final.text, partial(self._measure, final.text, request.arch, timeout)
-        )
+        measured = await self._resources.get(final.text, partial(self._measure, final.text, request.arch, timeout))
         return replace(entry, resources=measured) if isinstance(measured, Resources) else measured
 
     async def _emit(self, lowered: Lowered, options: llvm.Options, timeout: float) -> llvm.Emitted | str:
-        emit = partial(self._worker.call, timeout, llvm.emit, lowered.text, lowered.from_libdevice, options)
         try:
-            try:
-                return await emit()
-            except WorkerDiedError:  # a second death is this kernel's doing
-                return await emit()
+            return await self._worker.call_twice(timeout, llvm.emit, lowered.text, lowered.from_libdevice, options)
         except TimedOutError:
             raise
         except ToolError as error:

@@ -19,27 +19,13 @@ from oxide_lsp.compile.embedded.view import View
 from oxide_lsp.compile.result import Request
 from oxide_lsp.workspace.files import key
 
-_UNRESOLVED = {
-    "E0405",
-    "E0412",
-    "E0422",
-    "E0423",
-    "E0425",
-    "E0432",
-    "E0433",
-    "E0463",
-    "E0531",
-    "E0532",
-    "E0573",
-}
+_UNRESOLVED = {"E0405", "E0412", "E0422", "E0423", "E0425", "E0432", "E0433", "E0463", "E0531", "E0532", "E0573"}
 _NOT_FOUND = {"E0277", "E0599", "E0609"}
 # Unstable features differ between toolchains, and the view has no build script or data files.
 _ENVIRONMENT = re.compile(
     r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|cuda_host|cuda_core"
 )
-_STAND_IN_TYPES = re.compile(
-    r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device"
-)
+_STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
 _PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
 _PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
 
@@ -60,22 +46,21 @@ class Blame:
         self._request, self._resolver, self._view, self._stand_in = request, resolver, view, stand_in
 
     def of(self, error: Error) -> Blamed:
-        span = error.place and self._span(error.place)
-        if error.place is None or span is None:
-            near = (
-                error.place and self._view.files[error.place.path].original.line_starts[error.place.start[0]]
-            )
-            culprit = self._culprit(error.place.path, near or 0) if error.place else None
-            return Blamed(culprit and culprit[1], None, f"the preview cannot compile it ({error.message})")
+        place = error.place
+        span = self._span(place) if place else None
+        if place is None or span is None:  # it is in text that we added, or nowhere in the crate
+            found = None
+            if place is not None:
+                line_starts = self._view.files[place.path].original.line_starts
+                found = self._culprit(place.path, line_starts[min(place.start[0], len(line_starts) - 1)], nearest=True)
+            return Blamed(found[1] if found else None, None, f"the preview cannot compile it ({error.message})")
         scope, culprit = self._culprit(span.path, span.start) or (self._request.crate.root, None)
-        is_syntax = (
-            error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
-        )
+        is_syntax = error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
         if not is_syntax and (limit := self._limit(error, span, scope, culprit)):
             before_leaf = isinstance(culprit, Import) and span.start < culprit.leaf.start_byte
             return Blamed(culprit, None, limit, missing_module=before_leaf)
         related = tuple(Related(where, label.text) for label in error.others if (where := self._span(label)))
-        detail = error.place.text if error.place.text not in error.message else ""
+        detail = place.text if place.text not in error.message else ""
         message = "\n".join(line for line in (error.message, detail, *error.notes) if line)
         diagnostic = Diagnostic(span, Severity.ERROR, error.code or "rustc", message, related, origin="rustc")
         return Blamed(culprit, diagnostic, None, is_syntax)
@@ -98,7 +83,7 @@ class Blame:
     def _is_broken(self, culprit: Item | Import | None) -> bool:
         return not isinstance(culprit, Item) or culprit.node.has_error or bool(self._request.crate.broken)
 
-    def _culprit(self, path: str, offset: int) -> tuple[Scope, Item | Import] | None:
+    def _culprit(self, path: str, offset: int, nearest: bool = False) -> tuple[Scope, Item | Import] | None:
         crate = self._request.crate
         for scope, source, entry in crate.imports:
             if source.path == path and entry.leaf.start_byte <= offset < entry.leaf.end_byte:
@@ -112,7 +97,11 @@ class Blame:
             ):
                 return scope, entry
         for item in crate.items:
-            is_here = item.source.path == path and item.declaration.start <= offset < item.node.end_byte
+            is_here = (
+                item.source.path == path
+                and (nearest or item.declaration.start <= offset)
+                and offset < item.node.end_byte
+            )
             if is_here and item.inner is None:
                 return item.scope, item
         return None
@@ -144,19 +133,13 @@ class Blame:
         written = (before[0] if before else b"") + (after[0] if after else b"")
         return tuple(segment.strip() for segment in written.decode().split("::"))
 
-    def _unresolved(
-        self, error: Error, path: Path, scope: Scope, culprit: Item | Import | None
-    ) -> str | None:
+    def _unresolved(self, error: Error, path: Path, scope: Scope, culprit: Item | Import | None) -> str | None:
         crate, name = self._request.crate, "::".join(path)
         package = self._request.project.origins[crate.spec.root].package
-        is_orphan = package is not None and all(
-            key(target.root) != crate.spec.root for target in package.targets
-        )
+        is_orphan = package is not None and all(key(target.root) != crate.spec.root for target in package.targets)
         if is_orphan or (path[0] == "super" and scope.module is crate.root):
             return f"the preview cannot find `{name}`: no `mod` item makes this file part of a crate"
-        targets = [
-            self._resolver.resolve(scope, path[:end], s) for end in range(len(path), 0, -1) for s in Space
-        ]
+        targets = [self._resolver.resolve(scope, path[:end], s) for end in range(len(path), 0, -1) for s in Space]
         for target in targets:
             if (
                 isinstance(target, Item | Scope)
@@ -173,9 +156,7 @@ class Blame:
         may_be_lost = not path[-1][:1].islower() or "value" not in error.message
         if may_be_lost and (lost := self._lost_import(traits=False)):
             return f"the preview cannot find `{name}`, which may come from `{lost}`"
-        if any(
-            item.kind == "macro_invocation" and item not in self._view.needs.items for item in crate.items
-        ):
+        if any(item.kind == "macro_invocation" and item not in self._view.needs.items for item in crate.items):
             return f"the preview cannot find `{name}`, which a macro may define" if may_be_lost else None
         return None
 
@@ -191,9 +172,7 @@ class Blame:
         package = self._request.project.origins[spec.root].package
         is_listed = path[0] in spec.renamed.values() or path[0] in self._resolver.program.dialect.crates
         # Without a readable manifest any name may be a crate, unless rustc sees what was meant.
-        may_be_listed = (package is None or package.problem is not None) and (
-            is_import or not error.has_suggestion
-        )
+        may_be_listed = (package is None or package.problem is not None) and (is_import or not error.has_suggestion)
         may_be_listed &= path[0][:1].islower()
         if is_listed or may_be_listed:
             return f"it uses `{name}`, and the preview does not link `{path[0]}`"

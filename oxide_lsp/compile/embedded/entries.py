@@ -14,9 +14,7 @@ def parameter(name: str, type_: Name, size: int, align: int) -> Parameter:
         held = element.path if element else ""
         if held.startswith(_ATOMIC):  # `DeviceAtomicU32` is a `u32` that is written through `&`
             held, is_output = held[-3:].lower(), True
-        return Parameter(
-            name, str(type_), kind, held if held in _PRIMITIVES else None, is_output, size, align
-        )
+        return Parameter(name, str(type_), kind, held if held in _PRIMITIVES else None, is_output, size, align)
 
     if size == 0:
         return made(Kind.EMPTY, None)
@@ -34,17 +32,13 @@ def _fields(one: Parameter) -> list[str]:
     """The LLVM types of its PTX parameters. In memory they are 8 bytes apart."""
     if one.kind is Kind.SCALAR:
         return [_FLOATS.get(one.element or "", f"i{one.size * 8}")]
-    return {Kind.SLICE: ["ptr", "i64"], Kind.MATRIX: ["ptr", "i64", "i32"], Kind.POINTER: ["ptr"]}.get(
-        one.kind, []
-    )
+    return {Kind.SLICE: ["ptr", "i64"], Kind.MATRIX: ["ptr", "i64", "i32"], Kind.POINTER: ["ptr"]}.get(one.kind, [])
 
 
 def entry(signature: Signature, shim: str) -> tuple[str, str]:
     """The header and body of an entry that calls the shim with a table of its parameters' addresses."""
     declared, body = [], [f"%table = alloca [{len(signature.parameters)} x ptr], align 8"]
-    body += [
-        f"%p{i} = alloca [{one.size} x i8], align {one.align}" for i, one in enumerate(signature.parameters)
-    ]
+    body += [f"%p{i} = alloca [{one.size} x i8], align {one.align}" for i, one in enumerate(signature.parameters)]
     for i, one in enumerate(signature.parameters):
         if one.kind is Kind.AGGREGATE:
             declared.append(f"ptr byval([{one.size} x i8]) align {one.align} %a{i}")

@@ -40,9 +40,7 @@ async def compile_front(request: Request, kernels: Sequence[Kernel], library: Li
     helpers = [] if request.debug else _device_functions(request, resolver)
     kernels, banned = list(kernels), set[object]()
     for _ in range(_MAX_ROUNDS):
-        view = await asyncio.to_thread(
-            View, request, resolver, kernels, helpers, banned, library.kernel_prefix
-        )
+        view = await asyncio.to_thread(View, request, resolver, kernels, helpers, banned, library.kernel_prefix)
         output = await rustc({path: file.render() for path, file in view.files.items()}, library)
         if output.ir is not None:
             front.ir, front.planned = output.ir, view.planned
@@ -52,9 +50,7 @@ async def compile_front(request: Request, kernels: Sequence[Kernel], library: Li
         faults += [sibling for fault in faults for sibling in blame.siblings(fault)]
         front.depends_on_generation |= any(not fault.is_syntax for fault in faults)
         faults = _reported(front, faults, is_sure=not any(_is_implied(culprit) for culprit in banned))
-        kernels = [
-            k for k in kernels if not _fails(request, resolver, k.item, faults, banned, front.failures)
-        ]
+        kernels = [k for k in kernels if not _fails(request, resolver, k.item, faults, banned, front.failures)]
         helpers = [helper for helper in helpers if not _fails(request, resolver, helper, faults, banned, {})]
         if not (kernels or helpers) or any(fault.culprit is None for fault in faults):
             return front
@@ -82,9 +78,7 @@ def _reported(front: Front, faults: list[Blamed], is_sure: bool) -> list[Blamed]
             Blamed(fault.culprit, None, "other code in its crate does not compile") for fault in faults
         ]
     faults = [fault for fault in faults if fault.limit or fault.culprit not in limited]
-    front.diagnostics += [
-        f.diagnostic for f in faults if f.diagnostic and f.diagnostic not in front.diagnostics
-    ]
+    front.diagnostics += [f.diagnostic for f in faults if f.diagnostic and f.diagnostic not in front.diagnostics]
     return faults
 
 

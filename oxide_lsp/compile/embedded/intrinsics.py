@@ -34,9 +34,7 @@ def _give(stub: Stub, call: str) -> str:
 
 
 def _operands(stub: Stub, order: list[int] | None = None) -> str:
-    return ", ".join(
-        f"{stub.parameters[i]} %a{i}" for i in (range(len(stub.parameters)) if order is None else order)
-    )
+    return ", ".join(f"{stub.parameters[i]} %a{i}" for i in (range(len(stub.parameters)) if order is None else order))
 
 
 def _nvvm(intrinsic: str) -> Lowering:
@@ -79,9 +77,7 @@ def _shuffle(mode: str) -> Lowering:
 
 def _element(stub: Stub) -> str | None:
     size = stub.sizes.get(stub.name.type_argument())
-    return (
-        None if size is None else f"%r = getelementptr inbounds [{size} x i8], ptr %a0, i64 %a1\nret ptr %r"
-    )
+    return None if size is None else f"%r = getelementptr inbounds [{size} x i8], ptr %a0, i64 %a1\nret ptr %r"
 
 
 def _dynamic_shared(stub: Stub) -> str:
@@ -103,12 +99,7 @@ def _mbarrier(text: str) -> Lowering:
 _FIXED: dict[str, Lowering] = {
     **{
         f"thread::{ours}_{axis}": _nvvm(f"read.ptx.sreg.{theirs}.{axis}")
-        for ours, theirs in {
-            "threadIdx": "tid",
-            "blockIdx": "ctaid",
-            "blockDim": "ntid",
-            "gridDim": "nctaid",
-        }.items()
+        for ours, theirs in {"threadIdx": "tid", "blockIdx": "ctaid", "blockDim": "ntid", "gridDim": "nctaid"}.items()
         for axis in "xyz"
     },
     **{f"thread::{name}": _ptx(f"mov.u32 $0, %{name};") for name in ("smid", "nsmid")},
@@ -126,9 +117,7 @@ _FIXED: dict[str, Lowering] = {
     "debug::trap": lambda stub: "call void @llvm.trap()\nunreachable",
     "warp::lane_id": _nvvm("read.ptx.sreg.laneid"),
     **{f"warp::{name}": _ptx(f"mov.u32 $0, %{name};") for name in ("warpid", "nwarpid")},
-    **{
-        f"warp::lanemask_{to}": _nvvm(f"read.ptx.sreg.lanemask.{to}") for to in ("lt", "le", "eq", "ge", "gt")
-    },
+    **{f"warp::lanemask_{to}": _nvvm(f"read.ptx.sreg.lanemask.{to}") for to in ("lt", "le", "eq", "ge", "gt")},
     "warp::active_mask": _ptx("activemask.b32 $0;"),
     "warp::sync_mask": _nvvm("bar.warp.sync"),
     **{f"warp::{vote}_sync": _nvvm(f"vote.{vote}.sync") for vote in ("all", "any", "ballot")},
@@ -204,9 +193,7 @@ def _atomic(stub: Stub, scope: str, kind: str, method: str) -> str | None:
 def _float(stub: Stub, words: str) -> str:
     """`fma_rn_ftz_f32` is `fma.rn.ftz.f32`."""
     operands = ", ".join(f"${index}" for index in range(len(stub.parameters) + 1))
-    return _give(
-        stub, _asm(stub, f"{words.replace('_', '.').replace('.nan', '.NaN')} {operands};", pure=True)
-    )
+    return _give(stub, _asm(stub, f"{words.replace('_', '.').replace('.nan', '.NaN')} {operands};", pure=True))
 
 
 _FAMILIES: list[tuple[re.Pattern[str], Callable[..., str | None]]] = [
@@ -222,6 +209,4 @@ def lower(stub: Stub) -> str | None:
     path = stub.name.path.removeprefix("cuda_device::")
     if path in _FIXED:
         return _FIXED[path](stub)
-    return next(
-        (row(stub, *match.groups()) for pattern, row in _FAMILIES if (match := pattern.fullmatch(path))), None
-    )
+    return next((row(stub, *match.groups()) for pattern, row in _FAMILIES if (match := pattern.fullmatch(path))), None)

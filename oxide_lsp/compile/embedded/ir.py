@@ -79,14 +79,10 @@ def parse(text: str) -> Module:
         number = re.search(r" #(\d+)", rest)
         return groups.get(number[1], frozenset()) if number else frozenset()
 
-    functions = {
-        n: Function(n, prefix, rest, None, attributes(rest)) for prefix, n, rest in _DECLARE.findall(text)
-    }
+    functions = {n: Function(n, prefix, rest, None, attributes(rest)) for prefix, n, rest in _DECLARE.findall(text)}
     for prefix, name, rest, body in _DEFINE.findall(text):
         functions[name] = Function(name, prefix, rest, body, attributes(rest))
-    return Module(
-        functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), dict(_METADATA.findall(text))
-    )
+    return Module(functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), dict(_METADATA.findall(text)))
 
 
 def uses(text: str) -> Iterable[str]:

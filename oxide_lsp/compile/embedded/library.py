@@ -61,9 +61,7 @@ async def _rustc(toolchain: Toolchain, arguments: Sequence[str | Path], timeout:
     return done.stdout
 
 
-async def _build(
-    toolchain: Toolchain, name: str, root: Path, flags: Sequence[str], to: Path, timeout: float
-) -> Path:
+async def _build(toolchain: Toolchain, name: str, root: Path, flags: Sequence[str], to: Path, timeout: float) -> Path:
     """Builds a crate unless it is there. Other processes see the whole file or none."""
     library = to / f"lib{name}.rlib"
     if not library.exists():
@@ -83,9 +81,7 @@ async def _with_support(toolchain: Toolchain, library: Library, folder: Path, ti
 async def stand_in(toolchain: Toolchain, generation: Generation, timeout: float) -> Library:
     folder, flags = _folder(toolchain, generation), [f'--cfg=generation="{generation}"']
     device = await _build(toolchain, "cuda_device", RUST / "device/lib.rs", flags, folder, timeout)
-    library = Library(
-        f"the built-in cuda-device ({generation} API)", (("cuda_device", device),), (folder,), None
-    )
+    library = Library(f"the built-in cuda-device ({generation} API)", (("cuda_device", device),), (folder,), None)
     return await _with_support(toolchain, library, folder, timeout)
 
 
@@ -96,16 +92,12 @@ async def projects_own(toolchain: Toolchain, source: Path, lock: Path, timeout: 
     search = tuple({path.parent for path in files.values()})
     externs = tuple((name, files[name]) for name in ("cuda_device", "cuda_macros") if name in files)
     library = Library("the project's cuda-device", externs, search, None)
-    library = await _with_support(
-        toolchain, library, folder / str(files["cuda_device"].stat().st_mtime_ns), timeout
-    )
+    library = await _with_support(toolchain, library, folder / str(files["cuda_device"].stat().st_mtime_ns), timeout)
     # The prefix changes between revisions, so ask the macro itself.
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
         probe = Path(scratch, "probe.rs")
         probe.write_text(f"#[cuda_device::kernel] pub fn {_PROBE}() {{}}")
-        emitted = await _rustc(
-            toolchain, [probe, *library.flags, "--emit=llvm-ir=-", "--out-dir", scratch], timeout
-        )
+        emitted = await _rustc(toolchain, [probe, *library.flags, "--emit=llvm-ir=-", "--out-dir", scratch], timeout)
     prefix = re.search(rf"^define [^@]*@(\w*){_PROBE}\(", emitted, re.MULTILINE)
     if prefix is None:
         raise ToolError("its `#[kernel]` macro does not export the function")
@@ -128,14 +120,7 @@ async def _cargo(toolchain: Toolchain, source: Path, lock: Path, folder: Path) -
             encoding="utf-8",
         )
     # Naming the target keeps our flags away from the procedural macros.
-    command = [
-        cargo,
-        "build",
-        "--release",
-        "--offline",
-        f"--target={toolchain.host}",
-        "--message-format=json",
-    ]
+    command = [str(cargo), "build", "--release", "--offline", f"--target={toolchain.host}", "--message-format=json"]
     flags = {"RUSTC": str(toolchain.rustc), "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(_LIBRARY_FLAGS)}
     env = {**OFFLINE, **flags, "CARGO_TARGET_DIR": str(folder / "target")}
     done = await process.run(command, timeout=_BUILD_SECONDS, cwd=folder, env=env)

@@ -22,9 +22,7 @@ Chain = tuple[Line, ...]
 
 
 def _unescape(path: str) -> str:
-    data = _ESCAPE.sub(
-        lambda match: b"/" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), path.encode()
-    )
+    data = _ESCAPE.sub(lambda match: b"/" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), path.encode())
     return data.decode(errors="replace")
 
 

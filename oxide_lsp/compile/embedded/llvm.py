@@ -1,6 +1,7 @@
 """Optimise a lowered module and emit PTX. This runs in a worker, because LLVM may abort."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ _PTX_VERSIONS = {100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
 _OLDEST_PTX = 80
 
 
-class Llvm(Protocol):
+class Llvm(Hashable, Protocol):
     major: int
     label: str
 
@@ -50,17 +51,13 @@ def warm_up(options: Options) -> None:
 def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Options) -> Emitted:
     llvm = _choose(options.choice, options.sysroot, options.rustc_llvm)
     if from_libdevice and options.libdevice is not None:
-        text += "\n" + maths.definitions(
-            _libdevice(llvm, options.libdevice), [name for name, _ in from_libdevice]
-        )
+        text += "\n" + maths.definitions(_libdevice(llvm, options.libdevice), [name for name, _ in from_libdevice])
     else:
         text += "".join(f"\n{declaration}" for _, declaration in from_libdevice)
     number = int(re.sub(r"\D", "", options.arch))
     version = max(_PTX_VERSIONS.get(number, _OLDEST_PTX), 88 * options.arch.endswith("f"))
     ptx = llvm.emit(text, TRIPLE, options.arch, f"+ptx{version}", 0 if options.debug else 3)
-    return Emitted(
-        listing.Listing(ptx, ()) if options.debug else listing.without_line_tables(ptx), llvm.label
-    )
+    return Emitted(listing.Listing(ptx, ()) if options.debug else listing.without_line_tables(ptx), llvm.label)
 
 
 @cache

@@ -24,15 +24,11 @@ class LiteLlvm:
         try:
             with binding.create_context() as context, binding.parse_assembly(text, context) as module:
                 module.verify()
-                with binding.create_pass_builder(
-                    machine, binding.create_pipeline_tuning_options(level)
-                ) as builder:
+                with binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(level)) as builder:
                     builder.getModulePassManager().run(module, builder)
                 return str(machine.emit_assembly(module))
         except RuntimeError as error:
-            raise ToolError(
-                f"{self.label} rejects the lowered code: {' '.join(str(error).split())[:300]}"
-            ) from None
+            raise ToolError(f"{self.label} rejects the lowered code: {' '.join(str(error).split())[:300]}") from None
 
 
 @cache

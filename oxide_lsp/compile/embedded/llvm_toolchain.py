@@ -62,25 +62,17 @@ class ToolchainLlvm:
     def _machine(self, triple: str, arch: str, features: str, level: int) -> c_void_p:
         if (arch, features, level) not in self._machines:
             target, message = c_void_p(), c_void_p()
-            self._check(
-                self._call("GetTargetFromTriple", triple.encode(), byref(target), byref(message)), message
-            )
+            self._check(self._call("GetTargetFromTriple", triple.encode(), byref(target), byref(message)), message)
             names = (triple.encode(), arch.encode(), features.encode())
-            self._machines[arch, features, level] = self._pointer(
-                "CreateTargetMachine", target, *names, level, 0, 0
-            )
+            self._machines[arch, features, level] = self._pointer("CreateTargetMachine", target, *names, level, 0, 0)
         return self._machines[arch, features, level]
 
     @contextmanager
     def _parsed(self, data: bytes) -> Iterator[c_void_p]:
         context, module, message = self._pointer("ContextCreate"), c_void_p(), c_void_p()
         try:
-            buffer = self._pointer(
-                "CreateMemoryBufferWithMemoryRangeCopy", c_char_p(data), c_size_t(len(data)), b""
-            )
-            self._check(
-                self._call("ParseIRInContext", context, buffer, byref(module), byref(message)), message
-            )
+            buffer = self._pointer("CreateMemoryBufferWithMemoryRangeCopy", c_char_p(data), c_size_t(len(data)), b"")
+            self._check(self._call("ParseIRInContext", context, buffer, byref(module), byref(message)), message)
             yield module
         finally:
             self._call("ContextDispose", context)  # it owns the module

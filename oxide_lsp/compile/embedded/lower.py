@@ -32,9 +32,7 @@ _UNWINDING = [
     (re.compile(r"^  resume .*", re.MULTILINE), "  unreachable"),
 ]
 _FUSIBLE = re.compile(r"= (fadd|fsub|fmul) ")
-_LINKAGE = re.compile(
-    r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*"
-)
+_LINKAGE = re.compile(r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*")
 _PLACEMENT = re.compile(r', (?:section "[^"]*"|comdat(?:\([^)]*\))?|!dbg !\d+)')
 
 
@@ -89,9 +87,7 @@ class _Source:
 
     def _shared(self, used: list[str]) -> Iterator[tuple[str, tuple[int, int]]]:
         """The size and alignment of the static that a description is of, if it is shared memory."""
-        marker = next(
-            (name for n in used if (name := demangle(n)).path == f"{SUPPORT_CRATE}::Static::describe"), None
-        )
+        marker = next((name for n in used if (name := demangle(n)).path == f"{SUPPORT_CRATE}::Static::describe"), None)
         static = next((name for name in used if name in self.module.variables), None)
         if marker is not None and static is not None:
             arguments = marker.type_argument().arguments
@@ -104,7 +100,7 @@ class _Source:
         """A function's instructions, without what only holds on the host."""
         if function.name not in self._bodies:
             body = _GROUP.sub("", _HINT.sub("", _COMMENT.sub("", function.body or "")))
-            for pattern, replacement in _UNWINDING if " landingpad " in body else ():
+            for pattern, replacement in _UNWINDING if " landingpad " in body or " resume " in body else ():
                 body = pattern.sub(replacement, body)
             body = _CALL.sub(self._trap_for_panic, _PROMISE.sub("", body))
             body = maths.exact_remainders(body) if " frem " in body else body
@@ -157,19 +153,13 @@ class _Kernel:
         ]
         if intrinsics.DYNAMIC_SHARED in seen:
             align = self.dynamic_alignment
-            text.append(
-                f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}"
-            )
-        return Lowered(
-            "\n".join(text), signature, tuple(self.table.chains), tuple(self.from_libdevice.items())
-        )
+            text.append(f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}")
+        return Lowered("\n".join(text), signature, tuple(self.table.chains), tuple(self.from_libdevice.items()))
 
     def _signature(self) -> Signature:
         shim = self.source.module.functions[self.wanted.shim]
         markers = [
-            n
-            for used in ir.uses(shim.body or "")
-            if (n := demangle(used)).path == f"{SUPPORT_CRATE}::parameter"
+            n for used in ir.uses(shim.body or "") if (n := demangle(used)).path == f"{SUPPORT_CRATE}::parameter"
         ]
         types = {marker.arguments[1]: marker.type_argument() for marker in markers}
         parameters = (
@@ -193,9 +183,7 @@ class _Kernel:
         if function is None or symbol.startswith("llvm."):  # LLVM declares its intrinsics where they are used
             return "", ""
         name = demangle(symbol)
-        if name.path.startswith(_DEVICE_CRATES) and (
-            function.body is None or "noinline" in function.attributes
-        ):
+        if name.path.startswith(_DEVICE_CRATES) and (function.body is None or "noinline" in function.attributes):
             return self._stub(function, name)
         if name.path in (f"{SUPPORT_CRATE}::keep", f"{SUPPORT_CRATE}::layout"):
             return self._replaced(function, "ret void" if function.result == "void" else "ret i64 0")
@@ -204,10 +192,10 @@ class _Kernel:
     def _function(self, function: ir.Function, name: Name) -> tuple[str, str]:
         source, is_shim = self.source, function.name == self.wanted.shim
         body, original = source.body(function), function.body or ""
+        if function.name == self.wanted.name:  # the real `#[kernel(f32)]` exports its wrapper as the entry
+            self.renamed[function.name] = f"@{function.name}$body"
         if any(_UNREWRITTEN in source.module.variables.get(used, "") for used in ir.uses(original)):
-            self.refusal = (
-                "it calls an index function where the kernel macros do not rewrite it; add `#[device]`"
-            )
+            self.refusal = "it calls an index function where the kernel macros do not rewrite it; add `#[device]`"
         if source.debug:
             attachment = f" !dbg !{function.subprogram}" if function.subprogram else ""
         else:
@@ -217,20 +205,14 @@ class _Kernel:
             kept = frozenset({"alwaysinline"})
         prefix = _PROMISE.sub("", f" {_LINKAGE.sub('', function.prefix)}")
         parameters = _PROMISE.sub("", ", ".join(function.parameters))
+        symbol = self.renamed.get(function.name, f"@{function.name}")
         attributes = " ".join(["convergent", "nounwind", *sorted(kept)])
-        return (
-            f"define internal{prefix}@{function.name}({parameters}) {attributes}{attachment} {{\n",
-            f"{body}}}",
-        )
+        return (f"define internal{prefix}{symbol}({parameters}) {attributes}{attachment} {{\n", f"{body}}}")
 
     def _stub(self, function: ir.Function, name: Name) -> tuple[str, str]:
-        stub = intrinsics.Stub(
-            name, function.result, function.parameter_types, self.source.sizes, self.wanted.domain
-        )
+        stub = intrinsics.Stub(name, function.result, function.parameter_types, self.source.sizes, self.wanted.domain)
         if "DynamicSharedArray" in name.path or name.last == "__dynamic_shared_alignment":
-            self.dynamic_alignment = max(
-                [self.dynamic_alignment, *(a for a in name.arguments if isinstance(a, int))]
-            )
+            self.dynamic_alignment = max([self.dynamic_alignment, *(a for a in name.arguments if isinstance(a, int))])
         body = intrinsics.lower(stub)
         return self._missing(function) if body is None else self._replaced(function, body)
 
@@ -246,17 +228,10 @@ class _Kernel:
         """
         if self.source.debug and "..." not in function.parameters:
             return self._replaced(function, "call void @llvm.trap()\nunreachable")
-        return (
-            f"declare {function.result} @{function.name}({', '.join(function.parameter_types)}) convergent",
-            "",
-        )
+        return (f"declare {function.result} @{function.name}({', '.join(function.parameter_types)}) convergent", "")
 
     def _variable(self, symbol: str, text: str) -> tuple[str, str]:
-        readable = (
-            re.sub(r"\W", "_", demangle(symbol).last, flags=re.ASCII)
-            if symbol.startswith("_R")
-            else "constant"
-        )
+        readable = re.sub(r"\W", "_", demangle(symbol).last, flags=re.ASCII) if symbol.startswith("_R") else "constant"
         local = f"{readable}_{self.named[readable]}"
         self.named[readable] += 1
         if symbol in self.source.shared:
@@ -265,9 +240,7 @@ class _Kernel:
             return f"@{local} = internal addrspace(3) global [{size} x i8] undef, align {align}", ""
         text = _PLACEMENT.sub("", _LINKAGE.sub("", text))
         if text.startswith(("external", "thread_local")):
-            self.refusal = (
-                f"it uses `{demangle(symbol).path}`, a static that the preview cannot place on the GPU"
-            )
+            self.refusal = f"it uses `{demangle(symbol).path}`, a static that the preview cannot place on the GPU"
         if text.startswith("global"):  # other kernels and the host may write it, so it stays visible
             self.renamed[symbol] = f"@{symbol}"
             return f"@{symbol} = ", text

@@ -4,40 +4,10 @@ import re
 
 from oxide_lsp.compile.embedded import ir
 
-_FUNCTIONS = [
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "cbrt",
-    "cos",
-    "cosh",
-    "erf",
-    "erfc",
-    "exp",
-    "exp10",
-    "exp2",
-    "expm1",
-    "fdim",
-    "fmod",
-    "hypot",
-    "ldexp",
-    "lgamma",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "pow",
-    "powi",
-    "sin",
-    "sinh",
-    "tan",
-    "tanh",
-    "tgamma",
-]
+_FUNCTIONS = (
+    "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod hypot "
+    "ldexp lgamma log log10 log1p log2 pow powi sin sinh tan tanh tgamma"
+).split()
 _INTRINSIC = re.compile(r"llvm\.(\w+)\.f(32|64)(?:\.i32)?")
 _REMAINDER = re.compile(r"= frem (?:\w+ )*?(float|double) ([^,]+), ([^,\n]+)")
 _ATTACHMENT = re.compile(r",? ![\w.]+ !\d+| #\d+")
@@ -53,9 +23,7 @@ def replacement(name: str) -> str | None:
 
 def exact_remainders(body: str) -> str:
     """LLVM expands `frem` to `x - trunc(x / y) * y`, which is wrong for a large quotient."""
-    return _REMAINDER.sub(
-        lambda m: f"= call {m[1]} @fmod{'f' * (m[1] == 'float')}({m[1]} {m[2]}, {m[1]} {m[3]})", body
-    )
+    return _REMAINDER.sub(lambda m: f"= call {m[1]} @fmod{'f' * (m[1] == 'float')}({m[1]} {m[2]}, {m[1]} {m[3]})", body)
 
 
 def definitions(libdevice: ir.Module, wanted: list[str]) -> str:

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from tree_sitter import Node
+
 from oxide_analyzers.model.names import Resolver, Space, Target
 from oxide_analyzers.model.program import Crate, Item, Scope, included_path
 from oxide_analyzers.syntax import nodes
@@ -20,9 +22,7 @@ LINKED = frozenset({"core", "cuda_device", "cuda_macros"})
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\br(#*)".*?"\1|\'(?:\\.|[^\'\\])\'|"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _PATH = re.compile(r"(?<![\w'])((?<!\.)\.\s*)?([^\W\d]\w*(?:\s*::\s*[^\W\d]\w*)*)(\s*(?:\(|::\s*<))?")
-_BOUND = re.compile(
-    r"\b(?:let|mut|for)\s+(\w+)|(\w+)\s*:(?!:)|[(,|]\s*(\w+)\s*[,)|](?=[^;{]*(?:=|\bin\b|\|))"
-)
+_BOUND = re.compile(r"\b(?:let|mut|for)\s+(\w+)|(\w+)\s*:(?!:)|[(,|]\s*(\w+)\s*[,)|](?=[^;{]*(?:=|\bin\b|\|))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class Mentions:
 @lru_cache(maxsize=4096)
 def mentions(text: bytes) -> Mentions:
     code = _NOT_CODE.sub(" ", text.decode()).replace("r#", "")
-    paths, words, called = set(), set(), set()
+    paths, words, called = set[Path](), set[str](), set[str]()
     for dot, written, call in set(_PATH.findall(code)):
         path = tuple(segment.strip() for segment in written.split("::"))
         words.update(path)
@@ -48,9 +48,7 @@ def mentions(text: bytes) -> Mentions:
 
 
 class Needs:
-    def __init__(
-        self, crate: Crate, resolver: Resolver, roots: Iterable[Item], banned: Collection[object]
-    ) -> None:
+    def __init__(self, crate: Crate, resolver: Resolver, roots: Iterable[Item], banned: Collection[object]) -> None:
         """`banned` are items and imports to leave out even if they seem to be needed."""
         self.items: set[Item] = set()
         self.words: set[str] = set()
@@ -90,12 +88,8 @@ class Needs:
         items = [target for target in targets if isinstance(target, Item)]
         # Several items under `cfg`, or a name that an import in the body or a macro's caller supplies.
         is_lost = not any(isinstance(target, Item | tuple | Scope) for target in targets[: len(Space)])
-        if is_lost and (
-            any(targets[: len(Space)]) or "use" in found.words or user.kind == "macro_definition"
-        ):
-            items += [
-                item for item in self._members.get(None, ()) if item.name in path and item.inner is None
-            ]
+        if is_lost and (any(targets[: len(Space)]) or "use" in found.words or user.kind == "macro_definition"):
+            items += [item for item in self._members.get(None, ()) if item.name in path and item.inner is None]
         is_local = len(path) == 1 and path[0] in found.locals
         return [item for item in items if not (is_local and item.kind == "function_item")]
 
@@ -112,9 +106,7 @@ class Needs:
         if item.kind == "foreign_mod_item":
             return any(nodes.name(name) in self.words for name in _foreign_names(item))
         if item.kind == "enum_item":  # its variants may be imported
-            return any(
-                item.name in entry.path for _, _, entry in self._crate.imports if entry.name != item.name
-            )
+            return any(item.name in entry.path for _, _, entry in self._crate.imports if entry.name != item.name)
         if item.kind == "macro_invocation":
             return self._may_define(item)
         return item.kind == "impl_item" and not item.node.has_error and self._applies(item)
@@ -148,13 +140,10 @@ class Needs:
         targets = [target for space in Space if (target := self._resolver.resolve(scope, entry.path, space))]
         if entry.name in self.words:
             return not targets or any(
-                not isinstance(t, Item) or t in self.items or t.scope.crate is not self._crate
-                for t in targets
+                not isinstance(t, Item) or t in self.items or t.scope.crate is not self._crate for t in targets
             )
         # A trait is used without being named, and so is whatever a glob or an `extern crate` brings.
-        is_unnamed = (
-            entry.name in (GLOB, "_") or entry.name[0].isupper() or entry.statement.kind != "use_declaration"
-        )
+        is_unnamed = entry.name in (GLOB, "_") or entry.name[0].isupper() or entry.statement.kind != "use_declaration"
         return is_unnamed and any(self._has(target) for target in targets)
 
 
@@ -163,7 +152,7 @@ def _is_inherent(item: Item) -> bool:
     return is_impl and item.node.child_by_field_name("trait") is None
 
 
-def _foreign_names(block: Item) -> Iterable[nodes.Node]:
+def _foreign_names(block: Item) -> Iterable[Node]:
     body = block.node.child_by_field_name("body")
     names = (entry.child_by_field_name("name") for entry in (nodes.parts(body) if body else ()))
     return (name for name in names if name is not None)

@@ -63,15 +63,11 @@ async def run(
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(data)
         remap = f"--remap-path-prefix={scratch}={PurePath(root).anchor}"
-        command = [toolchain.rustc, _mirror(scratch, root), *_ALWAYS, *COMMON_FLAGS, *flags, remap]
+        command = [str(toolchain.rustc), str(_mirror(scratch, root)), *_ALWAYS, *COMMON_FLAGS, *flags, remap]
         try:
-            done = await process.run(
-                command, timeout=timeout, cwd=Path(scratch), env={**OFFLINE, "RUSTC_ICE": "0"}
-            )
+            done = await process.run(command, timeout=timeout, cwd=Path(scratch), env={**OFFLINE, "RUSTC_ICE": "0"})
         except process.TimedOutError as error:
-            raise ToolError(
-                f"{error}; look for an endless constant or macro, or raise `compile.timeout`"
-            ) from None
+            raise ToolError(f"{error}; look for an endless constant or macro, or raise `compile.timeout`") from None
     if done.status == 0:
         return Output(done.stdout, ())
     errors = tuple(_errors(done.stderr, {path: Source(path, data) for path, data in files.items()}))
@@ -93,9 +89,7 @@ def _errors(printed: str, sources: Mapping[str, Source]) -> Iterator[Error]:
         helps = [child for child in message["children"] if child["level"] in ("help", "note")]
         labels = [label for span in spans if (label := _label(span, sources))]
         # An error inside a library's generic code is placed where the user's code asked for it.
-        labels = labels or [
-            label for child in helps for span in child["spans"] if (label := _label(span, sources))
-        ]
+        labels = labels or [label for child in helps for span in child["spans"] if (label := _label(span, sources))]
         yield Error(
             (message["code"] or {}).get("code"),
             message["message"],

@@ -7,7 +7,7 @@ from functools import lru_cache
 _BASIC = dict(
     zip(
         "abcdefhijlmnostuvxyzp",
-        "i8 bool char f64 str f32 u8 isize usize i32 u32 i128 u128 i16 u16 () ... i64 u64 ! _".split(),  # noqa: SIM905
+        "i8 bool char f64 str f32 u8 isize usize i32 u32 i128 u128 i16 u16 () ... i64 u64 ! _".split(),
         strict=True,
     )
 )

@@ -58,12 +58,7 @@ class ViewFile:
         ):
             start = max(start, at)
             gone = data[start:end]
-            pieces += [
-                data[at:start],
-                b"\n" * gone.count(b"\n"),
-                b" " * len(gone.rpartition(b"\n")[2]),
-                added,
-            ]
+            pieces += [data[at:start], b"\n" * gone.count(b"\n"), b" " * len(gone.rpartition(b"\n")[2]), added]
             at = max(start, end)
         return b"".join([*pieces, data[at:]])
 
@@ -110,9 +105,7 @@ class View:
             self._entries(kernel)
 
     def _is_loaded_module(self, item: Item) -> bool:
-        return item.inner is not None and bool(
-            item.inner.items or item.inner.imports or item.declaration.members
-        )
+        return item.inner is not None and bool(item.inner.items or item.inner.imports or item.declaration.members)
 
     def _blank(self, source: Source, start: int, end: int) -> None:
         self.files[source.path].blanks.append((start, end))
@@ -138,14 +131,8 @@ class View:
         node, data = item.node, item.source.data
         for match in _STATIC.finditer(data, node.start_byte, node.end_byte):
             if statement := _static_at(node, match.start()):
-                gates = (
-                    _gates(item.declaration.attributes)
-                    if statement[0] == node
-                    else _gates_before(statement[0])
-                )
-                self._insert(
-                    item.source, statement[1], f"{gates}{SUPPORT_CRATE}::describe!({match[1].decode()});"
-                )
+                gates = _gates(item.declaration.attributes) if statement[0] == node else _gates_before(statement[0])
+                self._insert(item.source, statement[1], f"{gates}{SUPPORT_CRATE}::describe!({match[1].decode()});")
         if self._prefix is None:
             for match in _UNROLL.finditer(data, node.start_byte, node.end_byte):
                 self._blank(item.source, *match.span())
@@ -164,8 +151,7 @@ class View:
 
     def _keeps_import(self, scope: Scope, entry: Import) -> bool:
         return (
-            entry in self.needs.imports
-            and self._resolver.meaning(scope, entry.path, Space.MACRO) not in self._removed
+            entry in self.needs.imports and self._resolver.meaning(scope, entry.path, Space.MACRO) not in self._removed
         )
 
     def _entries(self, kernel: Kernel) -> None:
@@ -202,9 +188,7 @@ def _static_at(within: Node, offset: int) -> tuple[Node, int] | None:
     if keyword is None or keyword.type != "static" or keyword.parent is None:
         return None
     if keyword.parent.type == "static_item":
-        return (
-            (keyword.parent, keyword.parent.end_byte) if keyword.parent.child_by_field_name("value") else None
-        )
+        return (keyword.parent, keyword.parent.end_byte) if keyword.parent.child_by_field_name("value") else None
     end = next((t.end_byte for t in keyword.parent.children if t.type == ";" and t.start_byte > offset), None)
     return (keyword, end) if end and keyword.parent.type == "token_tree" else None
 

@@ -1,0 +1,51 @@
+import textwrap
+
+import pytest
+
+from oxide_analyzers.analysis import Analyzer
+from oxide_lsp.compile.embedded.backend import Embedded
+from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.workspace.files import Files
+from oxide_lsp.workspace.project import load_project
+from oxide_lsp.workspace.settings import Compile, Settings
+
+
+class Compiled:
+    def __init__(self, snapshot):
+        self.snapshot, result = snapshot, snapshot.compilation
+        names = {kernel.key: kernel.name for kernel in snapshot.analysis.kernels}
+        self.entries = {entry.signature.entry: entry for found in result.entries.values() for entry in found}
+        self.failures = {names[key]: reason for key, reason in result.failures.items()}
+        self.errors = [
+            (one.code, snapshot.project.source(one.span.path).text(one.span.start, one.span.end))
+            for one in result.diagnostics
+        ]
+        self.trouble, self.notices = result.trouble, result.notices
+
+    @property
+    def only(self):
+        assert not (self.failures or self.errors), (self.failures, self.errors)
+        (entry,) = self.entries.values()
+        assert entry.resources.registers > 0  # so ptxas accepted it
+        return entry
+
+
+@pytest.fixture
+async def compile_(tmp_path):
+    """Compiles a path, or text as `main.rs` beside the other `files`."""
+    backend = Embedded()
+
+    async def run(source, files=None, root="main.rs", **settings):
+        path = source
+        if isinstance(source, str):
+            path = tmp_path / root
+            for name, text in {root: source, **(files or {})}.items():
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / name).write_bytes(textwrap.dedent(text).encode())
+        project = load_project(path, Files(), Settings(Compile(**settings)))
+        snapshot = Snapshot(project, Analyzer().analyse(project.program))
+        snapshot.compilation = await compile_snapshot(backend, snapshot)
+        return Compiled(snapshot)
+
+    yield run
+    await backend.close()

@@ -1,0 +1,131 @@
+"""The launches of the GPU tests, and what NumPy says they give.
+
+`python -m tests.gpu.cases FOLDER` prepares them all. With OXIDE_LSP_PREPARED set to that folder,
+the tests then run on a machine that has a GPU and no Rust.
+"""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from oxide_lsp.compile.embedded.backend import Embedded
+from oxide_lsp.engine import batch
+from oxide_lsp.engine.actions import Actions
+from oxide_lsp.run.plan import Choices
+from tests.conftest import EXAMPLES
+
+API = Path(__file__).parent / "api.rs"
+
+
+@dataclass
+class Case:
+    file: Path
+    kernel: str
+    expect: Callable | None
+    choices: Choices = Choices()  # noqa: RUF009
+    debug: bool = False
+
+
+def stencil(height, image, blurred):
+    padded = np.pad(image.reshape(height, -1), 1, mode="edge")
+    total = padded[1:-1, 1:-1] + padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+    return {"blurred": total.ravel() * 0.2}
+
+
+def matmul(n, left, right, product):
+    return {"product": (left.reshape(n, n) @ right.reshape(n, n)).ravel()}
+
+
+def maths(x, out):
+    rounded = np.floor(x) + np.floor(x * np.float32(0.3) + 0.5) + np.fmod(x * np.float32(1e6), 7) + 2 * x + 1
+    smooth = np.sqrt(x) + np.sin(x) * np.cos(x) + np.exp(-x) + np.log(x + 1) + x**0.5 + x**2 + np.arctan2(x, 2)
+    return {"out": smooth + np.tanh(x) + np.maximum(x, 3) + rounded}
+
+
+def warps(x, out):
+    result = []
+    for lanes in x.reshape(-1, 32).tolist():
+        for lane, v in enumerate(lanes):
+            ballot = sum(1 << n for n, other in enumerate(lanes) if other % 2 == 0)
+            peers = sum(1 << n for n, other in enumerate(lanes) if other // 4 == v // 4)
+            moved = lanes[max(lane - 1, 0)] + lanes[3] + sum(lanes) + lane
+            result.append((lanes[lane ^ 1] << 33 | 1) + (ballot ^ peers ^ (40 in lanes)) + moved)
+    return {"out": np.array(result, np.uint64)}
+
+
+def given(grid=None, block=None, shared=None, **arguments):
+    return Choices(grid and (*grid, 1, 1)[:3], block and (*block, 1, 1)[:3], shared, arguments)
+
+
+def add(left, right, sum):
+    return {"sum": left + right}
+
+
+CASES = {
+    "vector_add": Case(EXAMPLES / "vector_add.rs", "vector_add", add),
+    "vector_add_given": Case(EXAMPLES / "vector_add.rs", "vector_add", add, given(left="[1,2,3]", right="[0.5,-2,9]")),
+    "scale": Case(
+        EXAMPLES / "scale.rs", "scale", lambda factor, input, out: {"out": factor * input}, given(factor="2.5")
+    ),
+    "stencil": Case(EXAMPLES / "stencil.rs", "stencil", stencil),
+    "matmul": Case(EXAMPLES / "matmul.rs", "matmul", matmul),
+    "matmul_given": Case(EXAMPLES / "matmul.rs", "matmul", matmul, given(n="33", left="range:1089")),
+    "reduction": Case(
+        EXAMPLES / "reduction.rs",
+        "block_sum",
+        lambda input, sums: {"sums": np.add.reduceat(input, range(0, 1000, 256))},
+    ),
+    "maths": Case(API, "maths", maths),
+    "doubles": Case(
+        API,
+        "doubles",
+        lambda x, scale, negate, shift, out: {"out": -(np.sin(x * scale) + np.cbrt(x) + shift)},
+        given(scale="1e9", shift="-3"),
+    ),
+    "warps": Case(API, "warps", warps),
+    "warp_sums": Case(
+        API,
+        "warp_sums",
+        lambda x, out: {"out": np.add.reduceat(x, [0, 32, 45, 77])},
+        given((2,), (45,), x="range:90", out="zeros:4"),
+    ),
+    "atomics": Case(
+        API,
+        "atomics",
+        lambda x, least, total, count: {"least": [-511, 7], "total": [-x.sum()], "count": [2 * (1000 - 256)]},
+        given(x="range:512", least="zeros:2", total="zeros:1", count="zeros:1"),
+    ),
+    "shared_memory": Case(
+        API, "shared_memory", lambda x, out: {"out": 3 * x[::-1] + np.roll(np.arange(64), -1)}, given((1,), (64,))
+    ),
+    "fixed_stride": Case(API, "fixed_stride", lambda base, out: {"out": base + np.arange(400)}, given(out="zeros:400")),
+    "runs": Case(API, "runs", lambda x, out: {"out": np.resize([1, 5, 9], 50)}, given(x="range:12", out="zeros:50")),
+    "doubled": Case(API, "doubled_i64", lambda x, out: {"out": 2 * x}),
+    "trap": Case(EXAMPLES / "vector_add.rs", "vector_add", None, given(left="[1]", sum="zeros:64")),
+    "endless": Case(API, "endless", None),
+}
+CASES |= {
+    f"debug_{name}": Case(CASES[name].file, CASES[name].kernel, CASES[name].expect, CASES[name].choices, debug=True)
+    for name in ("vector_add", "scale", "stencil", "matmul", "reduction", "maths", "atomics")
+}
+
+
+def actions(backend, case):
+    return Actions(backend, None, batch.snapshot_of(case.file), case.file.as_posix(), case.kernel)
+
+
+async def prepare_all(folder):
+    backend = Embedded()
+    try:
+        for name, case in CASES.items():
+            (await actions(backend, case).prepare(case.choices, debug=case.debug)).save(folder / name)
+    finally:
+        await backend.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(prepare_all(Path(sys.argv[1])))
