@@ -1,0 +1,148 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oxide_analyzers.rules import RULES
+from oxide_lsp.compile import nvidia
+from oxide_lsp.compile.embedded.backend import Embedded
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run import report
+from oxide_lsp.run.gpu import Device, Outcome
+from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
+from tests.gpu.cases import Case, actions, given
+
+RACE = (EXAMPLES / "mistakes/disjoint_shared_index.rs").read_text()
+
+
+def oxide(*arguments, cwd=ROOT, **env):
+    command = [sys.executable, "-m", "oxide_lsp", *arguments]
+    return subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True, check=False)
+
+
+def found(*arguments, **options):
+    return json.loads(oxide("check", "--format", "json", *arguments, **options).stdout)["diagnostics"]
+
+
+def test_the_examples_are_clean():
+    done = oxide("check", *GOOD_EXAMPLES)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "5 kernels: 0 errors, 0 warnings\n", "")
+
+
+def test_there_is_a_mistake_for_each_rule():
+    pairs = {(Path(one["file"]).stem, one["code"]) for one in found("--no-compile", "examples/mistakes")}
+    assert pairs == {(name.replace("-", "_"), name) for name in RULES}
+
+
+def test_text_output_is_annotated_source(tmp_path):
+    (tmp_path / "k.rs").write_text(
+        "use cuda_device::*;\n#[kernel]\nfn k(mut out: DisjointSlice<u8>) {\n"
+        "\tlet 行 = thread::index_1d().get();\n"
+        "\tif 行 < out.len() { unsafe { *out.get_unchecked_mut(行 / 2) = 1 } }\n}\n"
+    )
+    done = oxide("check", "k.rs", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stdout == (
+        "error[disjoint-shared-index]: threads 0 and 1 both write `out[0]`\n"
+        " --> k.rs:5:53\n"
+        "  |\n"
+        "5 |     if 行 < out.len() { unsafe { *out.get_unchecked_mut(行 / 2) = 1 } }\n"
+        "  |                                                         ^^^^^^\n"
+        "\n1 kernel: 1 error, 0 warnings\n"
+    )
+
+
+def test_a_file_as_people_save_it_gives_the_same_result(tmp_path):
+    text = RACE.replace("input[i]", "input[i] + missing")
+    (tmp_path / "clean.rs").write_text(text)
+    (tmp_path / "my kërnels").mkdir()
+    (tmp_path / "my kërnels/1 saved.rs").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    clean, saved = ([{**one, "file": ""} for one in found(name, cwd=tmp_path)] for name in ("clean.rs", "my kërnels"))
+    assert clean == saved and {one["code"] for one in clean} == {"disjoint-shared-index", "E0425"}
+
+
+def test_what_was_not_checked_is_said(tmp_path):
+    (tmp_path / "k.rs").write_text(RACE.replace("let i =", "let i = ="))
+    done = oxide("check", "--no-compile", tmp_path)
+    assert "`halve` was not checked, because it has a syntax error" in done.stdout
+    assert oxide("check", tmp_path).returncode == 1
+
+
+def test_a_job_that_cannot_be_done_exits_with_2(tmp_path):
+    (tmp_path / "latin.rs").write_bytes(RACE.encode() + b"// \xe9")
+    no_rust = {"PATH": str(Path(sys.executable).parent), "CARGO_HOME": str(tmp_path)}
+    scale = EXAMPLES / "scale.rs"
+    for arguments, env, words in [
+        (["check", "nowhere"], {}, "does not exist"),
+        (["check", "README.md"], {}, "not a Rust file"),
+        (["check", tmp_path], {}, "not valid UTF-8"),
+        (["ptx", tmp_path / "latin.rs"], {}, "not valid UTF-8"),
+        (["check", scale], no_rust, "rustc was not found"),
+        (["ptx", scale, "--kernel", "other"], {}, "there is: scale"),
+        (["ptx", scale, "--arch", "sm_11"], {}, "sm_11"),
+        (["run", ROOT / "tests/gpu/api.rs"], {}, "several kernels"),
+        (["run", scale, "--grid", "0"], {}, "each 1 or more"),
+        (["run", scale], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
+        (["debug", scale], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
+    ]:
+        done = oxide(*arguments, **env)
+        assert done.returncode == 2 and words in done.stdout + done.stderr, (arguments, done)
+        assert "Traceback" not in done.stderr
+    assert oxide("check", "--no-compile", scale, **no_rust).returncode == 0
+
+
+async def test_ptx_prints_one_module_and_nothing_else():
+    done = oxide("ptx", "tests/gpu/api.rs", "--arch", "sm_90")
+    _, printed = await nvidia.assemble(done.stdout, "sm_90", ["-v"], 60)
+    assert done.returncode == 0 and printed.count("Compiling entry function") == 11
+    one = oxide("ptx", "tests/gpu/api.rs", "--kernel", "doubled_f32").stdout
+    assert re.findall(r"\.entry (\w+)", one) == ["doubled_f32"]
+
+
+@pytest.fixture
+async def prepare():
+    backend = Embedded()
+    yield lambda path, name, choices: actions(backend, Case(path, name, None)).prepare(choices)
+    await backend.close()
+
+
+async def test_defaults_come_from_the_launch_or_the_body(prepare, tmp_path):
+    launched = await prepare(EXAMPLES / "stencil.rs", "stencil", given())
+    about = launched.description
+    assert (about.grid, about.block, about.widths) == ((7, 4, 1), (16, 16, 1), {"blurred": 100})
+    assert (launched.values["height"], launched.values["image"].size) == (60, 6000)
+
+    text = (
+        (EXAMPLES / "matmul.rs").read_text().partition("const SIDE")[0].replace("TILE: usize = 16", "TILE: usize = 8")
+    )
+    (tmp_path / "alone.rs").write_text(text)
+    alone = await prepare(tmp_path / "alone.rs", "matmul", given())
+    assert (alone.description.grid, alone.description.block) == ((8, 8, 1), (8, 8, 1))
+    assert (alone.values["n"], alone.values["product"].size) == (64, 64 * 64)
+
+
+async def test_arguments(prepare, tmp_path):
+    np.save(tmp_path / "my data.npy", np.arange(300.0))
+    launch = await prepare(EXAMPLES / "scale.rs", "scale", given(factor="2.5", input=f"@{tmp_path}/my data.npy"))
+    assert (launch.description.grid, launch.values["out"].size, launch.values["input"].dtype) == ((3, 1, 1), 300, "f4")
+    for arguments, words in [
+        ({"n": "-1"}, "does not fit `u32`"),
+        ({"n": "1.5"}, "does not fit `u32`"),
+        ({"n": "[1]"}, "its type is `u32`"),
+        ({"left": "@missing.npy"}, "No such file"),
+        ({"left": '["a"]'}, "not made of numbers"),
+        ({"left": "zeros:99999999999"}, "at most"),
+        ({"size": "1"}, "it has: n, left, right, product"),
+    ]:
+        with pytest.raises(ToolError, match=re.escape(words)):
+            await prepare(EXAMPLES / "matmul.rs", "matmul", given(**arguments))
+
+    outcome = Outcome(Device("a GPU", 90), {"out": np.array([1, np.nan, -np.inf], np.float32)}, 0.5)
+    assert json.loads(json.dumps(report.as_json(launch.description, outcome), allow_nan=False))["outputs"] == {
+        "out": [1, "nan", "-inf"]
+    }
