@@ -62,7 +62,7 @@ def load_project(path: Path, files: Files, base: Settings) -> Project | None:
     for root in _possible_roots(path, files, is_loose=package is None):
         if mentions or _mentions_cuda(files.source(key(root))):
             library = [target for target in package.targets if target.is_library] if package else []
-            project = _load(key(root), package, (*library, Target(_crate_name(root), root, False)), files, base)
+            project = _load(key(root), package, (*library, Target(root.stem, root, False)), files, base)
             if project.source(key(path)) is not None:
                 return project
     return None
@@ -84,8 +84,8 @@ def _is_api(package: str) -> bool:
     return package.replace("-", "_") in CUDA_OXIDE.crates
 
 
-def _crate_name(root: Path) -> str:
-    return re.sub(r"\W|^(?=\d)", "_", root.stem, flags=re.ASCII)
+def _crate_name(name: str) -> str:
+    return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
 
 
 def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:
@@ -121,7 +121,9 @@ def _load(name: str, package: Package | None, targets: tuple[Target, ...], files
                         add(other, (library,))
         renamed = {alias: dependency.package.replace("-", "_") for alias, dependency in dependencies.items()}
         for target in some:
-            specs[key(target.root)] = CrateSpec(target.name, key(target.root), local, renamed, device.generation)
+            specs[key(target.root)] = CrateSpec(
+                _crate_name(target.name), key(target.root), local, renamed, device.generation
+            )
 
     def provide(path: str) -> Parsed | None:
         found = files.rust(path)

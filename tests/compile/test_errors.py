@@ -29,7 +29,7 @@ MANIFEST = """
         ("let x = 1.0f32.sqrtt();", ("E0599", "sqrtt")),
         ("let x = warp::lane_id();", ("E0433", "warp")),
         ("static mut A: u32 = 0; let x: bool = 1;", ("E0308", "1")),
-        ("let x = 1 let y = ;", ("rustc", "")),
+        ("let x = 1 let y = ;", ("rustc", "let")),
     ],
 )
 async def test_an_error_is_at_its_place_and_spares_the_other_kernels(compile_, body, error):
@@ -77,11 +77,17 @@ async def test_traits_methods_enums_and_macros_come_along(compile_):
         use Mode::*;
         enum Mode { Once, Twice }
         trait Double { fn double(self) -> u32; }
-        macro_rules! doubles { ($($t:ty),*) => { $(impl Double for $t { fn double(self) -> u32 { twice(self as u32) } })* } }
+        macro_rules! doubles {
+            ($($t:ty),*) => { $(impl Double for $t { fn double(self) -> u32 { twice(self as u32) } })* }
+        }
         doubles!(u8, u32);
         fn twice(x: u32) -> u32 { 2 * x }
         struct Step(u32);
-        impl Step { const ONE: Self = Step(1); fn get(&self) -> u32 { self.0 } fn upload(&self, _: cuda_core::CudaStream) {} }
+        impl Step {
+            const ONE: Self = Step(1);
+            fn get(&self) -> u32 { self.0 }
+            fn upload(&self, _: cuda_core::CudaStream) {}
+        }
         #[kernel] pub unsafe fn k(to: *mut u32) {
             *to = match if *to > 0 { Once } else { Twice } { Once => Step::ONE.get(), Twice => (*to).double() + 9 };
         }
@@ -94,8 +100,8 @@ async def test_a_crate_of_several_files_with_a_renamed_optional_dependency(compi
         "Cargo.toml": MANIFEST,
         "src/kernels/mod.rs": 'mod inner; include!("more.rs");',
         "src/kernels/more.rs": "pub const SEVEN: u32 = 7;",
-        "src/kernels/inner.rs": "#[gpu::kernel]\r\npub unsafe fn k(to: *mut u32) {\r\n\t*to = crate::util::seven();\r\n}",
-        "elsewhere/u.rs": "\ufeffpub fn seven() -> u32 { crate::kernels::SEVEN }",
+        "src/kernels/inner.rs": "#[gpu::kernel]\r\npub unsafe fn k(to: *mut u32) {\r\n\t*to = crate::util::f();\r\n}",
+        "elsewhere/u.rs": "\ufeffpub fn f() -> u32 { crate::kernels::SEVEN }",
     }
     root = '#[cfg(feature = "cuda")] mod kernels; #[path = "../elsewhere/u.rs"] mod util;'
     entry = (await compile_(root, files, root="src/lib.rs")).only

@@ -57,7 +57,7 @@ class Document:
         return (await eventually(matching)).diagnostics
 
     async def pull(self):
-        return (await self.client.text_document_diagnostic_async(types.DocumentDiagnosticParams(self.id))).items
+        return list((await self.client.text_document_diagnostic_async(types.DocumentDiagnosticParams(self.id))).items)
 
     async def hover(self, needle):
         found = await self.client.text_document_hover_async(types.HoverParams(self.id, self.range(needle).start))
@@ -73,7 +73,7 @@ class Document:
         return await eventually(fresh)
 
     async def lenses(self):
-        return await self.client.text_document_code_lens_async(types.CodeLensParams(self.id))
+        return list(await self.client.text_document_code_lens_async(types.CodeLensParams(self.id)))
 
     async def execute(self, command, **target):
         params = types.ExecuteCommandParams(command, [{"uri": self.uri, **target}])

@@ -192,6 +192,8 @@ class Blame:
                 is_lost = is_partial and (entry not in self._view.needs.imports or not traits)
             elif isinstance(target, tuple):
                 is_lost = target[0] not in dialect.crates
+            elif target is None:
+                is_lost = entry.name == GLOB
             else:
                 owner = target.scope if isinstance(target, Item) else target
                 is_lost = isinstance(owner, Scope) and owner.crate is not self._request.crate

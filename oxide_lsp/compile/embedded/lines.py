@@ -44,6 +44,14 @@ class Locations:
             self._chains[node] = own + self.chain(self._field(node, "inlinedAt"))
         return self._chains[node]
 
+    def inlined(self, node: str) -> Chain:
+        """The same without the line in the function that it is finally part of."""
+        outermost = node
+        while outer := self._field(outermost, "inlinedAt"):
+            outermost = outer
+        chain = self.chain(node)
+        return chain[: len(chain) - len(self.chain(outermost))]
+
     def _field(self, node: str, name: str) -> str | None:
         match = _FIELD[name].search(self._metadata.get(node, "").rpartition('"')[2])
         return match[1] if match else None
@@ -83,8 +91,8 @@ class LineTable:
             return f", !dbg !{self._node(f'!DILocation(line: {self._number(chain)}, scope: !{scope})')}"
 
         def relocated(match: re.Match[str]) -> str:
-            chain = self._locations.chain(match[1])
-            return location((chain[:-1] or added_at) if added_at else chain)
+            found = self._locations
+            return location((found.inlined(match[1]) or added_at) if added_at else found.chain(match[1]))
 
         body = _LOCATION.sub(relocated, body)
         return _BARE_CALL.sub(lambda match: match[1] + location(own), body), f" !dbg !{scope}"
