@@ -11,14 +11,13 @@ from typing import TypeVar
 
 from oxide_lsp.cli.check import annotated
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
-from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.engine import batch, hover
 from oxide_lsp.engine.actions import Actions
-from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report
 from oxide_lsp.run.plan import Choices
-from oxide_lsp.run.runner import Runner
 from oxide_lsp.workspace.files import key
 
 T = TypeVar("T")
@@ -53,11 +52,8 @@ def ptx(options: argparse.Namespace) -> int:
     snapshot, path = _load(options)
 
     async def compile_() -> None:
-        backend = Embedded()
-        try:
-            snapshot.compilation = await compile_snapshot(backend, snapshot, options.arch)
-        finally:
-            await backend.close()
+        async with Tools() as tools:
+            snapshot.compilation = await tools.compile(snapshot, options.arch)
 
     asyncio.run(compile_())
     compilation, has_errors = snapshot.compilation, _show_errors(snapshot)
@@ -82,18 +78,15 @@ def _act(options: argparse.Namespace, act: Callable[[Actions, Choices], Awaitabl
     snapshot, path = _load(options)
 
     async def work() -> T:
-        backend, runner = Embedded(), Runner()
-        try:
-            snapshot.compilation = await compile_snapshot(backend, snapshot)
+        async with Tools() as tools:
+            snapshot.compilation = await tools.compile(snapshot)
             has_errors = _show_errors(snapshot)
             if has_errors and not snapshot.analysis.kernels:
                 sys.exit(FOUND)
-            actions = Actions(backend, runner, snapshot, path, options.kernel)
+            actions = Actions(tools, snapshot, path, options.kernel)
             if has_errors and actions.kernel.key in snapshot.compilation.failures:
                 sys.exit(FOUND)
             return await act(actions, Choices(options.grid, options.block, options.shared, dict(options.arg)))
-        finally:
-            await asyncio.gather(backend.close(), runner.close())
 
     return asyncio.run(work())
 

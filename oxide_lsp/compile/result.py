@@ -64,7 +64,7 @@ class Entry:
     arch: str
     resources: Resources | None = None
     remark: str | None = None
-    """Why there are no resources."""
+    """Why there are no resources, once ptxas has had its turn."""
 
 
 @dataclass(slots=True)

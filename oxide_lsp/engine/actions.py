@@ -2,19 +2,20 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
-from oxide_lsp.compile.result import Backend, Entry, Request
+from oxide_lsp.compile.result import Entry, Request
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import debugger, plan
 from oxide_lsp.run.gpu import Device, Outcome
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.run.runner import Runner
 from oxide_lsp.workspace import folders
 
 _KEPT_SESSIONS = 8
@@ -23,15 +24,20 @@ _KEPT_SESSIONS = 8
 class Actions:
     """Acts on one kernel of a snapshot. `name` picks an instance, if the kernel is generic."""
 
-    def __init__(self, backend: Backend, runner: Runner, snapshot: Snapshot, path: str, name: str | None) -> None:
-        self._backend, self._runner, self._snapshot, self._name = backend, runner, snapshot, name
+    def __init__(self, tools: Tools, snapshot: Snapshot, path: str, name: str | None) -> None:
+        self._tools, self._runner, self._snapshot, self._name = tools, tools.runner, snapshot, name
         self._settings = snapshot.project.settings
         self.kernel = snapshot.kernel(path, name)
 
     async def entries(self, arch: str | None = None, debug: bool = False) -> list[Entry]:
         kernel, snapshot = self.kernel, self._snapshot
         arch, wanted = arch or self._settings.compile.arch, kernel.key if debug else None
-        result = await self._backend.compile(Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted))
+        result = await self._tools.backend.compile(
+            Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted)
+        )
+        if not debug:
+            own = {key: entries for key, entries in result.entries.items() if key == kernel.key}
+            result = await self._tools.measurer.measured(replace(result, entries=own), self._settings.compile.timeout)
         if kernel.key not in result.entries:
             raise ToolError(f"`{kernel.name}` has no PTX: {result.failures[kernel.key]}")
         entries = result.entries[kernel.key]

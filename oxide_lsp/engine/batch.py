@@ -12,9 +12,8 @@ from pathlib import Path
 from oxide_analyzers.analysis import Analyzer, Unchecked
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.text import Source
-from oxide_lsp.compile.embedded.backend import Embedded
-from oxide_lsp.compile.result import Backend
-from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.cargo import MANIFEST
 from oxide_lsp.workspace.files import Files, key
@@ -42,8 +41,8 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would rename a linked file)
 
 
-def snapshot_of(path: Path, files: Files | None = None) -> Snapshot | None:
-    project = load_project(path, files or Files(), Settings())
+def snapshot_of(path: Path) -> Snapshot | None:
+    project = load_project(path, Files(), Settings())
     return Snapshot(project, Analyzer().analyse(project.program)) if project else None
 
 
@@ -95,12 +94,12 @@ def _shards(files: list[Path]) -> list[list[Path]]:
 
 
 def _check_shard(files: list[Path], compile_: bool) -> Report:
-    return asyncio.run(_check(files, Embedded() if compile_ else None))
+    return asyncio.run(_check(files, compile_))
 
 
-async def _check(paths: list[Path], backend: Backend | None) -> Report:
+async def _check(paths: list[Path], compile_: bool) -> Report:
     report, waiting = Report(), dict.fromkeys(map(key, paths))
-    try:
+    async with Tools() as tools:
         while waiting:
             path = next(iter(waiting))
             snapshot = snapshot_of(Path(path))
@@ -108,12 +107,9 @@ async def _check(paths: list[Path], backend: Backend | None) -> Report:
             for done in covered:
                 del waiting[done]
             if snapshot is not None:
-                if backend is not None and snapshot.project.settings.compile.enable:
-                    snapshot.compilation = await compile_snapshot(backend, snapshot)
+                if compile_ and snapshot.project.settings.compile.enable:
+                    snapshot.compilation = await tools.compile(snapshot)
                 _add(report, snapshot, covered)
-    finally:
-        if backend is not None:
-            await backend.close()
     return report
 
 

@@ -10,12 +10,11 @@ from typing import Protocol
 
 from oxide_analyzers.analysis import Analyzer
 from oxide_analyzers.text import Source
-from oxide_lsp.compile.embedded.backend import Embedded
-from oxide_lsp.compile.result import Backend, Compilation
+from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine.actions import Actions
-from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.runner import Runner
 from oxide_lsp.workspace.files import Files, Stamps, have_changed
 from oxide_lsp.workspace.project import load_project
 from oxide_lsp.workspace.settings import Settings
@@ -58,8 +57,7 @@ class Engine:
         self.documents: dict[str, Source] = {}
         self._host = host
         self._settings = Settings()
-        self._backend: Backend = Embedded()
-        self._runner = Runner()
+        self._tools = Tools(interactive=True)
         self._projects: dict[str, _Tracked] = {}
         self._project_of: dict[str, str] = {}
         self._dirty: dict[str, None] = {}
@@ -119,7 +117,7 @@ class Engine:
             raise ToolError(f"{path} is not an open file with cuda-oxide kernels")
         if not await self._host.trusts(snapshot.project.folder):
             raise ToolError(UNTRUSTED)
-        return Actions(self._backend, self._runner, snapshot, path, kernel)
+        return Actions(self._tools, snapshot, path, kernel)
 
     async def close(self) -> None:
         self._dirty.clear()
@@ -127,7 +125,7 @@ class Engine:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.gather(self._backend.close(), self._runner.close())
+        await self._tools.close()
 
     # The work
 
@@ -201,13 +199,18 @@ class Engine:
         def refused(reason: str) -> Compilation:
             return Compilation(failures={kernel.key: reason for kernel in snapshot.analysis.kernels})
 
+        def early(compilation: Compilation) -> None:
+            if snapshot.earlier:  # the first PTX of a file comes complete
+                snapshot.compilation = compilation
+                self._host.updated(snapshot)
+
         if not snapshot.project.settings.compile.enable:
             snapshot.compilation = refused(DISABLED)
         elif not await self._host.trusts(snapshot.project.folder):
             snapshot.compilation = refused(UNTRUSTED)
         else:
             try:
-                snapshot.compilation = await compile_snapshot(self._backend, snapshot)
+                snapshot.compilation = await self._tools.compile(snapshot, early=early)
             except Exception:
                 log.exception("compiling %s failed", snapshot.project.key)
                 snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")

@@ -44,7 +44,7 @@ def hover(snapshot: Snapshot, path: str, offset: int) -> Hover | None:
 def facts(entry: Entry) -> str:
     used = entry.resources
     if used is None:
-        return f"{entry.arch} · registers, shared memory and spills are unknown: {entry.remark}"
+        return f"{entry.arch} · registers, shared memory and spills are unknown: {entry.remark or 'ptxas is running'}"
     spills = f"{used.spill_store_bytes} bytes stored, {used.spill_load_bytes} loaded"
     parts = [entry.arch, f"{used.registers} registers", f"{used.shared_bytes} bytes shared memory"]
     parts += [f"{used.stack_bytes} bytes local memory"] * bool(used.stack_bytes)

@@ -6,7 +6,7 @@ from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
-from oxide_lsp.compile.result import Backend, Compilation, Entry, Request
+from oxide_lsp.compile.result import Compilation, Entry
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.project import Project
 
@@ -56,16 +56,3 @@ class Snapshot:
                 parsed.tree.root_node.has_error and b"#[kernel" in parsed.source.data for parsed in crate.files.values()
             )
         ]
-
-
-async def compile_snapshot(backend: Backend, snapshot: Snapshot, arch: str | None = None) -> Compilation:
-    merged = Compilation()
-    for crate in snapshot.crates_to_compile():
-        request = Request(snapshot.project, snapshot.analysis, crate, arch or snapshot.project.settings.compile.arch)
-        result = await backend.compile(request)
-        merged.entries |= result.entries
-        merged.failures |= result.failures
-        merged.diagnostics += [one for one in result.diagnostics if one not in merged.diagnostics]
-        merged.notices += [one for one in result.notices if one not in merged.notices]
-        merged.trouble = merged.trouble or result.trouble
-    return merged

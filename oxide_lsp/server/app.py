@@ -1,12 +1,18 @@
 """The server, put together."""
 
+import asyncio
+import gc
 import logging
+import os
+import stat
 import sys
+import threading
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 from lsprotocol import types
+from pygls.io_ import StdoutWriter, run_async
 
 from oxide_lsp.server import commands, features, lifecycle
 from oxide_lsp.server.session import Session
@@ -40,4 +46,19 @@ def serve(options: object) -> None:
         server.feature(method, options)(handler)
     for name in commands.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
         server.command(name)(commands.execute)
-    server.start_io()
+    # Every edit makes many short-lived objects. Collecting less often keeps pauses out of typing.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 20)
+    if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
+        asyncio.run(_listen(server))
+    else:
+        server.start_io()
+
+
+async def _listen(server: Session) -> None:
+    """pygls's own loop reads each line in a thread, which costs a request more than answering it does."""
+    reader = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    server.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+    await run_async(threading.Event(), reader, server.protocol, error_handler=server.report_server_error)
+    await server.engine.close()

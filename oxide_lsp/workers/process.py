@@ -40,21 +40,32 @@ async def run(
     command: Sequence[str | Path], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Finished:
     """`env` is added to ours. Cancelling the call kills the program and its children."""
-    name = Path(command[0]).name
+    return await finish(await start(command, cwd, env), Path(command[0]).name, timeout)
+
+
+async def start(
+    command: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] | None, piped: bool = False
+) -> asyncio.subprocess.Process:
     try:
-        process = await asyncio.create_subprocess_exec(
+        return await asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
             env=None if env is None else {**os.environ, **env},
-            stdin=asyncio.subprocess.DEVNULL,
+            stdin=asyncio.subprocess.PIPE if piped else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
     except OSError as error:
         raise ToolError(f"{command[0]} could not be started ({error.strerror}); check that it is installed") from None
+
+
+async def finish(
+    process: asyncio.subprocess.Process, name: str, timeout: float, given: bytes | None = None
+) -> Finished:
     try:
-        stdout, stderr = await asyncio.wait_for(process.communicate(), timeout)
+        async with asyncio.timeout(timeout):
+            stdout, stderr = await process.communicate(given)
     except TimeoutError:
         raise TimedOutError(f"{name} did not finish in {timeout:g} s and was stopped") from None
     finally:

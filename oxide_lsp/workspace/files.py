@@ -1,5 +1,6 @@
 """The text of files: the editor's where one is open, else the disk's."""
 
+import os
 import re
 import stat
 import tomllib
@@ -41,7 +42,7 @@ Stamps = dict[str, tuple[int, int] | Source | None]
 
 def _stamp(path: str) -> tuple[int, int] | None:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116  (this runs for many paths on every request)
     except (OSError, ValueError):
         return None
     return (status.st_mtime_ns, status.st_size) if stat.S_ISREG(status.st_mode) else None

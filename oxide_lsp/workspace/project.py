@@ -60,7 +60,7 @@ def load_project(path: Path, files: Files, base: Settings) -> Project | None:
         if project.source(key(path)) is not None:
             return project
     for root in _possible_roots(path, files, is_loose=package is None):
-        if mentions or _mentions_cuda(files.source(key(root))):
+        if (found := files.source(key(root))) and (mentions or _mentions_cuda(found)):
             library = [target for target in package.targets if target.is_library] if package else []
             project = _load(key(root), package, (*library, Target(root.stem, root, False)), files, base)
             if project.source(key(path)) is not None:

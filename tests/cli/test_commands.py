@@ -10,7 +10,7 @@ import pytest
 
 from oxide_analyzers.rules import RULES
 from oxide_lsp.compile import nvidia
-from oxide_lsp.compile.embedded.backend import Embedded
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report
 from oxide_lsp.run.gpu import Device, Outcome
@@ -106,9 +106,9 @@ async def test_ptx_prints_one_module_and_nothing_else():
 
 @pytest.fixture
 async def prepare():
-    backend = Embedded()
-    yield lambda path, name, choices: actions(backend, Case(path, name, None)).prepare(choices)
-    await backend.close()
+    tools = Tools()
+    yield lambda path, name, choices: actions(tools, Case(path, name, None)).prepare(choices)
+    await tools.close()
 
 
 async def test_defaults_come_from_the_launch_or_the_body(prepare, tmp_path):

@@ -3,8 +3,8 @@ import textwrap
 import pytest
 
 from oxide_analyzers.analysis import Analyzer
-from oxide_lsp.compile.embedded.backend import Embedded
-from oxide_lsp.engine.snapshot import Snapshot, compile_snapshot
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.project import load_project
 from oxide_lsp.workspace.settings import Compile, Settings
@@ -33,7 +33,7 @@ class Compiled:
 @pytest.fixture
 async def compile_(tmp_path):
     """Compiles a path, or text as `main.rs` beside the other `files`."""
-    backend = Embedded()
+    tools = Tools()
 
     async def run(source, files=None, root="main.rs", **settings):
         path = source
@@ -44,8 +44,8 @@ async def compile_(tmp_path):
                 (tmp_path / name).write_bytes(textwrap.dedent(text).encode())
         project = load_project(path, Files(), Settings(Compile(**settings)))
         snapshot = Snapshot(project, Analyzer().analyse(project.program))
-        snapshot.compilation = await compile_snapshot(backend, snapshot)
+        snapshot.compilation = await tools.compile(snapshot)
         return Compiled(snapshot)
 
     yield run
-    await backend.close()
+    await tools.close()

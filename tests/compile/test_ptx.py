@@ -173,3 +173,30 @@ def test_demangling_gives_back_the_types_that_rustc_mangled(tmp_path):
     ir = subprocess.run(command, input=source, capture_output=True, text=True, check=True, cwd=tmp_path).stdout
     names = [demangle(symbol) for symbol in re.findall(r"^define .*@(\w+)", ir, re.MULTILINE)]
     assert {str(name.arguments[0]) for name in names if name.last == "mark"} == types
+
+
+async def test_a_kernel_is_compiled_again_only_when_something_that_it_needs_changes(compile_):
+    text = (
+        USE
+        + """
+        const STEP: u32 = 1001;
+        fn step() -> u32 { STEP + 1 }
+        #[kernel] pub unsafe fn first(to: *mut u32) { *to = 5; }
+        #[kernel] pub unsafe fn second(to: *mut u32) {
+            *to += step();
+        }
+    """
+    )
+
+    async def second(text):
+        entry = (await compile_(text)).entries["second"]
+        (line,) = [
+            chain[0][1] for code, chain in zip(entry.ptx.splitlines(), entry.origins, strict=True) if "st." in code
+        ]
+        assert "*to += step()" in text.splitlines()[line]
+        return entry.ptx
+
+    before = await second(text)
+    assert await second(text.replace("*to = 5;", "\n\n*to = 6;")) is before
+    assert "1003" in await second(text.replace("STEP + 1", "STEP + 2"))
+    assert "2002" in await second(text.replace("1001", "2001"))

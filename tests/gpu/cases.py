@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.run.plan import Choices
 from tests.conftest import EXAMPLES
 
@@ -114,17 +114,17 @@ CASES |= {
 }
 
 
-def actions(backend, case):
-    return Actions(backend, None, batch.snapshot_of(case.file), case.file.as_posix(), case.kernel)
+def actions(tools, case):
+    return Actions(tools, batch.snapshot_of(case.file), case.file.as_posix(), case.kernel)
 
 
 async def prepare_all(folder):
-    backend = Embedded()
+    tools = Tools()
     try:
         for name, case in CASES.items():
-            (await actions(backend, case).prepare(case.choices, debug=case.debug)).save(folder / name)
+            (await actions(tools, case).prepare(case.choices, debug=case.debug)).save(folder / name)
     finally:
-        await backend.close()
+        await tools.close()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pytest
 
 from oxide_lsp.compile import nvidia
 from oxide_lsp.engine.actions import first_line
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import debugger, report
 from oxide_lsp.run.prepared import Prepared
@@ -81,7 +82,7 @@ async def test_a_fault_is_named_and_the_next_run_works(runner, prepared, name, m
     ],
 )
 async def test_debug_stops_on_the_first_rust_line(runner, prepared, tmp_path, name, question, answer):
-    launch, kernel = prepared(f"debug_{name}"), cases.actions(None, CASES[name]).kernel
+    launch, kernel = prepared(f"debug_{name}"), cases.actions(Tools(), CASES[name]).kernel
     # The launch may have been prepared in a checkout at another path.
     (file,) = {path for path in re.findall(r'\.file\s+\d+ "(.*)"', launch.ptx) if path.endswith(f"/{name}.rs")}
     line = first_line(kernel) + 1

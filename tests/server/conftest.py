@@ -68,7 +68,7 @@ class Document:
 
         async def fresh():
             text = await self.hover(needle)
-            return "being compiled" not in text and text
+            return "being compiled" not in text and "ptxas is running" not in text and text
 
         return await eventually(fresh)
 

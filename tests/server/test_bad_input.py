@@ -16,7 +16,12 @@ RACE = (EXAMPLES / "mistakes/disjoint_shared_index.rs").read_text()
 
 
 def children(pid):
-    return [int(child) for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+    return [
+        int(child)
+        for child in subprocess.run(
+            ["pgrep", "-P", str(pid), "-f", "workers.child"], capture_output=True
+        ).stdout.split()
+    ]
 
 
 async def test_without_rustc_there_is_one_message_and_source_diagnostics_work(start, tmp_path):

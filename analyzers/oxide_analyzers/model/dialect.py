@@ -8,6 +8,8 @@ from oxide_analyzers.syntax.nodes import Path
 
 
 class Meaning(Enum):
+    __hash__ = object.__hash__  # Enum's own is slow
+
     # attributes
     KERNEL = auto()
     DEVICE = auto()

@@ -17,6 +17,11 @@ class Space(Enum):
     VALUE = frozenset({"function_item", "const_item", "static_item", "struct_item"})
     MACRO = frozenset({"macro_definition"})
 
+    __hash__ = object.__hash__  # Enum's own is slow
+
+    def __init__(self, kinds: frozenset[str]) -> None:
+        self.kinds = kinds
+
 
 @dataclass(frozen=True, slots=True)
 class Ambiguous:
@@ -141,7 +146,7 @@ class Resolver:
 
     def _declared(self, scope: Scope, name: str, space: Space) -> Target | None:
         self.used.add(name)
-        found = _one([item for item in scope.items.get(name, ()) if item.kind in space.value])
+        found = _one([item for item in scope.items[name] if item.kind in space.kinds]) if name in scope.items else None
         key = (scope, name, space)
         if found is not None or not scope.imports or key in self._open:
             return found

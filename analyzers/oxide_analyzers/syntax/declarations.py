@@ -27,6 +27,11 @@ ITEM_KINDS = frozenset(
 IMPORT_KINDS = frozenset({"use_declaration", "extern_crate_declaration"})
 GLOB = "*"
 
+# Walking `use` trees is most of the work here, and an edit seldom changes one.
+_Leaf = tuple[str, Path, int, int]
+_uses: dict[bytes | None, list[_Leaf]] = {}
+_MAX_USES = 4096
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Attribute:
@@ -54,7 +59,8 @@ class Import:
 
     name: str
     path: Path
-    leaf: Node
+    start: int
+    end: int
     statement: Declaration
 
 
@@ -122,29 +128,34 @@ def _declaration(node: Node, kind: str, start: int, attributes: tuple[Attribute,
 def _imports(statement: Declaration) -> Iterator[Import]:
     node = statement.node
     if node.type == "use_declaration":
-        yield from _leaves(nodes.field(node, "argument"), (), statement)
+        text, base = node.text, node.start_byte
+        if text not in _uses:
+            if len(_uses) > _MAX_USES:
+                _uses.clear()
+            _uses[text] = [(n, p, a - base, b - base) for n, p, a, b in _leaves(nodes.field(node, "argument"), ())]
+        yield from (Import(name, path, base + start, base + end, statement) for name, path, start, end in _uses[text])
         return
     crate = nodes.name(nodes.field(node, "name"))
     alias = node.child_by_field_name("alias")
     path = ("crate",) if crate == "self" else ("", crate)
-    yield Import(crate if alias is None else nodes.name(alias), path, node, statement)
+    yield Import(crate if alias is None else nodes.name(alias), path, node.start_byte, node.end_byte, statement)
 
 
-def _leaves(node: Node, prefix: Path, statement: Declaration) -> Iterator[Import]:
+def _leaves(node: Node, prefix: Path) -> Iterator[_Leaf]:
     if node.type == "use_list":
         for entry in nodes.parts(node):
-            yield from _leaves(entry, prefix, statement)
+            yield from _leaves(entry, prefix)
     elif node.type == "scoped_use_list":
         head = node.child_by_field_name("path")
         inner = ("",) if head is None else nodes.path_of(head)
-        yield from _leaves(nodes.field(node, "list"), prefix + inner, statement)
+        yield from _leaves(nodes.field(node, "list"), prefix + inner)
     elif node.type == "use_wildcard":
         inner = next((nodes.path_of(head) for head in nodes.parts(node)), ())
-        yield Import(GLOB, prefix + inner, node, statement)
+        yield GLOB, prefix + inner, node.start_byte, node.end_byte
     else:
         alias = node.child_by_field_name("alias")
         path = prefix + nodes.path_of(node if alias is None else nodes.field(node, "path"))
         if len(path) > 1 and path[-1] == "self":
             path = path[:-1]
         if path:
-            yield Import(path[-1] if alias is None else nodes.name(alias), path, node, statement)
+            yield path[-1] if alias is None else nodes.name(alias), path, node.start_byte, node.end_byte

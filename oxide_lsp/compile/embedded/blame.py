@@ -57,7 +57,7 @@ class Blame:
         scope, culprit = self._culprit(span.path, span.start) or (self._request.crate.root, None)
         is_syntax = error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
         if not is_syntax and (limit := self._limit(error, span, scope, culprit)):
-            before_leaf = isinstance(culprit, Import) and span.start < culprit.leaf.start_byte
+            before_leaf = isinstance(culprit, Import) and span.start < culprit.start
             return Blamed(culprit, None, limit, missing_module=before_leaf)
         related = tuple(Related(where, label.text) for label in error.others if (where := self._span(label)))
         detail = place.text if place.text not in error.message else ""
@@ -86,13 +86,13 @@ class Blame:
     def _culprit(self, path: str, offset: int, nearest: bool = False) -> tuple[Scope, Item | Import] | None:
         crate = self._request.crate
         for scope, source, entry in crate.imports:
-            if source.path == path and entry.leaf.start_byte <= offset < entry.leaf.end_byte:
+            if source.path == path and entry.start <= offset < entry.end:
                 return scope, entry
         for scope, source, entry in crate.imports:  # the error is on the part before a `{`
             statement = entry.statement.node
             if (
                 source.path == path
-                and statement.start_byte <= offset < entry.leaf.start_byte
+                and statement.start_byte <= offset < entry.start
                 and entry in self._view.needs.imports
             ):
                 return scope, entry

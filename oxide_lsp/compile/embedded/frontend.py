@@ -20,7 +20,7 @@ from oxide_lsp.compile.result import Request
 HAS_ERRORS = "it does not compile; see its errors"
 _MAX_ROUNDS = 5
 
-Rustc = Callable[[Mapping[str, bytes], Library], Awaitable[Output]]
+Rustc = Callable[[Mapping[str, bytes]], Awaitable[Output]]
 
 
 @dataclass(slots=True)
@@ -30,20 +30,25 @@ class Front:
     planned: list[Planned] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
+    needed: dict[Item, set[Item]] = field(default_factory=dict)
+    """For each kernel and helper that compiled, the items that it is made from."""
     depends_on_generation: bool = False
     """Another generation of the API might accept what this one rejected."""
 
 
-async def compile_front(request: Request, kernels: Sequence[Kernel], library: Library, rustc: Rustc) -> Front:
+async def compile_front(
+    request: Request, kernels: Sequence[Kernel], helpers: Sequence[Item], library: Library, rustc: Rustc
+) -> Front:
     """Each round leaves out what failed in the last, and the kernels that need it."""
-    front, resolver = Front(library), Resolver(request.analysis.program)
-    helpers = [] if request.debug else _device_functions(request, resolver)
-    kernels, banned = list(kernels), set[object]()
+    front, resolver, banned = Front(library), Resolver(request.analysis.program), set[object]()
     for _ in range(_MAX_ROUNDS):
         view = await asyncio.to_thread(View, request, resolver, kernels, helpers, banned, library.kernel_prefix)
-        output = await rustc({path: file.render() for path, file in view.files.items()}, library)
+        output = await rustc({path: file.render() for path, file in view.files.items()})
         if output.ir is not None:
             front.ir, front.planned = output.ir, view.planned
+            roots = [*helpers, *(kernel.item for kernel in kernels)]
+            for root in roots:
+                front.needed[root] = (Needs(request.crate, resolver, [root], banned) if roots[1:] else view.needs).items
             return front
         blame = Blame(request, resolver, view, library.kernel_prefix is None)
         faults = [blame.of(error) for error in output.errors]
@@ -59,8 +64,13 @@ async def compile_front(request: Request, kernels: Sequence[Kernel], library: Li
     return front
 
 
-def _device_functions(request: Request, resolver: Resolver) -> list[Item]:
-    return [item for item in request.crate.functions() if Meaning.DEVICE in attributes_of(item, resolver)]
+def device_functions(request: Request) -> list[Item]:
+    resolver, kernels = Resolver(request.analysis.program), {kernel.item for kernel in request.analysis.kernels}
+    return [
+        item
+        for item in request.crate.functions()
+        if item not in kernels and Meaning.DEVICE in attributes_of(item, resolver)
+    ]
 
 
 def _is_implied(culprit: object) -> bool:

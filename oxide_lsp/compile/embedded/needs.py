@@ -7,7 +7,7 @@ macro call when in doubt.
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from tree_sitter import Node
 
@@ -20,6 +20,7 @@ from oxide_analyzers.syntax.nodes import Path
 LINKED = frozenset({"core", "cuda_device", "cuda_macros"})
 """The crates that a device view has. The resolver calls `std` and `alloc` `core`."""
 
+_UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "macro_invocation", "impl_item")
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\br(#*)".*?"\1|\'(?:\\.|[^\'\\])\'|"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _PATH = re.compile(r"(?<![\w'])((?<!\.)\.\s*)?([^\W\d]\w*(?:\s*::\s*[^\W\d]\w*)*)(\s*(?:\(|::\s*<))?")
 _BOUND = re.compile(r"\b(?:let|mut|for)\s+(\w+)|(\w+)\s*:(?!:)|[(,|]\s*(\w+)\s*[,)|](?=[^;{]*(?:=|\bin\b|\|))")
@@ -53,13 +54,27 @@ class Needs:
         self.items: set[Item] = set()
         self.words: set[str] = set()
         self._crate, self._resolver, self._banned = crate, resolver, banned
+        self._renamed = {entry.name: entry.path for _, _, entry in crate.imports if entry.path[-1:] != (entry.name,)}
         self._members: dict[Item | None, list[Item]] = {}
         for item in crate.items:
             self._members.setdefault(item.owner, []).append(item)
         self._add(roots)
-        while fresh := [item for item in crate.items if self._is_implied(item)]:
+        unnamed = [item for item in crate.items if item.owner or item.kind in _UNNAMED]
+        while fresh := [item for item in unnamed if self._is_implied(item)]:
             self._add(fresh)
-        self.imports = {entry for scope, _, entry in crate.imports if self._needs_import(scope, entry)}
+
+    @cached_property
+    def imports(self) -> set[Import]:
+        """Those of the modules that kept code is in, or that a kept path goes through."""
+        scopes = {scope for item in self.items for scope in _enclosing(item.scope)}
+        words, found = set(self.words), set[Import]()
+        waiting = list(self._crate.imports)
+        while ready := [(s, e) for s, _, e in waiting if s in scopes or s.item is None or s.item.name in words]:
+            taken = {entry for _, entry in ready}
+            waiting = [one for one in waiting if one[2] not in taken]
+            found.update(entry for scope, entry in ready if self._needs_import(scope, entry))
+            words.update(segment for entry in found for segment in entry.path)
+        return found
 
     def _add(self, items: Iterable[Item]) -> None:
         waiting = list(items)
@@ -72,8 +87,14 @@ class Needs:
                 waiting.append(item.owner)
             found = mentions(self._text(item))
             self.words |= found.words
+            self._follow_renames(found.words)
             for path in found.paths:
                 waiting += self._named(item, path, found)
+
+    def _follow_renames(self, words: frozenset[str]) -> None:
+        """`use a::b as c` needs the import of `b` too, wherever that is."""
+        for word in words & self._renamed.keys():
+            self.words.update(self._renamed[word])
 
     def _text(self, item: Item) -> bytes:
         """All of an item, but only the head of an inherent `impl`, whose members are kept one by one."""
@@ -145,6 +166,12 @@ class Needs:
         # A trait is used without being named, and so is whatever a glob or an `extern crate` brings.
         is_unnamed = entry.name in (GLOB, "_") or entry.name[0].isupper() or entry.statement.kind != "use_declaration"
         return is_unnamed and any(self._has(target) for target in targets)
+
+
+def _enclosing(scope: Scope | None) -> Iterable[Scope]:
+    while scope is not None:
+        yield scope
+        scope = scope.parent
 
 
 def _is_inherent(item: Item) -> bool:

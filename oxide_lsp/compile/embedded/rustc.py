@@ -1,11 +1,16 @@
 """Run rustc on a device view, in a scratch folder."""
 
+import asyncio
+import contextlib
 import json
 import posixpath
 import re
+import sys
 import tempfile
+from asyncio.subprocess import Process
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,6 +19,7 @@ from oxide_lsp.compile.embedded.library import COMMON_FLAGS
 from oxide_lsp.compile.toolchain import OFFLINE, Toolchain
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
+from oxide_lsp.workspace import folders
 
 PREVIEW = ("-Copt-level=3", "-Cdebuginfo=line-tables-only", "-Zfewer-names=yes")
 DEBUG = ("-Copt-level=0", "-Cdebuginfo=2")
@@ -24,6 +30,7 @@ _ALWAYS = (
     "-Cno-prepopulate-passes",
     "-Ccodegen-units=1",
 )
+_ENVIRONMENT = {**OFFLINE, "RUSTC_ICE": "0"}
 _SUMMARY = re.compile(r"aborting due to|Some errors have detailed|For more information about")
 
 Point = tuple[int, int]
@@ -54,20 +61,53 @@ class Output:
     errors: tuple[Error, ...]
 
 
-async def run(
-    toolchain: Toolchain, files: Mapping[str, bytes], root: str, flags: Sequence[str], timeout: float
-) -> Output:
-    with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-        for path, data in files.items():
-            copy = _mirror(scratch, path)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(data)
-        remap = f"--remap-path-prefix={scratch}={PurePath(root).anchor}"
-        command = [str(toolchain.rustc), str(_mirror(scratch, root)), *_ALWAYS, *COMMON_FLAGS, *flags, remap]
+class Rustc:
+    """A third of a small compile is rustc's own start. With `standby`, the next one starts ahead of
+    time, and waits to read its arguments from standard input."""
+
+    def __init__(self, standby: bool) -> None:
+        self._standby = standby and sys.platform != "win32"
+        self._waiting: tuple[Path, asyncio.Future[Process]] | None = None
+
+    async def close(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting is not None:
+            with contextlib.suppress(ToolError):
+                await process.kill(await waiting[1])
+
+    async def run(
+        self, toolchain: Toolchain, files: Mapping[str, bytes], root: str, flags: Sequence[str], timeout: float
+    ) -> Output:
+        with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
+            for path, data in files.items():
+                copy = _mirror(scratch, path)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(data)
+            places = [f"--remap-path-prefix={scratch}={PurePath(root).anchor}", f"--out-dir={scratch}"]
+            arguments = [str(_mirror(scratch, root)), *_ALWAYS, *COMMON_FLAGS, *flags, *places]
+            try:
+                return _output(await self._finished(toolchain, arguments, timeout), files)
+            except process.TimedOutError as error:
+                raise ToolError(f"{error}; look for an endless constant or macro, or raise `compile.timeout`") from None
+
+    async def _finished(self, toolchain: Toolchain, arguments: list[str], timeout: float) -> process.Finished:
+        rustc = toolchain.rustc
+        # A wrapper may want to see its arguments, and a line break cannot be written in a file of them.
+        if not self._standby or rustc.parent != toolchain.sysroot / "bin" or "\n" in "".join(arguments):
+            return await process.run([rustc, *arguments], timeout=timeout, cwd=folders.cache(), env=_ENVIRONMENT)
+        start = partial(process.start, [rustc, "@/dev/stdin"], folders.cache(), _ENVIRONMENT, piped=True)
+        if self._waiting is not None and self._waiting[0] != rustc:
+            await self.close()
+        waiting, self._waiting = self._waiting, None
+        started = await (waiting[1] if waiting else start())
         try:
-            done = await process.run(command, timeout=timeout, cwd=Path(scratch), env={**OFFLINE, "RUSTC_ICE": "0"})
-        except process.TimedOutError as error:
-            raise ToolError(f"{error}; look for an endless constant or macro, or raise `compile.timeout`") from None
+            started = started if started.returncode is None else await start()
+            return await process.finish(started, rustc.name, timeout, "\n".join(arguments).encode())
+        finally:
+            self._waiting = self._waiting or (rustc, asyncio.ensure_future(start()))
+
+
+def _output(done: process.Finished, files: Mapping[str, bytes]) -> Output:
     if done.status == 0:
         return Output(done.stdout, ())
     errors = tuple(_errors(done.stderr, {path: Source(path, data) for path, data in files.items()}))

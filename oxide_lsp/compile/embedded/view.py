@@ -147,7 +147,7 @@ class View:
                 continue
             for source, entry, kept in leaves:
                 if not kept:
-                    self._blank_entry(source, entry.leaf.start_byte, entry.leaf.end_byte)
+                    self._blank_entry(source, entry.start, entry.end)
 
     def _keeps_import(self, scope: Scope, entry: Import) -> bool:
         return (
