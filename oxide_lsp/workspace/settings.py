@@ -23,7 +23,9 @@ class Compile:
     enable: bool = setting(True, "Compile kernels in the background, for compiler errors and PTX.")
     arch: str = setting("sm_80", "The GPU architecture of the PTX that is shown.", ARCHITECTURE)
     rustc: str = setting("", "The rustc to use. By default the project's pinned toolchain if installed, else yours.")
-    llvm: str = setting("auto", "Which LLVM emits PTX: `auto`, `llvmlite` or `toolchain`.", "auto|llvmlite|toolchain")
+    llvm: str = setting(
+        "toolchain", "The LLVM to prefer for emitting PTX: `toolchain` or `llvmlite`.", "toolchain|llvmlite"
+    )
     timeout: float = setting(60.0, "Seconds after which a compiler is stopped.")
 
 

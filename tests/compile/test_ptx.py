@@ -1,6 +1,7 @@
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 
@@ -8,8 +9,10 @@ import pytest
 
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
+from oxide_lsp.compile.embedded import llvm
 from oxide_lsp.compile.embedded.symbols import demangle
 from oxide_lsp.compile.result import Kind
+from oxide_lsp.errors import ToolError
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
 
 USE = "use cuda_device::*;\n"
@@ -23,21 +26,23 @@ V0_1 = """
 """
 
 
-@pytest.mark.parametrize("llvm", ["llvmlite", "toolchain"])
-async def test_ptxas_accepts_every_example_through_each_llvm(compile_, llvm):
+@pytest.mark.parametrize("choice", ["llvmlite", "toolchain"])
+async def test_ptxas_accepts_every_example_through_each_llvm(compile_, choice):
     for path in [*GOOD_EXAMPLES, ROOT / "tests/gpu/api.rs"]:
-        result = await compile_(path, llvm=llvm)
+        result = await compile_(path, llvm=choice)
         assert result.entries and not result.failures and not result.errors, (path, result.failures)
         for entry in result.entries.values():
-            assert llvm in entry.compiler and entry.resources.registers > 0
+            assert choice in entry.compiler and entry.resources.registers > 0
 
 
 def test_an_llvmlite_that_is_too_old_makes_way_for_the_toolchains_llvm(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path, "llvmlite==0.45.1"]
     subprocess.run(install, check=True)
 
+    (tmp_path / "oxide-lsp.toml").write_text('[compile]\nllvm = "llvmlite"')
+
     def ptx(**environment):
-        command = [sys.executable, "-m", "oxide_lsp", "ptx", EXAMPLES / "reduction.rs"]
+        command = [sys.executable, "-m", "oxide_lsp", "ptx", shutil.copy(EXAMPLES / "reduction.rs", tmp_path)]
         return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
 
     old = ptx(PYTHONPATH=str(tmp_path))
@@ -47,6 +52,16 @@ def test_an_llvmlite_that_is_too_old_makes_way_for_the_toolchains_llvm(tmp_path)
 
     can_read = llvm_version_info[0] >= int(re.search(r"LLVM version: (\d+)", rustc)[1])
     assert ("of llvmlite" in ptx().splitlines()[0]) == can_read
+
+
+def test_a_toolchain_without_an_llvm_library_makes_way_for_llvmlite(tmp_path):
+    def emit(rustc_llvm):
+        options = llvm.Options("sm_80", False, "toolchain", tmp_path, rustc_llvm, None)
+        return llvm.emit("define ptx_kernel void @k() { ret void }", (), options)
+
+    assert "llvmlite" in emit(15).llvm and ".entry k" in emit(15).listing.text
+    with pytest.raises(ToolError, match="Upgrade llvmlite"):
+        emit(99)
 
 
 async def test_each_generation_compiles_its_own_api(compile_):

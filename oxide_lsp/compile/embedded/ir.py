@@ -12,12 +12,14 @@ NAME = r'(?:[-\w$.]+|"[^"\n]*")'
 GLOBAL = re.compile(rf'c"[^"\n]*"|@({NAME})')
 """A use of a global, in group 1. String constants match without it, so that their text is no use."""
 
-_DEFINE = re.compile(rf"^define ([^@\n]*)@({NAME})\((.*)\{{\n((?:[^\n]*\n)*?)\}}$", re.MULTILINE)
-_DECLARE = re.compile(rf"^declare ([^@\n]*)@({NAME})\((.*)$", re.MULTILINE)
-_VARIABLE = re.compile(rf"^@({NAME}) = (.*)$", re.MULTILINE)
-_TYPE = re.compile(r"^%.* = type .*$", re.MULTILINE)
-_GROUP = re.compile(r"^attributes #(\d+) = \{(.*)\}$", re.MULTILINE)
-_METADATA = re.compile(r"^!(\d+) = (.*)$", re.MULTILINE)
+# Each starts with a literal line break, which `re` finds far sooner than it does `^`.
+_DEFINE = re.compile(rf"\ndefine ([^@\n]*)@({NAME})\((.*)\{{\n((?:\n|[^}}].*\n)*+)\}}")
+_DECLARE = re.compile(rf"\ndeclare ([^@\n]*)@({NAME})\((.*)")
+_VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
+_TYPE = re.compile(r"\n(%.* = type .*)")
+_GROUP = re.compile(r"\nattributes #(\d+) = \{(.*)\}")
+_METADATA = re.compile(r"\n!(\d+) = (.*)")
+_USE = re.compile(rf"@({NAME})")
 _RESULT = re.compile(r"(\{.*\}|<.*>|\[.*\]|\S+) $")
 _FIRST_TYPE = re.compile(r"\{.*\}|<.*>|\[.*\]|\S+")
 
@@ -73,6 +75,7 @@ class Module:
 
 
 def parse(text: str) -> Module:
+    text, _, metadata = text.partition("\n!")
     groups = {number: frozenset(words.split()) for number, words in _GROUP.findall(text)}
 
     def attributes(rest: str) -> frozenset[str]:
@@ -82,13 +85,16 @@ def parse(text: str) -> Module:
     functions = {n: Function(n, prefix, rest, None, attributes(rest)) for prefix, n, rest in _DECLARE.findall(text)}
     for prefix, name, rest, body in _DEFINE.findall(text):
         functions[name] = Function(name, prefix, rest, body, attributes(rest))
-    return Module(functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), dict(_METADATA.findall(text)))
+    return Module(
+        functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), dict(_METADATA.findall(f"\n!{metadata}"))
+    )
 
 
 def uses(text: str) -> Iterable[str]:
-    return dict.fromkeys(name for name in GLOBAL.findall(text) if name)
+    return dict.fromkeys(name for name in (GLOBAL if 'c"' in text else _USE).findall(text) if name)
 
 
 def rename(text: str, replacements: Mapping[str, str]) -> str:
     """Replaces uses of globals. A replacement is a whole operand, `@` and all."""
-    return GLOBAL.sub(lambda match: replacements.get(match[1], match[0]), text) if replacements else text
+    pattern = GLOBAL if 'c"' in text else _USE
+    return pattern.sub(lambda match: replacements.get(match[1], match[0]), text) if replacements else text

@@ -8,10 +8,11 @@ that number stands as the line. So a kernel's IR, and its cached PTX, survive ed
 import posixpath
 import re
 from collections.abc import Mapping
+from functools import cache
 
 from oxide_lsp.compile.result import Line
 
-_FIELD = {name: re.compile(rf"\b{name}: !?(\d+)") for name in ("line", "scope", "inlinedAt", "file")}
+_FIELD = {name: re.compile(rf"{name}: !?(\d+)") for name in ("line", "scope", "inlinedAt", "file")}
 _FILE = re.compile(r'filename: "([^"]*)", directory: "([^"]*)"')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _LOCATION = re.compile(r", !dbg !(\d+)")
@@ -39,8 +40,9 @@ class Locations:
         if node is None:
             return ()
         if node not in self._chains:
-            path, line = self._path(node), int(self._field(node, "line") or 0)
-            own = ((path, line - 1),) if path in self._files and line else ()
+            path = self._path(node)
+            line = int(self._field(node, "line") or 0) if path in self._files else 0
+            own = ((path, line - 1),) if line else ()
             self._chains[node] = own + self.chain(self._field(node, "inlinedAt"))
         return self._chains[node]
 
@@ -87,6 +89,7 @@ class LineTable:
             f"line: {self._number(own)}, scopeLine: {self._number(own)}, spFlags: DISPFlagDefinition, unit: !0)"
         )
 
+        @cache
         def location(chain: Chain) -> str:
             return f", !dbg !{self._node(f'!DILocation(line: {self._number(chain)}, scope: !{scope})')}"
 

@@ -32,7 +32,7 @@ class Options:
     arch: str
     debug: bool
     choice: str
-    """`auto`, `llvmlite` or `toolchain`."""
+    """Which to prefer: `toolchain` or `llvmlite`."""
     sysroot: Path
     rustc_llvm: int
     libdevice: Path | None
@@ -67,14 +67,19 @@ def _libdevice(llvm: Llvm, path: Path) -> ir.Module:
 
 @cache
 def _choose(choice: str, sysroot: Path, rustc_llvm: int) -> Llvm:
-    """llvmlite where it can read rustc's IR, else the LLVM that rustc itself uses."""
-    if choice != "toolchain":
-        from oxide_lsp.compile.embedded.llvm_lite import LiteLlvm
+    """The preferred LLVM where it will do, else the other.
+
+    The toolchain's always reads rustc's IR, and takes half of llvmlite's time, but not every
+    toolchain has it as a library.
+    """
+    library = None if choice == "llvmlite" else find_library(sysroot)
+    if library is None:
+        from oxide_lsp.compile.embedded.llvm_lite import LiteLlvm  # slow to load, and often not needed
 
         lite = LiteLlvm()
-        if choice == "llvmlite" or lite.major >= rustc_llvm:
+        if lite.major >= rustc_llvm:
             return lite
-    library = find_library(sysroot)
+    library = library or find_library(sysroot)
     if library is None:
         raise ToolError(
             f"rustc has LLVM {rustc_llvm}, which llvmlite cannot read, and its toolchain has no LLVM library with "

@@ -23,7 +23,7 @@ _UNREWRITTEN = "called outside #[kernel]"
 _PROMISE = re.compile(r" (?:noalias|readonly|readnone|nocapture|captures\([^()]*\))(?=[ ,)])")
 _GROUP = re.compile(r" #\d+(?=,|$)", re.MULTILINE)
 _HINT = re.compile(r", !(?!dbg )[\w.]+ !\d+")
-_COMMENT = re.compile(r"^;.*\n| +; preds = .*$", re.MULTILINE)
+_COMMENT = re.compile(r"\n;.*|; preds = .*")
 _CALL = re.compile(rf"^  (?:\S+ = )?(?:tail )?call [^@\n]*@({ir.NAME})\(.*?((?:, !dbg !\d+)?)$", re.MULTILINE)
 # Rust's precompiled library has clean-up paths even where panics abort. Nothing unwinds on a GPU.
 _UNWINDING = [
@@ -99,7 +99,7 @@ class _Source:
     def body(self, function: ir.Function) -> str:
         """A function's instructions, without what only holds on the host."""
         if function.name not in self._bodies:
-            body = _GROUP.sub("", _HINT.sub("", _COMMENT.sub("", function.body or "")))
+            body = _GROUP.sub("", _HINT.sub("", _COMMENT.sub("", f"\n{function.body}")))
             for pattern, replacement in _UNWINDING if " landingpad " in body or " resume " in body else ():
                 body = pattern.sub(replacement, body)
             body = _CALL.sub(self._trap_for_panic, _PROMISE.sub("", body))
