@@ -73,11 +73,15 @@ async def measure(lines: list[str], rounds: int, compile_: bool, folder: Path) -
             pass
         times["edit to source diagnostics"].append(time.perf_counter() - began)
         assert not published.diagnostics, published
-        while compile_ and "being compiled" in (shown := await hover(kernel, "hover while compiling")):
-            await asyncio.sleep(0.005)
         if compile_:
+            await hover(kernel, "hover while compiling")
+            # This request is answered when the compiler is done, so nothing has to poll.
+            await client.text_document_diagnostic_async(
+                types.DocumentDiagnosticParams(types.TextDocumentIdentifier(uri))
+            )
+            shown = await hover(kernel, "hover while ptxas runs")
             times["edit to fresh PTX"].append(time.perf_counter() - began)
-            assert ".entry" in shown, shown
+            assert ".entry" in shown and "Out of date" not in shown, shown
             await asyncio.sleep(0.1)
             await hover(kernel, "hover when idle")
     await client.shutdown_async(None)

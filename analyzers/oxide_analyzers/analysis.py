@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
+from oxide_analyzers import suppression
+from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity
 from oxide_analyzers.flow import host, interpreter
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.dialect import Generation
@@ -39,6 +40,8 @@ class Analysis:
     launches: dict[str, list[Launch]] = field(default_factory=lambda: defaultdict(list))
     diagnostics: list[Diagnostic] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    presumed: dict[Diagnostic, Span] = field(default_factory=dict)
+    """The warnings that were made without any launch of their kernel, and that kernel's name."""
 
     def kernel_named_at(self, path: str, offset: int) -> tuple[Kernel, Span] | None:
         """The kernel whose name is here, at its definition or at a launch."""
@@ -72,8 +75,10 @@ class Analyzer:
         self._words: dict[bytes, frozenset[bytes]] = {}
         self._host_inputs: object = None
 
-    def analyse(self, program: Program, checkpoint: Callable[[], None] = lambda: None) -> Analysis:
-        """`checkpoint` is called between functions, and cancels the work by raising."""
+    def analyse(
+        self, program: Program, arch: str | None = None, checkpoint: Callable[[], None] = lambda: None
+    ) -> Analysis:
+        """`arch` narrows the hardware limits. `checkpoint` is called between functions, and cancels by raising."""
         resolver = Resolver(program)
         kernels = [kernel for crate in program.crates for kernel in find_kernels(crate, resolver)]
         analysis = Analysis(program, kernels, {crate: generations(crate) for crate in program.crates})
@@ -85,14 +90,14 @@ class Analyzer:
         for kernel in kernels:
             checkpoint()
             is_hidden = any(name.encode() in hidden for name in host.method_names(kernel.name)) if hidden else False
-            self._judge(analysis, kernel, not is_hidden)
+            self._judge(analysis, kernel, not is_hidden, arch)
         self._verdicts = {key: verdict for key, verdict in self._verdicts.items() if key in analysis.traces}
         analysis.unchecked += [
             Unchecked(span, "this does not parse, so nothing in it was checked")
             for crate in program.crates
             for span in crate.broken
         ]
-        analysis.diagnostics = _one_for_each_place(analysis.diagnostics)
+        analysis.diagnostics = suppression.applied(program, _one_for_each_place(analysis.diagnostics))
         return analysis
 
     def _trace(self, item: Item, make: Callable[..., Trace], *arguments: object) -> Trace:
@@ -145,21 +150,25 @@ class Analyzer:
             wanted = {item.name.encode() for item in reached}
         return found
 
-    def _judge(self, analysis: Analysis, kernel: Kernel, all_launches_seen: bool) -> None:
+    def _judge(self, analysis: Analysis, kernel: Kernel, all_launches_seen: bool, arch: str | None) -> None:
         program, trace = analysis.program, analysis.traces[kernel.key]
         if trace.failure is not None:
             message = f"`{kernel.name}` was not checked, because {trace.failure}"
             analysis.unchecked.append(Unchecked(kernel.name_span, message))
             return
         launches = analysis.launches.get(kernel.key, [])
-        inputs = (trace, tuple(launches), analysis.generations[kernel.crate], all_launches_seen)
+        inputs = (trace, tuple(launches), analysis.generations[kernel.crate], all_launches_seen, arch)
         verdict = self._verdicts.get(kernel.key)
         if verdict is None or verdict.inputs != inputs:
             verdict = self._verdicts[kernel.key] = _apply_rules(Subject(program, kernel, *inputs), inputs)
         for code, finding in verdict.findings:
             related = tuple(Related(program.span(site), message) for site, message in finding.related)
+            fix = finding.fix and Fix(finding.fix[0], tuple((program.span(s), text) for s, text in finding.fix[1]))
             span = program.span(finding.site)
-            analysis.diagnostics.append(Diagnostic(span, finding.severity, code, finding.message, related))
+            found = Diagnostic(span, finding.severity, code, finding.message, related, fix=fix or None)
+            analysis.diagnostics.append(found)
+            if not launches and finding.severity is not Severity.ERROR:
+                analysis.presumed[found] = kernel.name_span
         for code in verdict.failed:
             message = f"`{kernel.name}` was not checked for {code}, because of an internal error in oxide-lsp"
             analysis.unchecked.append(Unchecked(kernel.name_span, message))
@@ -167,9 +176,11 @@ class Analyzer:
 
 def _apply_rules(subject: Subject, inputs: object) -> _Verdict:
     verdict = _Verdict(inputs, [], [])
-    for rule in RULES.values():
+    for rule in sorted(RULES.values(), key=lambda rule: rule.is_symptom):
         try:
-            verdict.findings.extend((rule.name, finding) for finding in list(rule.check(subject)))
+            for finding in list(rule.check(subject)):
+                verdict.findings.append((rule.name, finding))
+                subject.explained.update(finding.explains)
         except Exception:  # one rule's fault must not silence the others
             log.exception("%s failed on %s", rule.name, subject.name)
             verdict.failed.append(rule.name)

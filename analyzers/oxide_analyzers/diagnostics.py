@@ -20,6 +20,12 @@ class Related:
 
 
 @dataclass(frozen=True, slots=True)
+class Fix:
+    title: str
+    edits: tuple[tuple[Span, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnostic:
     span: Span
     severity: Severity
@@ -27,3 +33,4 @@ class Diagnostic:
     message: str
     related: tuple[Related, ...] = ()
     origin: str = "oxide-lsp"
+    fix: Fix | None = None

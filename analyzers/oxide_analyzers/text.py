@@ -43,5 +43,11 @@ class Source:
         """The text from the start of the line up to `offset`: its length is the column."""
         return self.data[self.line_starts[self.line_of(offset)] : offset].decode(errors="ignore")
 
+    def own_line(self, offset: int, text: str) -> str:
+        """`text` to insert before the code at `offset`: on a line of its own, if that code starts one."""
+        indent = self.before(offset)
+        ending = "\r\n" if b"\r\n" in self.data[: self.line_starts[min(1, len(self.line_starts) - 1)]] else "\n"
+        return f"{text} " if indent.strip() else f"{text}{ending}{indent}"
+
     def text(self, start: int, end: int) -> str:
         return self.data[start:end].decode()

@@ -58,7 +58,11 @@ def parser() -> argparse.ArgumentParser:
     check = command("check", "cli.check:check", "report mistakes in kernels and their launches")
     check.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a folder, a crate or a .rs file")
     check.add_argument("--no-compile", action="store_true", help="only read the source; run nothing")
-    check.add_argument("--format", choices=("text", "json"), default="text")
+    check.add_argument("--fix", action="store_true", help="apply the quick fixes, then report what is left")
+    check.add_argument("--format", choices=("text", "json", "sarif", "github"), default="text")
+
+    explain = command("explain", "cli.explain:explain", "print a rule's page, or list the rules")
+    explain.add_argument("rule", nargs="?", metavar="RULE")
 
     ptx = command("ptx", "cli.kernel:ptx", "print the PTX of a file's kernels")
     run = command("run", "cli.kernel:run", "run a kernel on the GPU")

@@ -31,7 +31,7 @@ class Actions:
 
     async def entries(self, arch: str | None = None, debug: bool = False) -> list[Entry]:
         kernel, snapshot = self.kernel, self._snapshot
-        arch, wanted = arch or self._settings.compile.arch, kernel.key if debug else None
+        arch, wanted = arch or self._settings.compile.target, kernel.key if debug else None
         result = await self._tools.backend.compile(
             Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted)
         )
@@ -45,7 +45,7 @@ class Actions:
 
     async def prepare(self, choices: Choices, device: Device | None = None, debug: bool = False) -> Prepared:
         # PTX runs on its own architecture and later ones, so the PTX on show is used where it can be.
-        arch = self._settings.compile.arch
+        arch = self._settings.compile.target
         if device is not None and not (arch[3:].isdigit() and int(arch[3:]) <= device.capability):
             arch = arch if arch[3:-1] == str(device.capability) else f"sm_{device.capability}"
         entries = await self.entries(arch)

@@ -33,6 +33,8 @@ class Report:
     troubles: list[str] = field(default_factory=list)
     sources: dict[str, Source] = field(default_factory=dict)
     kernels: int = 0
+    launched: set[Span] = field(default_factory=set)
+    presumed: dict[Diagnostic, Span] = field(default_factory=dict)
 
 
 def absolute(path: Path) -> Path:
@@ -43,7 +45,7 @@ def absolute(path: Path) -> Path:
 
 def snapshot_of(path: Path) -> Snapshot | None:
     project = load_project(path, Files(), Settings())
-    return Snapshot(project, Analyzer().analyse(project.program)) if project else None
+    return Snapshot(project, Analyzer().analyse(project.program, project.settings.compile.arch)) if project else None
 
 
 def rust_files(path: Path) -> Iterator[Path]:
@@ -60,14 +62,17 @@ def rust_files(path: Path) -> Iterator[Path]:
 
 def check(paths: Sequence[Path], compile_: bool) -> Report:
     wanted = list(dict.fromkeys(file for path in paths for file in rust_files(absolute(path))))
-    shards, run = _shards(wanted), partial(_check_shard, compile_=compile_)
+    shards, run = _shards(wanted), partial(_check_shard, shown=frozenset(map(key, wanted)), compile_=compile_)
     if len(shards) > 1:
         with ProcessPoolExecutor(len(shards)) as pool:
             parts = list(pool.map(run, shards))
     else:
         parts = [run(wanted)]
+    # A library's kernel is judged again with each package that launches it, and that verdict stands.
+    launched = {span for part in parts for span in part.launched}
+    found = {one for part in parts for one in part.diagnostics if part.presumed.get(one) not in launched}
     return Report(
-        sorted({one for part in parts for one in part.diagnostics}, key=lambda one: (one.span, one.code, one.message)),
+        sorted(found, key=lambda one: (one.span, one.code, one.message)),
         sorted({one for part in parts for one in part.notes}, key=lambda one: (one.span, one.message)),
         list(dict.fromkeys(one for part in parts for one in part.notices)),
         list(dict.fromkeys(one for part in parts for one in part.troubles)),
@@ -93,30 +98,30 @@ def _shards(files: list[Path]) -> list[list[Path]]:
     return shards
 
 
-def _check_shard(files: list[Path], compile_: bool) -> Report:
-    return asyncio.run(_check(files, compile_))
+def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool) -> Report:
+    return asyncio.run(_check(files, shown, compile_))
 
 
-async def _check(paths: list[Path], compile_: bool) -> Report:
+async def _check(paths: list[Path], shown: frozenset[str], compile_: bool) -> Report:
     report, waiting = Report(), dict.fromkeys(map(key, paths))
     async with Tools() as tools:
         while waiting:
             path = next(iter(waiting))
             snapshot = snapshot_of(Path(path))
-            covered = {path, *(own for own in snapshot.project.paths() if own in waiting)} if snapshot else {path}
+            covered = {path, *(own for own in snapshot.project.own_paths() if own in waiting)} if snapshot else {path}
             for done in covered:
                 del waiting[done]
             if snapshot is not None:
                 if compile_ and snapshot.project.settings.compile.enable:
                     snapshot.compilation = await tools.compile(snapshot)
-                _add(report, snapshot, covered)
+                _add(report, snapshot, covered, shown)
     return report
 
 
-def _add(report: Report, snapshot: Snapshot, covered: set[str]) -> None:
+def _add(report: Report, snapshot: Snapshot, covered: set[str], shown: frozenset[str]) -> None:
     project, compilation = snapshot.project, snapshot.compilation
     kernels = [kernel for path in covered for kernel in snapshot.kernels_in(path)]
-    found = [one for one in snapshot.diagnostics if one.span.path in covered or one.span.path.endswith(".toml")]
+    found = [one for one in snapshot.diagnostics if one.span.path in shown or one.span.path.endswith(".toml")]
     notes = [note for note in snapshot.analysis.unchecked if note.span.path in covered]
     if compilation is not None:
         report.notices += compilation.notices
@@ -127,6 +132,11 @@ def _add(report: Report, snapshot: Snapshot, covered: set[str]) -> None:
         notes += [Unchecked(kernel.name_span, f"`{kernel.name}` has no PTX: {reason}") for kernel, reason in failed]
     spans = [one.span for one in found] + [note.span for note in notes]
     spans += [related.span for one in found for related in one.related]
+    spans += [span for one in found if one.fix for span, _ in one.fix.edits]
+    launched = {k.name_span for k in snapshot.analysis.kernels if snapshot.analysis.launches.get(k.key)}
+    report.launched |= launched
+    presumed = {(one.span, one.code): name for one, name in snapshot.analysis.presumed.items() if name not in launched}
+    report.presumed |= {one: presumed[one.span, one.code] for one in found if (one.span, one.code) in presumed}
     report.sources |= {span.path: source for span in spans if (source := project.source(span.path))}
     report.diagnostics += found
     report.notes += notes

@@ -1,6 +1,7 @@
 """Keep the snapshots of open files up to date, in the background."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +46,9 @@ class _OutdatedError(Exception):
 class _Tracked:
     snapshot: Snapshot
     stamps: Stamps
-    compiling: asyncio.Task[None] | None = field(default=None)
+    compiling: asyncio.Task[None] | None = None
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    """The compiler has answered, or never will for this snapshot."""
 
     def cancel(self) -> None:
         if self.compiling is not None:
@@ -101,20 +104,23 @@ class Engine:
         tracked = self._tracked(path)
         return tracked.snapshot if tracked else None
 
-    async def compiled(self, path: str, timeout: float | None = None) -> Snapshot | None:
+    async def compiled(self, path: str, timeout: float) -> Snapshot | None:
         """The same once the compiler has answered, or when the time is up."""
-        deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
-        while (snapshot := await self.snapshot(path)) and snapshot.compilation is None:
-            task = self._projects[snapshot.project.key].compiling
-            left = None if deadline is None else deadline - asyncio.get_running_loop().time()
-            if task is None or (await asyncio.wait([task], timeout=left))[1]:
-                break
-        return snapshot
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while (snapshot := await self.snapshot(path)) and snapshot.compilation is None:
+                    await self._projects[snapshot.project.key].answered.wait()
+                    await asyncio.sleep(0)
+        return await self.snapshot(path)
 
-    async def actions(self, path: str, kernel: str | None) -> Actions:
+    async def kernels(self, path: str) -> Snapshot:
         snapshot = await self.snapshot(path)
         if snapshot is None:
             raise ToolError(f"{path} is not an open file with cuda-oxide kernels")
+        return snapshot
+
+    async def actions(self, path: str, kernel: str | None) -> Actions:
+        snapshot = await self.kernels(path)
         if not await self._host.trusts(snapshot.project.folder):
             raise ToolError(UNTRUSTED)
         return Actions(self._tools, snapshot, path, kernel)
@@ -171,7 +177,9 @@ class Engine:
         project = load_project(Path(path), self._files, settings)
         if project is None:
             return None
-        analysis = self._analyzers.setdefault(project.key, Analyzer()).analyse(project.program, checkpoint)
+        analysis = self._analyzers.setdefault(project.key, Analyzer()).analyse(
+            project.program, project.settings.compile.arch, checkpoint
+        )
         return _Tracked(Snapshot(project, analysis), self._files.stamps)
 
     def _install(self, path: str, tracked: _Tracked | None) -> None:
@@ -189,19 +197,21 @@ class Engine:
             snapshot.earlier = old.compilation.entries if old.compilation else old.earlier
         self._projects[key] = tracked
         if snapshot.crates_to_compile():
-            tracked.compiling = asyncio.ensure_future(self._compile(snapshot))
+            tracked.compiling = asyncio.ensure_future(self._compile(snapshot, tracked.answered))
+            tracked.compiling.add_done_callback(lambda _: tracked.answered.set())
             self._host.compiling(tracked.compiling)
         else:
             snapshot.compilation = Compilation()
         self._host.updated(snapshot)
 
-    async def _compile(self, snapshot: Snapshot) -> None:
+    async def _compile(self, snapshot: Snapshot, answered: asyncio.Event) -> None:
         def refused(reason: str) -> Compilation:
             return Compilation(failures={kernel.key: reason for kernel in snapshot.analysis.kernels})
 
         def early(compilation: Compilation) -> None:
             if snapshot.earlier:  # the first PTX of a file comes complete
                 snapshot.compilation = compilation
+                answered.set()
                 self._host.updated(snapshot)
 
         if not snapshot.project.settings.compile.enable:

@@ -8,6 +8,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import listing
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Entry, Line
+from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
 
 _MAX_LINES = 400
@@ -38,7 +39,8 @@ def hover(snapshot: Snapshot, path: str, offset: int) -> Hover | None:
     line = (path, snapshot.project.program.sources[path].line_of(offset))
     kernels = list(snapshot.analysis.kernels_running(path, offset))[:_MAX_KERNELS]
     parts = [part for kernel in kernels for part in _line(snapshot, kernel, line)]
-    return Hover("\n\n".join(parts)) if parts else None
+    varies = insight.variation(snapshot, kernels[0], path, offset) if kernels else None
+    return Hover("\n\n".join(filter(None, [varies, *parts]))) if varies or parts else None
 
 
 def facts(entry: Entry) -> str:

@@ -1,9 +1,9 @@
 """What is known of one project at one moment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.analysis import Analysis
-from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.result import Compilation, Entry
@@ -22,8 +22,14 @@ class Snapshot:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
+        levels = self.project.settings.rules
+        found = [
+            replace(one, severity=Severity(levels[one.code])) if one.code in levels else one
+            for one in self.analysis.diagnostics
+            if levels.get(one.code) != "off"
+        ]
         problems = [problem.diagnostic for problem in self.project.problems]
-        return [*problems, *self.analysis.diagnostics, *(self.compilation.diagnostics if self.compilation else ())]
+        return [*problems, *found, *(self.compilation.diagnostics if self.compilation else ())]
 
     def kernels_in(self, path: str) -> list[Kernel]:
         """A file that several crates share has each kernel once."""

@@ -33,7 +33,7 @@ class Tools:
         merged, settings = Compilation(), snapshot.project.settings.compile
         for crate in snapshot.crates_to_compile():
             result = await self.backend.compile(
-                Request(snapshot.project, snapshot.analysis, crate, arch or settings.arch)
+                Request(snapshot.project, snapshot.analysis, crate, arch or settings.target)
             )
             merged.entries |= result.entries
             merged.failures |= result.failures

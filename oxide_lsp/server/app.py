@@ -14,7 +14,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.io_ import StdoutWriter, run_async
 
-from oxide_lsp.server import commands, features, lifecycle
+from oxide_lsp.server import commands, features, lifecycle, navigation
 from oxide_lsp.server.session import Session
 
 _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
@@ -27,6 +27,10 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, lifecycle.did_change_watched_files, None),
     (types.TEXT_DOCUMENT_HOVER, features.hover, None),
     (types.TEXT_DOCUMENT_CODE_LENS, features.code_lenses, types.CodeLensOptions(resolve_provider=True)),
+    (types.TEXT_DOCUMENT_DEFINITION, navigation.definition, None),
+    (types.TEXT_DOCUMENT_REFERENCES, navigation.references, None),
+    (types.TEXT_DOCUMENT_INLAY_HINT, navigation.inlay_hints, None),
+    (types.TEXT_DOCUMENT_CODE_ACTION, navigation.code_actions, types.CodeActionOptions(navigation.ACTION_KINDS)),
     (types.CODE_LENS_RESOLVE, features.resolve_code_lens, None),
     (
         types.TEXT_DOCUMENT_DIAGNOSTIC,
@@ -44,7 +48,7 @@ def serve(options: object) -> None:
     server = Session("oxide-lsp", version("oxide-lsp"), protocol_cls=lifecycle.Protocol)
     for method, handler, options in _HANDLERS:
         server.feature(method, options)(handler)
-    for name in commands.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
+    for name in (*commands.COMMANDS, commands.SHOW_LAUNCHES):  # this advertises them; `lifecycle.Protocol` runs them
         server.command(name)(commands.execute)
     # Every edit makes many short-lived objects. Collecting less often keeps pauses out of typing.
     gc.freeze()

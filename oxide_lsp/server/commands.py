@@ -12,11 +12,12 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from oxide_analyzers.flow.trace import Dim3
-from oxide_lsp.engine import hover
+from oxide_lsp.engine import hover, insight
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report
 from oxide_lsp.run.plan import Choices
+from oxide_lsp.server import publishing
 from oxide_lsp.server.session import Session
 from oxide_lsp.workspace import folders
 
@@ -98,16 +99,35 @@ COMMANDS = {
 }
 
 
+SHOW_LAUNCHES = "oxide.showLaunches"
+
+
+async def _show_launches(ls: Session, target: Target) -> Mapping[str, Any]:
+    """It only reads the source, so it needs no trust."""
+    path = ls.positions.path(target.uri) or target.uri
+    snapshot = await ls.engine.kernels(path)
+    kernel = snapshot.kernel(path, target.kernel)
+    found = [publishing.location(ls.positions, snapshot, span) for span in insight.launches(snapshot, kernel)]
+    if found and ls.supports("window", "show_document", "support"):
+        ls.window_show_document(types.ShowDocumentParams(found[0].uri, take_focus=True, selection=found[0].range))
+    elif not found:
+        ls.say(f"no launch of `{kernel.name}` was found in its package")
+    return {"locations": found}
+
+
 async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[str, Any]:
     """A job that cannot be done is shown to the user, and answered with `{"error": message}`."""
     try:
-        command, target = COMMANDS[params.command], cattrs.structure((params.arguments or [])[0], Target)
+        command = None if params.command == SHOW_LAUNCHES else COMMANDS[params.command]
+        target = cattrs.structure((params.arguments or [])[0], Target)
     except (LookupError, TypeError, cattrs.BaseValidationError):
         usage = f'the commands are {", ".join(COMMANDS)}, and each takes [{{"uri": ..., "kernel": ...}}]'
         raise JsonRpcInvalidParams(usage) from None
     task = asyncio.current_task()
     assert task is not None
     try:
+        if command is None:
+            return await _show_launches(ls, target)
         actions = await ls.engine.actions(ls.positions.path(target.uri) or target.uri, target.kernel)
         async with ls.working(f"{command.progress} {actions.kernel.name}", cancel=task.cancel):
             return await command.act(ls, actions, target)

@@ -2,10 +2,13 @@
 
 from lsprotocol import types
 
+from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.rules.wording import count
 from oxide_lsp.engine import hover as hovers
+from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import publishing
-from oxide_lsp.server.commands import COMMANDS
+from oxide_lsp.server.commands import COMMANDS, SHOW_LAUNCHES
 from oxide_lsp.server.session import Session
 
 # How long a request waits for the compiler where there is nothing else to answer with.
@@ -50,7 +53,14 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
         lenses += [
             types.CodeLens(where.range, types.Command(c.lens, name, arguments=[target])) for name, c in COMMANDS.items()
         ]
+        lenses.append(_launch_count(ls, snapshot, kernel, where))
     return lenses
+
+
+def _launch_count(ls: Session, snapshot: Snapshot, kernel: Kernel, where: types.Location) -> types.CodeLens:
+    title = count(len(insight.launches(snapshot, kernel)), "launch", "launches")
+    target = {"uri": where.uri, "kernel": kernel.qualified_name}
+    return types.CodeLens(where.range, types.Command(title, SHOW_LAUNCHES, arguments=[target]))
 
 
 def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:

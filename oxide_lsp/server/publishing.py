@@ -6,6 +6,7 @@ from lsprotocol import types
 
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.text import Span
+from oxide_lsp.engine import manual
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server.positions import Positions
 
@@ -28,11 +29,13 @@ def converted(positions: Positions, snapshot: Snapshot, diagnostic: Diagnostic) 
         types.DiagnosticRelatedInformation(location(positions, snapshot, one.span), one.message)
         for one in diagnostic.related
     ]
+    page = manual.page(diagnostic.code)
     return types.Diagnostic(
         range=location(positions, snapshot, diagnostic.span).range,
         message=diagnostic.message,
         severity=_SEVERITIES[diagnostic.severity],
         code=diagnostic.code,
+        code_description=types.CodeDescription(page.as_uri()) if page else None,
         source=diagnostic.origin,
         related_information=related or None,
     )

@@ -47,8 +47,11 @@ class Project:
         troubled = (problem.source for problem in self.problems if problem.source.path == path)
         return self.program.sources.get(path) or next(troubled, None)
 
-    def paths(self) -> set[str]:
-        return {*self.program.sources, *(problem.source.path for problem in self.problems)}
+    def own_paths(self) -> set[str]:
+        """Its files, without those of its dependencies."""
+        packages = {crate: self.origins[crate.spec.root].package for crate in self.program.crates}
+        own = (crate for crate, package in packages.items() if package is None or package.folder == self.folder)
+        return {*(path for crate in own for path in crate.files), *(problem.source.path for problem in self.problems)}
 
 
 def load_project(path: Path, files: Files, base: Settings) -> Project | None:

@@ -11,6 +11,8 @@ FILE_NAME = "oxide-lsp.toml"
 FORMAT_VERSION = 1
 ARCHITECTURE = r"sm_\d{2,3}[af]?"
 
+_LEVELS = "error|warning|info|hint|off"
+
 Section = TypeVar("Section")
 
 
@@ -21,12 +23,16 @@ def setting(default: Any, description: str, pattern: str | None = None) -> Any:
 @dataclass(frozen=True)
 class Compile:
     enable: bool = setting(True, "Compile kernels in the background, for compiler errors and PTX.")
-    arch: str = setting("sm_80", "The GPU architecture of the PTX that is shown.", ARCHITECTURE)
+    arch: str = setting("", "The GPU architecture, such as `sm_90`. Unset, PTX is for sm_80.", f"{ARCHITECTURE}|")
     rustc: str = setting("", "The rustc to use. By default the project's pinned toolchain if installed, else yours.")
     llvm: str = setting(
         "toolchain", "The LLVM to prefer for emitting PTX: `toolchain` or `llvmlite`.", "toolchain|llvmlite"
     )
     timeout: float = setting(60.0, "Seconds after which a compiler is stopped.")
+
+    @property
+    def target(self) -> str:
+        return self.arch or "sm_80"
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Settings:
     compile: Compile = Compile()
     run: Run = Run()
     debug: Debug = Debug()
+    rules: Mapping[str, str] = field(
+        default_factory=dict,
+        metadata={"description": "For a rule's name: `error`, `warning`, `info`, `hint` or `off`.", "pattern": _LEVELS},
+    )
 
 
 def overlaid(base: Section, given: object, prefix: str = "") -> Section:
@@ -54,16 +64,32 @@ def overlaid(base: Section, given: object, prefix: str = "") -> Section:
     if not isinstance(given, Mapping):
         raise ToolError(f"`{prefix.rstrip('.') or 'oxide-lsp'}` must be a table of settings")
     known = {entry.name: entry for entry in fields(base)}
-    changes = {}
+    changes: dict[str, Any] = {}
     for key, value in given.items():
         if key not in known:
             raise ToolError(f"`{prefix}{key}` is not a setting; use one of: {', '.join(known)}")
         current = getattr(base, key)
         if is_dataclass(current):
             changes[key] = overlaid(current, value, f"{prefix}{key}.")
+        elif isinstance(current, Mapping):
+            changes[key] = {**current, **_levels(value)}
         elif value is not None:
             changes[key] = _checked(f"{prefix}{key}", value, current, known[key].metadata)
     return replace(base, **changes)
+
+
+def _levels(given: object) -> Mapping[str, str]:
+    from oxide_analyzers.rules import RULES  # the command line reads this module before it needs the analyzers
+
+    if not isinstance(given or {}, Mapping):
+        raise ToolError("`rules` must be a table of rule names and severities")
+    levels = dict(given) if isinstance(given, Mapping) else {}
+    for name, level in levels.items():
+        if name not in RULES:
+            raise ToolError(f"`{name}` is not a rule; `oxide-lsp explain` lists them")
+        if not re.fullmatch(_LEVELS, str(level)):
+            raise ToolError(f"`rules.{name}` cannot be {level!r}; use one of: {_LEVELS.replace('|', ', ')}")
+    return levels
 
 
 def _checked(name: str, value: object, current: object, about: Mapping[str, Any]) -> Any:
@@ -72,7 +98,7 @@ def _checked(name: str, value: object, current: object, about: Mapping[str, Any]
     else:
         is_valid = type(value) is type(current) and bool(re.fullmatch(about["pattern"] or "(?s).*", str(value)))
     if not is_valid:
-        raise ToolError(f"`{name}` cannot be {value!r}; give a value like {current!r}. {about['description']}")
+        raise ToolError(f"`{name}` cannot be {value!r}; give a {type(current).__name__}. {about['description']}")
     return value
 
 

@@ -1,6 +1,7 @@
 """What the device API does, by the meaning that the dialect gives each name."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from tree_sitter import Node
 
@@ -34,6 +35,7 @@ _INDICES = (
     Meaning.INDEX_1D_U32,
     Meaning.COORD_2D_U32,
 )
+_REWRITTEN = ("index_1d", "index_2d", "index_2d_runtime", "warp_index", "get_mut_indexed")
 _VIEWS = ("tile_thread32", "thread_run32", "grid_stride_runs32", "tile_2d32", "tile_2d32_rt")
 
 
@@ -81,15 +83,31 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
         return pointer
     if meaning in (Meaning.DISJOINT_FROM_PARTS, Meaning.DISJOINT_FROM_SLICE) and not pointer.retyped:
         length = m.as_term(arguments[1]) if len(arguments) > 1 else pointer.length
-        view = Pointer(pointer.buffer, pointer.offset, length, site=m.site(call.node))
-        m.trace.calls.append(ApiCall(m.site(call.node), m.reach(), meaning, call.name, (view,)))
+        view = Pointer(pointer.buffer, pointer.offset, length, view=m.site(call.node))
+        _record(m, replace(call, arguments=[view]), Meaning.DISJOINT_FROM_PARTS)
         return view
     return None
 
 
 def _record(m: Machine, call: Call, meaning: Meaning) -> None:
     if m.state.is_live:
-        m.trace.calls.append(ApiCall(m.site(call.node), m.reach(), meaning, call.name, tuple(call.arguments)))
+        returned = reduce(terms.either, (state.path for state, _ in m.returns), terms.FALSE)
+        seen = (tuple(call.arguments), len(m.trace.accesses), returned)
+        m.trace.calls.append(ApiCall(m.site(call.node), m.reach(), meaning, call.name, *seen))
+
+
+def source_lane(call: ApiCall) -> Term | None:
+    """The lane that a shuffle reads from; None for any other call."""
+    which = call.arguments[-1] if call.name.startswith("shuffle") and call.arguments else None
+    if not isinstance(which, Term):
+        return None
+    if "_xor" in call.name:
+        return terms.binary(Op.XOR, _LANE, which)
+    if "_down" in call.name:
+        return terms.choose(terms.less(_LANE + which, WARP_SIZE), _LANE + which, _LANE)
+    if "_up" in call.name:
+        return terms.choose(terms.less(_LANE, which), _LANE, _LANE - which)
+    return terms.binary(Op.REM, which, WARP_SIZE)
 
 
 def _seen(m: Machine, value: Term, site: Site) -> Term:
@@ -102,32 +120,43 @@ def _seen(m: Machine, value: Term, site: Site) -> Term:
 def _index(m: Machine, call: Call, meaning: Meaning) -> Value:
     site = m.site(call.node)
     if meaning in (Meaning.INDEX_1D, Meaning.INDEX_1D_U32):
-        return _made(m, ThreadIndex(meaning, site, _COLUMN))
+        return _made(m, call, ThreadIndex(meaning, site, _COLUMN))
     if meaning is Meaning.COORD_2D_U32:
-        return _made(m, ThreadIndex(meaning, site, terms.opaque("coordinates", _ROW, _COLUMN)))
+        return _made(m, call, ThreadIndex(meaning, site, terms.opaque("coordinates", _ROW, _COLUMN)))
     if meaning is Meaning.INDEX_WARP:
         value = terms.BLOCK[0] * terms.div_ceil(terms.BLOCK_SIZE[0], WARP_SIZE) + _WARP
-        return Maybe(terms.equal(_LANE, terms.ZERO), _made(m, ThreadIndex(meaning, site, value)))
+        return Maybe(terms.equal(_LANE, terms.ZERO), _made(m, call, ThreadIndex(meaning, site, value)))
     written = next(iter(call.written + nodes.generic_arguments(call.callee)), None)
     if written is None:  # the slice's type supplies the stride
-        return Maybe(m.foreign(), _made(m, ThreadIndex(meaning, site, m.foreign())))
+        return Maybe(m.foreign(), _made(m, call, ThreadIndex(meaning, site, m.foreign())))
     given = m.deref(call.arguments[0]) if call.arguments else m.eval(written)
     if isinstance(given, Pointer) and given.via is Via.WHOLE:
         index = _row_major(meaning, site, given.buffer.width or m.foreign(), None)
     else:
         index = _row_major(meaning, site, m.as_term(given), m.site(written))
-    return Maybe(terms.less(_COLUMN, index.stride or m.foreign()), _made(m, index))
+    return Maybe(terms.less(_COLUMN, index.stride or m.foreign()), _made(m, call, index))
 
 
 def _row_major(meaning: Meaning, site: Site, stride: Term, stride_site: Site | None) -> ThreadIndex:
     return ThreadIndex(meaning, site, _ROW * stride + _COLUMN, stride, stride_site)
 
 
-def _made(m: Machine, index: ThreadIndex) -> ThreadIndex:
+def _made(m: Machine, call: Call, index: ThreadIndex) -> ThreadIndex:
     _seen(m, index.value, index.site)
     if m.state.is_live and m.on_device:
-        m.trace.indices.append(IndexMade(index, m.reach()))
+        m.trace.indices.append(IndexMade(index, m.reach(), _unrewritten(m, call, index), m.frame.item.key))
     return index
+
+
+def _unrewritten(m: Machine, call: Call, index: ThreadIndex) -> str | None:
+    """The macros find these calls by their last name, in the code that they are given."""
+    if index.made_by in (Meaning.INDEX_1D_U32, Meaning.COORD_2D_U32) or "__internal" in nodes.text(call.callee):
+        return None
+    if m.frame.in_macro:
+        return "macro"
+    if not m.frame.rewrites_indices:
+        return "helper"
+    return None if call.name in _REWRITTEN else "alias"
 
 
 def _dynamic_shared(m: Machine, call: Call) -> Value:
@@ -156,17 +185,20 @@ def pointer_method(m: Machine, call: Call, slice_: Pointer) -> Value | None:
     if name in _VIEWS:
         m.trace.opaque = True
         return m.foreign()
-    if name == "get_mut_indexed" and buffer.space in ("", "Index1D", "Index2D"):
+    if name == "get_mut_indexed" and not call.arguments and buffer.space in ("", "Index1D", "Index2D"):
         site = m.site(call.node)
         index = ThreadIndex(Meaning.INDEX_1D, site, _COLUMN)
         if buffer.width is not None:
             index = _row_major(Meaning.INDEX_2D, site, buffer.width, None)
-        element = _checked(m, slice_, _made(m, index), site)
+        element = _checked(m, slice_, _made(m, call, index), site)
         in_row = TRUE if buffer.width is None else terms.less(_COLUMN, buffer.width)
         return Maybe(terms.both(in_row, element.present), tuple_of(element.payload, index))
     if name in ("get_mut", "element_thread32") and len(call.arguments) == 1:
         site = m.site(call.written[0])
-        if isinstance(m.deref(call.arguments[0]), Term):
+        if isinstance(given := m.deref(call.arguments[0]), Term):
+            if buffer.memory is Memory.DISJOINT or slice_.view is not None:  # it can only be a ThreadIndex
+                _record(m, replace(call, node=call.written[0], arguments=[given, slice_]), Meaning.THREAD_INDEX)
+                return Maybe(m.foreign(), replace(slice_, offset=m.foreign(), length=None, via=Via.CHECKED, site=site))
             return None
         return m.each(call.arguments[0], lambda one: _checked(m, slice_, one, site))
     return None

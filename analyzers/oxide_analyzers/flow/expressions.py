@@ -8,6 +8,7 @@ from oxide_analyzers.flow import arithmetic, declared, functions, iterators, ter
 from oxide_analyzers.flow.control import only_if
 from oxide_analyzers.flow.machine import Deferred, Frame, Machine, handles
 from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.trace import Operation
 from oxide_analyzers.flow.values import UNIT, Maybe, Pointer, Record, Reference, Value, Via, terms_in, tuple_of
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Space
@@ -92,7 +93,12 @@ def _binary(m: Machine, node: Node) -> Value:
         return terms.both(left, only_if(m, left, right))
     if operator == "||":
         return terms.either(left, only_if(m, terms.negate(left), right))
-    return arithmetic.operate(operator, left, m.term(right))
+    other = m.term(right)
+    result = arithmetic.operate(operator, left, other)
+    if operator == ("*" if m.on_device else "/") and (not m.on_device or left.value is None or other.value is None):
+        sites = (m.site(node), m.site(nodes.field(node, "left")), m.site(right))
+        (m.trace.products if m.on_device else m.trace.quotients).append(Operation(result, left, other, *sites))
+    return result
 
 
 def prefix(m: Machine, operator: str, operand: Node) -> Value:

@@ -192,8 +192,14 @@ def _read_config(m: Machine, value: Value, written: Node) -> Config:
         return x, y, z
 
     shared = m.as_term(m.field_of(value, "shared_mem_bytes"))
-    places = (sites.get(name) or sites.get("") for name in ("grid_dim", "block_dim", "shared_mem_bytes"))
-    return Config(triple("grid_dim"), triple("block_dim"), shared, m.site(written), *places)
+    places = (sites.get(name) for name in ("grid_dim", "block_dim", "shared_mem_bytes"))
+    grid, block = triple("grid_dim"), triple("block_dim")
+    divisions = tuple(
+        next((one for one in reversed(m.trace.quotients) if one.result is blocks and one.right is threads), None)
+        for blocks, threads in zip(grid, block, strict=True)
+    )
+    grid_site, block_site, shared_site = places
+    return Config(grid, block, shared, m.site(written), grid_site, block_site, shared_site, divisions)
 
 
 def _attempt(m: Machine) -> Attempt:

@@ -18,7 +18,15 @@ from oxide_analyzers.syntax.parse import MAX_NESTING
 # The walk is recursive, and takes about a dozen calls for each level of nesting that the parser allows.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 24 * MAX_NESTING))
 
-Observer = Callable[[Site, Value], None]
+Observer = Callable[[Site, Value], object]
+
+
+def observe(program: Program, kernel: Kernel, trace: Trace) -> dict[Site, Value]:
+    """The value of each name in a kernel and its helpers. A name that is passed twice keeps the first."""
+    if trace.observed is None:
+        trace.observed = {}
+        trace_kernel(program, kernel, trace.observed.setdefault)
+    return trace.observed
 
 
 def trace_kernel(program: Program, kernel: Kernel, observer: Observer | None = None) -> Trace:

@@ -5,14 +5,13 @@ from dataclasses import replace
 from oxide_analyzers.flow import arithmetic, expressions, iterators, patterns, places, terms
 from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
-from oxide_analyzers.flow.terms import FALSE, TRUE, Op, Term
-from oxide_analyzers.flow.trace import Action, ApiCall
+from oxide_analyzers.flow.terms import FALSE, TRUE, Term
+from oxide_analyzers.flow.trace import Action
 from oxide_analyzers.flow.values import UNIT, Function, Maybe, Memory, Pointer, Reference, Value, Via, merge, terms_in
-from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.model.names import Space
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES, Path
 
+TRANSMUTED = "transmuted"
 _WRITES = ("write", "write_volatile", "write_unaligned")
 _READS = ("read", "read_volatile", "read_unaligned")
 _ATOMICS = ("store", "swap", "compare_exchange", "compare_exchange_weak")
@@ -67,24 +66,11 @@ def _core(m: Machine, call: Call, owner: str, name: str) -> Value | None:
     if owner == "slice" and name.startswith("from_raw_parts") and isinstance(first, Pointer):
         return None if first.retyped else Pointer(first.buffer, first.offset, m.as_term(last))
     if name in ("transmute", "transmute_copy"):
-        m.trace.calls.append(ApiCall(site, m.reach(), _transmuted(m, call), name, (first,)))
         m.escape(first)
-        return terms.opaque("transmuted", *terms_in(first))
+        return terms.opaque(TRANSMUTED, *terms_in(first))
     if owner == "intrinsics" and name.endswith(("f32", "f64")):
         return terms.opaque(name, *(m.as_term(argument) for argument in arguments))
     return None
-
-
-def _transmuted(m: Machine, call: Call) -> Meaning:
-    """`THREAD_INDEX` if the source states that the result is one."""
-    stated = nodes.generic_arguments(call.callee)[1:]
-    holder = call.node.parent
-    while holder is not None and holder.type in ("block", "unsafe_block"):
-        holder = holder.parent
-    if holder is not None and holder.type == "let_declaration":
-        stated += holder.children_by_field_name("type")
-    apis = [m.resolver.api(m.resolve(written, Space.TYPE)) for written in stated]
-    return Meaning.THREAD_INDEX if any(a and a.meaning is Meaning.THREAD_INDEX for a in apis) else Meaning.NO_EFFECT
 
 
 def _read(m: Machine, call: Call, pointer: Pointer, name: str) -> Value:
@@ -183,7 +169,5 @@ def _slice_method(m: Machine, call: Call, slice_: Pointer) -> Value | None:
     if name in ("get_unchecked", "get_unchecked_mut"):
         return places.offset(m, slice_, index, Via.UNCHECKED, site)
     if name in ("get", "get_mut") and length is not None:
-        if slice_.buffer.memory is Memory.DISJOINT:  # a ThreadIndex that we lost track of
-            index = terms.make(Op.OPAQUE, "index", index, m.foreign())
         return Maybe(terms.less(index, length), places.offset(m, slice_, index, Via.CHECKED, site))
     return None

@@ -92,6 +92,7 @@ class Frame:
     exits: list[Exits] = field(default_factory=list)
     rewrites_indices: bool = False
     """The kernel macros see this code, so index functions work in it."""
+    in_macro: bool = False
 
 
 class Machine:
@@ -100,6 +101,7 @@ class Machine:
         self.kernels = kernels
         self.trace = Trace()
         self.frame = Frame(item, item.scope, item.site_at)
+        self.returns = self.frame.returns
         self.state = State(TRUE, {})
         self.on_device = False
         self.launchers: frozenset[str] = frozenset()
@@ -114,7 +116,7 @@ class Machine:
         self.writes = 0
         self.has_spun = False
         """A loop has waited for something that we cannot see, such as a lock."""
-        self.observer: Callable[[Site, Value], None] | None = None
+        self.observer: Callable[[Site, Value], object] | None = None
         self._foreign = 0
 
     # Evaluation
@@ -167,7 +169,7 @@ class Machine:
     def scoped(self) -> Frame:
         """A frame for a nested scope: the names that it binds stay in it."""
         f = self.frame
-        return Frame(f.item, f.scope, f.locate, dict(f.names), f.returns, f.exits, f.rewrites_indices)
+        return Frame(f.item, f.scope, f.locate, dict(f.names), f.returns, f.exits, f.rewrites_indices, f.in_macro)
 
     # Variables
 

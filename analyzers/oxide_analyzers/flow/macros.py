@@ -46,7 +46,7 @@ def _frame(m: Machine, piece: Fragment) -> Frame:
     """The current frame, for a fragment that was parsed on its own."""
     locate, shift = m.frame.locate, piece.shift
     # The kernel macros do not look inside other macros' arguments.
-    return replace(m.frame, locate=lambda start, end: locate(start + shift, end + shift), rewrites_indices=False)
+    return replace(m.frame, locate=lambda start, end: locate(start + shift, end + shift), in_macro=True)
 
 
 def evaluate(m: Machine, run: list[Node]) -> Value:
@@ -102,7 +102,7 @@ def _expand(m: Machine, call: Node, definition: Item, tokens: Node) -> Value | N
     if expansion is None or m.is_exhausted:
         return None
     frame, site = m.scoped(), m.site(call)
-    frame.locate, frame.rewrites_indices = (lambda start, end: site), False
+    frame.locate, frame.in_macro = (lambda start, end: site), True
     for name, piece in expansion.expressions.items():
         frame.names[name] = Deferred(piece.node, _frame(m, piece))
     m.entered.append(definition.key)

@@ -110,7 +110,7 @@ def offset(m: Machine, base: Value, index: Term, via: Via, site: Site) -> Value:
         # Inside one element, or in units that we do not know.
         where = terms.opaque("within", base.offset, index)
         return replace(base, offset=where, site=site, index=None)
-    return Pointer(base.buffer, base.offset + index, None, via, site)
+    return Pointer(base.buffer, base.offset + index, None, via, site, view=base.view)
 
 
 def _subslice(m: Machine, held: Value, range_: Series) -> Value:

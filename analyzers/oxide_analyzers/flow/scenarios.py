@@ -31,11 +31,15 @@ class Sample(Enum):
     ROUND = (4096, 2**24)
     SMALL = (37, 37)
     DISTINCT = (0, 2**30)
+    NARROW = (37, 2**30)
 
     def of(self, leaf: Term, rank: int) -> int:
         if leaf.op is Op.FLAG:
             return 1
         return self.value[leaf.op is Op.LENGTH] or _PRIMES[rank % len(_PRIMES)]
+
+
+_SAMPLES = (Sample.UNEVEN, Sample.HUGE, Sample.ROUND, Sample.SMALL, Sample.DISTINCT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,11 @@ class Scenario:
 
     def value_of(self, symbol: Term) -> int | None:
         return next((host.value for known, host in self.given if known is symbol), None)
+
+    def knows(self, *roots: Term) -> bool:
+        """Whether the launch says something of every symbol in the terms."""
+        known = {symbol for symbol, _ in self.given}
+        return all(term in known for term in terms.subterms(*roots) if term.op in terms.SYMBOLS)
 
     def flattened(self, axes: Iterable[int]) -> "Scenario":
         """The same launch with an extent of one on these axes."""
@@ -146,7 +155,8 @@ class Bench:
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self._lanes: dict[Trial, Lanes | None] = {}
+        self._symbols: dict[tuple[Term, ...], list[Term]] = {}
+        self._lanes: dict[Trial, Lanes] = {}
         read = {term for term in trace.origins if term.op in terms.IDS}
         self.thread_axes = [axis for axis in range(3) if terms.THREAD[axis] in read]
         self.block_axes = [axis for axis in range(3) if terms.BLOCK[axis] in read]
@@ -183,14 +193,21 @@ class Bench:
         x, y, z = (extent or (2 if axis in axes else 1) for axis, extent in enumerate(scenario.grid))
         return x, y, z
 
+    def can_size(self, scenario: Scenario) -> bool:
+        """Whether the grid is fixed, or worked out from the same unknowns as the arguments."""
+        grid = zip(scenario.grid, scenario.launch.config.grid, strict=True) if scenario.launch else ()
+        unknowns = leaves(*(term for extent, term in grid if extent is None))
+        return set(unknowns) <= set(leaves(*(host for _, host in scenario.given)))
+
     def trials(
         self,
         scenario: Scenario,
         grid: Dim3 | None,
         block: Dim3,
         about: Iterable[Term],
-        samples: Iterable[Sample] = Sample,
+        samples: Iterable[Sample] = _SAMPLES,
         seed: int | None = None,
+        rule_out: bool = True,
     ) -> Iterator[Lanes]:
         """A trial for each sample that makes a difference to the terms `about`.
 
@@ -198,8 +215,13 @@ class Bench:
         kernel's assertions or contract rule out is left out.
         """
         trace, given = self.trace, dict(scenario.given)
-        conditions = [*trace.requirements, *(clause.holds for clause in trace.contract.requires)]
-        symbols = sorted((t for t in terms.subterms(*about, *conditions) if t.op in terms.SYMBOLS), key=_name)
+        conditions = [*trace.requirements, *(clause.holds for clause in trace.contract.requires)] if rule_out else []
+        roots = (*about, *conditions)
+        if roots not in self._symbols:
+            self._symbols[roots] = sorted((t for t in terms.subterms(*roots) if t.op in terms.SYMBOLS), key=_name)
+        symbols = self._symbols[roots]
+        if (grid is not None or scenario.is_exact) and all(scenario.value_of(symbol) is not None for symbol in symbols):
+            samples = list(samples)[:1]
         seen = set()
         for sample in samples:
             host = self._host(scenario, sample)
@@ -218,10 +240,9 @@ class Bench:
 
     def _evaluate(self, trial: Trial, conditions: list[Term]) -> Lanes | None:
         if trial not in self._lanes:
-            lanes = Lanes(trial)
-            is_ruled_out = any((lanes.value(condition) == 0).any() for condition in conditions)
-            self._lanes[trial] = None if is_ruled_out else lanes
-        return self._lanes[trial]
+            self._lanes[trial] = Lanes(trial)
+        lanes = self._lanes[trial]
+        return None if any((lanes.value(condition) == 0).any() for condition in conditions) else lanes
 
     def _host(self, scenario: Scenario, sample: Sample) -> Lanes:
         grid = scenario.launch.config.grid if scenario.launch else ()
@@ -230,7 +251,7 @@ class Bench:
         return Lanes(Trial((1, 1, 1), (1, 1, 1), values))
 
     def _grid(self, scenario: Scenario, host: Lanes) -> Dim3 | None:
-        if scenario.launch is None:
+        if scenario.launch is None or not self.can_size(scenario):
             return None
         pairs = zip(scenario.grid, scenario.launch.config.grid, strict=True)
         x, y, z = (extent or _whole(host, term) for extent, term in pairs)

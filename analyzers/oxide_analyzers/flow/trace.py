@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from oxide_analyzers.flow.terms import Loop, Term
+from oxide_analyzers.flow.terms import FALSE, Loop, Term
 from oxide_analyzers.flow.values import Attempt, Buffer, Pointer, ThreadIndex, Value
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
@@ -75,6 +75,22 @@ class Access:
 class IndexMade:
     index: ThreadIndex
     reach: Reach
+    unrewritten: str | None
+    """Why the kernel macros do not see the call: `helper`, `macro` or `alias`."""
+    function: str
+    """The key of the function that it is in."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """A product or a quotient as it was written. The normal form of terms forgets that."""
+
+    result: Term
+    left: Term
+    right: Term
+    site: Site
+    left_site: Site
+    right_site: Site
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -86,6 +102,10 @@ class ApiCall:
     meaning: Meaning
     name: str
     arguments: tuple[Value, ...]
+    after: int = 0
+    """How many accesses come before it."""
+    returned: Term = FALSE
+    """The threads that have left the kernel by then."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +118,8 @@ class Config:
     grid_site: Site | None = None
     block_site: Site | None = None
     shared_site: Site | None = None
+    divisions: tuple[Operation | None, ...] = ()
+    """For each axis, the division by the block's extent that gave the grid's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,11 +166,15 @@ class Trace:
     indices: list[IndexMade] = field(default_factory=list)
     calls: list[ApiCall] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
+    products: list[Operation] = field(default_factory=list)
+    quotients: list[Operation] = field(default_factory=list)
     requirements: list[Term] = field(default_factory=list)
     """What every thread must meet, or the kernel traps."""
     origins: dict[Term, Site] = field(default_factory=dict)
     """Where each id and each load was first read."""
     reads_lane: bool = False
+    observed: dict[Site, Value] | None = None
+    """The value of each name in it, once something has asked."""
     opaque: bool = False
     """It calls code that was not followed, which may read ids, write memory or synchronise."""
     failure: str | None = None

@@ -67,6 +67,8 @@ class Pointer:
     index: ThreadIndex | None = None
     part: str = ""
     """The field or sub-element that it points to, if not the whole element."""
+    view: Site | None = None
+    """The `DisjointSlice::from_raw_parts` that it comes from."""
     retyped: bool = False
     """It was cast to another element type, so further offsets are in other units."""
 

@@ -1,6 +1,35 @@
-"""One file for each rule: its check, its message and its manual. No rule does dataflow itself."""
+"""One file for each rule: its check, its message and its manual. No rule interprets source itself."""
 
-from oxide_analyzers.rules import disjoint_shared_index, launch_contract, launch_rank, stride_mismatch, stride_varies  # noqa: F401  (each registers its rule)
+from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
+    disjoint_aliased,
+    disjoint_forged_index,
+    disjoint_index_space,
+    disjoint_input_written,
+    disjoint_neighbour_read,
+    disjoint_same_buffer,
+    disjoint_shared_index,
+    disjoint_unbounded,
+    disjoint_unrewritten_index,
+    launch_arguments,
+    launch_block_size,
+    launch_bounds,
+    launch_cluster,
+    launch_contract,
+    launch_cooperative,
+    launch_coverage,
+    launch_divisibility,
+    launch_limits,
+    launch_rank,
+    launch_shared_size,
+    stride_buffer,
+    stride_mismatch,
+    stride_mixed,
+    stride_row_overlap,
+    stride_varies,
+    stride_zero,
+    sync_divergent_barrier,
+    sync_divergent_warp,
+)
 from oxide_analyzers.rules.base import RULES, Finding, Rule, Subject
 
 __all__ = ["RULES", "Finding", "Rule", "Subject"]

@@ -3,13 +3,17 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tree_sitter import Node
+
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.flow.scenarios import Bench, Scenario, scenarios_of
+from oxide_analyzers.flow.layouts import Layout, layout_of
+from oxide_analyzers.flow.scenarios import Bench, Scenario, leaves, scenarios_of
+from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Launch, Trace
-from oxide_analyzers.flow.values import Buffer, Memory
+from oxide_analyzers.flow.values import Buffer, Memory, Pointer, parts_of
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Program, Site
@@ -24,6 +28,15 @@ class Finding:
     severity: Severity
     message: str
     related: tuple[tuple[Site, str], ...]
+    fix: tuple[str, tuple[tuple[Site, str], ...]] | None = None
+    explains: tuple[Access, ...] = ()
+    """Accesses whose collisions this is the cause of, so that they are not reported again."""
+
+    def fixed_by(self, title: str, *edits: tuple[Site, str]) -> "Finding":
+        return replace(self, fix=(title, edits)) if edits else self
+
+    def explaining(self, *accesses: Access) -> "Finding":
+        return replace(self, explains=accesses)
 
 
 def error(site: Site, message: str, *related: Note) -> Finding:
@@ -50,13 +63,17 @@ class Subject:
         launches: Sequence[Launch],
         generations: tuple[Generation, ...],
         all_launches_seen: bool,
+        arch: str | None,
     ) -> None:
         self.program, self.kernel, self.trace = program, kernel, trace
         self.generations = generations
+        self.arch_number = int(arch[3:].rstrip("af")) if arch else None
+        """90 for sm_90, if the user has named an architecture."""
         self.launches = [launch for launch in launches if not launch.attempt.may_be_meant_to_fail]
         """The launches that are meant to work."""
         self.scenarios: list[Scenario] = scenarios_of(trace, launches, assume=all_launches_seen)
         self.bench = Bench(trace)
+        self.explained: set[Access] = set()
 
     @property
     def name(self) -> str:
@@ -78,6 +95,44 @@ class Subject:
         """Source text for a message: on one line, and short."""
         text = " ".join(self.program.text(site).split())
         return text if len(text) <= 60 else f"{text[:57]}..."
+
+    def argument_site(self, launch: Launch, *symbols: Term) -> Site:
+        """The argument that gives the first of these symbols that any does."""
+        pairs = list(zip(self.trace.parameters, launch.arguments or (), strict=False))
+        for symbol in (leaf for term in symbols for leaf in leaves(term)):
+            for parameter, argument in pairs:
+                held = (
+                    (parameter.length, parameter.buffer.width)
+                    if isinstance(parameter, Pointer)
+                    else parts_of(parameter)
+                )
+                if any(part is symbol for part in held):
+                    return argument.site
+        return launch.site
+
+    def node(self, site: Site) -> Node | None:
+        """The syntax that is exactly at a site. Code from a macro has none."""
+        span = self.program.span(site)
+        root = self.program.items[site.anchor].node
+        found = root.named_descendant_for_byte_range(span.start, span.end)
+        is_exact = found is not None and (found.start_byte, found.end_byte) == (span.start, span.end)
+        return found if found is not None and is_exact and found.type != "macro_invocation" else None
+
+    def added_attribute(self, key: str, attribute: str) -> tuple[Site, str]:
+        """An edit that puts an attribute last before a function."""
+        item = self.program.items[key]
+        start = item.node.start_byte
+        return item.site_at(start, start), item.source.own_line(start, attribute)
+
+    @property
+    def launched(self) -> Iterator[tuple[Scenario, Launch]]:
+        return ((scenario, scenario.launch) for scenario in self.scenarios if scenario.launch is not None)
+
+    @cached_property
+    def layouts(self) -> dict[Access, Layout]:
+        """The writes to global memory that are at `row * stride + column`."""
+        found = ((w, layout_of(self.trace, w)) for writes in self.global_writes.values() for w in writes)
+        return {write: layout for write, layout in found if layout is not None}
 
     @cached_property
     def global_writes(self) -> dict[Buffer, list[Access]]:
@@ -103,6 +158,8 @@ Check = Callable[[Subject], Iterator[Finding]]
 class Rule:
     name: str
     check: Check
+    is_symptom: bool
+    """It runs after the rules that may name the cause of what it finds."""
 
     @property
     def manual(self) -> str:
@@ -125,9 +182,9 @@ class Rule:
 RULES: dict[str, Rule] = {}
 
 
-def rule(name: str) -> Callable[[Check], Check]:
+def rule(name: str, *, is_symptom: bool = False) -> Callable[[Check], Check]:
     def register(check: Check) -> Check:
-        RULES[name] = Rule(name, check)
+        RULES[name] = Rule(name, check, is_symptom)
         return check
 
     return register

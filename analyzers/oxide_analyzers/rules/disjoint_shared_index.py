@@ -2,16 +2,17 @@ from collections.abc import Iterator
 from functools import partial
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.flow import collisions, variation
+from oxide_analyzers.flow import collisions, variation, witnesses
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.trace import Access, Action, Dim3
+from oxide_analyzers.flow.terms import Op
+from oxide_analyzers.flow.trace import Access, Action
 from oxide_analyzers.flow.values import Via, terms_in
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, call_note, error, finding, launch_note, rule, warning
 
 
-@rule("disjoint-shared-index")
+@rule("disjoint-shared-index", is_symptom=True)
 def shared_index(subject: Subject) -> Iterator[Finding]:
     """Two threads write one element through an unchecked index or a raw pointer.
 
@@ -45,7 +46,8 @@ def shared_index(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    for writes in subject.global_writes.values():
+    for all_writes in subject.global_writes.values():
+        writes = [write for write in all_writes if write not in subject.explained]
         if any(write.pointer.via is not Via.CHECKED for write in writes):
             for scenario in subject.scenarios:
                 # An axis that the kernel never reads is the launch's mistake: see launch-rank.
@@ -53,29 +55,32 @@ def shared_index(subject: Subject) -> Iterator[Finding]:
 
 
 def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Iterator[Finding]:
-    bench, about = subject.bench, collisions.access_terms(writes)
     probe = partial(collisions.write_collisions, writes=writes)
-
-    def under(grid: Dim3, *blocks: Dim3) -> dict[Access, Collision]:
-        trials = (lanes for block in blocks for lanes in bench.trials(scenario, grid, block, about))
-        found = collisions.in_every(trials, writes, probe)
-        return {a: c for a, c in found.items() if {a.pointer.via, c.other.pointer.via} != {Via.CHECKED}}
-
-    fewest, several = bench.one_block(scenario), bench.several_blocks(scenario)
-    smallest, typical = bench.smallest_block(scenario), bench.typical_block(scenario)
-    is_unindexed = not bench.thread_axes and not bench.block_axes and None in scenario.block
-    conditions = [(under(fewest, smallest, typical), "it runs with one thread" if is_unindexed else None)]
-    if several != fewest:
-        conditions.append((under(several, smallest), "it runs as one block"))
-    if typical != smallest and fewest == (1, 1, 1) and len(bench.thread_axes) == 1:
-        conditions.append((under(fewest, typical), "its blocks are smaller than that"))
     reported: set[Access] = set()
-    for found, condition in conditions:
+    for needs, met in witnesses.staged(subject.bench, scenario, writes, writes, probe):
+        found = {a: c for a, c in met.items() if {a.pointer.via, c.other.pointer.via} != {Via.CHECKED}}
+        condition = wording.CONDITIONS[needs]
         fresh = [_report(subject, scenario, w, c, condition) for w, c in found.items() if w not in reported]
         reported.update(found)
         # A condition on the launch is one fact about the buffer, however many writes need it.
         errors = [one for one in fresh if one.severity is Severity.ERROR]
         yield from errors or sorted(fresh, key=lambda one: one.severity is not Severity.WARNING)[:1]
+    for write in writes:
+        if write not in reported and write.pointer.via is not Via.CHECKED:
+            yield from _conditional(subject, scenario, write)
+
+
+def _conditional(subject: Subject, scenario: Scenario, write: Access) -> Iterator[Finding]:
+    """Indices that are shared for some sizes or some data."""
+    offset = write.pointer.offset
+    if offset.op is Op.REM and not offset.inputs[1].value and not variation.reads_ids(offset.inputs[1]):
+        if collision := witnesses.collision(subject.bench, scenario, [write]):
+            yield _report(subject, scenario, write, collision, "the divisor is at least the number of threads")
+    is_scattered = write.action is Action.UPDATE and variation.reads_data(offset) and variation.reads_ids(offset)
+    if is_scattered and witnesses.collision(subject.bench, scenario, [write], seed=0):
+        name = write.pointer.buffer.name
+        message = f"this update of `{name}` is right only if no two threads read the same index; use an atomic"
+        yield warning(write.index_site, message, call_note(write))
 
 
 def _stores_one_value(subject: Subject, write: Access, other: Access) -> bool:

@@ -1,11 +1,15 @@
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oxide_analyzers.flow import scenarios, terms
 from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.trace import Config, Contract, Launch, Style
 from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.syntax import nodes
 
 
 @rule("launch-contract")
@@ -67,7 +71,8 @@ def launch_contract(subject: Subject) -> Iterator[Finding]:
     for launch in subject.launches if note[0] else ():
         config = launch.config
         if launch.style is not Style.PREPARED and (broken := next(_geometry(contract, config), None)):
-            yield error(config.site, f"{broken[0]}, but {of_kernel} {broken[1]}", note)
+            found = error(config.site, f"{broken[0]}, but {of_kernel} {broken[1]}", note)
+            yield found.fixed_by("Match the contract", *_matching(subject, contract, config))
         for clause, values in _unmet(subject, launch):
             yield error(launch.site, f"{of_kernel} requires `{clause}`, but this launch has {values}", note)
 
@@ -88,6 +93,30 @@ def _geometry(contract: Contract, config: Config) -> Iterator[tuple[str, str]]:
         low, high = contract.shared
         wanted = f"requires exactly {low}" if low == high else f"requires {low} to {high}"
         yield f"this launch has {wording.count(shared, 'byte')} of dynamic shared memory", wanted
+
+
+def _matching(subject: Subject, contract: Contract, config: Config) -> list[tuple[Site, str]]:
+    """Edits of literal numbers that meet the contract, with as many threads as before."""
+    grid, block = ([term.value or 0 for term in extents] for extents in (config.grid, config.block))
+    wanted = contract.block or tuple(block)
+    blocks = [-(-count * had // want) if want else 0 for count, had, want in zip(grid, block, wanted, strict=True)]
+    shared = config.shared.value
+    if 0 in blocks or shared is None:
+        return []
+    low, high = contract.shared or (shared, shared)
+    changes = [(config.grid_site, grid, blocks), (config.block_site, block, list(wanted))]
+    changes.append((config.shared_site, [shared], [min(max(shared, low), high)]))
+    edits = []
+    for site, _, new in (change for change in changes if change[1] != change[2]):
+        node = subject.node(site) if site else None
+        if site is None or node is None or not re.fullmatch(r"[\d_(),\s]+", nodes.text(node)):
+            return []
+        rank = len(nodes.parts(node)) or 1
+        edits.append((site, str(tuple(new[:rank])) if rank > 1 else str(new[0])))
+    x, y, z = (terms.const(count) for count in blocks)
+    fixed = replace(config, grid=(x, y, z), shared=terms.const(changes[-1][2][0]))
+    x, y, z = (terms.const(count) for count in wanted)
+    return [] if any(_geometry(contract, replace(fixed, block=(x, y, z)))) else edits
 
 
 def _unmet(subject: Subject, launch: Launch) -> Iterator[tuple[str, str]]:

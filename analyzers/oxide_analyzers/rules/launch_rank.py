@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, terms
+from oxide_analyzers.flow import collisions, terms, witnesses
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.trace import Access, IndexMade, Launch
+from oxide_analyzers.flow.trace import Access, Launch
 from oxide_analyzers.flow.values import Via
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.rules import wording
@@ -78,16 +78,16 @@ def launch_rank(subject: Subject) -> Iterator[Finding]:
             yield from _too_few(subject, scenario, scenario.launch)
 
 
-def _geometry(scenario: Scenario) -> str:
-    return f"grid {wording.shape(scenario.grid)}, block {wording.shape(scenario.block)}"
-
-
 def _too_many(subject: Subject, scenario: Scenario, launch: Launch, spanned: list[int]) -> Iterator[Finding]:
     narrow = [made for made in subject.trace.indices if _RANKS.get(made.index.made_by, 3) <= spanned[-1]]
     race = _race(subject, scenario, spanned)
     checks_rank = subject.generations[0] is Generation.LATEST and subject.trace.contract.domain is None
-    this = f"this launch is {spanned[-1] + 1}-D ({_geometry(scenario)})"
-    reached = next((made for made in narrow if _is_reached(subject, scenario, made)), None) if checks_rank else None
+    this = f"this launch is {spanned[-1] + 1}-D ({wording.geometry(scenario)})"
+    reached = (
+        next((made for made in narrow if witnesses.is_reached(subject.bench, scenario, made.reach)), None)
+        if checks_rank
+        else None
+    )
     if reached and (race or len(subject.generations) == 1):
         call = subject.text(reached.index.site)
         message = f"{this}, but `{subject.name}` uses `{call}`, which is then invalid: its writes silently vanish"
@@ -124,27 +124,35 @@ def _collision(subject: Subject, scenario: Scenario, write: Access) -> Collision
     return collisions.in_every(trials, [write], partial(collisions.write_collisions, writes=[write])).get(write)
 
 
-def _is_reached(subject: Subject, scenario: Scenario, made: IndexMade) -> bool:
-    bench, about = subject.bench, collisions.terms_of(made.reach)
-    trials = bench.trials(scenario, bench.one_block(scenario), bench.typical_block(scenario), about)
-    return any(any(lanes.visits(made.reach)) for lanes in trials)
-
-
 def _too_few(subject: Subject, scenario: Scenario, launch: Launch) -> Iterator[Finding]:
     for writes in subject.global_writes.values():
-        index, buffer = writes[0].pointer.index, writes[0].pointer.buffer
-        if index is None or index.stride is None or any(write.pointer.index != index for write in writes):
+        layout, buffer = subject.layouts.get(writes[0]), writes[0].pointer.buffer
+        if layout is None or len({write.pointer.offset for write in writes}) > 1 or not layout.is_plain(row_axis=1):
             continue
-        length, stride = (t and (t.value or scenario.value_of(t)) for t in (buffer.length, index.stride))
+        index = writes[0].pointer.index
+        used = f"`{subject.text(index.site)}`" if index else "the y axis for its rows"
+        length, stride = (t and (t.value or scenario.value_of(t)) for t in (buffer.length, layout.stride))
         given = dict(scenario.given)
-        if buffer.length in given and given[buffer.length] is given.get(index.stride):
+        if buffer.length in given and given[buffer.length] is given.get(layout.stride):
             continue
         message = (
-            f"this launch is 1-D ({_geometry(scenario)}), but `{subject.name}` uses "
-            f"`{subject.text(index.site)}`, so only row 0 of `{buffer.name}` is written"
+            f"this launch is 1-D ({wording.geometry(scenario)}), but `{subject.name}` uses "
+            f"{used}, so only row 0 of `{buffer.name}` is written"
         )
-        notes = ((index.site, "the 2-D index"), subject.kernel_note)
+        notes = ((index.site if index else writes[0].index_site, "the 2-D index"), subject.kernel_note)
+        if not _writes_row(subject, scenario, writes[0]):
+            continue
         if not length or not stride:
-            yield warning(launch.config.site, f"{message}; that is right only if it has one row", *notes)
+            yield warning(launch.config.site, f"{message}; that is right only if it has one row", *notes).explaining(
+                *writes
+            )
         elif length >= 2 * stride:
-            yield error(launch.config.site, f"{message}, of {length // stride} rows", *notes)
+            yield error(launch.config.site, f"{message}, of {length // stride} rows", *notes).explaining(*writes)
+
+
+def _writes_row(subject: Subject, scenario: Scenario, write: Access) -> bool:
+    """Whether a second row of threads would write, or at least might."""
+    bench, about = subject.bench, collisions.terms_of(write.reach)
+    x, _, z = bench.one_block(scenario)
+    trials = bench.trials(scenario, (x, 2, z), bench.typical_block(scenario), about)
+    return any(((lanes.reached(write.reach.guard) != 0) & (lanes.array(terms.BLOCK[1]) == 1)).any() for lanes in trials)

@@ -1,23 +1,17 @@
 import itertools
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from oxide_analyzers.flow import collisions, variation
+from oxide_analyzers.flow import collisions, variation, witnesses
 from oxide_analyzers.flow.collisions import Outcome
 from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.flow.trace import Access
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, rule, warning
-
-
-@dataclass(frozen=True, slots=True)
-class Strided:
-    access: Access
-    stride: Term
-    site: Site
+from oxide_analyzers.syntax import nodes
 
 
 @rule("stride-mismatch")
@@ -56,49 +50,56 @@ def stride_mismatch(subject: Subject) -> Iterator[Finding]:
     ```
     """
     for writes in subject.global_writes.values():
-        by_stride: dict[Term, Strided] = {}
-        for write in writes:
-            index = write.pointer.index
-            if index is not None and index.stride is not None and not variation.reads_ids(index.stride):
-                by_stride.setdefault(index.stride, Strided(write, index.stride, index.stride_site or index.site))
-        for first, second in itertools.combinations(by_stride.values(), 2):
-            for scenario in subject.scenarios:
-                yield from mismatched(subject, scenario, first, second)
+        layouts = (subject.layouts[write] for write in writes if write in subject.layouts)
+        distinct: dict[Term, Layout] = {}
+        for layout in layouts:
+            if not variation.reads_ids(layout.stride):
+                distinct.setdefault(layout.stride, layout)
+        for first, second in itertools.combinations(distinct.values(), 2):
+            is_one_matrix = first.row is second.row and first.column is second.column
+            if is_one_matrix and first.access.grid_epoch == second.access.grid_epoch:
+                for scenario in subject.scenarios:
+                    yield from _mismatched(subject, scenario, first, second)
 
 
-def mismatched(subject: Subject, scenario: Scenario, first: Strided, second: Strided) -> Iterator[Finding]:
+def _mismatched(subject: Subject, scenario: Scenario, first: Layout, second: Layout) -> Iterator[Finding]:
     bench, writes = subject.bench, [first.access, second.access]
-    if first.access.grid_epoch != second.access.grid_epoch:
-        return
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
 
-    def probe(lanes: Lanes) -> Outcome[Strided, tuple[Trial, int, int]]:
-        a, b = (_value(lanes, strided) for strided in (first, second))
+    def probe(lanes: Lanes) -> Outcome[Layout, tuple[Trial, int, int]]:
+        a, b = (witnesses.value_at(lanes, layout.access.reach, layout.stride) for layout in (first, second))
         return {} if a is None or b is None else {second: None if a == b else (lanes.trial, a, b)}
 
-    def trials() -> Iterator[Lanes]:
-        return bench.trials(scenario, grid, block, collisions.access_terms(writes))
-
-    found = collisions.in_some(trials(), probe)
-    if second not in found:
+    witness, is_certain = witnesses.search(bench.trials(scenario, grid, block, collisions.access_terms(writes)), probe)
+    if witness is None:
         return
-    name, (trial, a, b) = first.access.pointer.buffer.name, found[second]
-    notes = ((first.site, "the other stride"), launch_note(scenario))
-    if not collisions.in_every(trials(), [second], probe):
+    name, (trial, a, b) = first.access.pointer.buffer.name, witness
+    if is_certain:
+        message = f"`{name}` is written with stride {b} here and {a} before{wording.assumed(scenario, trial)}"
+        if collision := witnesses.collision(bench, scenario, writes):
+            message += f"; {wording.both_write(scenario, collision)}"
+    else:
         these = f"`{subject.text(second.site)}` here and `{subject.text(first.site)}` before"
-        yield warning(second.site, f"`{name}` is written with stride {these}; they must be equal", *notes)
-        return
-    message = f"`{name}` is written with stride {b} here and {a} before{wording.assumed(scenario, trial)}"
-    met = collisions.in_some(trials(), lambda lanes: collisions.write_collisions(lanes, writes))
-    if collision := next(iter(met.values()), None):
-        message += f"; {wording.both_write(scenario, collision)}"
-    yield error(second.site, message, *notes)
+        message = f"`{name}` is written with stride {these}; they must be equal"
+    notes = ((first.site, "the other stride"), launch_note(scenario))
+    found = (error if is_certain else warning)(second.site, message, *notes).explaining(*writes)
+    yield found.fixed_by("Use the first stride for both", *_same_stride(subject, first, second))
 
 
-def _value(lanes: Lanes, strided: Strided) -> int | None:
-    """The stride, if some thread certainly writes with it."""
-    for inner, active in lanes.visits(strided.access.reach):
-        value = inner.array(strided.stride)[active][0]
-        if value >= 0:
-            return int(value)
-    return None
+def _same_stride(subject: Subject, first: Layout, second: Layout) -> list[tuple[Site, str]]:
+    """Only a literal, or a name that is bound once and so means the same in both places, is copied."""
+    kept, replaced = subject.node(first.site), subject.node(second.site)
+    if kept is None or replaced is None or {first.site.anchor, second.site.anchor} != {subject.kernel.key}:
+        return []
+    text, index = nodes.text(kept), second.access.pointer.index
+    if (
+        index is None
+        or index.stride_site != second.site
+        or replaced.parent is None
+        or replaced.parent.type != "arguments"
+    ):
+        return []
+    bindings = re.findall(rf"\b(?:let|mut|for)\s+{re.escape(text)}\b", subject.kernel.item.text.decode())
+    is_parameter = text in subject.kernel.parameter_names and not bindings
+    is_usize = first.access.pointer.index is not None
+    return [(second.site, text)] if is_usize and (kept.type == "integer_literal" or is_parameter) else []

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, variation
+from oxide_analyzers.flow import collisions, variation, witnesses
 from oxide_analyzers.flow.scenarios import Sample, Scenario
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
@@ -17,7 +17,8 @@ def stride_varies(subject: Subject) -> Iterator[Finding]:
     `row * stride + col` gives each thread its own element only if all threads use one stride.
     With two, row 1 of a narrow layout lands inside row 0 of a wide one, and safe code races.
     A stride that is read from memory at a thread's own index is a warning: it is right only if
-    all those elements are equal. Pass the stride to the kernel as a parameter.
+    all those elements are equal. A hand-made `row * w + col` is reported where two threads meet.
+    Pass the stride to the kernel as a parameter.
 
     ```rust bad
     use cuda_device::{DisjointSlice, kernel, thread};
@@ -51,10 +52,16 @@ def stride_varies(subject: Subject) -> Iterator[Finding]:
         if stride is not None and site is not None and variation.reads_ids(stride):
             writes = [a for a in subject.trace.accesses if a.writes and a.pointer.index == made.index]
             for scenario in subject.scenarios:
-                yield from varying(subject, scenario, made.reach, stride, site, writes)
+                yield from _varying(subject, scenario, made.reach, stride, site, writes)
+    for write, layout in subject.layouts.items():
+        if layout.is_hand_made and variation.reads_ids(layout.stride):
+            for scenario in subject.scenarios:
+                # Ragged and triangular layouts vary on purpose, so here only a collision counts.
+                if witnesses.collision(subject.bench, scenario, [write]):
+                    yield from _varying(subject, scenario, write.reach, layout.stride, layout.site, [write])
 
 
-def varying(
+def _varying(
     subject: Subject, scenario: Scenario, reach: Reach, stride: Term, site: Site, writes: list[Access]
 ) -> Iterator[Finding]:
     bench = subject.bench
@@ -71,11 +78,9 @@ def varying(
             f"{witness.second_value}{wording.assumed(scenario, witness.trial)}"
         )
         same_buffer = [write for write in writes if write.pointer.buffer is writes[0].pointer.buffer]
-        trials = bench.trials(scenario, grid, block, about)
-        met = collisions.in_some(trials, partial(collisions.write_collisions, writes=same_buffer))
-        if collision := next(iter(met.values()), None):
+        if collision := witnesses.collision(bench, scenario, same_buffer):
             message += f"; {wording.both_write(scenario, collision)}"
-        yield (error if certain else warning)(site, message, *notes)
+        yield (error if certain else warning)(site, message, *notes).explaining(*writes)
     elif variation.reads_data(stride) and any(
         collisions.in_some(bench.trials(scenario, grid, block, about, [Sample.UNEVEN], seed), probe)
         for seed in range(3)

@@ -7,6 +7,7 @@ from oxide_analyzers.flow.lanes import Thread, Trial
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Dim3
+from oxide_analyzers.flow.witnesses import Needs
 
 AXES = "xyz"
 
@@ -55,10 +56,27 @@ def both_write(scenario: Scenario, collision: Collision) -> str:
     return f"{threads} both write {element(collision)}{assumed(scenario, collision.trial)}"
 
 
+def read_and_write(scenario: Scenario, collision: Collision) -> str:
+    writer, reader = (thread(collision.trial, one) for one in (collision.first, collision.second))
+    return f"{reader} uses {element(collision)} while {writer} writes it{assumed(scenario, collision.trial)}"
+
+
 def element(collision: Collision) -> str:
     pointer = collision.other.pointer
     return f"`{pointer.buffer.name}[{collision.element}]{pointer.part}`"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def geometry(scenario: Scenario) -> str:
+    return f"grid {shape(scenario.grid)}, block {shape(scenario.block)}"
+
+
+CONDITIONS = {
+    Needs.NOTHING: None,
+    Needs.ONE_THREAD: "it runs with one thread",
+    Needs.ONE_BLOCK: "it runs as one block",
+    Needs.SMALL_BLOCKS: "its blocks are smaller than that",
+}

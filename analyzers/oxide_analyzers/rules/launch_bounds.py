@@ -1,0 +1,67 @@
+import math
+from collections.abc import Iterator
+
+from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.rules.base import Finding, Subject, error, rule
+
+
+@rule("launch-bounds")
+def launch_bounds(subject: Subject) -> Iterator[Finding]:
+    """A launch has more threads in a block than the kernel's `#[launch_bounds]` allows.
+
+    The driver refuses it. Use a smaller block, or raise the bound.
+
+    ```rust bad
+    use cuda_core::*;
+    use cuda_device::*;
+
+    #[cuda_module]
+    mod kernels {
+        use super::*;
+
+        #[kernel]
+        #[launch_bounds(128)]
+        pub fn clear(mut out: DisjointSlice<f32>) {
+            if let Some(cell) = out.get_mut(thread::index_1d()) {
+                *cell = 0.0;
+            }
+        }
+    }
+
+    fn run(module: &kernels::LoadedModule, stream: &CudaStream) {
+        let mut out = DeviceBuffer::<f32>::zeroed(stream, 1024).unwrap();
+        let config = LaunchConfig { grid_dim: (4, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
+        unsafe { module.clear(stream, config, &mut out) }.unwrap();
+    }
+    ```
+
+    ```rust good
+    use cuda_core::*;
+    use cuda_device::*;
+
+    #[cuda_module]
+    mod kernels {
+        use super::*;
+
+        #[kernel]
+        #[launch_bounds(128)]
+        pub fn clear(mut out: DisjointSlice<f32>) {
+            if let Some(cell) = out.get_mut(thread::index_1d()) {
+                *cell = 0.0;
+            }
+        }
+    }
+
+    fn run(module: &kernels::LoadedModule, stream: &CudaStream) {
+        let mut out = DeviceBuffer::<f32>::zeroed(stream, 1024).unwrap();
+        let config = LaunchConfig { grid_dim: (8, 1, 1), block_dim: (128, 1, 1), shared_mem_bytes: 0 };
+        unsafe { module.clear(stream, config, &mut out) }.unwrap();
+    }
+    ```
+    """
+    most = subject.trace.contract.max_threads
+    for launch in subject.launches if most else ():
+        threads = math.prod(term.value or 1 for term in launch.config.block)
+        if most and threads > most:
+            message = f"this launch has {threads} threads in a block, but `{subject.name}` allows at most {most}"
+            yield error(launch.config.site, message, (subject.attribute_site(Meaning.BOUNDS), "the bound"))

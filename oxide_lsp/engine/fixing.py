@@ -1,0 +1,55 @@
+"""Apply quick fixes to files on disk."""
+
+import codecs
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from oxide_analyzers.text import Source, Span
+from oxide_lsp.engine import batch
+from oxide_lsp.errors import ToolError
+from oxide_lsp.workspace.files import key
+
+# A fix that overlaps another waits for the next round.
+_MAX_ROUNDS = 4
+
+
+def fix(paths: Sequence[Path]) -> int:
+    """Applies fixes until none is left, to the named files only. Returns how many."""
+    applied, named = 0, {key(file) for path in paths for file in batch.rust_files(batch.absolute(path))}
+    for _ in range(_MAX_ROUNDS):
+        report = batch.check(paths, compile_=False)
+        edits: dict[str, list[tuple[Span, str]]] = defaultdict(list)
+        for one in (diagnostic.fix for diagnostic in report.diagnostics if diagnostic.fix):
+            taken = [other for span, _ in one.edits for other, _ in edits.get(span.path, ()) if _touch(span, other)]
+            if not taken and all(span.path in named for span, _ in one.edits):
+                applied += 1
+                for span, text in one.edits:
+                    edits[span.path].append((span, text))
+        if not edits:
+            break
+        for path, changes in edits.items():
+            _rewrite(report.sources[path], changes)
+    return applied
+
+
+def _touch(a: Span, b: Span) -> bool:
+    return a.start <= b.end and b.start <= a.end
+
+
+def _rewrite(source: Source, changes: list[tuple[Span, str]]) -> None:
+    file, data = Path(source.path).resolve(), source.data
+    for span, text in sorted(changes, reverse=True):
+        data = data[: span.start] + text.encode() + data[span.end :]
+    try:
+        on_disk = file.read_bytes()
+        if on_disk.removeprefix(codecs.BOM_UTF8) != source.data:
+            raise ToolError(f"{file} changed while it was being checked; run the command again")
+        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as replacement:
+            replacement.write(on_disk[: len(on_disk) - len(source.data)] + data)
+        shutil.copymode(file, replacement.name)
+        Path(replacement.name).replace(file)
+    except OSError as error:
+        raise ToolError(f"{file} cannot be written ({error.strerror}), and was left as it was") from None

@@ -1,0 +1,90 @@
+"""What the source analysis can tell besides mistakes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from oxide_analyzers.diagnostics import Fix
+from oxide_analyzers.flow import geometry, interpreter, scenarios, terms
+from oxide_analyzers.flow.trace import Style
+from oxide_analyzers.flow.values import ThreadIndex
+from oxide_analyzers.flow.variation import Spread, spread
+from oxide_analyzers.model.dialect import Generation, Meaning
+from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.rules.wording import shape
+from oxide_analyzers.text import Span
+from oxide_lsp.engine.snapshot import Snapshot
+
+_SPREADS = {
+    Spread.GRID: "is the same for all threads",
+    Spread.BLOCK: "is the same within a block, and may differ between blocks",
+    Spread.WARP: "is the same for each 32 threads along x, and may differ between them",
+    Spread.THREAD: "may differ from thread to thread",
+}
+
+
+def launches(snapshot: Snapshot, kernel: Kernel) -> list[Span]:
+    """Where a kernel is launched, by any of the crates that its file is part of."""
+    analysis = snapshot.analysis
+    keys = [
+        other.key for other in analysis.kernels if other.name == kernel.name and other.name_span == kernel.name_span
+    ]
+    found = (launch for key in keys for launch in analysis.launches.get(key, ()) if launch.style is not Style.PREPARE)
+    return sorted({analysis.program.span(launch.site) for launch in found})
+
+
+def geometries(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str]]:
+    """What each configuration in a file works out to, where all that reach it agree."""
+    found: dict[Span, set[str]] = defaultdict(set)
+    for launch in (launch for some in snapshot.analysis.launches.values() for launch in some):
+        grid, block = ([term.value for term in extents] for extents in (launch.config.grid, launch.config.block))
+        total = (
+            "" if None in grid + block else f" = {math.prod(filter(None, grid + block)) * all(grid + block)} threads"
+        )
+        is_known = any(extents[0] is not None for extents in (grid, block))
+        label = f"grid {shape(grid)}, block {shape(block)}{total}" if is_known else ""
+        found[snapshot.analysis.program.span(launch.config.site)].add(label)
+    for span, labels in found.items():
+        if span.path == path and len(labels) == 1 and (label := labels.pop()):
+            yield span, label
+
+
+def variation(snapshot: Snapshot, kernel: Kernel, path: str, offset: int) -> str | None:
+    """How the value of the name at a place differs between threads; None where that is unknown."""
+    program, trace = snapshot.analysis.program, snapshot.analysis.traces[kernel.key]
+    # A helper may be called with different values, so only the kernel's own names are described.
+    if trace.failure or not kernel.item.span(kernel.item.node).holds(path, offset):
+        return None
+    at = offset - kernel.item.declaration.start
+    for site, value in interpreter.observe(program, kernel, trace).items():
+        term = value.value if isinstance(value, ThreadIndex) else value
+        if site.anchor == kernel.key and site.start <= at <= site.end and isinstance(term, terms.Term):
+            name, how = program.text(site), spread(term)
+            if name.isidentifier() and (term.value is not None or how in _SPREADS):
+                constant = str(bool(term.value)).lower() if term.is_boolean else term.value
+                return f"`{name}` {_SPREADS[how] if term.value is None else f'is {constant} for all threads'}."
+    return None
+
+
+def contract(snapshot: Snapshot, kernel: Kernel) -> Fix | None:
+    """The `#[launch_contract]` that a kernel's indexing implies. It changes the kernel's launch methods."""
+    analysis, item = snapshot.analysis, kernel.item
+    trace = analysis.traces[kernel.key]
+    is_latest = analysis.generations[kernel.crate][0] is Generation.LATEST
+    if trace.failure or trace.opaque or not (kernel.typed and is_latest) or Meaning.CONTRACT in kernel.attributes:
+        return None
+    bench = scenarios.Bench(trace)
+    domain = max([0, *bench.thread_axes, *bench.block_axes]) + 1
+    known = scenarios.scenarios_of(trace, analysis.launches.get(kernel.key, []), assume=True)
+    blocks = {bench.typical_block(geometry.with_assumed_block(trace, scenario)) for scenario in known}
+    shared = {scenario.launch.config.shared.value for scenario in known if scenario.launch} or {0}
+    if len(blocks) != 1 or len(shared) != 1 or None in shared:
+        return None
+    block, size = blocks.pop(), shared.pop()
+    clauses = f"domain = {domain}, block = {block}" + (f", dynamic_shared = {size}" if size else "")
+    start = item.node.start_byte
+    edit = (
+        Span(item.source.path, start, start),
+        item.source.own_line(start, f"#[cuda_device::launch_contract({clauses})]"),
+    )
+    return Fix(f"Add a launch contract ({clauses})", (edit,)) if math.prod(block[domain:]) == 1 else None

@@ -1,0 +1,75 @@
+"""From launches to kernels and back, hints, and code actions."""
+
+from lsprotocol import types
+
+from oxide_analyzers.diagnostics import Fix
+from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.engine import insight
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.server.features import current
+from oxide_lsp.server.publishing import converted, location
+from oxide_lsp.server.session import Session
+
+QUICK_FIX, REFACTOR = ACTION_KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
+
+
+async def _kernel_at(
+    ls: Session, document: types.TextDocumentIdentifier, position: types.Position
+) -> tuple[Snapshot, Kernel, bool] | None:
+    """The kernel named here, and whether this is its definition."""
+    if (found := await current(ls, document)) is None:
+        return None
+    snapshot, path = found
+    named = snapshot.analysis.kernel_named_at(
+        path, ls.positions.offset(snapshot.project.program.sources[path], position)
+    )
+    return (snapshot, named[0], named[1] == named[0].name_span) if named else None
+
+
+async def definition(ls: Session, params: types.DefinitionParams) -> types.Location | None:
+    found = await _kernel_at(ls, params.text_document, params.position)
+    return location(ls.positions, found[0], found[1].name_span) if found and not found[2] else None
+
+
+async def references(ls: Session, params: types.ReferenceParams) -> list[types.Location] | None:
+    if (found := await _kernel_at(ls, params.text_document, params.position)) is None:
+        return None
+    snapshot, kernel, _ = found
+    spans = [kernel.name_span] * params.context.include_declaration + insight.launches(snapshot, kernel)
+    return [location(ls.positions, snapshot, span) for span in spans]
+
+
+async def inlay_hints(ls: Session, params: types.InlayHintParams) -> list[types.InlayHint]:
+    if (found := await current(ls, params.text_document)) is None:
+        return []
+    hints = ((location(ls.positions, found[0], span).range.end, label) for span, label in insight.geometries(*found))
+    return [
+        types.InlayHint(at, label, padding_left=True)
+        for at, label in hints
+        if params.range.start <= at <= params.range.end
+    ]
+
+
+def _edit(ls: Session, snapshot: Snapshot, fix: Fix) -> types.WorkspaceEdit:
+    changes: dict[str, list[types.TextEdit]] = {}
+    for span, text in fix.edits:
+        where = location(ls.positions, snapshot, span)
+        changes.setdefault(where.uri, []).append(types.TextEdit(where.range, text))
+    return types.WorkspaceEdit(changes=dict(changes))
+
+
+async def code_actions(ls: Session, params: types.CodeActionParams) -> list[types.CodeAction]:
+    if (found := await current(ls, params.text_document)) is None:
+        return []
+    snapshot, path = found
+    source, actions = snapshot.project.program.sources[path], []
+    start, end = (ls.positions.offset(source, edge) for edge in (params.range.start, params.range.end))
+    for one in snapshot.diagnostics:
+        if one.fix and one.span.path == path and one.span.start <= end and start <= one.span.end:
+            fixes, edit = [converted(ls.positions, snapshot, one)], _edit(ls, snapshot, one.fix)
+            actions.append(types.CodeAction(one.fix.title, QUICK_FIX, fixes, is_preferred=True, edit=edit))
+    for kernel in snapshot.kernels_in(path):
+        if kernel.name_span.holds(path, start) and (fix := insight.contract(snapshot, kernel)):
+            actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
+    only = params.context.only
+    return [a for a in actions if not only or any(types.CodeActionKind(a.kind).value.startswith(kind) for kind in only)]
