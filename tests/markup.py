@@ -87,3 +87,14 @@ def launch(grid, block, arguments="&a, n, &mut out", shared=0, length="4096", be
             unsafe {{ module.k(&stream, config, {arguments}) }}.unwrap();
         }}
     """
+
+
+def fixed(text, generation=None):
+    """A text with its one quick fix applied. The fix must clear its finding and cause no other."""
+    (found,) = Analyzer().analyse(program({ROOT: text}, generation)).diagnostics
+    data = text.encode()
+    for span, new in sorted(found.fix.edits, reverse=True):
+        data = data[: span.start] + new.encode() + data[span.end :]
+    after = Analyzer().analyse(program({ROOT: data.decode()}, generation))
+    assert not after.diagnostics and not after.unchecked, data.decode()
+    return data.decode()

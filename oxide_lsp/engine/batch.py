@@ -11,7 +11,7 @@ from pathlib import Path
 
 from oxide_analyzers.analysis import Analyzer, Unchecked
 from oxide_analyzers.diagnostics import Diagnostic
-from oxide_analyzers.text import Source
+from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError

@@ -146,3 +146,69 @@ async def test_arguments(prepare, tmp_path):
     assert json.loads(json.dumps(report.as_json(launch.description, outcome), allow_nan=False))["outputs"] == {
         "out": [1, "nan", "-inf"]
     }
+
+
+def test_explain():
+    assert all(name in oxide("explain").stdout for name in RULES)
+    assert oxide("explain", "stride-zero").stdout == RULES["stride-zero"].page + "\n"
+    assert "did you mean `stride-zero`" in oxide("explain", "stride-0").stderr
+
+
+def test_fix_keeps_the_files_form_and_leaves_the_rest(tmp_path):
+    file = tmp_path / "k.rs"
+    text = (EXAMPLES / "mistakes/disjoint_unrewritten_index.rs").read_text()
+    file.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    (tmp_path / "race.rs").write_text(RACE)
+    done = oxide("check", "--fix", tmp_path)
+    assert (done.returncode, done.stderr) == (1, "applied 1 fix\n") and "2 kernels: 1 error" in done.stdout
+    expected = text.replace("fn own_position", "#[cuda_device::device]\nfn own_position")
+    assert file.read_bytes() == b"\xef\xbb\xbf" + expected.replace("\n", "\r\n").encode()
+    assert (tmp_path / "race.rs").read_text() == RACE
+
+
+def test_severities_can_be_configured(tmp_path):
+    (tmp_path / "k.rs").write_text(RACE)
+    for level, expected in [("hint", ["hint"]), ("off", []), ("loud", ["error", "error"])]:
+        (tmp_path / "oxide-lsp.toml").write_text(f'[rules]\ndisjoint-shared-index = "{level}"')
+        assert [one["severity"] for one in found("--no-compile", tmp_path)] == expected
+
+
+def test_github_annotations(tmp_path):
+    (tmp_path / "a,b.rs").write_text(RACE)
+    assert oxide("check", "--no-compile", "--format", "github", ".", cwd=tmp_path).stdout == (
+        "::error file=a%2Cb.rs,line=11,col=41,endLine=11,endColumn=46,title=disjoint-shared-index"
+        "::threads 0 and 1 both write `out[0]`\n"
+    )
+
+
+def test_a_kernel_in_a_library_is_judged_by_its_launches_in_another_package(tmp_path):
+    device = '[package]\nname = "{}"\nedition = "2024"\n[dependencies]\ncuda-device.workspace = true\n'
+    host = """
+        use cuda_core::simt::LaunchConfig;
+        fn main() {{
+            let config = LaunchConfig {{ grid_dim: ({}, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 }};
+            gpu_code::kernels::load(&context).unwrap().k(&stream, config, &mut out).unwrap();
+        }}
+    """
+    files = {
+        "Cargo.toml": '[workspace.dependencies]\ncuda-device = { git = "https://github.com/NVIDIA/cuda-rust" }',
+        "a/Cargo.toml": device.format("gpu-code") + 'ids = { path = "../ids" }',
+        "a/src/lib.rs": """#[cuda_device::cuda_module] pub mod kernels { #[cuda_device::kernel]
+            pub fn k(mut out: cuda_device::DisjointSlice<u32>) { unsafe { *out.get_unchecked_mut(ids::own()) = 1 } } }""",
+        "ids/Cargo.toml": device.format("ids"),
+        "ids/src/lib.rs": "pub fn own() -> usize { cuda_device::thread::threadIdx_x() as usize }",
+        "b/Cargo.toml": device.format("app") + 'gpu-code = { path = "../a" }',
+    }
+    for blocks, expected in [(1, []), (2, [("error", "a/src/lib.rs")])]:
+        for name, text in {**files, "b/src/main.rs": host.format(blocks)}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        assert [(one["severity"], one["file"]) for one in found("--no-compile", ".", cwd=tmp_path)] == expected
+    assert [one["severity"] for one in found("--no-compile", "a", cwd=tmp_path)] == ["warning"]
+
+
+def test_the_mutation_script_on_our_own_examples():
+    command = [sys.executable, "scripts/mutate.py", *GOOD_EXAMPLES]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    caught, planted = map(int, re.search(r"all +(\d+) of +(\d+)", printed).groups())
+    assert caught == planted > 60, printed

@@ -91,7 +91,9 @@ def test_editing_gives_what_a_fresh_start_gives_and_nothing_raises(example, capl
     for text in edits(rng, example.read_text(), 25):
         parsed = parse(Source(ROOT, text.encode()), parsed)
         assert str(parsed.tree.root_node) == str(parse(parsed.source).tree.root_node)
-        assert analyzer.analyse(program({ROOT: text})).diagnostics == analyse(text).diagnostics, text
+        assert (
+            analyzer.analyse(program({ROOT: text})).diagnostics == Analyzer().analyse(program({ROOT: text})).diagnostics
+        ), text
     assert not caplog.records
 
 

@@ -5,6 +5,7 @@ from tests.markup import PRELUDE, analyse, check, kernel, launch, verdicts
 
 CLEAR = "if let Some(cell) = out.get_mut(thread::index_1d()) { *cell = 0.0; }"
 CLEAR_2D = "if let Some(cell) = thread::index_2d::<64>().and_then(|at| out.get_mut(at)) { *cell = 0.0; }"
+GRID_2D = kernel(CLEAR_2D, "a: &[f32], n: usize, mut out: DisjointSlice<f32, Index2D<64>>")
 FLAT = "LaunchConfig { grid_dim: (16, 1, 1), block_dim: (16, 16, 1), shared_mem_bytes: 0 }"
 
 
@@ -60,7 +61,7 @@ def test_the_configuration_is_underlined():
 
 def test_launches_that_fit():
     assert verdicts(kernel(CLEAR) + launch(16, 256)) == []
-    assert verdicts(kernel(CLEAR_2D) + launch((4, 4, 1), (16, 16, 1))) == []
+    assert verdicts(GRID_2D + launch((4, 4, 1), (16, 16, 1))) == []
     assert verdicts(kernel(CLEAR) + launch("blocks()", ("x()", "y()", 1))) == []
 
 
@@ -76,10 +77,10 @@ def test_a_hand_made_index_that_ignores_an_axis():
 
 
 def test_a_2d_index_under_other_ranks():
-    assert verdicts(kernel(CLEAR_2D) + launch((4, 4, 2), (16, 16, 1))) == ["error launch-rank"]
-    assert verdicts(kernel(CLEAR_2D) + launch(16, 256)) == ["error launch-rank"]
-    assert verdicts(kernel(CLEAR_2D) + launch(1, 64, length="64")) == []
-    assert verdicts(kernel(CLEAR_2D) + launch(16, 256, length="read()")) == ["warning launch-rank"]
+    assert verdicts(GRID_2D + launch((4, 4, 2), (16, 16, 1))) == ["error launch-rank"]
+    assert verdicts(GRID_2D + launch(16, 256)) == ["error launch-rank"]
+    assert verdicts(GRID_2D + launch(1, 64, length="64")) == []
+    assert verdicts(GRID_2D + launch(16, 256, length="read()")) == ["warning launch-rank"]
 
 
 def test_launch_text_in_strings_and_other_methods_are_no_launches():

@@ -15,9 +15,11 @@ def test_examples(name, tmp_path):
     for kind in ("bad", "good"):
         (tmp_path / f"{kind}.rs").write_text(RULES[name].example(kind))
     report = batch.check([tmp_path], compile_=True)
-    assert {(one.span.path, one.code) for one in report.diagnostics} == {(f"{tmp_path}/bad.rs", name)}
+    # An index of the wrong space is a type error too.
+    found = [one for one in report.diagnostics if (name, one.code) != ("disjoint-index-space", "E0308")]
+    assert {(one.span.path, one.code) for one in found} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2
-    assert not [note for note in report.notes if "cuda-device lacks" not in note.message]
+    assert not report.notes
 
 
 def test_generated_files_are_current():

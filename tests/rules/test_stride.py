@@ -41,7 +41,9 @@ def test_a_stride_that_varies_is_underlined_with_a_witness():
 )
 def test_ways_to_vary(call, stride):
     helper = "#[device] fn wider(n: usize) -> usize { n + thread::threadIdx_y() as usize }"
-    assert verdicts(kernel(fill(stride, call), items=helper)) == ["error stride-varies"]
+    space = ", Runtime2DIndex" * call.endswith("runtime")
+    parameters = f"n: usize, mut out: DisjointSlice<f32{space}>"
+    assert verdicts(kernel(fill(stride, call), parameters, items=helper)) == ["error stride-varies"]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_a_stride_read_at_the_threads_own_index_is_a_warning():
 
 
 def test_a_known_launch_can_make_a_stride_uniform():
-    body = kernel(fill("64 + bid"))
+    body = kernel(fill("16 + bid"))
     assert verdicts(body + launch(1, (16, 16, 1), length="256")) == []
     assert verdicts(body + launch(2, (16, 16, 1), length="256")) == ["error stride-varies"]
 
@@ -128,3 +130,37 @@ def test_strides_of_different_slices_or_exclusive_branches_are_quiet():
     assert verdicts(kernel(fill("4") + fill("8").replace("out.", "other."), two)) == []
     assert verdicts(kernel(f"if n > 100 {{ {fill('4')} }} else {{ {fill('8')} }}")) == []
     assert verdicts(kernel(f"if tid < 4 {{ {fill('4')} }} else {{ {fill('8')} }}")) == ["error stride-mismatch"]
+
+
+def matrix(guard, index="row * w + col"):
+    position = "let (row, col) = (thread::index_2d_row(), thread::index_2d_col());"
+    body = f"{position} if {guard} && {index} < out.len() {{ *out.get_unchecked_mut({index}) = 1.0; }}"
+    return kernel(body, "w: usize, h: usize, mut out: DisjointSlice<f32>")
+
+
+def on(blocks, width, height):
+    return launch((*blocks, 1), (16, 16, 1), f"{width}, {height}, &mut out", length=f"{width} * {height}")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (matrix("col < w"), []),
+        (matrix("(col < w) & (row < h)", "col * h + row"), []),
+        (matrix("col < h"), []),
+        (matrix("true"), ["warning stride-row-overlap"]),
+        (matrix("true") + on((4, 2), 64, 32), []),
+        (matrix("true") + on((4, 2), 60, 32), ["error stride-row-overlap"]),
+        (matrix("col < w") + on((4, 2), 60, 32), []),
+        (matrix("col < w") + on((2, 4), 60, 32), ["error launch-coverage"]),
+        (matrix("col < w", "row * (w - tid % 2) + col") + on((4, 2), 64, 32), ["error stride-varies"]),
+        (matrix("col <= row", "row * (row + 1) / 2 + col"), []),
+        (matrix("col < w", "row * 0 + col"), ["error stride-zero"]),
+        (
+            matrix("col < w") + launch((4, 2, 1), (16, 16, 1), "60, 32, &mut out", length="1900"),
+            ["warning stride-buffer"],
+        ),
+    ],
+)
+def test_hand_made_indices(text, expected):
+    assert verdicts(text) == expected

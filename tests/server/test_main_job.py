@@ -42,7 +42,7 @@ async def test_open_break_fix_hover_and_lenses(start):
     assert await document.hover("let context") == ""
 
     lenses = [await editor.client.code_lens_resolve_async(lens) for lens in await document.lenses()]
-    assert [lens.command.title for lens in lenses][:3] == ["Run", "Debug", "PTX"]
+    assert [lens.command.title for lens in lenses] == ["Run", "Debug", "PTX", "1 launch"]
     assert {lens.range.start.line for lens in lenses} == {document.range("matmul(n").start.line}
     assert {lens.command.command for lens in lenses} <= set(editor.capabilities.execute_command_provider.commands)
     assert editor.messages == [] and list(editor.folder.iterdir()) == []

@@ -9,6 +9,7 @@ from oxide_analyzers.flow.trace import Action
 from oxide_analyzers.flow.values import (
     Function,
     Maybe,
+    Memory,
     Pointer,
     Record,
     Reference,
@@ -61,6 +62,8 @@ def _follow(m: Machine, call: device.Call, function: Function, *subject: Value) 
 
 def _method(m: Machine, call: device.Call, subject: Value) -> Value:
     held = m.deref(subject)
+    if isinstance(held, Pointer) and held.buffer.memory is Memory.DEVICE:
+        m.note_use_of_results()
     if isinstance(held, Record) and isinstance(held.type, Item):
         member = m.resolver.member(held.type, call.name)
         if member is not None and member.kind == "function_item":

@@ -46,13 +46,18 @@ def layout_of(trace: Trace, access: Access) -> Layout | None:
         if index.stride is None:
             return None
         return Layout(access, terms.global_id(1), index.stride, terms.global_id(0), index.stride_site or index.site)
-    if len(_axes(offset)) < 2:
+    if not _axes(offset):
         return None
     for product in reversed(trace.products):
         column = offset - product.result
         sides = ((product.left, product.right, product.right_site), (product.right, product.left, product.left_site))
         for row, stride, site in sides:
             axis = axis_of(row)
-            if axis is not None and _axes(column) and axis not in _axes(column):
+            if (
+                axis is not None
+                and (axis in _axes(offset) or stride is terms.ZERO)
+                and _axes(column)
+                and axis not in _axes(column)
+            ):
                 return Layout(access, row, stride, column, site)
     return None

@@ -93,8 +93,11 @@ def maybe_method(m: Machine, call: Call, maybe: Maybe) -> Value | None:
     if name in _SAME_MAYBE:
         return maybe
     if name in ("copied", "cloned"):
-        is_element = isinstance(maybe.payload, Pointer)
-        return replace(maybe, payload=m.as_term(maybe.payload)) if is_element else maybe
+        element = maybe.payload
+        if not isinstance(element, Pointer):
+            return maybe
+        read = m.branch(maybe.present, lambda: places.fetch(m, m.site(call.node), element), lambda: m.load(element))
+        return replace(maybe, payload=read)
     if name in ("is_some", "is_ok", "is_none", "is_err"):
         present = patterns.inspect(m, maybe).present
         return present if name in ("is_some", "is_ok") else terms.negate(present)

@@ -259,6 +259,12 @@ class Machine:
                 live = [terms.conjuncts(state.path) for state, _ in outcomes if state.is_live]
                 attempt.demanded |= bool(live) and all(attempt.succeeded in path for path in live)
 
+    def note_use_of_results(self) -> None:
+        """So is a launch after whose success the host turns to a device buffer."""
+        for test in terms.conjuncts(self.state.path):
+            if test in self.attempts:
+                self.attempts[test].demanded = True
+
     def join(self, outcomes: Sequence[Outcome]) -> Value:
         """Continues with the threads of all the outcomes."""
         path = FALSE

@@ -73,9 +73,9 @@ def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Itera
 def _conditional(subject: Subject, scenario: Scenario, write: Access) -> Iterator[Finding]:
     """Indices that are shared for some sizes or some data."""
     offset = write.pointer.offset
-    if offset.op is Op.REM and not offset.inputs[1].value and not variation.reads_ids(offset.inputs[1]):
-        if collision := witnesses.collision(subject.bench, scenario, [write]):
-            yield _report(subject, scenario, write, collision, "the divisor is at least the number of threads")
+    wraps = offset.op is Op.REM and not offset.inputs[1].value and not variation.reads_ids(offset.inputs[1])
+    if wraps and (collision := witnesses.collision(subject.bench, scenario, [write])):
+        yield _report(subject, scenario, write, collision, "the divisor is at least the number of threads")
     is_scattered = write.action is Action.UPDATE and variation.reads_data(offset) and variation.reads_ids(offset)
     if is_scattered and witnesses.collision(subject.bench, scenario, [write], seed=0):
         name = write.pointer.buffer.name

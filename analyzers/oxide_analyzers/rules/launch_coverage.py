@@ -77,7 +77,12 @@ def launch_coverage(subject: Subject) -> Iterator[Finding]:
         is_one_each = len(axes) == len(positions) and len({other.pointer.offset for other in writes}) == 1
         if is_one_each and buffer.length is not None and subject.explained.isdisjoint(writes):
             for scenario, launch in subject.launched:
-                if None not in scenario.block and scenario.knows(buffer.length, *collisions.access_terms([write])):
+                fits = scenario.flattened(set(range(3)) - set(axes)) == scenario  # else it is launch-rank's
+                if (
+                    fits
+                    and None not in scenario.block
+                    and scenario.knows(buffer.length, *collisions.access_terms([write]))
+                ):
                     yield from itertools.islice(_short(subject, scenario, launch, write, buffer.length, axes), 1)
 
 

@@ -71,6 +71,31 @@ pub mod barrier {
     }
 }
 
+pub mod grid {
+    use crate::atomic::{AtomicOrdering, DeviceAtomicU32};
+    use crate::thread::*;
+
+    stubs! {
+        pub fn envreg1() -> u32;
+        pub fn envreg2() -> u32;
+    }
+
+    /// The driver leaves the address of two words in these registers, and the second counts arrivals.
+    /// Together the blocks add 2^31 to it, so its top bit flips when the last one arrives.
+    pub fn sync() {
+        sync_threads();
+        if threadIdx_x() + threadIdx_y() + threadIdx_z() == 0 {
+            let words = (u64::from(envreg1()) << 32 | u64::from(envreg2())) as *mut u32;
+            let arrivals = unsafe { DeviceAtomicU32::from_ptr(words.add(1)) };
+            let others = gridDim_x() * gridDim_y() * gridDim_z() - 1;
+            let share = if blockIdx_x() + blockIdx_y() + blockIdx_z() == 0 { (1 << 31) - others } else { 1 };
+            let phase = arrivals.fetch_add(share, AtomicOrdering::Release) >> 31;
+            while arrivals.load(AtomicOrdering::Acquire) >> 31 == phase {}
+        }
+        sync_threads();
+    }
+}
+
 pub mod debug {
     stubs! {
         pub fn clock() -> u32;

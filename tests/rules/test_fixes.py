@@ -1,0 +1,34 @@
+"""Every quick fix clears its finding, and leaves code that compiles."""
+
+import subprocess
+
+import pytest
+
+from oxide_analyzers.rules import RULES
+from oxide_lsp.engine import batch
+from tests.markup import analyse, fixed
+
+FIXES = {
+    "disjoint-unbounded": "out.get_mut(cuda_device::thread::index_1d()) { *element = 0.0 }",
+    "disjoint-unrewritten-index": "#[cuda_device::device]\nfn own_position",
+    "launch-contract": "LaunchConfig1D::new(8, 128, 0)",
+    "launch-cooperative": "    #[cuda_device::cooperative_launch]\n    pub fn clear",
+    "launch-coverage": "let blocks = (1000 + 256 - 1) / 256;",
+    "stride-mismatch": "thread::index_2d(8)",
+}
+
+
+def test_these_are_all_the_fixes():
+    assert {name for name, rule in RULES.items() if analyse(rule.example("bad")).diagnostics[0].fix} == set(FIXES)
+
+
+@pytest.mark.parametrize("name", FIXES)
+def test_fix(name, tmp_path):
+    text = fixed(RULES[name].example("bad"))
+    assert FIXES[name] in text
+    (tmp_path / "k.rs").write_text(text)
+    report = batch.check([tmp_path], compile_=True)
+    assert not (report.diagnostics or report.troubles or report.notes)
+    # The preview leaves the host code out, so rustc's parser is given the whole file.
+    parse = ["rustc", "-Zparse-crate-root-only", "--edition=2024", "k.rs"]
+    subprocess.run(["env", "RUSTC_BOOTSTRAP=1", *parse], cwd=tmp_path, check=True)
