@@ -18,7 +18,7 @@ from oxide_lsp.workspace.files import Files, Problem, key, problem
 from oxide_lsp.workspace.settings import Settings
 
 BAD_SETTINGS = "invalid-settings"
-_MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_macros", b"#[kernel")
+_MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"#[kernel")
 _MAX_LOCAL_CRATES = 64
 _MAX_SIBLINGS = 64
 

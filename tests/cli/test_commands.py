@@ -194,7 +194,8 @@ def test_a_kernel_in_a_library_is_judged_by_its_launches_in_another_package(tmp_
         "Cargo.toml": '[workspace.dependencies]\ncuda-device = { git = "https://github.com/NVIDIA/cuda-rust" }',
         "a/Cargo.toml": device.format("gpu-code") + 'ids = { path = "../ids" }',
         "a/src/lib.rs": """#[cuda_device::cuda_module] pub mod kernels { #[cuda_device::kernel]
-            pub fn k(mut out: cuda_device::DisjointSlice<u32>) { unsafe { *out.get_unchecked_mut(ids::own()) = 1 } } }""",
+            pub fn k(mut out: cuda_device::DisjointSlice<u32>) {
+                unsafe { *out.get_unchecked_mut(ids::own()) = 1 } } }""",
         "ids/Cargo.toml": device.format("ids"),
         "ids/src/lib.rs": "pub fn own() -> usize { cuda_device::thread::threadIdx_x() as usize }",
         "b/Cargo.toml": device.format("app") + 'gpu-code = { path = "../a" }',

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from oxide_analyzers.flow import collisions, layouts, terms, witnesses
+from oxide_analyzers.flow import collisions, layouts, terms, variation, witnesses
 from oxide_analyzers.flow.collisions import Outcome
 from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.scenarios import Scenario
@@ -75,6 +75,7 @@ def launch_coverage(subject: Subject) -> Iterator[Finding]:
         positions = (layout.column, layout.row) if layout else (write.pointer.offset,)
         axes = [axis for position in positions if (axis := layouts.axis_of(position)) is not None]
         is_one_each = len(axes) == len(positions) and len({other.pointer.offset for other in writes}) == 1
+        is_one_each &= layout is None or not variation.reads_ids(layout.stride)
         if is_one_each and buffer.length is not None and subject.explained.isdisjoint(writes):
             for scenario, launch in subject.launched:
                 fits = scenario.flattened(set(range(3)) - set(axes)) == scenario  # else it is launch-rank's
@@ -91,8 +92,11 @@ def _short(
 ) -> Iterator[Finding]:
     bench, about = subject.bench, [*collisions.access_terms([write]), length]
     block = bench.typical_block(scenario)
+    inside = terms.less(write.pointer.offset, length)
+    if layout := subject.layouts.get(write):  # past the end of a row are the elements of the next
+        inside = terms.both(inside, terms.less(layout.column, layout.stride))
     for axis in axes:
-        probe = partial(_left_out, write=write, length=length, axis=axis)
+        probe = partial(_left_out, write=write, inside=inside, axis=axis)
         found, is_certain = witnesses.search(bench.trials(scenario, None, block, about), probe)
         if found is None:
             continue
@@ -117,12 +121,12 @@ def _is_rounded_up(size: Term, each: Term) -> bool:
     return len(terms.monomials(size - each + 1)) < len(terms.monomials(size))
 
 
-def _left_out(lanes: Lanes, write: Access, length: Term, axis: int) -> Outcome[int, tuple[Trial, int]]:
+def _left_out(lanes: Lanes, write: Access, inside: Term, axis: int) -> Outcome[int, tuple[Trial, int]]:
     """The first element that one more block along an axis would write."""
     x, y, z = (extent + (index == axis) for index, extent in enumerate(lanes.trial.grid))
     larger = Lanes(replace(lanes.trial, grid=(x, y, z)))
     for inner, active in larger.visits(write.reach):
         elements = inner.array(write.pointer.offset)
-        added = active & (inner.array(terms.BLOCK[axis]) == lanes.trial.grid[axis]) & (elements < inner.array(length))
+        added = active & (inner.array(terms.BLOCK[axis]) == lanes.trial.grid[axis]) & (inner.array(inside) == 1)
         return {axis: (lanes.trial, int(elements[added].min())) if added.any() else None}
     return {}

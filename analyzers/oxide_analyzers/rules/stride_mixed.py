@@ -43,7 +43,7 @@ def stride_mixed(subject: Subject) -> Iterator[Finding]:
     """
     for writes in subject.global_writes.values():
         flat = next((write for write in writes if layouts.axis_of(write.pointer.offset) == 0), None)
-        rows = next((write for write in writes if write in subject.layouts), None)
+        rows = next((write for write in writes if write in subject.layouts and write is not flat), None)
         if flat is None or rows is None or flat.grid_epoch != rows.grid_epoch:
             continue
         for scenario in subject.scenarios:
