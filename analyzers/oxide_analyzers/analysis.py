@@ -1,7 +1,6 @@
 """Analyse a program, redoing only what an edit has changed."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,11 +15,10 @@ from oxide_analyzers.model.kernels import Kernel, find_kernels
 from oxide_analyzers.model.names import Resolver
 from oxide_analyzers.model.program import Crate, Item, Program
 from oxide_analyzers.rules import RULES, Finding, Subject
+from oxide_analyzers.syntax.nodes import WORD
 from oxide_analyzers.text import Span
 
 log = logging.getLogger(__name__)
-
-_WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,23 +114,26 @@ class Analyzer:
             by_name[kernel.name].append(kernel)
         launchers = self._launchers(analysis)
         keys = frozenset(item.key for item in launchers if item.kind == "function_item")
-        if keys != self._host_inputs:
+        words = frozenset(
+            {*(item.name for item in launchers), *(n for name in by_name for n in host.method_names(name))}
+        )
+        if (keys, words) != self._host_inputs:
             self._traces = {key: trace for key, trace in self._traces.items() if key in analysis.traces}
-            self._host_inputs = keys
+            self._host_inputs = (keys, words)
         hidden = [program.sources[s.path].data[s.start : s.end] for c in program.crates for s in c.broken]
         # Callers come first, so that a helper is seen with its real arguments.
         followed: set[object] = set()
-        named = {word for item, words in launchers.items() for word in words if word != item.name.encode()}
+        named = frozenset[bytes]().union(*(inside - {item.name.encode()} for item, inside in launchers.items()))
         for item in sorted(launchers, key=lambda item: item.name.encode() in named):
             if item.node.has_error:
                 hidden.append(item.text)
             if item.key in keys and item.key not in followed:
                 checkpoint()
-                trace = self._trace(item, interpreter.trace_host, program, item, by_name, keys)
+                trace = self._trace(item, interpreter.trace_host, program, item, by_name, keys, words)
                 followed.update(trace.entered)
                 for launch in trace.launches:
                     analysis.launches[launch.kernel].append(launch)
-        return frozenset(word for text in hidden for word in _WORD.findall(text))
+        return frozenset(word for text in hidden for word in WORD.findall(text))
 
     def _launchers(self, analysis: Analysis) -> dict[Item, frozenset[bytes]]:
         """The host functions and macros that may lead to a launch, with the words in each."""
@@ -142,7 +143,7 @@ class Analyzer:
             for item in crate.items:
                 if item.kind in ("function_item", "macro_definition") and item.key not in device:
                     text = item.text
-                    waiting[item] = self._words[text] = known.get(text) or frozenset(_WORD.findall(text))
+                    waiting[item] = self._words[text] = known.get(text) or frozenset(WORD.findall(text))
         wanted = {name.encode() for kernel in analysis.kernels for name in host.method_names(kernel.name)}
         found: dict[Item, frozenset[bytes]] = {}
         while reached := [item for item, words in waiting.items() if not wanted.isdisjoint(words)]:

@@ -1,16 +1,17 @@
 """`oxide-lsp`. Exit status: 0 clean, 1 an error was found, 2 the job could not be done."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
 import re
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from oxide_lsp import __version__
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.settings import ARCHITECTURE
 
@@ -44,7 +45,7 @@ def _bytes(text: str) -> int:
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="oxide-lsp", description="Check, compile, run and debug cuda-oxide kernels.")
-    top.add_argument("--version", action="version", version=f"oxide-lsp {version('oxide-lsp')}")
+    top.add_argument("--version", action="version", version=f"oxide-lsp {__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, handler: str, description: str) -> argparse.ArgumentParser:
@@ -92,8 +93,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="replace")
     # Each command imports only what it needs, so that the quick ones start quickly.
     module, function = options.handler.split(":")
+    handler = getattr(importlib.import_module(f"oxide_lsp.{module}"), function)
+    # Analysis makes many short-lived objects. Collecting less often saves time, and keeps pauses out of typing.
+    gc.freeze()
+    gc.set_threshold(300_000, 4, 4)
     try:
-        sys.exit(getattr(importlib.import_module(f"oxide_lsp.{module}"), function)(options))
+        sys.exit(handler(options))
     except ToolError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(FAILED)

@@ -1,7 +1,6 @@
 """A check's findings for other programs: JSON, SARIF and GitHub's annotations."""
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +8,7 @@ from urllib.parse import quote
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.rules import RULES
 from oxide_analyzers.text import Span
+from oxide_lsp import __version__
 from oxide_lsp.cli import annotate
 from oxide_lsp.engine.batch import Report
 
@@ -75,7 +75,7 @@ def as_sarif(report: Report) -> str:
     ]
     notes += [{"level": "error", "message": {"text": trouble}} for trouble in report.troubles]
     run = {
-        "tool": {"driver": {"name": "oxide-lsp", "version": version("oxide-lsp"), "rules": rules}},
+        "tool": {"driver": {"name": "oxide-lsp", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": not report.troubles, "toolExecutionNotifications": notes}],
         "columnKind": "unicodeCodePoints",
         "results": results,

@@ -1,6 +1,7 @@
 """Check many files at once, over all the cores."""
 
 import asyncio
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,17 +9,20 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from oxide_analyzers.analysis import Analyzer, Unchecked
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.cargo import MANIFEST
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.project import load_project
 from oxide_lsp.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.tools import Tools
 
 # Below this, starting more processes costs more than it saves.
 _BYTES_FOR_A_PROCESS = 200_000
@@ -43,8 +47,8 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would rename a linked file)
 
 
-def snapshot_of(path: Path) -> Snapshot | None:
-    project = load_project(path, Files(), Settings())
+def snapshot_of(path: Path, files: Files | None = None) -> Snapshot | None:
+    project = load_project(path, files or Files(), Settings())
     return Snapshot(project, Analyzer().analyse(project.program, project.settings.compile.arch)) if project else None
 
 
@@ -102,17 +106,26 @@ def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool) -> Re
     return asyncio.run(_check(files, shown, compile_))
 
 
+def _tools() -> "Tools":
+    from oxide_lsp.engine.tools import Tools  # a check that does not compile should not wait for these to load
+
+    return Tools()
+
+
 async def _check(paths: list[Path], shown: frozenset[str], compile_: bool) -> Report:
     report, waiting = Report(), dict.fromkeys(map(key, paths))
-    async with Tools() as tools:
+    files = Files()
+    async with contextlib.AsyncExitStack() as stack:
+        tools = await stack.enter_async_context(_tools()) if compile_ else None
         while waiting:
             path = next(iter(waiting))
-            snapshot = snapshot_of(Path(path))
+            snapshot = snapshot_of(Path(path), files)
+            files.forget_trees()
             covered = {path, *(own for own in snapshot.project.own_paths() if own in waiting)} if snapshot else {path}
             for done in covered:
                 del waiting[done]
             if snapshot is not None:
-                if compile_ and snapshot.project.settings.compile.enable:
+                if tools and snapshot.project.settings.compile.enable:
                     snapshot.compilation = await tools.compile(snapshot)
                 _add(report, snapshot, covered, shown)
     return report

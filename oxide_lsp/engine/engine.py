@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,8 @@ from oxide_lsp.workspace.settings import Settings
 
 log = logging.getLogger(__name__)
 
+# Old snapshots are cycles. They are collected in a pause, so that typing does not wait for it.
+_IDLE_SECONDS = 1.0
 UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
 DISABLED = "compiling is switched off by `compile.enable`"
 
@@ -66,6 +69,7 @@ class Engine:
         self._dirty: dict[str, None] = {}
         self._revision = 0
         self._pump: asyncio.Task[None] | None = None
+        self._collection: asyncio.TimerHandle | None = None
         # These belong to the analysis thread.
         self._thread = ThreadPoolExecutor(1, "analysis")
         self._files = Files()
@@ -140,6 +144,8 @@ class Engine:
 
     def _invalidate(self, paths: list[str]) -> None:
         self._revision += 1
+        if self._collection is not None:
+            self._collection.cancel()
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
@@ -165,6 +171,7 @@ class Engine:
             self._projects.pop(key).cancel()
             self._analyzers.pop(key, None)
             self._host.dropped(key)
+        self._collection = asyncio.get_running_loop().call_later(_IDLE_SECONDS, gc.collect)
 
     def _analyse(
         self, path: str, documents: Mapping[str, Source], settings: Settings, revision: int

@@ -1,19 +1,18 @@
 """The server, put together."""
 
 import asyncio
-import gc
 import logging
 import os
 import stat
 import sys
 import threading
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
 from lsprotocol import types
 from pygls.io_ import StdoutWriter, run_async
 
+from oxide_lsp import __version__
 from oxide_lsp.server import commands, features, lifecycle, navigation
 from oxide_lsp.server.session import Session
 
@@ -45,14 +44,11 @@ def serve(options: object) -> None:
     logging.getLogger("pygls").setLevel(logging.ERROR)
     # The analysis thread must hand the interpreter back soon enough for a hover to feel instant.
     sys.setswitchinterval(0.001)
-    server = Session("oxide-lsp", version("oxide-lsp"), protocol_cls=lifecycle.Protocol)
+    server = Session("oxide-lsp", __version__, protocol_cls=lifecycle.Protocol)
     for method, handler, options in _HANDLERS:
         server.feature(method, options)(handler)
     for name in (*commands.COMMANDS, commands.SHOW_LAUNCHES):  # this advertises them; `lifecycle.Protocol` runs them
         server.command(name)(commands.execute)
-    # Every edit makes many short-lived objects. Collecting less often keeps pauses out of typing.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 20)
     if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
         asyncio.run(_listen(server))
     else:

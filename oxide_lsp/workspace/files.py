@@ -82,6 +82,9 @@ class Files:
                 return problem(Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error))
         return self._parsed[path]
 
+    def forget_trees(self) -> None:
+        self._parsed.clear()
+
     def toml(self, path: str, code: str) -> dict[str, Any] | Problem | None:
         source = self.source(path)
         if not isinstance(source, Source):

@@ -19,7 +19,7 @@ def test_examples(name, tmp_path):
     found = [one for one in report.diagnostics if (name, one.code) != ("disjoint-index-space", "E0308")]
     assert {(one.span.path, one.code) for one in found} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2
-    assert not report.notes
+    assert len(report.notes) == len(report.diagnostics) - len(found)
 
 
 def test_generated_files_are_current():

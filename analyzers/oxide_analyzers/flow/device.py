@@ -1,6 +1,6 @@
 """What the device API does, by the meaning that the dialect gives each name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from tree_sitter import Node
@@ -39,17 +39,17 @@ _REWRITTEN = ("index_1d", "index_2d", "index_2d_runtime", "warp_index", "get_mut
 _VIEWS = ("tile_thread32", "thread_run32", "grid_stride_runs32", "tile_2d32", "tile_2d32_rt")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     node: Node
     callee: Node
     name_node: Node
     written: list[Node]
     arguments: list[Value]
+    name: str = field(init=False)
 
-    @property
-    def name(self) -> str:
-        return nodes.name(self.name_node)
+    def __post_init__(self) -> None:
+        self.name = nodes.name(self.name_node)
 
 
 def call(m: Machine, call: Call, api: Api) -> Value | None:

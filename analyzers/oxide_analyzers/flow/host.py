@@ -97,6 +97,8 @@ def launch_method(m: Machine, call: Call, subject: Value) -> Value | None:
     if m.on_device or len(call.arguments) < 1:
         return None
     name = call.name
+    if name not in m.launch_words:
+        return None
     for prefix, suffix, has_stream in _METHODS:
         if not (name.startswith(prefix) and name.endswith(suffix)):
             continue

@@ -37,10 +37,14 @@ def trace_kernel(program: Program, kernel: Kernel, observer: Observer | None = N
 
 
 def trace_host(
-    program: Program, item: Item, kernels: Mapping[str, Sequence[Kernel]], launchers: frozenset[str]
+    program: Program,
+    item: Item,
+    kernels: Mapping[str, Sequence[Kernel]],
+    launchers: frozenset[str],
+    words: frozenset[str],
 ) -> Trace:
     m = Machine(program, item, kernels)
-    m.launchers = launchers
+    m.launchers, m.launch_words = launchers, words
     trace = _run(m, None)
     if any(attribute.path == ("should_panic",) for attribute in item.declaration.attributes):
         for launch in trace.launches:

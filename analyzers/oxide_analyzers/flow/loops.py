@@ -9,11 +9,14 @@ from oxide_analyzers.flow import iterators, patterns, terms
 from oxide_analyzers.flow.control import label_of
 from oxide_analyzers.flow.machine import Exits, Machine, State, handles
 from oxide_analyzers.flow.terms import FALSE, TRUE, Loop, Op, Term
-from oxide_analyzers.flow.values import UNIT, Pointer, Record, Value, Variable, map_terms, terms_in
+from oxide_analyzers.flow.values import UNIT, Pointer, Record, Series, Value, Variable, map_terms, terms_in
 from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.nodes import WORD
 
 # A guess at what a body assigns. `_close` checks it, and trusts only the first iteration if it was wrong.
-_ASSIGNED = re.compile(rb"(\w+)(?:\.\w+)*\s*(?:[-+*/%&|^]|<<|>>)?=(?![=>])|&mut\s+(\w+)")
+_ASSIGNED = re.compile(rb"\b(\w++)(?:\.\w++)*+\s*+(?:[-+*/%&|^]|<<|>>)?=(?![=>])|&mut\s+(\w+)")
+# Of the host's arrays only lengths are followed, and any other method than these may change one.
+_RESIZES = re.compile(rb"\.\s*(?!(?:abs|iter|iter_mut|len|enumerate|zip|max|min|to_bits|take|sqrt)\b)[a-z_]\w*\s*\(")
 
 
 @handles("loop_expression")
@@ -28,6 +31,8 @@ def _while(m: Machine, node: Node) -> Value:
 
 @handles("for_expression")
 def _for(m: Machine, node: Node) -> Value:
+    if _skip(m, node):
+        return UNIT
     series = iterators.as_series(m, m.eval(nodes.field(node, "value")))
 
     def head(loop: Loop) -> Term:
@@ -37,6 +42,26 @@ def _for(m: Machine, node: Node) -> Value:
         return series.has(count)
 
     return _run(m, node, head)
+
+
+def _skip(m: Machine, node: Node) -> bool:
+    """Most host loops fill or check data. One that cannot lead to a launch only clouds its variables."""
+    text = node.text or b""
+    words = {word.decode() for word in set(WORD.findall(text))} if not m.on_device else set()
+    if m.on_device or not words.isdisjoint(m.launch_words) or _RESIZES.search(text):
+        return False
+    variables = [variable for word in words if (variable := m.frame.names.get(word))]
+    if any(not isinstance(v, Variable) or not _is_data(v.value or m.state.values.get(v)) for v in variables):
+        return False
+    assigned = {(a or b).decode() for a, b in _ASSIGNED.findall(text)}
+    for variable in (v for v in variables if isinstance(v, Variable) and v.value is None):
+        if variable.name in assigned or not isinstance(m.state.values.get(variable), Series | Pointer):
+            m.state.values[variable] = m.foreign()
+    return True
+
+
+def _is_data(value: Value | None) -> bool:
+    return isinstance(value, Term | Series | Pointer)
 
 
 def _run(m: Machine, node: Node, head: Callable[[Loop], Term]) -> Value:

@@ -106,6 +106,8 @@ class Machine:
         self.on_device = False
         self.launchers: frozenset[str] = frozenset()
         """The keys of the host functions that lead to a launch."""
+        self.launch_words: frozenset[str] = frozenset()
+        """The names of the methods, functions and macros that may."""
         self.loops: list[Loop] = []
         self.calls: list[Site] = []
         self.entered: list[object] = []
@@ -156,7 +158,7 @@ class Machine:
 
     def foreign(self) -> Term:
         self._foreign += 1
-        return terms.make(Op.FOREIGN, self._foreign)
+        return terms.foreign(self._foreign)
 
     @contextmanager
     def inside(self, frame: Frame) -> Iterator[None]:

@@ -7,6 +7,7 @@ object. They have no width: `lanes` gives up on any value that wrapping could ha
 import itertools
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -65,13 +66,15 @@ class Term:
         self.op = op
         self.args = args
         self.serial = next(_serials)
-        self.inputs: tuple[Term, ...]
         if op is Op.SUM:
-            self.inputs = tuple(factor for factors, _ in args for factor in factors)
+            self.inputs: tuple[Term, ...] = tuple([factor for factors, _ in args for factor in factors])
         else:
-            self.inputs = tuple(arg for arg in args if type(arg) is Term)
-        self.depth: int = args[0].depth if op is Op.CARRIED else max([0, *(t.depth for t in self.inputs)])
+            self.inputs = tuple([arg for arg in args if type(arg) is Term])
+        self.depth: int = args[0].depth if op is Op.CARRIED else 0
         """The nesting depth of the innermost loop that the value depends on."""
+        for term in self.inputs:
+            if term.depth > self.depth:
+                self.depth = term.depth
 
     @property
     def value(self) -> int | None:
@@ -128,8 +131,14 @@ def make(op: Op, *args: Any) -> Term:
     return term
 
 
+@lru_cache(maxsize=4096)
 def const(value: int) -> Term:
     return make(Op.CONST, value) if abs(value) <= _MAX_CONSTANT else opaque("overflow")
+
+
+@lru_cache(maxsize=4096)
+def foreign(serial: int) -> Term:
+    return make(Op.FOREIGN, serial)
 
 
 def lift(value: Term | int) -> Term:

@@ -50,7 +50,7 @@ class Action(Enum):
     ATOMIC = auto()
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Access:
     site: Site
     reach: Reach
@@ -81,7 +81,7 @@ class IndexMade:
     """The key of the function that it is in."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Operation:
     """A product or a quotient as it was written. The normal form of terms forgets that."""
 

@@ -1,4 +1,7 @@
-"""What the interpreter knows of a Rust value that is more than one integer."""
+"""What the interpreter knows of a Rust value that is more than one integer.
+
+Values are never changed in place. The common ones are not frozen only because that makes them slow to build.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -54,7 +57,7 @@ class ThreadIndex:
     stride_site: Site | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Pointer:
     """A slice, a raw pointer or a reference to an element."""
 
@@ -73,7 +76,7 @@ class Pointer:
     """It was cast to another element type, so further offsets are in other units."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """A struct, a tuple or a short array."""
 
@@ -96,7 +99,7 @@ class Attempt:
         return self.inspected and not self.demanded
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Maybe:
     """An `Option` or a `Result`."""
 
@@ -114,7 +117,7 @@ class Choice:
     otherwise: "Value"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Series:
     """A range, an iterator or a host array: what its element `k` is, and whether it has one."""
 
@@ -136,7 +139,7 @@ class Variable:
     type: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reference:
     """`&mut` to a local variable, or to a field of one."""
 
@@ -144,7 +147,7 @@ class Reference:
     path: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Function:
     """A function or a closure, ready to be called."""
 

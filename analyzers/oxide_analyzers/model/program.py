@@ -74,18 +74,12 @@ class Item:
     """The contents of a module."""
     locate: Callable[[int, int], Site] | None = None
     """For an item inside a function: how that function turns offsets into sites."""
+    name: str = field(init=False)
+    kind: str = field(init=False)
+    node: Node = field(init=False)
 
-    @property
-    def name(self) -> str:
-        return self.declaration.name
-
-    @property
-    def kind(self) -> str:
-        return self.declaration.kind
-
-    @property
-    def node(self) -> Node:
-        return self.declaration.node
+    def __post_init__(self) -> None:
+        self.name, self.kind, self.node = self.declaration.name, self.declaration.kind, self.declaration.node
 
     @property
     def text(self) -> bytes:

@@ -33,7 +33,7 @@ _uses: dict[bytes | None, list[_Leaf]] = {}
 _MAX_USES = 4096
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Attribute:
     path: Path
     node: Node
@@ -41,7 +41,7 @@ class Attribute:
     value: Node | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Declaration:
     kind: str
     name: str
@@ -53,7 +53,7 @@ class Declaration:
     """The contents of an inline module, an `impl` or a trait."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Import:
     """One leaf of a `use` tree, or an `extern crate`."""
 
@@ -82,7 +82,7 @@ def declarations(container: Node) -> Declarations:
     for child in container.named_children:
         kind = child.type
         if kind in ("line_comment", "block_comment"):
-            if start is None and child.child_by_field_name("outer") is not None:
+            if start is None and child.child_by_field_name("outer"):
                 start = child.start_byte
             continue
         start = child.start_byte if start is None else start

@@ -10,6 +10,7 @@ Path = tuple[str, ...]
 INTEGER_TYPES = frozenset(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64, 128, "size"))
 FLOAT_TYPES = frozenset({"f16", "f32", "f64"})
 
+WORD = re.compile(rb"[\w\x80-\xff]+")
 _INTEGER = re.compile(r"(0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|\d+)([iu](?:\d+|size))?")
 _NAMES = {"identifier", "type_identifier", "primitive_type", "self", "super", "crate", "field_identifier"}
 
@@ -19,7 +20,7 @@ def text(node: Node) -> str:
 
 
 def name(node: Node) -> str:
-    return text(node).removeprefix("r#")
+    return (node.text or b"").decode().removeprefix("r#")
 
 
 def field(node: Node, label: str) -> Node:
