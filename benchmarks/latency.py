@@ -74,7 +74,9 @@ async def measure(lines: list[str], rounds: int, compile_: bool, folder: Path) -
         times["edit to source diagnostics"].append(time.perf_counter() - began)
         assert not published.diagnostics, published
         if compile_:
-            await hover(kernel, "hover while compiling")
+            for _ in range(3):
+                await hover(kernel, "hover while compiling")
+                await asyncio.sleep(0.02)
             # This request is answered when the compiler is done, so nothing has to poll.
             await client.text_document_diagnostic_async(
                 types.DocumentDiagnosticParams(types.TextDocumentIdentifier(uri))

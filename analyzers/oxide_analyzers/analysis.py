@@ -11,8 +11,7 @@ from oxide_analyzers.flow import host, interpreter
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.generation import generations
-from oxide_analyzers.model.kernels import Kernel, find_kernels
-from oxide_analyzers.model.names import Resolver
+from oxide_analyzers.model.kernels import Kernel, KernelFinder
 from oxide_analyzers.model.program import Crate, Item, Program
 from oxide_analyzers.rules import RULES, Finding, Subject
 from oxide_analyzers.syntax.nodes import WORD
@@ -68,6 +67,8 @@ class Analyzer:
     """Analyses successive versions of one program."""
 
     def __init__(self) -> None:
+        self._finder = KernelFinder()
+        self._digests: dict[str, int] = {}
         self._traces: dict[str, Trace] = {}
         self._verdicts: dict[str, _Verdict] = {}
         self._words: dict[bytes, frozenset[bytes]] = {}
@@ -77,10 +78,10 @@ class Analyzer:
         self, program: Program, arch: str | None = None, checkpoint: Callable[[], None] = lambda: None
     ) -> Analysis:
         """`arch` narrows the hardware limits. `checkpoint` is called between functions, and cancels by raising."""
-        resolver = Resolver(program)
-        kernels = [kernel for crate in program.crates for kernel in find_kernels(crate, resolver)]
+        kernels = self._finder.find(program)
         analysis = Analysis(program, kernels, {crate: generations(crate) for crate in program.crates})
-        self._traces = {key: t for key, t in self._traces.items() if interpreter.is_current(t, program)}
+        same_names, self._digests = program.digests == self._digests, program.digests
+        self._traces = {key: t for key, t in self._traces.items() if interpreter.is_current(t, program, same_names)}
         for kernel in kernels:
             checkpoint()
             analysis.traces[kernel.key] = self._trace(kernel.item, interpreter.trace_kernel, program, kernel)
@@ -144,7 +145,9 @@ class Analyzer:
                 if item.kind in ("function_item", "macro_definition") and item.key not in device:
                     text = item.text
                     waiting[item] = self._words[text] = known.get(text) or frozenset(WORD.findall(text))
-        wanted = {name.encode() for kernel in analysis.kernels for name in host.method_names(kernel.name)}
+        wanted = set(
+            " ".join(n for kernel in analysis.kernels for n in host.method_names(kernel.name)).encode().split()
+        )
         found: dict[Item, frozenset[bytes]] = {}
         while reached := [item for item, words in waiting.items() if not wanted.isdisjoint(words)]:
             found.update((item, waiting.pop(item)) for item in reached)

@@ -1,11 +1,10 @@
 """Source text and places in it. Offsets count UTF-8 bytes, as tree-sitter's and rustc's do."""
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-_LINE_END = re.compile(rb"\r\n?|\n")
+import numpy as np
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -27,7 +26,9 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_END.finditer(self.data))]
+        data = np.frombuffer(self.data + b"\0", np.uint8)
+        ends = (data[:-1] == ord("\n")) | ((data[:-1] == ord("\r")) & (data[1:] != ord("\n")))
+        return [0, *(np.flatnonzero(ends) + 1).tolist()]
 
     def line_of(self, offset: int) -> int:
         """The line that holds `offset`, from 0."""

@@ -96,7 +96,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     handler = getattr(importlib.import_module(f"oxide_lsp.{module}"), function)
     # Analysis makes many short-lived objects. Collecting less often saves time, and keeps pauses out of typing.
     gc.freeze()
-    gc.set_threshold(300_000, 4, 4)
+    gc.set_threshold(100_000, 10, 10)
     try:
         sys.exit(handler(options))
     except ToolError as error:

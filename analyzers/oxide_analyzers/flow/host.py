@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -42,8 +43,9 @@ _METHODS = [
 ]
 
 
-def method_names(kernel: str) -> list[str]:
-    return [f"{prefix}{kernel}{suffix}" for prefix, suffix, _ in _METHODS]
+@lru_cache(maxsize=4096)
+def method_names(kernel: str) -> tuple[str, ...]:
+    return tuple(f"{prefix}{kernel}{suffix}" for prefix, suffix, _ in _METHODS)
 
 
 def call(m: Machine, call: Call, api: Api) -> Value | None:

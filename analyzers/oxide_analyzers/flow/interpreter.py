@@ -52,12 +52,12 @@ def trace_host(
     return trace
 
 
-def is_current(trace: Trace, program: Program) -> bool:
-    """Whether tracing again would give the same."""
+def is_current(trace: Trace, program: Program, same_names: bool) -> bool:
+    """Whether tracing again would give the same. `same_names` says that nothing changed outside function bodies."""
     digests, items = program.digests, program.items
-    return all(key in items and items[key].text == text for key, text in trace.bodies.items()) and all(
-        digests.get(name, 0) == digest for name, digest in trace.names.items()
-    )
+    if not same_names and any(digests.get(name, 0) != digest for name, digest in trace.names.items()):
+        return False
+    return all(key in items and items[key].text == text for key, text in trace.bodies.items())
 
 
 def _run(m: Machine, kernel: Kernel | None) -> Trace:

@@ -1,13 +1,13 @@
 """Which generations of the API a crate can be written for."""
 
 import re
-from functools import lru_cache
 
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.program import Crate
+from oxide_analyzers.syntax.parse import Parsed
 
 _V1, _V2, _LATEST = Generation.V0_1, Generation.V0_2, Generation.LATEST
-_NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+_LAUNCH = re.compile(rb"cuda_launch!")
 
 # Spellings that only some generations accept, strongest first. Each starts with a literal, which
 # keeps the search fast.
@@ -27,7 +27,7 @@ def generations(crate: Crate) -> tuple[Generation, ...]:
     """The generations that fit, the likeliest first. One alone means that it is certain."""
     if crate.spec.generation is not None:
         return (crate.spec.generation,)
-    seen = [_evidence(parsed.source.data) for parsed in crate.files.values()]
+    seen = [_evidence(parsed) for parsed in crate.files.values()]
     for index, (_, allowed) in enumerate(_EVIDENCE):
         if any(index in found for found in seen):
             later = [fits for i, (_, fits) in enumerate(_EVIDENCE) if any(i in found for found in seen)]
@@ -36,12 +36,19 @@ def generations(crate: Crate) -> tuple[Generation, ...]:
     return (_V1, _V2, _LATEST) if any(-1 in found for found in seen) else (_LATEST, _V2, _V1)
 
 
-@lru_cache(maxsize=256)
-def _evidence(data: bytes) -> frozenset[int]:
+def _evidence(parsed: Parsed) -> frozenset[int]:
     """The indices into `_EVIDENCE` that a file shows, and -1 for a launch macro in safe code."""
-    code = _NOT_CODE.sub(b"", data)
-    found = {index for index, (pattern, _) in enumerate(_EVIDENCE) if pattern.search(code)}
-    launch = code.find(b"cuda_launch!")
-    if launch >= 0 and b"unsafe" not in code[max(0, launch - 80) : launch]:
+    root, data = parsed.tree.root_node, parsed.source.data
+
+    def first_in_code(pattern: re.Pattern[bytes]) -> int | None:
+        for match in pattern.finditer(data):
+            node = root.named_descendant_for_byte_range(match.start(), match.start() + 1)
+            if node is not None and node.type in ("identifier", "field_identifier", "type_identifier"):
+                return match.start()
+        return None
+
+    found = {index for index, (pattern, _) in enumerate(_EVIDENCE) if first_in_code(pattern) is not None}
+    launch = first_in_code(_LAUNCH)
+    if launch is not None and b"unsafe" not in data[max(0, launch - 80) : launch]:
         found.add(-1)
     return frozenset(found)

@@ -1,6 +1,7 @@
 """Kernels, and what their attributes promise."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Resolver
-from oxide_analyzers.model.program import Crate, Item, Scope
+from oxide_analyzers.model.program import Crate, Item, Program, Scope
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import Attribute
 from oxide_analyzers.text import Span
@@ -85,17 +86,31 @@ def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:
     return {meaning: attribute for meaning, attribute in meanings if meaning is not None}
 
 
-def find_kernels(crate: Crate, resolver: Resolver) -> list[Kernel]:
-    kernels = []
-    for item in crate.functions():
-        attributes = attributes_of(item, resolver)
-        if Meaning.KERNEL in attributes and item.owner is None and item.name:
-            kernels.append(Kernel(item, attributes, _in_cuda_module(item.scope, resolver)))
-    return kernels
+class KernelFinder:
+    """Finds the kernels of successive versions of a program. What an attribute means is kept while no name changes."""
 
+    def __init__(self) -> None:
+        self._digests: Mapping[str, int] = {}
+        self._meanings: dict[str, list[Meaning | None]] = {}
 
-def _in_cuda_module(scope: Scope, resolver: Resolver) -> bool:
-    if scope.item is None:
-        return False
-    marked = Meaning.MODULE in attributes_of(scope.item, resolver)
-    return marked or _in_cuda_module(scope.item.scope, resolver)
+    def find(self, program: Program) -> list[Kernel]:
+        if program.digests != self._digests:
+            self._digests, self._meanings = dict(program.digests), {}
+        resolver, kernels = Resolver(program), []
+        for item in (item for crate in program.crates for item in crate.functions() if item.declaration.attributes):
+            meanings = self._of(item, resolver)
+            if Meaning.KERNEL in meanings and item.owner is None and item.name:
+                pairs = zip(meanings, item.declaration.attributes, strict=True)
+                attributes = {meaning: attribute for meaning, attribute in pairs if meaning is not None}
+                kernels.append(Kernel(item, attributes, self._in_cuda_module(item.scope, resolver)))
+        return kernels
+
+    def _of(self, item: Item, resolver: Resolver) -> list[Meaning | None]:
+        if item.key not in self._meanings:
+            self._meanings[item.key] = [resolver.attribute(item.scope, a) for a in item.declaration.attributes]
+        return self._meanings[item.key]
+
+    def _in_cuda_module(self, scope: Scope, resolver: Resolver) -> bool:
+        if scope.item is None:
+            return False
+        return Meaning.MODULE in self._of(scope.item, resolver) or self._in_cuda_module(scope.item.scope, resolver)

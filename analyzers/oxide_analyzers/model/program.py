@@ -1,7 +1,7 @@
 """Crates as trees of scopes, loaded from a provider of parsed files."""
 
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -116,7 +116,10 @@ class Crate:
 
 
 class Program:
-    """The crates of one package, with the local crates that they depend on."""
+    """The crates of one package, with the local crates that they depend on.
+
+    Its crates can be searched only for as long as the program itself is kept.
+    """
 
     def __init__(self, specs: Sequence[CrateSpec], provider: Provider, dialect: Dialect = CUDA_OXIDE) -> None:
         self.dialect = dialect
@@ -126,12 +129,23 @@ class Program:
         self.digests: dict[str, int] = defaultdict(int)
         """For each name, a number that changes when anything of that name does."""
         self._provider = provider
-        self._seen: Counter[str] = Counter()
+        self._seen: dict[str, int] = defaultdict(int)
         by_root = {crate.spec.root: crate for crate in self.crates}
         for crate in self.crates:
             crate.externs = {n: by_root[root] for n, root in crate.spec.local.items() if root in by_root}
             self._load(crate.root, crate.spec.root, posixpath.dirname(crate.spec.root))
             self.digests[GLOB] += hash((*crate.spec.local.items(), *crate.spec.renamed.items()))
+
+    def __del__(self) -> None:
+        # Items, scopes and crates refer to each other. Left to the cycle collector, the programs of
+        # some edits would be freed all at once, in the middle of a later one.
+        for crate in self.crates:
+            for item in crate.items:
+                item.scope.items.clear()
+                item.inner = None
+            for held in (crate.items, crate.imports, crate.files, crate.macros, crate.associated, crate.externs):
+                held.clear()
+            crate.root.imports.clear()
 
     def span(self, site: Site) -> Span:
         item = self.items[site.anchor]

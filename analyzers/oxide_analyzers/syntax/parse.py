@@ -16,6 +16,7 @@ MAX_NESTING = 128
 
 RUST = Language(tree_sitter_rust.language())
 _NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]|\\.)*+"?|\'[^\'\\]\'', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
 _DEPTH_STEP = np.zeros(256, np.int8)
 _DEPTH_STEP[list(b"([{")] = 1
 _DEPTH_STEP[list(b")]}")] = -1
@@ -67,7 +68,8 @@ def parse_fragment(text: bytes) -> Node | None:
 
 
 def _depth(data: bytes) -> int:
-    return int(_DEPTH_STEP[np.frombuffer(data, np.uint8)].cumsum().max(initial=0))
+    brackets = data.translate(None, _NOT_BRACKETS)
+    return int(_DEPTH_STEP[np.frombuffer(brackets, np.uint8)].cumsum().max(initial=0))
 
 
 def _edited(previous: Parsed, new: bytes) -> Tree:
