@@ -25,7 +25,7 @@ MANIFEST = """
     [
         ('let größe: u32 = "é";', ("E0308", '"é"')),
         ("let x = missing + 1;", ("E0425", "missing")),
-        ("let x = 1u32; x = 2;", ("E0384", "x = 2")),
+        ("let features = 1u32; features = 2;", ("E0384", "features = 2")),
         ("let x = 1.0f32.sqrtt();", ("E0599", "sqrtt")),
         ("let x = warp::lane_id();", ("E0433", "warp")),
         ("static mut A: u32 = 0; let x: bool = 1;", ("E0308", "1")),

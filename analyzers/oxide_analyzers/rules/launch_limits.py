@@ -19,7 +19,7 @@ def launch_limits(subject: Subject) -> Iterator[Finding]:
 
     The driver refuses it. A block has at most 1,024 threads and 64 along z. A grid has at most
     65,535 blocks along y and z. No GPU gives a block more than 227 KiB of shared memory, and a set
-    `compile.arch` lowers that to its own limit. At most 48 KiB of it may be static.
+    `compile.arch` lowers that to its own limit. Before sm_90, at most 48 KiB of it may be static.
     `for_num_elems(0)` has no blocks.
 
     ```rust bad

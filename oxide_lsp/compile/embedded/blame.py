@@ -22,9 +22,8 @@ from oxide_lsp.workspace.files import key
 _UNRESOLVED = {"E0405", "E0412", "E0422", "E0423", "E0425", "E0432", "E0433", "E0463", "E0531", "E0532", "E0573"}
 _NOT_FOUND = {"E0277", "E0599", "E0609"}
 # Unstable features differ between toolchains, and the view has no build script or data files.
-_ENVIRONMENT = re.compile(
-    r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|cuda_host|cuda_core"
-)
+_ENVIRONMENT = re.compile(r"feature|unstable|intrinsic|environment variable|couldn't read|file not found")
+_QUOTED = re.compile(r"`[^`]*`")
 _STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
 _PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
 _PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
@@ -108,7 +107,8 @@ class Blame:
 
     def _limit(self, error: Error, span: Span, scope: Scope, culprit: Item | Import | None) -> str | None:
         is_unresolved = error.code in _UNRESOLVED or error.message.startswith("cannot find")
-        if _ENVIRONMENT.search(error.message) and not is_unresolved:
+        is_environment = error.code == "E0658" or _ENVIRONMENT.search(_QUOTED.sub("", error.message))
+        if (is_environment or re.search(r"cuda_host|cuda_core|intrinsics::", error.message)) and not is_unresolved:
             return f"the preview cannot compile it ({error.message})"
         if is_unresolved:
             path = culprit.path if isinstance(culprit, Import) else self._path_at(span)
