@@ -13,7 +13,7 @@ from oxide_lsp.engine.snapshot import Snapshot
 
 _MAX_LINES = 400
 _MAX_KERNELS = 3
-_MARKUP = re.compile(r"`[^`\n]+`|([\\`*_\[\]<>&~|#])")
+_MARKUP = re.compile(r"`[^`\n]+`|([\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_]))")
 STALE = "**Out of date:** the source has changed since this PTX was made, and is being compiled again."
 
 

@@ -8,6 +8,7 @@ from pygls import uris
 from pygls.exceptions import JsonRpcException
 
 from oxide_analyzers.text import Source
+from oxide_lsp.engine.hover import plain
 from oxide_lsp.server.positions import Positions
 from tests.compile.test_errors import fake_rustc
 from tests.conftest import EXAMPLES
@@ -192,3 +193,7 @@ async def test_cancelling_a_command_stops_its_compiler(start, tmp_path):
     with pytest.raises(JsonRpcException, match="cancel"):
         await request
     await eventually(lambda: not Path("/proc", pid).exists())
+
+
+def test_messages_stay_text_in_markdown():
+    assert plain("sm_80 <b> _a_ [x](y)\n`&[T]` ` *") == r"sm_80 \<b\> \_a\_ \[x\](y) `&[T]` \` \*"
