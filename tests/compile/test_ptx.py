@@ -215,3 +215,12 @@ async def test_a_kernel_is_compiled_again_only_when_something_that_it_needs_chan
     assert await second(text.replace("*to = 5;", "\n\n*to = 6;")) is before
     assert "1003" in await second(text.replace("STEP + 1", "STEP + 2"))
     assert "2002" in await second(text.replace("1001", "2001"))
+
+
+def test_line_tables_as_llvm_23_writes_them():
+    ptx = (
+        ".entry k()\n{\n\t.loc\t1 4 0, function_name $L__info_string0, inlined_at 1 1 0\n\tret;\n$L__func_end0:\n}\n"
+        '\t.file\t1 "k.rs"\n\t.section\t.debug_str\n\t{\n$L__info_string0:\n.b8 0\n\t}\n'
+        "\t.section\t.debug_macinfo\t{\t}\n"
+    )
+    assert listing.without_line_tables(ptx) == listing.Listing(".entry k()\n{\n\tret;\n}\n", (0, 0, 4, 0))

@@ -1,9 +1,11 @@
 """Each mistake beside correct code that resembles it."""
 
+from pathlib import Path
+
 import pytest
 
 from oxide_analyzers.model.dialect import Generation
-from tests.markup import check, kernel, launch, verdicts
+from tests.markup import analyse, check, kernel, launch, verdicts
 
 CLEAR = "if let Some(cell) = out.get_mut(thread::index_1d()) { *cell = 0.0; }"
 SYNC = "thread::sync_threads();"
@@ -166,3 +168,11 @@ def test_suppression():
             }
         }
     """)
+
+
+@pytest.mark.parametrize("cut", ["\0", "fn main", "fn blocks"], ids=["known sizes", "any sizes", "no launches"])
+def test_habits_of_real_kernels(cut):
+    analysis = analyse(Path(__file__).with_name("habits.rs").read_text().partition(cut)[0])
+    assert len(analysis.kernels) == 10 and not analysis.unchecked
+    assert len(analysis.launches) == (0 if cut == "fn blocks" else 10)
+    assert [(one.severity.value, one.code, one.message) for one in analysis.diagnostics] == []

@@ -9,17 +9,23 @@ from oxide_analyzers.syntax.parse import Parsed
 _V1, _V2, _LATEST = Generation.V0_1, Generation.V0_2, Generation.LATEST
 _LAUNCH = re.compile(rb"cuda_launch!")
 
+
+def _spelling(pattern: str) -> re.Pattern[bytes]:
+    """A space in the pattern stands for any white space and comments."""
+    return re.compile(pattern.replace(" ", r"(?:\s|//.*|/\*[\s\S]*?\*/)*+").encode())
+
+
 # Spellings that only some generations accept, strongest first. Each starts with a literal, which
 # keeps the search fast.
 _EVIDENCE: list[tuple[re.Pattern[bytes], tuple[Generation, ...]]] = [
-    (re.compile(rb"index_2d\s*\(\s*[^\s)]"), (_V1,)),
-    (re.compile(rb"index_2d_runtime\s*\(\s*[^\s)&]"), (_V2, _LATEST)),
-    (re.compile(rb"index_2d_runtime\s*\(\s*&"), (_LATEST,)),
-    (re.compile(rb"launch_cont(?:ract\s*\(|ext\s*=)"), (_LATEST,)),
-    (re.compile(rb"RowWidth::new"), (_LATEST,)),
-    (re.compile(rb"index_2d\s*::\s*<"), (_LATEST, _V2)),
-    (re.compile(rb"cuda_module\s*\]"), (_LATEST, _V2)),
-    (re.compile(rb"get_mut_indexed\s*\("), (_LATEST, _V2)),
+    (_spelling(r"index_2d \( [^)]"), (_V1,)),
+    (_spelling(r"index_2d_runtime \( [^)&]"), (_V2, _LATEST)),
+    (_spelling(r"index_2d_runtime \( &"), (_LATEST,)),
+    (_spelling(r"launch_cont(?:ract \(|ext =)"), (_LATEST,)),
+    (_spelling(r"RowWidth::new"), (_LATEST,)),
+    (_spelling(r"index_2d :: <"), (_LATEST, _V2)),
+    (_spelling(r"cuda_module \]"), (_LATEST, _V2)),
+    (_spelling(r"get_mut_indexed \("), (_LATEST, _V2)),
 ]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _LOC = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
-_NOISE = re.compile(r"\s*(?:\.file\s|\.section\s|\$L__(?:tmp|func_begin|func_end)\d+:|//|$)")
+_NOISE = re.compile(r"\s*(?:\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:|//|$)")
+_SECTION = re.compile(r"\.section\s[^{]*\{[^}]*\}")
 _REMARK = re.compile(r"\s*//.*")
 _HEADER = (".version", ".target", ".address_size")
 _EXTERNAL = re.compile(r"^\.extern\s+\.func\s*(?:\([^)]*\)\s*)?([\w$]+)", re.MULTILINE)
@@ -25,7 +26,7 @@ def without_line_tables(ptx: str) -> Listing:
     """PTX as a person wants to read it, with what its `.loc` directives said kept aside."""
     kept: list[tuple[str, int]] = []
     current = 0
-    for line in ptx.splitlines():
+    for line in _SECTION.sub("", ptx).splitlines():
         if match := _LOC.match(line):
             current = int(match[1])
         elif not _NOISE.match(line):
