@@ -120,8 +120,8 @@ async def _check(paths: list[Path], shown: frozenset[str], compile_: bool) -> Re
         while waiting:
             path = next(iter(waiting))
             snapshot = snapshot_of(Path(path), files)
-            files.forget_trees()
             covered = {path, *(own for own in snapshot.project.own_paths() if own in waiting)} if snapshot else {path}
+            files.forget_trees(covered)  # those of its dependencies stay, for the next package that shares them
             for done in covered:
                 del waiting[done]
             if snapshot is not None:

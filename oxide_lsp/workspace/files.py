@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,8 +82,9 @@ class Files:
                 return problem(Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error))
         return self._parsed[path]
 
-    def forget_trees(self) -> None:
-        self._parsed.clear()
+    def forget_trees(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._parsed.pop(path, None)
 
     def toml(self, path: str, code: str) -> dict[str, Any] | Problem | None:
         source = self.source(path)
