@@ -14,6 +14,7 @@ from pathlib import Path
 from oxide_analyzers.flow.host import method_names
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.workspace.files import key
 
 _NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"', re.DOTALL)
 
@@ -21,7 +22,7 @@ _NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"', re.DOTALL)
 def snapshots(folder: Path) -> Iterator[Snapshot]:
     seen: set[str] = set()
     for file in batch.rust_files(batch.absolute(folder)):
-        if file.as_posix() not in seen and (snapshot := batch.snapshot_of(file)):
+        if key(file) not in seen and (snapshot := batch.snapshot_of(file)):
             seen |= snapshot.project.own_paths()
             yield snapshot
 

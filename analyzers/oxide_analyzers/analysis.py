@@ -145,9 +145,7 @@ class Analyzer:
                 if item.kind in ("function_item", "macro_definition") and item.key not in device:
                     text = item.text
                     waiting[item] = self._words[text] = known.get(text) or frozenset(WORD.findall(text))
-        wanted = set(
-            " ".join(n for kernel in analysis.kernels for n in host.method_names(kernel.name)).encode().split()
-        )
+        wanted = {name.encode() for kernel in analysis.kernels for name in host.method_names(kernel.name)}
         found: dict[Item, frozenset[bytes]] = {}
         while reached := [item for item, words in waiting.items() if not wanted.isdisjoint(words)]:
             found.update((item, waiting.pop(item)) for item in reached)

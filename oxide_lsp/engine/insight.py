@@ -37,15 +37,17 @@ def geometries(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str]]:
     """What each configuration in a file works out to, where all that reach it agree."""
     found: dict[Span, set[str]] = defaultdict(set)
     for launch in (launch for some in snapshot.analysis.launches.values() for launch in some):
+        span = snapshot.analysis.program.span(launch.config.site)
+        if span.path != path:
+            continue
         grid, block = ([term.value for term in extents] for extents in (launch.config.grid, launch.config.block))
-        total = (
-            "" if None in grid + block else f" = {math.prod(filter(None, grid + block)) * all(grid + block)} threads"
-        )
+        sizes = [size for size in grid + block if size is not None]
+        total = "" if None in grid + block else f" = {math.prod(sizes)} threads"
         is_known = any(extents[0] is not None for extents in (grid, block))
         label = f"grid {shape(grid)}, block {shape(block)}{total}" if is_known else ""
-        found[snapshot.analysis.program.span(launch.config.site)].add(label)
+        found[span].add(label)
     for span, labels in found.items():
-        if span.path == path and len(labels) == 1 and (label := labels.pop()):
+        if len(labels) == 1 and (label := labels.pop()):
             yield span, label
 
 
