@@ -14,7 +14,7 @@ from oxide_analyzers.rules import RULES
 from oxide_lsp.workspace.settings import Settings
 
 ROOT = Path(__file__).parent.parent
-_TYPES = {bool: "boolean", str: "string", float: "number"}
+_TYPES = {bool: "boolean", str: "string", float: "number", tuple: "array"}
 _START, _END = "<!-- generated -->\n", "<!-- end generated -->\n"
 
 
@@ -38,6 +38,8 @@ def _manifest() -> str:
     own = {name: schema for name, schema in properties.items() if name.startswith("oxide-lsp.server.")}
     for name, default, entry in _settings(Settings()):
         schema = {"type": _TYPES.get(type(default), "object"), "default": default}
+        if isinstance(default, tuple):
+            schema["items"] = {"type": "string"}
         if pattern := entry.metadata["pattern"]:
             text = {"type": "string", "pattern": f"^({pattern})$"}
             schema |= text if isinstance(default, str) else {"additionalProperties": text}

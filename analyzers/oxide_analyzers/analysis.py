@@ -15,7 +15,7 @@ from oxide_analyzers.model.kernels import Kernel, KernelFinder
 from oxide_analyzers.model.program import Crate, Item, Program
 from oxide_analyzers.rules import RULES, Finding, Subject
 from oxide_analyzers.syntax.nodes import WORD
-from oxide_analyzers.text import Span
+from oxide_analyzers.text import Derived, Span
 
 log = logging.getLogger(__name__)
 
@@ -166,6 +166,8 @@ class Analyzer:
         for code, finding in verdict.findings:
             related = tuple(Related(program.span(site), message) for site, message in finding.related)
             fix = finding.fix and Fix(finding.fix[0], tuple((program.span(s), text) for s, text in finding.fix[1]))
+            if finding.fix and any(isinstance(program.items[s.anchor].source, Derived) for s, _ in finding.fix[1]):
+                fix = None  # it would change every use of the macro
             span = program.span(finding.site)
             found = Diagnostic(span, finding.severity, code, finding.message, related, fix=fix or None)
             analysis.diagnostics.append(found)

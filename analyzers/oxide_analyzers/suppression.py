@@ -19,7 +19,8 @@ def applied(program: Program, diagnostics: list[Diagnostic]) -> list[Diagnostic]
     """The findings that no comment allows, and a warning for each comment that cannot work."""
     allowed: list[tuple[Span, str]] = []
     faults: list[Diagnostic] = []
-    for parsed in {path: parsed for crate in program.crates for path, parsed in crate.files.items()}.values():
+    files = {path: parsed for crate in program.crates for path, parsed in crate.files.items()}
+    for parsed in (files[path] for path in program.sources):
         for comment, names, reason in _comments(parsed):
             here = Span(parsed.source.path, comment.start_byte, comment.end_byte)
             if unknown := [name for name in names if name not in RULES]:

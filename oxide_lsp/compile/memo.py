@@ -30,6 +30,9 @@ class Memo(Generic[T]):
         future = self.start(key, job)
         return await (asyncio.shield(future) if self._survives_cancel else future)
 
+    def forget(self, key: Hashable) -> None:
+        self._jobs.pop(key, None)
+
     async def close(self) -> None:
         for future in self._jobs.values():
             future.cancel()

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol
 
 from oxide_analyzers.analysis import Analysis
-from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.workspace.project import Project
 
@@ -65,6 +64,27 @@ class Entry:
     resources: Resources | None = None
     remark: str | None = None
     """Why there are no resources, once ptxas has had its turn."""
+    is_preview: bool = True
+
+    @property
+    def has_lines(self) -> bool:
+        return any(self.origins)
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A diagnostic for code that is known only by its lines."""
+
+    severity: Severity
+    code: str
+    message: str
+    lines: tuple[Line, ...]
+    """Its own, and then the calls that lead there."""
+
+    def diagnostic(self, project: Project) -> Diagnostic:
+        here, *callers = (project.program.sources[path].code_on(line) for path, line in self.lines)
+        related = tuple(Related(span, "reached by this call") for span in dict.fromkeys(callers) if span != here)
+        return Diagnostic(here, self.severity, self.code, self.message, related)
 
 
 @dataclass(slots=True)
@@ -72,7 +92,7 @@ class Compilation:
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     """By each kernel's key."""
     failures: dict[str, str] = field(default_factory=dict)
-    """Why a kernel has no PTX. It is a status, and need not be the user's fault."""
+    """Why a kernel, or one of its instances, has no PTX. It is a status, and need not be the user's fault."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     """What the user should hear once, such as that a stand-in library was used."""
@@ -84,13 +104,7 @@ class Compilation:
 class Request:
     project: Project
     analysis: Analysis
-    crate: Crate
+    crates: tuple[Crate, ...]
     arch: str
     debug: str | None = None
     """The key of one kernel to build for a debugger: unoptimised, with full debug information."""
-
-
-class Backend(Protocol):
-    async def compile(self, request: Request) -> Compilation: ...
-
-    async def close(self) -> None: ...

@@ -36,7 +36,7 @@ class Toolchain:
 
 def candidate(setting: str, project: Path) -> Path:
     """The rustc to use: the configured one, else the project's pin if installed, else the user's."""
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    home = folders.cargo_home()
     if setting:
         found = shutil.which(Path(setting).expanduser())
         if found is None:

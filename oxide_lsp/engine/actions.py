@@ -1,14 +1,14 @@
 """What a lens or a command does with one kernel."""
 
-import shutil
-import tempfile
+import uuid
 from dataclasses import replace
-from pathlib import Path
 
 from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
-from oxide_lsp.compile.result import Entry, Request
+from oxide_analyzers.text import Derived
+from oxide_lsp.compile.result import Compilation, Entry, Request
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -16,9 +16,7 @@ from oxide_lsp.run import debugger, plan
 from oxide_lsp.run.gpu import Device, Outcome
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.workspace import folders
-
-_KEPT_SESSIONS = 8
+from oxide_lsp.workspace import cache
 
 
 class Actions:
@@ -29,29 +27,36 @@ class Actions:
         self._settings = snapshot.project.settings
         self.kernel = snapshot.kernel(path, name)
 
-    async def entries(self, arch: str | None = None, debug: bool = False) -> list[Entry]:
-        kernel, snapshot = self.kernel, self._snapshot
-        arch, wanted = arch or self._settings.compile.target, kernel.key if debug else None
-        result = await self._tools.backend.compile(
-            Request(snapshot.project, snapshot.analysis, kernel.crate, arch, wanted)
-        )
-        if not debug:
-            own = {key: entries for key, entries in result.entries.items() if key == kernel.key}
-            result = await self._tools.measurer.measured(replace(result, entries=own), self._settings.compile.timeout)
-        if kernel.key not in result.entries:
-            raise ToolError(f"`{kernel.name}` has no PTX: {result.failures[kernel.key]}")
-        entries = result.entries[kernel.key]
+    async def entries(self, arch: str | None = None) -> list[Entry]:
+        """The preview's."""
+        return self._own(await self._tools.compile(self._snapshot, arch, only=self.kernel))
+
+    def _own(self, result: Compilation) -> list[Entry]:
+        if self.kernel.key not in result.entries:
+            raise ToolError(f"`{self.kernel.name}` has no PTX: {result.failures[self.kernel.key]}")
+        entries = result.entries[self.kernel.key]
         return [entry for entry in entries if entry.signature.entry == self._name] or entries
 
+    async def _for_debugger(self, optimised: Entry) -> Entry:
+        """The optimised build has shown that the kernel compiles, and what its instructions need."""
+        snapshot, name = self._snapshot, optimised.signature.entry
+        if isinstance(self.kernel.item.source, Derived):
+            raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
+        request = Request(
+            snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), optimised.arch, self.kernel.key
+        )
+        entries = self._own(await self._tools.embedded.compile(request))
+        entry = next((entry for entry in entries if entry.signature.entry == name), entries[0])
+        return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
+
     async def prepare(self, choices: Choices, device: Device | None = None, debug: bool = False) -> Prepared:
-        # PTX runs on its own architecture and later ones, so the PTX on show is used where it can be.
-        arch = self._settings.compile.target
-        if device is not None and not (arch[3:].isdigit() and int(arch[3:]) <= device.capability):
-            arch = arch if arch[3:-1] == str(device.capability) else f"sm_{device.capability}"
-        entries = await self.entries(arch)
-        entries = await self.entries(arch, debug=True) if debug else entries
+        # The PTX on show is used where it can be.
+        entry = (await self.entries())[0]
+        if device is not None and not architecture.runs_on(entry.arch, device.capability):
+            entry = (await self.entries(f"sm_{device.capability}" + "a" * (device.capability >= 90)))[0]
+        entry = await self._for_debugger(entry) if debug else entry
         analysis, key = self._snapshot.analysis, self.kernel.key
-        return plan.prepare(entries[0], analysis.traces[key], analysis.launches.get(key, []), choices)
+        return plan.prepare(entry, analysis.traces[key], analysis.launches.get(key, []), choices)
 
     async def run(self, choices: Choices) -> tuple[Prepared, Outcome]:
         try:
@@ -83,7 +88,9 @@ class Actions:
             raise ToolError(". Also, ".join(missing))
         prepared = await self.prepare(choices, device, debug=True)
         stop = (self.kernel.name_span.path, first_line(self.kernel) + 1)
-        return await debugger.session(gdb, prepared, device, _session_folder(), stop, self._settings.compile.timeout)
+        return await debugger.session(
+            gdb, prepared, device, cache.entry("debug", uuid.uuid4().hex[:12]), stop, self._settings.compile.timeout
+        )
 
 
 def first_line(kernel: Kernel) -> int:
@@ -92,11 +99,3 @@ def first_line(kernel: Kernel) -> int:
     inert = ITEM_KINDS | IMPORT_KINDS | {"attribute_item", "empty_statement"}
     first = next((statement for statement in nodes.parts(body) if statement.type not in inert), body)
     return kernel.item.source.line_of(first.start_byte)
-
-
-def _session_folder() -> Path:
-    parent = folders.cache() / "debug"
-    parent.mkdir(exist_ok=True)
-    for old in sorted(parent.iterdir(), key=lambda folder: folder.stat().st_mtime)[:-_KEPT_SESSIONS]:
-        shutil.rmtree(old, ignore_errors=True)
-    return Path(tempfile.mkdtemp(dir=parent))

@@ -49,7 +49,7 @@ def absolute(path: Path) -> Path:
 
 def snapshot_of(path: Path, files: Files | None = None) -> Snapshot | None:
     project = load_project(path, files or Files(), Settings())
-    return Snapshot(project, Analyzer().analyse(project.program, project.settings.compile.arch)) if project else None
+    return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
 
 
 def rust_files(path: Path) -> Iterator[Path]:

@@ -185,7 +185,7 @@ class Engine:
         if project is None:
             return None
         analysis = self._analyzers.setdefault(project.key, Analyzer()).analyse(
-            project.program, project.settings.compile.arch, checkpoint
+            project.program, project.arch, checkpoint
         )
         return _Tracked(Snapshot(project, analysis), self._files.stamps)
 

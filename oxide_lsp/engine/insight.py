@@ -55,7 +55,7 @@ def variation(snapshot: Snapshot, kernel: Kernel, path: str, offset: int) -> str
     """How the value of the name at a place differs between threads; None where that is unknown."""
     program, trace = snapshot.analysis.program, snapshot.analysis.traces[kernel.key]
     # A helper may be called with different values, so only the kernel's own names are described.
-    if trace.failure or not kernel.item.span(kernel.item.node).holds(path, offset):
+    if trace.failure or kernel.item.source.path != path or not kernel.item.span(kernel.item.node).holds(path, offset):
         return None
     at = offset - kernel.item.declaration.start
     for site, value in interpreter.observe(program, kernel, trace).items():
@@ -73,6 +73,7 @@ def contract(snapshot: Snapshot, kernel: Kernel) -> Fix | None:
     analysis, item = snapshot.analysis, kernel.item
     trace = analysis.traces[kernel.key]
     is_latest = analysis.generations[kernel.crate][0] is Generation.LATEST
+    is_latest &= item.source.path == kernel.name_span.path  # what a macro wrote cannot be edited
     if trace.failure or trace.opaque or not (kernel.typed and is_latest) or Meaning.CONTRACT in kernel.attributes:
         return None
     bench = scenarios.Bench(trace)

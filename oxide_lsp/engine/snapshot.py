@@ -43,6 +43,9 @@ class Snapshot:
         own = self.kernels_in(path)
         for candidates in (own, self.analysis.kernels):
             named = [kernel for kernel in candidates if name is None or name in kernel.names]
+            # An instance is named after its kernel and its generic arguments.
+            generic = [k for k in candidates if k.is_generic and name and name.startswith(f"{k.name}_")]
+            named = named or sorted(generic, key=lambda kernel: len(kernel.name))[-1:]
             if len(named) == 1:
                 return named[0]
             if named:
@@ -51,14 +54,17 @@ class Snapshot:
         names = ", ".join(dict.fromkeys(kernel.name for kernel in own or self.analysis.kernels))
         raise ToolError(f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`")
 
-    def crates_to_compile(self) -> list[Crate]:
-        """Those with kernels, or with a syntax error that may have swallowed one."""
-        program, with_kernels = self.analysis.program, {kernel.crate for kernel in self.analysis.kernels}
-        return [
+    def crates_to_compile(self) -> tuple[Crate, ...]:
+        """Those with kernels or instances of them, or with a syntax error that may have swallowed a kernel."""
+        analysis, program = self.analysis, self.analysis.program
+        launches = (launch for some in analysis.launches.values() for launch in some if launch.instance)
+        wanted = {kernel.crate for kernel in analysis.kernels}
+        wanted |= {program.items[launch.site.anchor].scope.crate for launch in launches}
+        return tuple(
             crate
             for crate in program.crates
-            if crate in with_kernels
+            if crate in wanted
             or any(
                 parsed.tree.root_node.has_error and b"#[kernel" in parsed.source.data for parsed in crate.files.values()
             )
-        ]
+        )

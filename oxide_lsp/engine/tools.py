@@ -4,18 +4,25 @@ import asyncio
 from collections.abc import Callable
 from types import TracebackType
 
+from oxide_analyzers.diagnostics import Severity
+from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.ptx import architecture
+from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.embedded.backend import Embedded
-from oxide_lsp.compile.measure import Measurer
-from oxide_lsp.compile.result import Backend, Compilation, Request
+from oxide_lsp.compile.measure import Measurer, Target
+from oxide_lsp.compile.memo import Memo
+from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.run.runner import Runner
+from oxide_lsp.workspace import cache
 
 
 class Tools:
     def __init__(self, interactive: bool = False) -> None:
-        self.backend: Backend = Embedded(standby=interactive)
+        self.embedded = Embedded(standby=interactive)
         self.measurer = Measurer()
         self.runner = Runner()
+        self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
     async def __aenter__(self) -> "Tools":
         return self
@@ -24,22 +31,34 @@ class Tools:
         await self.close()
 
     async def close(self) -> None:
-        await asyncio.gather(self.backend.close(), self.runner.close())
+        await asyncio.gather(self.embedded.close(), self.runner.close(), self._gpu.close())
+
+    async def target(self, snapshot: Snapshot, arch: str | None = None) -> Target:
+        project = snapshot.project
+        if arch or project.settings.compile.arch:
+            return Target(arch or project.settings.compile.arch, Severity.ERROR, "the chosen architecture")
+        if project.build.arch:
+            return Target(project.build.arch, Severity.ERROR, "the project's architecture")
+        if gpu := await self._gpu.get((), nvidia.local_gpu):
+            return Target(gpu.arch, Severity.WARNING, "the architecture of your GPU")
+        return Target(architecture.DEFAULT, Severity.INFO, "the default architecture")
 
     async def compile(
-        self, snapshot: Snapshot, arch: str | None = None, early: Callable[[Compilation], None] | None = None
+        self,
+        snapshot: Snapshot,
+        arch: str | None = None,
+        early: Callable[[Compilation], None] | None = None,
+        only: Kernel | None = None,
     ) -> Compilation:
-        """Compiles every crate that has kernels. `early` gets the PTX before ptxas has measured it."""
-        merged, settings = Compilation(), snapshot.project.settings.compile
-        for crate in snapshot.crates_to_compile():
-            result = await self.backend.compile(
-                Request(snapshot.project, snapshot.analysis, crate, arch or settings.target)
-            )
-            merged.entries |= result.entries
-            merged.failures |= result.failures
-            merged.diagnostics += [one for one in result.diagnostics if one not in merged.diagnostics]
-            merged.notices += [one for one in result.notices if one not in merged.notices]
-            merged.trouble = merged.trouble or result.trouble
+        """The preview of every kernel, or of one. `early` gets the PTX before ptxas has measured it."""
+        target = await self.target(snapshot, arch)
+        request = Request(snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), target.arch)
+        found = await self.embedded.compile(request)
+        if only is not None:
+            found.entries = {key: entries for key, entries in found.entries.items() if key == only.key}
         if early is not None:
-            early(merged)
-        return await self.measurer.measured(merged, settings.timeout)
+            early(found)
+        found = await self.measurer.measured(request, found, target)
+        if cache.is_due():
+            await asyncio.to_thread(cache.trim, snapshot.project.settings.compile.cache_megabytes)
+        return found

@@ -1,5 +1,6 @@
 """Start cuda-gdb on a prepared launch, stopped at a Rust line."""
 
+import re
 import shutil
 import sys
 from dataclasses import dataclass, replace
@@ -49,6 +50,7 @@ async def session(
     gdb: Path, prepared: Prepared, device: Device, folder: Path, stop: tuple[str, int], timeout: float
 ) -> Session:
     """Assembles a debug build for the device, and saves its launch in `folder`."""
-    cubin, _ = await nvidia.assemble(prepared.ptx, f"sm_{device.capability}", ["-g"], timeout)
+    is_special = bool(re.search(r"(?m)^\.target sm_\d+a", prepared.ptx))
+    cubin, _ = await nvidia.assemble(prepared.ptx, f"sm_{device.capability}" + "a" * is_special, ["-g"], timeout)
     replace(prepared, cubin=cubin).save(folder)
     return Session(gdb, (sys.executable, "-P", "-m", "oxide_lsp.run.launcher", str(folder)), folder, *stop)

@@ -1,6 +1,7 @@
 """A warm Python process for work that can abort or hang: LLVM, and the GPU."""
 
 import asyncio
+import contextlib
 import pickle
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from typing import IO, ParamSpec, TypeVar, cast
 
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.child import HEADER
-from oxide_lsp.workers.process import TimedOutError, ending, kill
+from oxide_lsp.workers.process import RETRIES, InterruptionError, TimedOutError, ending, kill, was_killed
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,6 +19,10 @@ R = TypeVar("R")
 
 class WorkerDiedError(ToolError):
     pass
+
+
+class WorkerKilledError(InterruptionError):
+    """Something outside ended it, so the work is not to blame."""
 
 
 class Worker:
@@ -41,12 +46,12 @@ class Worker:
             raise result
         return cast(R, result)
 
-    async def call_twice(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """A worker may be killed from outside. Only a second death is the call's doing."""
-        try:
-            return await self.call(timeout, function, *args, **kwargs)
-        except WorkerDiedError:
-            return await self.call(timeout, function, *args, **kwargs)
+    async def insist(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For work that can be done again, if the worker is killed from outside."""
+        for _ in range(RETRIES):
+            with contextlib.suppress(WorkerKilledError):
+                return await self.call(timeout, function, *args, **kwargs)
+        return await self.call(timeout, function, *args, **kwargs)
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -69,7 +74,8 @@ class Worker:
             await self.stop()
             return TimedOutError(f"{self.name} did not finish in {timeout:g} s and was stopped")
         except (asyncio.IncompleteReadError, ConnectionError):
-            return WorkerDiedError(f"{self.name} stopped ({await self._last_words()})")
+            status, words = await self._last_words()
+            return (WorkerKilledError if was_killed(status) else WorkerDiedError)(f"{self.name} stopped ({words})")
         except asyncio.CancelledError:
             await self.stop()
             raise
@@ -90,10 +96,10 @@ class Worker:
             )
         return self._process
 
-    async def _last_words(self) -> str:
+    async def _last_words(self) -> tuple[int | None, str]:
         process, self._process = self._process, None
         status = await process.wait() if process else None
         assert self._log is not None
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()
-        return next((line[:300] for line in reversed(lines) if "error" in line.lower()), ending(status))
+        return status, next((line[:300] for line in reversed(lines) if "error" in line.lower()), ending(status))

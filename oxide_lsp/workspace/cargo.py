@@ -1,8 +1,8 @@
 """Read a Cargo package from its manifest. Cargo itself is not run."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from oxide_lsp.workspace.files import Files, Problem, key
 MANIFEST = "Cargo.toml"
 BAD_MANIFEST = "invalid-manifest"
 _TARGET_FOLDERS = {"bin": "src/bin", "example": "examples", "test": "tests", "bench": "benches"}
+_SOURCE_KEYS = ("version", "git", "rev", "tag", "branch", "registry")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +19,10 @@ class Dependency:
     package: str
     folder: Path | None
     """Where a `path` dependency is."""
-    tag: str
+    source: Mapping[str, str]
+    """The keys of its entry that say where it comes from: `version`, `git`, `rev` and so on."""
+    features: frozenset[str]
+    """With `default`, unless that is switched off."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +40,8 @@ class Package:
     targets: tuple[Target, ...] = ()
     dependencies: Mapping[str, Dependency] = field(default_factory=dict)
     """By the name that code uses."""
-    features: frozenset[str] = frozenset()
-    """The default features, and those that turn on an optional `cuda-device`."""
+    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    is_macro: bool = False
     problem: Problem | None = None
 
 
@@ -60,8 +64,30 @@ def read_package(folder: Path, files: Files) -> Package:
         edition = _table(shared, "package").get("edition", "2024")
     name = str(about.get("name", folder.name))
     dependencies = dict(_dependencies(table, folder, _table(shared, "dependencies"), workspace))
-    features = _features(_table(table, "features"), dependencies)
-    return Package(folder, workspace, str(edition), tuple(_targets(folder, name, table)), dependencies, features)
+    features = {feature: _strings(listed) for feature, listed in _table(table, "features").items()}
+    is_macro = any(_table(table, "lib").get(spelling) for spelling in ("proc-macro", "proc_macro"))
+    targets = tuple(_targets(folder, name, table))
+    return Package(folder, workspace, str(edition), targets, dependencies, features, is_macro)
+
+
+def neighbours(package: Package, files: Files) -> Iterator[Package]:
+    """The other packages of its workspace, and one whose folder it is in."""
+    _, shared = _workspace(package.folder, files)
+    patterns = [pattern for pattern in _strings(shared.get("members")) if pattern.strip("./") and pattern[0] != "/"]
+    members = (folder for pattern in patterns for folder in sorted(package.workspace.glob(pattern)))
+    for folder in dict.fromkeys((package.workspace, package.folder.parent, *members)):
+        table = files.toml(key(folder / MANIFEST), BAD_MANIFEST)
+        if folder != package.folder and isinstance(table, dict) and "package" in table:
+            yield read_package(folder, files)
+
+
+def patches(package: Package, files: Files) -> dict[str, dict[str, Dependency]]:
+    """The `[patch]` tables of its workspace, by what each patches."""
+    tables = _table(files.toml(key(package.workspace / MANIFEST), BAD_MANIFEST), "patch")
+    return {
+        source: {name: _dependency(name, entry, package.workspace) for name, entry in _table(tables, source).items()}
+        for source in tables
+    }
 
 
 def locked(package: Package, name: str, files: Files) -> list[dict[str, Any]]:
@@ -97,29 +123,31 @@ def _dependencies(
 ) -> Iterator[tuple[str, Dependency]]:
     for holder in (*_table(table, "target").values(), table):
         listed = {**_table(holder, "dev-dependencies"), **_table(holder, "dependencies")}
-        for name in listed:
-            entry, base = _table(listed, name), folder
-            if entry.get("workspace"):
-                entry, base = _table(shared, name), workspace
-            path = _within(base, entry["path"]) if "path" in entry else None
-            yield (name.replace("-", "_"), Dependency(str(entry.get("package", name)), path, str(entry.get("tag", ""))))
+        for name, entry in listed.items():
+            found = _dependency(name, entry, folder)
+            if _table(listed, name).get("workspace"):
+                inherited = _dependency(name, shared.get(name), workspace)
+                found = replace(inherited, features=inherited.features | (found.features - {"default"}))
+            yield name.replace("-", "_"), found
 
 
-def _features(table: dict[str, Any], dependencies: Mapping[str, Dependency]) -> frozenset[str]:
-    lists = {name: [str(e) for e in entries] for name, entries in table.items() if isinstance(entries, list)}
-    device = {name for name, dependency in dependencies.items() if dependency.package == "cuda-device"}
-    waiting = [name for name, entries in lists.items() if any(_names(entry) in device for entry in entries)]
-    waiting.append("default")
-    enabled: set[str] = set()
-    while waiting:
-        if (name := waiting.pop()) not in enabled and "/" not in name and ":" not in name:
-            enabled.add(name)
-            waiting += lists.get(name, [])
-    return frozenset(enabled)
+def _dependency(name: str, written: object, base: Path) -> Dependency:
+    entry = written if isinstance(written, dict) else {"version": written} if written else {}
+    has_default = entry.get("default-features", entry.get("default_features", True))
+    return Dependency(
+        str(entry.get("package", name)),
+        _within(base, entry["path"]) if "path" in entry else None,
+        {word: str(entry[word]) for word in _SOURCE_KEYS if word in entry},
+        frozenset(_strings(entry.get("features")) + ["default"] * bool(has_default)),
+    )
+
+
+def _strings(listed: object) -> list[str]:
+    return [str(entry) for entry in listed] if isinstance(listed, list) else []
 
 
 def _names(entry: str) -> str:
-    return entry.removeprefix("dep:").replace("-", "_")
+    return entry.replace("-", "_")
 
 
 def _targets(folder: Path, name: str, table: dict[str, Any]) -> Iterator[Target]:

@@ -1,14 +1,14 @@
 """Find the source of the `cuda-device` that a package depends on, and tell its generation."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.text import Source
-from oxide_lsp.workspace import cargo
+from oxide_lsp.workspace import cargo, folders
 from oxide_lsp.workspace.cargo import Package
 from oxide_lsp.workspace.files import Files, key
 
@@ -22,22 +22,27 @@ class DeviceCrate:
     folder: Path | None
     """None if Cargo has not fetched it."""
     generation: Generation | None
+    revision: str | None = None
+    """The commit or tag of a git dependency."""
 
 
 def find(package: Package, files: Files) -> DeviceCrate:
     dependency = next((d for d in package.dependencies.values() if d.package == PACKAGE), None)
     if dependency is None:
         return DeviceCrate(None, None)
-    for folder in [dependency.folder] if dependency.folder else _fetched(package, files):
+    locked = [] if dependency.folder else cargo.locked(package, PACKAGE, files)
+    commits = (match[1] for entry in locked if (match := re.search(r"#([0-9a-f]{7,})$", str(entry.get("source", "")))))
+    revision = dependency.source.get("tag") or next(commits, None) or dependency.source.get("rev")
+    for folder in [dependency.folder] if dependency.folder else _fetched(locked):
         source = files.source(key(folder / "src/thread.rs"))
         if isinstance(source, Source):
-            return DeviceCrate(folder, _generation(source.data))
-    return DeviceCrate(None, _TAGS.get(dependency.tag))
+            return DeviceCrate(folder, _generation(source.data), revision)
+    return DeviceCrate(None, _TAGS.get(revision or ""), revision)
 
 
-def _fetched(package: Package, files: Files) -> Iterator[Path]:
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    for entry in cargo.locked(package, PACKAGE, files):
+def _fetched(locked: list[dict[str, Any]]) -> Iterator[Path]:
+    home = folders.cargo_home()
+    for entry in locked:
         revision = re.search(r"#([0-9a-f]{7})[0-9a-f]*$", str(entry.get("source", "")))
         if revision:
             checkouts = sorted(home.glob(f"git/checkouts/*/{revision[1]}*"))

@@ -16,6 +16,11 @@ def state() -> Path:
     return _made(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))
 
 
+def cargo_home() -> Path:
+    """Cargo's own folder, which we only read."""
+    return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+
+
 def _made(folder: str) -> Path:
     path = Path(folder).absolute()
     path.mkdir(parents=True, exist_ok=True)

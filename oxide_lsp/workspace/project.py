@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,15 +11,18 @@ from oxide_analyzers.model.program import CrateSpec, Program
 from oxide_analyzers.syntax.parse import Parsed
 from oxide_analyzers.text import Source
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workspace import cargo, device_crate, settings
-from oxide_lsp.workspace.cargo import Package, Target
+from oxide_lsp.workspace import build_config, cargo, device_crate, features, settings
+from oxide_lsp.workspace.build_config import BuildConfig
+from oxide_lsp.workspace.cargo import Dependency, Package, Target
 from oxide_lsp.workspace.device_crate import DeviceCrate
-from oxide_lsp.workspace.files import Files, Problem, key, problem
+from oxide_lsp.workspace.features import Features
+from oxide_lsp.workspace.files import Files, Problem, Stamps, key, problem
 from oxide_lsp.workspace.settings import Settings
 
 BAD_SETTINGS = "invalid-settings"
 _MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"#[kernel")
-_MAX_LOCAL_CRATES = 64
+_GENERIC_KERNEL = re.compile(rb"kernel\b[^{;]{0,400}?\bfn\s+\w+\s*<")
+_MAX_LOCAL_PACKAGES = 64
 _MAX_SIBLINGS = 64
 
 
@@ -29,6 +32,8 @@ class Origin:
 
     package: Package | None
     device: DeviceCrate
+    features: Features
+    patches: Mapping[str, Mapping[str, Dependency]]
 
 
 @dataclass(eq=False)
@@ -41,7 +46,19 @@ class Project:
     origins: dict[str, Origin]
     """By each crate's root file."""
     settings: Settings
+    build: BuildConfig
+    stamps: Stamps
+    """The files that it was made from."""
     problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def arch(self) -> str | None:
+        """The architecture that the user or the project has named."""
+        return self.settings.compile.arch or self.build.arch
+
+    @property
+    def package(self) -> Package | None:
+        return next((o.package for o in self.origins.values() if o.package and o.package.folder == self.folder), None)
 
     def source(self, path: str) -> Source | None:
         troubled = (problem.source for problem in self.problems if problem.source.path == path)
@@ -51,7 +68,8 @@ class Project:
         """Its files, without those of its dependencies."""
         packages = {crate: self.origins[crate.spec.root].package for crate in self.program.crates}
         own = (crate for crate, package in packages.items() if package is None or package.folder == self.folder)
-        return {*(path for crate in own for path in crate.files), *(problem.source.path for problem in self.problems)}
+        real = {path for crate in own for path in crate.files} & self.program.sources.keys()
+        return real | {problem.source.path for problem in self.problems}
 
 
 def load_project(path: Path, files: Files, base: Settings) -> Project | None:
@@ -106,27 +124,6 @@ def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:
 
 def _load(name: str, package: Package | None, targets: tuple[Target, ...], files: Files, base: Settings) -> Project:
     problems: dict[str, Problem] = {}
-    specs: dict[str, CrateSpec] = {}
-    origins: dict[str, Origin] = {}
-
-    def add(owner: Package | None, some: tuple[Target, ...]) -> None:
-        device = device_crate.find(owner, files) if owner else DeviceCrate(None, None)
-        origins.update({key(target.root): Origin(owner, device) for target in some})
-        dependencies = owner.dependencies if owner else {}
-        local = {t.name: key(t.root) for t in some if t.is_library}
-        for alias, dependency in dependencies.items():
-            if dependency.folder and not _is_api(dependency.package) and len(origins) < _MAX_LOCAL_CRATES:
-                other = cargo.read_package(dependency.folder, files)
-                for library in (target for target in other.targets if target.is_library):
-                    is_renamed = alias != dependency.package.replace("-", "_")
-                    local[alias if is_renamed else library.name] = key(library.root)
-                    if key(library.root) not in origins:
-                        add(other, (library,))
-        renamed = {alias: dependency.package.replace("-", "_") for alias, dependency in dependencies.items()}
-        for target in some:
-            specs[key(target.root)] = CrateSpec(
-                _crate_name(target.name), key(target.root), local, renamed, device.generation
-            )
 
     def provide(path: str) -> Parsed | None:
         found = files.rust(path)
@@ -134,12 +131,64 @@ def _load(name: str, package: Package | None, targets: tuple[Target, ...], files
             problems[path] = found
         return found if isinstance(found, Parsed) else None
 
-    add(package, targets)
-    program = Program(list(specs.values()), provide)
     folder = package.folder if package else targets[-1].root.parent
     configured, trouble = _settings(folder, files, base)
+    specs, origins = _crates([(package, targets)], files, configured)
+    program = Program(specs, provide)
+    # The instances of a library's generic kernels are made by the packages that launch them.
+    if package and any(target.is_library for target in targets) and _has_generic_kernel(program, package, origins):
+        users = [(other, other.targets) for other in cargo.neighbours(package, files) if _depends(other, package)]
+        if users:
+            specs, origins = _crates([(package, targets), *users], files, configured)
+            program = Program(specs, provide)
     found = [*problems.values(), *(p for p in (package and package.problem, trouble) if p)]
-    return Project(name, folder, program, origins, configured, found)
+    return Project(name, folder, program, origins, configured, build_config.read(folder, files), files.stamps, found)
+
+
+def _has_generic_kernel(program: Program, package: Package, origins: Mapping[str, Origin]) -> bool:
+    own = (crate for crate in program.crates if origins[crate.spec.root].package is package)
+    return any(_GENERIC_KERNEL.search(parsed.source.data) for crate in own for parsed in crate.files.values())
+
+
+def _depends(user: Package, used: Package) -> bool:
+    return any(dependency.folder == used.folder for dependency in user.dependencies.values())
+
+
+def _crates(
+    roots: Sequence[tuple[Package | None, tuple[Target, ...]]], files: Files, configured: Settings
+) -> tuple[list[CrateSpec], dict[str, Origin]]:
+    """The crates of some targets, and the libraries of their path dependencies."""
+    waiting = list(roots)
+    local = {package.folder: package for package, _ in roots if package}
+    for package, _ in waiting:
+        for dependency in package.dependencies.values() if package else ():
+            place = dependency.folder
+            if place and place not in local and not _is_api(dependency.package) and len(local) < _MAX_LOCAL_PACKAGES:
+                other = cargo.read_package(place, files)
+                if not other.is_macro:
+                    local[place] = other
+                    waiting.append((other, tuple(target for target in other.targets if target.is_library)))
+    enabled = features.resolve([package for package, _ in roots if package], local, configured.compile)
+    specs, origins = [], {}
+    for package, targets in reversed(waiting):
+        origin = Origin(None, DeviceCrate(None, None), Features(), {})
+        if package is not None:
+            device = device_crate.find(package, files)
+            origin = Origin(package, device, enabled[package.folder], cargo.patches(package, files))
+        dependencies = package.dependencies if package else {}
+        renamed = {alias: dependency.package.replace("-", "_") for alias, dependency in dependencies.items()}
+        libraries = {target.name: key(target.root) for target in targets if target.is_library}
+        for alias, dependency in dependencies.items():
+            other_targets = local[dependency.folder].targets if dependency.folder in local else ()
+            for library in (target for target in other_targets if target.is_library):
+                libraries[library.name if alias == renamed[alias] else alias] = key(library.root)
+        for target in targets:
+            root, device = key(target.root), origin.device
+            origins[root] = origin
+            specs.append(
+                CrateSpec(_crate_name(target.name), root, libraries, renamed, device.generation, device.revision)
+            )
+    return specs, origins
 
 
 def _settings(folder: Path, files: Files, base: Settings) -> tuple[Settings, Problem | None]:

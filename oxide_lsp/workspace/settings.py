@@ -10,6 +10,7 @@ from oxide_lsp.errors import ToolError
 FILE_NAME = "oxide-lsp.toml"
 FORMAT_VERSION = 1
 ARCHITECTURE = r"sm_\d{2,3}[af]?"
+COMPILERS = ("auto", "embedded", "cargo-oxide")
 
 _LEVELS = "error|warning|info|hint|off"
 
@@ -23,16 +24,28 @@ def setting(default: Any, description: str, pattern: str | None = None) -> Any:
 @dataclass(frozen=True)
 class Compile:
     enable: bool = setting(True, "Compile kernels in the background, for compiler errors and PTX.")
-    arch: str = setting("", "The GPU architecture, such as `sm_90`. Unset, PTX is for sm_80.", f"{ARCHITECTURE}|")
+    compiler: str = setting(
+        "auto",
+        "`auto` also builds with cargo-oxide on save, where it is set up. `embedded` only previews. "
+        "`cargo-oxide` is `auto`, and says so when cargo-oxide is missing.",
+        "|".join(COMPILERS),
+    )
+    arch: str = setting(
+        "",
+        "The GPU architecture, such as `sm_90`. By default the project's, else your GPU's, else sm_80.",
+        f"{ARCHITECTURE}|",
+    )
+    features: tuple[str, ...] = setting((), "The Cargo features to turn on.")
+    default_features: bool = setting(True, "Turn on a package's default features.")
     rustc: str = setting("", "The rustc to use. By default the project's pinned toolchain if installed, else yours.")
     llvm: str = setting(
         "toolchain", "The LLVM to prefer for emitting PTX: `toolchain` or `llvmlite`.", "toolchain|llvmlite"
     )
     timeout: float = setting(60.0, "Seconds after which a compiler is stopped.")
-
-    @property
-    def target(self) -> str:
-        return self.arch or "sm_80"
+    build_timeout: float = setting(1800.0, "Seconds after which a Cargo build is stopped.")
+    cache_megabytes: float = setting(
+        4096.0, "The size that the cache is kept under. What was used longest ago goes first."
+    )
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,10 @@ def _levels(given: object) -> Mapping[str, str]:
 
 
 def _checked(name: str, value: object, current: object, about: Mapping[str, Any]) -> Any:
+    if isinstance(current, tuple):
+        if value == {} or (isinstance(value, list) and all(isinstance(entry, str) for entry in value)):
+            return tuple(value)
+        raise ToolError(f"`{name}` cannot be {value!r}; give a list of strings. {about['description']}")
     if isinstance(current, float):
         is_valid = type(value) in (int, float) and isinstance(value, int | float) and value > 0
     else:

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from oxide_analyzers.ptx import listing
+from oxide_analyzers.ptx.symbols import demangle
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.embedded import llvm
-from oxide_lsp.compile.embedded.symbols import demangle
 from oxide_lsp.compile.result import Kind
 from oxide_lsp.errors import ToolError
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT

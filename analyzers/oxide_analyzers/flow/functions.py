@@ -6,7 +6,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import declared, patterns, terms
-from oxide_analyzers.flow.machine import Frame, Machine, handles
+from oxide_analyzers.flow.machine import Frame, Machine, Written, handles
 from oxide_analyzers.flow.values import Function, Value, Variable
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import attributes_of
@@ -21,10 +21,14 @@ _MAX_HOST_HELPER_BYTES = 1500
 def function(m: Machine, item: Item, path: Node | None = None) -> Function:
     written = [] if path is None else nodes.generic_arguments(path)
     generics = tuple(m.eval(argument) for argument in written)
-    return Function(lambda arguments: call(m, item, arguments, generics), item, generics)
+    pairs = zip(nodes.generic_parameters(item.node), map(m.written, written), strict=False) if written else ()
+    spelled = {nodes.name(nodes.field(parameter, "name")): given for parameter, given in pairs if given}
+    return Function(lambda arguments: _call(m, item, arguments, generics, spelled), item, generics, m.written(path))
 
 
-def call(m: Machine, item: Item, arguments: list[Value], generics: tuple[Value, ...] = ()) -> Value:
+def _call(
+    m: Machine, item: Item, arguments: list[Value], generics: tuple[Value, ...], spelled: dict[str, Written]
+) -> Value:
     node, attributes = item.node, attributes_of(item, m.resolver)
     is_worthwhile = m.on_device or item.key in m.launchers or item.locate is not None
     is_worthwhile = is_worthwhile or node.end_byte - node.start_byte <= _MAX_HOST_HELPER_BYTES
@@ -32,7 +36,7 @@ def call(m: Machine, item: Item, arguments: list[Value], generics: tuple[Value, 
         m.trace.bodies[item.key] = item.text
     if Meaning.KERNEL in attributes or node.has_error or not is_worthwhile:
         return m.unfollowed(*arguments)
-    frame = Frame(item, item.scope, item.site_at, rewrites_indices=Meaning.DEVICE in attributes)
+    frame = Frame(item, item.scope, item.site_at, rewrites_indices=Meaning.DEVICE in attributes, generics=spelled)
     frame.rewrites_indices |= item.locate is not None and m.frame.rewrites_indices
 
     def body() -> Value:
@@ -68,7 +72,7 @@ def _closure(m: Machine, node: Node) -> Value:
         with m.inside(captured):
             for name, variable in list(captured.names.items()):
                 if isinstance(variable, Variable) and (value := m.state.values.get(variable)) is not None:
-                    m.bind(name, value, mutable=True)
+                    m.bind(name, value, True, at=variable.declared)
 
     def run(arguments: list[Value]) -> Value:
         def body() -> Value:
@@ -78,7 +82,7 @@ def _closure(m: Machine, node: Node) -> Value:
         frame = replace(captured, names=dict(captured.names), returns=[], exits=[])
         return _enter(m, identity, frame, arguments, body)
 
-    return Function(run)
+    return Function(run, written=m.written(node))
 
 
 def _enter(m: Machine, identity: object, frame: Frame, arguments: list[Value], body: Callable[[], Value]) -> Value:

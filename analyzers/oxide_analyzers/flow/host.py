@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow import declared, iterators, terms
+from oxide_analyzers.flow import declared, iterators, spelling, terms
 from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import ONE, TRUE, ZERO
@@ -130,18 +130,20 @@ def _receiving(m: Machine, call: Call, subject: Value, named: Sequence[Kernel]) 
 def _prepare(m: Machine, call: Call, kernel: Kernel) -> Value:
     config = _read_config(m, call.arguments[-1], call.written[-1])
     launch = Launch(kernel.key, m.site(call.name_node), Style.PREPARE, config, None, _attempt(m))
-    return _record(m, replace(launch, generics=_generics(m, call)), Handle("prepared", config))
+    instance = spelling.instance(m, kernel, m.written(call.callee), [])
+    return _record(m, replace(launch, generics=_generics(m, call), instance=instance), Handle("prepared", config))
 
 
 def _typed(m: Machine, call: Call, kernel: Kernel, skip: int) -> Value:
     given, written = m.deref(call.arguments[skip]), call.written[skip]
     prepared = isinstance(given, Handle) and given.kind == "prepared"
     config = given.content if isinstance(given, Handle) and prepared else _read_config(m, given, written)
-    pairs = zip(call.written[skip + 1 :], call.arguments[skip + 1 :], strict=True)
+    pairs = list(zip(call.written[skip + 1 :], call.arguments[skip + 1 :], strict=True))
     arguments = tuple(Argument(m.site(node), m.deref(value)) for node, value in pairs)
     style = Style.PREPARED if prepared else Style.METHOD
     launch = Launch(kernel.key, m.site(call.name_node), style, config, arguments, _attempt(m))
-    return _record(m, replace(launch, generics=_generics(m, call)), UNIT)
+    instance = spelling.instance(m, kernel, m.written(call.callee), pairs)
+    return _record(m, replace(launch, generics=_generics(m, call), instance=instance), UNIT)
 
 
 def _generics(m: Machine, call: Call) -> tuple[Value, ...]:
@@ -156,23 +158,27 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
     if not isinstance(function, Function) or function.item is None:
         return None
     item = function.item
-    if not any(kernel.item is item for kernel in m.kernels.get(item.name, ())):
+    kernel = next((kernel for kernel in m.kernels.get(item.name, ()) if kernel.item is item), None)
+    if kernel is None:
         return None
     config = _read_config(m, m.eval(fields["config"]), fields["config"])
     listed = fields.get("args")
-    is_listed = listed is not None and listed.type == "array_expression"
+    given = nodes.operands(listed) if listed is not None and listed.type == "array_expression" else None
+    arguments = None if given is None else tuple(_macro_argument(m, node) for node in given)
+    pairs = [(node, argument.value) for node, argument in zip(given or (), arguments or (), strict=True)]
     name = fields["kernel"].child_by_field_name("function") or fields["kernel"]
     launch = Launch(
         item.key,
         m.site(name.child_by_field_name("name") or name),
         Style.MACRO,
         config,
-        tuple(_macro_argument(m, node) for node in nodes.operands(listed)) if listed and is_listed else None,
+        arguments,
         _attempt(m),
         listed and m.site(listed),
         function.generics,
         m.eval(fields["cluster_dim"]) if "cluster_dim" in fields else None,
         m.eval(fields["cooperative"]) if "cooperative" in fields else None,
+        spelling.instance(m, kernel, function.written, pairs),
     )
     return _record(m, launch, UNIT)
 

@@ -93,6 +93,17 @@ class Frame:
     rewrites_indices: bool = False
     """The kernel macros see this code, so index functions work in it."""
     in_macro: bool = False
+    generics: Mapping[str, "Written"] = field(default_factory=dict)
+    """The generic arguments that the caller spelled out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """Syntax, with what its names meant when it was passed."""
+
+    node: Node
+    frame: Frame
+    time: int
 
 
 class Machine:
@@ -114,6 +125,8 @@ class Machine:
         self.statics: dict[str, Value] = {}
         self.attempts: dict[Term, Attempt] = {}
         self.steps = 0
+        self.spells = any(kernel.is_generic for some in kernels.values() for kernel in some)
+        """It keeps what `spelling` needs to rebuild the instances of generic kernels."""
         self.epoch = self.grid_epoch = 0
         self.writes = 0
         self.has_spun = False
@@ -171,12 +184,22 @@ class Machine:
     def scoped(self) -> Frame:
         """A frame for a nested scope: the names that it binds stay in it."""
         f = self.frame
-        return Frame(f.item, f.scope, f.locate, dict(f.names), f.returns, f.exits, f.rewrites_indices, f.in_macro)
+        return Frame(
+            f.item, f.scope, f.locate, dict(f.names), f.returns, f.exits, f.rewrites_indices, f.in_macro, f.generics
+        )
+
+    def written(self, node: Node | None) -> Written | None:
+        if not self.spells or node is None:
+            return None
+        self.steps += 1
+        return Written(node, self.frame, self.steps)
 
     # Variables
 
-    def bind(self, name: str, value: Value | None, mutable: bool, type: str | None = None) -> None:
-        variable = Variable(name, None if mutable else value, type=type)
+    def bind(
+        self, name: str, value: Value | None, mutable: bool, type: str | None = None, at: Written | None = None
+    ) -> None:
+        variable = Variable(name, None if mutable else value, False, type, at, at and self.frame.names.get(name))
         self.frame.names[name] = variable
         if mutable and value is not None:
             self.state.values[variable] = value

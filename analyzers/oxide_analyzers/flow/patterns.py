@@ -66,7 +66,7 @@ def _name(m: Machine, pattern: Node, value: Value, mutable: bool, type: str | No
         return terms.negate(inspect(m, value).present)
     if name[0].isupper() and m.resolve(pattern, Space.VALUE) is not None:
         return _constant(m, pattern, value)
-    m.bind(name, value, mutable, type)
+    m.bind(name, value, mutable, type, m.written(pattern))
     if m.observer is not None:
         m.observer(m.site(pattern), value)
     return TRUE

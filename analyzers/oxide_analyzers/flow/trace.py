@@ -139,6 +139,22 @@ class Style(Enum):
     PREPARED = auto()  # the launch that follows one
 
 
+Spelling = tuple[tuple[str, Site | None], ...]
+"""Rust, in pieces that each know where they were written."""
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """What fixes the generic arguments of a launch, as Rust that needs no host API."""
+
+    generics: tuple[str, ...]
+    """`_` for one that the witnesses fix."""
+    statements: Spelling
+    """They declare the local names in the rest. `__any()` stands for a value of any type."""
+    witnesses: tuple[tuple[int, Spelling], ...]
+    """For some parameters, an expression of the right type, such as a closure."""
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Launch:
     kernel: str
@@ -153,6 +169,7 @@ class Launch:
     generics: tuple[Value, ...] = ()
     cluster: Value | None = None
     cooperative: Value | None = None
+    instance: Instance | None = None
 
 
 @dataclass(eq=False, slots=True)

@@ -137,6 +137,9 @@ class Variable:
     escaped: bool = False
     """Code that we do not follow may change it at any time."""
     type: str | None = None
+    declared: Any = None
+    """The `Written` pattern that binds it, where the machine keeps those."""
+    shadows: Any = None
 
 
 @dataclass(slots=True)
@@ -154,6 +157,8 @@ class Function:
     call: Callable[[list["Value"]], "Value"]
     item: Item | None = None
     generics: tuple["Value", ...] = ()
+    written: Any = None
+    """The `Written` closure or path, where the machine keeps those."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ class Meaning(Enum):
     BOUNDS = auto()
     CLUSTER_SHAPE = auto()
     COOPERATIVE = auto()
+    CONSTANT = auto()
     OTHER_ATTRIBUTE = auto()
     # types
     DISJOINT_SLICE = auto()
@@ -108,6 +109,7 @@ def _cuda_oxide() -> Dialect:
     add(macros, "launch_bounds", Meaning.BOUNDS)
     add(macros, "cluster_launch", Meaning.CLUSTER_SHAPE)
     add(macros, "cooperative_launch", Meaning.COOPERATIVE)
+    add(macros, "constant", Meaning.CONSTANT)
     add(macros, "convergent pure readonly", Meaning.OTHER_ATTRIBUTE)
     add(f"{macros} cuda_async", "cuda_launch cuda_launch_async", Meaning.LAUNCH)
     add(macros, "gpu_assert", Meaning.ASSERT)
@@ -178,7 +180,7 @@ def _cuda_oxide() -> Dialect:
     add("cuda_host cuda_host::launch", "RowWidth::new", Meaning.ROW_WIDTH)
 
     modules = frozenset(path[:end] for path in names for end in range(1, len(path)))
-    crates = frozenset({"cuda_device", "cuda_macros", "cuda_host", "cuda_core", "cuda_async"})
+    crates = frozenset({"cuda_device", "cuda_macros", "cuda_host", "cuda_core", "cuda_async", "cuda_intrinsics"})
     return Dialect(crates, names, modules)
 
 

@@ -14,6 +14,8 @@ from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import Attribute
 from oxide_analyzers.text import Span
 
+_UNCHECKED = "unchecked_indexing"
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
@@ -74,11 +76,16 @@ class Kernel:
         return {nodes.text(run[0]): run[2:] for run in runs if len(run) > 2 and run[1].type == "="}
 
     @property
+    def is_unchecked(self) -> bool:
+        """Its own indexing has no bounds checks."""
+        return any(nodes.run_text(run) == _UNCHECKED for run in self.arguments(Meaning.KERNEL))
+
+    @property
     def instantiations(self) -> list[str]:
         """The types in `#[kernel(f32, i32)]`."""
         runs = self.arguments(Meaning.KERNEL) if self.is_generic else []
         written = [nodes.run_text(run) for run in runs if all(token.type != "=" for token in run)]
-        return [name for name in written if name != "unchecked_indexing"]
+        return [name for name in written if name != _UNCHECKED]
 
 
 def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:

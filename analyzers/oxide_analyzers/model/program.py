@@ -11,11 +11,15 @@ from tree_sitter import Node
 from oxide_analyzers.model.dialect import CUDA_OXIDE, Dialect, Generation
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import GLOB, Declaration, Declarations, Import, invocation
-from oxide_analyzers.syntax.parse import Parsed
-from oxide_analyzers.text import Source, Span
+from oxide_analyzers.syntax.expansions import KERNEL_ATTRIBUTE, expanded, kernel_makers
+from oxide_analyzers.syntax.parse import MAX_BYTES, Parsed
+from oxide_analyzers.text import Derived, Source, Span
 
 Provider = Callable[[str], Parsed | None]
 """Gives the file at a path, or None if it is missing or unreadable."""
+
+_MADE = ".rs-expansion-"
+_MAX_EXPANSIONS = 512
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class CrateSpec:
     """Other dependencies: the name in code, to the crate's own name."""
     generation: Generation | None = None
     """The API generation, where the dependency on cuda-device shows it."""
+    revision: str | None = None
+    """The tag or commit that it pins cuda-oxide to."""
 
 
 class Site(NamedTuple):
@@ -86,7 +92,7 @@ class Item:
         return self.source.data[self.declaration.start : self.node.end_byte]
 
     def span(self, node: Node) -> Span:
-        return Span(self.source.path, node.start_byte, node.end_byte)
+        return self.source.span(node.start_byte, node.end_byte)
 
     def site_at(self, start: int, end: int) -> Site:
         if self.locate is not None:
@@ -103,6 +109,8 @@ class Crate:
         self.spec = spec
         self.root = Scope(self, spec.root, None)
         self.files: dict[str, Parsed] = {}
+        """With what its macros expand to, where that has kernels."""
+        self.expansions: dict[Item, Derived] = {}
         self.items: list[Item] = []
         """Every item outside function bodies, associated items included."""
         self.imports: list[tuple[Scope, Source, Import]] = []
@@ -130,11 +138,13 @@ class Program:
         """For each name, a number that changes when anything of that name does."""
         self._provider = provider
         self._seen: dict[str, int] = defaultdict(int)
+        self._calls: list[tuple[Item, str, str]] = []
         by_root = {crate.spec.root: crate for crate in self.crates}
         for crate in self.crates:
             crate.externs = {n: by_root[root] for n, root in crate.spec.local.items() if root in by_root}
             self._load(crate.root, crate.spec.root, posixpath.dirname(crate.spec.root))
-            self.digests[GLOB] += hash((*crate.spec.local.items(), *crate.spec.renamed.items()))
+            self.digests[GLOB] += hash((*crate.spec.local.items(), *crate.spec.renamed.items(), crate.spec.revision))
+        self._expand_macros()
 
     def __del__(self) -> None:
         # Items, scopes and crates refer to each other. Left to the cycle collector, the programs of
@@ -145,16 +155,21 @@ class Program:
                 item.inner = None
             for held in (crate.items, crate.imports, crate.files, crate.macros, crate.associated, crate.externs):
                 held.clear()
+            crate.expansions.clear()
             crate.root.imports.clear()
 
     def span(self, site: Site) -> Span:
         item = self.items[site.anchor]
         base = item.declaration.start
-        return Span(item.source.path, base + site.start, base + site.end)
+        return item.source.span(base + site.start, base + site.end)
+
+    def line(self, span: Span) -> tuple[str, int]:
+        """The file, and the line from 0, where a span starts."""
+        return span.path, self.sources[span.path].line_of(span.start)
 
     def text(self, site: Site) -> str:
-        span = self.span(site)
-        return self.sources[span.path].text(span.start, span.end)
+        item = self.items[site.anchor]
+        return item.source.text(item.declaration.start + site.start, item.declaration.start + site.end)
 
     def _load(self, scope: Scope, path: str, folder: str) -> bool:
         """Add a file's items to `scope`. Its child modules live in `folder`."""
@@ -173,16 +188,34 @@ class Program:
         for entry in found.imports:
             crate.imports.append((scope, source, entry))
             self.digests[entry.name] += hash((scope.key, entry.path))
-        crate.broken += [Span(source.path, node.start_byte, node.end_byte) for node in found.broken]
+        crate.broken += [source.span(node.start_byte, node.end_byte) for node in found.broken]
         for declaration in found.items:
             item = self._add(declaration, source, scope, None)
             if item.kind == "mod_item":
                 self._module(item, folder, here)
             elif item.kind == "macro_invocation" and (included := included_path(declaration)):
                 self._load(scope, posixpath.join(posixpath.dirname(source.path), included), folder)
+            elif item.kind == "macro_invocation":
+                self._calls.append((item, folder, here))
             elif declaration.members is not None:
                 for member in declaration.members.items:
                     self._add(member, source, scope, item)
+
+    def _expand_macros(self) -> None:
+        """Adds the items of the macro calls that make kernels. The list grows with the calls among those."""
+        makers = (
+            kernel_makers({n: d[0].text for c in self.crates for n, d in c.macros.items()}) if self._calls else set()
+        )
+        room = MAX_BYTES
+        for call, folder, here in self._calls:
+            crate = call.scope.crate
+            path = f"{call.source.path.partition(_MADE)[0].removesuffix('.rs')}{_MADE}{len(crate.expansions)}"
+            parsed = _expansion(call, path, makers) if len(crate.expansions) < _MAX_EXPANSIONS and room > 0 else None
+            if parsed is not None and isinstance(parsed.source, Derived):
+                crate.files[path], crate.expansions[call] = parsed, parsed.source
+                room -= len(parsed.source.data)
+                self._fill(call.scope, parsed.declarations, parsed.source, folder, here)
+        self._calls.clear()
 
     def _add(self, declaration: Declaration, source: Source, scope: Scope, owner: Item | None) -> Item:
         crate, name = scope.crate, declaration.name
@@ -213,6 +246,17 @@ class Program:
             self._load(item.inner, path, posixpath.dirname(path))
         elif not self._load(item.inner, f"{inside}.rs", inside):
             self._load(item.inner, f"{inside}/mod.rs", inside)
+
+
+def _expansion(call: Item, path: str, makers: set[str]) -> Parsed | None:
+    node, crate = invocation(call.declaration), call.scope.crate
+    name = "" if node.has_error else nodes.path_of(nodes.field(node, "macro"))[-1]
+    if name not in makers and not (name and KERNEL_ATTRIBUTE.search(call.text)):
+        return None
+    for alias, owner in {"crate": crate, **crate.externs}.items():
+        if len(found := owner.macros.get(name, [])) == 1:
+            return expanded(path, found[0].source, found[0].node, call.source, node, alias)
+    return None
 
 
 def included_path(declaration: Declaration) -> str | None:

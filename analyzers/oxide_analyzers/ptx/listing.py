@@ -1,13 +1,22 @@
 """PTX as lines of text: where each comes from, and how modules are cut up and joined."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_LOC = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
+from oxide_analyzers.ptx import parser
+from oxide_analyzers.ptx.parser import Module
+from oxide_analyzers.ptx.symbols import demangle
+
+_LOC = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
+_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+(".*)', re.MULTILINE)
+_VERSION = re.compile(r"^\.version (\S+)", re.MULTILINE)
+_STRING = r'"((?:[^"\\]|\\.)*)"'
+_PROTOTYPE = re.compile(r"^(?:\.\w+ )?\.func\s*(?:\([^)]*\)\s*)?([\w$]+)[^{;]*;", re.MULTILINE)
 _NOISE = re.compile(r"\s*(?:\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:|//|$)")
 _SECTION = re.compile(r"\.section\s[^{]*\{[^}]*\}")
-_REMARK = re.compile(r"\s*//.*")
+_REMARK = re.compile(r'("[^"]*")|\s*//.*')
 _HEADER = (".version", ".target", ".address_size")
 _EXTERNAL = re.compile(r"^\.extern\s+\.func\s*(?:\([^)]*\)\s*)?([\w$]+)", re.MULTILINE)
 _PRIVATE = re.compile(
@@ -15,28 +24,81 @@ _PRIVATE = re.compile(
 )
 
 
+Place = tuple[int, int]
+"""The number of a file and a line of it from 1, as `.loc` gives them."""
+
+
 @dataclass(frozen=True, slots=True)
 class Listing:
     text: str
-    lines: tuple[int, ...]
-    """For each line of `text`, the source line that `.loc` gave it, or 0."""
+    places: tuple[tuple[Place, ...], ...]
+    """For each line of `text`: where it is from, and then the calls that it was inlined at."""
+
+
+def files(ptx: str) -> dict[int, str]:
+    def unescaped(match: re.Match[bytes]) -> bytes:
+        return bytes([int(match[1], 8)]) if match[1].isdigit() else match[1]
+
+    named = ((int(number), posixpath.join(*re.findall(_STRING, rest))) for number, rest in _FILE.findall(ptx))
+    return {n: re.sub(rb"\\([0-7]{3}|.)", unescaped, path.encode()).decode(errors="replace") for n, path in named}
 
 
 def without_line_tables(ptx: str) -> Listing:
     """PTX as a person wants to read it, with what its `.loc` directives said kept aside."""
-    kept: list[tuple[str, int]] = []
-    current = 0
+    kept: list[tuple[str, tuple[Place, ...]]] = []
+    chains: dict[tuple[str, ...], tuple[Place, ...]] = {}
+    current: tuple[Place, ...] = ()
     for line in _SECTION.sub("", ptx).splitlines():
         if match := _LOC.match(line):
-            current = int(match[1])
+            here, call = match.group(1, 2, 3), match.group(4, 5, 6)
+            outer = chains.get(call, ((int(call[0]), int(call[1])),)) if call[0] else ()
+            current = chains[here] = ((int(here[0]), int(here[1])), *outer)
         elif not _NOISE.match(line):
-            line = _REMARK.sub("", line).rstrip().replace(", debug", "")
+            line = _REMARK.sub(r"\1", line).rstrip().replace(", debug", "")
             is_instruction = line[0] in " \t" and not line.lstrip().startswith(".")
             if line.startswith((".visible", ".func")) and kept:
-                kept.append(("", 0))
-            kept.append((line, current if is_instruction else 0))
-            current = 0 if line == "}" else current
-    return Listing("".join(f"{line}\n" for line, _ in kept), tuple(number for _, number in kept))
+                kept.append(("", ()))
+            kept.append((line, current if is_instruction else ()))
+            current = () if line == "}" else current
+    return Listing("".join(f"{line}\n" for line, _ in kept), tuple(places for _, places in kept))
+
+
+def only(listing: Listing, module: Module, entry: str) -> Listing:
+    """A module cut down to one entry and what that uses. `module` is the parsed listing."""
+    rows, used = listing.text.splitlines(), [entry]
+    defined = {name: one.lines for some in (module.variables, module.functions) for name, one in some.items()}
+    for name in used:
+        words = dict.fromkeys(word for line in defined[name] for word in parser.names_in(rows[line]))
+        used += [word for word in words if word in defined and word not in used]
+    dropped = {line for name, lines in defined.items() if name not in used for line in lines}
+    # A function that is called before its definition is declared too.
+    for match in _PROTOTYPE.finditer(listing.text):
+        if match[1] not in used:
+            first = listing.text.count("\n", 0, match.start())
+            dropped.update(range(first, first + match[0].count("\n") + 1))
+    kept = [line for line in range(len(rows)) if line not in dropped and (rows[line] or line + 1 not in dropped)]
+    return Listing("".join(f"{rows[line]}\n" for line in kept), tuple(listing.places[line] for line in kept))
+
+
+def readable(ptx: str) -> str:
+    """With the mangled names of the module's private functions as their Rust paths."""
+    names: dict[str, str] = {}
+    for symbol in dict.fromkeys(_PRIVATE.findall(ptx)):
+        if symbol.startswith("_R") and (path := demangle(symbol).path) != symbol:
+            stem = "__".join(re.sub(r"\W", "", word, flags=re.ASCII) for word in path.split("::")[-2:])
+            names[symbol] = f"{stem}${len(names)}" if stem in names.values() or stem in ptx else stem
+    return re.sub("|".join(map(re.escape, sorted(names, reverse=True))), lambda m: names[m[0]], ptx) if names else ptx
+
+
+def version(ptx: str) -> str:
+    found = _VERSION.search(ptx)
+    return found[1] if found else ""
+
+
+def retargeted(ptx: str, arch: str, least: str) -> str:
+    """For another architecture, and at least that version of PTX."""
+    ptx = _VERSION.sub(f".version {max(version(ptx), least)}", ptx, count=1)
+    return re.sub(r"(?m)^\.target \w+", f".target {arch}", ptx, count=1)
 
 
 def external_functions(ptx: str) -> list[str]:
@@ -48,8 +110,8 @@ def with_directives(listing: Listing, directives: Sequence[str]) -> Listing:
     text = listing.text
     body = text.index("\n{", text.index(".entry")) + 1
     line = text.count("\n", 0, body)
-    lines = listing.lines[:line] + (0,) * len(directives) + listing.lines[line:] if listing.lines else ()
-    return Listing(text[:body] + "".join(f"{directive}\n" for directive in directives) + text[body:], lines)
+    places = listing.places[:line] + ((),) * len(directives) + listing.places[line:] if listing.places else ()
+    return Listing(text[:body] + "".join(f"{directive}\n" for directive in directives) + text[body:], places)
 
 
 def joined(modules: Sequence[str]) -> str:

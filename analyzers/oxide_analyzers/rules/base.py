@@ -112,10 +112,10 @@ class Subject:
 
     def node(self, site: Site) -> Node | None:
         """The syntax that is exactly at a site. Code from a macro has none."""
-        span = self.program.span(site)
-        root = self.program.items[site.anchor].node
-        found = root.named_descendant_for_byte_range(span.start, span.end)
-        is_exact = found is not None and (found.start_byte, found.end_byte) == (span.start, span.end)
+        item = self.program.items[site.anchor]
+        extent = (item.declaration.start + site.start, item.declaration.start + site.end)
+        found = item.node.named_descendant_for_byte_range(*extent)
+        is_exact = found is not None and found.byte_range == extent
         return found if found is not None and is_exact and found.type != "macro_invocation" else None
 
     def added_attribute(self, key: str, attribute: str) -> tuple[Site, str]:

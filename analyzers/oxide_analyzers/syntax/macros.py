@@ -1,17 +1,20 @@
-"""Read macro arguments as Rust, and expand `macro_rules!` calls in function bodies."""
+"""Read macro arguments as Rust, and expand `macro_rules!` calls."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from oxide_analyzers.syntax import nodes
-from oxide_analyzers.syntax.parse import parse_fragment
+from oxide_analyzers.syntax.parse import MAX_BYTES, parse_fragment
 
 _parse = lru_cache(maxsize=1024)(parse_fragment)
 _GROUPS = ("token_tree", "token_tree_pattern")
-_SINGLE = ("ident", "tt", "block", "lifetime")
-_MAX_EXPANSION_BYTES = 64 * 1024
+_SINGLE = ("ident", "tt", "block")
+_IDENTIFIERS = ("identifier", "primitive_type")
+_MAX_BLOCK_BYTES = 64 * 1024
 
 Run = list[Node]
 Bindings = dict[str, "tuple[str, Run] | list[Bindings]"]
@@ -44,19 +47,70 @@ def fragment(tokens: Node, before: bytes, after: bytes, run: Run | None = None) 
     return Fragment(found[0], start - 1 - len(before)) if found else None
 
 
-def expand(definition: Node, tokens: Node) -> Expansion | None:
-    """The first rule that matches, as a block; None if none does or the result is not statements."""
+class Part(NamedTuple):
+    """Some text of an expansion. `start` is its offset in the call or in the definition, if it is from either."""
+
+    text: bytes
+    start: int | None = None
+    is_argument: bool = False
+
+
+def _matching(definition: Node, tokens: Node) -> tuple[Node, Bindings] | None:
+    """The right-hand side of the first rule that matches."""
     for rule in nodes.parts(definition):
-        if rule.type != "macro_rule" or rule.has_error:
-            continue
-        bindings: Bindings = {}
-        given = _inside(tokens)
-        if _match(_inside(nodes.field(rule, "left")), given, 0, bindings, None) == len(given):
-            writer = _Writer()
-            body = writer.write(nodes.field(rule, "right"), bindings)
-            block = _parse(b"{" + body[1:-1] + b"\n}") if len(body) < _MAX_EXPANSION_BYTES else None
-            return block and Expansion(block, writer.expressions, writer.binds)
+        if rule.type == "macro_rule" and not rule.has_error:
+            bindings: Bindings = {}
+            given = _inside(tokens)
+            if _match(_inside(nodes.field(rule, "left")), given, 0, bindings, None) == len(given):
+                return nodes.field(rule, "right"), bindings
     return None
+
+
+def expand(definition: Node, tokens: Node) -> Expansion | None:
+    """A call as a block; None if no rule matches or the result is not statements."""
+    if (found := _matching(definition, tokens)) is None:
+        return None
+    expressions: dict[str, Fragment] = {}
+    binds: list[str] = []
+
+    def argument(node: Node, kind: str, run: Run) -> Iterator[Part]:
+        before = node.prev_sibling
+        if kind == "ident" and before is not None and before.text in (b"let", b"mut"):
+            binds.append(nodes.text(run[0]))
+        piece = fragment(run[0].parent or run[0], b"(", b",)", run) if kind == "expr" else None
+        if piece is None:
+            yield Part(nodes.run_text(run).encode())
+        else:
+            name = f"__argument_{run[0].start_byte}_{len(expressions)}"
+            expressions[name] = Fragment(nodes.operands(piece.node)[0], piece.shift)
+            yield Part(name.encode())
+
+    parts = _limited(_Writer(argument, b"crate").write(*found), _MAX_BLOCK_BYTES)
+    block = parts and _parse(b"{" + b"".join(part.text for part in parts[1:-1]) + b"\n}")
+    return Expansion(block, expressions, binds) if block else None
+
+
+def expand_items(definition: Node, tokens: Node, crate: str) -> list[Part] | None:
+    """A call among items, as text. `crate` is the caller's name for the macro's crate."""
+
+    def argument(node: Node, kind: str, run: Run) -> Iterator[Part]:
+        whole = Part(nodes.run_text(run).encode(), run[0].start_byte, is_argument=True)
+        before, after = ((token.text or b"") if token else b"" for token in (node.prev_sibling, node.next_sibling))
+        left, right = (b"{", b"}") if before == b"<" or (before == b"," and after.startswith(b">")) else (b"(", b")")
+        yield from (Part(left), whole, Part(right)) if kind == "expr" and run[1:] else (whole,)
+
+    found = _matching(definition, tokens)
+    parts = found and _limited(_Writer(argument, crate.encode()).write(*found), MAX_BYTES)
+    return parts[1:-1] if parts else None
+
+
+def _limited(parts: Iterator[Part], most: int) -> list[Part] | None:
+    kept = []
+    for part in parts:
+        kept.append(part)
+        if (most := most - len(part.text)) < 0:
+            return None
+    return kept
 
 
 def _inside(group: Node) -> Run:
@@ -82,8 +136,8 @@ def _match(pattern: Run, given: Run, at: int, bindings: Bindings, follower: byte
             return None
         elif part.type == "token_binding_pattern":
             kind = nodes.text(nodes.field(part, "type"))
-            end = at + 1 if kind in _SINGLE else _fragment_end(given, at, kind, stop)
-            if end == at or (kind == "ident" and given[at].type != "identifier"):
+            end = _fragment_end(given, at, kind, stop)
+            if (end == at and kind != "vis") or (kind == "ident" and given[at].type not in _IDENTIFIERS):
                 return None
             bindings[nodes.text(nodes.field(part, "name"))] = (kind, given[at:end])
         elif part.type in _GROUPS:
@@ -118,11 +172,20 @@ def _match_repetition(part: Node, given: Run, at: int, bindings: Bindings, stop:
 
 
 def _fragment_end(given: Run, at: int, kind: str, stop: bytes | None) -> int:
-    """Where an expression, type or path ends: at the first separator outside `<>` and `||`."""
+    """Where a fragment ends. An expression, type or path does at the first separator outside `<>` and `||`."""
+    first, second = (token.text or b"" for token in (given[at], given[min(at + 1, len(given) - 1)]))
+    if kind in _SINGLE or kind in ("literal", "lifetime"):
+        return at + 1 + (kind not in _SINGLE and first in (b"-", b"'"))
+    if kind == "vis":
+        return at + (first == b"pub") * (1 + second.startswith(b"("))
+    if kind == "item":
+        ends = (i for i in range(at, len(given)) if (given[i].text or b"")[:1] in (b";", b"{"))
+        return next(ends, at - 1) + 1
     angles, in_parameters = 0, False
     for index in range(at, len(given)):
         text, previous = given[index].text, given[index - 1].text if index > at else None
-        if text in (b",", b";", b"=>", stop) and not angles and not in_parameters:
+        is_body = kind != "expr" and index > at and (text or b"").startswith(b"{")
+        if (is_body or text in (b",", b";", b"=>", stop)) and not angles and not in_parameters:
             return index
         if text == b"<" and (kind != "expr" or angles or previous == b"::"):
             angles += 1
@@ -134,38 +197,28 @@ def _fragment_end(given: Run, at: int, kind: str, stop: bytes | None) -> int:
 
 
 class _Writer:
-    def __init__(self) -> None:
-        self.expressions: dict[str, Fragment] = {}
-        self.binds: list[str] = []
+    def __init__(self, argument: Callable[[Node, str, Run], Iterator[Part]], crate: bytes) -> None:
+        self._argument, self._crate = argument, crate
 
-    def write(self, node: Node, bindings: Bindings) -> bytes:
-        if node.type == "metavariable":
-            return self._argument(node, bindings)
-        if node.type == "token_repetition":
+    def write(self, node: Node, bindings: Bindings) -> Iterator[Part]:
+        kind = node.type
+        if kind == "token_repetition":
             body, separator = _repetition(node)
             names = [nodes.text(token) for token in nodes.descendants(node) if token.type == "metavariable"]
             rounds = next((found for name in names if isinstance(found := bindings.get(name), list)), [])
-            return (separator + b" ").join(self._run(node, body, {**bindings, **one}) for one in rounds)
-        return self._run(node, node.children, bindings) if node.type == "token_tree" else node.text or b""
+            for index, one in enumerate(rounds):
+                yield Part(separator + b"\n" if index else b"")
+                yield from self._run(node, body, {**bindings, **one})
+        elif kind == "token_tree":
+            yield from self._run(node, node.children, bindings)
+        elif kind == "metavariable" and isinstance(bound := bindings.get(nodes.text(node)), tuple):
+            yield from self._argument(node, *bound) if bound[1] else ()
+        else:
+            yield Part(self._crate) if node.text == b"$crate" else Part(node.text or b"", node.start_byte)
 
-    def _run(self, parent: Node, run: Run, bindings: Bindings) -> bytes:
-        text, base, pieces = parent.text or b"", parent.start_byte, []
+    def _run(self, parent: Node, run: Run, bindings: Bindings) -> Iterator[Part]:
+        text, base = parent.text or b"", parent.start_byte
         for index, token in enumerate(run):
-            gap = text[run[index - 1].end_byte - base : token.start_byte - base] if index else b""
-            pieces += [gap, self.write(token, bindings)]
-        return b"".join(pieces)
-
-    def _argument(self, node: Node, bindings: Bindings) -> bytes:
-        bound = bindings.get(nodes.text(node))
-        if not isinstance(bound, tuple):
-            return b"crate" if node.text == b"$crate" else node.text or b""
-        kind, run = bound
-        before = node.prev_sibling
-        if kind == "ident" and before is not None and before.text in (b"let", b"mut"):
-            self.binds.append(nodes.text(run[0]))
-        piece = fragment(run[0].parent or run[0], b"(", b",)", run) if kind == "expr" else None
-        if piece is None:
-            return nodes.run_text(run).encode()
-        name = f"__argument_{run[0].start_byte}_{len(self.expressions)}"
-        self.expressions[name] = Fragment(nodes.operands(piece.node)[0], piece.shift)
-        return name.encode()
+            if index and (gap := run[index - 1].end_byte) < token.start_byte:
+                yield Part(text[gap - base : token.start_byte - base], gap)
+            yield from self.write(token, bindings)

@@ -9,6 +9,7 @@ Path = tuple[str, ...]
 
 INTEGER_TYPES = frozenset(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64, 128, "size"))
 FLOAT_TYPES = frozenset({"f16", "f32", "f64"})
+STANDARD_DERIVES = frozenset({"Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"})
 
 WORD = re.compile(rb"[\w\x80-\xff]+")
 _INTEGER = re.compile(r"(0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|\d+)([iu](?:\d+|size))?")

@@ -1,7 +1,7 @@
 """A kernel's signature, and the PTX entry that passes its parameters as cuda-oxide does."""
 
+from oxide_analyzers.ptx.symbols import Name
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
-from oxide_lsp.compile.embedded.symbols import Name
 from oxide_lsp.compile.result import Kind, Parameter, Signature
 
 _PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool", "char"}

@@ -1,76 +1,113 @@
 """Get rustc to compile as many of a crate's kernels as it will."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from oxide_analyzers.diagnostics import Diagnostic
-from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.model.kernels import Kernel, attributes_of
 from oxide_analyzers.model.names import Resolver
-from oxide_analyzers.model.program import Item
+from oxide_analyzers.model.program import Crate, Item
 from oxide_analyzers.syntax.declarations import Import
+from oxide_analyzers.text import Derived, Source
+from oxide_lsp.compile.embedded import rustc
 from oxide_lsp.compile.embedded.blame import Blame, Blamed
 from oxide_lsp.compile.embedded.library import Library
-from oxide_lsp.compile.embedded.needs import Needs
-from oxide_lsp.compile.embedded.rustc import Output
+from oxide_lsp.compile.embedded.lines import Files
+from oxide_lsp.compile.embedded.needs import API, Needs, World, with_dependencies
+from oxide_lsp.compile.embedded.units import Unit
 from oxide_lsp.compile.embedded.view import Planned, View
-from oxide_lsp.compile.result import Request
+from oxide_lsp.compile.result import Line, Request
 
 HAS_ERRORS = "it does not compile; see its errors"
 _MAX_ROUNDS = 5
 
-Rustc = Callable[[Mapping[str, bytes]], Awaitable[Output]]
+Rustc = Callable[[rustc.Call], Awaitable[rustc.Output]]
 
 
 @dataclass(slots=True)
 class Front:
     library: Library
-    ir: str | None = None
+    texts: list[str] = field(default_factory=list)
+    """The IR of the crate, and then of the local crates that it links."""
+    files: Files = field(default_factory=dict)
     planned: list[Planned] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-    needed: dict[Item, set[Item]] = field(default_factory=dict)
-    """For each kernel and helper that compiled, the items that it is made from."""
+    failures: dict[Unit, str] = field(default_factory=dict)
+    needed: dict[Unit, set[Item]] = field(default_factory=dict)
+    """For each unit that compiled, the items that it is made from."""
+    lacking: set[str] = field(default_factory=set)
+    """The crates whose absence may have caused a failure."""
     depends_on_generation: bool = False
     """Another generation of the API might accept what this one rejected."""
 
 
-async def compile_front(
-    request: Request, kernels: Sequence[Kernel], helpers: Sequence[Item], library: Library, rustc: Rustc
-) -> Front:
-    """Each round leaves out what failed in the last, and the kernels that need it."""
-    front, resolver, banned = Front(library), Resolver(request.analysis.program), set[object]()
+async def compile_front(request: Request, crate: Crate, units: Sequence[Unit], library: Library, run: Rustc) -> Front:
+    """Each round leaves out what failed in the last, and the units that need it."""
+    front = Front(library)
+    world = World(with_dependencies(crate), Resolver(request.analysis.program), API | library.dependencies)
     for _ in range(_MAX_ROUNDS):
-        view = await asyncio.to_thread(View, request, resolver, kernels, helpers, banned, library.kernel_prefix)
-        output = await rustc({path: file.render() for path, file in view.files.items()})
-        if output.ir is not None:
-            front.ir, front.planned = output.ir, view.planned
-            roots = [*helpers, *(kernel.item for kernel in kernels)]
-            for root in roots:
-                front.needed[root] = (Needs(request.crate, resolver, [root], banned) if roots[1:] else view.needs).items
+        view = await asyncio.to_thread(View, request, world, units, library.kernel_prefix)
+        outputs = await _compile_crates(request, view, library, run)
+        if not outputs[-1].errors:
+            front.texts, front.planned = [output.ir or "" for output in reversed(outputs)], view.planned
+            front.files = {path: _real_lines(request, file.original) for path, file in view.files.items()}
+            front.needed = {unit: (Needs(world, unit.roots) if units[1:] else view.needs).items for unit in units}
             return front
-        blame = Blame(request, resolver, view, library.kernel_prefix is None)
-        faults = [blame.of(error) for error in output.errors]
+        blame = Blame(request, world, view, library)
+        faults = [blame.of(error) for error in outputs[-1].errors]
         faults += [sibling for fault in faults for sibling in blame.siblings(fault)]
+        front.lacking |= blame.lacking
         front.depends_on_generation |= any(not fault.is_syntax for fault in faults)
-        faults = _reported(front, faults, is_sure=not any(_is_implied(culprit) for culprit in banned))
-        kernels = [k for k in kernels if not _fails(request, resolver, k.item, faults, banned, front.failures)]
-        helpers = [helper for helper in helpers if not _fails(request, resolver, helper, faults, banned, {})]
-        if not (kernels or helpers) or any(fault.culprit is None for fault in faults):
+        faults = _reported(front, faults, is_sure=not any(_is_implied(culprit) for culprit in world.banned))
+        front.failures |= {unit: reason for unit in units if (reason := _failure(world, unit, faults))}
+        units = [unit for unit in units if unit not in front.failures]
+        if not units or any(fault.culprit is None for fault in faults):
             return front
-        banned.update(fault.culprit for fault in faults)
-    front.failures.update({kernel.key: "other code in its crate does not compile" for kernel in kernels})
+        world.banned.update(fault.culprit for fault in faults)
+    front.failures |= dict.fromkeys(units, "other code in its crate does not compile")
     return front
 
 
-def device_functions(request: Request) -> list[Item]:
-    resolver, kernels = Resolver(request.analysis.program), {kernel.item for kernel in request.analysis.kernels}
-    return [
-        item
-        for item in request.crate.functions()
-        if item not in kernels and Meaning.DEVICE in attributes_of(item, resolver)
-    ]
+async def _compile_crates(request: Request, view: View, library: Library, run: Rustc) -> list[rustc.Output]:
+    """Up to the first that fails."""
+    outputs: dict[Crate, rustc.Output] = {}
+    files: dict[str, bytes] = {}
+    for crate in view.needs.crates:
+        files |= view.rendered(crate)
+        before = tuple(
+            ((f"{other.spec.name}-{index}", *(n for n, used in crate.externs.items() if used is other)), made.metadata)
+            for index, (other, made) in enumerate(outputs.items())
+        )
+        is_dependency = crate is not view.needs.crates[-1]
+        call = rustc.Call(crate.spec.root, tuple(files.items()), flags(request, crate, library), before, is_dependency)
+        outputs[crate] = await run(call)
+        if outputs[crate].errors:
+            break
+    return list(outputs.values())
+
+
+def flags(request: Request, crate: Crate, library: Library) -> tuple[str, ...]:
+    spec, externs = crate.spec, dict(library.externs)
+    origin = request.project.origins[spec.root]
+    aliases = {alias: externs[name] for alias, name in spec.renamed.items() if alias != name and name in externs}
+    configured = " ".join(request.project.build.rustflags)
+    return (
+        f"--crate-name={spec.name}",
+        f"--edition={origin.package.edition if origin.package else 2024}",
+        *(f'--cfg=feature="{feature}"' for feature in sorted(origin.features.own)),
+        *(f"--cfg={name}" for name in re.findall(r"--cfg[= ](\S+)", configured)),
+        *(f"--extern={alias}={path}" for alias, path in aliases.items()),
+        *(rustc.DEBUG if request.debug else rustc.PREVIEW),
+        *library.flags,
+    )
+
+
+def _real_lines(request: Request, source: Source) -> tuple[Line | None, ...] | None:
+    if not isinstance(source, Derived):
+        return None
+    origins = (source.origin(source.code_on(line).start) for line in range(len(source.line_starts)))
+    return tuple(request.analysis.program.line(span) if span else None for span in origins)
 
 
 def _is_implied(culprit: object) -> bool:
@@ -92,19 +129,11 @@ def _reported(front: Front, faults: list[Blamed], is_sure: bool) -> list[Blamed]
     return faults
 
 
-def _fails(
-    request: Request,
-    resolver: Resolver,
-    root: Item,
-    faults: list[Blamed],
-    banned: set[object],
-    failures: dict[str, str],
-) -> bool:
-    needs = Needs(request.crate, resolver, [root], banned)
+def _failure(world: World, unit: Unit, faults: list[Blamed]) -> str | None:
+    needs = Needs(world, unit.roots)
     for fault in faults:
         culprit = fault.culprit
         is_used = culprit.name in needs.words if isinstance(culprit, Import) else culprit in needs.items
         if culprit is None or (is_used and not _is_implied(culprit)):
-            failures[root.key] = fault.limit or HAS_ERRORS
-            return True
-    return False
+            return fault.limit or HAS_ERRORS
+    return None

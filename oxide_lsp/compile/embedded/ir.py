@@ -4,7 +4,7 @@ Only the outline is parsed. Instructions stay text, so IR from an LLVM newer tha
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,9 @@ _TYPE = re.compile(r"\n(%.* = type .*)")
 _GROUP = re.compile(r"\nattributes #(\d+) = \{(.*)\}")
 _METADATA = re.compile(r"\n!(\d+) = (.*)")
 _USE = re.compile(rf"@({NAME})")
+_PRIVATE = re.compile(rf'%{NAME}|"[^"\n]*"|!\d+|@(?:(?:vtable|str)\.)?\d+\b')
+_METADATA_OF_A_MODULE = 10_000_000
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _RESULT = re.compile(r"(\{.*\}|<.*>|\[.*\]|\S+) $")
 _FIRST_TYPE = re.compile(r"\{.*\}|<.*>|\[.*\]|\S+")
 
@@ -41,16 +44,7 @@ class Function:
 
     @cached_property
     def _split(self) -> tuple[list[str], str]:
-        found, depth, start = [], 0, 0
-        for token in re.finditer(r'"[^"]*"|[][(){}<>,]', self.rest):
-            if depth == 0 and token[0] in ",)":
-                found.append(self.rest[start : token.start()].strip())
-                start = token.end()
-                if token[0] == ")":
-                    break
-            else:
-                depth += (token[0] in "([{<") - (token[0] in ")]}>")
-        return [parameter for parameter in found if parameter], self.rest[start:]
+        return split(self.rest)
 
     @property
     def parameters(self) -> list[str]:
@@ -59,6 +53,10 @@ class Function:
     @property
     def parameter_types(self) -> list[str]:
         return [match[0] for parameter in self.parameters if (match := _FIRST_TYPE.match(parameter))]
+
+    @property
+    def returns_in_memory(self) -> bool:
+        return bool(self.parameters) and " sret(" in self.parameters[0]
 
     @property
     def subprogram(self) -> str | None:
@@ -72,9 +70,13 @@ class Module:
     variables: Mapping[str, str]
     types: list[str]
     metadata: Mapping[str, str]
+    units: list[str]
+    """Its compile units, as references to metadata."""
 
 
-def parse(text: str) -> Module:
+def parse(text: str, number: int = 0) -> Module:
+    """Modules that are to be merged need different numbers, which keep their private names apart."""
+    text = _set_apart(text, number) if number else text
     text, _, metadata = text.partition("\n!")
     groups = {number: frozenset(words.split()) for number, words in _GROUP.findall(text)}
 
@@ -85,9 +87,57 @@ def parse(text: str) -> Module:
     functions = {n: Function(n, prefix, rest, None, attributes(rest)) for prefix, n, rest in _DECLARE.findall(text)}
     for prefix, name, rest, body in _DEFINE.findall(text):
         functions[name] = Function(name, prefix, rest, body, attributes(rest))
+    units = re.search(r"llvm\.dbg\.cu = !\{(.*)\}", metadata)
+    nodes = dict(_METADATA.findall(f"\n!{metadata}"))
+    return Module(functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), nodes, [units[1]] if units else [])
+
+
+def _set_apart(text: str, number: int) -> str:
+    types = {line.partition(" = type ")[0] for line in _TYPE.findall(text)}
+
+    def changed(match: re.Match[str]) -> str:
+        word = match[0]
+        if word[0] == "!":
+            return f"!{int(word[1:]) + number * _METADATA_OF_A_MODULE}"
+        if word[0] == "@" or word in types:
+            return f'{word[0]}"{word[1:].strip(chr(34))}.{number}"'
+        return word
+
+    return _PRIVATE.sub(changed, text)
+
+
+def merged(modules: Sequence[Module]) -> Module:
+    """One module, in which a definition goes before any declaration."""
+    if len(modules) == 1:
+        return modules[0]
+    functions = sorted((f for module in modules for f in module.functions.values()), key=lambda f: f.body is not None)
+    variables = [pair for module in modules for pair in module.variables.items()]
     return Module(
-        functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), dict(_METADATA.findall(f"\n!{metadata}"))
+        {function.name: function for function in functions},
+        dict(sorted(variables, key=lambda pair: not pair[1].startswith("external"))),
+        [line for module in modules for line in module.types],
+        {number: node for module in modules for number, node in module.metadata.items()},
+        [unit for module in modules for unit in module.units],
     )
+
+
+def split(text: str) -> tuple[list[str], str]:
+    """The entries of a list whose `(` came just before, and what follows its `)`."""
+    found, depth, start = [], 0, 0
+    for token in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
+        if depth == 0 and token[0] in ",)":
+            found.append(text[start : token.start()].strip())
+            start = token.end()
+            if token[0] == ")":
+                break
+        else:
+            depth += (token[0] in "([{<") - (token[0] in ")]}>")
+    return [entry for entry in found if entry], text[start:]
+
+
+def unescaped(text: str) -> bytes:
+    """The bytes of a string's contents."""
+    return _ESCAPE.sub(lambda match: b"\\" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), text.encode())
 
 
 def uses(text: str) -> Iterable[str]:

@@ -10,27 +10,28 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from oxide_lsp.compile.embedded import ir
 from oxide_lsp.compile.result import Line
 
 _FIELD = {name: re.compile(rf"{name}: !?(\d+)") for name in ("line", "scope", "inlinedAt", "file")}
 _FILE = re.compile(r'filename: "([^"]*)", directory: "([^"]*)"')
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _LOCATION = re.compile(r", !dbg !(\d+)")
 _BARE_CALL = re.compile(r"^(  (?:\S+ = )?(?:tail )?call (?!.*!dbg ).*)$", re.MULTILINE)
 _FIRST_FREE = 10
 
 Chain = tuple[Line, ...]
+Files = Mapping[str, tuple[Line | None, ...] | None]
+"""The user's files. One that we derived comes with the real line behind each of its own."""
 
 
 def _unescape(path: str) -> str:
-    data = _ESCAPE.sub(lambda match: b"/" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), path.encode())
-    return data.decode(errors="replace")
+    return ir.unescaped(path).decode(errors="replace").replace("\\", "/")
 
 
 class Locations:
     """The user's lines behind each location of a module."""
 
-    def __init__(self, metadata: Mapping[str, str], files: frozenset[str]) -> None:
+    def __init__(self, metadata: Mapping[str, str], files: Files) -> None:
         self._metadata, self._files = metadata, files
         self._chains: dict[str, Chain] = {}
         self._paths: dict[str, str] = {}
@@ -42,8 +43,9 @@ class Locations:
         if node not in self._chains:
             path = self._path(node)
             line = int(self._field(node, "line") or 0) if path in self._files else 0
-            own = ((path, line - 1),) if line else ()
-            self._chains[node] = own + self.chain(self._field(node, "inlinedAt"))
+            behind = self._files.get(path)
+            real = None if not line else (path, line - 1) if behind is None else behind[min(line, len(behind)) - 1]
+            self._chains[node] = ((real,) if real else ()) + self.chain(self._field(node, "inlinedAt"))
         return self._chains[node]
 
     def inlined(self, node: str) -> Chain:
@@ -123,13 +125,13 @@ class LineTable:
         return self._nodes.setdefault(text, _FIRST_FREE + len(self._nodes))
 
 
-def full_debug_information(module_text: str, metadata: Mapping[str, str]) -> str:
+def full_debug_information(module: ir.Module) -> str:
     """rustc's own metadata, as the DWARF 2 that ptxas reads."""
-    units = re.search(r"^!llvm\.dbg\.cu = .*$", module_text, re.MULTILINE)
+    metadata = module.metadata
     free = max(map(int, metadata), default=0) + 1
     return "\n".join(
         [
-            units[0] if units else "",
+            f"!llvm.dbg.cu = !{{{', '.join(module.units)}}}",
             f"!llvm.module.flags = !{{!{free}, !{free + 1}}}",
             f'!{free} = !{{i32 2, !"Debug Info Version", i32 3}}',
             f'!{free + 1} = !{{i32 2, !"Dwarf Version", i32 2}}',

@@ -1,21 +1,17 @@
 """Optimise a lowered module and emit PTX. This runs in a worker, because LLVM may abort."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-from oxide_analyzers.ptx import listing
+from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile.embedded import ir, maths
 from oxide_lsp.compile.embedded.llvm_toolchain import ToolchainLlvm, find_library
 from oxide_lsp.errors import ToolError
 
 TRIPLE = "nvptx64-nvidia-cuda"
-# The oldest PTX version that has each architecture, or that has all our instructions.
-_PTX_VERSIONS = {100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
-_OLDEST_PTX = 80
 
 
 class Llvm(Hashable, Protocol):
@@ -50,13 +46,12 @@ def warm_up(options: Options) -> None:
 
 def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Options) -> Emitted:
     llvm = _choose(options.choice, options.sysroot, options.rustc_llvm)
-    if from_libdevice and options.libdevice is not None:
-        text += "\n" + maths.definitions(_libdevice(llvm, options.libdevice), [name for name, _ in from_libdevice])
-    else:
-        text += "".join(f"\n{declaration}" for _, declaration in from_libdevice)
-    number = int(re.sub(r"\D", "", options.arch))
-    version = max(_PTX_VERSIONS.get(number, _OLDEST_PTX), 88 * options.arch.endswith("f"))
-    ptx = llvm.emit(text, TRIPLE, options.arch, f"+ptx{version}", 0 if options.debug else 3)
+    library = _libdevice(llvm, options.libdevice) if from_libdevice and options.libdevice else None
+    defined = [name for name, _ in from_libdevice if library and name in library.functions]
+    text += "".join(f"\n{declaration}" for name, declaration in from_libdevice if name not in defined)
+    text += f"\n{maths.definitions(library, defined)}" if library else ""
+    features = f"+ptx{architecture.oldest_ptx(options.arch).replace('.', '')}"
+    ptx = llvm.emit(text, TRIPLE, options.arch, features, 0 if options.debug else 3)
     return Emitted(listing.Listing(ptx, ()) if options.debug else listing.without_line_tables(ptx), llvm.label)
 
 

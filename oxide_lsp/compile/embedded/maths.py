@@ -2,12 +2,14 @@
 
 import re
 
+from oxide_analyzers.ptx.symbols import demangle
 from oxide_lsp.compile.embedded import ir
 
 _FUNCTIONS = (
     "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 fdim fmod hypot "
     "ldexp lgamma log log10 log1p log2 pow powi sin sinh tan tanh tgamma"
 ).split()
+_ONLY_FROM_LIBM = "ceil copysign fabs floor fma fmax fmin rint round sqrt trunc".split()
 _INTRINSIC = re.compile(r"llvm\.(\w+)\.f(32|64)(?:\.i32)?")
 _REMAINDER = re.compile(r"= frem (?:\w+ )*?(float|double) ([^,]+), ([^,\n]+)")
 _ATTACHMENT = re.compile(r",? ![\w.]+ !\d+| #\d+")
@@ -15,7 +17,12 @@ PREFIX = "__nv_"
 
 
 def replacement(name: str) -> str | None:
-    """The libdevice function for an LLVM intrinsic or a function of C's maths library."""
+    """The libdevice function for an LLVM intrinsic or a function of C's or Rust's `libm`."""
+    if name.startswith(PREFIX):
+        return name
+    if (path := demangle(name).path).startswith("libm::math::"):  # cuda-oxide does not compile that crate either
+        name = path.rpartition("::")[2]
+        return PREFIX + name if name.removesuffix("f") in _ONLY_FROM_LIBM else replacement(name)
     if match := _INTRINSIC.fullmatch(name):
         return f"{PREFIX}{match[1]}{'f' * (match[2] == '32')}" if match[1] in _FUNCTIONS else None
     return f"{PREFIX}{name}" if name in _FUNCTIONS or name.removesuffix("f") in _FUNCTIONS else None

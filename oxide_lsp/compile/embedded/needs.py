@@ -5,8 +5,8 @@ macro call when in doubt.
 """
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from tree_sitter import Node
@@ -16,9 +16,10 @@ from oxide_analyzers.model.program import Crate, Item, Scope, included_path
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import GLOB, Import, invocation
 from oxide_analyzers.syntax.nodes import Path
+from oxide_analyzers.text import Source
 
-LINKED = frozenset({"core", "cuda_device", "cuda_macros"})
-"""The crates that a device view has. The resolver calls `std` and `alloc` `core`."""
+API = frozenset({"core", "cuda_device", "cuda_macros"})
+"""The crates that every device view has. The resolver calls `std` and `alloc` `core`."""
 
 _UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "macro_invocation", "impl_item")
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\br(#*)".*?"\1|\'(?:\\.|[^\'\\])\'|"(?:[^"\\]|\\.)*+"', re.DOTALL)
@@ -36,7 +37,7 @@ class Mentions:
 
 @lru_cache(maxsize=4096)
 def mentions(text: bytes) -> Mentions:
-    code = _NOT_CODE.sub(" ", text.decode()).replace("r#", "")
+    code = _NOT_CODE.sub(" ", text.decode()).replace("r#", "").replace("$crate", "crate")
     paths, words, called = set[Path](), set[str](), set[str]()
     for dot, written, call in set(_PATH.findall(code)):
         path = tuple(segment.strip() for segment in written.split("::"))
@@ -48,27 +49,59 @@ def mentions(text: bytes) -> Mentions:
     return Mentions(frozenset(paths), frozenset(words), frozenset(bound - called))
 
 
+def with_dependencies(crate: Crate) -> list[Crate]:
+    """A crate, and then the local crates that it can name or that those can."""
+    found = [crate]
+    for user in found:
+        found += [used for used in dict.fromkeys(user.externs.values()) if used not in found]
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    """What the views of one crate are cut from."""
+
+    crates: list[Crate]
+    resolver: Resolver
+    linked: frozenset[str]
+    """The outside crates that are there."""
+    banned: set[object] = field(default_factory=set)
+    """Items and imports to leave out even if they seem to be needed."""
+
+    @property
+    def imports(self) -> list[tuple[Scope, Source, Import]]:
+        return [entry for crate in self.crates for entry in crate.imports]
+
+
 class Needs:
-    def __init__(self, crate: Crate, resolver: Resolver, roots: Iterable[Item], banned: Collection[object]) -> None:
-        """`banned` are items and imports to leave out even if they seem to be needed."""
+    def __init__(self, world: World, roots: Iterable[Item]) -> None:
         self.items: set[Item] = set()
         self.words: set[str] = set()
-        self._crate, self._resolver, self._banned = crate, resolver, banned
-        self._renamed = {entry.name: entry.path for _, _, entry in crate.imports if entry.path[-1:] != (entry.name,)}
+        self._world, self._resolver, self._banned, self._imports = world, world.resolver, world.banned, world.imports
+        self._renamed = {entry.name: entry.path for _, _, entry in self._imports if entry.path[-1:] != (entry.name,)}
         self._members: dict[Item | None, list[Item]] = {}
-        for item in crate.items:
+        for item in (item for crate in world.crates for item in crate.items):
             self._members.setdefault(item.owner, []).append(item)
         self._add(roots)
-        unnamed = [item for item in crate.items if item.owner or item.kind in _UNNAMED]
-        while fresh := [item for item in unnamed if self._is_implied(item)]:
+        unnamed = {crate: [i for i in crate.items if i.owner or i.kind in _UNNAMED] for crate in world.crates}
+        while fresh := [item for crate in self._reached() for item in unnamed[crate] if self._is_implied(item)]:
             self._add(fresh)
+
+    def _reached(self) -> list[Crate]:
+        """The crates that have needed code, or that may give it a trait or a macro."""
+        crates = self._world.crates
+        owners = {item.scope.crate for item in self.items} if crates[1:] else set()
+        used = (e for s, _, e in self._imports if s.crate in owners and (e.name in self.words or _is_unnamed(e)))
+        imported = {segment for entry in used for segment in entry.path[:2]}
+        named = {other for crate in owners for name, other in crate.externs.items() if name in imported}
+        return [crate for crate in crates if crate is crates[0] or crate in owners | named]
 
     @cached_property
     def imports(self) -> set[Import]:
         """Those of the modules that kept code is in, or that a kept path goes through."""
         scopes = {scope for item in self.items for scope in _enclosing(item.scope)}
         words, found = set(self.words), set[Import]()
-        waiting = list(self._crate.imports)
+        waiting = self._imports
         while ready := [(s, e) for s, _, e in waiting if s in scopes or s.item is None or s.item.name in words]:
             taken = {entry for _, entry in ready}
             waiting = [one for one in waiting if one[2] not in taken]
@@ -76,11 +109,26 @@ class Needs:
             words.update(segment for entry in found for segment in entry.path)
         return found
 
+    @cached_property
+    def crates(self) -> list[Crate]:
+        """Those to compile, each after the ones that it names."""
+        words = self.words | {segment for entry in self.imports for segment in entry.path}
+        ordered: dict[Crate, bool] = {}
+
+        def visit(crate: Crate) -> None:
+            ordered[crate] = False
+            for used in (used for name, used in crate.externs.items() if name in words and used not in ordered):
+                visit(used)
+            ordered[crate] = ordered.pop(crate)
+
+        visit(self._world.crates[0])
+        return list(ordered)
+
     def _add(self, items: Iterable[Item]) -> None:
         waiting = list(items)
         while waiting:
             item = waiting.pop()
-            if item in self.items or item in self._banned or item.scope.crate is not self._crate:
+            if item in self.items or item in self._banned:
                 continue
             self.items.add(item)
             if item.owner is not None:
@@ -127,7 +175,7 @@ class Needs:
         if item.kind == "foreign_mod_item":
             return any(nodes.name(name) in self.words for name in _foreign_names(item))
         if item.kind == "enum_item":  # its variants may be imported
-            return any(item.name in entry.path for _, _, entry in self._crate.imports if entry.name != item.name)
+            return any(item.name in entry.path for _, _, entry in self._imports if entry.name != item.name)
         if item.kind == "macro_invocation":
             return self._may_define(item)
         return item.kind == "impl_item" and not item.node.has_error and self._applies(item)
@@ -137,7 +185,8 @@ class Needs:
             return not call.node.has_error
         path = nodes.path_of(nodes.field(invocation(call.declaration), "macro"))
         macro = self._resolver.resolve(call.scope, path, Space.MACRO)
-        return isinstance(macro, Item) and b"#[kernel" not in macro.text + call.text
+        is_expanded = call in call.scope.crate.expansions
+        return isinstance(macro, Item) and not is_expanded and b"#[kernel" not in macro.text + call.text
 
     def _applies(self, impl: Item) -> bool:
         """An `impl` matters unless its trait or its type is the host's."""
@@ -150,9 +199,7 @@ class Needs:
 
     def _has(self, target: Target | None) -> bool:
         if isinstance(target, tuple):
-            return target[0] in LINKED
-        if isinstance(target, Scope):
-            return target.crate is self._crate
+            return target[0] in self._world.linked
         return not isinstance(target, Item) or target in self.items
 
     def _needs_import(self, scope: Scope, entry: Import) -> bool:
@@ -160,12 +207,13 @@ class Needs:
             return False
         targets = [target for space in Space if (target := self._resolver.resolve(scope, entry.path, space))]
         if entry.name in self.words:
-            return not targets or any(
-                not isinstance(t, Item) or t in self.items or t.scope.crate is not self._crate for t in targets
-            )
-        # A trait is used without being named, and so is whatever a glob or an `extern crate` brings.
-        is_unnamed = entry.name in (GLOB, "_") or entry.name[0].isupper() or entry.statement.kind != "use_declaration"
-        return is_unnamed and any(self._has(target) for target in targets)
+            return not targets or any(not isinstance(target, Item) or target in self.items for target in targets)
+        return _is_unnamed(entry) and any(self._has(target) for target in targets)
+
+
+def _is_unnamed(entry: Import) -> bool:
+    """A trait is used without being named, and so is whatever a glob or an `extern crate` brings."""
+    return entry.name in (GLOB, "_") or entry.name[0].isupper() or entry.statement.kind != "use_declaration"
 
 
 def _enclosing(scope: Scope | None) -> Iterable[Scope]:

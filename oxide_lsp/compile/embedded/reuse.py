@@ -7,10 +7,19 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.model.program import Crate, Item, Program
-from oxide_lsp.compile.result import Entry, Line
+from oxide_analyzers.text import Derived
+from oxide_lsp.compile.result import Entry, Line, Remark
 
-Result = list[Entry] | str
-"""A kernel's entries, or why it has none. A helper that compiles has an empty list."""
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    reason: str
+    remark: Remark | None = None
+    """Set where it is the user's error."""
+
+
+Result = list[Entry | Failure]
+"""What became of each entry of a unit. A helper that compiles has an empty list."""
 
 _MAX_KEPT = 2048
 
@@ -31,9 +40,12 @@ class _Used:
     text: bytes
     path: str
     lines: range
+    origins: object = None
 
 
 def _used(item: Item) -> _Used:
+    if isinstance(item.source, Derived):  # its lines move apart from each other
+        return _Used(item.text, item.source.path, range(0), item.source.origins)
     first, last = (item.source.line_of(offset) for offset in (item.declaration.start, item.node.end_byte))
     return _Used(item.text, item.source.path, range(first, last + 1))
 
@@ -55,15 +67,22 @@ class Reuse:
         if (context, root.key) not in self._kept:
             return None
         used, result = self._kept[context, root.key]
-        now = {key: _used(program.items[key]) for key in used if key in program.items}
-        if any(key not in now or now[key].text != one.text for key, one in used.items()):
+        now = {key: _used(item) for key in used if (item := root if key == root.key else program.items.get(key))}
+        if any(key not in now or (now[key].text, now[key].origins) != (u.text, u.origins) for key, u in used.items()):
             return None
-        if isinstance(result, str) or now == used:
+        if now == used:
             return result
 
         def moved(line: Line) -> Line:
             key = next((k for k, one in used.items() if one.path == line[0] and line[1] in one.lines), None)
             return line if key is None else (line[0], line[1] - used[key].lines.start + now[key].lines.start)
 
-        chains = {chain: tuple(map(moved, chain)) for chain in {c for entry in result for c in entry.origins}}
-        return [replace(entry, origins=tuple(chains[chain] for chain in entry.origins)) for entry in result]
+        def shifted(one: Entry | Failure) -> Entry | Failure:
+            if isinstance(one, Failure):
+                return replace(
+                    one, remark=one.remark and replace(one.remark, lines=tuple(map(moved, one.remark.lines)))
+                )
+            chains = {chain: tuple(map(moved, chain)) for chain in set(one.origins)}
+            return replace(one, origins=tuple(chains[chain] for chain in one.origins))
+
+        return [shifted(one) for one in result]

@@ -4,18 +4,18 @@ import asyncio
 import contextlib
 import json
 import posixpath
-import re
 import sys
 import tempfile
 from asyncio.subprocess import Process
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any
 
 from oxide_analyzers.text import Source
+from oxide_lsp.compile import messages
 from oxide_lsp.compile.embedded.library import COMMON_FLAGS
+from oxide_lsp.compile.messages import Error
 from oxide_lsp.compile.toolchain import OFFLINE, Toolchain
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
@@ -31,34 +31,25 @@ _ALWAYS = (
     "-Ccodegen-units=1",
 )
 _ENVIRONMENT = {**OFFLINE, "RUSTC_ICE": "0"}
-_SUMMARY = re.compile(r"aborting due to|Some errors have detailed|For more information about")
-
-Point = tuple[int, int]
-"""A line and a byte column, both from 0."""
 
 
 @dataclass(frozen=True, slots=True)
-class Label:
-    path: str
-    start: Point
-    end: Point
-    text: str
+class Call:
+    """One run of rustc."""
 
-
-@dataclass(frozen=True, slots=True)
-class Error:
-    code: str | None
-    message: str
-    place: Label | None
-    others: tuple[Label, ...]
-    notes: tuple[str, ...]
-    has_suggestion: bool
+    root: str
+    files: tuple[tuple[str, bytes], ...]
+    flags: tuple[str, ...]
+    crates: tuple[tuple[tuple[str, ...], bytes], ...]
+    """The metadata of each local crate that was compiled before, with the names that this one has for it."""
+    is_dependency: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Output:
     ir: str | None
     errors: tuple[Error, ...]
+    metadata: bytes = b""
 
 
 class Rustc:
@@ -75,90 +66,57 @@ class Rustc:
             with contextlib.suppress(ToolError):
                 await process.kill(await waiting[1])
 
-    async def run(
-        self, toolchain: Toolchain, files: Mapping[str, bytes], root: str, flags: Sequence[str], timeout: float
-    ) -> Output:
+    async def run(self, toolchain: Toolchain, call: Call, timeout: float) -> Output:
         with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-            for path, data in files.items():
+            for path, data in call.files:
                 copy = _mirror(scratch, path)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(data)
-            places = [f"--remap-path-prefix={scratch}={PurePath(root).anchor}", f"--out-dir={scratch}"]
-            arguments = [str(_mirror(scratch, root)), *_ALWAYS, *COMMON_FLAGS, *flags, *places]
+            arguments = [str(_mirror(scratch, call.root)), *_ALWAYS, *COMMON_FLAGS, *call.flags, f"--out-dir={scratch}"]
+            arguments += [f"--remap-path-prefix={scratch}={PurePath(call.root).anchor}", f"-Ldependency={scratch}"]
+            for (name, *aliases), data in call.crates:
+                linked = Path(scratch, f"lib{name}.rmeta")
+                linked.write_bytes(data)
+                arguments += [f"--extern={alias}={linked}" for alias in aliases]
+            metadata = Path(scratch, "own.rmeta")
+            arguments += [f"--emit=metadata={metadata}", f"-Cmetadata={call.root}"] * call.is_dependency
             try:
-                return _output(await self._finished(toolchain, arguments, timeout), files)
+                done = await self._finished(toolchain, arguments, timeout)
             except process.TimedOutError as error:
                 raise ToolError(f"{error}; look for an endless constant or macro, or raise `compile.timeout`") from None
+            if done.status == 0:
+                return Output(done.stdout, (), metadata.read_bytes() if call.is_dependency else b"")
+        return Output(None, _errors(done, {path: Source(path, data) for path, data in call.files}))
 
     async def _finished(self, toolchain: Toolchain, arguments: list[str], timeout: float) -> process.Finished:
         rustc = toolchain.rustc
+        afresh = partial(process.run, [rustc, *arguments], timeout=timeout, cwd=folders.cache(), env=_ENVIRONMENT)
         # A wrapper may want to see its arguments, and a line break cannot be written in a file of them.
         if not self._standby or rustc.parent != toolchain.sysroot / "bin" or "\n" in "".join(arguments):
-            return await process.run([rustc, *arguments], timeout=timeout, cwd=folders.cache(), env=_ENVIRONMENT)
+            return await afresh()
         start = partial(process.start, [rustc, "@/dev/stdin"], folders.cache(), _ENVIRONMENT, piped=True)
         if self._waiting is not None and self._waiting[0] != rustc:
             await self.close()
         waiting, self._waiting = self._waiting, None
         started = await (waiting[1] if waiting else start())
         try:
-            started = started if started.returncode is None else await start()
-            return await process.finish(started, rustc.name, timeout, "\n".join(arguments).encode())
+            given = "\n".join(arguments).encode() if started.returncode is None else None
+            done = await process.finish(started, rustc.name, timeout, given)
+            return await afresh() if given is None or process.was_killed(done.status) else done
         finally:
             self._waiting = self._waiting or (rustc, asyncio.ensure_future(start()))
-
-
-def _output(done: process.Finished, files: Mapping[str, bytes]) -> Output:
-    if done.status == 0:
-        return Output(done.stdout, ())
-    errors = tuple(_errors(done.stderr, {path: Source(path, data) for path, data in files.items()}))
-    if done.status != 1 or not errors:
-        raise ToolError(f"rustc crashed ({done.last_words}); try another toolchain with `compile.rustc`")
-    return Output(None, errors)
 
 
 def _mirror(scratch: str, path: str) -> Path:
     return Path(scratch, *PurePath(path).parts[1:])
 
 
-def _errors(printed: str, sources: Mapping[str, Source]) -> Iterator[Error]:
-    for line in printed.splitlines():
-        message = json.loads(line) if line.startswith('{"$message_type"') else {}
-        if message.get("level") != "error" or _SUMMARY.match(message["message"]):
-            continue
-        spans = sorted(message["spans"], key=lambda span: not span["is_primary"])
-        helps = [child for child in message["children"] if child["level"] in ("help", "note")]
-        labels = [label for span in spans if (label := _label(span, sources))]
-        # An error inside a library's generic code is placed where the user's code asked for it.
-        labels = labels or [label for child in helps for span in child["spans"] if (label := _label(span, sources))]
-        yield Error(
-            (message["code"] or {}).get("code"),
-            message["message"],
-            labels[0] if labels else None,
-            tuple(label for label in labels[1:] if label.text),
-            tuple(_note(child) for child in helps if child["level"] == "help"),
-            any(span["suggested_replacement"] for child in helps for span in child["spans"]),
-        )
+def _errors(done: process.Finished, sources: Mapping[str, Source]) -> tuple[Error, ...]:
+    def find(name: str) -> Source | None:
+        return sources.get(posixpath.normpath(name.replace("\\", "/")))
 
-
-def _note(child: Mapping[str, Any]) -> str:
-    suggestions = [text.strip() for span in child["spans"] if (text := span["suggested_replacement"])]
-    return f"help: {child['message']}" + (f": `{suggestions[0]}`" if len(suggestions) == 1 else "")
-
-
-def _label(span: Mapping[str, Any], sources: Mapping[str, Source]) -> Label | None:
-    """A span in the user's files: itself, or the macro call that it was expanded from."""
-    text = span["label"] or ""
-    while (source := sources.get(_normal(span["file_name"]))) is None:
-        if not span["expansion"]:
-            return None
-        span = span["expansion"]["span"]
-
-    def point(offset: int) -> Point:
-        line = source.line_of(offset)
-        return line, offset - source.line_starts[line]
-
-    return Label(source.path, point(span["byte_start"]), point(span["byte_end"]), text)
-
-
-def _normal(name: str) -> str:
-    return posixpath.normpath(name.replace("\\", "/"))
+    printed = (json.loads(line) for line in done.stderr.splitlines() if line.startswith('{"$message_type"'))
+    errors = tuple(error for message in printed if (error := messages.error(message, find)))
+    if done.status != 1 or not errors:
+        raise ToolError(f"rustc crashed ({done.last_words}); try another toolchain with `compile.rustc`")
+    return errors

@@ -1,9 +1,10 @@
 """A crate's device view: its files with the host code blanked, and every line and column in place."""
 
 import json
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tree_sitter import Node
@@ -11,13 +12,15 @@ from tree_sitter import Node
 from oxide_analyzers.flow.trace import Contract
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.model.names import Resolver, Space
-from oxide_analyzers.model.program import Item, Scope
+from oxide_analyzers.model.names import Space
+from oxide_analyzers.model.program import Crate, Item, Scope
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import Attribute, Declaration, Import
 from oxide_analyzers.text import Source
-from oxide_lsp.compile.embedded.lower import SUPPORT_CRATE, Wanted
-from oxide_lsp.compile.embedded.needs import Needs
+from oxide_lsp.compile.embedded.lower import CONSTANT_SECTION, Wanted
+from oxide_lsp.compile.embedded.needs import API, Needs, World
+from oxide_lsp.compile.embedded.source import SUPPORT_CRATE
+from oxide_lsp.compile.embedded.units import KERNEL_PREFIX, Unit, entry_name
 from oxide_lsp.compile.result import Request
 
 _MACROS = {
@@ -28,9 +31,9 @@ _MACROS = {
     Meaning.BOUNDS,
     Meaning.CLUSTER_SHAPE,
     Meaning.COOPERATIVE,
+    Meaning.CONSTANT,
     Meaning.OTHER_ATTRIBUTE,
 }
-_DERIVES = {"Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"}
 _STATIC = re.compile(rb"\bstatic\s+mut\s+(\$?[\w\x80-\xff]+)\s*:")
 _UNROLL = re.compile(rb"#\s*\[\s*unroll\b[^\]]*\]")
 _CRATE_DOC = re.compile(rb"^#!\[doc\b[^\]]*\]", re.MULTILINE)
@@ -39,7 +42,7 @@ _TAIL = re.compile(rb"\s*,")
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    kernel: Kernel
+    unit: Unit
     wanted: Wanted
     contract: Contract
 
@@ -77,32 +80,46 @@ class ViewFile:
 
 
 class View:
-    def __init__(
-        self,
-        request: Request,
-        resolver: Resolver,
-        kernels: Sequence[Kernel],
-        roots: Sequence[Item],
-        banned: Collection[object],
-        kernel_prefix: str | None,
-    ) -> None:
+    def __init__(self, request: Request, world: World, units: Sequence[Unit], kernel_prefix: str | None) -> None:
         """With no `kernel_prefix` there are no macros, and the view does their work."""
-        crate = request.crate
-        self.files = {path: ViewFile(parsed.source) for path, parsed in crate.files.items()}
-        self.needs = Needs(crate, resolver, [*roots, *(kernel.item for kernel in kernels)], banned)
+        self.needs = Needs(world, [root for unit in units for root in unit.roots])
+        self.files = {path: ViewFile(p.source) for crate in self.needs.crates for path, p in crate.files.items()}
+        self.items = [item for crate in self.needs.crates for item in crate.items]
         self.planned: list[Planned] = []
-        self._request, self._resolver, self._prefix = request, resolver, kernel_prefix
+        self.lost_derives: set[tuple[str, ...]] = set()
+        """What each derive macro that had to go resolves to."""
+        self._request, self._world, self._resolver, self._prefix = request, world, world.resolver, kernel_prefix
         self._removed = _MACROS if kernel_prefix is None else {Meaning.MODULE}
-        for item in crate.items:
-            if item in self.needs.items or self._is_loaded_module(item):
+        for item in self.items:
+            if expansion := item.scope.crate.expansions.get(item):
+                self._blank(item.source, item.node.start_byte, item.node.end_byte)
+                self._include(item, expansion, "")
+            elif item in self.needs.items or self._is_loaded_module(item):
                 self._keep(item)
             elif item.owner is None or item.owner in self.needs.items:
                 self._blank(item.source, item.declaration.start, item.node.end_byte)
         self._imports()
         for file in self.files.values():
             file.blanks += [match.span() for match in _CRATE_DOC.finditer(file.original.data)]
-        for kernel in kernels:
-            self._entries(kernel)
+        for item in {item for unit in units if unit.host and unit.kernel for item in _with_modules(unit.kernel.item)}:
+            self._publish(item)
+        for unit in units:
+            self._entries(unit)
+
+    def rendered(self, crate: Crate) -> dict[str, bytes]:
+        made = (item.source.path for item in self.items if item.scope.crate is crate)
+        return {path: self.files[path].render() for path in dict.fromkeys((*crate.files, *made))}
+
+    def _include(self, after: Item, source: Source, gates: str) -> None:
+        name = json.dumps(posixpath.basename(source.path), ensure_ascii=False)
+        self._insert(after.source, after.node.end_byte, f"{gates}include!({name});")
+
+    def _publish(self, item: Item) -> None:
+        """The launch methods reach a kernel wherever it is, so the maker of its instance must too."""
+        first = item.node.children[0]
+        if item.source.path in self.files and first.text != b"pub":
+            self._blank(item.source, *(first.byte_range if first.type == "visibility_modifier" else (0, 0)))
+            self._insert(item.source, first.start_byte, "pub")
 
     def _is_loaded_module(self, item: Item) -> bool:
         return item.inner is not None and bool(item.inner.items or item.inner.imports or item.declaration.members)
@@ -120,12 +137,14 @@ class View:
 
     def _keep(self, item: Item) -> None:
         for attribute in item.declaration.attributes:
-            if self._resolver.attribute(item.scope, attribute) in self._removed:
+            meaning = self._resolver.attribute(item.scope, attribute)
+            if meaning is Meaning.CONSTANT:
+                self._insert(item.source, item.node.start_byte, f'#[unsafe(link_section = "{CONSTANT_SECTION}")]')
+            if meaning in self._removed:
                 self._blank(item.source, attribute.node.start_byte, attribute.node.end_byte)
             elif attribute.path == ("derive",) and attribute.arguments is not None:
                 for run in nodes.split_tokens(attribute.arguments):
-                    if nodes.text(run[-1]) not in _DERIVES:
-                        self._blank_entry(item.source, run[0].start_byte, run[-1].end_byte)
+                    self._derive(item, run)
         if item.declaration.members is not None:
             return
         node, data = item.node, item.source.data
@@ -137,9 +156,17 @@ class View:
             for match in _UNROLL.finditer(data, node.start_byte, node.end_byte):
                 self._blank(item.source, *match.span())
 
+    def _derive(self, item: Item, run: list[Node]) -> None:
+        path = tuple(nodes.text(token) for token in run if token.type != "::")
+        target = self._resolver.resolve(item.scope, path, Space.MACRO)
+        found = target if isinstance(target, tuple) else path
+        if path[-1] not in nodes.STANDARD_DERIVES and found[0] not in self._world.linked - API:
+            self._blank_entry(item.source, run[0].start_byte, run[-1].end_byte)
+            self.lost_derives.update([found] if found[-1] != "DeviceCopy" else [])
+
     def _imports(self) -> None:
         statements: dict[Declaration, list[tuple[Source, Import, bool]]] = defaultdict(list)
-        for scope, source, entry in self._request.crate.imports:
+        for scope, source, entry in (one for crate in self.needs.crates for one in crate.imports):
             statements[entry.statement].append((source, entry, self._keeps_import(scope, entry)))
         for statement, leaves in statements.items():
             if not any(kept for _, _, kept in leaves):
@@ -154,32 +181,54 @@ class View:
             entry in self.needs.imports and self._resolver.meaning(scope, entry.path, Space.MACRO) not in self._removed
         )
 
-    def _entries(self, kernel: Kernel) -> None:
-        item, contract = kernel.item, self._request.analysis.traces[kernel.key].contract
+    def _entries(self, unit: Unit) -> None:
+        kernel, item = unit.kernel, unit.item
+        if kernel is None:
+            return
         context = kernel.options(Meaning.KERNEL).get("launch_context")
         if context and self._prefix is None:
-            binding = f"let {nodes.run_text(context)} = cuda_device::thread::__LAUNCH_CONTEXT;"
-            self._insert(item.source, nodes.field(item.node, "body").start_byte + 1, binding)
-        for name, callee in self._instances(kernel):
+            binding = f" let {nodes.run_text(context)} = cuda_device::thread::__LAUNCH_CONTEXT; ".encode()
+            insertion = (nodes.field(kernel.item.node, "body").start_byte + 1, binding)
+            insertions = self.files[kernel.item.source.path].insertions
+            insertions += [insertion] * (insertion not in insertions)
+        if unit.host is not None:
+            self.files[item.source.path] = ViewFile(item.source)
+            self.items.append(item)
+            at = item.source.data.index(KERNEL_PREFIX.encode()) + len(KERNEL_PREFIX)
+            self.files[item.source.path].insertions.append((at, f"r#{self._prefix or ''}".encode()))
+            self._include(unit.host, item.source, _gates(unit.host.declaration.attributes))
+            self._plan(unit, kernel, unit.number, unit.entry)
+            return
+        for name, callee in self._listed(kernel):
             digest = re.sub(r"\W", "_", item.key.removeprefix(kernel.crate.spec.root), flags=re.ASCII)
             shim = f"{SUPPORT_CRATE}_entry{digest}_{name}"
             indices = " ".join(map(str, range(len(kernel.parameters))))
             call = f"{SUPPORT_CRATE}::entry!({json.dumps(shim)}, {callee}, {indices});"
             self._insert(item.source, item.node.end_byte, _gates(item.declaration.attributes) + call)
-            line = (item.source.path, item.source.line_of(kernel.name_span.start))
-            wanted = Wanted(shim, name, tuple(kernel.parameter_names), line, contract.domain or 0)
-            self.planned.append(Planned(kernel, wanted, contract))
+            self._plan(unit, kernel, shim, name)
 
-    def _instances(self, kernel: Kernel) -> Iterator[tuple[str, str]]:
-        """The name of each entry, and the Rust that names its function."""
-        entry = re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", kernel.name, flags=re.ASCII)
+    def _plan(self, unit: Unit, kernel: Kernel, shim: str | int, name: str) -> None:
+        request = self._request
+        contract, line = request.analysis.traces[kernel.key].contract, request.analysis.program.line(kernel.name_span)
+        is_checked = not (kernel.is_unchecked or "CUDA_OXIDE_UNCHECKED_INDEXING" in request.project.build.env)
+        wanted = Wanted(shim, name, kernel.name, tuple(kernel.parameter_names), line, contract.domain or 0, is_checked)
+        self.planned.append(Planned(unit, wanted, contract))
+
+    def _listed(self, kernel: Kernel) -> Iterator[tuple[str, str]]:
+        """The name of each entry that needs no launch, and the Rust that names its function."""
         if not kernel.is_generic:
-            yield entry, f"r#{self._prefix or ''}{kernel.name}"
+            yield entry_name(kernel.name), f"r#{self._prefix or ''}{kernel.name}"
         for written in kernel.instantiations:
             suffix = re.sub(r"\W", "_", written.rpartition("::")[2], flags=re.ASCII)
             instance = f"{kernel.name}::<{' '.join(written.split())}>"
             wrapper = f"{self._prefix}{kernel.name}_{suffix}"
-            yield f"{entry}_{suffix}", f"r#{instance if self._prefix is None else wrapper}"
+            yield entry_name(kernel.name, suffix), f"r#{instance if self._prefix is None else wrapper}"
+
+
+def _with_modules(item: Item | None) -> Iterator[Item]:
+    while item is not None:
+        yield item
+        item = item.scope.item
 
 
 def _static_at(within: Node, offset: int) -> tuple[Node, int] | None:

@@ -5,6 +5,7 @@
 //! as the kernel macros name them, so that no CUDA toolkit is needed.
 #![no_std]
 
+use core::marker::PhantomData;
 use core::mem::{align_of, size_of};
 use cuda_device::{Barrier, SharedArray};
 
@@ -34,6 +35,38 @@ macro_rules! entry {
             }
         };
     };
+}
+
+/// The type of one parameter of a generic kernel, for rustc to infer.
+pub struct Slot<T>(PhantomData<fn(T) -> T>);
+
+impl<T> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slot<T> {}
+
+impl<T> Slot<T> {
+    pub const NEW: Self = Slot(PhantomData);
+
+    #[inline(always)]
+    pub fn tie(self, value: T) -> T {
+        value
+    }
+}
+
+/// Only its type matters: the code around it is compiled and never lowered.
+#[inline(never)]
+pub fn any<T>() -> T {
+    unsafe { core::hint::black_box(core::mem::MaybeUninit::uninit()).assume_init() }
+}
+
+/// The shim of an instance that was rebuilt from a launch. Lowering finds it by its number.
+#[inline(never)]
+pub fn instance<const NUMBER: usize, F: Fn(*const *const u8)>(run: F, table: *const *const u8) {
+    run(table)
 }
 
 pub struct Static<T>(pub *const T);

@@ -1,0 +1,122 @@
+"""Ids, barriers, warps, shared memory and debugging."""
+
+from oxide_lsp.compile.embedded.intrinsics.assembly import Body, assemble, forms, give
+from oxide_lsp.compile.embedded.intrinsics.table import Stub, row
+
+DYNAMIC_SHARED = "dynamic_shared"
+DECLARATIONS = {
+    "vprintf": "declare i32 @vprintf(ptr, ptr)",
+    "__assertfail": "declare void @__assertfail(ptr, ptr, i32, ptr, i64) convergent",
+}
+"""The functions that the driver supplies."""
+
+_IDS = {"thread": "tid", "block": "ctaid"}
+_SIZES = {"block": "ntid", "grid": "nctaid"}
+
+
+def _call(stub: Stub, function: str) -> str:
+    return give(stub, f"@{function}({', '.join(f'{kind} %a{i}' for i, kind in enumerate(stub.parameters))})")
+
+
+def _intrinsics(rows: dict[str, str]) -> None:
+    for pattern, name in rows.items():
+        row(pattern)(lambda stub, *groups, name=name: _call(stub, f"llvm.nvvm.{name.format(*groups)}"))
+
+
+_intrinsics(
+    {
+        **{f"{ours}(?:Idx|_idx)_([xyz])": f"read.ptx.sreg.{theirs}.{{}}" for ours, theirs in _IDS.items()},
+        **{f"{ours}(?:Dim|_dim)_([xyz])": f"read.ptx.sreg.{theirs}.{{}}" for ours, theirs in _SIZES.items()},
+        "lane_id": "read.ptx.sreg.laneid",
+        "lanemask_(lt|le|eq|ge|gt)": "read.ptx.sreg.lanemask.{}",
+        "(clock|clock64)": "read.ptx.sreg.{}",
+        "sync_threads": "barrier0",
+        "sync_mask": "bar.warp.sync",
+        "(all|any|uni|ballot)_sync": "vote.{}.sync",
+        "threadfence_block": "membar.cta",
+        "threadfence": "membar.gl",
+        "threadfence_system": "membar.sys",
+    }
+)
+forms(
+    {
+        **{
+            name: f"mov.u32 $r, %{name};"
+            for name in "smid nsmid warpid nwarpid envreg1 envreg2 dynamic_smem_size total_smem_size".split()
+        },
+        "(gridid|globaltimer)": r"mov.u64 $r, %\1;",
+        "breakpoint": "brkpt;",
+        "active_mask": "activemask.b32 $r;",
+        "match_(any|all)_sync": r"match.\1.sync.b32 $r, $1, $0;",
+        "match_(any|all)_i64_sync": r"match.\1.sync.b64 $r, $1, $0;",
+        "redux_sync_(and|or|xor)": r"redux.sync.\1.b32 $r, $1, $0;",
+        "redux_sync_add": "redux.sync.add.s32 $r, $1, $0;",
+        "redux_sync_(min|max)_u32": r"redux.sync.\1.u32 $r, $1, $0;",
+        "redux_sync_(min|max)_i32": r"redux.sync.\1.s32 $r, $1, $0;",
+        "cvta_generic_to_shared_offset": "cvta.to.shared.u64 $r, $0;",
+        "nanosleep": "nanosleep.u32 $0;",
+    }
+)
+
+
+@row("shuffle(?:_(xor|up|down))?(?:_[uf]\\d\\d)?_sync")
+def _shuffle(stub: Stub, way: str) -> str:
+    mode, body = {"": "idx", "xor": "bfly"}.get(way, way), Body()
+    halves = body.split(stub.result, "%a1", 1 if stub.result in ("i32", "float") else 2, "i32")
+    clamp = 0 if mode == "up" else 31
+    moved = [
+        body.value(f"call i32 @llvm.nvvm.shfl.sync.{mode}.i32(i32 %a0, i32 {half}, i32 %a2, i32 {clamp})")
+        for half in halves
+    ]
+    return body.returning(stub.result, body.joined(stub.result, "i32", moved))
+
+
+@row("elect_sync")
+def _elect(stub: Stub) -> str:
+    body = Body()
+    lane, chosen = body.assembly("elect.sync $0|$1, $2;", ["=r", "=b", "r"], ["i32", "i1"], ["i32 %a0"], pure=False)
+    pair = body.value(f"insertvalue {stub.result} poison, i32 {lane}, 0")
+    return body.returning(stub.result, body.value(f"insertvalue {stub.result} {pair}, i1 {chosen}, 1"))
+
+
+@row("SharedArray::index(?:_mut)?")
+def _element(stub: Stub) -> str:
+    size = stub.sizes[stub.name.type_argument()]
+    return f"%r = getelementptr inbounds [{size} x i8], ptr %a0, i64 %a1\nret ptr %r"
+
+
+@row("SharedArray::as_(?:mut_|raw_mut_)?ptr")
+def _first_element(stub: Stub) -> str:
+    return "ret ptr %a0"
+
+
+@row("DynamicSharedArray::(get|get_raw|offset)")
+def _dynamic_shared(stub: Stub, method: str) -> str:
+    base = f"ptr addrspacecast (ptr addrspace(3) @{DYNAMIC_SHARED} to ptr)"
+    return f"%r = getelementptr i8, {base}, i64 {'%a0' if method == 'offset' else 0}\nret ptr %r"
+
+
+@row("trap")
+def _trap(stub: Stub) -> str:
+    return "call void @llvm.trap()\nunreachable"
+
+
+@row("prof_trigger|pmevent")
+def _event(stub: Stub) -> str:
+    return assemble(stub, "pmevent $0:n;" if stub.parameters else f"pmevent {stub.name.arguments[0]};")
+
+
+@row("gpu_(vprintf|assertfail)")
+def _driver_function(stub: Stub, name: str) -> str:
+    return _call(stub, name if name in DECLARATIONS else f"__{name}")
+
+
+@row("contract_domain")
+def _domain(stub: Stub) -> str:
+    return f"ret i8 {stub.domain}"
+
+
+@row("\\w+_config|dynamic_shared_alignment")
+def _marker(stub: Stub) -> str | None:
+    """Lowering reads what these say from their names."""
+    return "ret void" if stub.result == "void" else None

@@ -1,0 +1,80 @@
+"""Read the errors that rustc prints as JSON."""
+
+import codecs
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from oxide_analyzers.text import Source
+
+_SUMMARY = re.compile(r"aborting due to|Some errors have detailed|For more information about")
+
+Finder = Callable[[str], Source | None]
+"""Gives the user's file that rustc means by a name."""
+Point = tuple[int, int]
+"""A line and a byte column, both from 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    path: str
+    start: Point
+    end: Point
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    code: str | None
+    message: str
+    place: Label | None
+    others: tuple[Label, ...]
+    notes: tuple[str, ...]
+    has_suggestion: bool
+
+    @property
+    def text(self) -> str:
+        detail = self.place.text if self.place and self.place.text not in self.message else ""
+        return "\n".join(line for line in (self.message, detail, *self.notes) if line)
+
+
+def error(message: Mapping[str, Any], find: Finder) -> Error | None:
+    """None for a warning or a summary."""
+    if not str(message.get("level")).startswith("error") or _SUMMARY.match(message["message"]):
+        return None
+    spans = sorted(message["spans"], key=lambda span: not span["is_primary"])
+    helps = [child for child in message["children"] if child["level"] in ("help", "note")]
+    labels = [label for span in spans if (label := _label(span, find))]
+    # An error inside a library's generic code is placed where the user's code asked for it.
+    labels = labels or [label for child in helps for span in child["spans"] if (label := _label(span, find))]
+    return Error(
+        (message["code"] or {}).get("code"),
+        message["message"],
+        labels[0] if labels else None,
+        tuple(label for label in labels[1:] if label.text),
+        tuple(_note(child) for child in helps if child["level"] == "help"),
+        any(span["suggested_replacement"] for child in helps for span in child["spans"]),
+    )
+
+
+def _note(child: Mapping[str, Any]) -> str:
+    suggestions = [text.strip() for span in child["spans"] if (text := span["suggested_replacement"])]
+    return f"help: {child['message']}" + (f": `{suggestions[0]}`" if len(suggestions) == 1 else "")
+
+
+def _label(span: Mapping[str, Any], find: Finder) -> Label | None:
+    """A span in the user's files: itself, or the macro call that it was expanded from."""
+    text = span["label"] or ""
+    while (source := find(span["file_name"])) is None:
+        if not span["expansion"]:
+            return None
+        span = span["expansion"]["span"]
+
+    # Byte offsets count a byte-order mark, which our text of a file may lack. Columns count characters.
+    def point(edge: str) -> Point:
+        line = min(span[f"line_{edge}"], len(source.line_starts)) - 1
+        mark = source.data.startswith(codecs.BOM_UTF8) and line == 0
+        return line, len(source.line(line)[: span[f"column_{edge}"] - 1 + mark].encode())
+
+    return Label(source.path, point("start"), point("end"), text)
