@@ -10,7 +10,7 @@ from dataclasses import Field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from oxide_analyzers.rules import RULES
+from oxide_analyzers.rules import ALL_RULES, RULES
 from oxide_lsp.workspace.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -49,9 +49,10 @@ def _manifest() -> str:
 
 
 def generated() -> Iterator[tuple[str, str]]:
-    rules = [RULES[name] for name in sorted(RULES)]
+    rules = [ALL_RULES[name] for name in sorted(ALL_RULES)]
     for rule in rules:
         yield f"docs/rules/{rule.name}.md", f"# {rule.name}\n\n{rule.page}\n"
+    for rule in (rule for rule in RULES.values() if not rule.manifest):
         heading = "".join(f"//! {line}\n" for line in (f"A mistake: `{rule.name}`.", "", rule.summary))
         yield (
             f"examples/mistakes/{rule.name.replace('-', '_')}.rs",

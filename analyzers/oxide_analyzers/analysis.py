@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from oxide_analyzers import suppression
 from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity
@@ -39,6 +40,10 @@ class Analysis:
     unchecked: list[Unchecked] = field(default_factory=list)
     presumed: dict[Diagnostic, Span] = field(default_factory=dict)
     """The warnings that were made without any launch of their kernel, and that kernel's name."""
+
+    @cached_property
+    def allowed(self) -> suppression.Allowed:
+        return suppression.Allowed(self.program)
 
     def kernel_named_at(self, path: str, offset: int) -> tuple[Kernel, Span] | None:
         """The kernel whose name is here, at its definition or at a launch."""
@@ -96,7 +101,8 @@ class Analyzer:
             for crate in program.crates
             for span in crate.broken
         ]
-        analysis.diagnostics = suppression.applied(program, _one_for_each_place(analysis.diagnostics))
+        kept = (one for one in _one_for_each_place(analysis.diagnostics) if not analysis.allowed.covers(one))
+        analysis.diagnostics = [*kept, *analysis.allowed.faults]
         return analysis
 
     def _trace(self, item: Item, make: Callable[..., Trace], *arguments: object) -> Trace:

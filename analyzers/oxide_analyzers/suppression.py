@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.program import Program
-from oxide_analyzers.rules import RULES
+from oxide_analyzers.rules import ALL_RULES
 from oxide_analyzers.syntax.parse import Parsed
 from oxide_analyzers.text import Span
 
@@ -15,27 +15,29 @@ INVALID = "invalid-suppression"
 _COMMENT = re.compile(rb"oxide-lsp:[ \t]*allow\(([^)\n]*)\)[ \t:-]*([^\r\n]*)")
 
 
-def applied(program: Program, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """The findings that no comment allows, and a warning for each comment that cannot work."""
-    allowed: list[tuple[Span, str]] = []
-    faults: list[Diagnostic] = []
-    files = {path: parsed for crate in program.crates for path, parsed in crate.files.items()}
-    for parsed in (files[path] for path in program.sources):
-        for comment, names, reason in _comments(parsed):
-            here = Span(parsed.source.path, comment.start_byte, comment.end_byte)
-            if unknown := [name for name in names if name not in RULES]:
-                message = f"`{unknown[0]}` is not a rule; `oxide-lsp explain` lists them"
-            elif not reason:
-                message = f"this has no effect without a reason; write `allow({', '.join(names)}): why it is right`"
-            else:
-                allowed += [(_covered(parsed, comment), name) for name in names]
-                continue
-            faults.append(Diagnostic(here, Severity.WARNING, INVALID, message))
+class Allowed:
+    """What a program's comments allow."""
 
-    def is_allowed(one: Diagnostic) -> bool:
-        return any(name == one.code and span.holds(one.span.path, one.span.start) for span, name in allowed)
+    def __init__(self, program: Program) -> None:
+        self.faults: list[Diagnostic] = []
+        """A warning for each comment that cannot work."""
+        self._places: list[tuple[Span, str]] = []
+        files = {path: parsed for crate in program.crates for path, parsed in crate.files.items()}
+        for parsed in (files[path] for path in program.sources):
+            for comment, names, reason in _comments(parsed):
+                if unknown := [name for name in names if name not in ALL_RULES]:
+                    message = f"`{unknown[0]}` is not a rule; `oxide-lsp explain` lists them"
+                elif not reason:
+                    message = f"this has no effect without a reason; write `allow({', '.join(names)}): why it is right`"
+                else:
+                    self._places += [(_covered(parsed, comment), name) for name in names]
+                    continue
+                self.faults.append(
+                    Diagnostic(parsed.source.span(*comment.byte_range), Severity.WARNING, INVALID, message)
+                )
 
-    return [one for one in diagnostics if not is_allowed(one)] + faults
+    def covers(self, one: Diagnostic) -> bool:
+        return any(name == one.code and span.holds(one.span.path, one.span.start) for span, name in self._places)
 
 
 def _comments(parsed: Parsed) -> Iterator[tuple[Node, list[str], str]]:

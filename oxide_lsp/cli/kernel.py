@@ -9,9 +9,11 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from oxide_analyzers.diagnostics import Severity
 from oxide_lsp.cli.check import annotated
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
-from oxide_lsp.engine import batch, hover
+from oxide_lsp.compile.cargo_oxide.installation import NotInstalledError
+from oxide_lsp.engine import batch, documents
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
@@ -27,7 +29,8 @@ def _load(options: argparse.Namespace) -> tuple[Snapshot, str]:
     file = batch.absolute(options.file)
     if file.suffix != ".rs" or file.is_dir():
         raise ToolError(f"{options.file} is not a Rust file; give the `.rs` file that has the kernel")
-    snapshot = batch.snapshot_of(file)
+    asked = {"features": options.features or None, "default_features": False if options.no_default_features else None}
+    snapshot = batch.snapshot_of(file, overrides={"compile": asked})
     if snapshot is None:
         raise ToolError(f"{options.file} has no `#[kernel]`")
     for problem in snapshot.project.problems:
@@ -38,40 +41,61 @@ def _load(options: argparse.Namespace) -> tuple[Snapshot, str]:
 
 def _show_errors(snapshot: Snapshot) -> bool:
     """Prints what stands in the compiler's way, and tells whether any of it is the user's."""
-    compilation, project = snapshot.compilation, snapshot.project
-    errors = compilation.diagnostics if compilation else []
-    shown = [*(problem.diagnostic for problem in project.problems), *errors]
+    project = snapshot.project
+    found = snapshot.compiler_diagnostics
+    shown = [*(problem.diagnostic for problem in project.problems), *found]
     sources = {**project.program.sources, **{problem.source.path: problem.source for problem in project.problems}}
-    notices = [f"note: {notice}" for notice in (compilation.notices if compilation else ())]
+    notices = [
+        f"note: {notice}" for result in (snapshot.compilation, snapshot.built) if result for notice in result.notices
+    ]
     for text in (*annotated(shown, sources, sys.stderr.isatty()), *notices):
         print(text, file=sys.stderr)
-    return bool(errors)
+    return any(one.severity is Severity.ERROR for one in found)
 
 
 def ptx(options: argparse.Namespace) -> int:
     snapshot, path = _load(options)
+    return asyncio.run(_ptx(snapshot, path, options))
 
-    async def compile_() -> None:
-        async with Tools() as tools:
+
+async def _ptx(snapshot: Snapshot, path: str, options: argparse.Namespace) -> int:
+    settings = snapshot.project.settings.compile
+    compiler = settings.compiler if options.compiler == "auto" else options.compiler
+    async with Tools() as tools:
+        try:
+            if compiler != "embedded":
+                snapshot.built = await tools.build(snapshot, options.arch, _show_step)
+        except ToolError as error:
+            if compiler == "cargo-oxide":
+                raise ToolError(f"cargo-oxide cannot build this: {error}") from None
+            if not isinstance(error, NotInstalledError):
+                print(f"note: cargo-oxide cannot build this: {error}. This is the preview", file=sys.stderr)
+        if snapshot.built is None:
             snapshot.compilation = await tools.compile(snapshot, options.arch)
-
-    asyncio.run(compile_())
-    compilation, has_errors = snapshot.compilation, _show_errors(snapshot)
-    assert compilation is not None
-    if compilation.trouble:
-        raise ToolError(compilation.trouble)
+    result, has_errors = snapshot.built or snapshot.compilation, _show_errors(snapshot)
+    assert result is not None
+    if result.trouble:
+        raise ToolError(result.trouble)
     kernels = snapshot.kernels_in(path) or snapshot.analysis.kernels
     if has_errors and not kernels:
         return FOUND
     kernels = kernels if kernels and not options.kernel else [snapshot.kernel(path, options.kernel)]
-    entries = [entry for kernel in kernels for entry in compilation.entries.get(kernel.key, ())]
+    entries = [entry for kernel in kernels for entry in snapshot.entries(kernel)]
     entries = [entry for entry in entries if entry.signature.entry == options.kernel] or entries
-    if entries:
-        print(hover.document(entries), end="")
-    failed = [kernel for kernel in kernels if kernel.key in compilation.failures]
+    if options.sass:
+        rows = [row for entry in entries for row in await documents.sass_rows(entry, settings.timeout)]
+    else:
+        rows = documents.ptx_rows(entries)
+    print(documents.of(documents.heading(entries), rows, snapshot.project if options.source else None).text, end="")
+    failed = [kernel for kernel in kernels if kernel.key in result.failures]
     for kernel in failed:
-        print(f"error: `{kernel.name}` has no PTX: {compilation.failures[kernel.key]}", file=sys.stderr)
+        print(f"error: `{kernel.name}` has no PTX: {result.failures[kernel.key]}", file=sys.stderr)
     return (FOUND if has_errors else FAILED) if failed else CLEAN
+
+
+def _show_step(step: str) -> None:
+    if sys.stderr.isatty():
+        print(step, file=sys.stderr)
 
 
 def _act(options: argparse.Namespace, act: Callable[[Actions, Choices], Awaitable[T]]) -> T:

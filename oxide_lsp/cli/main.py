@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from oxide_lsp import __version__
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workspace.settings import ARCHITECTURE
+from oxide_lsp.workspace.settings import ARCHITECTURE, COMPILERS
 
 CLEAN, FOUND, FAILED = 0, 1, 2
 
@@ -35,6 +35,10 @@ def _architecture(text: str) -> str:
     if not re.fullmatch(ARCHITECTURE, text):
         raise argparse.ArgumentTypeError(f"{text!r} is not an architecture such as sm_90")
     return text
+
+
+def _features(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _bytes(text: str) -> int:
@@ -71,8 +75,12 @@ def parser() -> argparse.ArgumentParser:
     for one in (ptx, run, debug):
         one.add_argument("file", type=Path, metavar="FILE")
         one.add_argument("--kernel", metavar="NAME", help="needed where the file has several")
+        one.add_argument("--features", type=_features, action="extend", metavar="A,B", help="Cargo features")
+        one.add_argument("--no-default-features", action="store_true")
     ptx.add_argument("--arch", type=_architecture, help="such as sm_90")
-    ptx.add_argument("--compiler", choices=("auto", "embedded"), default="auto")
+    ptx.add_argument("--compiler", choices=COMPILERS, default="auto", help="auto: cargo-oxide if it is set up")
+    ptx.add_argument("--source", action="store_true", help="put each source line above its instructions")
+    ptx.add_argument("--sass", action="store_true", help="print the machine code instead; needs nvdisasm")
     for one in (run, debug):
         one.add_argument("--grid", type=_extents, metavar="X[,Y,Z]")
         one.add_argument("--block", type=_extents, metavar="X[,Y,Z]")

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.rules import RULES
+from oxide_analyzers.rules import ALL_RULES
 from oxide_analyzers.text import Span
 from oxide_lsp import __version__
 from oxide_lsp.cli import annotate
@@ -54,7 +54,7 @@ def _physical(report: Report, span: Span) -> dict[str, Any]:
 def as_sarif(report: Report) -> str:
     rules = [
         {"id": name, "shortDescription": {"text": rule.summary}, "help": {"text": rule.page, "markdown": rule.page}}
-        for name, rule in sorted(RULES.items())
+        for name, rule in sorted(ALL_RULES.items())
     ]
     results = [
         {

@@ -142,7 +142,7 @@ async def disassemble(cubin: bytes, timeout: float) -> str:
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
         Path(scratch, "kernel.cubin").write_bytes(cubin)
         done = await process.run(
-            [tool, "--print-code", "--print-line-info-ptx", Path(scratch, "kernel.cubin")], timeout=timeout
+            [tool, "--print-code", "--print-line-info", Path(scratch, "kernel.cubin")], timeout=timeout
         )
     if done.status != 0:
         raise ToolError(f"nvdisasm cannot read this kernel ({done.last_words}); install a newer one")

@@ -65,6 +65,8 @@ class Entry:
     remark: str | None = None
     """Why there are no resources, once ptxas has had its turn."""
     is_preview: bool = True
+    before: Resources | None = None
+    """What it needed before the last edit that changed its code."""
 
     @property
     def has_lines(self) -> bool:
@@ -87,13 +89,15 @@ class Remark:
         return Diagnostic(here, self.severity, self.code, self.message, related)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Compilation:
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     """By each kernel's key."""
     failures: dict[str, str] = field(default_factory=dict)
     """Why a kernel, or one of its instances, has no PTX. It is a status, and need not be the user's fault."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    hints: dict[str, list[Diagnostic]] = field(default_factory=dict)
+    """What is costly in each kernel's PTX, where that has lines."""
     notices: list[str] = field(default_factory=list)
     """What the user should hear once, such as that a stand-in library was used."""
     trouble: str | None = None

@@ -1,5 +1,6 @@
 """Choose an installed Rust toolchain. rustup is never allowed to download one."""
 
+import glob
 import os
 import re
 import shutil
@@ -48,8 +49,7 @@ def candidate(setting: str, project: Path) -> Path:
     return Path(found).absolute()
 
 
-def _pinned(project: Path) -> str | None:
-    installed = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup") / "toolchains"
+def pinned_channel(project: Path) -> str | None:
     pins = (
         folder / name for folder in (project, *project.parents) for name in ("rust-toolchain.toml", "rust-toolchain")
     )
@@ -58,14 +58,23 @@ def _pinned(project: Path) -> str | None:
         return None
     text = pin.read_text(encoding="utf-8-sig", errors="replace")
     try:
-        channel = tomllib.loads(text)["toolchain"]["channel"]
+        channel = str(tomllib.loads(text)["toolchain"]["channel"])
     except (tomllib.TOMLDecodeError, KeyError, TypeError):
         channel = text.strip()
-    if not re.fullmatch(r"\w[\w.-]*", str(channel)):
-        return None
+    return channel if re.fullmatch(r"\w[\w.-]*", channel) else None
+
+
+def installed(channel: str) -> Path | None:
+    """The folder of one of rustup's toolchains."""
+    toolchains = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup") / "toolchains"
     # What follows the channel is a host triple. A digit there would be a date: another toolchain.
-    matches = [*installed.glob(str(channel)), *sorted(installed.glob(f"{channel}-[a-z]*"))]
-    return next((found for match in matches if (found := shutil.which("rustc", path=match / "bin"))), None)
+    matches = [toolchains / channel, *sorted(toolchains.glob(f"{glob.escape(channel)}-[a-z]*"))]
+    return next((match for match in matches if shutil.which("rustc", path=match / "bin")), None)
+
+
+def _pinned(project: Path) -> str | None:
+    folder = installed(channel) if (channel := pinned_channel(project)) else None
+    return shutil.which("rustc", path=folder / "bin") if folder else None
 
 
 async def identify(rustc: Path, timeout: float) -> Toolchain:

@@ -47,8 +47,8 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would rename a linked file)
 
 
-def snapshot_of(path: Path, files: Files | None = None) -> Snapshot | None:
-    project = load_project(path, files or Files(), Settings())
+def snapshot_of(path: Path, files: Files | None = None, overrides: object = None) -> Snapshot | None:
+    project = load_project(path, files or Files(), Settings(), overrides)
     return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
 
 

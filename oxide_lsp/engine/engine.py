@@ -13,9 +13,12 @@ from typing import Protocol
 from oxide_analyzers.analysis import Analyzer
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.result import Compilation
+from oxide_lsp.engine import builds, views
 from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine.builds import Build, Builds
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.files import Files, Stamps, have_changed
 from oxide_lsp.workspace.project import load_project
@@ -39,6 +42,10 @@ class Host(Protocol):
     def dropped(self, project: str) -> None: ...
 
     def compiling(self, task: asyncio.Task[None]) -> None: ...
+
+    def building(self, build: Build) -> None: ...
+
+    def say_once(self, message: str) -> None: ...
 
 
 class _OutdatedError(Exception):
@@ -64,6 +71,7 @@ class Engine:
         self._host = host
         self._settings = Settings()
         self._tools = Tools(interactive=True)
+        self._builds = Builds(self._tools, self._built, host.say_once)
         self._projects: dict[str, _Tracked] = {}
         self._project_of: dict[str, str] = {}
         self._dirty: dict[str, None] = {}
@@ -85,8 +93,24 @@ class Engine:
             self._dirty.pop(path, None)
         else:
             self.documents[path] = source
+        if not path.endswith((".rs", ".toml")):
+            return
         touched = {key for key, tracked in self._projects.items() if path in tracked.stamps}
         self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
+
+    async def saved(self, path: str) -> None:
+        """Has cargo-oxide build the projects that a file may be part of."""
+        for opened in list(self._project_of) + list(self._dirty):
+            await self.snapshot(opened)
+        for tracked in list(self._projects.values()):
+            snapshot, project = tracked.snapshot, tracked.snapshot.project
+            is_own = path in tracked.stamps or Path(path).is_relative_to(project.folder)
+            is_wanted = project.settings.compile.enable and project.settings.compile.compiler != "embedded"
+            if is_own and is_wanted and snapshot.analysis.kernels and await self._host.trusts(project.folder):
+                self._builds.forget(project.key)
+                self._built(project.key)
+                if builds.is_saved(project):
+                    self._host.building(self._builds.start(snapshot))
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
@@ -105,15 +129,21 @@ class Engine:
             self._invalidate([path])
         while path in self._dirty and self._pump is not None:
             await asyncio.shield(self._pump)
+        return self.latest(path)
+
+    def latest(self, path: str) -> Snapshot | None:
+        """The same without waiting, so it may be of an earlier text."""
         tracked = self._tracked(path)
         return tracked.snapshot if tracked else None
 
-    async def compiled(self, path: str, timeout: float) -> Snapshot | None:
-        """The same once the compiler has answered, or when the time is up."""
+    async def compiled(self, path: str, timeout: float, measured: bool = False) -> Snapshot | None:
+        """The same once the compiler has answered, and perhaps ptxas too, or when the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                while (snapshot := await self.snapshot(path)) and snapshot.compilation is None:
-                    await self._projects[snapshot.project.key].answered.wait()
+                while await self.snapshot(path) and (tracked := self._tracked(path)) and tracked.compiling:
+                    if tracked.snapshot.compilation is not None and (tracked.compiling.done() or not measured):
+                        break
+                    await (asyncio.wait([tracked.compiling]) if measured else tracked.answered.wait())
                     await asyncio.sleep(0)
         return await self.snapshot(path)
 
@@ -129,18 +159,41 @@ class Engine:
             raise ToolError(UNTRUSTED)
         return Actions(self._tools, snapshot, path, kernel)
 
+    async def shown(self, view: View) -> Shown:
+        """A view of the current text, once that is compiled."""
+        while True:
+            snapshot = await self.kernels(view.path)
+            if not await self._host.trusts(snapshot.project.folder):
+                raise ToolError(UNTRUSTED)
+            await self.compiled(view.path, snapshot.project.settings.compile.build_timeout, measured=True)
+            built = snapshot.built
+            found = (
+                await views.render(self._tools, snapshot, view) if snapshot is await self.snapshot(view.path) else None
+            )
+            if found is not None and snapshot is await self.snapshot(view.path) and built is snapshot.built:
+                return found
+
     async def close(self) -> None:
         self._dirty.clear()
         tasks = [task for task in (self._pump, *(t.compiling for t in self._projects.values())) if task]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self._builds.close()
         await self._tools.close()
 
     # The work
 
     def _tracked(self, path: str) -> _Tracked | None:
         return self._projects.get(self._project_of.get(path, ""))
+
+    def _built(self, key: str) -> None:
+        if tracked := self._projects.get(key):
+            result = self._builds.result(tracked.snapshot.project)
+            if result is not tracked.snapshot.built:
+                tracked.snapshot.built = result
+                if not any(self._project_of.get(path) == key for path in self._dirty):
+                    self._host.updated(tracked.snapshot)
 
     def _invalidate(self, paths: list[str]) -> None:
         self._revision += 1
@@ -170,6 +223,7 @@ class Engine:
         for key in self._projects.keys() - self._project_of.values():
             self._projects.pop(key).cancel()
             self._analyzers.pop(key, None)
+            self._builds.forget(key)
             self._host.dropped(key)
         self._collection = asyncio.get_running_loop().call_later(_IDLE_SECONDS, gc.collect)
 
@@ -202,6 +256,7 @@ class Engine:
             before.cancel()
             old = before.snapshot
             snapshot.earlier = old.compilation.entries if old.compilation else old.earlier
+        snapshot.built = self._builds.result(snapshot.project)
         self._projects[key] = tracked
         if snapshot.crates_to_compile():
             tracked.compiling = asyncio.ensure_future(self._compile(snapshot, tracked.answered))

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.ptx import listing
+from oxide_analyzers.ptx import glossary
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import insight
+from oxide_lsp.engine import figures, insight
 from oxide_lsp.engine.snapshot import Snapshot
 
 _MAX_LINES = 400
 _MAX_KERNELS = 3
+_MAX_ENTRIES = 4
 _MARKUP = re.compile(r"`[^`\n]+`|([\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_]))")
 STALE = "**Out of date:** the source has changed since this PTX was made, and is being compiled again."
 
@@ -38,26 +39,13 @@ def hover(snapshot: Snapshot, path: str, offset: int) -> Hover | None:
         return Hover("\n\n".join(_kernel(snapshot, named[0])), named[1])
     line = (path, snapshot.project.program.sources[path].line_of(offset))
     kernels = list(snapshot.analysis.kernels_running(path, offset))[:_MAX_KERNELS]
+    # A closure is device code only by being passed to a generic kernel.
+    generic = (kernel for kernel in snapshot.analysis.kernels if kernel.is_generic)
+    if not kernels and (parts := [part for kernel in generic for part in _line(snapshot, kernel, line)]):
+        return Hover("\n\n".join(parts))
     parts = [part for kernel in kernels for part in _line(snapshot, kernel, line)]
     varies = insight.variation(snapshot, kernels[0], path, offset) if kernels else None
     return Hover("\n\n".join(filter(None, [varies, *parts]))) if varies or parts else None
-
-
-def facts(entry: Entry) -> str:
-    used = entry.resources
-    if used is None:
-        return f"{entry.arch} · registers, shared memory and spills are unknown: {entry.remark or 'ptxas is running'}"
-    spills = f"{used.spill_store_bytes} bytes stored, {used.spill_load_bytes} loaded"
-    parts = [entry.arch, f"{used.registers} registers", f"{used.shared_bytes} bytes shared memory"]
-    parts += [f"{used.stack_bytes} bytes local memory"] * bool(used.stack_bytes)
-    return " · ".join([*parts, f"spills: {spills}" if used.spill_store_bytes else "no spills"])
-
-
-def document(entries: Sequence[Entry], *remarks: str) -> str:
-    """One PTX module with these entries, under comments that say where it comes from."""
-    lines = [entries[0].compiler, *(f"{entry.signature.entry}: {facts(entry)}" for entry in entries), *remarks]
-    comments = "".join(f"// {line.replace(' ·', ',')}\n" for line in lines)
-    return comments + listing.joined([entry.ptx for entry in entries])
 
 
 def _code(lines: Sequence[str]) -> str:
@@ -66,24 +54,52 @@ def _code(lines: Sequence[str]) -> str:
 
 
 def _kernel(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
-    compilation = snapshot.compilation
-    entries = (compilation.entries if compilation else snapshot.earlier).get(kernel.key, [])
-    if compilation is None:
+    built, preview, shapes = snapshot.built, snapshot.compilation, figures.shapes(snapshot.analysis, kernel)
+
+    def shown(entries: Sequence[Entry]) -> Iterator[str]:
+        for entry in entries[:_MAX_ENTRIES]:
+            yield f"`{entry.signature.entry}` · {plain(figures.facts(entry, shapes))}"
+            yield plain(entry.compiler)
+            yield _code(entry.ptx.splitlines())
+        yield from [f"The PTX lens shows its {len(entries)} instances."] * (len(entries) > _MAX_ENTRIES)
+
+    if built is not None:
+        yield from shown(built.entries.get(kernel.key, []))
+        yield from (
+            f"{plain(reason[0].upper() + reason[1:])}." for reason in filter(None, [built.failures.get(kernel.key)])
+        )
+    entries = (preview.entries if preview else snapshot.earlier).get(kernel.key, [])
+    if preview is None:
         yield STALE if entries else f"`{kernel.name}` is being compiled."
-    elif kernel.key in compilation.failures:
-        yield f"`{kernel.name}` has no PTX: {plain(compilation.failures[kernel.key])}."
-    for entry in entries:
-        yield f"`{entry.signature.entry}` · {plain(facts(entry))}"
-        yield plain(entry.compiler)
-        yield _code(entry.ptx.splitlines())
+    elif kernel.key in preview.failures:
+        lacks = (
+            "has an instance with no PTX"
+            if entries
+            else "has no preview"
+            if built and kernel.key in built.entries
+            else "has no PTX"
+        )
+        yield f"`{kernel.name}` {lacks}: {plain(preview.failures[kernel.key])}."
+    yield from shown(entries)
 
 
 def _line(snapshot: Snapshot, kernel: Kernel, line: Line) -> Iterator[str]:
     """Lines move with every edit, so an earlier text's PTX is never shown for one."""
-    if snapshot.compilation is None:
-        return
-    for entry in snapshot.compilation.entries.get(kernel.key, [])[:1]:
+    for entry in snapshot.entries(kernel, with_lines=True):
         pairs = zip(entry.ptx.splitlines(), entry.origins, strict=True)
         if own := [text.strip() for text, origin in pairs if line in origin]:
             yield f"PTX of this line in `{entry.signature.entry}` · {entry.arch} · {plain(entry.compiler)}"
             yield _code(own)
+            return
+
+
+def in_ptx(text: str, column: int) -> Hover | None:
+    """For a line of any PTX file."""
+    found = glossary.explain(text, column)
+    return (
+        Hover(
+            "\n\n".join([f"`{found[0][0]}`: {found[0][1]}", "\n".join(f"- `{w}`: {m}" for w, m in found[1:])]).strip()
+        )
+        if found
+        else None
+    )

@@ -1,8 +1,9 @@
-"""What the source analysis can tell besides mistakes."""
+"""What there is to tell of a kernel besides its mistakes."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from oxide_analyzers.diagnostics import Fix
 from oxide_analyzers.flow import geometry, interpreter, scenarios, terms
@@ -13,6 +14,8 @@ from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.rules.wording import shape
 from oxide_analyzers.text import Span
+from oxide_lsp.compile import nvidia
+from oxide_lsp.engine import figures
 from oxide_lsp.engine.snapshot import Snapshot
 
 _SPREADS = {
@@ -31,6 +34,23 @@ def launches(snapshot: Snapshot, kernel: Kernel) -> list[Span]:
     ]
     found = (launch for key in keys for launch in analysis.launches.get(key, ()) if launch.style is not Style.PREPARE)
     return sorted({analysis.program.span(launch.site) for launch in found})
+
+
+def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
+    """Its resources on one line: those of its first instance, at its first block."""
+    is_current = snapshot.compilation is not None or bool(snapshot.entries(kernel))
+    entries = snapshot.entries(kernel) if is_current else snapshot.earlier.get(kernel.key, [])
+    if not entries:
+        return "no PTX" if is_current else None
+    entry = entries[0]
+    facts = figures.facts(entry, figures.shapes(snapshot.analysis, kernel)[:1]) if entry.resources else entry.arch
+    named = f" of {entry.signature.entry}" * bool(entries[1:] and entry.is_preview)
+    return f"{'' if is_current else 'out of date: '}{facts} · {'preview' if entry.is_preview else 'cargo-oxide'}{named}"
+
+
+@cache
+def has_sass() -> bool:
+    return nvidia.program("nvdisasm") is not None
 
 
 def geometries(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str]]:

@@ -19,17 +19,39 @@ class Snapshot:
     """None until the compiler has answered for exactly this text."""
     earlier: dict[str, list[Entry]] = field(default_factory=dict)
     """The PTX of an earlier text, to be shown only as such."""
+    built: Compilation | None = None
+    """What cargo-oxide made of exactly this text."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
         levels = self.project.settings.rules
         found = [
             replace(one, severity=Severity(levels[one.code])) if one.code in levels else one
-            for one in self.analysis.diagnostics
+            for one in (*self.analysis.diagnostics, *self._hints())
             if levels.get(one.code) != "off"
         ]
-        problems = [problem.diagnostic for problem in self.project.problems]
-        return [*problems, *found, *(self.compilation.diagnostics if self.compilation else ())]
+        return [*(problem.diagnostic for problem in self.project.problems), *found, *self.compiler_diagnostics]
+
+    @property
+    def compiler_diagnostics(self) -> list[Diagnostic]:
+        """Where cargo-oxide has built the text, an error of the preview's is none."""
+        previewed = self.compilation.diagnostics if self.compilation else []
+        if self.built is None:
+            return previewed
+        taken = {self.project.program.line(one.span) for one in self.built.diagnostics}
+        doubtful = [one for one in previewed if one.severity is not Severity.ERROR or taken]
+        return [*self.built.diagnostics, *(one for one in doubtful if self.project.program.line(one.span) not in taken)]
+
+    def _hints(self) -> list[Diagnostic]:
+        found = (self.compilation.hints if self.compilation else {}) | (self.built.hints if self.built else {})
+        return list({(one.span, one.code): one for some in found.values() for one in some}.values())
+
+    def entries(self, kernel: Kernel, with_lines: bool = False) -> list[Entry]:
+        """The PTX of exactly this text: cargo-oxide's, else the preview's."""
+        built = self.built.entries.get(kernel.key, []) if self.built else []
+        if built and (not with_lines or any(entry.has_lines for entry in built)):
+            return built
+        return self.compilation.entries.get(kernel.key, []) if self.compilation else []
 
     def kernels_in(self, path: str) -> list[Kernel]:
         """A file that several crates share has each kernel once."""

@@ -6,21 +6,27 @@ from types import TracebackType
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.ptx import architecture
+from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
+from oxide_lsp.compile.cargo_oxide.build import CargoOxide, Progress
 from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.compile.measure import Measurer, Target
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Request
+from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.run.runner import Runner
 from oxide_lsp.workspace import cache
+
+_OLD_DRIVER = "Your driver supports CUDA {}.{} and will not load this PTX, which needs {}.{}. Update the driver"
 
 
 class Tools:
     def __init__(self, interactive: bool = False) -> None:
         self.embedded = Embedded(standby=interactive)
-        self.measurer = Measurer()
+        self._cargo_oxide = CargoOxide()
+        self._measurer = Measurer()
+        self._history = figures.History()
         self.runner = Runner()
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
@@ -31,7 +37,7 @@ class Tools:
         await self.close()
 
     async def close(self) -> None:
-        await asyncio.gather(self.embedded.close(), self.runner.close(), self._gpu.close())
+        await asyncio.gather(self.embedded.close(), self._cargo_oxide.close(), self.runner.close(), self._gpu.close())
 
     async def target(self, snapshot: Snapshot, arch: str | None = None) -> Target:
         project = snapshot.project
@@ -58,7 +64,32 @@ class Tools:
             found.entries = {key: entries for key, entries in found.entries.items() if key == only.key}
         if early is not None:
             early(found)
-        found = await self.measurer.measured(request, found, target)
+        found = await self._finished(request, found, target, found)
         if cache.is_due():
             await asyncio.to_thread(cache.trim, snapshot.project.settings.compile.cache_megabytes)
+        return found
+
+    async def build(
+        self, snapshot: Snapshot, arch: str | None = None, progress: Progress = lambda step: None
+    ) -> Compilation:
+        """What cargo-oxide makes of the files on disk. A fault of the set-up is raised."""
+        target, limit = await self.target(snapshot, arch), snapshot.project.settings.compile.cache_megabytes
+        request = Request(snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), target.arch)
+        found = await self._cargo_oxide.compile(request, target.severity is Severity.ERROR, progress)
+        found = await self._finished(request, found, target, snapshot.compilation or Compilation())
+        if (await asyncio.to_thread(cache.trim, limit)) and not any(cache.entries("builds")):
+            found.notices.append(
+                f"A build takes over {limit:g} MB, so each save starts afresh. Raise `compile.cache_megabytes`"
+            )
+        return found
+
+    async def _finished(
+        self, request: Request, found: Compilation, target: Target, preview: Compilation
+    ) -> Compilation:
+        found = self._history.noted(await self._measurer.measured(request, found, target))
+        found.hints = await asyncio.to_thread(costs.hints, request.project, request.analysis, found, preview)
+        if (gpu := await self._gpu.get((), nvidia.local_gpu)) and gpu.cuda:
+            versions = (listing.version(entry.ptx) for some in found.entries.values() for entry in some)
+            if gpu.cuda < (needed := max(map(architecture.cuda_for, versions), default=gpu.cuda)):
+                found.notices = [*found.notices, _OLD_DRIVER.format(*gpu.cuda, *needed)]
         return found

@@ -22,6 +22,7 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.SHUTDOWN, lifecycle.shutdown, None),
     (types.TEXT_DOCUMENT_DID_OPEN, lifecycle.did_open, None),
     (types.TEXT_DOCUMENT_DID_CLOSE, lifecycle.did_close, None),
+    (types.TEXT_DOCUMENT_DID_SAVE, lifecycle.did_save, None),
     (types.WORKSPACE_DID_CHANGE_CONFIGURATION, lifecycle.did_change_configuration, None),
     (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, lifecycle.did_change_watched_files, None),
     (types.TEXT_DOCUMENT_HOVER, features.hover, None),
@@ -47,7 +48,7 @@ def serve(options: object) -> None:
     server = Session("oxide-lsp", __version__, protocol_cls=lifecycle.Protocol)
     for method, handler, options in _HANDLERS:
         server.feature(method, options)(handler)
-    for name in (*commands.COMMANDS, commands.SHOW_LAUNCHES):  # this advertises them; `lifecycle.Protocol` runs them
+    for name in commands.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
         server.command(name)(commands.execute)
     if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
         asyncio.run(_listen(server))
@@ -61,4 +62,4 @@ async def _listen(server: Session) -> None:
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     server.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
     await run_async(threading.Event(), reader, server.protocol, error_handler=server.report_server_error)
-    await server.engine.close()
+    await server.close()

@@ -1,25 +1,26 @@
 """The commands behind the lenses. docs/protocol.md is their contract."""
 
 import asyncio
-import hashlib
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from oxide_analyzers.flow.trace import Dim3
-from oxide_lsp.engine import hover, insight
-from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine import insight
+from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.server import publishing
 from oxide_lsp.server.session import Session
-from oxide_lsp.workspace import folders
+from oxide_lsp.workspace.settings import ARCHITECTURE
 
 _ELEMENTS_SENT = 1024
 
@@ -33,14 +34,17 @@ class Target:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     args: dict[str, str] = field(default_factory=dict)
+    line: int | None = None
+    arch: str | None = None
+    compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
 
     @property
     def choices(self) -> Choices:
         return Choices(self.grid, self.block, None, self.args)
 
 
-async def _run(ls: Session, actions: Actions, target: Target) -> Mapping[str, Any]:
-    prepared, outcome = await actions.run(target.choices)
+async def _run(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    prepared, outcome = await (await ls.engine.actions(path, target.kernel)).run(target.choices)
     about = prepared.description
     result = {
         "uri": target.uri,
@@ -54,7 +58,8 @@ async def _run(ls: Session, actions: Actions, target: Target) -> Mapping[str, An
     return result
 
 
-async def _debug(ls: Session, actions: Actions, target: Target) -> Mapping[str, Any]:
+async def _debug(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    actions = await ls.engine.actions(path, target.kernel)
     session = await actions.debug(target.choices)
     result = {
         "kernel": actions.kernel.name,
@@ -71,40 +76,21 @@ async def _debug(ls: Session, actions: Actions, target: Target) -> Mapping[str, 
     return result
 
 
-async def _show_ptx(ls: Session, actions: Actions, target: Target) -> Mapping[str, Any]:
-    entries = await actions.entries()
-    text = hover.document(entries, "A copy from when the lens was clicked. It does not follow later edits.")
-    folder = folders.cache() / "ptx" / hashlib.sha256(actions.kernel.key.encode()).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    document = folder / f"{entries[0].signature.entry}.ptx"
-    document.write_text(text, encoding="utf-8")
+async def _show(form: Literal["ptx", "sass"], ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
+        raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
+    listing = await ls.listings.open(View(path, target.kernel, form, target.arch, target.compiler))
+    lines = [] if target.line is None else listing.document.lines_of((path, target.line))
     if ls.supports("window", "show_document", "support"):
-        ls.window_show_document(types.ShowDocumentParams(document.as_uri(), take_focus=True))
+        selection = types.Range(types.Position(lines[0], 0), types.Position(lines[0], 0)) if lines else None
+        ls.window_show_document(types.ShowDocumentParams(listing.file.as_uri(), take_focus=True, selection=selection))
     else:
-        ls.say(f"the PTX of `{actions.kernel.name}` is in {document}")
-    return {"uri": document.as_uri(), "ptx": text}
+        ls.say(f"the {form.upper()} of `{listing.file.stem}` is in {listing.file}")
+    return ls.described(listing)
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
-    lens: str
-    progress: str
-    act: Callable[[Session, Actions, Target], Awaitable[Mapping[str, Any]]]
-
-
-COMMANDS = {
-    "oxide.run": Command("Run", "Running", _run),
-    "oxide.debug": Command("Debug", "Preparing to debug", _debug),
-    "oxide.showPtx": Command("PTX", "Compiling", _show_ptx),
-}
-
-
-SHOW_LAUNCHES = "oxide.showLaunches"
-
-
-async def _show_launches(ls: Session, target: Target) -> Mapping[str, Any]:
+async def _show_launches(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
     """It only reads the source, so it needs no trust."""
-    path = ls.positions.path(target.uri) or target.uri
     snapshot = await ls.engine.kernels(path)
     kernel = snapshot.kernel(path, target.kernel)
     found = [publishing.location(ls.positions, snapshot, span) for span in insight.launches(snapshot, kernel)]
@@ -115,22 +101,39 @@ async def _show_launches(ls: Session, target: Target) -> Mapping[str, Any]:
     return {"locations": found}
 
 
+@dataclass(frozen=True, slots=True)
+class Command:
+    lens: str | None
+    """The title of the lens that every kernel has for it."""
+    progress: str | None
+    act: Callable[[Session, str, Target], Awaitable[Mapping[str, Any]]]
+
+
+SHOW_PTX, SHOW_SASS, SHOW_LAUNCHES = "oxide.showPtx", "oxide.showSass", "oxide.showLaunches"
+COMMANDS = {
+    "oxide.run": Command("Run", "Running", _run),
+    "oxide.debug": Command("Debug", "Preparing to debug", _debug),
+    SHOW_PTX: Command("PTX", "Compiling", partial(_show, "ptx")),
+    SHOW_SASS: Command(None, "Assembling", partial(_show, "sass")),
+    SHOW_LAUNCHES: Command(None, None, _show_launches),
+}
+
+
 async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[str, Any]:
     """A job that cannot be done is shown to the user, and answered with `{"error": message}`."""
     try:
-        command = None if params.command == SHOW_LAUNCHES else COMMANDS[params.command]
-        target = cattrs.structure((params.arguments or [])[0], Target)
+        command, target = COMMANDS[params.command], cattrs.structure((params.arguments or [])[0], Target)
     except (LookupError, TypeError, cattrs.BaseValidationError):
         usage = f'the commands are {", ".join(COMMANDS)}, and each takes [{{"uri": ..., "kernel": ...}}]'
         raise JsonRpcInvalidParams(usage) from None
-    task = asyncio.current_task()
+    task, path = asyncio.current_task(), ls.positions.path(target.uri) or target.uri
     assert task is not None
     try:
-        if command is None:
-            return await _show_launches(ls, target)
-        actions = await ls.engine.actions(ls.positions.path(target.uri) or target.uri, target.kernel)
-        async with ls.working(f"{command.progress} {actions.kernel.name}", cancel=task.cancel):
-            return await command.act(ls, actions, target)
+        if command.progress is None:
+            return await command.act(ls, path, target)
+        kernel = (await ls.engine.kernels(path)).kernel(path, target.kernel)
+        async with ls.working(f"{command.progress} {kernel.name}", cancel=task.cancel):
+            return await command.act(ls, path, target)
     except ToolError as error:
         ls.say(str(error), types.MessageType.Error)
         return {"error": str(error)}

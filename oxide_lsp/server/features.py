@@ -1,18 +1,20 @@
 """The requests about a document."""
 
+from collections import Counter
+
 from lsprotocol import types
 
-from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.rules.wording import count
+from oxide_analyzers.text import Source
 from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import publishing
-from oxide_lsp.server.commands import COMMANDS, SHOW_LAUNCHES
+from oxide_lsp.server.commands import COMMANDS, SHOW_LAUNCHES, SHOW_PTX, SHOW_SASS
 from oxide_lsp.server.session import Session
 
 # How long a request waits for the compiler where there is nothing else to answer with.
-_PATIENCE = 5.0
+_PATIENCE, _LENS_PATIENCE = 5.0, 2.0
 
 
 async def current(ls: Session, document: types.TextDocumentIdentifier) -> tuple[Snapshot, str] | None:
@@ -23,6 +25,8 @@ async def current(ls: Session, document: types.TextDocumentIdentifier) -> tuple[
 
 
 async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
+    if params.text_document.uri.endswith(".ptx"):
+        return _ptx_hover(ls, params)
     if (found := await current(ls, params.text_document)) is None:
         return None
     snapshot, path = found
@@ -41,26 +45,33 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     return types.Hover(contents, ls.positions.range(source, shown.span) if shown.span else None)
 
 
+def _ptx_hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
+    path = ls.positions.path(params.text_document.uri) or ""
+    listing = ls.listings.at(path)
+    source = ls.engine.documents.get(path) or Source(path, listing.document.text.encode() if listing else b"")
+    offset = ls.positions.offset(source, params.position)
+    shown = hovers.in_ptx(source.line(source.line_of(offset)), len(source.before(offset)))
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, shown.markdown)) if shown else None
+
+
 async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.CodeLens]:
+    # A client that cannot be told to ask again gets the figures in this answer.
+    if not ls.supports("workspace", "code_lens", "refresh_support"):
+        await ls.engine.compiled(ls.positions.path(params.text_document.uri) or "", _LENS_PATIENCE, measured=True)
     if (found := await current(ls, params.text_document)) is None:
         return []
     snapshot, path = found
     kernels, lenses = snapshot.kernels_in(path), []
-    names = [kernel.name for kernel in kernels]
+    names = Counter(kernel.name for kernel in kernels)
     for kernel in kernels:
         where = publishing.location(ls.positions, snapshot, kernel.name_span)
-        target = {"uri": where.uri, "kernel": kernel.name if names.count(kernel.name) == 1 else kernel.qualified_name}
-        lenses += [
-            types.CodeLens(where.range, types.Command(c.lens, name, arguments=[target])) for name, c in COMMANDS.items()
-        ]
-        lenses.append(_launch_count(ls, snapshot, kernel, where))
+        target = {"uri": where.uri, "kernel": kernel.name if names[kernel.name] == 1 else kernel.qualified_name}
+        titles = [(command.lens, name) for name, command in COMMANDS.items()]
+        titles += [("SASS", SHOW_SASS)] * insight.has_sass()
+        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), SHOW_LAUNCHES))
+        titles.append((insight.summary(snapshot, kernel), SHOW_PTX))
+        lenses += [types.CodeLens(where.range, types.Command(t, name, arguments=[target])) for t, name in titles if t]
     return lenses
-
-
-def _launch_count(ls: Session, snapshot: Snapshot, kernel: Kernel, where: types.Location) -> types.CodeLens:
-    title = count(len(insight.launches(snapshot, kernel)), "launch", "launches")
-    target = {"uri": where.uri, "kernel": kernel.qualified_name}
-    return types.CodeLens(where.range, types.Command(title, SHOW_LAUNCHES, arguments=[target]))
 
 
 def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:

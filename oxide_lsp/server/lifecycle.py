@@ -12,7 +12,14 @@ from oxide_lsp.server import commands
 from oxide_lsp.server.positions import Positions, encode
 from oxide_lsp.server.session import SECTION, Session
 
-_WATCHED = ("**/*.rs", "**/Cargo.toml", "**/Cargo.lock", "**/oxide-lsp.toml", "**/rust-toolchain.toml")
+_WATCHED = (
+    "**/*.rs",
+    "**/Cargo.toml",
+    "**/Cargo.lock",
+    "**/oxide-lsp.toml",
+    "**/rust-toolchain.toml",
+    "**/.cargo/*.toml",
+)
 
 
 class Protocol(LanguageServerProtocol):
@@ -89,7 +96,13 @@ def did_close(ls: Session, params: types.DidCloseTextDocumentParams) -> None:
     if path := ls.positions.path(params.text_document.uri):
         ls.versions.pop(path, None)
         ls.pushed.hand_over(path, is_pulled=False)
+        ls.listings.close(path)
         ls.engine.set_document(path, None)
+
+
+async def did_save(ls: Session, params: types.DidSaveTextDocumentParams) -> None:
+    if path := ls.positions.path(params.text_document.uri):
+        await ls.engine.saved(path)
 
 
 def did_change_watched_files(ls: Session, params: types.DidChangeWatchedFilesParams) -> None:
@@ -98,4 +111,4 @@ def did_change_watched_files(ls: Session, params: types.DidChangeWatchedFilesPar
 
 
 async def shutdown(ls: Session, params: None) -> None:
-    await ls.engine.close()
+    await ls.close()

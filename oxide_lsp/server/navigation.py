@@ -6,11 +6,13 @@ from oxide_analyzers.diagnostics import Fix
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.server.commands import SHOW_PTX
 from oxide_lsp.server.features import current
 from oxide_lsp.server.publishing import converted, location
 from oxide_lsp.server.session import Session
 
-QUICK_FIX, REFACTOR = ACTION_KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
+QUICK_FIX, REFACTOR, SHOW = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite, "source.oxide.ptx"
+ACTION_KINDS: list[types.CodeActionKind | str] = [QUICK_FIX, REFACTOR, SHOW]
 
 
 async def _kernel_at(
@@ -27,6 +29,12 @@ async def _kernel_at(
 
 
 async def definition(ls: Session, params: types.DefinitionParams) -> types.Location | None:
+    if listing := ls.listings.at(ls.positions.path(params.text_document.uri)):
+        snapshot, origins = ls.engine.latest(listing.view.path), listing.document.origins[params.position.line :]
+        if snapshot is None or not (origins and origins[0]):
+            return None
+        path, line = origins[0][0]
+        return location(ls.positions, snapshot, snapshot.project.program.sources[path].code_on(line))
     found = await _kernel_at(ls, params.text_document, params.position)
     return location(ls.positions, found[0], found[1].name_span) if found and not found[2] else None
 
@@ -71,5 +79,13 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
     for kernel in snapshot.kernels_in(path):
         if kernel.name_span.holds(path, start) and (fix := insight.contract(snapshot, kernel)):
             actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
+    line = (path, source.line_of(start))
+    for kernel in snapshot.analysis.kernels_running(path, start):
+        mapped = [entry for entry in snapshot.entries(kernel, with_lines=True) if any(line in o for o in entry.origins)]
+        if mapped:
+            target = {"uri": params.text_document.uri, "kernel": kernel.qualified_name, "line": line[1]}
+            target |= {"compiler": "embedded"} if mapped[0].is_preview and snapshot.built else {}
+            title = f"Show this line in the PTX of `{kernel.name}`"
+            actions.append(types.CodeAction(title, SHOW, command=types.Command(title, SHOW_PTX, arguments=[target])))
     only = params.context.only
-    return [a for a in actions if not only or any(types.CodeActionKind(a.kind).value.startswith(kind) for kind in only)]
+    return [action for action in actions if not only or (action.kind or "").startswith(tuple(only))]

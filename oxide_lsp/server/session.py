@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from oxide_lsp.engine.builds import Build
 from oxide_lsp.engine.engine import Engine
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
 from oxide_lsp.server import publishing
+from oxide_lsp.server.listings import Listing, Listings
 from oxide_lsp.server.positions import Positions
 from oxide_lsp.workspace import settings, trust
 
@@ -30,6 +32,7 @@ class Session(LanguageServer):
         self.engine = Engine(self)
         self.positions = Positions()
         self.pushed = publishing.Pushed(self._publish)
+        self.listings = Listings(self.engine, self._listing_changed)
         self.versions: dict[str, int] = {}
         self.trusted: bool | None = None
         self._answers: dict[Path, asyncio.Future[bool]] = {}
@@ -59,19 +62,22 @@ class Session(LanguageServer):
             self.say_once(f"{error}. The editor's settings are ignored until that is fixed")
 
     @contextlib.asynccontextmanager
-    async def working(self, title: str, cancel: Callable[[], object] | None = None) -> AsyncIterator[None]:
+    async def working(
+        self, title: str, cancel: Callable[[], object] | None = None
+    ) -> AsyncIterator[Callable[[str], None]]:
+        """Shows progress. What it gives reports a step."""
         token, reporter = f"oxide-lsp/{next(self._tokens)}", self.work_done_progress
         if self.supports("window", "work_done_progress"):
             with contextlib.suppress(JsonRpcException):
                 await reporter.create_async(token)
         if token not in reporter.tokens:
-            yield
+            yield lambda step: None
             return
         reporter.begin(token, types.WorkDoneProgressBegin(title=title, cancellable=cancel is not None))
         if cancel is not None:
             reporter.tokens[token].add_done_callback(lambda _: cancel())
         try:
-            yield
+            yield lambda step: reporter.report(token, types.WorkDoneProgressReport(message=step))
         finally:
             del reporter.tokens[token]
             reporter.end(token, types.WorkDoneProgressEnd())
@@ -106,13 +112,19 @@ class Session(LanguageServer):
     def updated(self, snapshot: Snapshot) -> None:
         opened: dict[str, list[types.Diagnostic]] = {p: [] for p in self.versions if snapshot.project.source(p)}
         self.pushed.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
-        compilation = snapshot.compilation
-        if compilation is not None:
-            for message in filter(None, (compilation.trouble, *compilation.notices)):
-                self.say_once(message)
-        has_news = compilation is None or compilation.diagnostics
+        self.listings.follow(snapshot)
+        results = [result for result in (snapshot.compilation, snapshot.built) if result is not None]
+        for message in filter(None, (message for result in results for message in (result.trouble, *result.notices))):
+            self.say_once(message)
+        has_news = (
+            snapshot.compilation is None
+            or snapshot.built
+            or any(r.diagnostics or any(r.hints.values()) for r in results)
+        )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:
             self.workspace_diagnostic_refresh(None)
+        if results and self.supports("workspace", "code_lens", "refresh_support"):
+            self.workspace_code_lens_refresh(None)
 
     def dropped(self, project: str) -> None:
         self.pushed.update(project, {})
@@ -125,9 +137,34 @@ class Session(LanguageServer):
                 async with self.working("Compiling kernels"):
                     await asyncio.wait([task])
 
-        shown = asyncio.ensure_future(show())
-        self._tasks.add(shown)
-        shown.add_done_callback(self._tasks.discard)
+        self._keep(show())
+
+    def building(self, build: Build) -> None:
+        async def show() -> None:
+            if (await asyncio.wait([build.task], timeout=_PROGRESS_DELAY))[1]:
+                async with self.working("Building with cargo-oxide", cancel=build.task.cancel) as report:
+                    build.listener = report
+                    await asyncio.wait([build.task])
+
+        self._keep(show())
+
+    def _keep(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _listing_changed(self, listing: Listing) -> None:
+        if self.supports("experimental", "oxide", "listingChanged"):
+            self.protocol.notify("oxide/listingChanged", self.described(listing))
+
+    def described(self, listing: Listing) -> dict[str, Any]:
+        uri = self.positions.uri
+        origins = [[{"uri": uri(path), "line": line} for path, line in origin] for origin in listing.document.origins]
+        return {"uri": listing.file.as_uri(), "ptx": listing.document.text, "origins": origins}
+
+    async def close(self) -> None:
+        self.listings.close_all()
+        await self.engine.close()
 
     def _publish(self, path: str, diagnostics: list[types.Diagnostic]) -> None:
         published = types.PublishDiagnosticsParams(self.positions.uri(path), diagnostics, self.versions.get(path))

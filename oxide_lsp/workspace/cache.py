@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from oxide_lsp.workspace import folders
@@ -22,6 +23,10 @@ def entry(kind: str, name: str) -> Path:
     return folder
 
 
+def entries(kind: str) -> Iterator[Path]:
+    return (folders.cache() / kind).glob("*")
+
+
 def is_due() -> bool:
     stamp = folders.cache() / _STAMP
     return not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > _REST_SECONDS
@@ -29,11 +34,10 @@ def is_due() -> bool:
 
 def trim(megabytes: float) -> list[Path]:
     """Removes the entries that were used longest ago, until the rest fit. Returns them."""
-    root, removed = folders.cache(), []
-    (root / _STAMP).touch()
-    entries = sorted((_used(folder), folder, size(folder)) for kind in _KINDS for folder in (root / kind).glob("*"))
-    total = sum(taken for _, _, taken in entries)
-    for _, folder, taken in entries:
+    (folders.cache() / _STAMP).touch()
+    found = sorted((_used(folder), folder, size(folder)) for kind in _KINDS for folder in entries(kind))
+    total, removed = sum(taken for _, _, taken in found), []
+    for _, folder, taken in found:
         if total > megabytes * 2**20:
             shutil.rmtree(folder, ignore_errors=True)
             total -= taken

@@ -30,6 +30,8 @@ class Target:
     name: str
     root: Path
     is_library: bool
+    flag: str = "--lib"
+    """What tells Cargo to build it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Package:
     """By the name that code uses."""
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     is_macro: bool = False
+    name: str = ""
     problem: Problem | None = None
 
 
@@ -56,7 +59,9 @@ def find_package(path: Path, files: Files) -> Package | None:
 def read_package(folder: Path, files: Files) -> Package:
     table = files.toml(key(folder / MANIFEST), BAD_MANIFEST)
     if not isinstance(table, dict):
-        return Package(folder, folder, targets=tuple(_targets(folder, folder.name, {})), problem=table)
+        return Package(
+            folder, folder, targets=tuple(_targets(folder, folder.name, {})), name=folder.name, problem=table
+        )
     about = _table(table, "package")
     workspace, shared = _workspace(folder, files)
     edition = about.get("edition", "2015")
@@ -67,7 +72,7 @@ def read_package(folder: Path, files: Files) -> Package:
     features = {feature: _strings(listed) for feature, listed in _table(table, "features").items()}
     is_macro = any(_table(table, "lib").get(spelling) for spelling in ("proc-macro", "proc_macro"))
     targets = tuple(_targets(folder, name, table))
-    return Package(folder, workspace, str(edition), targets, dependencies, features, is_macro)
+    return Package(folder, workspace, str(edition), targets, dependencies, features, is_macro, name)
 
 
 def neighbours(package: Package, files: Files) -> Iterator[Package]:
@@ -155,10 +160,13 @@ def _targets(folder: Path, name: str, table: dict[str, Any]) -> Iterator[Target]
     root = _within(folder, library.get("path", "src/lib.rs"))
     if root.is_file():
         yield Target(_names(str(library.get("name", name))), root, is_library=True)
-    roots = {folder / "src/main.rs": name}
+    roots = {folder / "src/main.rs": ("bin", name)}
     for kind, subfolder in _TARGET_FOLDERS.items():
         if (folder / subfolder).is_dir():
-            roots |= {path: path.stem for path in sorted((folder / subfolder).glob("*.rs"))}
-            roots |= {path: path.parent.name for path in sorted((folder / subfolder).glob("*/main.rs"))}
-        roots |= {_within(folder, e["path"]): str(e.get("name", name)) for e in _tables(table, kind) if "path" in e}
-    yield from (Target(_names(title), path, False) for path, title in roots.items() if path != root and path.is_file())
+            roots |= {path: (kind, path.stem) for path in sorted((folder / subfolder).glob("*.rs"))}
+            roots |= {path: (kind, path.parent.name) for path in sorted((folder / subfolder).glob("*/main.rs"))}
+        listed = (entry for entry in _tables(table, kind) if "path" in entry)
+        roots |= {_within(folder, entry["path"]): (kind, str(entry.get("name", name))) for entry in listed}
+    for path, (kind, title) in roots.items():
+        if path != root and path.is_file():
+            yield Target(_names(title), path, False, f"--{kind}={title}")

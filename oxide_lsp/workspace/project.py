@@ -72,18 +72,21 @@ class Project:
         return real | {problem.source.path for problem in self.problems}
 
 
-def load_project(path: Path, files: Files, base: Settings) -> Project | None:
-    """The project of a Rust file. None, at little cost, where there can be no kernels."""
+def load_project(path: Path, files: Files, base: Settings, overrides: object = None) -> Project | None:
+    """The project of a Rust file. None, at little cost, where there can be no kernels.
+
+    Its `oxide-lsp.toml` goes before `base`, and `overrides` before both.
+    """
     package, source = cargo.find_package(path, files), files.source(key(path))
     mentions = _mentions_cuda(source)
     if package is not None and (mentions or _may_have_kernels(package, files)):
-        project = _load(key(package.folder), package, package.targets, files, base)
+        project = _load(key(package.folder), package, package.targets, files, base, overrides)
         if project.source(key(path)) is not None:
             return project
     for root in _possible_roots(path, files, is_loose=package is None):
         if (found := files.source(key(root))) and (mentions or _mentions_cuda(found)):
             library = [target for target in package.targets if target.is_library] if package else []
-            project = _load(key(root), package, (*library, Target(root.stem, root, False)), files, base)
+            project = _load(key(root), package, (*library, Target(root.stem, root, False)), files, base, overrides)
             if project.source(key(path)) is not None:
                 return project
     return None
@@ -122,7 +125,9 @@ def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:
     yield path
 
 
-def _load(name: str, package: Package | None, targets: tuple[Target, ...], files: Files, base: Settings) -> Project:
+def _load(
+    name: str, package: Package | None, targets: tuple[Target, ...], files: Files, base: Settings, overrides: object
+) -> Project:
     problems: dict[str, Problem] = {}
 
     def provide(path: str) -> Parsed | None:
@@ -133,6 +138,7 @@ def _load(name: str, package: Package | None, targets: tuple[Target, ...], files
 
     folder = package.folder if package else targets[-1].root.parent
     configured, trouble = _settings(folder, files, base)
+    configured = settings.overlaid(configured, overrides)
     specs, origins = _crates([(package, targets)], files, configured)
     program = Program(specs, provide)
     # The instances of a library's generic kernels are made by the packages that launch them.

@@ -92,13 +92,13 @@ def overlaid(base: Section, given: object, prefix: str = "") -> Section:
 
 
 def _levels(given: object) -> Mapping[str, str]:
-    from oxide_analyzers.rules import RULES  # the command line reads this module before it needs the analyzers
+    from oxide_analyzers.rules import ALL_RULES  # the command line reads this module before it needs the analyzers
 
     if not isinstance(given or {}, Mapping):
         raise ToolError("`rules` must be a table of rule names and severities")
     levels = dict(given) if isinstance(given, Mapping) else {}
     for name, level in levels.items():
-        if name not in RULES:
+        if name not in ALL_RULES:
             raise ToolError(f"`{name}` is not a rule; `oxide-lsp explain` lists them")
         if not re.fullmatch(_LEVELS, str(level)):
             raise ToolError(f"`rules.{name}` cannot be {level!r}; use one of: {_LEVELS.replace('|', ', ')}")

@@ -36,7 +36,7 @@ def test_the_examples_are_clean():
 
 def test_there_is_a_mistake_for_each_rule():
     pairs = {(Path(one["file"]).stem, one["code"]) for one in found("--no-compile", "examples/mistakes")}
-    assert pairs == {(name.replace("-", "_"), name) for name in RULES}
+    assert pairs == {(name.replace("-", "_"), name) for name, rule in RULES.items() if not rule.manifest}
 
 
 def test_text_output_is_annotated_source(tmp_path):

@@ -15,6 +15,8 @@ def test_sarif_is_valid_by_its_schema(tmp_path):
         schema = json.load(package.extractfile(next(n for n in package.getnames() if "schemas/sarif-2.1.0" in n)))
     log = json.loads(oxide("check", "--no-compile", "--format", "sarif", "examples/mistakes").stdout)
     jsonschema.validate(log, schema)
-    assert {result["ruleId"] for result in log["runs"][0]["results"]} == set(RULES)
+    assert {result["ruleId"] for result in log["runs"][0]["results"]} == {
+        n for n, rule in RULES.items() if not rule.manifest
+    }
     log["runs"][0]["results"][0]["level"] = "info"
     assert not jsonschema.validators.validator_for(schema)(schema).is_valid(log)

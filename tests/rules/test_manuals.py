@@ -5,21 +5,25 @@ import sys
 
 import pytest
 
-from oxide_analyzers.rules import RULES
+from oxide_analyzers.rules import ALL_RULES, COSTS
 from oxide_lsp.engine import batch
 from tests.conftest import ROOT
 
 
-@pytest.mark.parametrize("name", sorted(RULES))
+@pytest.mark.parametrize("name", sorted(ALL_RULES))
 def test_examples(name, tmp_path):
+    rule = ALL_RULES[name]
+    if rule.manifest:
+        (tmp_path / "Cargo.toml").write_text(f'[package]\nname = "pinned"\nedition = "2024"\n{rule.manifest}')
     for kind in ("bad", "good"):
-        (tmp_path / f"{kind}.rs").write_text(RULES[name].example(kind))
+        (tmp_path / f"{kind}.rs").write_text(rule.example(kind))
     report = batch.check([tmp_path], compile_=True)
-    # An index of the wrong space is a type error too.
-    found = [one for one in report.diagnostics if (name, one.code) != ("disjoint-index-space", "E0308")]
+    # An index of the wrong space is a type error too, and an example of a mistake need not be fast.
+    relevant = [one for one in report.diagnostics if name in COSTS or one.code not in COSTS]
+    found = [one for one in relevant if (name, one.code) != ("disjoint-index-space", "E0308")]
     assert {(one.span.path, one.code) for one in found} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2
-    assert len(report.notes) == len(report.diagnostics) - len(found)
+    assert len(report.notes) == len(relevant) - len(found)
 
 
 def test_generated_files_are_current():

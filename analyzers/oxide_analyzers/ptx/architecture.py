@@ -46,6 +46,12 @@ def oldest_ptx(arch: str) -> str:
     return max(_PTX_VERSIONS.get(number(arch), "8.0"), "8.8" * arch.endswith("f"))
 
 
+def cuda_for(version: str) -> tuple[int, int]:
+    """The first CUDA release whose driver loads a version of PTX."""
+    major, minor = (int(part or 0) for part in version.partition(".")[::2])
+    return major + 4, {(8, 6): 7, (8, 7): 8, (8, 8): 9}.get((major, minor), minor)
+
+
 def runs_on(arch: str, capability: int) -> bool:
     """PTX runs on its own architecture and later ones, unless it uses what only its own has."""
     if arch.endswith("f"):

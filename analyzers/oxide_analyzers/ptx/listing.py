@@ -12,6 +12,7 @@ from oxide_analyzers.ptx.symbols import demangle
 _LOC = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+(".*)', re.MULTILINE)
 _VERSION = re.compile(r"^\.version (\S+)", re.MULTILINE)
+_GONE = "//"
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _PROTOTYPE = re.compile(r"^(?:\.\w+ )?\.func\s*(?:\([^)]*\)\s*)?([\w$]+)[^{;]*;", re.MULTILINE)
 _NOISE = re.compile(r"\s*(?:\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:|//|$)")
@@ -114,9 +115,10 @@ def with_directives(listing: Listing, directives: Sequence[str]) -> Listing:
     return Listing(text[:body] + "".join(f"{directive}\n" for directive in directives) + text[body:], places)
 
 
-def joined(modules: Sequence[str]) -> str:
-    """One module with the entries of several that have the same header."""
-    parts: list[str] = []
+def joined(modules: Sequence[str]) -> list[tuple[str, int, int]]:
+    """The lines of one module with the entries of several, each with its module's number and its own there."""
+    newest = max(modules, key=version, default="")
+    parts: list[tuple[str, int, int]] = []
     private: set[str] = set()
     declared: set[str] = set()
     for number, module in enumerate(modules):
@@ -124,10 +126,22 @@ def joined(modules: Sequence[str]) -> str:
         for name in own & private:
             module = re.sub(rf"(?<![\w$]){re.escape(name)}(?=_param_\d|[^\w$])", f"{name}_{number}", module)
         private |= own
-        for line in module.splitlines():
+        module = _without_repeats(_VERSION.sub(f".version {version(newest)}", module), declared)
+        for index, line in enumerate(module.splitlines()):
             is_shared = line.startswith(_HEADER) or (line.startswith((".visible", ".extern")) and line.endswith(";"))
-            if not (is_shared and line in declared):
-                parts.append(line)
+            if line != _GONE and not (is_shared and line in declared):
+                parts.append((line, number, index))
             if is_shared:
                 declared.add(line)
-    return "".join(f"{line}\n" for line in parts)
+    return parts
+
+
+def _without_repeats(module: str, declared: set[str]) -> str:
+    """A function of the driver's may be declared only once."""
+
+    def once(match: re.Match[str]) -> str:
+        is_repeat = match[0].startswith(".extern") and match[1] in declared
+        declared.add(match[1])
+        return "\n".join([_GONE] * len(match[0].splitlines())) if is_repeat else match[0]
+
+    return _PROTOTYPE.sub(once, module)

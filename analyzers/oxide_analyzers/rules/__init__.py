@@ -1,6 +1,12 @@
 """One file for each rule: its check, its message and its manual. No rule interprets source itself."""
 
+from typing import Any
+
 from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
+    cost_bounds_check,
+    cost_f64,
+    cost_local_memory,
+    cost_wide_division,
     disjoint_aliased,
     disjoint_forged_index,
     disjoint_index_space,
@@ -21,6 +27,7 @@ from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
     launch_limits,
     launch_rank,
     launch_shared_size,
+    pin_known_bug,
     stride_buffer,
     stride_mismatch,
     stride_mixed,
@@ -31,5 +38,8 @@ from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
     sync_divergent_warp,
 )
 from oxide_analyzers.rules.base import RULES, Finding, Rule, Subject
+from oxide_analyzers.rules.compiled import COSTS
 
-__all__ = ["RULES", "Finding", "Rule", "Subject"]
+ALL_RULES: dict[str, Rule[Any]] = {**RULES, **COSTS}
+
+__all__ = ["ALL_RULES", "COSTS", "RULES", "Finding", "Rule", "Subject"]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Generic, TypeVar
 
 from tree_sitter import Node
 
@@ -152,13 +153,14 @@ def call_note(access: Access) -> Note:
 
 
 Check = Callable[[Subject], Iterator[Finding]]
+C = TypeVar("C", bound=Callable[..., object])
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+@dataclass(frozen=True)
+class Rule(Generic[C]):
     name: str
-    check: Check
-    is_symptom: bool
+    check: C
+    is_symptom: bool = False
     """It runs after the rules that may name the cause of what it finds."""
 
     @property
@@ -175,11 +177,17 @@ class Rule:
         return self.manual.partition(f"```rust {kind}\n")[2].partition("```")[0]
 
     @property
+    def manifest(self) -> str:
+        """What its examples need in a Cargo.toml."""
+        return self.manual.partition("```toml\n")[2].partition("```")[0]
+
+    @property
     def summary(self) -> str:
         return " ".join(self.manual.split("\n\n")[0].split())
 
 
-RULES: dict[str, Rule] = {}
+RULES: dict[str, Rule[Check]] = {}
+"""Those that read the source."""
 
 
 def rule(name: str, *, is_symptom: bool = False) -> Callable[[Check], Check]:

@@ -25,7 +25,8 @@ _NOT_FOUND = {"E0277", "E0599", "E0609"}
 _UNIMPLEMENTED = {"E0277", "E0368", "E0369", "E0599", "E0600"}
 # Unstable features differ between toolchains, and the view has no build script or data files.
 _ENVIRONMENT = re.compile(
-    r"can't find crate|feature|unstable|intrinsic|environment variable|couldn't read|file not found"
+    r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|"
+    r"can't find crate|built-in cuda-device"
 )
 _QUOTED = re.compile(r"`[^`]*`")
 _STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")

@@ -18,7 +18,11 @@ macro_rules! stubs {
     )*};
 }
 
+mod asynchronous;
 pub mod atomic;
+#[cfg(not(generation = "v0.1"))]
+pub mod constant;
+pub mod debug;
 pub mod disjoint;
 #[cfg(generation = "latest")]
 pub mod float;
@@ -30,11 +34,15 @@ pub mod uniform;
 pub mod view;
 pub mod warp;
 
+pub use asynchronous::*;
 pub use barrier::Barrier;
+#[cfg(not(generation = "v0.1"))]
+pub use constant::{ConstantMemory, ConstantMemoryValue};
 pub use disjoint::DisjointSlice;
 pub use fence::*;
 pub use shared::{DynamicSharedArray, SharedArray};
 pub use thread::*;
+pub use tma::TmaDescriptor;
 #[cfg(generation = "latest")]
 pub use {disjoint::SpaceLayout, uniform::Uniform, view::*};
 
@@ -60,6 +68,12 @@ pub mod barrier {
         pub unsafe fn mbarrier_arrive(barrier: *const Barrier) -> u64;
         pub unsafe fn mbarrier_test_wait(barrier: *const Barrier, token: u64) -> bool;
         pub unsafe fn mbarrier_inval(barrier: *mut Barrier);
+        pub unsafe fn mbarrier_try_wait(barrier: *const Barrier, token: u64) -> bool;
+        pub unsafe fn mbarrier_try_wait_parity(barrier: *const Barrier, parity: u32) -> bool;
+        pub unsafe fn mbarrier_arrive_expect_tx(barrier: *const Barrier, unused: u32, bytes: u32) -> u64;
+        pub unsafe fn mbarrier_arrive_cluster(address: u64);
+        pub unsafe fn fence_proxy_async_shared_cta();
+        pub unsafe fn nanosleep(nanoseconds: u32);
     }
 
     pub unsafe fn mbarrier_wait(barrier: *const Barrier, token: u64) {
@@ -94,24 +108,4 @@ pub mod grid {
         }
         sync_threads();
     }
-}
-
-pub mod debug {
-    stubs! {
-        pub fn clock() -> u32;
-        pub fn clock64() -> u64;
-        pub fn globaltimer() -> u64;
-        pub fn trap() -> !;
-        pub fn breakpoint();
-    }
-}
-
-#[macro_export]
-macro_rules! gpu_assert {
-    ($holds:expr $(, $message:expr)? $(,)?) => {
-        match $holds {
-            true => {}
-            false => $crate::debug::trap(),
-        }
-    };
 }

@@ -1,0 +1,83 @@
+"""cargo-oxide's builds: one at a time for each project, and each true of only the text that it was made from."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from oxide_analyzers.text import Source
+from oxide_lsp.compile.cargo_oxide.installation import NotInstalledError
+from oxide_lsp.compile.result import Compilation
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.errors import ToolError
+from oxide_lsp.workspace.files import Files
+from oxide_lsp.workspace.project import Project
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Build:
+    """One that is running."""
+
+    task: asyncio.Task[None] = field(init=False)
+    listener: Callable[[str], None] = lambda step: None
+
+
+def _inputs(project: Project) -> Hashable:
+    manifests = sorted(
+        (path, stamp) for path, stamp in project.stamps.items() if stamp and path.endswith((".toml", ".lock"))
+    )
+    sources = sorted((path, source.data) for path, source in project.program.sources.items())
+    return (*sources, *manifests, project.settings.compile, *project.build.env.items())
+
+
+def is_saved(project: Project) -> bool:
+    """Whether Cargo would read the text that we have. An editor may keep other line ends than the disk."""
+    disk = Files()
+    found = ((source, disk.source(path)) for path, source in project.program.sources.items())
+    return all(isinstance(saved, Source) and saved.data.splitlines() == ours.data.splitlines() for ours, saved in found)
+
+
+class Builds:
+    def __init__(self, tools: Tools, finished: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        self._tools, self._finished, self._warn = tools, finished, warn
+        self._running: dict[str, Build] = {}
+        self._results: dict[str, tuple[Hashable, Compilation]] = {}
+
+    def result(self, project: Project) -> Compilation | None:
+        inputs, result = self._results.get(project.key, (None, None))
+        return result if result is not None and inputs == _inputs(project) else None
+
+    def start(self, snapshot: Snapshot) -> Build:
+        """An edit does not stop it, since most of a long build is dependencies. The next save does."""
+        self.forget(snapshot.project.key)
+        build = self._running[snapshot.project.key] = Build()
+        build.task = asyncio.ensure_future(self._run(snapshot, build))
+        return build
+
+    def forget(self, key: str) -> None:
+        self._results.pop(key, None)
+        if build := self._running.pop(key, None):
+            build.task.cancel()
+
+    async def close(self) -> None:
+        tasks = [build.task for build in self._running.values()]
+        for key in list(self._running):
+            self.forget(key)
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, snapshot: Snapshot, build: Build) -> None:
+        project = snapshot.project
+        try:
+            result = await self._tools.build(snapshot, progress=lambda step: build.listener(step))
+        except (ToolError, OSError) as error:
+            if not isinstance(error, NotInstalledError) or project.settings.compile.compiler == "cargo-oxide":
+                self._warn(f"cargo-oxide cannot build {project.folder.name}: {error}. The preview carries on")
+        except Exception:
+            log.exception("building %s failed", project.key)
+        else:
+            if is_saved(project):  # else the files changed under the build
+                self._results[project.key] = (_inputs(project), result)
+                self._finished(project.key)

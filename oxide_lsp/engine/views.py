@@ -1,0 +1,66 @@
+"""A kernel's PTX or SASS as it is now, for a document that follows the source."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.compile.result import Entry
+from oxide_lsp.engine import documents
+from oxide_lsp.engine.documents import Document
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.errors import ToolError
+
+OUT_OF_DATE = "OUT OF DATE: the source has changed since this was made."
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    path: str
+    kernel: str | None
+    form: Literal["ptx", "sass"] = "ptx"
+    arch: str | None = None
+    compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    document: Document
+    entries: list[Entry]
+
+
+async def render(tools: Tools, snapshot: Snapshot, view: View) -> Shown:
+    """The snapshot's preview must have answered."""
+    kernel = snapshot.kernel(view.path, view.kernel)
+    entries = await _entries(tools, snapshot, kernel, view)
+    entries = [entry for entry in entries if entry.signature.entry == view.kernel] or entries
+    remarks = documents.heading(entries)
+    if not any(entry.has_lines for entry in entries):
+        remarks.append("This revision of cuda-oxide gives no source lines. The preview's PTX has them.")
+    if view.form == "ptx":
+        return Shown(documents.of(remarks, documents.ptx_rows(entries), snapshot.project), entries)
+    rows = [
+        row for entry in entries for row in await documents.sass_rows(entry, snapshot.project.settings.compile.timeout)
+    ]
+    return Shown(documents.of(remarks, rows, snapshot.project), entries)
+
+
+async def _entries(tools: Tools, snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
+    built = snapshot.built.entries.get(kernel.key, []) if snapshot.built and view.compiler != "embedded" else []
+    if found := [entry for entry in built if view.arch in (None, entry.arch)]:
+        return found
+    if view.compiler == "cargo-oxide":
+        why = snapshot.built.failures.get(kernel.key) if snapshot.built else None
+        raise ToolError(why or "cargo-oxide has not built this text for this architecture; save the file")
+    preview = snapshot.compilation
+    if preview is None or (view.arch and any(entry.arch != view.arch for entry in preview.entries.get(kernel.key, ()))):
+        preview = await tools.compile(snapshot, view.arch, only=kernel)
+    if kernel.key not in preview.entries:
+        raise ToolError(f"`{kernel.name}` has no PTX: {preview.failures[kernel.key]}")
+    return preview.entries[kernel.key]
+
+
+def outdated(document: Document) -> Document:
+    """Its lines no longer match the source's, so it has no origins."""
+    text = document.text if document.text.startswith(f"// {OUT_OF_DATE}") else f"// {OUT_OF_DATE}\n{document.text}"
+    return Document(text, ((),) * text.count("\n"))
