@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from oxide_analyzers.ptx import architecture
 from oxide_lsp.compile.result import Resources
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
@@ -18,7 +19,6 @@ from oxide_lsp.workers import process
 NO_PTXAS = "ptxas is not installed; NVIDIA ships it for Linux and Windows (`pip install nvidia-cuda-nvcc-cu12`)"
 NO_NVDISASM = "nvdisasm is not installed; `pip install nvidia-cuda-nvdisasm`, or install the CUDA toolkit"
 _COMPLAINT = re.compile(r"^ptxas (?:.*, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
-_TOO_NEW = re.compile(r"Unsupported \.version|is not defined for option 'gpu-name'")
 _PROBE_SECONDS = 10.0
 
 
@@ -110,7 +110,10 @@ async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) 
             found = [(int(line) - 1 if line else None, text.strip()) for line, text in _COMPLAINT.findall(done.stderr)]
             # CUDA 13 allows more static shared memory on these architectures.
             is_large = arch.endswith("a") and len(found) == 1 and "too much shared data" in done.stderr
-            if not (is_large or _TOO_NEW.search(done.stderr)):
+            is_new = "Unsupported .version" in done.stderr or (
+                "'gpu-name'" in done.stderr and architecture.number(arch) > 90
+            )
+            if not (is_large or is_new):
                 raise RejectedError(found or [(None, done.last_words)])
             failure = TooOldError(f"it needs a newer ptxas ({done.last_words}); install the latest CUDA toolkit")
     raise failure

@@ -47,7 +47,7 @@ class Tools:
             return Target(project.build.arch, Severity.ERROR, "the project's architecture")
         if gpu := await self._gpu.get((), nvidia.local_gpu):
             return Target(gpu.arch, Severity.WARNING, "the architecture of your GPU")
-        return Target(architecture.DEFAULT, Severity.INFO, "the default architecture")
+        return Target(architecture.DEFAULT, Severity.HINT, "the default architecture")
 
     async def compile(
         self,

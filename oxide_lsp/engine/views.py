@@ -52,7 +52,7 @@ async def _entries(tools: Tools, snapshot: Snapshot, kernel: Kernel, view: View)
     if view.compiler == "cargo-oxide":
         why = snapshot.built.failures.get(kernel.key) if snapshot.built else None
         raise ToolError(why or "cargo-oxide has not built this text for this architecture; save the file")
-    preview = snapshot.compilation
+    preview = snapshot.compilation if snapshot.project.settings.compile.enable else None
     if preview is None or (view.arch and any(entry.arch != view.arch for entry in preview.entries.get(kernel.key, ()))):
         preview = await tools.compile(snapshot, view.arch, only=kernel)
     if kernel.key not in preview.entries:

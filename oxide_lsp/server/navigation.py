@@ -79,13 +79,12 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
     for kernel in snapshot.kernels_in(path):
         if kernel.name_span.holds(path, start) and (fix := insight.contract(snapshot, kernel)):
             actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
-    line = (path, source.line_of(start))
-    for kernel in snapshot.analysis.kernels_running(path, start):
+    line, only = (path, source.line_of(start)), params.context.only
+    for kernel in snapshot.analysis.kernels_running(path, start) if only else ():  # unasked, it is on every line
         mapped = [entry for entry in snapshot.entries(kernel, with_lines=True) if any(line in o for o in entry.origins)]
         if mapped:
             target = {"uri": params.text_document.uri, "kernel": kernel.qualified_name, "line": line[1]}
             target |= {"compiler": "embedded"} if mapped[0].is_preview and snapshot.built else {}
             title = f"Show this line in the PTX of `{kernel.name}`"
             actions.append(types.CodeAction(title, SHOW, command=types.Command(title, SHOW_PTX, arguments=[target])))
-    only = params.context.only
     return [action for action in actions if not only or (action.kind or "").startswith(tuple(only))]

@@ -31,7 +31,8 @@ def found(*arguments, **options):
 
 def test_the_examples_are_clean():
     done = oxide("check", *GOOD_EXAMPLES)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "5 kernels: 0 errors, 0 warnings\n", "")
+    assert (done.returncode, done.stderr) == (0, "") and done.stdout.endswith("5 kernels: 0 errors, 0 warnings\n")
+    assert all(line.startswith("hint[cost-") for line in done.stdout.splitlines() if "]: " in line)
 
 
 def test_there_is_a_mistake_for_each_rule():

@@ -1,4 +1,4 @@
-import textwrap
+from functools import partial
 
 import pytest
 
@@ -8,6 +8,7 @@ from oxide_lsp.engine.tools import Tools
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.project import load_project
 from oxide_lsp.workspace.settings import Compile, Settings
+from tests.compile.projects import with_own_library, write
 
 
 class Compiled:
@@ -39,9 +40,7 @@ async def compile_(tmp_path):
         path = source
         if isinstance(source, str):
             path = tmp_path / root
-            for name, text in {root: source, **(files or {})}.items():
-                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-                (tmp_path / name).write_bytes(textwrap.dedent(text).encode())
+            write(tmp_path, {root: source, **(files or {})})
         project = load_project(path, Files(), Settings(Compile(**settings)))
         snapshot = Snapshot(project, Analyzer().analyse(project.program))
         snapshot.compilation = await tools.compile(snapshot)
@@ -49,3 +48,8 @@ async def compile_(tmp_path):
 
     yield run
     await tools.close()
+
+
+@pytest.fixture
+def own_library(tmp_path):
+    return partial(with_own_library, tmp_path)

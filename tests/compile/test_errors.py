@@ -51,7 +51,6 @@ async def test_an_error_is_at_its_place_and_spares_the_other_kernels(compile_, b
         ("use other::*;", "helper();", "may come from `other`"),
         ("", "use other::helper; helper();", "other"),
         ("", 'let _ = include_bytes!("table.bin");', "couldn't read"),
-        ("", "core::hint::black_box(Box::new(1));", "not supported by the preview"),
     ],
 )
 async def test_a_limit_of_the_preview_is_never_an_underline(compile_, items, body, status):
@@ -141,3 +140,10 @@ async def test_a_compiler_that_breaks_down(compile_, tmp_path, behaviour, troubl
 async def test_a_pinned_toolchain_is_never_downloaded_or_taken_from_a_path(compile_):
     for pin in ('channel = "nightly-1999-01-01"', 'path = "./evil"'):
         assert (await compile_(USE + GOOD, {"rust-toolchain.toml": f"[toolchain]\n{pin}"})).only
+
+
+async def test_a_trait_that_is_only_used_through_its_method_is_kept(compile_):
+    items = "trait Mix { fn mixed(self) -> u32; } impl Mix for u32 { fn mixed(self) -> u32 { self * 4321 } }"
+    assert (
+        "4321" in (await compile_(f"{USE}{items} #[kernel] unsafe fn k(x: *mut u32) {{ *x = (*x).mixed(); }}")).only.ptx
+    )

@@ -12,6 +12,7 @@ from oxide_analyzers.ptx.symbols import demangle
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.embedded import llvm
 from oxide_lsp.compile.result import Kind
+from oxide_lsp.engine import documents
 from oxide_lsp.errors import ToolError
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
 
@@ -149,7 +150,7 @@ async def test_inlined_code_belongs_to_the_users_lines(compile_):
 
 
 async def test_without_nvidias_wheels_there_is_still_ptx(compile_, monkeypatch):
-    monkeypatch.setattr(nvidia, "ptxas", lambda: None)
+    monkeypatch.setattr(nvidia, "assemblers", list)
     monkeypatch.setattr(nvidia, "libdevice", lambda: None)
     entry = (await compile_(ROOT / "tests/gpu/api.rs")).entries["maths"]
     assert entry.resources is None and "ptxas is not installed" in entry.remark
@@ -162,11 +163,14 @@ async def test_joined_modules_assemble(compile_):
         static mut COUNT: u32 = 0;
         #[inline(never)] fn pick(at: u32) -> u32 { TABLE[at as usize % 4] }
         #[kernel] pub unsafe fn a(at: u32) { COUNT = pick(at); *DynamicSharedArray::<u32>::get() = at; }
+        #[kernel] pub fn c() { gpu_printf!("c"); }
+        #[kernel] pub fn d() { gpu_printf!("{}", cluster::block_rank()); }
         #[kernel] pub unsafe fn b(at: u32) { COUNT += pick(at); *DynamicSharedArray::<u32, 64>::get() = at; }
     """
     result = await compile_(USE + text)
-    _, printed = await nvidia.assemble(listing.joined([e.ptx for e in result.entries.values()]), "sm_80", ["-v"], 60)
-    assert printed.count("Compiling entry function") == 2
+    joined = documents.of(["ü"], documents.ptx_rows(list(result.entries.values())), result.snapshot.project)
+    _, printed = await nvidia.assemble(joined.text, "sm_90", ["-v"], 60)
+    assert printed.count("Compiling entry function") == 4
 
 
 def random_type(rng, depth):
@@ -223,4 +227,6 @@ def test_line_tables_as_llvm_23_writes_them():
         '\t.file\t1 "k.rs"\n\t.section\t.debug_str\n\t{\n$L__info_string0:\n.b8 0\n\t}\n'
         "\t.section\t.debug_macinfo\t{\t}\n"
     )
-    assert listing.without_line_tables(ptx) == listing.Listing(".entry k()\n{\n\tret;\n}\n", (0, 0, 4, 0))
+    assert listing.without_line_tables(ptx) == listing.Listing(
+        ".entry k()\n{\n\tret;\n}\n", ((), (), ((1, 4), (1, 1)), ())
+    )

@@ -119,3 +119,30 @@ pub fn doubled<T: Copy + core::ops::Add<Output = T>>(x: &[T], mut out: DisjointS
 pub fn endless(flag: &[DeviceAtomicU64]) {
     while flag[0].load(AtomicOrdering::Relaxed) == 0 {}
 }
+
+#[kernel]
+#[cluster_launch(2, 1, 1)]
+pub fn neighbours(x: &[u32], mut out: DisjointSlice<u32>) {
+    static mut STAGE: SharedArray<u32, 32> = SharedArray::UNINIT;
+    let (index, lane) = (thread::index_1d(), thread::threadIdx_x() as usize);
+    unsafe {
+        async_copy::cp_async_ca_4(STAGE.as_mut_ptr().add(lane), &x[index.get()]);
+        async_copy::cp_async_wait_all();
+        cluster::cluster_sync();
+        let (own, other) = (STAGE.as_ptr().add(lane), cluster::block_rank() ^ 1);
+        let sum = cluster::dsmem_read_u32(own, other) + *cluster::map_shared_rank(own, other);
+        cluster::cluster_sync();
+        *out.get_mut(index).unwrap() = sum + cluster::cluster_idx();
+    }
+}
+
+#[kernel]
+pub fn mapped<F: Fn(f32) -> f32>(f: F, x: &[f32], mut out: DisjointSlice<f32>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        *cell = f(x[index.get()]);
+    }
+}
+
+fn main() {
+    cuda_host::cuda_launch! { kernel: mapped, config: config, args: [|v| v * v + 1.0, slice(x), slice_mut(out)] };
+}

@@ -105,6 +105,13 @@ CASES = {
     "fixed_stride": Case(API, "fixed_stride", lambda base, out: {"out": base + np.arange(400)}, given(out="zeros:400")),
     "runs": Case(API, "runs", lambda x, out: {"out": np.resize([1, 5, 9], 50)}, given(x="range:12", out="zeros:50")),
     "doubled": Case(API, "doubled_i64", lambda x, out: {"out": 2 * x}),
+    "neighbours": Case(
+        API,
+        "neighbours",
+        lambda x, out: {"out": 2 * x[np.arange(128) ^ 32] + np.arange(128) // 64},
+        given((4,), (32,), x="range:128"),
+    ),
+    "mapped": Case(API, "mapped", lambda x, out: {"out": x * x + 1}, given(x="range:300")),
     "trap": Case(EXAMPLES / "vector_add.rs", "vector_add", None, given(left="[1]", sum="zeros:64")),
     "endless": Case(API, "endless", None),
 }

@@ -14,7 +14,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.run import debugger, report
 from oxide_lsp.run.prepared import Prepared
 from oxide_lsp.run.runner import Runner
-from tests.gpu import cases
+from tests.gpu import cases, occupancy
 from tests.gpu.cases import CASES
 
 
@@ -44,7 +44,7 @@ async def test_every_case_is_prepared_and_assembles(prepared):
         launch = prepared(name)
         cubin, _ = await nvidia.assemble(launch.ptx, "sm_90", ["-g"] * case.debug, 60)
         assert (b".debug_info" in cubin) == case.debug, name
-        assert list(launch.values) == [parameter.name for parameter in launch.description.signature.parameters]
+        assert list(launch.values) == [one.name for one in launch.description.signature.parameters if one.size]
 
 
 @pytest.mark.gpu
@@ -59,6 +59,19 @@ async def test_each_kernel_matches_numpy(runner, prepared):
             for output, value in outcome.outputs.items():
                 tolerance = {"float32": 1e-5, "float64": 1e-12}.get(value.dtype.name, 0)
                 np.testing.assert_allclose(value, expected[output], rtol=tolerance, err_msg=name)
+
+
+@pytest.mark.gpu
+async def test_occupancy_is_the_drivers(runner, prepared):
+    for name in (name for name, case in CASES.items() if not case.debug):
+        compared, wrong = await occupancy.compare(prepared(name).ptx)
+        assert compared and not wrong, name
+
+
+@pytest.mark.gpu
+async def test_the_local_gpu_is_the_drivers(runner):
+    found = await nvidia.local_gpu()
+    assert found.arch == f"sm_{(await runner.device()).capability}" and found.cuda >= (12, 0)
 
 
 @pytest.mark.gpu

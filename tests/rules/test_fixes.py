@@ -19,7 +19,9 @@ FIXES = {
 
 
 def test_these_are_all_the_fixes():
-    assert {name for name, rule in RULES.items() if analyse(rule.example("bad")).diagnostics[0].fix} == set(FIXES)
+    assert {one.code for rule in RULES.values() for one in analyse(rule.example("bad")).diagnostics if one.fix} == set(
+        FIXES
+    )
 
 
 @pytest.mark.parametrize("name", FIXES)

@@ -19,7 +19,7 @@ def test_examples(name, tmp_path):
         (tmp_path / f"{kind}.rs").write_text(rule.example(kind))
     report = batch.check([tmp_path], compile_=True)
     # An index of the wrong space is a type error too, and an example of a mistake need not be fast.
-    relevant = [one for one in report.diagnostics if name in COSTS or one.code not in COSTS]
+    relevant = [one for one in report.diagnostics if name in COSTS or one.severity != "hint"]
     found = [one for one in relevant if (name, one.code) != ("disjoint-index-space", "E0308")]
     assert {(one.span.path, one.code) for one in found} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2

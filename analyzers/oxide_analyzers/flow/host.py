@@ -64,12 +64,21 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
             length = m.as_term(source)
         else:
             series = iterators.as_series(m, source if isinstance(source, Series | Record) else m.foreign())
-            length, element = series.count or m.foreign(), element or series.element
+            length, element = (
+                series.count or m.foreign(),
+                element or series.element or _literal_element(m, call.written[1]),
+            )
         return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element, site), length=length))
     if meaning is Meaning.ROW_WIDTH and len(arguments) == 2:
         sites = {"width": m.site(call.written[1])}
         return Record({"buffer": arguments[0], "width": arguments[1]}, meaning, sites)
     return None
+
+
+def _literal_element(m: Machine, written: Node) -> str | None:
+    array = written.child_by_field_name("value") if written.type == "reference_expression" else None
+    entries = nodes.operands(array) if array is not None and array.type == "array_expression" else []
+    return declared.type_of(m, entries[0]) if entries else None
 
 
 def _pad(m: Machine, value: Value, rank: int, site: Site) -> Record:

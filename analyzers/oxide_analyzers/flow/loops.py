@@ -10,12 +10,15 @@ from oxide_analyzers.flow.control import label_of
 from oxide_analyzers.flow.machine import Exits, Machine, State, handles
 from oxide_analyzers.flow.terms import FALSE, TRUE, Loop, Op, Term
 from oxide_analyzers.flow.values import UNIT, Pointer, Record, Series, Value, Variable, map_terms, terms_in
+from oxide_analyzers.model.names import Space
+from oxide_analyzers.model.program import Item
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.nodes import WORD
 
 # A guess at what a body assigns. `_close` checks it, and trusts only the first iteration if it was wrong.
 _ASSIGNED = re.compile(rb"\b(\w++)(?:\.\w++)*+\s*+(?:[-+*/%&|^]|<<|>>)?=(?![=>])|&mut\s+(\w+)")
 # Of the host's arrays only lengths are followed, and any other method than these may change one.
+_MACRO_CALL = re.compile(rb"(\w+)!")
 _RESIZES = re.compile(rb"\.\s*(?!(?:abs|iter|iter_mut|len|enumerate|zip|max|min|to_bits|take|sqrt)\b)[a-z_]\w*\s*\(")
 
 
@@ -44,11 +47,20 @@ def _for(m: Machine, node: Node) -> Value:
     return _run(m, node, head)
 
 
+def _is_own_macro(m: Machine, name: str) -> bool:
+    """One that is defined in this function, and has the name of a kernel in it."""
+    found = m.resolver.resolve(m.frame.scope, (name,), Space.MACRO)
+    words = WORD.findall(found.text) if isinstance(found, Item) and found.locate is not None else []
+    return any(word.decode() in m.launch_words for word in words)
+
+
 def _skip(m: Machine, node: Node) -> bool:
     """Most host loops fill or check data. One that cannot lead to a launch only clouds its variables."""
     text = node.text or b""
     words = {word.decode() for word in set(WORD.findall(text))} if not m.on_device else set()
     if m.on_device or not words.isdisjoint(m.launch_words) or _RESIZES.search(text):
+        return False
+    if b"!" in text and any(_is_own_macro(m, name.decode()) for name in _MACRO_CALL.findall(text)):
         return False
     variables = [variable for word in words if (variable := m.frame.names.get(word))]
     if any(not isinstance(v, Variable) or not _is_data(v.value or m.state.values.get(v)) for v in variables):

@@ -145,8 +145,8 @@ class _Parser:
 
     def _statement(self, kind: str, text: str, lines: range) -> None:
         function = self._function
-        if kind == "line" and text.startswith((".version", ".target")):
-            setattr(self._module, text.split()[0][1:], text.split()[1].rstrip(","))
+        if kind == "line" and (setting := re.match(r"\.(version|target)\s+([\w.]+)", text)):
+            setattr(self._module, setting[1], setting[2])
         elif kind == "function":
             self._header(text, lines)
         elif kind == "brace":

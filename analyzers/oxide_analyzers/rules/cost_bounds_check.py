@@ -15,13 +15,13 @@ def bounds_check(compiled: Compiled) -> Iterator[Hint]:
     use cuda_device::*;
 
     #[kernel]
-    pub fn row_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
+    pub fn even_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
         let index = thread::index_1d();
         let i = index.get();
         if let Some(cell) = out.get_mut(index) {
             let mut sum = 0.0;
             for k in 0..width {
-                sum += rows[i * width + k];
+                sum += rows[(i * width + k) * 2];
             }
             *cell = sum;
         }
@@ -32,12 +32,12 @@ def bounds_check(compiled: Compiled) -> Iterator[Hint]:
     use cuda_device::*;
 
     #[kernel]
-    pub fn row_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
+    pub fn even_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
         let index = thread::index_1d();
         let i = index.get();
         if let Some(cell) = out.get_mut(index) {
-            let row = &rows[i * width..][..width];
-            *cell = row.iter().sum();
+            let row = &rows[i * width * 2..][..width * 2];
+            *cell = row.iter().step_by(2).sum();
         }
     }
     ```

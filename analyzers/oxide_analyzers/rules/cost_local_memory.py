@@ -18,9 +18,9 @@ def local_memory(compiled: Compiled) -> Iterator[Hint]:
         let index = thread::index_1d();
         let i = index.get();
         if let Some(cell) = out.get_mut(index) {
-            let mut counts = [0; 16];
-            counts[x[i] as usize % 16] += 1;
-            *cell = counts[i % 16];
+            let mut counts = [0; 64];
+            counts[x[i] as usize % 64] += 1;
+            *cell = counts[i % 64];
         }
     }
     ```
@@ -33,7 +33,7 @@ def local_memory(compiled: Compiled) -> Iterator[Hint]:
         let index = thread::index_1d();
         let i = index.get();
         if let Some(cell) = out.get_mut(index) {
-            *cell = u32::from(x[i] as usize % 16 == i % 16);
+            *cell = u32::from(x[i] as usize % 64 == i % 64);
         }
     }
     ```

@@ -20,6 +20,7 @@ _BANNER = re.compile(
 # `file:3:9` in a debug-printed span, or `"file": line: 3, column: 9`.
 _POSITION = re.compile(r'([^\s"\[(][^"\n\[(]*?\.rs)"?:\s*(?:line: )?(\d+)(?::|, column: )(\d+)')
 _FUNCTION = re.compile(r"(?:Translation failed: |failed for '|Function ')(.*?)(?:: |')")
+_DUMP = re.compile(r"Failed operation|Error backtrace|\n\s*\n")
 _MAX_MESSAGE = 600
 
 
@@ -48,7 +49,7 @@ def diagnostics(request: Request, printed: Iterable[Mapping[str, Any]]) -> list[
             )
         elif error is not None and "[rustc_codegen_cuda]" in error.message:
             where = next(_places(request, error.message, find(line["target"]["src_path"]), find), None)
-            text = " ".join(_BANNER.sub("", error.message.partition("Failed operation")[0]).split())
+            text = " ".join(_BANNER.sub("", _DUMP.split(error.message)[0]).split())
             text = text if len(text) <= _MAX_MESSAGE else f"{text[:_MAX_MESSAGE]}..."
             found += [Diagnostic(where, Severity.ERROR, CODEGEN, text, origin=ORIGIN)] if where else []
     return list(dict.fromkeys(found))

@@ -19,11 +19,12 @@ _NOT_INSTALLED = "it is not installed. Follow cuda-oxide's installation guide, o
 _CURES = [
     (
         r"couldn't load codegen backend|only accepted on the nightly compiler|librustc_driver-\w+\.so",
-        "its back end was built for another toolchain than this project's. Pin the toolchain that your cuda-oxide "
-        "names in rust-toolchain.toml, then run `cargo oxide setup`",
+        "its back end was built for another toolchain than this project's. Pin the toolchain that your "
+        "cuda-oxide names in rust-toolchain.toml, then run `cargo oxide setup`",
     ),
     (
-        r"No working llc|no runnable LLVM|requires LLVM \d+ or newer|llc\S* failed[\s\S]*(?:expected |not a recognized)",
+        r"No working llc|no runnable LLVM|requires LLVM \d+ or newer|"
+        r"llc\S* failed[\s\S]*(?:expected |not a recognized)",
         "it needs `llc` from LLVM 21 or later. Run `rustup component add llvm-tools`, or set CUDA_OXIDE_LLC",
     ),
     (

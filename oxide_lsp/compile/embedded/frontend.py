@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.model.names import Resolver
@@ -17,6 +17,7 @@ from oxide_lsp.compile.embedded.lines import Files
 from oxide_lsp.compile.embedded.needs import API, Needs, World, with_dependencies
 from oxide_lsp.compile.embedded.units import Unit
 from oxide_lsp.compile.embedded.view import Planned, View
+from oxide_lsp.compile.messages import Error
 from oxide_lsp.compile.result import Line, Request
 
 HAS_ERRORS = "it does not compile; see its errors"
@@ -55,7 +56,7 @@ async def compile_front(request: Request, crate: Crate, units: Sequence[Unit], l
             front.needed = {unit: (Needs(world, unit.roots) if units[1:] else view.needs).items for unit in units}
             return front
         blame = Blame(request, world, view, library)
-        faults = [blame.of(error) for error in outputs[-1].errors]
+        faults = [blame.of(part) for error in outputs[-1].errors for part in _apart(error)]
         faults += [sibling for fault in faults for sibling in blame.siblings(fault)]
         front.lacking |= blame.lacking
         front.depends_on_generation |= any(not fault.is_syntax for fault in faults)
@@ -106,8 +107,15 @@ def flags(request: Request, crate: Crate, library: Library) -> tuple[str, ...]:
 def _real_lines(request: Request, source: Source) -> tuple[Line | None, ...] | None:
     if not isinstance(source, Derived):
         return None
-    origins = (source.origin(source.code_on(line).start) for line in range(len(source.line_starts)))
+    codes = (source.code_on(line) for line in range(len(source.line_starts)))
+    origins = (next((span for _, span in source.pieces(code.start, code.end) if span), None) for code in codes)
     return tuple(request.analysis.program.line(span) if span else None for span in origins)
+
+
+def _apart(error: Error) -> list[Error]:
+    """rustc gives one error for all the names that a `use` cannot find."""
+    is_joint = error.message.startswith("unresolved imports") and error.place is not None
+    return [replace(error, place=label, others=()) for label in (error.place, *error.others)] if is_joint else [error]
 
 
 def _is_implied(culprit: object) -> bool:

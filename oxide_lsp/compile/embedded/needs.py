@@ -24,6 +24,7 @@ API = frozenset({"core", "cuda_device", "cuda_macros"})
 _UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "macro_invocation", "impl_item")
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\br(#*)".*?"\1|\'(?:\\.|[^\'\\])\'|"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _PATH = re.compile(r"(?<![\w'])((?<!\.)\.\s*)?([^\W\d]\w*(?:\s*::\s*[^\W\d]\w*)*)(\s*(?:\(|::\s*<))?")
+_METHOD = re.compile(rb"\b(?:fn|const)\s+(?!fn\b)([\w\x80-\xff]+)")
 _BOUND = re.compile(r"\b(?:let|mut|for)\s+(\w+)|(\w+)\s*:(?!:)|[(,|]\s*(\w+)\s*[,)|](?=[^;{]*(?:=|\bin\b|\|))")
 
 
@@ -171,7 +172,7 @@ class Needs:
                 item.name in self.words or not item.name or not _is_inherent(item.owner)
             )
         if item.kind == "trait_item":
-            return any(member.name in self.words for member in self._members.get(item, ()))
+            return any(name.decode() in self.words for name in _METHOD.findall(item.text))
         if item.kind == "foreign_mod_item":
             return any(nodes.name(name) in self.words for name in _foreign_names(item))
         if item.kind == "enum_item":  # its variants may be imported
