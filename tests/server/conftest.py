@@ -2,9 +2,11 @@ import asyncio
 import contextlib
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from lsprotocol import types
+from pygls import uris
 from pytest_lsp import make_test_lsp_client
 
 
@@ -46,6 +48,10 @@ class Document:
         self.text, self.version = self.text.replace(old, new, 1), self.version + 1
         document = types.VersionedTextDocumentIdentifier(self.version, self.uri)
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+
+    def save(self):
+        Path(uris.to_fs_path(self.uri)).write_text(self.text)
+        self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.id))
 
     async def diagnostics(self, *codes):
         """Waits until exactly these are pushed for the current version."""
@@ -128,7 +134,7 @@ class Editor:
 async def start(tmp_path):
     """Starts the real server on a new workspace."""
     folder = tmp_path / "my wörkspace"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     async with contextlib.AsyncExitStack() as stack:
 
         async def run(options=None, capabilities=None, **env):
