@@ -72,7 +72,7 @@ async def measure(lines: list[str], rounds: int, compile_: bool, folder: Path) -
         while (published := await versions.get()).version != version:
             pass
         times["edit to source diagnostics"].append(time.perf_counter() - began)
-        assert not published.diagnostics, published
+        assert all(one.severity == types.DiagnosticSeverity.Hint for one in published.diagnostics), published
         if compile_:
             for _ in range(3):
                 await hover(kernel, "hover while compiling")

@@ -15,6 +15,23 @@ function M.show_run(result)
   end
 end
 
+function M.make_room(uri)
+  if uri:match('%.ptx$') or uri:match('%.sass$') then
+    local buffer = vim.uri_to_bufnr(uri)
+    vim.bo[buffer].autoread = true
+    if vim.fn.bufwinid(buffer) == -1 then
+      vim.api.nvim_open_win(buffer, true, { split = 'right' })
+    end
+  end
+end
+
+function M.reload(uri)
+  local buffer = vim.fn.bufnr(vim.uri_to_fname(uri))
+  if buffer ~= -1 then
+    vim.cmd.checktime(buffer)
+  end
+end
+
 function M.start_debugger(session)
   vim.api.nvim_open_win(vim.api.nvim_create_buf(true, true), true, { split = 'below', win = -1 })
   vim.fn.jobstart(session.command, { term = true, cwd = session.cwd })

@@ -96,7 +96,7 @@ def did_close(ls: Session, params: types.DidCloseTextDocumentParams) -> None:
     if path := ls.positions.path(params.text_document.uri):
         ls.versions.pop(path, None)
         ls.pushed.hand_over(path, is_pulled=False)
-        ls.listings.close(path)
+        ls.listings.closed_by_client(path)
         ls.engine.set_document(path, None)
 
 

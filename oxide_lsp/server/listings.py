@@ -18,6 +18,7 @@ from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.files import key
 
 _MAX_FOLLOWED = 16
+_REOPEN_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -55,6 +56,16 @@ class Listings:
             if listing.task is not None:
                 listing.task.cancel()
             self._write(listing, views.outdated(listing.document))
+
+    def closed_by_client(self, path: str) -> None:
+        """An editor that reloads a file closes it first, so wait and see."""
+        if listing := self._followed.get(path):
+            asyncio.get_running_loop().call_later(_REOPEN_SECONDS, self._close_if_unseen, listing)
+
+    def _close_if_unseen(self, listing: Listing) -> None:
+        path = key(listing.file)
+        if self.at(path) is listing and path not in self._engine.documents:
+            self.close(path)
 
     def close_all(self) -> None:
         for path in list(self._followed):

@@ -38,6 +38,10 @@ line, number = text.count("\n", 0, value.start()) + 1, int(value[1]) + ('feature
 if mode[1] == "hang":
     open(mode[2].strip(), "w").write(str(os.getpid()))
     time.sleep(600)
+if mode[1] == "panic":
+    open("rustc-ice.txt", "w") if os.environ.get("RUSTC_ICE") != "0" else None
+    print("thread 'rustc' (7) panicked at src/collector.rs:9:9:\n" + mode[2] + "\nstack backtrace:", file=sys.stderr)
+    sys.exit(101)
 if mode[1] == "error":
     said = mode[2].strip().replace("\\n", "\n")
     message = {"$message_type": "diagnostic", "message": said, "code": None, "level": "error"}

@@ -23,6 +23,11 @@ seen.lenses = vim.tbl_map(function(lens) return lens.command.title end, lenses)
 client:exec_cmd(lenses[3].command, { bufnr = source })
 wait(function() return vim.api.nvim_buf_get_name(0):match('%.ptx$') ~= nil end)
 seen.ptx = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n')
+local listing = vim.api.nvim_get_current_buf()
+seen.beside = vim.fn.bufwinid(source) ~= -1
+wait(function() return vim.lsp.get_clients({ bufnr = listing })[1] == client end)
+vim.api.nvim_buf_set_lines(source, line - 1, line - 1, false, { 'thread::sync_threads();' })
+wait(function() return table.concat(vim.api.nvim_buf_get_lines(listing, 0, -1, false)):find('bar.sync') ~= nil end)
 
 -- These two notifications need a GPU, so they are given to the handlers directly.
 client.handlers['oxide/runResult'](nil, { text = 'one\ntwo' })

@@ -13,8 +13,14 @@ from tests.compile import stand_ins
 from tests.compile.projects import manifest, with_own_library, write
 from tests.server.conftest import eventually
 
-SOURCE = "use cuda_device::kernel;\n\n#[kernel]\npub unsafe fn stamp(to: *mut u32) {\n    *to = 100; // note\n}\n"
-SOURCE += "fn main() {}\n"
+SOURCE = """use cuda_device::kernel;
+// oxide-lsp: allow(disjoint-shared-index): it is launched with one thread
+#[kernel]
+pub unsafe fn stamp(to: *mut u32) {
+    *to = 100; // note
+}
+fn main() {}
+"""
 FAILED = "[rustc_codegen_cuda] Device codegen failed: PTX generation failed: "
 
 
@@ -92,6 +98,10 @@ async def test_errors_of_the_code_generator_are_placed_by_their_text(start, proj
         assert error.range.start.line == line and "this" in error.message
         assert "backtrace" not in error.message and "rustc_codegen_cuda" not in error.message
         document.replace(f"emit error {FAILED}{said}", "note")
+    document.replace("note", "emit panic ║ FORBIDDEN CRATE ║")
+    document.save()
+    assert (await document.diagnostics("codegen"))[0].message == "FORBIDDEN CRATE"
+    assert not list(project.rglob("rustc-ice*"))
 
 
 async def test_a_build_shows_progress_and_can_be_cancelled(start, project, tmp_path):
@@ -181,7 +191,9 @@ async def test_without_trust_nothing_of_the_workspace_runs(start, project, tmp_p
     write(project, {".cargo/config.toml": f'[build]\nrustc-wrapper = "{project}/wrapper"'})
     write(project, {"oxide-lsp.toml": f'[compile]\nrustc = "{project}/rustc"'})
     editor = await start({"trusted": trusted})
-    document = editor.open(SOURCE.replace("*to = 100;", "*to = 100 + cuda_device::threadIdx_x();"), "app/src/main.rs")
+    document = editor.open(
+        SOURCE.replace("100;", "100 + cuda_device::threadIdx_x();").replace("oxide-lsp:", ""), "app/src/main.rs"
+    )
     document.save()
     assert (await document.diagnostics("disjoint-shared-index"))[0].range.start.line == 4
     answers = [await document.execute(f"oxide.{name}") for name in ("showPtx", "showSass", "run", "debug")]

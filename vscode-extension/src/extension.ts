@@ -31,7 +31,20 @@ async function start(runs: vscode.OutputChannel): Promise<void> {
     "oxide-lsp",
     { command, args: ["serve"] },
     {
-      documentSelector: [{ scheme: "file", language: "rust" }],
+      documentSelector: [
+        { scheme: "file", language: "rust" },
+        { scheme: "file", pattern: "**/*.{ptx,sass}" },
+      ],
+      middleware: {
+        window: {
+          async showDocument(params, token, next) {
+            if (/\.(ptx|sass)$/.test(params.uri)) {
+              await vscode.window.showTextDocument(vscode.Uri.parse(params.uri), { viewColumn: vscode.ViewColumn.Beside });
+            }
+            return next(params, token) as Promise<{ success: boolean }>;
+          },
+        },
+      },
       initializationOptions: { trusted: vscode.workspace.isTrusted },
       // eslint-disable-next-line @typescript-eslint/no-deprecated -- the server also pulls its settings
       synchronize: { configurationSection: "oxide-lsp" },

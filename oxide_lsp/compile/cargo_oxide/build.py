@@ -52,6 +52,7 @@ class CargoOxide:
             folder = cache.entry("builds", hashlib.sha256(bytes(package.workspace)).hexdigest()[:16])
             (folder / "ptx").mkdir(exist_ok=True)
             env = {**found.env, "CUDA_OXIDE_PTX_DIR": str(folder / "ptx"), "CARGO_TERM_COLOR": "never"}
+            env["RUSTC_ICE"] = "0"  # or a crash leaves a report in the project
             env |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(folder / "target"))
             env["CUDA_OXIDE_TARGET" if is_arch_chosen else "CUDA_OXIDE_DEVICE_ARCH"] = request.arch
             command = await self._command(found, project, env, _selection(request, package))
@@ -69,7 +70,9 @@ class CargoOxide:
             )
             if done.status != 0 and (cure := installation.cure(printed)):
                 raise ToolError(cure)
-            result = Compilation(diagnostics=errors.diagnostics(request, messages))
+            result = Compilation(
+                diagnostics=errors.diagnostics(request, messages) or errors.crash(request, done.stderr)
+            )
             if done.status != 0 and not result.diagnostics:
                 raise ToolError(f"the build failed ({errors.first_line(printed) or done.last_words})")
             await artifacts.collect(request, folder / "ptx", messages, self._nvvm, result)

@@ -1,6 +1,7 @@
 """Place a build's errors in the user's files."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -16,12 +17,16 @@ from oxide_lsp.compile.result import Request
 ORIGIN, CODEGEN = "cargo-oxide", "codegen"
 _BANNER = re.compile(
     r"\[rustc_codegen_cuda\] |(?:Device codegen|PTX generation) failed: |Compilation error: invalid input program\."
+    r"|[\u2500-\u257f]"
 )
 # `file:3:9` in a debug-printed span, or `"file": line: 3, column: 9`.
 _POSITION = re.compile(r'([^\s"\[(][^"\n\[(]*?\.rs)"?:\s*(?:line: )?(\d+)(?::|, column: )(\d+)')
 _FUNCTION = re.compile(r"(?:Translation failed: |failed for '|Function ')(.*?)(?:: |')")
 _DUMP = re.compile(r"Failed operation|Error backtrace|\n\s*\n")
-_MAX_MESSAGE = 600
+_PANIC = re.compile(
+    r"thread 'rustc'[^\n]* panicked at [^\n]*\n(.*?)(?:stack backtrace:|\nnote: |\nerror: |\Z)", re.DOTALL
+)
+_MAX_MESSAGE = 400
 
 
 def finder(request: Request) -> Finder:
@@ -49,10 +54,20 @@ def diagnostics(request: Request, printed: Iterable[Mapping[str, Any]]) -> list[
             )
         elif error is not None and "[rustc_codegen_cuda]" in error.message:
             where = next(_places(request, error.message, find(line["target"]["src_path"]), find), None)
-            text = " ".join(_BANNER.sub("", _DUMP.split(error.message)[0]).split())
-            text = text if len(text) <= _MAX_MESSAGE else f"{text[:_MAX_MESSAGE]}..."
-            found += [Diagnostic(where, Severity.ERROR, CODEGEN, text, origin=ORIGIN)] if where else []
+            found += _of_code_generator(where, _DUMP.split(error.message)[0])
     return list(dict.fromkeys(found))
+
+
+def crash(request: Request, printed: str) -> list[Diagnostic]:
+    """Older back ends refuse some code by panicking."""
+    panic = _PANIC.search(printed)
+    said = panic[1] if panic else ""
+    return _of_code_generator(next(_places(request, said, None, finder(request)), None), said) if panic else []
+
+
+def _of_code_generator(where: Span | None, said: str) -> list[Diagnostic]:
+    text = textwrap.shorten(_BANNER.sub(" ", said), _MAX_MESSAGE, placeholder=" ...")
+    return [Diagnostic(where, Severity.ERROR, CODEGEN, text, origin=ORIGIN)] if where else []
 
 
 def _offset(source: Source, line: int, column: int) -> int:

@@ -25,7 +25,8 @@ _CURES = [
     (
         r"No working llc|no runnable LLVM|requires LLVM \d+ or newer|"
         r"llc\S* failed[\s\S]*(?:expected |not a recognized)",
-        "it needs `llc` from LLVM 21 or later. Run `rustup component add llvm-tools`, or set CUDA_OXIDE_LLC",
+        "it needs `llc` from LLVM 21 or later. Run `rustup component add llvm-tools`, or install LLVM and set "
+        "CUDA_OXIDE_LLC to its `llc`",
     ),
     (
         r"Unable to find libclang|'stddef\.h' file not found",

@@ -1,0 +1,37 @@
+"""Count the kernels in any folder that get PTX which ptxas accepts: `python scripts/previews.py FOLDER`.
+
+Each of the others is printed with its message. A generic kernel counts only if all its instances do.
+"""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from corpus import snapshots
+
+from oxide_analyzers.diagnostics import Severity
+from oxide_lsp.engine.tools import Tools
+
+
+async def main(folder: Path) -> None:
+    reasons: dict[tuple[str, int, str], str | None] = {}
+    async with Tools() as tools:
+        for snapshot in snapshots(folder):
+            result, line = await tools.compile(snapshot), snapshot.project.program.line
+            for kernel in snapshot.analysis.kernels:
+                unmeasured = (entry.remark for entry in result.entries.get(kernel.key, ()) if not entry.resources)
+                reasons[*line(kernel.name_span), kernel.name] = result.failures.get(kernel.key) or next(
+                    unmeasured, None
+                )
+            for error in (one for one in result.diagnostics if one.severity is Severity.ERROR):
+                path, number = line(error.span)
+                print(f"{os.path.relpath(path, folder)}:{number + 1}: error: {error.message.splitlines()[0]}")
+    for (path, number, name), reason in reasons.items():
+        if reason is not None:
+            print(f"{os.path.relpath(path, folder)}:{number + 1}: {name}: {reason}")
+    print(f"{sum(reason is None for reason in reasons.values())} of {len(reasons)} kernels")
+
+
+if __name__ == "__main__":
+    asyncio.run(main(Path(sys.argv[1]).absolute()))
