@@ -76,8 +76,16 @@ class Function:
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
     """The index of the instruction that each is on."""
+    tables: dict[str, list[str]] = field(default_factory=dict)
+    """The labels in each list of branch targets."""
     variables: dict[str, Variable] = field(default_factory=dict)
     """Its own, apart from registers. A name from an inner block has `$` and that block's number added."""
+    registers: set[str] = field(default_factory=set)
+    """As declared: `%r` for `%r<9>`."""
+
+    def is_register(self, name: str) -> bool:
+        plain = re.sub(r"\$\d+$", "", name)
+        return plain in self.registers or plain.rstrip("0123456789") in self.registers
 
 
 @dataclass(slots=True)
@@ -153,6 +161,8 @@ class _Parser:
             self._open() if text == "{" else self._close(lines)
         elif kind == "label" and function is not None:
             function.labels[self._own(text)] = len(function.instructions)
+        elif kind == "other" and function is not None and text.startswith(".branchtargets") and function.labels:
+            function.tables[function.labels.popitem()[0]] = names_in(text)
         elif kind == "other" and (declaration := _DECLARATION.match(text)):
             self._declare(declaration, lines)
         elif kind == "other" and text and not text.startswith("."):
@@ -187,6 +197,7 @@ class _Parser:
                 self._function.variables[self._own(variable.name)] = variable
             else:
                 self._own(variable.name)
+                self._function.registers.add(variable.name)
         if self._blocks[1:]:
             self._blocks[-1].families.update(re.findall(rf"({_NAME})\s*<", declaration[4]))
 

@@ -1,0 +1,298 @@
+"""Run some blocks to their end. Threads that are at the same instruction run it together."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from oxide_analyzers.emulator import printing, steps, warps
+from oxide_analyzers.emulator.frames import Frame
+from oxide_analyzers.emulator.memory import Memory, Region
+from oxide_analyzers.emulator.races import Clocks
+from oxide_analyzers.emulator.reports import RefusedError, Reports
+from oxide_analyzers.emulator.steps import Context, Step
+from oxide_analyzers.ptx import graph
+from oxide_analyzers.ptx.architecture import WARP
+from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.parser import Function, Instruction, Module
+
+_COLLECTIVES = ("shfl", "vote", "match", "redux")
+_MAX_DEPTH = 100
+_MAX_PRINTED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What all the batches of a launch share."""
+
+    module: Module
+    memory: Memory
+    clocks: Clocks
+    reports: Reports
+    printed: list[str]
+
+
+@dataclass(eq=False)
+class Call:
+    """A function as it is reached through one chain of calls."""
+
+    frame: Frame
+    caller: "Place | None"
+    steps: dict[int, Step] = field(default_factory=dict)
+    callees: dict[int, "Call"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.order: tuple[int, ...] = self.caller.order if self.caller else ()
+        self.ranks, self.loops = graph.ranks(self.frame.function), graph.in_loops(self.frame.function)
+        self.joins = set(self.frame.function.labels.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    call: Call
+    index: int
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """Running the least first lets threads that parted meet again."""
+        return (*self.call.order, self.call.ranks[self.index])
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.call.frame.function.instructions[self.index]
+
+    @property
+    def next(self) -> "Place":
+        return Place(self.call, self.index + 1)
+
+
+Groups = dict[Place, Array]
+
+
+def _add(groups: Groups, place: Place, lanes: Array) -> None:
+    if len(lanes):
+        groups[place] = np.sort(np.concatenate([groups[place], lanes]), kind="stable") if place in groups else lanes
+
+
+class Batch:
+    def __init__(
+        self,
+        setting: Setting,
+        first: int,
+        blocks: int,
+        variables: Mapping[str, Region],
+        specials: Callable[[str], Array | None],
+    ) -> None:
+        self._setting, self._first, self._variables, self._specials = setting, first, variables, specials
+        self._threads, self._blocks = setting.clocks.threads, blocks
+        self._all = np.arange(blocks * self._threads)
+        self._warps = warps.Warps(setting.clocks.warp_of(self._all), self._all % self._threads % WARP)
+        self._is_alive = np.ones(len(self._all), bool)
+        self._ready: Groups = {}
+        self._at_barrier: Groups = {}
+        self._at_collective: Groups = {}
+        self._polling: Groups = {}
+        """Those that may be waiting for another thread's write. They let all the others go first."""
+
+    def run(self, entry: Function, parameters: Mapping[str, Region]) -> None:
+        self._ready = {Place(self._call(entry, None, parameters), 0): self._all}
+        while self._ready or self._wake():
+            place = min(self._ready, key=lambda one: one.order) if len(self._ready) > 1 else next(iter(self._ready))
+            self._advance(place, self._ready.pop(place))
+
+    def _call(self, function: Function, caller: Place | None, parameters: Mapping[str, Region]) -> Call:
+        return Call(
+            Frame(function, len(self._all), {**self._variables, **parameters}, self._specials, self._setting.memory),
+            caller,
+        )
+
+    def _advance(self, place: Place, lanes: Array) -> None:
+        """Runs threads until they jump, wait, or come to where others may join them."""
+        call, instructions = place.call, place.call.frame.function.instructions
+        for index in range(place.index, len(instructions)):
+            if index != place.index and index in call.joins and self._ready:
+                return _add(self._ready, Place(call, index), lanes)
+            one, active, rest = instructions[index], lanes, lanes[:0]
+            try:
+                if one.guard is not None:
+                    holds = call.frame.reader(one.guard, "pred")(lanes) != one.is_negated
+                    active, rest = (
+                        (lanes, rest)
+                        if holds.all()
+                        else (lanes[:0], lanes)
+                        if not holds.any()
+                        else (lanes[holds], lanes[~holds])
+                    )
+                if len(active) and self._execute(Place(call, index), one, active):
+                    return _add(self._ready, Place(call, index + 1), rest)
+            except RefusedError as error:
+                raise RefusedError(str(error), one.line) from None
+        return self._leave(call, lanes)
+
+    def _execute(self, place: Place, one: Instruction, lanes: Array) -> bool:
+        """Whether the threads have gone elsewhere."""
+        call, frame = place.call, place.call.frame
+        if one.opcode in ("bra", "brx", "ret", "exit", "trap", "call"):
+            self._jump(place, one, lanes)
+        elif one.opcode in _COLLECTIVES or one.name == "bar.warp.sync":
+            _add(self._at_collective, place, lanes)
+            self._release_warps(place)
+        elif (
+            one.opcode in ("bar", "barrier")
+            and {"sync"} == set(one.modifiers) - {"cta", "aligned"}
+            and not one.operands[1:]
+        ):
+            _add(self._at_barrier, place, lanes)
+        elif one.opcode == "activemask":
+            frame.write(one.operands[0], lanes, self._warps.masks(lanes)[self._warps.warp[lanes]])
+            return False
+        else:
+            if place.index not in call.steps:
+                context = Context(frame, self._setting.memory, self._setting.clocks, self._first)
+                call.steps[place.index] = _known(steps.step(context, one), one)
+            call.steps[place.index](lanes)
+            is_poll = one.opcode == "atom" or (one.opcode == "ld" and not set(one.modifiers).isdisjoint(steps.STRONG))
+            if not (is_poll and (place.index in call.loops or call.caller)):
+                return False
+            _add(self._polling, place.next, lanes)
+        return True
+
+    def _jump(self, place: Place, one: Instruction, lanes: Array) -> None:
+        call, function = place.call, place.call.frame.function
+        if one.opcode == "bra":
+            _add(self._ready, Place(call, function.labels[one.operands[0]]), lanes)
+        elif one.opcode == "brx":
+            choices = np.broadcast_to(call.frame.reader(one.operands[0], "u32")(lanes), lanes.shape)
+            for choice in np.unique(choices).tolist():
+                _add(
+                    self._ready,
+                    Place(call, function.labels[function.tables[one.operands[1]][choice]]),
+                    lanes[choices == choice],
+                )
+        elif one.opcode == "trap":
+            self._stop("{0} traps: an index is out of range, or it panics", one, lanes)
+        elif one.opcode == "call":
+            self._enter(place, one, lanes)
+        else:
+            self._leave(call if one.opcode == "ret" else None, lanes)
+
+    def _stop(self, message: str, one: Instruction, lanes: Array) -> None:
+        self._setting.reports.add("trap", message, (one.line,), self._number(lanes[0]), is_last=True)
+
+    def _number(self, lane: Any) -> int:
+        return self._first * self._threads + int(lane)
+
+    def _leave(self, call: Call | None, lanes: Array) -> None:
+        if call is not None and call.caller is not None:
+            _add(self._ready, call.caller.next, lanes)
+        else:
+            self._is_alive[lanes] = False
+
+    def _enter(self, place: Place, one: Instruction, lanes: Array) -> None:
+        call, name = place.call, next(operand for operand in one.operands if operand[0] != "(")
+        slots = [
+            call.frame.variables[slot]
+            for operand in one.operands
+            if operand[0] == "("
+            for slot in operand[1:-1].split(",")
+            if slot
+        ]
+        callee = self._setting.module.functions.get(name)
+        if name in ("vprintf", "__assertfail"):
+            self._driver_function(name, slots, one, lanes)
+            return _add(self._ready, place.next, lanes)
+        if callee is None or not callee.has_body:
+            raise RefusedError(
+                f"the emulator cannot call `{name}`" if callee else "the emulator cannot call through a pointer"
+            )
+        if len(call.order) > _MAX_DEPTH:
+            raise RefusedError(f"the emulator follows calls only {_MAX_DEPTH} deep")
+        if place.index not in call.callees:
+            names = (variable.name for variable in (*callee.results, *callee.parameters))
+            call.callees[place.index] = self._call(callee, place, dict(zip(names, slots, strict=True)))
+        return _add(self._ready, Place(call.callees[place.index], 0), lanes)
+
+    def _driver_function(self, name: str, slots: list[Region], one: Instruction, lanes: Array) -> None:
+        memory, printed = self._setting.memory, self._setting.printed
+        for lane in lanes[: max(name != "vprintf", _MAX_PRINTED - len(printed))].tolist():
+
+            def text(address: int, lane: int = lane) -> str:
+                return memory.text(address, lane, one.line).decode(errors="replace")
+
+            first, second = (
+                memory.scalar(slot.address, lane, np.dtype("u8"), one.line) for slot in slots[name == "vprintf" :][:2]
+            )
+            if name != "vprintf":
+                self._stop(f"{{0}} fails an assertion: {text(first)}", one, lanes)
+            cursor = [second]
+
+            def take(kind: str, lane: int = lane, cursor: list[int] = cursor) -> Any:
+                size = np.dtype(kind).itemsize
+                cursor[0] += -cursor[0] % size + size
+                return memory.scalar(cursor[0] - size, lane, np.dtype(kind), one.line)
+
+            printed.append(printing.formatted(text(first), take, text))
+
+    # Waiting
+
+    def _release_warps(self, place: Place, force: bool = False) -> None:
+        """Runs a collective for the threads whose partners have all arrived or ended."""
+        lanes, one = self._at_collective.pop(place), place.instruction
+        wanted, rows = place.call.frame.reader(one.operands[-1], "u32")(lanes), self._warps.warp[lanes]
+        absent = wanted & (self._warps.masks(self._all, self._is_alive) & ~self._warps.masks(lanes))[rows]
+        going = lanes if force else lanes[absent == 0]
+        _add(self._at_collective, place, lanes[:0] if force else lanes[absent != 0])
+        if force and absent.any() and one.opcode != "bar":
+            lane, mask = lanes[absent.argmax()], int(absent.max())
+            message = f"{{0}} waits here for lane {(mask & -mask).bit_length() - 1} of its warp, which never comes"
+            self._setting.reports.add("sync-divergent-warp", message, (one.line,), self._number(lane))
+        if len(going):
+            _known(warps.collective(place.call.frame, self._warps, one), one)(going)
+            clocks = self._setting.clocks
+            clocks.warp[clocks.warp_of(going + self._number(0))] = clocks.tick()
+            _add(self._ready, place.next, going)
+
+    def _release_blocks(self) -> None:
+        arrived = np.zeros(len(self._all), np.int32)
+        for number, lanes in enumerate(self._at_barrier.values(), 1):
+            arrived[lanes] = number
+        rows = arrived.reshape(self._blocks, -1)
+        is_complete = ((rows > 0) == self._is_alive.reshape(rows.shape)).all(axis=1) & rows.any(axis=1)
+        waiting, self._at_barrier = self._at_barrier, {}
+        for number, (place, lanes) in enumerate(waiting.items(), 1):
+            goes = is_complete[lanes // self._threads]
+            _add(self._ready, place.next, lanes[goes])
+            _add(self._at_barrier, place, lanes[~goes])
+            is_split = is_complete & (rows == number).any(axis=1) & (rows != number).any(axis=1)
+            if is_split.any():
+                block = int(is_split.argmax())
+                here, other = (
+                    self._number(block * self._threads + int(side.argmax()))
+                    for side in (rows[block] == number, rows[block] != number)
+                )
+                has_ended = not self._is_alive[other - self._number(0)]
+                message = f"{{0}} waits at this barrier, and {{1}} {'has ended' if has_ended else 'waits at another'}"
+                self._setting.reports.add(
+                    "sync-divergent-barrier", message, (place.instruction.line,), here, other, is_error=not has_ended
+                )
+        self._setting.clocks.barrier[self._first + np.nonzero(is_complete)[0]] = self._setting.clocks.tick()
+
+    def _wake(self) -> bool:
+        """Called when no thread can run. False once all have ended."""
+        for place in list(self._at_collective):
+            self._release_warps(place)
+        if self._at_barrier:
+            self._release_blocks()
+        for place, lanes in self._polling.items():
+            _add(self._ready, place, lanes)
+        self._polling = {}
+        for place in [] if self._ready else list(self._at_collective):
+            self._release_warps(place, force=True)
+        return bool(self._ready)
+
+
+def _known(step: Step | None, one: Instruction) -> Step:
+    if step is None:
+        raise RefusedError(f"the emulator does not know the instruction `{one.name}`")
+    return step

@@ -1,0 +1,188 @@
+"""Set a launch up, and run its blocks some thousands of threads at a time."""
+
+import contextlib
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from oxide_analyzers.emulator.batch import Batch, Setting
+from oxide_analyzers.emulator.frames import literal
+from oxide_analyzers.emulator.memory import LateWriteError, Memory, Region
+from oxide_analyzers.emulator.races import Clocks
+from oxide_analyzers.emulator.reports import Dim3, RefusedError, Report, Reports, StoppedError
+from oxide_analyzers.ptx import meanings
+from oxide_analyzers.ptx.architecture import WARP
+from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.parser import Function, Module, Variable, type_bytes
+
+MAX_THREADS = 2**28
+_BATCH_THREADS, _BATCH_BYTES = 2**15, 2**23
+_INITIAL = re.compile(r"(?:0xFF((?:00)*)\()?(?:generic\()?([\w$]+)\)?(?:\+(\d+))?\)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """Global memory, passed by its address."""
+
+    name: str
+    data: bytes | Array
+    element: int
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    buffers: dict[str, Array]
+    """The bytes of each, afterwards."""
+    written: dict[str, Array]
+    """For each buffer that was written to, whether each of its elements was."""
+    printed: str
+    reports: list[Report]
+    is_complete: bool
+
+
+def run(
+    module: Module, entry: str, grid: Dim3, block: Dim3, shared_bytes: int, arguments: Sequence[bytes | Buffer]
+) -> Result:
+    """There is an argument for each of the entry's parameters."""
+    if math.prod(grid) * math.prod(block) > MAX_THREADS:
+        raise RefusedError(f"the emulator runs at most {MAX_THREADS} threads")
+    watched: set[str] = set()
+    with np.errstate(all="ignore"):
+        while True:
+            with contextlib.suppress(LateWriteError):
+                return _Launch(module, module.functions[entry], grid, block, watched).run(shared_bytes, arguments)
+
+
+class _Launch:
+    def __init__(self, module: Module, entry: Function, grid: Dim3, block: Dim3, watched: set[str]) -> None:
+        self._module, self._entry, self._grid, self._block = module, entry, grid, block
+        clocks, reports = Clocks(math.prod(grid), math.prod(block)), Reports(grid, block)
+        self._memory = Memory(clocks, reports, _smallest_access(module), watched)
+        self._setting = Setting(module, self._memory, clocks, reports, [])
+        self._workspace = self._memory.allocate("the grid's barrier", "global", 16)
+
+    def run(self, shared_bytes: int, arguments: Sequence[bytes | Buffer]) -> Result:
+        buffers = {
+            one.name: self._filled(one.name, one.data, one.element) for one in arguments if isinstance(one, Buffer)
+        }
+        given = (
+            buffers[one.name].address.to_bytes(8, "little") if isinstance(one, Buffer) else one for one in arguments
+        )
+        parameters = {p.name: self._filled(p.name, data) for p, data in zip(self._entry.parameters, given, strict=True)}
+        declared = [
+            *self._module.variables.values(),
+            *(v for f in self._module.functions.values() for v in f.variables.values()),
+        ]
+        fixed, shared = (
+            self._globals([v for v in declared if v.space in ("global", "const")]),
+            [v for v in declared if v.space == "shared"],
+        )
+        threads, total = math.prod(self._block), math.prod(self._grid)
+        taken = shared_bytes + sum(v.size * (threads if v.space == "local" else v.space == "shared") for v in declared)
+        size, is_complete = max(1, min(_BATCH_THREADS // threads, _BATCH_BYTES // max(taken, 1))), False
+        with contextlib.suppress(StoppedError):
+            for first in range(0, total, size):
+                blocks = min(size, total - first)
+                self._memory.start_batch(first, blocks)
+                dynamic = self._memory.allocate("dynamic shared memory", "shared", shared_bytes)
+                own = {
+                    v.name: self._memory.allocate(_rust_name(v), "shared", v.size) if v.count else dynamic
+                    for v in shared
+                }
+                Batch(self._setting, first, blocks, fixed | own, self._specials(first, blocks, shared_bytes)).run(
+                    self._entry, parameters
+                )
+            is_complete = True
+        written = {name: self._written(region) for name, region in buffers.items() if region.shadow}
+        after = {name: region.data[: region.size] for name, region in buffers.items()}
+        return Result(
+            after, written, "".join(self._setting.printed), list(self._setting.reports.found.values()), is_complete
+        )
+
+    def _filled(self, name: str, data: bytes | Array, element: int = 0) -> Region:
+        held = np.frombuffer(data, np.uint8)
+        region = self._memory.allocate(name, "global", len(held), element)
+        region.data[: len(held)] = held
+        return region
+
+    def _written(self, region: Region) -> Array:
+        assert region.shadow is not None
+        each_byte = np.repeat(region.shadow.written, self._memory.unit)[: region.size]
+        return np.asarray(
+            each_byte[:: region.element]
+            if region.element == self._memory.unit
+            else each_byte.reshape(-1, region.element).any(axis=1)
+        )
+
+    def _globals(self, variables: list[Variable]) -> dict[str, Region]:
+        regions = {one.name: self._memory.allocate(_rust_name(one), "global", one.size) for one in variables}
+        for one in (one for one in variables if one.initializer):
+            values = [_initial(text, one.type, regions) for text in re.findall(r"[^\s,{}]+", one.initializer or "")]
+            data = np.array(values, np.uint64).astype(meanings.dtype(one.type)).view(np.uint8)
+            regions[one.name].data[: len(data)] = data
+        return regions
+
+    def _specials(self, first: int, blocks: int, shared_bytes: int) -> Callable[[str], Array | None]:
+        threads = math.prod(self._block)
+        own = np.arange(blocks * threads, dtype=np.uint64) % np.uint64(threads)
+
+        def ids(numbers: Array, shape: Dim3, axis: int) -> Array:
+            return (
+                numbers // np.uint64(math.prod(shape[:axis])) % np.uint64(shape[axis])
+                if shape[axis] > 1
+                else np.zeros(1, np.uint64)
+            )
+
+        @cache
+        def special(name: str) -> Array | None:
+            base, _, letter = name.partition(".")
+            axis, address = "xyz".find(letter or "?"), self._workspace.address
+            if axis >= 0 and base in ("%tid", "%ctaid"):
+                numbers = (
+                    own if base == "%tid" else np.repeat(np.arange(first, first + blocks, dtype=np.uint64), threads)
+                )
+                return ids(numbers, self._block if base == "%tid" else self._grid, axis)
+            if base.startswith(("%lane", "%warpid")):
+                bit = np.uint64(1) << own % np.uint64(WARP)
+                below = bit - np.uint64(1)
+                masks = {"eq": bit, "lt": below, "le": below | bit, "ge": ~below, "gt": ~(below | bit)}
+                return {"%laneid": own % np.uint64(WARP), "%warpid": own // np.uint64(WARP)}.get(
+                    name, masks.get(name[-2:])
+                )
+            numbers_ = {
+                "%ntid": self._block[axis],
+                "%nctaid": self._grid[axis],
+                "WARP_SZ": WARP,
+                "%dynamic_smem_size": shared_bytes,
+            }
+            number = (numbers_ | {"%envreg1": address >> 32, "%envreg2": address % 2**32}).get(base)
+            return None if number is None else np.array([number], np.uint64)
+
+        return special
+
+
+def _rust_name(variable: Variable) -> str:
+    return re.sub(r"_\d+$", "", variable.name)
+
+
+def _initial(text: str, kind: str, regions: Mapping[str, Region]) -> int:
+    """A number, an address, or one byte of an address."""
+    if (number := literal(text, kind)) is not None:
+        return number
+    match = _INITIAL.fullmatch(text)
+    if match is None or match[2] not in regions:
+        return 0  # a function, and calls through pointers are refused
+    address = regions[match[2]].address + int(match[3] or 0)
+    return address if match[1] is None else address >> 4 * len(match[1]) & 255
+
+
+def _smallest_access(module: Module) -> int:
+    every = (one for function in module.functions.values() for one in function.instructions)
+    forms = (meanings.form_of(one) for one in every if one.opcode in ("ld", "st", "atom", "red"))
+    return min(
+        [4, *(type_bytes(form.kind) for form in forms if form.types and not {"param", "local"} & set(form.words))]
+    )

@@ -1,0 +1,231 @@
+"""A kernel for every form of every instruction that the emulator knows, on seeded edge values.
+
+`python -m tests.gpu.instructions`, on a GPU, prints instructions.txt: a digest of what each exact form gave.
+"""
+
+import asyncio
+import hashlib
+import itertools
+import random
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from oxide_analyzers import emulator
+from oxide_analyzers.emulator import atomics
+from oxide_analyzers.ptx import float_meanings, floats, meanings, parser
+from oxide_lsp.compile import nvidia
+
+RECORDED = Path(__file__).with_suffix(".txt")
+SEED, LANES, BLOCK = 5, 2048, 256
+INTEGERS = [f"{sign}{bits}" for sign in "us" for bits in (16, 32, 64)]
+FLOATS = ["f16", "bf16", "f32", "f64", "f16x2", "bf16x2"]
+TYPES = [*INTEGERS, "b16", "b32", "b64", "pred", *FLOATS]
+ROUNDINGS = "|rn|rz|rm|rp"
+TESTS = "eq|ne|lt|le|gt|ge|lo|ls|hi|hs|equ|neu|ltu|leu|gtu|geu|num|nan"
+# The choices for each of an opcode's modifiers. ptxas decides which combinations exist.
+MODIFIERS = {
+    **dict.fromkeys(("add", "sub", "fma"), (ROUNDINGS, "|ftz", "|sat|relu")),
+    **dict.fromkeys(("mul", "mad"), (f"{ROUNDINGS}|lo|hi|wide", "|ftz", "|sat")),
+    **dict.fromkeys(("div", "rcp", "sqrt"), (f"{ROUNDINGS}|approx|full", "|ftz")),
+    **dict.fromkeys(float_meanings.APPROXIMATE, ("approx", "|ftz")),
+    **dict.fromkeys(("neg", "abs", "min", "max"), ("|ftz", "|NaN")),
+    **dict.fromkeys(("dp4a", "dp2a"), ("|lo|hi", "u32|s32")),
+    "shf": ("l|r", "wrap|clamp"),
+    "setp": (f"{TESTS}|lt.and|lt.or|lt.xor", "|ftz"),
+    "testp": ("finite|infinite|notanumber",),
+    "cvt": (f"{ROUNDINGS}|rni|rzi|rmi|rpi", "|ftz", "|sat|relu", "|".join(["u8", "s8", *INTEGERS, *FLOATS])),
+}
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    text: str
+    """It reads %a, %b, %c and %d, and writes %r, each with its type's size after it."""
+    sources: tuple[str, ...]
+    result: str
+
+    @property
+    def is_approximate(self):
+        return ".approx" in self.name or ".full" in self.name
+
+
+def size(kind):
+    return 1 if kind == "pred" else max(16, parser.type_bytes(kind) * 8)
+
+
+def operands(sources):
+    return ", ".join(f"%{letter}{size(kind)}" for letter, kind in zip("abcd", sources, strict=False))
+
+
+def arithmetic():
+    for opcode in sorted(meanings.ROWS):
+        kinds = TYPES + ["u8", "s8"] * (opcode == "cvt")
+        for *words, kind in itertools.product(*(one.split("|") for one in MODIFIERS.get(opcode, ())), kinds):
+            name = ".".join(filter(None, (opcode, *words, kind)))
+            one = parser.instruction(name)
+            if found := meanings.meaning(one):
+                result = "pred" if opcode in ("setp", "testp") else meanings.form_of(one).types[0]
+                result = "u32" if opcode in ("popc", "clz", "bfind") else result
+                result = f"{kind[0]}{2 * size(kind)}" if "wide" in words else result
+                given = operands(found.sources[:3]) + ", 0xCA" if opcode == "lop3" else operands(found.sources)
+                yield Form(name, f"{name} %r{size(result)}, {given};", found.sources, result)
+
+
+def others():
+    for kind, first in itertools.product(("u32", "s32", "u64", "s64"), ("add", "sub", "mad.lo", "mad.hi")):
+        n, (opcode, _, half) = size(kind), first.partition(".")
+        given, second = operands([kind] * (3 if half else 2)), f"{opcode}c{f'.{half}' * bool(half)}"
+        text = f"{first}.cc.{kind} %r{n}, {given}; {second}.cc.{kind} %r{n}, {given}; addc.{kind} %r{n}, %r{n}, 0;"
+        yield Form(f"{first}.cc.{kind}", text, (kind,) * 3, kind)
+    for space, operation, kind in itertools.product(("global", "shared"), atomics.OPERATIONS, TYPES[:9] + FLOATS):
+        n, name = size(kind), f"{space}.{operation}{'.noftz' * ('f16' in kind)}.{kind}"
+        put, get = f"st.{space}.b{n} [%{space}], %a{n};", f"ld.{space}.b{n} %r{n}, [%{space}];"
+        given = f"[%{space}], %b{n}" + f", %c{n}" * (operation == "cas")
+        yield Form(f"atom.{name}", f"{put} atom.{name} %d{n}, {given}; {get}", (kind,) * 3, kind)
+        yield Form(f"atom.{name}/found", f"{put} atom.{name} %r{n}, {given};", (kind,) * 3, kind)
+        yield Form(f"red.{name}", f"{put} red.{name} {given}; {get}", (kind,) * 3, kind)
+    for kind, n in itertools.product(("u8", "s8", *INTEGERS), (32, 64)):
+        text = f"st.global.b64 [%global], %a64; ld.global.{kind} %r{n}, [%global];"
+        yield Form(f"ld.{kind}/{n}", text, ("u64",), f"u{n}")
+    yield Form("mov/parts", "mov.b64 {%c32, %d32}, %a64; mov.b64 %r64, {%d32, %c32};", ("u64",), "u64")
+    for mode, (part, result) in itertools.product(("up", "down", "bfly", "idx"), (("", "u32"), ("/inside", "pred"))):
+        text = f"shfl.sync.{mode}.b32 %r32|%r1, %a32, %b32, %c32, -1;"
+        yield Form(f"shfl.{mode}{part}", text, ("u32",) * 3, result)
+    same = "shr.u32 %c32, %tid, 6; and.b32 %c32, %c32, 1; mul.lo.u32 %a32, %a32, %c32; setp.eq.u32 %a1, %a32, 0;"
+    for mode, result in (("all.pred", "pred"), ("any.pred", "pred"), ("uni.pred", "pred"), ("ballot.b32", "u32")):
+        yield Form(f"vote.{mode}", f"{same} vote.sync.{mode} %r{size(result)}, %a1, -1;", ("u32",), result)
+    for mode, n in itertools.product(("any", "all"), (32, 64)):
+        text = f"{same} cvt.u64.u32 %a64, %a32; match.{mode}.sync.b{n} %r32, %a{n}, -1;"
+        yield Form(f"match.{mode}.b{n}", text, ("u32",), "u32")
+    for mode, kind in itertools.product(("add", "min", "max", "and", "or", "xor"), ("u32", "s32", "b32")):
+        yield Form(f"redux.{mode}.{kind}", f"redux.sync.{mode}.{kind} %r32, %a32, -1;", (kind,), kind)
+    yield Form("activemask", "activemask.b32 %r32;", (), "u32")
+    for name in ("laneid", *(f"lanemask_{test}" for test in ("eq", "lt", "le", "gt", "ge"))):
+        yield Form(f"%{name}", f"mov.u32 %r32, %{name};", (), "u32")
+
+
+def ptx(forms):
+    """A kernel with a line for each form. Each has four rows of `inputs` and one of `outputs`."""
+    registers = "".join(
+        f".reg {'.pred' if n == 1 else f'.b{n}'} {', '.join(f'%{letter}{n}' for letter in 'abcdr')}; "
+        for n in (1, 16, 32, 64)
+    )
+    lines = [
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry forms(.param .u64 inputs, .param .u64 outputs) {",
+        f"{registers} .reg .b32 %me; .reg .b64 %in, %out, %at, %global, %shared; .shared .b64 cells[{BLOCK}];",
+        "mov.u32 %me, %tid.x; mov.u64 %shared, cells; mad.wide.u32 %shared, %me, 8, %shared;",
+        f"mov.u32 %a32, %ctaid.x; mad.lo.u32 %a32, %a32, {BLOCK}, %me; mul.wide.u32 %at, %a32, 8;",
+        "ld.param.u64 %in, [inputs]; add.u64 %in, %in, %at; ld.param.u64 %out, [outputs]; add.u64 %out, %out, %at;",
+    ]
+    for index, form in enumerate(forms):
+        line, n = f"add.u64 %global, %out, {index * LANES * 8}; ", size(form.result)
+        for row, (letter, kind) in enumerate(zip("abcd", form.sources, strict=False)):
+            line += f"ld.global.b{max(size(kind), 16)} %{letter}{max(size(kind), 16)}, "
+            line += f"[%in+{(index * 4 + row) * LANES * 8}]; " + f"setp.ne.b16 %{letter}1, %{letter}16, 0; " * (kind == "pred")
+        line += form.text.replace("%tid", "%me") + " selp.b16 %r16, 1, 0, %r1;" * (n == 1)
+        lines.append(f"{line} st.global.b{8 if form.result[1:] == '8' else max(n, 16)} [%global], %r{max(n, 16)};")
+    return "\n".join([*lines, "ret;\n}\n"])
+
+
+async def accepted(forms):
+    """Those that ptxas takes."""
+    while True:
+        text = ptx(forms)
+        try:
+            await nvidia.assemble(text, "sm_90", ["-O0"], 300)
+        except nvidia.RejectedError as error:
+            first = text.count("\n") - 2 - len(forms)
+            wrong = {line - first for line, _ in error.complaints if line is not None}
+            assert wrong and min(wrong) >= 0, error
+            forms = [form for index, form in enumerate(forms) if index not in wrong]
+        else:
+            return forms
+
+
+def candidates():
+    return [*arithmetic(), *others()]
+
+
+@cache
+def edges(kind):
+    bits = parser.type_bytes(kind) * 8
+    if kind == "pred":
+        return [0, 1]
+    if meanings.is_integer(kind):
+        near = [0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 33, 63, 64, 255, 256, 2**24 + 1, 2**53 + 1, 2 ** (bits - 1), -1, -2, -7]
+        return list(dict.fromkeys(value % 2**bits for value in (*near, 2 ** (bits - 1) - 1, 2 ** (bits - 1) + 1)))
+    if kind.endswith("x2"):
+        halves = edges(kind[:-2])
+        return [a << 16 | b for a, b in zip(halves, halves[7:] + halves[:7], strict=True)]
+    form = floats.FORMATS[kind]
+    fraction, one = 2 ** (form.precision - 1), form.highest * 2 ** (form.precision - 1)
+    infinity = (2 * form.highest + 1) * fraction
+    plain = floats.encode(floats.rounded(np.array([0.5, 1.5, 2.5, 1 / 3, 255.5, 2.0**31, 2.0**64]), kind, "rz"), kind)
+    values = [0, 1, fraction - 1, fraction, one - 1, one, one + 1, infinity - 1, infinity, *plain.tolist()]
+    return list(dict.fromkeys([*values, *(value + 2 ** (bits - 1) for value in values), infinity + fraction // 2 + 1]))
+
+
+@cache
+def inputs(sources):
+    """Every pair of edges for the first two operands, and then random bits, and floats near one."""
+    chance, rows = random.Random(f"{SEED} {sources}"), np.zeros((4, LANES), np.uint64)
+    pairs = list(itertools.product(*map(edges, sources[:2])))
+    for row, kind in enumerate(sources):
+        bits, form = 1 if kind == "pred" else parser.type_bytes(kind) * 8, floats.FORMATS.get(kind)
+        values = [pair[row] if row < 2 else chance.choice(edges(kind)) for pair in pairs][:LANES]
+        while len(values) < LANES:
+            value = chance.getrandbits(bits)
+            if form and len(values) % 3:
+                fraction = 2 ** (form.precision - 1)
+                value = value & (2 ** (bits - 1) + fraction - 1) | (form.highest + chance.randint(-6, 6)) * fraction
+            values.append(value if form or len(values) % 3 else value >> chance.randrange(bits))
+        rows[row] = values
+    return rows
+
+
+def batches(forms, count=64):
+    return [forms[start : start + count] for start in range(0, len(forms), count)]
+
+
+def on_emulator(forms):
+    given, blank = np.stack([inputs(form.sources) for form in forms]), bytes(len(forms) * LANES * 8)
+    buffers = [emulator.Buffer("inputs", given.tobytes(), 8), emulator.Buffer("outputs", blank, 8)]
+    result = emulator.run(parser.parse(ptx(forms)), "forms", (LANES // BLOCK, 1, 1), (BLOCK, 1, 1), 0, buffers)
+    assert not result.reports
+    return result.buffers["outputs"].view(np.uint64).reshape(len(forms), LANES)
+
+
+def on_gpu(forms):
+    import cupy
+
+    given, out = cupy.array(np.stack([inputs(form.sources) for form in forms])), cupy.zeros((len(forms), LANES), "u8")
+    module = cupy.cuda.function.Module()
+    module.load(ptx(forms).encode())
+    module.get_function("forms")((LANES // BLOCK,), (BLOCK,), (given, out))
+    return out.get()
+
+
+def normalised(form, bits):
+    """PTX does not say which NaN a double gets."""
+    return np.where(np.isnan(bits.view(np.float64)), np.uint64(2**63 - 1), bits) if form.result == "f64" else bits
+
+
+def digest(form, bits):
+    return "approximate" if form.is_approximate else hashlib.sha256(normalised(form, bits)).hexdigest()[:12]
+
+
+def recorded():
+    return dict(re.findall(r"(?m)^([^#\s]+) (\w+)$", RECORDED.read_text()))
+
+
+if __name__ == "__main__":
+    kept = {}
+    for batch in batches(asyncio.run(accepted(candidates()))):
+        for form, bits in zip(batch, on_gpu(batch), strict=True):
+            kept[form.name] = bits
+    np.savez_compressed("/tmp/raw.npz", **{k.replace("/", "~"): v for k, v in kept.items()})
