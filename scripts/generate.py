@@ -14,7 +14,7 @@ from oxide_analyzers.rules import ALL_RULES, RULES
 from oxide_lsp.workspace.settings import Settings
 
 ROOT = Path(__file__).parent.parent
-_TYPES = {bool: "boolean", str: "string", float: "number", tuple: "array"}
+_TYPES = {bool: "boolean", str: "string", float: "number", int: "integer", tuple: "array"}
 _START, _END = "<!-- generated -->\n", "<!-- end generated -->\n"
 
 
@@ -40,7 +40,7 @@ def _manifest() -> str:
         schema = {"type": _TYPES.get(type(default), "object"), "default": default}
         if isinstance(default, tuple):
             schema["items"] = {"type": "string"}
-        if pattern := entry.metadata["pattern"]:
+        if (pattern := entry.metadata["pattern"]) and not isinstance(default, int):
             text = {"type": "string", "pattern": f"^({pattern})$"}
             schema |= text if isinstance(default, str) else {"additionalProperties": text}
         own[f"oxide-lsp.{name}"] = {**schema, "markdownDescription": entry.metadata["description"]}

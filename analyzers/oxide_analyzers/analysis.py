@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from oxide_analyzers import suppression
-from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity
+from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity, Witness
 from oxide_analyzers.flow import host, interpreter
+from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.generation import generations
@@ -19,6 +20,9 @@ from oxide_analyzers.syntax.nodes import WORD
 from oxide_analyzers.text import Derived, Span
 
 log = logging.getLogger(__name__)
+
+# A trial takes a larger size to mean "plenty".
+_MAX_WITNESS_SIZE = 2**22
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,19 +173,42 @@ class Analyzer:
         verdict = self._verdicts.get(kernel.key)
         if verdict is None or verdict.inputs != inputs:
             verdict = self._verdicts[kernel.key] = _apply_rules(Subject(program, kernel, *inputs), inputs)
-        for code, finding in verdict.findings:
-            related = tuple(Related(program.span(site), message) for site, message in finding.related)
-            fix = finding.fix and Fix(finding.fix[0], tuple((program.span(s), text) for s, text in finding.fix[1]))
-            if finding.fix and any(isinstance(program.items[s.anchor].source, Derived) for s, _ in finding.fix[1]):
-                fix = None  # it would change every use of the macro
-            span = program.span(finding.site)
-            found = Diagnostic(span, finding.severity, code, finding.message, related, fix=fix or None)
+        for found in _diagnostics(program, kernel, verdict):
             analysis.diagnostics.append(found)
-            if not launches and finding.severity is not Severity.ERROR:
+            if not launches and found.severity is not Severity.ERROR:
                 analysis.presumed[found] = kernel.name_span
         for code in verdict.failed:
             message = f"`{kernel.name}` was not checked for {code}, because of an internal error in oxide-lsp"
             analysis.unchecked.append(Unchecked(kernel.name_span, message))
+
+
+def judge_launch(analysis: Analysis, kernel: Kernel, launch: Launch) -> list[Diagnostic]:
+    """What the rules would say if this were the kernel's only launch."""
+    trace, generations_ = analysis.traces[kernel.key], analysis.generations[kernel.crate]
+    subject = Subject(analysis.program, kernel, trace, [launch], generations_, True, None)
+    found = [] if trace.failure else list(_diagnostics(analysis.program, kernel, _apply_rules(subject, None)))
+    return [one for one in _one_for_each_place(found) if not analysis.allowed.covers(one)]
+
+
+def _diagnostics(program: Program, kernel: Kernel, verdict: _Verdict) -> Iterator[Diagnostic]:
+    for code, finding in verdict.findings:
+        related = tuple(Related(program.span(site), message) for site, message in finding.related)
+        fix = finding.fix and Fix(finding.fix[0], tuple((program.span(s), text) for s, text in finding.fix[1]))
+        if finding.fix and any(isinstance(program.items[s.anchor].source, Derived) for s, _ in finding.fix[1]):
+            fix = None  # it would change every use of the macro
+        span, witness = program.span(finding.site), _witness(kernel, finding)
+        yield Diagnostic(span, finding.severity, code, finding.message, related, fix=fix or None, witness=witness)
+
+
+def _witness(kernel: Kernel, finding: Finding) -> Witness | None:
+    if (trial := finding.trial) is None:
+        return None
+    arguments = tuple(
+        (symbol.args[0], f"cycle:{size}" if symbol.op is Op.LENGTH else str(size))
+        for symbol, size in trial.symbols
+        if symbol.op is not Op.GENERIC and size <= _MAX_WITNESS_SIZE
+    )
+    return Witness(kernel.qualified_name, trial.grid, trial.block, finding.threads, arguments)
 
 
 def _apply_rules(subject: Subject, inputs: object) -> _Verdict:

@@ -41,10 +41,20 @@ def _features(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _bytes(text: str) -> int:
+def _count(text: str) -> int:
     if not re.fullmatch(r"\d{1,9}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of bytes")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
+
+
+def _ids(text: str) -> tuple[int, ...]:
+    return (*map(_count, text.replace(" ", "").split(",", 2)), 0, 0)[:3]
 
 
 def parser() -> argparse.ArgumentParser:
@@ -69,27 +79,55 @@ def parser() -> argparse.ArgumentParser:
     explain = command("explain", "cli.explain:explain", "print a rule's page, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
 
-    ptx = command("ptx", "cli.kernel:ptx", "print the PTX of a file's kernels")
-    run = command("run", "cli.kernel:run", "run a kernel on the GPU")
-    debug = command("debug", "cli.kernel:debug", "open a kernel in cuda-gdb, stopped at its first line")
-    for one in (ptx, run, debug):
+    ptx = command("ptx", "cli.ptx:ptx", "print the PTX of a file's kernels")
+    run = command("run", "cli.run:run", "run a kernel on the GPU, or without one on the CPU")
+    sanitize = command("sanitize", "cli.run:sanitize", "run a kernel under compute-sanitizer")
+    debug = command("debug", "cli.run:debug", "open a kernel in cuda-gdb, stopped at its first line")
+    test = command("test", "cli.test:test", "run the saved runs, and compare their outputs with those expected")
+    launch = command("launch", "cli.run:launch", "run what `run --prepare` saved; it needs no Rust")
+    for one in (ptx, run, sanitize, debug):
         one.add_argument("file", type=Path, metavar="FILE")
         one.add_argument("--kernel", metavar="NAME", help="needed where the file has several")
+    for one in (ptx, run, sanitize, debug, test):
         one.add_argument("--features", type=_features, action="extend", metavar="A,B", help="Cargo features")
         one.add_argument("--no-default-features", action="store_true")
-    ptx.add_argument("--arch", type=_architecture, help="such as sm_90")
-    ptx.add_argument("--compiler", choices=COMPILERS, default="auto", help="auto: cargo-oxide if it is set up")
+    for one in (ptx, run, sanitize, test):
+        one.add_argument("--compiler", choices=COMPILERS, default="auto", help="auto: cargo-oxide if it is set up")
+    for one in (ptx, run):
+        one.add_argument("--arch", type=_architecture, help="such as sm_90")
     ptx.add_argument("--source", action="store_true", help="put each source line above its instructions")
     ptx.add_argument("--sass", action="store_true", help="print the machine code instead; needs nvdisasm")
-    for one in (run, debug):
+    for one in (run, sanitize, debug):
         one.add_argument("--grid", type=_extents, metavar="X[,Y,Z]")
         one.add_argument("--block", type=_extents, metavar="X[,Y,Z]")
-        one.add_argument("--shared", type=_bytes, metavar="BYTES", help="dynamic shared memory")
-        values = "2.5, [1,2,3], zeros:N, ones:N, range:N or @file.npy"
+        one.add_argument("--shared", type=_count, metavar="BYTES", help="dynamic shared memory")
+        values = "2.5, [1,2,3], zeros:N, ones:N, range:N, random:N or @file.npy"
         one.add_argument("--arg", type=_argument, action="append", default=[], metavar="NAME=VALUE", help=values)
-    run.add_argument("--on", choices=("auto", "gpu"), default="auto")
-    run.add_argument("--format", choices=("text", "json"), default="text")
+        one.add_argument("--run", metavar="NAME", help="start from this saved run")
+    for one in (run, test, launch):
+        one.add_argument("--on", choices=("auto", "gpu", "cpu"), help="auto: the GPU if there is one")
+        one.add_argument("--timeout", type=_seconds, metavar="SECONDS")
+    for one in (run, sanitize, debug, test, launch):
+        one.add_argument("--device", type=_count, metavar="N", help="which GPU")
+    for one in (run, sanitize, test, launch):
+        one.add_argument("--format", choices=("text", "json"), default="text")
+    for one in (run, launch):
+        one.add_argument("--out", type=Path, metavar="FOLDER", help="save each output there, as NAME.npy")
+    run.add_argument("--save", metavar="NAME", help="keep this run in oxide-runs.toml")
+    run.add_argument("--expect", action="store_true", help="with --save: expect these outputs from now on")
+    run.add_argument("--prepare", type=Path, metavar="FOLDER", help="save the launch for `launch`, and do not run it")
+    tools = ("memcheck", "racecheck", "synccheck", "initcheck")
+    sanitize.add_argument("--tool", choices=tools, action="append", help="by default all four")
+    debug.set_defaults(compiler="embedded")
+    debug.add_argument("--line", type=_count, metavar="N", help="stop there instead")
+    debug.add_argument("--thread", type=_ids, metavar="X[,Y,Z]", help="stop only for this thread")
+    debug.add_argument("--in-block", type=_ids, metavar="X[,Y,Z]", help="of this block")
+    debug.add_argument("--program", action="store_true", help="debug FILE's `main`, built by cargo-oxide")
     debug.add_argument("--ex", action="append", default=[], metavar="COMMAND", help="for cuda-gdb, once stopped")
+    test.add_argument("paths", nargs="*", type=Path, default=[Path()], metavar="PATH", help="a folder or a .rs file")
+    test.add_argument("--run", action="append", default=[], metavar="NAME", help="only this saved run")
+    launch.add_argument("folder", type=Path, metavar="FOLDER")
+    launch.add_argument("--sanitize", action="store_true", help="under compute-sanitizer")
     return top
 
 

@@ -24,6 +24,45 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: str
+    """A primitive one."""
+    offset: int = 0
+    fixed: int | None = None
+    """A value that is valid, where not all are."""
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """The numbers in a value."""
+
+    size: int
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """What the user gives a value to: a parameter, or one field of it. An aggregate here is an array."""
+
+    name: str
+    kind: Kind
+    element: Element
+    offset: int = 0
+    is_output: bool = False
+    count: int = 0
+    """The elements of an array, or those that a reference promises."""
+    variants: tuple[tuple[str, int | None], ...] = ()
+    """For an enum, the tag of each variant. One may be told by its contents instead."""
+    within: tuple[tuple[str, str], ...] = ()
+    """The enums that it is inside, each with the variant that has it."""
+
+    @property
+    def is_buffer(self) -> bool:
+        return self.kind in (Kind.SLICE, Kind.MATRIX, Kind.POINTER)
+
+
+@dataclass(frozen=True, slots=True)
 class Parameter:
     name: str
     type: str
@@ -33,6 +72,10 @@ class Parameter:
     is_output: bool
     size: int
     align: int
+    parts: tuple[Part, ...] | None = None
+    """None until a build with debug information has shown what is inside its type."""
+    members: tuple[tuple[int, int], ...] = ()
+    """The offset and size of each field of a struct."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,3 +155,5 @@ class Request:
     arch: str
     debug: str | None = None
     """The key of one kernel to build for a debugger: unoptimised, with full debug information."""
+    is_signature_only: bool = False
+    """Stop once that kernel's signature is known."""

@@ -1,96 +1,195 @@
 """What a lens or a command does with one kernel."""
 
+import asyncio
+import os
+import re
+import tomllib
 import uuid
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from oxide_analyzers.diagnostics import Diagnostic, Related, Severity, Thread, Witness
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
-from oxide_analyzers.text import Derived
-from oxide_lsp.compile.result import Compilation, Entry, Request
+from oxide_lsp.compile.result import Line
+from oxide_lsp.engine.preparing import Preparer
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import debugger, plan
-from oxide_lsp.run.gpu import Device, Outcome
+from oxide_lsp.run import comparing, debugger, report, sanitizer, values
+from oxide_lsp.run.outcome import Device, Outcome
 from oxide_lsp.run.plan import Choices
-from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.workspace import cache
+from oxide_lsp.run.prepared import Objection, Prepared
+from oxide_lsp.workspace import cache, runs
+from oxide_lsp.workspace.runs import SavedRun
+
+_MOST_LISTED = 64
+_EXPECTED_FOLDER = "oxide-runs"
+
+Warn = Callable[[Objection], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    prepared: Prepared
+    outcome: Outcome
+    changes: list[str] = field(default_factory=list)
+    mismatches: list[str] | None = None
+    """None if nothing was expected."""
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.mismatches) or report.has_errors(self.prepared.description, self.outcome)
+
+    def as_json(self, most: int | None = None) -> dict[str, Any]:
+        found = report.as_json(self.prepared, self.outcome, self.changes, most)
+        return {**found, "mismatches": self.mismatches, "passed": not self.has_failed}
+
+    def as_text(self) -> str:
+        verdict = (
+            [] if self.mismatches is None else [f"unexpected: {one}" for one in self.mismatches] or ["as expected"]
+        )
+        first, _, rest = report.as_text(self.prepared, self.outcome, self.changes).partition("\n")
+        return "\n".join([first, *(f"  {line}" for line in verdict), rest])
 
 
 class Actions:
     """Acts on one kernel of a snapshot. `name` picks an instance, if the kernel is generic."""
 
     def __init__(self, tools: Tools, snapshot: Snapshot, path: str, name: str | None) -> None:
-        self._tools, self._runner, self._snapshot, self._name = tools, tools.runner, snapshot, name
-        self._settings = snapshot.project.settings
+        self._runner, self.snapshot, self._settings = tools.runner, snapshot, snapshot.project.settings
         self.kernel = snapshot.kernel(path, name)
+        self.preparer = Preparer(tools, snapshot, self.kernel, name)
 
-    async def entries(self, arch: str | None = None) -> list[Entry]:
-        """The preview's."""
-        return self._own(await self._tools.compile(self._snapshot, arch, only=self.kernel))
+    async def device(self, on: str | None = None) -> Device:
+        return await self._runner.device(on or self._settings.run.on, self._settings.run.device)
 
-    def _own(self, result: Compilation) -> list[Entry]:
-        if self.kernel.key not in result.entries:
-            raise ToolError(f"`{self.kernel.name}` has no PTX: {result.failures[self.kernel.key]}")
-        entries = result.entries[self.kernel.key]
-        return [entry for entry in entries if entry.signature.entry == self._name] or entries
+    async def run(
+        self,
+        choices: Choices,
+        warn: Warn,
+        on: str | None = None,
+        saved: SavedRun | None = None,
+        arch: str | None = None,
+    ) -> Result:
+        """`warn` hears what the rules have against the launch, before it runs."""
+        device = await self.device(on)
+        prepared = await self.preparer.prepare(choices, device, arch=arch)
+        for objection in prepared.description.objections:
+            warn(objection)
+        outcome = await self._runner.run(prepared, device, self._settings.run.timeout)
+        self._observe("emulator" if not device.is_gpu else "GPU", prepared, outcome)
+        changes = await asyncio.to_thread(comparing.since_last, self.kernel.name_span.path, prepared, outcome)
+        is_judged = saved is not None and saved.expect and outcome.is_complete
+        mismatches = list(comparing.mismatches(saved, prepared, outcome)) if saved and is_judged else None
+        return Result(prepared, outcome, changes, mismatches)
 
-    async def _for_debugger(self, optimised: Entry) -> Entry:
-        """The optimised build has shown that the kernel compiles, and what its instructions need."""
-        snapshot, name = self._snapshot, optimised.signature.entry
-        if isinstance(self.kernel.item.source, Derived):
-            raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
-        request = Request(
-            snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), optimised.arch, self.kernel.key
-        )
-        entries = self._own(await self._tools.embedded.compile(request))
-        entry = next((entry for entry in entries if entry.signature.entry == name), entries[0])
-        return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
+    async def sanitize(self, choices: Choices, tools: Sequence[str] = tuple(sanitizer.TOOLS)) -> Result:
+        device = await self._gpu_and(sanitizer.find)
+        prepared = await self.preparer.prepare(choices, device, "sanitize")
+        outcome = await sanitizer.sanitize(prepared, device, tools, self._settings.run.sanitize_timeout)
+        self._observe("compute-sanitizer", prepared, outcome)
+        return Result(prepared, outcome)
 
-    async def prepare(self, choices: Choices, device: Device | None = None, debug: bool = False) -> Prepared:
-        # The PTX on show is used where it can be.
-        entry = (await self.entries())[0]
-        if device is not None and not architecture.runs_on(entry.arch, device.capability):
-            entry = (await self.entries(f"sm_{device.capability}" + "a" * (device.capability >= 90)))[0]
-        entry = await self._for_debugger(entry) if debug else entry
-        analysis, key = self._snapshot.analysis, self.kernel.key
-        return plan.prepare(entry, analysis.traces[key], analysis.launches.get(key, []), choices)
+    async def debug(self, choices: Choices, line: Line | None = None, thread: Thread | None = None) -> debugger.Session:
+        device = await self._gpu_and(lambda: debugger.locate(self._settings.debug.gdb))
+        prepared = await self.preparer.prepare(choices, device, "debug")
+        path, number = line or (self.kernel.name_span.path, first_line(self.kernel))
+        stop, folder = debugger.Stop(path, number + 1, thread), cache.entry("debug", uuid.uuid4().hex[:12])
+        gdb = await debugger.find(self._settings.debug.gdb)
+        return await debugger.session(gdb, prepared, device, folder, stop, self._settings.compile.timeout)
 
-    async def run(self, choices: Choices) -> tuple[Prepared, Outcome]:
-        try:
-            device = await self._runner.device()
-        except ToolError as missing:
-            await self._own_faults_first(choices, missing)
-            raise
-        prepared = await self.prepare(choices, device)
-        return prepared, await self._runner.run(prepared, self._settings.run.timeout)
-
-    async def _own_faults_first(self, choices: Choices, missing: ToolError) -> None:
-        """With no GPU, a mistake in the arguments is still worth hearing of."""
-        try:
-            await self.prepare(choices)
-        except ToolError as error:
-            raise ToolError(f"{error}. Also, {missing}") from None
-
-    async def debug(self, choices: Choices) -> debugger.Session:
+    async def _gpu_and(self, find: Callable[[], object]) -> Device:
+        """Whatever is missing is said at once."""
         missing = []
         try:
-            gdb = debugger.find_gdb(self._settings.debug.gdb)
+            find()
         except ToolError as error:
             missing.append(str(error))
         try:
-            device = await self._runner.device()
+            device = await self.device("gpu")
         except ToolError as error:
             missing.append(str(error))
         if missing:
             raise ToolError(". Also, ".join(missing))
-        prepared = await self.prepare(choices, device, debug=True)
-        stop = (self.kernel.name_span.path, first_line(self.kernel) + 1)
-        return await debugger.session(
-            gdb, prepared, device, cache.entry("debug", uuid.uuid4().hex[:12]), stop, self._settings.compile.timeout
+        return device
+
+    def _observe(self, origin: str, prepared: Prepared, outcome: Outcome) -> None:
+        """What was found on a line becomes a diagnostic of this snapshot, so the next edit clears it."""
+        about, sources, found = prepared.description, self.snapshot.project.program.sources, []
+        for one in outcome.reports:
+            lines = filter(None, map(about.source_of, one.lines))
+            here, *others = [sources[path].code_on(line) for path, line in lines] or [self.kernel.name_span]
+            related = tuple(Related(span, "the other access") for span in others if span != here)
+            arguments, severity = tuple(about.arguments.items()), Severity.ERROR if one.is_error else Severity.WARNING
+            witness = Witness(
+                self._label(prepared), about.grid, about.block, one.threads, arguments, about.shared_bytes
+            )
+            if one.threads:
+                found.append(Diagnostic(here, severity, one.code, one.message, related, origin, witness=witness))
+        self.snapshot.observed[self.kernel.key, origin] = found
+
+    def _label(self, prepared: Prepared) -> str:
+        return prepared.description.signature.entry if self.kernel.is_generic else self.snapshot.label(self.kernel)
+
+    def save(self, name: str, prepared: Prepared, source: Path, expected: Outcome | None) -> Path:
+        """Writes down all that was chosen, so that the run stays the same. Files were named from `source`."""
+        about, folder = prepared.description, self.snapshot.project.folder
+        if not re.fullmatch(runs.NAME, name):
+            raise ToolError(f"a run cannot be called {name!r}; use up to 64 letters, digits, spaces, `.`, `_` and `-`")
+        if expected is not None and report.has_errors(about, expected):
+            raise ToolError(
+                f"the run failed, so its outputs cannot be the expected ones: {_first_error(prepared, expected)}"
+            )
+
+        def relative(path: Path) -> str:
+            return Path(os.path.relpath(path, folder)).as_posix()
+
+        args = {
+            n: f"@{relative(source / Path(t[1:]).expanduser())}" if t.startswith("@") else _as_toml(t)
+            for n, t in about.arguments.items()
+        }
+        outputs = expected.outputs if expected else {}
+        expect: dict[str, Any] = {
+            n: report.listed(v.ravel()) for n, v in outputs.items() if v.size <= _MOST_LISTED and v.dtype != "uint64"
+        }
+        if large := {n: v for n, v in outputs.items() if n not in expect}:
+            files = comparing.save(prepared, large, folder / _EXPECTED_FOLDER, f"{name}.")
+            expect |= {output: f"@{relative(file)}" for output, file in files.items()}
+        file = relative(Path(self.kernel.name_span.path))
+        return runs.write(
+            SavedRun(
+                name, folder, file, self._label(prepared), about.grid, about.block, about.shared_bytes, args, expect
+            )
         )
+
+
+def _first_error(prepared: Prepared, outcome: Outcome) -> str:
+    about = prepared.description
+    lines = (*report.findings(about, outcome.reports), *map(report.objection, about.objections))
+    return next(line for line in lines if line.startswith("error"))
+
+
+def _as_toml(text: str) -> Any:
+    """TOML has no integer above 2**63, so long numbers stay text."""
+    try:
+        return text if "\n" in text or re.search(r"\d{19}|0x", text) else tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def choices_of(saved: SavedRun, over: Choices | None = None) -> Choices:
+    """`over` has changes to it."""
+    over = over or Choices()
+    shared = saved.shared if over.shared_bytes is None else over.shared_bytes
+    arguments = dict(values.spelled(saved.args)) | {
+        name: f"@{(over.folder / Path(text[1:]).expanduser()).absolute()}" if text.startswith("@") else text
+        for name, text in values.spelled(over.arguments)
+    }
+    return Choices(over.grid or saved.grid, over.block or saved.block, shared, arguments, saved.folder)
 
 
 def first_line(kernel: Kernel) -> int:

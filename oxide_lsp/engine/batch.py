@@ -52,12 +52,17 @@ def snapshot_of(path: Path, files: Files | None = None, overrides: object = None
     return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
 
 
+def walk(top: Path) -> Iterator[Path]:
+    """The files under a folder, without hidden folders and those that builds make."""
+    for folder, subfolders, names in os.walk(top):
+        is_build = "CACHEDIR.TAG" in names
+        subfolders[:] = [] if is_build else sorted(n for n in subfolders if n[0] != "." and n != "node_modules")
+        yield from (Path(folder, name) for name in sorted(names) if not is_build)
+
+
 def rust_files(path: Path) -> Iterator[Path]:
     if path.name == MANIFEST or path.is_dir():
-        for folder, subfolders, names in os.walk(path if path.is_dir() else path.parent):
-            is_build = "CACHEDIR.TAG" in names
-            subfolders[:] = [] if is_build else sorted(n for n in subfolders if n[0] != "." and n != "node_modules")
-            yield from (Path(folder, name) for name in sorted(names) if name.endswith(".rs") and not is_build)
+        yield from (file for file in walk(path if path.is_dir() else path.parent) if file.suffix == ".rs")
     elif path.suffix == ".rs":
         yield path
     else:

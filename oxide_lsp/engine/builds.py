@@ -11,6 +11,7 @@ from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
+from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.project import Project
 
@@ -27,7 +28,9 @@ class Build:
 
 def _inputs(project: Project) -> Hashable:
     manifests = sorted(
-        (path, stamp) for path, stamp in project.stamps.items() if stamp and path.endswith((".toml", ".lock"))
+        (path, stamp)
+        for path, stamp in project.stamps.items()
+        if stamp and path.endswith((".toml", ".lock")) and not path.endswith(runs.FILE_NAME)
     )
     sources = sorted((path, source.data) for path, source in project.program.sources.items())
     return (*sources, *manifests, project.settings.compile, *project.build.env.items())

@@ -55,14 +55,8 @@ def ptx_rows(entries: Sequence[Entry]) -> list[Row]:
 
 
 async def sass_rows(entry: Entry, timeout: float) -> list[Row]:
-    """ptxas is told that each instruction comes from its own line of the PTX, and nvdisasm gives that back."""
-    marked = [
-        f".loc 1 {number + 1} 0\n{text}"
-        if origin and re.match(r"\s*[@a-z]", text) and text.endswith(";") and "(" not in text
-        else text
-        for number, (text, origin) in enumerate(zip(entry.ptx.splitlines(), entry.origins, strict=True))
-    ]
-    cubin, _ = await nvidia.assemble("\n".join([*marked, '.file 1 "kernel.ptx"']), entry.arch, ["-lineinfo"], timeout)
+    marked = listing.self_located(entry.ptx, entry.origins)
+    cubin, _ = await nvidia.assemble(marked, entry.arch, ["-lineinfo"], timeout)
     rows: list[Row] = []
     origin: tuple[Line, ...] = ()
     for text in (await nvidia.disassemble(cubin, timeout)).splitlines():

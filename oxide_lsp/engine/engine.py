@@ -70,8 +70,8 @@ class Engine:
         self.documents: dict[str, Source] = {}
         self._host = host
         self._settings = Settings()
-        self._tools = Tools(interactive=True)
-        self._builds = Builds(self._tools, self._built, host.say_once)
+        self.tools = Tools(interactive=True)
+        self._builds = Builds(self.tools, self._built, host.say_once)
         self._projects: dict[str, _Tracked] = {}
         self._project_of: dict[str, str] = {}
         self._dirty: dict[str, None] = {}
@@ -153,22 +153,30 @@ class Engine:
             raise ToolError(f"{path} is not an open file with cuda-oxide kernels")
         return snapshot
 
-    async def actions(self, path: str, kernel: str | None) -> Actions:
+    async def trusted(self, path: str) -> Snapshot:
         snapshot = await self.kernels(path)
         if not await self._host.trusts(snapshot.project.folder):
             raise ToolError(UNTRUSTED)
-        return Actions(self._tools, snapshot, path, kernel)
+        return snapshot
+
+    async def actions(self, path: str, kernel: str | None) -> Actions:
+        return Actions(self.tools, await self.trusted(path), path, kernel)
+
+    def observed(self, snapshot: Snapshot) -> None:
+        """A run has added to a snapshot's diagnostics. They are dropped if it has been edited since."""
+        key = snapshot.project.key
+        is_edited = any(self._project_of.get(path) == key for path in self._dirty)
+        if not is_edited and key in self._projects and self._projects[key].snapshot is snapshot:
+            self._host.updated(snapshot)
 
     async def shown(self, view: View) -> Shown:
         """A view of the current text, once that is compiled."""
         while True:
-            snapshot = await self.kernels(view.path)
-            if not await self._host.trusts(snapshot.project.folder):
-                raise ToolError(UNTRUSTED)
+            snapshot = await self.trusted(view.path)
             await self.compiled(view.path, snapshot.project.settings.compile.build_timeout, measured=True)
             built = snapshot.built
             found = (
-                await views.render(self._tools, snapshot, view) if snapshot is await self.snapshot(view.path) else None
+                await views.render(self.tools, snapshot, view) if snapshot is await self.snapshot(view.path) else None
             )
             if found is not None and snapshot is await self.snapshot(view.path) and built is snapshot.built:
                 return found
@@ -180,7 +188,7 @@ class Engine:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._builds.close()
-        await self._tools.close()
+        await self.tools.close()
 
     # The work
 
@@ -255,6 +263,8 @@ class Engine:
         if before := self._projects.get(key):
             before.cancel()
             old = before.snapshot
+            is_same = old.observed and old.project.program.sources == snapshot.project.program.sources
+            snapshot.observed = old.observed if is_same else {}
             snapshot.earlier = old.compilation.entries if old.compilation else old.earlier
         snapshot.built = self._builds.result(snapshot.project)
         self._projects[key] = tracked
@@ -282,7 +292,7 @@ class Engine:
             snapshot.compilation = refused(UNTRUSTED)
         else:
             try:
-                snapshot.compilation = await self._tools.compile(snapshot, early=early)
+                snapshot.compilation = await self.tools.compile(snapshot, early=early)
             except Exception:
                 log.exception("compiling %s failed", snapshot.project.key)
                 snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")

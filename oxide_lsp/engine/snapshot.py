@@ -1,5 +1,6 @@
 """What is known of one project at one moment."""
 
+import contextlib
 from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.analysis import Analysis
@@ -9,6 +10,7 @@ from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.result import Compilation, Entry
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.project import Project
+from oxide_lsp.workspace.runs import SavedRun
 
 
 @dataclass(eq=False)
@@ -21,6 +23,8 @@ class Snapshot:
     """The PTX of an earlier text, to be shown only as such."""
     built: Compilation | None = None
     """What cargo-oxide made of exactly this text."""
+    observed: dict[tuple[str, str], list[Diagnostic]] = field(default_factory=dict)
+    """What the last run of each kernel by each tool found in exactly this text."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -30,6 +34,7 @@ class Snapshot:
             for one in (*self.analysis.diagnostics, *self._hints())
             if levels.get(one.code) != "off"
         ]
+        found += [one for some in self.observed.values() for one in some]
         return [*(problem.diagnostic for problem in self.project.problems), *found, *self.compiler_diagnostics]
 
     @property
@@ -75,6 +80,24 @@ class Snapshot:
                 raise ToolError(f"there are several kernels; name one of: {choices}")
         names = ", ".join(dict.fromkeys(kernel.name for kernel in own or self.analysis.kernels))
         raise ToolError(f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`")
+
+    def label(self, kernel: Kernel) -> str:
+        """The shortest name that finds it in its file."""
+        same = [other for other in self.kernels_in(kernel.name_span.path) if other.name == kernel.name]
+        return kernel.qualified_name if same[1:] else kernel.name
+
+    def instances(self, kernel: Kernel) -> list[str]:
+        """Their names, which for the last compiled text will do."""
+        entries = (self.compilation.entries if self.compilation else self.earlier).get(kernel.key, [])
+        return [entry.signature.entry for entry in entries]
+
+    def runs_of(self, kernel: Kernel) -> list[SavedRun]:
+        def is_its(run: SavedRun) -> bool:
+            with contextlib.suppress(ToolError):
+                return self.kernel(run.path, run.kernel) is kernel
+            return False
+
+        return [run for run in self.project.runs if run.path == kernel.name_span.path and is_its(run)]
 
     def crates_to_compile(self) -> tuple[Crate, ...]:
         """Those with kernels or instances of them, or with a syntax error that may have swallowed a kernel."""

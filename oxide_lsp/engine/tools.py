@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from types import TracebackType
 
 from oxide_analyzers.diagnostics import Severity
@@ -16,7 +17,8 @@ from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.run.runner import Runner
-from oxide_lsp.workspace import cache
+from oxide_lsp.run.sizing import Sizes
+from oxide_lsp.workspace import cache, cargo
 
 _OLD_DRIVER = "Your driver supports CUDA {}.{} and will not load this PTX, which needs {}.{}. Update the driver"
 
@@ -28,6 +30,7 @@ class Tools:
         self._measurer = Measurer()
         self._history = figures.History()
         self.runner = Runner()
+        self.rehearsals = Memo[Sizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
     async def __aenter__(self) -> "Tools":
@@ -82,6 +85,11 @@ class Tools:
                 f"A build takes over {limit:g} MB, so each save starts afresh. Raise `compile.cache_megabytes`"
             )
         return found
+
+    async def debug_build(self, snapshot: Snapshot, binary: cargo.Target, progress: Progress) -> Path:
+        target = await self.target(snapshot)
+        request = Request(snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), target.arch)
+        return await self._cargo_oxide.for_debugger(request, binary, target.severity is Severity.ERROR, progress)
 
     async def _finished(
         self, request: Request, found: Compilation, target: Target, preview: Compilation

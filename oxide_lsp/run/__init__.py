@@ -1,1 +1,1 @@
-"""Launch and debug a compiled kernel. Nothing here compiles, or knows who asked."""
+"""Run, sanitize and debug a compiled kernel. Nothing here compiles Rust, or knows who asked."""

@@ -1,38 +1,86 @@
-"""Start cuda-gdb on a prepared launch, stopped at a Rust line."""
+"""How to start cuda-gdb on a program, stopped at a Rust line: in a terminal, or as a debug adapter."""
 
-import re
 import shutil
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.gpu import Device
+from oxide_lsp.run import launcher, runner
+from oxide_lsp.run.outcome import Device
 from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.workers import process
+
+_SCRIPT = Path(__file__).with_name("gdb") / "extension.py"
+_PROBE_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Gdb:
+    path: Path
+    has_python: bool
+    """Without it there is no DAP mode, and our extension cannot load."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    file: str
+    line: int
+    """From 1."""
+    thread: Thread | None = None
+
+    @property
+    def command(self) -> str:
+        """gdb has no escapes in a quoted name, but it matches the end of a path."""
+        parts = self.file.split("/")
+        for tail in ("/".join(parts[start:]) for start in range(len(parts))):
+            for quote in (mark for mark in "'\"" if mark not in tail and "\n" not in tail):
+                return f"tbreak -source {quote}{tail}{quote} -line {self.line}{self._condition}"
+        raise ToolError("cuda-gdb cannot name a file whose name has both kinds of quote; rename it")
+
+    @property
+    def _condition(self) -> str:
+        ids = (("blockIdx", self.thread.block), ("threadIdx", self.thread.thread)) if self.thread else ()
+        tests = [f"{name}.{axis} == {value}" for name, values in ids for axis, value in zip("xyz", values, strict=True)]
+        return f" if {' && '.join(tests)}" if tests else ""
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    """What a client needs to start the debugger, in a terminal or through an adapter."""
-
-    gdb: Path
+    gdb: Gdb
     program: tuple[str, ...]
     folder: Path
-    file: str
-    line: int
-    """From 1."""
+    stop: Stop | None
+    kernel: str | None
+    """None for a whole program."""
+
+    @property
+    def _start(self) -> list[str]:
+        script = [
+            "set breakpoint pending on",
+            "set print thread-events off",
+            *([self.stop.command] if self.stop else []),
+        ]
+        extension = ["-x", str(_SCRIPT), "-ex", f"python start({self.kernel!a})"] * self.gdb.has_python
+        return [str(self.gdb.path), "-q", *extension, *(word for line in script for word in ("-ex", line))]
 
     @property
     def command(self) -> list[str]:
-        quote = next((mark for mark in "'\"" if mark not in self.file), None)
-        if quote is None or "\n" in self.file:
-            raise ToolError("cuda-gdb cannot name a file whose path has both kinds of quote; rename it")
-        script = ["set breakpoint pending on", f"break -source {quote}{self.file}{quote} -line {self.line}", "run"]
-        return [str(self.gdb), "-q", *(word for line in script for word in ("-ex", line)), "--args", *self.program]
+        return [*self._start, "-ex", "run", "--args", *self.program]
+
+    @property
+    def adapter(self) -> list[str] | None:
+        return [*self._start, "-i=dap"] if self.gdb.has_python else None
+
+    @property
+    def configuration(self) -> dict[str, Any]:
+        """The arguments of DAP's `launch`. cuda-gdb 13.0 splits the program's path at spaces, so `env` runs it."""
+        return {"program": "/usr/bin/env", "args": list(self.program), "cwd": str(self.folder)}
 
 
-def find_gdb(setting: str) -> Path:
+def locate(setting: str) -> Path:
     found = (
         shutil.which(Path(setting).expanduser()) if setting else shutil.which("cuda-gdb") or nvidia.program("cuda-gdb")
     )
@@ -46,11 +94,13 @@ def find_gdb(setting: str) -> Path:
     return Path(found).absolute()
 
 
-async def session(
-    gdb: Path, prepared: Prepared, device: Device, folder: Path, stop: tuple[str, int], timeout: float
-) -> Session:
+async def find(setting: str) -> Gdb:
+    path = locate(setting)
+    done = await process.run([path, "-nx", "-batch", "-ex", "python import gdb.dap"], timeout=_PROBE_SECONDS)
+    return Gdb(path, done.status == 0)
+
+
+async def session(gdb: Gdb, prepared: Prepared, device: Device, folder: Path, stop: Stop, timeout: float) -> Session:
     """Assembles a debug build for the device, and saves its launch in `folder`."""
-    is_special = bool(re.search(r"(?m)^\.target sm_\d+a", prepared.ptx))
-    cubin, _ = await nvidia.assemble(prepared.ptx, f"sm_{device.capability}" + "a" * is_special, ["-g"], timeout)
-    replace(prepared, cubin=cubin).save(folder)
-    return Session(gdb, (sys.executable, "-P", "-m", "oxide_lsp.run.launcher", str(folder)), folder, *stop)
+    replace(prepared, cubin=await runner.assembled(prepared.ptx, device, ["-g"], timeout)).save(folder)
+    return Session(gdb, launcher.command(folder, device.index), folder, stop, prepared.description.signature.entry)

@@ -1,20 +1,25 @@
-"""The program that a debugger starts: it runs the prepared launch in a folder, once."""
+"""The program that a debugger or a sanitizer starts: FOLDER GPU [UNFILLED...] runs a prepared launch, once."""
 
 import sys
 from pathlib import Path
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import gpu, report
+from oxide_lsp.run import driver, gpu, report
 from oxide_lsp.run.prepared import Prepared
 
 
+def command(folder: Path, index: int, *unfilled: str) -> tuple[str, ...]:
+    return (sys.executable, "-P", "-m", "oxide_lsp.run.launcher", str(folder), str(index), *unfilled)
+
+
 def main() -> None:
-    prepared = Prepared.load(Path(sys.argv[1]))
+    folder, index, *unfilled = sys.argv[1:]
     try:
-        outcome = gpu.launch(prepared, warm_up=False)
-    except ToolError as error:
-        sys.exit(f"error: {error}")
-    print("\n".join(report.outputs(outcome)))
+        prepared = Prepared.load(Path(folder))
+        outcome = gpu.once(prepared, int(index), frozenset(unfilled))
+    except (ToolError, driver.FaultError) as error:
+        sys.exit(f"error: {error.args[-1]}")
+    print("\n".join(report.outputs(prepared.description, outcome)))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,26 @@
-"""Choose a geometry and arguments for a kernel, around whatever the user has given."""
+"""Make a launch of a compiled kernel from what the user has chosen, and from sizes for the rest."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.flow import geometry, scenarios
-from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import Dim3, Launch, Trace
-from oxide_lsp.compile.result import Entry, Kind, Parameter
+from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
+from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.rules.wording import shape
+from oxide_lsp.compile.result import Entry, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import values
-from oxide_lsp.run.prepared import Array, Description, Prepared
+from oxide_lsp.run import packing, values
+from oxide_lsp.run.prepared import Description, Prepared
+from oxide_lsp.run.sizing import Sizes
 
-_SIDES = {1: 1024, 2: 64, 3: 16}
-_MAX_DEFAULT_ELEMENTS = 2**26
 _DEFAULT_SHARED_BYTES = 48 * 1024
+_MOST_BLOCKS, _MOST_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64)
+_WIDTH = ".row_width()"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,99 +28,114 @@ class Choices:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     shared_bytes: int | None = None
-    arguments: Mapping[str, str] = field(default_factory=dict)
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    folder: Path = Path()
+    """Where the names of files start from."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Sizes:
-    grid: Dim3
-    block: Dim3
-    side: int
-    """The value of an integer that nothing else fixes."""
-    length: int
-    known: Mapping[str, int]
-    shared_bytes: int | None
-    source: str
+class Plan:
+    """What does not depend on the sizes."""
+
+    entry: Entry
+    choices: Choices
+    parts: dict[str, Part]
+    texts: dict[str, str]
+    given: dict[str, Array]
+    is_cooperative: bool
+
+    @property
+    def sized(self) -> dict[str, Array]:
+        """The given values that say something of the size of the problem."""
+        wanted = (part for part in self.parts.values() if part.name in self.given and not part.variants)
+        found = {
+            p.name: self.given[p.name]
+            for p in wanted
+            if p.is_buffer or (p.kind is Kind.SCALAR and self.given[p.name].dtype.kind in "iu")
+        }
+        return found | {name: value for name, value in self.given.items() if name.endswith(_WIDTH)}
+
+    def launch(self, sizes: Sizes, widths: Mapping[str, int]) -> Prepared:
+        entry, choices = self.entry, self.choices
+        made = {name: _default(part, sizes) for name, part in self.parts.items() if name not in self.texts}
+        held = self.given | {name: values.parse(self.parts[name], text, Path()) for name, text in made.items()}
+        rows = {name: widths.get(name, sizes.side) for name, part in self.parts.items() if part.kind is Kind.MATRIX}
+        rows = {name: width for name, width in widths.items() if name in self.parts} | rows
+        rows |= {name: value.shape[-1] for name, value in held.items() if value.ndim > 1}
+        rows |= {name.removesuffix(_WIDTH): int(value) for name, value in held.items() if name.endswith(_WIDTH)}
+        made |= {
+            n + _WIDTH: str(rows[n]) for n, p in self.parts.items() if p.kind is Kind.MATRIX and n + _WIDTH not in held
+        }
+        shared = next(n for n in (choices.shared_bytes, sizes.shared_bytes, _free_shared(entry)) if n is not None)
+        assumed = [f"the geometry is {sizes.source}"] * (choices.grid is None or choices.block is None)
+        assumed += [f"{shared} bytes of dynamic shared memory"] * (choices.shared_bytes is None and shared > 0)
+        assumed += [f"{name} = {text}" for name, text in made.items()]
+        texts = {name: (self.texts | made)[name] for name in (*self.parts, *self.texts, *made)}
+        about = Description(
+            entry.signature,
+            sizes.grid,
+            sizes.block,
+            shared,
+            texts,
+            rows,
+            entry.compiler,
+            entry.origins,
+            tuple(assumed),
+            self.is_cooperative,
+        )
+        return Prepared(about, entry.ptx, {name: held[name] for name in self.parts})
 
 
-def prepare(entry: Entry, trace: Trace, launches: Sequence[Launch], choices: Choices) -> Prepared:
-    parameters = {p.name: p for p in entry.signature.parameters if p.kind is not Kind.EMPTY}
-    for name in choices.arguments.keys() - parameters.keys():
-        raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {', '.join(parameters)}")
-    given = {name: values.parse(parameters[name], text) for name, text in choices.arguments.items()}
-    sizes = _sizes(trace, launches, choices, given)
-    if math.prod(sizes.block) > scenarios.MAX_BLOCK_THREADS:
-        raise ToolError(f"a block has at most {scenarios.MAX_BLOCK_THREADS} threads, not {math.prod(sizes.block)}")
-    made = {name: _default(parameter, sizes) for name, parameter in parameters.items() if name not in given}
+def of(entry: Entry, choices: Choices, is_cooperative: bool) -> Plan:
+    every = {part.name: part for parameter in entry.signature.parameters for part in parameter.parts or ()}
     widths = {
-        name: given[name].shape[-1]
-        if name in given and given[name].ndim > 1
-        else sizes.known.get(f"{name}.row_width()", sizes.side)
-        for name, parameter in parameters.items()
-        if parameter.kind is Kind.MATRIX
+        name + _WIDTH: Part(name + _WIDTH, Kind.SCALAR, values.WIDTH)
+        for name, p in every.items()
+        if p.kind is Kind.MATRIX
     }
-    shared = next(n for n in (choices.shared_bytes, sizes.shared_bytes, _shared(entry, trace)) if n is not None)
-    assumed = [_describe(parameters[name], value) for name, value in made.items()]
-    if choices.grid is None or choices.block is None:
-        assumed.insert(0, f"the geometry is {sizes.source}")
-    description = Description(entry.signature, sizes.grid, sizes.block, shared, widths, entry.compiler, tuple(assumed))
-    return Prepared(description, entry.ptx, {**made, **given})
+    texts = dict(values.spelled(choices.arguments))
+    for name in (name for name in texts if name not in every and name not in widths):
+        raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {', '.join(every) or 'none'}")
+    # Giving a field of a variant chooses that variant.
+    texts = {enum: variant for name in texts if name in every for enum, variant in every[name].within} | texts
+    chosen = {name: texts.get(name, part.variants[0][0]).strip() for name, part in every.items() if part.variants}
+    parts = {name: part for name, part in every.items() if all(chosen[e] == variant for e, variant in part.within)}
+    given = {name: values.parse((every | widths)[name], text, choices.folder) for name, text in texts.items()}
+    for name in texts.keys() & every.keys() - parts.keys():
+        raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
+    return Plan(entry, choices, parts, texts, given, is_cooperative)
 
 
-def _shared(entry: Entry, trace: Trace) -> int:
-    if trace.contract.shared is not None:
-        return trace.contract.shared[1]
+def _default(part: Part, sizes: Sizes) -> str:
+    kind = values.dtype(part.element)
+    if part.variants:
+        return part.variants[0][0]
+    if part.kind is not Kind.SCALAR:
+        return f"{'zeros' if part.is_output else 'cycle'}:{part.count or sizes.numbers.get(part.name, sizes.length)}"
+    if kind.kind not in "iu":
+        return "2.0" if kind.kind == "f" else "true" if sizes.numbers.get(part.name, 1) else "false"
+    return str(max(np.iinfo(kind).min, min(sizes.numbers.get(part.name, sizes.side), np.iinfo(kind).max)))
+
+
+def _free_shared(entry: Entry) -> int:
     used = entry.resources.shared_bytes if entry.resources else 0
     return max(0, _DEFAULT_SHARED_BYTES - used) if ".extern .shared" in entry.ptx else 0
 
 
-def _sizes(trace: Trace, launches: Sequence[Launch], choices: Choices, given: Mapping[str, Array]) -> _Sizes:
-    known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
-    scenario, bench = max(known, key=lambda one: one.is_exact), scenarios.Bench(trace)
-    shared = scenario.launch.config.shared.value if scenario.launch else None
-    block = choices.block or bench.typical_block(geometry.with_assumed_block(trace, scenario), alone=(1, 1, 1))
-    axes = sorted({0, *bench.thread_axes, *bench.block_axes})
-    sized = [value for value in given.values() if value.ndim or value.dtype.kind in "iu"]
-    fixed = {
-        str(s.args[0]): n
-        for s, _ in scenario.given
-        if s.op is not Op.GENERIC and (n := scenario.value_of(s)) is not None
-    }
-    if scenario.is_exact and not (sized or choices.grid or choices.block):
-        grid = bench.one_block(scenario)
-        threads = math.prod(grid) * math.prod(block)
-        if max([threads, *fixed.values()]) <= _MAX_DEFAULT_ELEMENTS:
-            return _Sizes(grid, block, grid[0] * block[0], threads, fixed, shared, "that of a launch in the source")
-    lengths = [value.size for value in sized if value.ndim]
-    if lengths:
-        side = max(
-            max(value.shape) if value.ndim > 1 else round(value.size ** (1 / len(axes)))
-            for value in sized
-            if value.ndim
-        )
-    elif choices.grid:
-        side = max(choices.grid[axis] * block[axis] for axis in axes)
-    else:
-        side = _SIDES[len(axes)] if bench.block_axes else max(block)
-    # An integer may be a size, so the buffers must reach as far as it does.
-    counts = [int(value) for value in sized if not value.ndim and int(value) ** len(axes) <= _MAX_DEFAULT_ELEMENTS]
-    reach = max([side, *(counts if len(axes) > 1 or not lengths else ())])
-    x, y, z = (max(1, -(-reach // block[axis])) if axis in bench.block_axes else 1 for axis in range(3))
-    length = max(lengths) if lengths else min(reach ** len(axes), values.MAX_ELEMENTS)
-    return _Sizes(choices.grid or (x, y, z), block, side, length, {}, shared, "the one that its indexing implies")
-
-
-def _default(parameter: Parameter, sizes: _Sizes) -> Array:
-    kind = values.dtype(parameter)
-    if parameter.kind is Kind.SCALAR:
-        if kind.kind in "iu":
-            return np.array(min(sizes.known.get(parameter.name, sizes.side), np.iinfo(kind).max)).astype(kind)
-        return np.array(sizes.known.get(parameter.name, 2)).astype(kind)
-    length = sizes.known.get(parameter.name, sizes.length)
-    return np.zeros(length, kind) if parameter.is_output else np.resize(np.arange(100).astype(kind), length)
-
-
-def _describe(parameter: Parameter, value: Array) -> str:
-    if parameter.kind is Kind.SCALAR:
-        return f"{parameter.name} = {value.item()}"
-    return f"{parameter.name} = {value.size} {'zeros' if parameter.is_output else 'elements: 0, 1, ... 99, 0, 1, ...'}"
+def check(prepared: Prepared) -> None:
+    """Refuses what every GPU would, so that the emulator does too."""
+    about, directives = prepared.description, packing.entry_of(prepared).directives
+    name, threads = about.signature.entry, math.prod(about.block)
+    for what, extents, limits in (("grid", about.grid, _MOST_BLOCKS), ("block", about.block, _MOST_THREADS)):
+        if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):
+            raise ToolError(f"a {what} is from 1 to {shape(limits)}, not {shape(extents)}")
+    if threads > MAX_BLOCK_THREADS:
+        raise ToolError(f"a block has at most {MAX_BLOCK_THREADS} threads, not {threads}")
+    if (exact := directives.get("reqntid")) and shape(exact) != shape(about.block):
+        raise ToolError(f"the contract of `{name}` requires a block of {shape(exact)}, not {shape(about.block)}")
+    if threads > (most := math.prod(directives.get("maxntid", (threads,)))):
+        raise ToolError(f"the launch bounds of `{name}` allow {most} threads in a block, not {threads}")
+    cluster = directives.get("reqnctapercluster", ())
+    if any(extent % each for extent, each in zip(about.grid, cluster, strict=False)):
+        raise ToolError(f"`{name}` runs in clusters of {shape(cluster)}, so its grid cannot be {shape(about.grid)}")
+    packing.arguments(prepared)

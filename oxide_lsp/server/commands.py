@@ -2,78 +2,23 @@
 
 import asyncio
 import re
-import shlex
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_analyzers.flow.trace import Dim3
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import report
-from oxide_lsp.run.plan import Choices
-from oxide_lsp.server import publishing
+from oxide_lsp.server import publishing, running
 from oxide_lsp.server.session import Session
+from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace.settings import ARCHITECTURE
-
-_ELEMENTS_SENT = 1024
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    """The one argument of every command."""
-
-    uri: str
-    kernel: str | None = None
-    grid: Dim3 | None = None
-    block: Dim3 | None = None
-    args: dict[str, str] = field(default_factory=dict)
-    line: int | None = None
-    arch: str | None = None
-    compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
-
-    @property
-    def choices(self) -> Choices:
-        return Choices(self.grid, self.block, None, self.args)
-
-
-async def _run(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    prepared, outcome = await (await ls.engine.actions(path, target.kernel)).run(target.choices)
-    about = prepared.description
-    result = {
-        "uri": target.uri,
-        **report.as_json(about, outcome, _ELEMENTS_SENT),
-        "text": report.as_text(about, outcome),
-    }
-    if ls.supports("experimental", "oxide", "runResult"):
-        ls.protocol.notify("oxide/runResult", result)
-    else:
-        ls.say("; ".join([report.headline(about, outcome), *report.outputs(outcome)]))
-    return result
-
-
-async def _debug(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    actions = await ls.engine.actions(path, target.kernel)
-    session = await actions.debug(target.choices)
-    result = {
-        "kernel": actions.kernel.name,
-        "command": session.command,
-        "cwd": str(session.folder),
-        "gdb": str(session.gdb),
-        "program": list(session.program),
-        "breakpoint": {"uri": ls.positions.uri(session.file), "line": session.line},
-    }
-    if ls.supports("experimental", "oxide", "startDebugger"):
-        ls.protocol.notify("oxide/startDebugger", result)
-    else:
-        ls.say(f"to debug `{actions.kernel.name}`, run this in a terminal: {shlex.join(session.command)}")
-    return result
 
 
 async def _show(form: Literal["ptx", "sass"], ls: Session, path: str, target: Target) -> Mapping[str, Any]:
@@ -110,9 +55,15 @@ class Command:
 
 
 SHOW_PTX, SHOW_SASS, SHOW_LAUNCHES = "oxide.showPtx", "oxide.showSass", "oxide.showLaunches"
+RUN, DEBUG, SANITIZE, SAVE_RUN = "oxide.run", "oxide.debug", "oxide.sanitize", "oxide.saveRun"
+RUN_PROGRAM, DEBUG_PROGRAM = "oxide.runProgram", "oxide.debugProgram"
 COMMANDS = {
-    "oxide.run": Command("Run", "Running", _run),
-    "oxide.debug": Command("Debug", "Preparing to debug", _debug),
+    RUN: Command("Run", "Running", running.run),
+    DEBUG: Command("Debug", "Preparing to debug", running.debug),
+    SANITIZE: Command("Sanitize", "Sanitizing", running.sanitize),
+    SAVE_RUN: Command(None, "Saving a run of", running.save),
+    RUN_PROGRAM: Command(None, None, running.run_program),
+    DEBUG_PROGRAM: Command(None, "Building for the debugger:", running.debug_program),
     SHOW_PTX: Command("PTX", "Compiling", partial(_show, "ptx")),
     SHOW_SASS: Command(None, "Assembling", partial(_show, "sass")),
     SHOW_LAUNCHES: Command(None, None, _show_launches),
@@ -131,8 +82,9 @@ async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[st
     try:
         if command.progress is None:
             return await command.act(ls, path, target)
-        kernel = (await ls.engine.kernels(path)).kernel(path, target.kernel)
-        async with ls.working(f"{command.progress} {kernel.name}", cancel=task.cancel):
+        async with ls.working(
+            f"{command.progress} {target.run or target.kernel or Path(path).name}", cancel=task.cancel
+        ):
             return await command.act(ls, path, target)
     except ToolError as error:
         ls.say(str(error), types.MessageType.Error)

@@ -1,20 +1,21 @@
 """The requests about a document."""
 
-from collections import Counter
+from collections.abc import Iterator
 
 from lsprotocol import types
 
 from oxide_analyzers.rules.wording import count
-from oxide_analyzers.text import Source
+from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine import hover as hovers
-from oxide_lsp.engine import insight
+from oxide_lsp.engine import insight, programs
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.server import publishing
-from oxide_lsp.server.commands import COMMANDS, SHOW_LAUNCHES, SHOW_PTX, SHOW_SASS
+from oxide_lsp.server import commands, publishing
+from oxide_lsp.server.commands import COMMANDS
 from oxide_lsp.server.session import Session
 
 # How long a request waits for the compiler where there is nothing else to answer with.
 _PATIENCE, _LENS_PATIENCE = 5.0, 2.0
+_MOST_INSTANCES = 4
 
 
 async def current(ls: Session, document: types.TextDocumentIdentifier) -> tuple[Snapshot, str] | None:
@@ -61,17 +62,31 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
     if (found := await current(ls, params.text_document)) is None:
         return []
     snapshot, path = found
-    kernels, lenses = snapshot.kernels_in(path), []
-    names = Counter(kernel.name for kernel in kernels)
-    for kernel in kernels:
-        where = publishing.location(ls.positions, snapshot, kernel.name_span)
-        target = {"uri": where.uri, "kernel": kernel.name if names[kernel.name] == 1 else kernel.qualified_name}
-        titles = [(command.lens, name) for name, command in COMMANDS.items()]
-        titles += [("SASS", SHOW_SASS)] * insight.has_sass()
-        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), SHOW_LAUNCHES))
-        titles.append((insight.summary(snapshot, kernel), SHOW_PTX))
-        lenses += [types.CodeLens(where.range, types.Command(t, name, arguments=[target])) for t, name in titles if t]
+    lenses = []
+    for span, title, command, target in _lenses(snapshot, path):
+        where = publishing.location(ls.positions, snapshot, span)
+        lenses.append(
+            types.CodeLens(where.range, types.Command(title, command, arguments=[{"uri": where.uri, **target}]))
+        )
     return lenses
+
+
+def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dict[str, str]]]:
+    for kernel in snapshot.kernels_in(path):
+        span, target = kernel.name_span, {"kernel": snapshot.label(kernel)}
+        titles = [(command.lens, name) for name, command in COMMANDS.items()]
+        titles += [("SASS", commands.SHOW_SASS)] * insight.has_sass()
+        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), commands.SHOW_LAUNCHES))
+        titles.append((insight.summary(snapshot, kernel), commands.SHOW_PTX))
+        yield from ((span, title, name, target) for title, name in titles if title)
+        yield from (
+            (span, f"Run {name}", commands.RUN, {"kernel": name})
+            for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
+        )
+        yield from ((span, f"Run “{run.name}”", commands.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
+    if main := programs.main_in(snapshot, path):
+        yield main.span, "Run with cargo oxide", commands.RUN_PROGRAM, {}
+        yield main.span, "Debug with cuda-gdb", commands.DEBUG_PROGRAM, {}
 
 
 def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:

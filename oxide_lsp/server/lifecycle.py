@@ -17,6 +17,7 @@ _WATCHED = (
     "**/Cargo.toml",
     "**/Cargo.lock",
     "**/oxide-lsp.toml",
+    "**/oxide-runs.toml",
     "**/rust-toolchain.toml",
     "**/.cargo/*.toml",
 )

@@ -1,18 +1,22 @@
 """From launches to kernels and back, hints, and code actions."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
+
 from lsprotocol import types
 
-from oxide_analyzers.diagnostics import Fix
+from oxide_analyzers.diagnostics import Diagnostic, Fix
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.server.commands import SHOW_PTX
+from oxide_lsp.server.commands import DEBUG, RUN, SAVE_RUN, SHOW_PTX
 from oxide_lsp.server.features import current
 from oxide_lsp.server.publishing import converted, location
 from oxide_lsp.server.session import Session
 
 QUICK_FIX, REFACTOR, SHOW = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite, "source.oxide.ptx"
-ACTION_KINDS: list[types.CodeActionKind | str] = [QUICK_FIX, REFACTOR, SHOW]
+SAVE = "source.oxide.run"
+ACTION_KINDS: list[types.CodeActionKind | str] = [QUICK_FIX, REFACTOR, SHOW, SAVE]
 
 
 async def _kernel_at(
@@ -66,6 +70,27 @@ def _edit(ls: Session, snapshot: Snapshot, fix: Fix) -> types.WorkspaceEdit:
     return types.WorkspaceEdit(changes=dict(changes))
 
 
+def _replays(ls: Session, snapshot: Snapshot, diagnostic: Diagnostic) -> Iterator[types.Command]:
+    """For a diagnostic that names threads. One on a launch stops where it points into the kernel."""
+    if (witness := diagnostic.witness) is None:
+        return
+    target: dict[str, object] = {
+        "uri": ls.positions.uri(diagnostic.span.path),
+        "kernel": witness.kernel,
+        "args": dict(witness.arguments),
+    }
+    target |= {"grid": witness.grid, "block": witness.block, "shared": witness.shared_bytes}
+    spans = (diagnostic.span, *(one.span for one in diagnostic.related))
+    inside = (span for span in spans if any(snapshot.analysis.kernels_running(span.path, span.start)))
+    lines = [snapshot.project.program.line(span) for span in inside][:1]
+    stop = {key: value for path, line in lines for key, value in (("stop", ls.positions.uri(path)), ("line", line))}
+    for thread in witness.threads:
+        yield types.Command(
+            f"Debug this thread: {thread}", DEBUG, arguments=[{**target, **stop, "thread": asdict(thread)}]
+        )
+    yield types.Command("Run this case on the CPU", RUN, arguments=[{**target, "on": "cpu"}])
+
+
 async def code_actions(ls: Session, params: types.CodeActionParams) -> list[types.CodeAction]:
     if (found := await current(ls, params.text_document)) is None:
         return []
@@ -73,12 +98,20 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
     source, actions = snapshot.project.program.sources[path], []
     start, end = (ls.positions.offset(source, edge) for edge in (params.range.start, params.range.end))
     for one in snapshot.diagnostics:
-        if one.fix and one.span.path == path and one.span.start <= end and start <= one.span.end:
-            fixes, edit = [converted(ls.positions, snapshot, one)], _edit(ls, snapshot, one.fix)
-            actions.append(types.CodeAction(one.fix.title, QUICK_FIX, fixes, is_preferred=True, edit=edit))
-    for kernel in snapshot.kernels_in(path):
-        if kernel.name_span.holds(path, start) and (fix := insight.contract(snapshot, kernel)):
+        if one.span.path == path and one.span.start <= end and start <= one.span.end:
+            about = [converted(ls.positions, snapshot, one)]
+            if one.fix:
+                edit = _edit(ls, snapshot, one.fix)
+                actions.append(types.CodeAction(one.fix.title, QUICK_FIX, about, is_preferred=True, edit=edit))
+            actions += [types.CodeAction(c.title, QUICK_FIX, about, command=c) for c in _replays(ls, snapshot, one)]
+    for kernel in (kernel for kernel in snapshot.kernels_in(path) if kernel.name_span.holds(path, start)):
+        if fix := insight.contract(snapshot, kernel):
             actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
+        title, named = (
+            f"Save a run of `{kernel.name}` to edit",
+            {"uri": params.text_document.uri, "kernel": snapshot.label(kernel)},
+        )
+        actions.append(types.CodeAction(title, SAVE, command=types.Command(title, SAVE_RUN, arguments=[named])))
     line, only = (path, source.line_of(start)), params.context.only
     for kernel in snapshot.analysis.kernels_running(path, start) if only else ():  # unasked, it is on every line
         mapped = [entry for entry in snapshot.entries(kernel, with_lines=True) if any(line in o for o in entry.origins)]

@@ -119,6 +119,7 @@ class Session(LanguageServer):
         has_news = (
             snapshot.compilation is None
             or snapshot.built
+            or snapshot.observed
             or any(r.diagnostics or any(r.hints.values()) for r in results)
         )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oxide_lsp.workspace import folders
 
-_KINDS = ("libraries", "builds", "debug", "ptx")
+_KINDS = ("libraries", "builds", "debug", "ptx", "runs")
 _STAMP = "trimmed"
 _REST_SECONDS = 60.0
 

@@ -11,12 +11,13 @@ from oxide_analyzers.model.program import CrateSpec, Program
 from oxide_analyzers.syntax.parse import Parsed
 from oxide_analyzers.text import Source
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workspace import build_config, cargo, device_crate, features, settings
+from oxide_lsp.workspace import build_config, cargo, device_crate, features, runs, settings
 from oxide_lsp.workspace.build_config import BuildConfig
 from oxide_lsp.workspace.cargo import Dependency, Package, Target
 from oxide_lsp.workspace.device_crate import DeviceCrate
 from oxide_lsp.workspace.features import Features
 from oxide_lsp.workspace.files import Files, Problem, Stamps, key, problem
+from oxide_lsp.workspace.runs import SavedRun
 from oxide_lsp.workspace.settings import Settings
 
 BAD_SETTINGS = "invalid-settings"
@@ -50,6 +51,14 @@ class Project:
     stamps: Stamps
     """The files that it was made from."""
     problems: list[Problem] = field(default_factory=list)
+    runs: list[SavedRun] = field(default_factory=list)
+
+    def saved_run(self, name: str) -> SavedRun:
+        if found := next((run for run in self.runs if run.name == name), None):
+            return found
+        faults = [one.diagnostic.message for one in self.problems if one.diagnostic.code == runs.BAD_RUNS]
+        known = f"there is: {', '.join(run.name for run in self.runs)}" if self.runs else "save one first"
+        raise ToolError(f"{runs.FILE_NAME} has no usable run `{name}`; {next(iter(faults), known)}")
 
     @property
     def arch(self) -> str | None:
@@ -147,8 +156,11 @@ def _load(
         if users:
             specs, origins = _crates([(package, targets), *users], files, configured)
             program = Program(specs, provide)
-    found = [*problems.values(), *(p for p in (package and package.problem, trouble) if p)]
-    return Project(name, folder, program, origins, configured, build_config.read(folder, files), files.stamps, found)
+    saved, faulty = runs.read(folder, files)
+    found = [*problems.values(), *faulty, *(p for p in (package and package.problem, trouble) if p)]
+    return Project(
+        name, folder, program, origins, configured, build_config.read(folder, files), files.stamps, found, saved
+    )
 
 
 def _has_generic_kernel(program: Program, package: Package, origins: Mapping[str, Origin]) -> bool:

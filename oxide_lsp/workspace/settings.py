@@ -50,7 +50,10 @@ class Compile:
 
 @dataclass(frozen=True)
 class Run:
+    on: str = setting("auto", "Where kernels run: `gpu`, `cpu`, or `auto` for the GPU if there is one.", "auto|gpu|cpu")
+    device: int = setting(0, "Which GPU, in CUDA's order.", r"\d+")
     timeout: float = setting(30.0, "Seconds after which a kernel is stopped.")
+    sanitize_timeout: float = setting(120.0, "Seconds after which each of compute-sanitizer's tools is stopped.")
 
 
 @dataclass(frozen=True)

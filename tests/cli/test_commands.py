@@ -5,17 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import pytest
-
 from oxide_analyzers.rules import RULES
 from oxide_lsp.compile import nvidia
-from oxide_lsp.engine.tools import Tools
-from oxide_lsp.errors import ToolError
-from oxide_lsp.run import report
-from oxide_lsp.run.gpu import Device, Outcome
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
-from tests.gpu.cases import Case, actions, given
 
 RACE = (EXAMPLES / "mistakes/disjoint_shared_index.rs").read_text()
 
@@ -88,7 +80,7 @@ def test_a_job_that_cannot_be_done_exits_with_2(tmp_path):
         (["ptx", scale, "--arch", "sm_11"], {}, "sm_11"),
         (["run", ROOT / "tests/gpu/api.rs"], {}, "several kernels"),
         (["run", scale, "--grid", "0"], {}, "each 1 or more"),
-        (["run", scale], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
+        (["run", scale, "--on", "gpu"], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
         (["debug", scale], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
     ]:
         done = oxide(*arguments, **env)
@@ -103,50 +95,6 @@ async def test_ptx_prints_one_module_and_nothing_else():
     assert done.returncode == 0 and printed.count("Compiling entry function") == 11
     one = oxide("ptx", "tests/gpu/api.rs", "--kernel", "doubled_f32").stdout
     assert re.findall(r"\.entry (\w+)", one) == ["doubled_f32"]
-
-
-@pytest.fixture
-async def prepare():
-    tools = Tools()
-    yield lambda path, name, choices: actions(tools, Case(path, name, None)).prepare(choices)
-    await tools.close()
-
-
-async def test_defaults_come_from_the_launch_or_the_body(prepare, tmp_path):
-    launched = await prepare(EXAMPLES / "stencil.rs", "stencil", given())
-    about = launched.description
-    assert (about.grid, about.block, about.widths) == ((7, 4, 1), (16, 16, 1), {"blurred": 100})
-    assert (launched.values["height"], launched.values["image"].size) == (60, 6000)
-
-    text = (
-        (EXAMPLES / "matmul.rs").read_text().partition("const SIDE")[0].replace("TILE: usize = 16", "TILE: usize = 8")
-    )
-    (tmp_path / "alone.rs").write_text(text)
-    alone = await prepare(tmp_path / "alone.rs", "matmul", given())
-    assert (alone.description.grid, alone.description.block) == ((8, 8, 1), (8, 8, 1))
-    assert (alone.values["n"], alone.values["product"].size) == (64, 64 * 64)
-
-
-async def test_arguments(prepare, tmp_path):
-    np.save(tmp_path / "my data.npy", np.arange(300.0))
-    launch = await prepare(EXAMPLES / "scale.rs", "scale", given(factor="2.5", input=f"@{tmp_path}/my data.npy"))
-    assert (launch.description.grid, launch.values["out"].size, launch.values["input"].dtype) == ((3, 1, 1), 300, "f4")
-    for arguments, words in [
-        ({"n": "-1"}, "does not fit `u32`"),
-        ({"n": "1.5"}, "does not fit `u32`"),
-        ({"n": "[1]"}, "its type is `u32`"),
-        ({"left": "@missing.npy"}, "No such file"),
-        ({"left": '["a"]'}, "not made of numbers"),
-        ({"left": "zeros:99999999999"}, "at most"),
-        ({"size": "1"}, "it has: n, left, right, product"),
-    ]:
-        with pytest.raises(ToolError, match=re.escape(words)):
-            await prepare(EXAMPLES / "matmul.rs", "matmul", given(**arguments))
-
-    outcome = Outcome(Device("a GPU", 90), {"out": np.array([1, np.nan, -np.inf], np.float32)}, 0.5)
-    assert json.loads(json.dumps(report.as_json(launch.description, outcome), allow_nan=False))["outputs"] == {
-        "out": [1, "nan", "-inf"]
-    }
 
 
 def test_explain():

@@ -8,7 +8,7 @@ CARGO_OXIDE = """
 import os, subprocess, sys
 arguments = sys.argv[1:]
 if "--help" in arguments:
-    print(os.environ.get("OFFERED", "--arch --cargo-target-dir --lineinfo"))
+    print(os.environ.get("OFFERED", "--arch --cargo-target-dir --lineinfo --device-debug"))
     sys.exit()
 if "--" not in arguments or "CUDA_OXIDE_BACKEND" not in os.environ:
     open("touched", "w")  # the real one would rewrite main.rs, or clone and build its back end

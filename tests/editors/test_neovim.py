@@ -18,5 +18,7 @@ def test_the_plugin_in_real_neovim(tmp_path):
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
     assert seen["diagnostics"] == ["disjoint-shared-index"]
-    assert seen["lenses"][:3] == ["Run", "Debug", "PTX"] and ".entry halve(" in seen["ptx"] and seen["beside"]
+    assert (
+        seen["lenses"][:4] == ["Run", "Debug", "Sanitize", "PTX"] and ".entry halve(" in seen["ptx"] and seen["beside"]
+    )
     assert (seen["run"], seen["terminal"]) == (["one", "two"], "it's $HOME")

@@ -15,10 +15,11 @@ import numpy as np
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.run import values
 from oxide_lsp.run.plan import Choices
 from tests.conftest import EXAMPLES
 
-API = Path(__file__).parent / "api.rs"
+API, ARGUMENTS, FAULTS = (Path(__file__).parent / f"{name}.rs" for name in ("api", "arguments", "faults"))
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Case:
     expect: Callable | None
     choices: Choices = Choices()  # noqa: RUF009
     debug: bool = False
+    needs_gpu: bool = False
 
 
 def stencil(height, image, blurred):
@@ -59,6 +61,27 @@ def warps(x, out):
 
 def given(grid=None, block=None, shared=None, **arguments):
     return Choices(grid and (*grid, 1, 1)[:3], block and (*block, 1, 1)[:3], shared, arguments)
+
+
+def by_value(**given):
+    weights, table, i = given["settings.weights"], given["table"], np.arange(len(given["out"]))
+    v = weights[i % 3] + table[i % 4] + float(given["settings.flag"])
+    v = v * given["settings.scale"] if given["settings.mode"] else v + given["settings.scale"]
+    return {"out": v + given.get("settings.limit.Some.0", 1000) + (given["pair.1"] - given["pair.0"])}
+
+
+def marked(name):
+    """The lines of faults.rs, from 0, that a comment names."""
+    return {number for number, line in enumerate(FAULTS.read_text().splitlines()) if line.endswith(f"// {name}")}
+
+
+def check(name, launch, outcome):
+    expected = CASES[name].expect(**launch.values)
+    assert not outcome.reports and not launch.description.objections, name
+    assert outcome.outputs.keys() == expected.keys(), name
+    for output, value in outcome.outputs.items():
+        tolerance = {"float32": 1e-5, "float64": 1e-12}.get(value.dtype.name, 0)
+        np.testing.assert_allclose(values.numbers(value), expected[output], rtol=tolerance, err_msg=name)
 
 
 def add(left, right, sum):
@@ -110,9 +133,43 @@ CASES = {
         "neighbours",
         lambda x, out: {"out": 2 * x[np.arange(128) ^ 32] + np.arange(128) // 64},
         given((4,), (32,), x="range:128"),
+        needs_gpu=True,
     ),
     "mapped": Case(API, "mapped", lambda x, out: {"out": x * x + 1}, given(x="range:300")),
-    "trap": Case(EXAMPLES / "vector_add.rs", "vector_add", None, given(left="[1]", sum="zeros:64")),
+    "by_value": Case(ARGUMENTS, "by_value", by_value),
+    "by_value_given": Case(
+        ARGUMENTS,
+        "by_value",
+        by_value,
+        given(
+            settings='{"flag": 9, "scale": 0.5, "weights": [1, 2, 4], "mode": "Multiply", "limit.Some.0": 5}',
+            pair='{"0": 200, "1": -5000000000}',
+            table="[10,20,30,40]",
+            out="zeros:12",
+        ),
+    ),
+    "particles": Case(
+        ARGUMENTS,
+        "particles",
+        lambda **_: {"after": [[0, 12.5, 102, 201], [1, 33, 104, 203]]},
+        given(before="[[true,2.5,1,2],[false,3,3,4]]", view='{"step": 2, "data": [10,20,30]}', shift="[100,200]"),
+    ),
+    "product": Case(ARGUMENTS, "product", lambda m, n, k, a, b, c: {"c": (a.reshape(m, k) @ b.reshape(k, n)).ravel()}),
+    "window": Case(ARGUMENTS, "window", lambda x, out: {"out": x[:-2] + x[1:-1] + x[2:]}),
+    "row_sums": Case(ARGUMENTS, "row_sums", lambda columns, x, out: {"out": x.reshape(-1, columns).sum(axis=1)}),
+    "block_maxima": Case(ARGUMENTS, "block_maxima", lambda x, out: {"out": x.reshape(-1, 64).max(axis=1)}),
+    "promised": Case(ARGUMENTS, "promised", lambda x, out: {"out": x[5::2]}),
+    "speaks": Case(ARGUMENTS, "speaks", lambda out: {"out": np.zeros(10)}, given(out="zeros:10")),
+    "busy": Case(ARGUMENTS, "busy", None, given(rounds="200", out="zeros:4000000")),
+    "million": Case(EXAMPLES / "vector_add.rs", "vector_add", add, given(left="random:1000000")),
+    "overrun": Case(FAULTS, "overrun", None),
+    "unsynchronised": Case(FAULTS, "unsynchronised", None),
+    "contended": Case(FAULTS, "contended", None, given((2,), (8,))),
+    "unwritten": Case(FAULTS, "unwritten", None),
+    "parted": Case(FAULTS, "parted", None, given((1,), (32,))),
+    "wild": Case(FAULTS, "wild", None, given(address="0x1000")),
+    "short": Case(FAULTS, "short", None, given(x="[1,2,3]", out="zeros:64")),
+    "asserts": Case(FAULTS, "asserts", None),
     "endless": Case(API, "endless", None),
 }
 CASES |= {
@@ -129,7 +186,8 @@ async def prepare_all(folder):
     tools = Tools()
     try:
         for name, case in CASES.items():
-            (await actions(tools, case).prepare(case.choices, debug=case.debug)).save(folder / name)
+            preparer = actions(tools, case).preparer
+            (await preparer.prepare(case.choices, purpose="debug" if case.debug else "run")).save(folder / name)
     finally:
         await tools.close()
 

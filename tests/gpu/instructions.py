@@ -18,6 +18,8 @@ from oxide_analyzers import emulator
 from oxide_analyzers.emulator import atomics
 from oxide_analyzers.ptx import float_meanings, floats, meanings, parser
 from oxide_lsp.compile import nvidia
+from oxide_lsp.run import driver
+from oxide_lsp.run.driver import ok
 
 RECORDED = Path(__file__).with_suffix(".txt")
 SEED, LANES, BLOCK = 5, 2048, 256
@@ -116,7 +118,8 @@ def ptx(forms):
         for n in (1, 16, 32, 64)
     )
     lines = [
-        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry forms(.param .u64 inputs, .param .u64 outputs) {",
+        ".version 8.0\n.target sm_90\n.address_size 64",
+        ".visible .entry forms(.param .u64 inputs, .param .u64 outputs) {",
         f"{registers} .reg .b32 %me; .reg .b64 %in, %out, %at, %global, %shared; .shared .b64 cells[{BLOCK}];",
         "mov.u32 %me, %tid.x; mov.u64 %shared, cells; mad.wide.u32 %shared, %me, 8, %shared;",
         f"mov.u32 %a32, %ctaid.x; mad.lo.u32 %a32, %a32, {BLOCK}, %me; mul.wide.u32 %at, %a32, 8;",
@@ -126,7 +129,9 @@ def ptx(forms):
         line, n = f"add.u64 %global, %out, {index * LANES * 8}; ", size(form.result)
         for row, (letter, kind) in enumerate(zip("abcd", form.sources, strict=False)):
             line += f"ld.global.b{max(size(kind), 16)} %{letter}{max(size(kind), 16)}, "
-            line += f"[%in+{(index * 4 + row) * LANES * 8}]; " + f"setp.ne.b16 %{letter}1, %{letter}16, 0; " * (kind == "pred")
+            line += f"[%in+{(index * 4 + row) * LANES * 8}]; " + f"setp.ne.b16 %{letter}1, %{letter}16, 0; " * (
+                kind == "pred"
+            )
         line += form.text.replace("%tid", "%me") + " selp.b16 %r16, 1, 0, %r1;" * (n == 1)
         lines.append(f"{line} st.global.b{8 if form.result[1:] == '8' else max(n, 16)} [%global], %r{max(n, 16)};")
     return "\n".join([*lines, "ret;\n}\n"])
@@ -157,7 +162,29 @@ def edges(kind):
     if kind == "pred":
         return [0, 1]
     if meanings.is_integer(kind):
-        near = [0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 33, 63, 64, 255, 256, 2**24 + 1, 2**53 + 1, 2 ** (bits - 1), -1, -2, -7]
+        near = [
+            0,
+            1,
+            2,
+            3,
+            7,
+            8,
+            15,
+            16,
+            31,
+            32,
+            33,
+            63,
+            64,
+            255,
+            256,
+            2**24 + 1,
+            2**53 + 1,
+            2 ** (bits - 1),
+            -1,
+            -2,
+            -7,
+        ]
         return list(dict.fromkeys(value % 2**bits for value in (*near, 2 ** (bits - 1) - 1, 2 ** (bits - 1) + 1)))
     if kind.endswith("x2"):
         halves = edges(kind[:-2])
@@ -166,7 +193,20 @@ def edges(kind):
     fraction, one = 2 ** (form.precision - 1), form.highest * 2 ** (form.precision - 1)
     infinity = (2 * form.highest + 1) * fraction
     plain = floats.encode(floats.rounded(np.array([0.5, 1.5, 2.5, 1 / 3, 255.5, 2.0**31, 2.0**64]), kind, "rz"), kind)
-    values = [0, 1, fraction - 1, fraction, one - 1, one, one + 1, infinity - 1, infinity, *plain.tolist()]
+    values = [
+        0,
+        1,
+        fraction - 1,
+        fraction,
+        fraction + 1,
+        one - 2,
+        one - 1,
+        one,
+        one + 1,
+        infinity - 1,
+        infinity,
+        *plain.tolist(),
+    ]
     return list(dict.fromkeys([*values, *(value + 2 ** (bits - 1) for value in values), infinity + fraction // 2 + 1]))
 
 
@@ -201,18 +241,41 @@ def on_emulator(forms):
 
 
 def on_gpu(forms):
-    import cupy
+    cuda, given = driver.bindings(), np.stack([inputs(form.sources) for form in forms])
+    found = np.zeros((len(forms), LANES), np.uint64)
+    with driver.Resources() as held:
+        addresses = np.array([held.memory(one.nbytes) for one in (given, found)], np.uint64)
+        for address, one in zip(addresses.tolist(), (given, found), strict=True):
+            ok(cuda.cuMemcpyHtoD(address, one.ctypes.data, one.nbytes))
+        function = ok(cuda.cuModuleGetFunction(held.module(ptx(forms).encode()), b"forms"))
+        table = np.array([addresses.ctypes.data, addresses.ctypes.data + 8], np.uint64)
+        ok(cuda.cuLaunchKernel(function, LANES // BLOCK, 1, 1, BLOCK, 1, 1, 0, 0, table.ctypes.data, 0))
+        ok(cuda.cuMemcpyDtoH(found.ctypes.data, int(addresses[1]), found.nbytes))
+    return found
 
-    given, out = cupy.array(np.stack([inputs(form.sources) for form in forms])), cupy.zeros((len(forms), LANES), "u8")
-    module = cupy.cuda.function.Module()
-    module.load(ptx(forms).encode())
-    module.get_function("forms")((LANES // BLOCK,), (BLOCK,), (given, out))
-    return out.get()
+
+def is_near(form, found, exact):
+    """For each lane, whether an approximate form is within the error that the PTX manual allows."""
+    kind, opcode = form.result.removesuffix("x2"), form.name.partition(".")[0]
+    limits = floats.FORMATS[kind]
+    with np.errstate(all="ignore"):
+        columns = (found, exact, *inputs(form.sources)[:2])
+        found, exact, a, b = (floats.decode(bits.astype(meanings.dtype(kind)), kind) for bits in columns)
+        relative = 2.0 ** {"f16": -9.9, "bf16": -7, "f32": -11 if opcode == "tanh" else -22, "f64": -19}[kind]
+        absolute = {"sin": 2**-14.7, "cos": 2**-14.7, "lg2": 2**-22}.get(opcode, relative * limits.smallest_normal)
+        is_free = (opcode in ("sin", "cos")) & (np.abs(a) > 100 * np.pi)
+        is_free |= form.name.startswith("div.approx") & (np.abs(b) > 2.0**126)
+        return is_free | np.isclose(found, exact, relative, absolute, equal_nan=True)
 
 
 def normalised(form, bits):
-    """PTX does not say which NaN a double gets."""
-    return np.where(np.isnan(bits.view(np.float64)), np.uint64(2**63 - 1), bits) if form.result == "f64" else bits
+    """PTX does not say which NaN a double or a conversion gives."""
+    if form.result != "f64" and not (form.name.startswith("cvt") and form.result in floats.FORMATS):
+        return bits
+    with np.errstate(all="ignore"):
+        return np.where(
+            np.isnan(floats.decode(bits.astype(meanings.dtype(form.result)), form.result)), ~np.uint64(0), bits
+        )
 
 
 def digest(form, bits):
@@ -223,9 +286,17 @@ def recorded():
     return dict(re.findall(r"(?m)^([^#\s]+) (\w+)$", RECORDED.read_text()))
 
 
+async def gpu_results():
+    for batch in batches(await accepted(candidates())):
+        for found in zip(batch, on_gpu(batch), on_emulator(batch), strict=True):
+            yield found
+
+
+async def main():
+    print(f"# What {driver.use(0).name} gave for each form. Made by `python -m tests.gpu.instructions`.")
+    async for form, bits, _ in gpu_results():
+        print(form.name, digest(form, bits))
+
+
 if __name__ == "__main__":
-    kept = {}
-    for batch in batches(asyncio.run(accepted(candidates()))):
-        for form, bits in zip(batch, on_gpu(batch), strict=True):
-            kept[form.name] = bits
-    np.savez_compressed("/tmp/raw.npz", **{k.replace("/", "~"): v for k, v in kept.items()})
+    asyncio.run(main())

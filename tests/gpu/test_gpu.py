@@ -1,109 +1,107 @@
-import asyncio
-import os
-import re
-import subprocess
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
-from oxide_lsp.engine.actions import first_line
-from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import debugger, report
-from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.run.runner import Runner
-from tests.gpu import cases, occupancy
-from tests.gpu.cases import CASES
+from oxide_lsp.run import driver, report, sanitizer
+from oxide_lsp.run.outcome import CPU
+from tests.gpu import agreement, cases, instructions, occupancy
+from tests.gpu.cases import CASES, marked
+
+pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    folder = os.environ.get("OXIDE_LSP_PREPARED")
-    if folder is None:
-        folder = tmp_path_factory.mktemp("prepared")
-        asyncio.run(cases.prepare_all(folder))
-    return lambda name: Prepared.load(Path(folder, name))
-
-
-@pytest.fixture
-async def runner():
-    runner = Runner()
-    try:
-        await runner.device()
-    except ToolError as error:
-        pytest.skip(str(error).partition(".")[0])
-    yield runner
-    await runner.close()
-
-
-async def test_every_case_is_prepared_and_assembles(prepared):
-    """This much needs no GPU."""
-    for name, case in CASES.items():
-        launch = prepared(name)
-        cubin, _ = await nvidia.assemble(launch.ptx, "sm_90", ["-g"] * case.debug, 60)
-        assert (b".debug_info" in cubin) == case.debug, name
-        assert list(launch.values) == [one.name for one in launch.description.signature.parameters if one.size]
-
-
-@pytest.mark.gpu
-async def test_each_kernel_matches_numpy(runner, prepared):
+async def test_each_kernel_matches_numpy_and_the_emulator(runner, gpu, prepared):
     for name, case in CASES.items():
         if case.expect is not None:
             launch = prepared(name)
-            outcome, expected = await runner.run(launch, 60), case.expect(**launch.values)
+            outcome = await runner.run(launch, gpu, 60)
             print(report.headline(launch.description, outcome))
-            assert outcome.outputs.keys() == expected.keys(), name
-            assert outcome.milliseconds > 0
-            for output, value in outcome.outputs.items():
-                tolerance = {"float32": 1e-5, "float64": 1e-12}.get(value.dtype.name, 0)
-                np.testing.assert_allclose(value, expected[output], rtol=tolerance, err_msg=name)
+            cases.check(name, launch, outcome)
+            assert len(outcome.milliseconds) >= 3 and min(outcome.milliseconds) > 0
+            assert outcome.unwritten.keys() == outcome.outputs.keys(), name
+            if not case.needs_gpu:
+                assert agreement.verdict(launch, outcome, await runner.run(launch, CPU, 60)) != "differs", name
 
 
-@pytest.mark.gpu
-async def test_occupancy_is_the_drivers(runner, prepared):
+async def test_each_instruction_is_the_emulators(gpu):
+    driver.use(0)
+    async for form, found, emulated in instructions.gpu_results():
+        if form.is_approximate:
+            assert instructions.is_near(form, found, emulated).all(), form.name
+        else:
+            assert np.array_equal(*(instructions.normalised(form, bits) for bits in (found, emulated))), form.name
+
+
+async def test_occupancy_is_the_drivers(gpu, prepared):
     for name in (name for name, case in CASES.items() if not case.debug):
         compared, wrong = await occupancy.compare(prepared(name).ptx)
         assert compared and not wrong, name
 
 
-@pytest.mark.gpu
-async def test_the_local_gpu_is_the_drivers(runner):
+async def test_the_local_gpu_is_the_drivers(gpu):
     found = await nvidia.local_gpu()
-    assert found.arch == f"sm_{(await runner.device()).capability}" and found.cuda >= (12, 0)
+    assert (found.arch, found.cuda) == (f"sm_{gpu.capability}", gpu.cuda) and 1e11 < gpu.peak < 1e14
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize(("name", "message"), [("trap", "the kernel trapped"), ("endless", "did not finish in 3 s")])
-async def test_a_fault_is_named_and_the_next_run_works(runner, prepared, name, message):
-    with pytest.raises(ToolError, match=message):
-        await runner.run(prepared(name), 3)
-    outcome = await runner.run(prepared("vector_add_given"), 60)
-    assert outcome.outputs["sum"].tolist() == [1.5, 0, 12]
+async def test_text_is_printed_once_and_a_written_zero_is_written(runner, gpu, prepared):
+    outcome = await runner.run(prepared("speaks"), gpu, 60)
+    assert outcome.printed == "thread 2 has 1.50\n"
+    assert np.nonzero(outcome.unwritten["out"])[0].tolist() == [3, 7]
 
 
-@pytest.mark.gpu
+async def test_each_fault_is_named_and_the_next_run_works(runner, gpu, prepared):
+    for name, message in [
+        ("short", "the kernel trapped"),
+        ("asserts", "the kernel trapped"),
+        ("wild", "outside its buffers"),
+        ("overrun", "wrote `out[1024]`, but `out` has 1024 elements"),
+        ("endless", "did not finish in 3 s"),
+    ]:
+        (found,) = (await runner.run(prepared(name), gpu, 3)).reports
+        assert message in found.message, name
+        assert (await runner.run(prepared("vector_add_given"), gpu, 60)).outputs["sum"].tolist() == [1.5, 0, 12]
+
+
+async def test_too_little_memory_another_gpu_and_an_old_driver(runner, gpu, prepared):
+    cuda, launch = driver.bindings(), prepared("vector_add_given")
+    large = replace(launch, values=dict.fromkeys(launch.values, np.zeros(2**26, np.float32)))
+    await runner.run(launch, gpu, 60)
+    driver.use(0)
+    with driver.Resources() as held, pytest.raises(ToolError, match="too little free memory"):
+        held.memory(driver.ok(cuda.cuMemGetInfo()) - 2**29)
+        await runner.run(large, gpu, 60)
+    with pytest.raises(ToolError, match=f"set `run.device` to one of: 0 .{gpu.name}"):
+        await runner.device("auto", gpu.count)
+    newer = replace(launch, ptx=listing.retargeted(launch.ptx, "sm_80", "8.7"))
+    assert (await runner.run(newer, replace(gpu, cuda=(12, 0)), 60)).outputs["sum"].tolist() == [1.5, 0, 12]
+    with pytest.raises(ToolError, match="update the driver"):
+        await runner.run(newer, replace(gpu, cuda=(11, 8)), 60)
+
+
 @pytest.mark.parametrize(
-    ("name", "question", "answer"),
+    ("name", "code", "comment", "words"),
     [
-        ("vector_add", "print left.length", "= 1000"),
-        ("scale", "print factor", "= 2.5"),
-        ("stencil", "print height", "= 60"),
-        ("matmul", "print n", "= 72"),
-        ("reduction", "print input.data_ptr[7]", "= 7"),
+        ("overrun", "memcheck", "overrun", "thread 255 of block 3: invalid global write of size 4"),
+        ("unsynchronised", "racecheck", "unsynchronised", "shared memory that thread"),
+        ("parted", "synccheck", "parted", "barrier error"),
+        ("parted", "initcheck", "accumulates", "only if the host fills the buffer first"),
+        ("asserts", "trap", "asserts", "thread 5 of block 0 trapped"),
     ],
 )
-async def test_debug_stops_on_the_first_rust_line(runner, prepared, tmp_path, name, question, answer):
-    launch, kernel = prepared(f"debug_{name}"), cases.actions(Tools(), CASES[name]).kernel
-    # The launch may have been prepared in a checkout at another path.
-    (file,) = {path for path in re.findall(r'\.file\s+\d+ "(.*)"', launch.ptx) if path.endswith(f"/{name}.rs")}
-    line = first_line(kernel) + 1
-    folder = tmp_path / "a folder's name"
-    session = await debugger.session(debugger.find_gdb(""), launch, await runner.device(), folder, (file, line), 60)
-    script = f"{question}\ndelete\ncontinue\nquit\n"
-    done = subprocess.run(session.command, input=script, capture_output=True, text=True, timeout=120, check=False)
-    print(done.stdout, done.stderr)
-    assert re.search(rf"Breakpoint 1[.\d]*, .*{kernel.name}.* at .*{name}\.rs:{line}\b", done.stdout, re.DOTALL)
-    assert f"$1 {answer}" in done.stdout
-    assert "exited normally" in done.stdout
+async def test_the_sanitizer_names_the_rust_line(gpu, prepared, name, code, comment, words):
+    launch = prepared(name)
+    outcome = await sanitizer.sanitize(launch, gpu, ["memcheck" if code == "trap" else code], 120)
+    print(*report.sanitized(launch.description, outcome), sep="\n")
+    found = outcome.reports[0]
+    lines = {launch.description.source_of(line)[1] for line in found.lines}
+    assert found.code == code and words in found.message and found.threads
+    assert lines == marked(comment) if code == "racecheck" else lines and lines <= marked(comment)
+
+
+async def test_the_sanitizer_finds_nothing_in_a_right_kernel(gpu, prepared):
+    for name in ("reduction", "matmul"):
+        assert not (await sanitizer.sanitize(prepared(name), gpu, list(sanitizer.TOOLS), 120)).reports

@@ -203,3 +203,22 @@ async def test_without_trust_nothing_of_the_workspace_runs(start, project, tmp_p
         await asyncio.sleep(1)
         assert all("not trusted" in answer["error"] for answer in answers)
     assert [marker.exists() for marker in markers] == [trusted] * 4
+
+
+async def test_a_run_uses_the_build_and_main_has_lenses(project, start):
+    editor = await start({"trusted": True, "settings": {"run": {"on": "cpu"}, "compile": {"features": ["more"]}}})
+    document = editor.open(SOURCE, "app/src/main.rs")
+    document.save()
+    await built(document)
+    result, before = await document.execute("oxide.run", args={"to": [0]}), files_in(project)
+    assert (result["outputs"], result["compiler"]) == ({"to": [101]}, "cargo-oxide")
+    assert [lens.command.command for lens in await document.lenses()][-2:] == ["oxide.runProgram", "oxide.debugProgram"]
+    asked = await document.execute("oxide.runProgram")
+    assert (asked["command"][1:], asked["cwd"]) == (["oxide", "run", "--features", "more"], str(project / "app"))
+    editor.configure(debug={"gdb": "true"})
+    session = await document.execute("oxide.debugProgram")
+    assert "error" not in session
+    program = Path(session["command"][-1])
+    assert b".debug_info" in program.read_bytes() and files_in(project) == before
+    document.replace("// note", "")
+    assert "save your changes" in (await document.execute("oxide.runProgram"))["error"]

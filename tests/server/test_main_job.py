@@ -43,7 +43,7 @@ async def test_open_break_fix_hover_and_lenses(start):
     assert await document.hover("let context") == ""
 
     lenses = [await editor.client.code_lens_resolve_async(lens) for lens in await document.lenses()]
-    assert [lens.command.title for lens in lenses[:-1]] == ["Run", "Debug", "PTX", "SASS", "1 launch"]
+    assert [lens.command.title for lens in lenses[:-1]] == ["Run", "Debug", "Sanitize", "PTX", "SASS", "1 launch"]
     assert {lens.range.start.line for lens in lenses} == {document.range("matmul(n").start.line}
     assert {lens.command.command for lens in lenses} <= set(editor.capabilities.execute_command_provider.commands)
     assert editor.messages == [] and list(editor.folder.iterdir()) == []
@@ -160,7 +160,9 @@ async def test_configuration_changes_take_effect(start):
 
 
 async def test_run_and_debug_say_what_is_missing(start):
-    editor = await start({"trusted": True, "settings": {"debug": {"gdb": "no-such-gdb"}}}, **NO_GPU)
+    editor = await start(
+        {"trusted": True, "settings": {"run": {"on": "gpu"}, "debug": {"gdb": "no-such-gdb"}}}, **NO_GPU
+    )
     document = editor.open(ADD)
     run, debug = [await document.execute(f"oxide.{name}", kernel="vector_add") for name in ("run", "debug")]
     assert "NVIDIA" in run["error"] and "NVIDIA" in debug["error"] and "`debug.gdb`" in debug["error"]

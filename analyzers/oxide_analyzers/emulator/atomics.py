@@ -9,6 +9,8 @@ from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.ptx.meanings import Function
 from oxide_analyzers.ptx.parser import Instruction
 
+_SMALL = 24 << 24
+"""Sums of floats whose bits, without the sign, are above this are never subnormal."""
 OPERATIONS: dict[str, Function] = {
     "add": np.add,
     "min": np.minimum,
@@ -23,14 +25,17 @@ OPERATIONS: dict[str, Function] = {
 }
 
 
-def apply(operation: str, kind: str, held: Array, indices: Array, operands: Sequence[Array]) -> Array:
-    """Returns what each thread found there."""
+def apply(operation: str, kind: str, held: Array, indices: Array, operands: Sequence[Array], flushes: bool) -> Array:
+    """Returns what each thread found there. A sum of floats in global memory `flushes` subnormals."""
     order = np.argsort(indices, kind="stable")
     places, starts, counts = np.unique(indices[order], return_index=True, return_counts=True)
     function, found = OPERATIONS[operation], np.empty(len(indices), held.dtype)
     native = held.dtype if meanings.is_integer(kind) else {"f32": np.float32, "f64": np.float64}.get(kind)
     # A few busy addresses are each done in one sweep, and many quiet ones in rounds.
-    if isinstance(function, np.ufunc) and native is not None and len(places) < counts.max():
+    is_plain = not flushes or not any(
+        ((one << 1 != 0) & (one << 1 < _SMALL)).any() for one in (held[places], *operands)
+    )
+    if isinstance(function, np.ufunc) and is_plain and native is not None and len(places) < counts.max():
         for place, start, count in zip(places, starts, counts, strict=True):
             own = order[start : start + count]
             values = function.accumulate(
@@ -38,7 +43,9 @@ def apply(operation: str, kind: str, held: Array, indices: Array, operands: Sequ
             )
             found[own], held[place] = values[:-1].view(held.dtype), values[-1:].view(held.dtype)[0]
         return found
-    if not meanings.is_integer(kind) and (exact := meanings.meaning(Instruction(0, operation, (kind,), ()))):
+    if not meanings.is_integer(kind) and (
+        exact := meanings.meaning(Instruction(0, operation, ("ftz",) * flushes + (kind,), ()))
+    ):
         function = exact.compute
     for turn in range(counts.max()):
         if (counts <= turn).any():

@@ -18,11 +18,12 @@ from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.ptx.parser import Function, Instruction, Module
 
 _COLLECTIVES = ("shfl", "vote", "match", "redux")
+_TRAPS = "{0} trapped: an index was out of range, or it panicked"
 _MAX_DEPTH = 100
 _MAX_PRINTED = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Setting:
     """What all the batches of a launch share."""
 
@@ -31,6 +32,7 @@ class Setting:
     clocks: Clocks
     reports: Reports
     printed: list[str]
+    steps: float
 
 
 @dataclass(eq=False)
@@ -100,6 +102,9 @@ class Batch:
         while self._ready or self._wake():
             place = min(self._ready, key=lambda one: one.order) if len(self._ready) > 1 else next(iter(self._ready))
             self._advance(place, self._ready.pop(place))
+            self._setting.steps -= 1
+            if self._setting.steps < 0:
+                raise RefusedError("the emulator has run out of steps")
 
     def _call(self, function: Function, caller: Place | None, parameters: Mapping[str, Region]) -> Call:
         return Call(
@@ -124,6 +129,8 @@ class Batch:
                         if not holds.any()
                         else (lanes[holds], lanes[~holds])
                     )
+                if len(rest) and one.opcode == "bra" and graph.traps(call.frame.function, index + 1):
+                    self._stop(_TRAPS, one, rest)
                 if len(active) and self._execute(Place(call, index), one, active):
                     return _add(self._ready, Place(call, index + 1), rest)
             except RefusedError as error:
@@ -152,7 +159,9 @@ class Batch:
                 context = Context(frame, self._setting.memory, self._setting.clocks, self._first)
                 call.steps[place.index] = _known(steps.step(context, one), one)
             call.steps[place.index](lanes)
-            is_poll = one.opcode == "atom" or (one.opcode == "ld" and not set(one.modifiers).isdisjoint(steps.STRONG))
+            is_poll = one.opcode in ("atom", "mbarrier") or (
+                one.opcode == "ld" and not set(one.modifiers).isdisjoint(steps.STRONG)
+            )
             if not (is_poll and (place.index in call.loops or call.caller)):
                 return False
             _add(self._polling, place.next, lanes)
@@ -160,7 +169,9 @@ class Batch:
 
     def _jump(self, place: Place, one: Instruction, lanes: Array) -> None:
         call, function = place.call, place.call.frame.function
-        if one.opcode == "bra":
+        if one.opcode == "bra" and graph.traps(function, function.labels[one.operands[0]]):
+            self._stop(_TRAPS, one, lanes)  # many checks share one trap, so the branch has the better line
+        elif one.opcode == "bra":
             _add(self._ready, Place(call, function.labels[one.operands[0]]), lanes)
         elif one.opcode == "brx":
             choices = np.broadcast_to(call.frame.reader(one.operands[0], "u32")(lanes), lanes.shape)
@@ -171,7 +182,7 @@ class Batch:
                     lanes[choices == choice],
                 )
         elif one.opcode == "trap":
-            self._stop("{0} traps: an index is out of range, or it panics", one, lanes)
+            self._stop(_TRAPS, one, lanes)
         elif one.opcode == "call":
             self._enter(place, one, lanes)
         else:

@@ -9,15 +9,17 @@ from functools import cache
 
 import numpy as np
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator.batch import Batch, Setting
 from oxide_analyzers.emulator.frames import literal
 from oxide_analyzers.emulator.memory import LateWriteError, Memory, Region
 from oxide_analyzers.emulator.races import Clocks
-from oxide_analyzers.emulator.reports import Dim3, RefusedError, Report, Reports, StoppedError
+from oxide_analyzers.emulator.reports import RefusedError, Report, Reports, StoppedError
 from oxide_analyzers.ptx import meanings
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.ptx.parser import Function, Module, Variable, type_bytes
+from oxide_analyzers.ptx.symbols import demangle
 
 MAX_THREADS = 2**28
 _BATCH_THREADS, _BATCH_BYTES = 2**15, 2**23
@@ -34,6 +36,23 @@ class Buffer:
 
 
 @dataclass(frozen=True, slots=True)
+class Bytes:
+    """A parameter's value, with a buffer's address at some offsets."""
+
+    data: bytes
+    pointers: tuple[tuple[int, Buffer], ...] = ()
+
+    def with_addresses(self, addresses: Mapping[str, int]) -> bytes:
+        data = bytearray(self.data)
+        for offset, buffer in self.pointers:
+            data[offset : offset + 8] = addresses[buffer.name].to_bytes(8, "little")
+        return bytes(data)
+
+
+Argument = Bytes | Buffer
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     buffers: dict[str, Array]
     """The bytes of each, afterwards."""
@@ -42,36 +61,45 @@ class Result:
     printed: str
     reports: list[Report]
     is_complete: bool
+    reach: dict[str, int]
+    """How many bytes of each buffer it would take to hold all that was used."""
 
 
 def run(
-    module: Module, entry: str, grid: Dim3, block: Dim3, shared_bytes: int, arguments: Sequence[bytes | Buffer]
+    module: Module,
+    entry: str,
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: int,
+    arguments: Sequence[Argument],
+    steps: float = math.inf,
 ) -> Result:
-    """There is an argument for each of the entry's parameters."""
+    """There is an argument for each of the entry's parameters. It gives up after `steps` jumps and waits."""
     if math.prod(grid) * math.prod(block) > MAX_THREADS:
         raise RefusedError(f"the emulator runs at most {MAX_THREADS} threads")
     watched: set[str] = set()
     with np.errstate(all="ignore"):
         while True:
             with contextlib.suppress(LateWriteError):
-                return _Launch(module, module.functions[entry], grid, block, watched).run(shared_bytes, arguments)
+                return _Launch(module, module.functions[entry], grid, block, watched, steps).run(
+                    shared_bytes, arguments
+                )
 
 
 class _Launch:
-    def __init__(self, module: Module, entry: Function, grid: Dim3, block: Dim3, watched: set[str]) -> None:
+    def __init__(
+        self, module: Module, entry: Function, grid: Dim3, block: Dim3, watched: set[str], steps: float
+    ) -> None:
         self._module, self._entry, self._grid, self._block = module, entry, grid, block
         clocks, reports = Clocks(math.prod(grid), math.prod(block)), Reports(grid, block)
         self._memory = Memory(clocks, reports, _smallest_access(module), watched)
-        self._setting = Setting(module, self._memory, clocks, reports, [])
+        self._setting = Setting(module, self._memory, clocks, reports, [], steps)
         self._workspace = self._memory.allocate("the grid's barrier", "global", 16)
 
-    def run(self, shared_bytes: int, arguments: Sequence[bytes | Buffer]) -> Result:
-        buffers = {
-            one.name: self._filled(one.name, one.data, one.element) for one in arguments if isinstance(one, Buffer)
-        }
-        given = (
-            buffers[one.name].address.to_bytes(8, "little") if isinstance(one, Buffer) else one for one in arguments
-        )
+    def run(self, shared_bytes: int, arguments: Sequence[Argument]) -> Result:
+        values = [Bytes(bytes(8), ((0, one),)) if isinstance(one, Buffer) else one for one in arguments]
+        buffers = {b.name: self._filled(b.name, b.data, b.element) for one in values for _, b in one.pointers}
+        given = (one.with_addresses({name: region.address for name, region in buffers.items()}) for one in values)
         parameters = {p.name: self._filled(p.name, data) for p, data in zip(self._entry.parameters, given, strict=True)}
         declared = [
             *self._module.variables.values(),
@@ -100,7 +128,12 @@ class _Launch:
         written = {name: self._written(region) for name, region in buffers.items() if region.shadow}
         after = {name: region.data[: region.size] for name, region in buffers.items()}
         return Result(
-            after, written, "".join(self._setting.printed), list(self._setting.reports.found.values()), is_complete
+            after,
+            written,
+            "".join(self._setting.printed),
+            list(self._setting.reports.found.values()),
+            is_complete,
+            {name: region.reach for name, region in buffers.items()},
         )
 
     def _filled(self, name: str, data: bytes | Array, element: int = 0) -> Region:
@@ -166,7 +199,7 @@ class _Launch:
 
 
 def _rust_name(variable: Variable) -> str:
-    return re.sub(r"_\d+$", "", variable.name)
+    return re.sub(r"_\d+$", "", demangle(variable.name).last)
 
 
 def _initial(text: str, kind: str, regions: Mapping[str, Region]) -> int:

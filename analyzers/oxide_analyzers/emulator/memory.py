@@ -16,6 +16,10 @@ _SPACING, _SHARED_SPACING = 40, 22
 _PADDING = 16
 
 
+def is_shared(addresses: Array) -> Array:
+    return np.asarray(addresses >> 32 == SHARED_WINDOW >> 32)
+
+
 class LateWriteError(Exception):
     """A region is written whose earlier reads were not recorded. The launch must start again, watching it."""
 
@@ -31,6 +35,8 @@ class Region:
     element: int
     shadow: Shadow | None
     was_read: bool = False
+    reach: int = 0
+    """One past the last byte that was used, or that a thread tried to."""
 
     @property
     def stride(self) -> int:
@@ -79,23 +85,26 @@ class Memory:
 
     def allocate(self, name: str, space: str, size: int, element: int = 0) -> Region:
         copies = {"global": 1, "shared": self._blocks, "local": self._blocks * self._clocks.threads}[space]
-        is_shared = space == "shared"
-        number = 1 + sum((region.space == "shared") == is_shared for region in self._regions.values())
-        address = (2 * number + 1) << (_SHARED_SPACING if is_shared else _SPACING) - 1
+        in_block = space == "shared"
+        number = 1 + sum((region.space == "shared") == in_block for region in self._regions.values())
+        address = (2 * number + 1) << (_SHARED_SPACING if in_block else _SPACING) - 1
         region = Region(name, space, size, np.zeros(0, np.uint8), address, element, None)
         region.data = np.zeros(copies * region.stride, np.uint8)
-        if is_shared or (space == "global" and name in self._watched):
+        if in_block or (space == "global" and name in self._watched):
             region.shadow = Shadow(region.data.size // self.unit, self._clocks)
-        self._regions[-number if is_shared else number] = region
+        self._regions[-number if in_block else number] = region
         return region
 
     def load(self, request: Request) -> Array:
-        result = np.zeros(len(request.addresses), request.kind)
+        """One value stands for all, where all read one place in global memory."""
+        result = np.zeros(len(request.lanes), request.kind)
         for part in self._parts(request, "reads"):
             region = part.region
-            result[part.positions if len(result) > 1 else slice(None)] = region.data.view(request.kind)[part.indices][
-                : len(result)
-            ]
+            found = region.data.view(request.kind)[part.indices]
+            if isinstance(part.positions, slice):
+                result = found
+            else:
+                result[part.positions] = found
             region.was_read = True
             if region.shadow is not None:
                 for access in self._accesses(request, part):
@@ -107,9 +116,11 @@ class Memory:
         values = np.broadcast_to(values, request.lanes.shape)
         self._write(request, lambda held, indices, positions: held.__setitem__(indices, values[positions]), values)
 
-    def update(self, request: Request, change: Callable[[Array, Array, Array | slice], None]) -> None:
+    def update(
+        self, request: Request, change: Callable[[Array, Array, Array | slice], None], reads: bool = True
+    ) -> None:
         """`change` is given a region's elements, the indices in it, and which of the threads those are for."""
-        self._write(request, change, None)
+        self._write(request, change, None, reads)
 
     def text(self, address: int, lane: int, line: int) -> bytes:
         """A C string."""
@@ -122,7 +133,11 @@ class Memory:
         return self.load(Request(np.array([address], np.uint64), np.array([lane]), kind, line))[0].item()
 
     def _write(
-        self, request: Request, change: Callable[[Array, Array, Array | slice], None], values: Array | None
+        self,
+        request: Request,
+        change: Callable[[Array, Array, Array | slice], None],
+        values: Array | None,
+        reads: bool = False,
     ) -> None:
         for part in self._parts(request, "writes", each=True):
             region, held = part.region, part.region.data.view(request.kind)
@@ -136,7 +151,7 @@ class Memory:
             if region.shadow is not None:
                 wanted = held[part.indices] if values is None else values[part.positions]
                 for access in self._accesses(request, part):
-                    if values is None:
+                    if reads:
                         self._note_unwritten(region, access, part)
                     changes = (before != wanted) | (region.space == "shared") & region.shadow.is_unwritten(access.units)
                     self._note(
@@ -167,7 +182,9 @@ class Memory:
                 self._reports.add(
                     "bounds-misaligned", message, (request.line,), self._first + lanes[odd.argmax()], is_last=True
                 )
-            if offsets.min() < 0 or offsets.max() > region.size - size:
+            end = int(offsets.max()) + size
+            region.reach = max(region.reach, end)
+            if offsets.min() < 0 or end > region.size:
                 inside = (offsets >= 0) & (offsets <= region.size - size)
                 message = f"{{0}} {verb} {region.place(int(offsets[inside.argmin()]))}, which has {region.extent}"
                 self._reports.add("bounds-exceeded", message, (request.line,), self._first + lanes[inside.argmin()])
@@ -184,9 +201,10 @@ class Memory:
 
     @staticmethod
     def _key(addresses: Array) -> Array:
-        is_shared = addresses >> 32 == SHARED_WINDOW >> 32
         return np.where(
-            is_shared, -((addresses & 2**32 - 1) >> _SHARED_SPACING), np.where(addresses < 0, 0, addresses >> _SPACING)
+            is_shared(addresses),
+            -((addresses & 2**32 - 1) >> _SHARED_SPACING),
+            np.where(addresses < 0, 0, addresses >> _SPACING),
         )
 
     def _accesses(self, request: Request, part: _Part) -> Iterator[Access]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Dim3 = tuple[int, int, int]
+from oxide_analyzers.diagnostics import Dim3, Thread
+
 _MAX_REPORTS = 20
 
 
@@ -21,24 +22,12 @@ class StoppedError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Thread:
-    block: Dim3
-    thread: Dim3
-
-    def __str__(self) -> str:
-        thread, block = (
-            str(ids[0]) if not any(ids[1:]) else str(ids[: 3 if ids[2] else 2]) for ids in (self.thread, self.block)
-        )
-        return f"thread {thread} of block {block}"
-
-
-@dataclass(frozen=True, slots=True)
 class Report:
     code: str
     message: str
-    lines: tuple[int, ...]
+    lines: tuple[int, ...] = ()
     """Of the PTX, from 0: its own, and for a race that of the other access."""
-    threads: tuple[Thread, ...]
+    threads: tuple[Thread, ...] = ()
     is_error: bool = True
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oxide_analyzers.emulator import atomics
+from oxide_analyzers.emulator import atomics, mbarriers
 from oxide_analyzers.emulator.frames import CARRY, Frame
-from oxide_analyzers.emulator.memory import SHARED_WINDOW, Memory, Request
+from oxide_analyzers.emulator.memory import SHARED_WINDOW, Memory, Request, is_shared
 from oxide_analyzers.emulator.races import Clocks
 from oxide_analyzers.ptx import float_meanings, meanings  # noqa: F401  (it adds its rows)
 from oxide_analyzers.ptx.floats import Array
@@ -62,7 +62,7 @@ def step(context: Context, one: Instruction) -> Step | None:
     return builder(context, one, form) if builder else None
 
 
-def _is_shared(form: Form) -> bool:
+def _names_shared(form: Form) -> bool:
     return any(word.startswith("shared") for word in form.words)
 
 
@@ -78,7 +78,7 @@ def _access(context: Context, one: Instruction, form: Form) -> Step | None:
     place, listed = one.operands[:2] if is_store else one.operands[1::-1]
     names = listed[1:-1].split(",") if any(word[0] == "v" and word[1:].isdigit() for word in form.words) else [listed]
     address, values = (
-        frame.address(place, _is_shared(form)),
+        frame.address(place, _names_shared(form)),
         [frame.reader(name, form.kind) for name in names if is_store],
     )
 
@@ -101,16 +101,22 @@ def _atomic(context: Context, one: Instruction, form: Form) -> Step | None:
     if operation is None or not form.types or not form.only(*_ACCESS[:-3], operation, "noftz"):
         return None
     frame, (result, place, *given) = context.frame, one.operands if one.opcode == "atom" else ("_", *one.operands)
-    address, readers = frame.address(place, _is_shared(form)), [frame.reader(operand, form.kind) for operand in given]
+    address, readers = (
+        frame.address(place, _names_shared(form)),
+        [frame.reader(operand, form.kind) for operand in given],
+    )
 
     def run(lanes: Array) -> None:
         operands = [np.broadcast_to(read(lanes), lanes.shape) for read in readers]
         before = np.zeros(len(lanes), dtype(form.kind))
+        request = Request(np.broadcast_to(address(lanes), lanes.shape), lanes, before.dtype, one.line, is_atomic=True)
 
         def change(held: Array, indices: Array, positions: Array | slice) -> None:
-            before[positions] = atomics.apply(operation, form.kind, held, indices, [one[positions] for one in operands])
+            own = [one[positions] for one in operands]
+            flushes = form.kind == "f32" and not is_shared(request.addresses)[positions].any()
+            before[positions] = atomics.apply(operation, form.kind, held, indices, own, flushes)
 
-        context.memory.update(Request(address(lanes), lanes, before.dtype, one.line, is_atomic=True), change)
+        context.memory.update(request, change)
         frame.write(result, lanes, before)
         context.mark(context.clocks.acquire, lanes)
         if "release" in form.words or "acq_rel" in form.words:
@@ -119,8 +125,35 @@ def _atomic(context: Context, one: Instruction, form: Form) -> Step | None:
     return run
 
 
+def _mbarrier(context: Context, one: Instruction, form: Form) -> Step | None:
+    action, frame = form.words[0], context.frame
+    if action not in (*mbarriers.CHANGES, *mbarriers.WAITS) or not form.only(
+        action, *STRONG, "parity", "cta", "shared", "shared::cta"
+    ):
+        return None
+    result, place, *given = one.operands if one.operands[0][0] != "[" else ("_", *one.operands)
+    address, read = frame.address(place, _names_shared(form)), frame.reader(given[0] if given else "1", "u32")
+
+    def run(lanes: Array) -> None:
+        request = Request(address(lanes), lanes, dtype("u64"), one.line, is_atomic=True)
+        operand, found = np.broadcast_to(read(lanes).astype(np.uint64), lanes.shape), np.zeros(len(lanes), np.uint64)
+
+        def change(held: Array, indices: Array, positions: Array | slice) -> None:
+            found[positions] = mbarriers.CHANGES[action](held, indices, operand[positions])
+
+        if action in mbarriers.WAITS:
+            found = mbarriers.has_passed(context.memory.load(request), operand)
+            context.mark(context.clocks.acquire, lanes[found])
+        else:
+            context.memory.update(request, change, reads=action == "arrive")
+            context.mark(context.clocks.release, lanes)
+        frame.write(result, lanes, found)
+
+    return run
+
+
 def _convert_address(context: Context, one: Instruction, form: Form) -> Step | None:
-    read, window = context.frame.reader(one.operands[1], "u64"), np.uint64(SHARED_WINDOW * _is_shared(form))
+    read, window = context.frame.reader(one.operands[1], "u64"), np.uint64(SHARED_WINDOW * _names_shared(form))
     if not form.only("to", *_SPACES):
         return None
     return lambda lanes: context.frame.write(
@@ -134,16 +167,16 @@ def _with_carry(context: Context, one: Instruction, form: Form) -> Step | None:
         return None
     frame, unsigned = context.frame, f"u{form.kind[1:]}"
     readers = [frame.reader(operand, form.kind) for operand in one.operands[1:]]
-    carried = frame.reader(CARRY if one.opcode.endswith("c") else "0", unsigned)
+    is_sub = one.opcode.startswith("sub")
+    carried = frame.reader(CARRY if one.opcode.endswith("c") else str(int(is_sub)), unsigned)
 
     def run(lanes: Array) -> None:
         *first, b = (read(lanes) for read in readers)
         a = first[0] if len(first) == 1 else meanings.high_half(*first) if "hi" in form.words else first[0] * first[1]
-        a, b, carry = a.view(dtype(unsigned)), b.view(dtype(unsigned)), carried(lanes)
-        is_sub = one.opcode.startswith("sub")
-        frame.write(one.operands[0], lanes, a - b - carry if is_sub else a + b + carry)
+        a, b, carry = a.view(dtype(unsigned)), (~b if is_sub else b).view(dtype(unsigned)), carried(lanes)
+        frame.write(one.operands[0], lanes, a + b + carry)
         if "cc" in form.words:
-            frame.write(CARRY, lanes, (a < b) | (a - b < carry) if is_sub else (a + b < a) | (a + b + carry < carry))
+            frame.write(CARRY, lanes, (a + b < a) | (a + b + carry < carry))
 
     return run
 
@@ -174,4 +207,5 @@ _BUILDERS: dict[str, Callable[[Context, Instruction, Form], Step | None]] = {
     **dict.fromkeys(("nanosleep", "pmevent", "prefetch"), lambda context, one, form: lambda lanes: None),
     "cvta": _convert_address,
     "cp": _copy,
+    "mbarrier": _mbarrier,
 }

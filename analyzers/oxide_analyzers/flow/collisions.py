@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.lanes import Lanes, Thread, Trial
+from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
 from oxide_analyzers.flow.values import Memory

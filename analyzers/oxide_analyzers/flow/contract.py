@@ -2,10 +2,11 @@
 
 from tree_sitter import Node
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.macros import evaluate
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.flow.trace import Clause, Contract, Dim3
+from oxide_analyzers.flow.trace import Clause, Contract
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes

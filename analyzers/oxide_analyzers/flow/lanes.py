@@ -14,9 +14,10 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Loop, Op, Term
-from oxide_analyzers.flow.trace import Dim3, Reach
+from oxide_analyzers.flow.trace import Reach
 
 Values = NDArray[np.float64] | np.float64
 Mask = NDArray[np.bool_]
@@ -25,12 +26,6 @@ UNKNOWN = np.float64("nan")
 _LIMIT = 2.0**32
 # How many iterations of each loop are followed, by the depth of the nest.
 _ITERATIONS = {1: 9, 2: 4, 3: 2}
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class Thread:
-    block: Dim3
-    thread: Dim3
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Contract, Dim3, Launch, Style, Trace
+from oxide_analyzers.flow.trace import Contract, Launch, Style, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.terms import FALSE, Loop, Term
 from oxide_analyzers.flow.values import Attempt, Buffer, Pointer, ThreadIndex, Value
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
 
 Triple = tuple[Term, Term, Term]
-Dim3 = tuple[int, int, int]
 
 
 @dataclass(frozen=True, slots=True)

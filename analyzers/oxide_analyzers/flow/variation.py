@@ -5,9 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.collisions import Outcome
-from oxide_analyzers.flow.lanes import Lanes, Thread, Trial
+from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Reach, Trace
 from oxide_analyzers.model.program import Site

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.flow import collisions, device
 from oxide_analyzers.flow.collisions import Collision, Outcome
-from oxide_analyzers.flow.lanes import Lanes, Thread, Trial
+from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.scenarios import Bench, Scenario
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.flow.trace import Access, ApiCall, Dim3, Reach
+from oxide_analyzers.flow.trace import Access, ApiCall, Reach
 
 Key = TypeVar("Key", bound=Hashable)
 Witness = TypeVar("Witness")

@@ -30,9 +30,11 @@ def _mode(form: Form) -> str:
 
 
 def _finished(form: Form, values: Array, kind: str) -> Array:
-    values = floats.rounded(values, kind, _mode(form))
     if "ftz" in form.words and (kind == "f32" or form.opcode != "cvt"):
-        values = floats.flushed(values, kind)
+        # It is judged by what it would round to if exponents had no lower limit.
+        is_tiny = np.abs(floats.rounded(values * 2, kind, _mode(form))) < 2 * FORMATS[kind].smallest_normal
+        values = np.where(is_tiny, np.copysign(0, values), values)
+    values = floats.rounded(values, kind, _mode(form))
     if "sat" in form.words:
         values = np.where(values > 0, np.minimum(values, 1), 0)
     return floats.encode(np.where(values <= 0, 0, values) if "relu" in form.words else values, kind)
@@ -57,6 +59,10 @@ def _arithmetic(form: Form) -> Meaning | None:
     if not _is_float(form.kind) or not form.only(*ROUNDINGS, *_FINISHES, "approx", "full"):
         return None
     name, mode, arity = form.opcode.replace("mad", "fma"), _mode(form), _ARITY.get(form.opcode, 2)
+    if ("f16" in form.kind and mode != "rn") or (
+        form.kind == "f64" and not form.only(*ROUNDINGS) and "approx" not in form.words
+    ):
+        return None
     if form.kind == "f32" and form.only("rn") and name != "fma":  # NumPy's own are the same, and quicker
         return Meaning(
             lambda *bits: floats.encode(EXACT[name](*(b.view(np.float32) for b in bits)), "f32"), ("f32",) * arity
@@ -131,7 +137,7 @@ def _convert(form: Form) -> Meaning | None:
     whole: Callable[[Array], Array] = ROUNDINGS[mode] if f"{mode}i" in form.words else lambda values: values
 
     def read(bits: Array) -> Array:
-        return whole(floats.decode(bits, source, "ftz" in form.words and source == "f32"))
+        return whole(floats.decode(bits, source, "ftz" in form.words and source == "f32" and to != "f16"))
 
     if is_integer(source) and to in FORMATS:
         return Meaning(lambda a: _finished(form, _from_integer(a, to, mode), to), (source,))

@@ -58,7 +58,7 @@ def in_loops(function: Function) -> set[int]:
 
 def traps(function: Function, index: int) -> bool:
     """Whether a thread that gets here traps without doing anything else."""
-    for _ in range(4):
+    for _ in range(4 if index < len(function.instructions) else 0):
         one = function.instructions[index]
         if one.guard is not None or one.opcode != "bra" or not (following := successors(function, index)):
             return one.opcode == "trap" and one.guard is None

@@ -102,6 +102,17 @@ def retargeted(ptx: str, arch: str, least: str) -> str:
     return re.sub(r"(?m)^\.target \w+", f".target {arch}", ptx, count=1)
 
 
+def self_located(ptx: str, origins: Sequence[object]) -> str:
+    """Says that each instruction with an origin comes from its own line, so that NVIDIA's tools name that line."""
+    marked = [
+        f".loc 1 {number + 1} 0\n{text}"
+        if origin and re.match(r"\s*[@a-z]", text) and text.endswith(";") and "(" not in text
+        else text
+        for number, (text, origin) in enumerate(zip(ptx.splitlines(), origins, strict=True))
+    ]
+    return "\n".join([*marked, '.file 1 "kernel.ptx"\n'])
+
+
 def external_functions(ptx: str) -> list[str]:
     return list(dict.fromkeys(_EXTERNAL.findall(ptx)))
 

@@ -111,7 +111,7 @@ def _divide(a: Array, b: Array) -> Array:
 
 
 def _shift_left(a: Array, by: Array) -> Array:
-    return np.where(by >= _bits(a), a.dtype.type(0), a << np.minimum(by, _bits(a) - 1).astype(a.dtype))
+    return np.asarray(np.where(by >= _bits(a), a.dtype.type(0), a << np.minimum(by, _bits(a) - 1).astype(a.dtype)))
 
 
 def _shift_right(a: Array, by: Array) -> Array:

@@ -9,7 +9,9 @@ from typing import Generic, TypeVar
 
 from tree_sitter import Node
 
-from oxide_analyzers.diagnostics import Severity
+from oxide_analyzers.diagnostics import Severity, Thread
+from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow.lanes import Trial
 from oxide_analyzers.flow.layouts import Layout, layout_of
 from oxide_analyzers.flow.scenarios import Bench, Scenario, leaves, scenarios_of
 from oxide_analyzers.flow.terms import Term
@@ -32,6 +34,14 @@ class Finding:
     fix: tuple[str, tuple[tuple[Site, str], ...]] | None = None
     explains: tuple[Access, ...] = ()
     """Accesses whose collisions this is the cause of, so that they are not reported again."""
+    trial: Trial | None = None
+    threads: tuple[Thread, ...] = ()
+
+    def naming(self, trial: Trial, *threads: Thread) -> "Finding":
+        return replace(self, trial=trial, threads=threads)
+
+    def showing(self, collision: Collision | None) -> "Finding":
+        return self.naming(collision.trial, collision.second, collision.first) if collision else self
 
     def fixed_by(self, title: str, *edits: tuple[Site, str]) -> "Finding":
         return replace(self, fix=(title, edits)) if edits else self

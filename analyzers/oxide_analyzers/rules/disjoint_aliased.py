@@ -65,7 +65,7 @@ def disjoint_aliased(subject: Subject) -> Iterator[Finding]:
             for scenario in subject.scenarios:
                 if collision := _meeting(subject, scenario, [first, second]):
                     message = f"this slice overlaps another over `{name}`: {wording.both_write(scenario, collision)}"
-                    yield error(site, message, note, launch_note(scenario)).explaining(first, second)
+                    yield error(site, message, note, launch_note(scenario)).explaining(first, second).showing(collision)
             is_interleaved = site in made and any(
                 a.pointer.view == first.pointer.view for a in writes if a in subject.trace.accesses[made[site].after :]
             )

@@ -64,5 +64,7 @@ def _report(subject: Subject, scenario: Scenario, read: Access, collision: Colli
     message = wording.read_and_write(scenario, collision)
     notes = ((collision.other.index_site, "the write"), call_note(read), launch_note(scenario))
     if condition is None:
-        return error(read.index_site, message, *notes)
-    return warning(read.index_site, f"{message}; `{subject.name}` is right only if {condition}", *notes)
+        return error(read.index_site, message, *notes).showing(collision)
+    return warning(read.index_site, f"{message}; `{subject.name}` is right only if {condition}", *notes).showing(
+        collision
+    )

@@ -101,7 +101,7 @@ def disjoint_same_buffer(subject: Subject) -> Iterator[Finding]:
                     )
                     yield error(
                         later.site, message, (earlier.site, "it is also passed here"), (met.other.site, "the write")
-                    )
+                    ).showing(met)
 
 
 def _meeting(subject: Subject, scenario: Scenario, read: Buffer, written: Buffer) -> Collision | None:

@@ -9,7 +9,7 @@ from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Access, Action
 from oxide_analyzers.flow.values import Via, terms_in
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, call_note, error, finding, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, Subject, call_note, finding, launch_note, rule, warning
 
 
 @rule("disjoint-shared-index", is_symptom=True)
@@ -100,8 +100,9 @@ def _report(
         write, other = other, write
     message = wording.both_write(scenario, collision)
     notes = ((other.index_site, "the other write"), call_note(write), launch_note(scenario))
+    severity = Severity.ERROR
     if _stores_one_value(subject, write, other):
-        return finding(Severity.INFO, write.index_site, f"{message}; one of them would do", *notes)
-    if condition is None:
-        return error(write.index_site, message, *notes)
-    return warning(write.index_site, f"{message}; `{subject.name}` is right only if {condition}", *notes)
+        severity, message = Severity.INFO, f"{message}; one of them would do"
+    elif condition is not None:
+        severity, message = Severity.WARNING, f"{message}; `{subject.name}` is right only if {condition}"
+    return finding(severity, write.index_site, message, *notes).showing(collision)

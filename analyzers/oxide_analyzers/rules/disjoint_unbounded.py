@@ -73,7 +73,9 @@ def _outside(subject: Subject, scenario: Scenario, access: Access, length: Term)
             message = f"{wording.thread(found.trial, found.thread)} {verb} `{name}[{found.element}]`, "
             message += f"but `{name}` has {wording.count(found.limit, 'element')}"
             message += "" if is_certain else "; it is right only for sizes that fill the grid exactly"
-            yield (error if is_certain else warning)(access.index_site, message, *notes)
+            yield (error if is_certain else warning)(access.index_site, message, *notes).naming(
+                found.trial, found.thread
+            )
 
 
 def _has_no_bound(subject: Subject, access: Access) -> bool:

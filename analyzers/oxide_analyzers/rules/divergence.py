@@ -35,7 +35,8 @@ def findings(subject: Subject, call: ApiCall, group: int | None, mask: int | Non
             message += wording.assumed(scenario, found.trial, lengths=not is_certain)
             if not is_certain:
                 message += f"; it is right only for sizes that fill whole {'warps' if mask else 'blocks'}"
-            yield (error if is_certain and found.is_sure else warning)(call.site, message, *notes)
+            made = (error if is_certain and found.is_sure else warning)(call.site, message, *notes)
+            yield made.naming(found.trial, found.inside, found.outside)
         elif variation.reads_data(*about):
             trials = (
                 one for seed in range(3) for one in bench.trials(scenario, grid, block, about, [Sample.ROUND], seed)

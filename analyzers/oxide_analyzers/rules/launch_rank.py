@@ -98,7 +98,9 @@ def _too_many(subject: Subject, scenario: Scenario, launch: Launch, spanned: lis
         axis = next(a for a in reversed(spanned) if not _reads(race.other, a))
         message = f"{this}, but `{subject.name}` ignores the {wording.AXES[axis]} axis: "
         note = (race.other.index_site, "the index")
-        yield error(launch.config.site, message + wording.both_write(scenario, race), note, subject.kernel_note)
+        yield error(
+            launch.config.site, message + wording.both_write(scenario, race), note, subject.kernel_note
+        ).showing(race)
 
 
 def _reads(write: Access, axis: int) -> bool:

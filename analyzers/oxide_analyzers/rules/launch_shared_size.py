@@ -112,4 +112,4 @@ def _outside(subject: Subject, scenario: Scenario, access: Access) -> Iterator[F
             f"but `{buffer.name}` has {wording.count(found.limit, 'element')}"
         )
     notes = ((access.index_site, "the index"), (buffer.site, "the shared memory"))
-    yield error(launch.config.site if launch else access.index_site, message, *notes)
+    yield error(launch.config.site if launch else access.index_site, message, *notes).naming(found.trial, found.thread)

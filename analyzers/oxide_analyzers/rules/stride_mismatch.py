@@ -74,15 +74,16 @@ def _mismatched(subject: Subject, scenario: Scenario, first: Layout, second: Lay
     if witness is None:
         return
     name, (trial, a, b) = first.access.pointer.buffer.name, witness
+    collision = witnesses.collision(bench, scenario, writes) if is_certain else None
     if is_certain:
         message = f"`{name}` is written with stride {b} here and {a} before{wording.assumed(scenario, trial)}"
-        if collision := witnesses.collision(bench, scenario, writes):
+        if collision:
             message += f"; {wording.both_write(scenario, collision)}"
     else:
         these = f"`{subject.text(second.site)}` here and `{subject.text(first.site)}` before"
         message = f"`{name}` is written with stride {these}; they must be equal"
     notes = ((first.site, "the other stride"), launch_note(scenario))
-    found = (error if is_certain else warning)(second.site, message, *notes).explaining(*writes)
+    found = (error if is_certain else warning)(second.site, message, *notes).explaining(*writes).showing(collision)
     yield found.fixed_by("Use the first stride for both", *_same_stride(subject, first, second))
 
 

@@ -53,6 +53,5 @@ def stride_mixed(subject: Subject) -> Iterator[Finding]:
                 name = flat.pointer.buffer.name
                 message = f"`{name}` is written through a 1-D index here and a 2-D one elsewhere: "
                 notes = ((rows.index_site, "the 2-D index"), launch_note(scenario))
-                yield error(flat.index_site, message + wording.both_write(scenario, collision), *notes).explaining(
-                    flat, rows
-                )
+                found = error(flat.index_site, message + wording.both_write(scenario, collision), *notes)
+                yield found.explaining(flat, rows).showing(collision)

@@ -80,4 +80,4 @@ def _overlap(subject: Subject, scenario: Scenario, write: Access, layout: Layout
         message = f"nothing keeps the column below {stride}, so rows overlap: {wording.both_write(scenario, found)}"
         message += "" if is_certain else f"; it is right only if the grid is exactly {stride} threads wide"
         notes = ((layout.site, "the stride"), call_note(write), launch_note(scenario))
-        yield (error if is_certain else warning)(write.index_site, message, *notes).explaining(write)
+        yield (error if is_certain else warning)(write.index_site, message, *notes).explaining(write).showing(found)

@@ -80,7 +80,8 @@ def _varying(
         same_buffer = [write for write in writes if write.pointer.buffer is writes[0].pointer.buffer]
         if collision := witnesses.collision(bench, scenario, same_buffer):
             message += f"; {wording.both_write(scenario, collision)}"
-        yield (error if certain else warning)(site, message, *notes).explaining(*writes)
+        made = (error if certain else warning)(site, message, *notes).explaining(*writes)
+        yield made.naming(witness.trial, witness.first, witness.second)
     elif variation.reads_data(stride) and any(
         collisions.in_some(bench.trials(scenario, grid, block, about, [Sample.UNEVEN], seed), probe)
         for seed in range(3)

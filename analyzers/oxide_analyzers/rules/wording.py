@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.flow.collisions import Collision
-from oxide_analyzers.flow.lanes import Thread, Trial
+from oxide_analyzers.flow.lanes import Trial
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Dim3
 from oxide_analyzers.flow.witnesses import Needs
 
 AXES = "xyz"
@@ -18,6 +18,11 @@ def shape(extents: Sequence[int | None]) -> str:
     while len(kept) > 1 and kept[-1] == 1:
         kept.pop()
     return "×".join("?" if extent is None else str(extent) for extent in kept)
+
+
+def place(path: str, line: int) -> str:
+    """`main.rs:7` for line 6."""
+    return f"{path.rpartition('/')[2]}:{line + 1}"
 
 
 def _position(position: Dim3, extents: Dim3) -> str:

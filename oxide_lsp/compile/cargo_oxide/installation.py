@@ -56,8 +56,12 @@ class Installation:
     env: dict[str, str]
 
 
+def search_path() -> str:
+    return os.pathsep.join([*os.get_exec_path(), str(folders.cargo_home() / "bin")])
+
+
 def find(project: Project) -> Installation:
-    search = os.pathsep.join([*os.get_exec_path(), str(folders.cargo_home() / "bin")])
+    search = search_path()
     program = shutil.which("cargo-oxide", path=search)
     backend = project.build.backend or next((path for path in _backends(project) if path.is_file()), None)
     if project.package is None:

@@ -150,7 +150,15 @@ class Embedded:
         request, crates = job.request, with_dependencies(job.crate)
         shapes = tuple((frontend.flags(request, crate, against), reuse.outline(crate)) for crate in crates)
         stamps = tuple(path.stat().st_mtime_ns for name, path in against.externs if name in against.dependencies)
-        context = (job.tools, job.options, shapes, stamps, job.crate.spec.revision, *request.project.build.env.items())
+        context = (
+            job.tools,
+            job.options,
+            shapes,
+            stamps,
+            job.crate.spec.revision,
+            request.is_signature_only,
+            *request.project.build.env.items(),
+        )
         found = ((unit, self._reuse.get(context, unit.item, request.analysis.program)) for unit in job.units)
         reused = {unit: result for unit, result in found if result is not None}
 
@@ -172,6 +180,8 @@ class Embedded:
         fuses &= "CUDA_OXIDE_NO_FMA" not in job.request.project.build.env
         inputs = Inputs(tuple(front.texts), library.ir, library.stub_names, front.files, fuses, job.options.debug)
         lowered = await self._worker.insist(job.timeout, lower.lower_all, inputs, [p.wanted for p in front.planned])
+        if job.request.is_signature_only:
+            return [Failure(one) if isinstance(one, str) else Entry(one.signature, "", (), "", "") for one in lowered]
         pairs = zip(front.planned, lowered, strict=True)
         return [Failure(one) if isinstance(one, str) else await self._entry(job, p, one, library) for p, one in pairs]
 

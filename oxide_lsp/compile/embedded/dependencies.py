@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from oxide_lsp.compile.embedded import library
 from oxide_lsp.compile.embedded.library import COMMON_FLAGS, INLINED, Library
@@ -80,7 +80,7 @@ def plan(origins: list[Origin], wanted: set[str], device: Path | None) -> Plan:
     workspace = package.workspace if package else None
     watched += [workspace / "Cargo.lock"] if workspace and names else []
     stamp = tuple(path.stat().st_mtime_ns for path in watched if path.exists())
-    return Plan(tomli_w.dumps(manifest), device, names, workspace, stamp)
+    return Plan(tomlkit.dumps(manifest), device, names, workspace, stamp)
 
 
 def _entry(dependency: Dependency) -> dict[str, str]:

@@ -1,8 +1,11 @@
 """A kernel's signature, and the PTX entry that passes its parameters as cuda-oxide does."""
 
+from dataclasses import replace
+
 from oxide_analyzers.ptx.symbols import Name
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
-from oxide_lsp.compile.result import Kind, Parameter, Signature
+from oxide_lsp.compile.embedded import layouts
+from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
 
 _PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool", "char"}
 _FLOATS = {"f16": "half", "f32": "float", "f64": "double"}
@@ -14,7 +17,10 @@ def parameter(name: str, type_: Name, size: int, align: int) -> Parameter:
         held = element.path if element else ""
         if held.startswith(_ATOMIC):  # `DeviceAtomicU32` is a `u32` that is written through `&`
             held, is_output = held[-3:].lower(), True
-        return Parameter(name, str(type_), kind, held if held in _PRIMITIVES else None, is_output, size, align)
+        whole = Parameter(name, str(type_), kind, held if held in _PRIMITIVES else None, is_output, size, align)
+        if held not in layouts.SIZES or (kind is Kind.POINTER and not type_.path.startswith("*")):
+            return replace(whole, parts=() if kind is Kind.EMPTY else None)
+        return replace(whole, parts=(Part(name, kind, layouts.number(held), is_output=is_output),))
 
     if size == 0:
         return made(Kind.EMPTY, None)

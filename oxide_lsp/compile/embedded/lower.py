@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.ptx.symbols import Name, demangle
-from oxide_lsp.compile.embedded import entries, intrinsics, ir, maths
+from oxide_lsp.compile.embedded import entries, intrinsics, ir, layouts, maths
 from oxide_lsp.compile.embedded.lines import Chain, LineTable
 from oxide_lsp.compile.embedded.source import DEVICE_CRATES, PROMISE, SUPPORT_CRATE, Inputs, Source
-from oxide_lsp.compile.result import Line, Signature
+from oxide_lsp.compile.result import Line, Parameter, Signature
 
 CONSTANT_SECTION = ".constant"
 _UNREWRITTEN = "called outside #[kernel]"
@@ -117,11 +117,18 @@ class _Kernel:
             for used in ir.uses(source.module.functions[symbol].body or ""):
                 name = source.markers.get(used)
                 if name is not None and name.path == f"{SUPPORT_CRATE}::parameter":
-                    markers[name.arguments[1]] = (name.type_argument(), *source.layout(used))
+                    markers[name.arguments[1]] = used
                 elif name is not None and name.last == "{closure}" and symbol == shim:
                     self.shims.append(used)
-        parameters = (entries.parameter(name, *markers[index]) for index, name in enumerate(self.wanted.parameters))
+        parameters = (self._parameter(name, markers[index]) for index, name in enumerate(self.wanted.parameters))
         return Signature(self.wanted.name, tuple(parameters))
+
+    def _parameter(self, name: str, marker: str) -> Parameter:
+        source = self.source
+        found = entries.parameter(name, source.markers[marker].type_argument(), *source.layout(marker))
+        subprogram = source.module.functions[marker].subprogram
+        is_described = found.parts is None and source.debug and subprogram
+        return layouts.described(found, source.module.metadata, subprogram or "") if is_described else found
 
     def _definition(self, symbol: str) -> tuple[str, str]:
         """A global's text: the part that names it, and the part that may use others."""

@@ -50,6 +50,11 @@ def entry_name(*words: str) -> str:
     return re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", "_".join(words), flags=re.ASCII)
 
 
+def instance_name(kernel: Kernel, instance: Instance) -> str:
+    words = (word for text in instance.generics for word in re.findall(r"[^\W_]\w*(?!\w|::)", text))
+    return entry_name(kernel.name, *words)
+
+
 def _instances(analysis: Analysis) -> Iterator[Unit]:
     named, number = Counter[str](), 0
     for kernel in (kernel for kernel in analysis.kernels if kernel.is_generic and not kernel.instantiations):
@@ -59,9 +64,7 @@ def _instances(analysis: Analysis) -> Iterator[Unit]:
                 rest = [one.statements, *(spelling for _, spelling in one.witnesses)] if one.witnesses else []
                 distinct.setdefault((one.generics, *map(_text, rest)), (launch, one))
         for launch, instance in list(distinct.values())[:MAX_INSTANCES]:
-            entry = entry_name(
-                kernel.name, *(word for text in instance.generics for word in re.findall(r"[^\W_]\w*(?!\w|::)", text))
-            )
+            entry = instance_name(kernel, instance)
             named[entry] += 1
             number += 1
             host = analysis.program.items[launch.site.anchor]

@@ -1,0 +1,130 @@
+"""`oxide-lsp run`, `sanitize`, `debug` and `launch`."""
+
+import argparse
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from oxide_analyzers.diagnostics import Thread
+from oxide_lsp.cli import loading
+from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.engine import actions, programs
+from oxide_lsp.engine.actions import Actions, Result
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.run import comparing, debugger, plan, report, sanitizer
+from oxide_lsp.run.plan import Choices
+from oxide_lsp.run.prepared import Objection, Prepared
+from oxide_lsp.run.runner import Runner
+from oxide_lsp.workspace.runs import SavedRun
+from oxide_lsp.workspace.settings import Run
+
+T = TypeVar("T")
+
+
+def _act(options: argparse.Namespace, act: Callable[[Actions, Choices, SavedRun | None], Awaitable[T]]) -> T:
+    snapshot, path = loading.load(options.file, options)
+    saved, arch = snapshot.project.saved_run(options.run) if options.run else None, getattr(options, "arch", None)
+    choices = Choices(options.grid, options.block, options.shared, dict(options.arg))
+
+    async def work() -> T:
+        async with Tools() as tools:
+            snapshot.compilation = await tools.compile(snapshot, arch)
+            has_errors = loading.show_errors(snapshot)
+            if has_errors and not snapshot.analysis.kernels:
+                sys.exit(FOUND)
+            acting = Actions(tools, snapshot, path, options.kernel or (saved.kernel if saved else None))
+            if has_errors and acting.kernel.key in snapshot.compilation.failures:
+                sys.exit(FOUND)
+            await loading.build(tools, snapshot, arch)
+            return await act(acting, actions.choices_of(saved, choices) if saved else choices, saved)
+
+    return asyncio.run(work())
+
+
+def warn(objection: Objection) -> None:
+    print(report.objection(objection), file=sys.stderr, flush=True)
+
+
+def _shown(result: Result, options: argparse.Namespace, text: str) -> int:
+    if getattr(options, "out", None):
+        comparing.save(result.prepared, result.outcome.outputs, options.out)
+    print(json.dumps(result.as_json()) if options.format == "json" else text)
+    for line in report.findings(result.prepared.description, result.outcome.reports) * (options.format == "json"):
+        print(line, file=sys.stderr)
+    return FOUND if result.has_failed else CLEAN
+
+
+def run(options: argparse.Namespace) -> int:
+    async def prepare(acting: Actions, choices: Choices, saved: SavedRun | None) -> int:
+        prepared = await acting.preparer.prepare(choices, arch=options.arch)
+        for objection in prepared.description.objections:
+            warn(objection)
+        prepared.save(options.prepare)
+        return CLEAN
+
+    async def start(acting: Actions, choices: Choices, saved: SavedRun | None) -> int:
+        result = await acting.run(choices, warn, saved=saved, arch=options.arch)
+        status = _shown(result, options, result.as_text())
+        if options.save:
+            written = acting.save(
+                options.save, result.prepared, choices.folder, result.outcome if options.expect else None
+            )
+            print(f"note: saved the run `{options.save}` in {written}", file=sys.stderr)
+        return status
+
+    return _act(options, prepare if options.prepare else start)
+
+
+def _sanitized(result: Result, options: argparse.Namespace) -> int:
+    return _shown(result, options, "\n  ".join(report.sanitized(result.prepared.description, result.outcome)))
+
+
+def sanitize(options: argparse.Namespace) -> int:
+    tools = options.tool or list(sanitizer.TOOLS)
+    return _sanitized(_act(options, lambda acting, choices, saved: acting.sanitize(choices, tools)), options)
+
+
+def launch(options: argparse.Namespace) -> int:
+    prepared, usual = Prepared.load(options.folder), Run()
+    plan.check(prepared)
+    for objection in prepared.description.objections:
+        warn(objection)
+
+    async def work() -> Result:
+        runner = Runner()
+        try:
+            device = await runner.device("gpu" if options.sanitize else options.on or usual.on, options.device or 0)
+            if options.sanitize:
+                seconds = options.timeout or usual.sanitize_timeout
+                return Result(prepared, await sanitizer.sanitize(prepared, device, list(sanitizer.TOOLS), seconds))
+            return Result(prepared, await runner.run(prepared, device, options.timeout or usual.timeout))
+        finally:
+            await runner.close()
+
+    result = asyncio.run(work())
+    return _sanitized(result, options) if options.sanitize else _shown(result, options, result.as_text())
+
+
+def debug(options: argparse.Namespace) -> int:
+    thread = (
+        Thread(options.in_block or (0, 0, 0), options.thread or (0, 0, 0))
+        if options.thread or options.in_block
+        else None
+    )
+
+    async def of_kernel(acting: Actions, choices: Choices, saved: SavedRun | None) -> debugger.Session:
+        return await acting.debug(choices, options.line and (acting.kernel.name_span.path, options.line - 1), thread)
+
+    async def of_program() -> debugger.Session:
+        async with Tools() as tools:
+            return await programs.debug(tools, *loading.load(options.file, options), loading.show_step)
+
+    command = (asyncio.run(of_program()) if options.program else _act(options, of_kernel)).command
+    at = command.index("--args")
+    command[at:at] = [word for line in options.ex for word in ("-ex", line)]
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the debugger's
+    return CLEAN if subprocess.run(command, check=False).returncode == 0 else FAILED

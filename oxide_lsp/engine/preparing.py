@@ -1,0 +1,130 @@
+"""From a kernel of a snapshot, and the user's choices, to a prepared launch."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+from functools import partial
+
+from oxide_analyzers.flow.trace import Launch
+from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.ptx import architecture, listing
+from oxide_analyzers.text import Derived
+from oxide_lsp.compile.embedded import units
+from oxide_lsp.compile.result import Compilation, Entry, Request
+from oxide_lsp.engine import objections
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run import plan, rehearsal, sizing
+from oxide_lsp.run.outcome import Device
+from oxide_lsp.run.plan import Choices, Plan
+from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.run.sizing import Sizes
+from oxide_lsp.workers.process import TimedOutError
+
+_MOST_EMULATED_THREADS = 2**16
+_REHEARSAL_SECONDS = 10.0
+
+
+class Preparer:
+    """`name` picks an instance, if the kernel is generic."""
+
+    def __init__(self, tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None) -> None:
+        self._tools, self._snapshot, self._kernel, self._name = tools, snapshot, kernel, name
+        self._trace = snapshot.analysis.traces[kernel.key]
+
+    async def entries(self, arch: str | None = None) -> list[Entry]:
+        """The preview's."""
+        return self._own(await self._tools.compile(self._snapshot, arch, only=self._kernel))
+
+    def _own(self, result: Compilation) -> list[Entry]:
+        if self._kernel.key not in result.entries:
+            raise ToolError(f"`{self._kernel.name}` has no PTX: {result.failures[self._kernel.key]}")
+        entries = result.entries[self._kernel.key]
+        named = [entry for entry in entries if entry.signature.entry == self._name]
+        if not named and self._name not in (None, *self._kernel.names, self._kernel.qualified_name):
+            raise ToolError(f"there is no instance `{self._name}`; there is: {_names(entries)}")
+        return named or entries
+
+    async def _unoptimised(self, like: Entry, is_signature_only: bool) -> Entry:
+        snapshot = self._snapshot
+        request = Request(
+            snapshot.project,
+            snapshot.analysis,
+            snapshot.crates_to_compile(),
+            like.arch,
+            self._kernel.key,
+            is_signature_only,
+        )
+        entries = self._own(await self._tools.embedded.compile(request))
+        return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
+
+    async def _for_debugger(self, optimised: Entry) -> Entry:
+        """The optimised build has shown that the kernel compiles, and what its instructions need."""
+        if isinstance(self._kernel.item.source, Derived):
+            name = optimised.signature.entry
+            raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
+        entry = await self._unoptimised(optimised, is_signature_only=False)
+        return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
+
+    async def _for_running(self, preview: Entry, device: Device | None, needs_lines: bool) -> Entry:
+        """cargo-oxide's PTX where that is current and will do. Only the preview knows the types of parameters."""
+        if any(parameter.parts is None for parameter in preview.signature.parameters):
+            preview = replace(preview, signature=(await self._unoptimised(preview, is_signature_only=True)).signature)
+        for built in self._snapshot.built.entries.get(self._kernel.key, []) if self._snapshot.built else ():
+            fits = not (device and device.is_gpu) or architecture.runs_on(
+                built.arch, device.capability if device else 0
+            )
+            if fits and built.signature.entry == preview.signature.entry and (built.has_lines or not needs_lines):
+                return replace(built, signature=preview.signature)
+        return preview
+
+    async def prepare(
+        self, choices: Choices, device: Device | None = None, purpose: str = "run", arch: str | None = None
+    ) -> Prepared:
+        """`purpose` is `run`, `sanitize` or `debug`. With no device, it is for some GPU."""
+        entries = await self.entries(arch)
+        if device is not None and device.is_gpu and not architecture.runs_on(entries[0].arch, device.capability):
+            entries = await self.entries(f"sm_{device.capability}" + "a" * (device.capability >= 90))
+        is_emulated = device is not None and not device.is_gpu
+        entry = await self._for_running(entries[0], device, needs_lines=is_emulated or purpose != "run")
+        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in self._trace.calls)
+        is_cooperative |= Meaning.COOPERATIVE in self._kernel.attributes
+        planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
+        launches = self._launches(entry)
+        sizes = await self._sizes(
+            planned, launches, _MOST_EMULATED_THREADS if is_emulated else sizing.MAX_DEFAULT_ELEMENTS
+        )
+        if purpose == "debug":
+            planned = replace(planned, entry=await self._for_debugger(entries[0]))
+        prepared = await asyncio.to_thread(planned.launch, sizes, sizing.widths(self._trace, sizes))
+        plan.check(prepared)
+        generics, levels = launches[0].generics if launches else (), self._snapshot.project.settings.rules
+        against = objections.against(self._snapshot.analysis, self._kernel, prepared, generics, levels)
+        assumed = [f"the instance is `{entry.signature.entry}`, of: {_names(entries)}"] * (len(entries) > 1)
+        about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
+        return replace(prepared, description=about)
+
+    def _launches(self, entry: Entry) -> list[Launch]:
+        every = self._snapshot.analysis.launches.get(self._kernel.key, [])
+        own = (
+            one
+            for one in every
+            if one.instance and units.instance_name(self._kernel, one.instance) == entry.signature.entry
+        )
+        return list(own) or every
+
+    async def _sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
+        given = sizing.Given(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
+        candidates = sizing.candidates(self._trace, launches, given)
+        if rehearsal.is_worthwhile(planned, candidates[0]):
+            key = (planned.entry.ptx, repr(candidates), *planned.texts.items())
+            job = partial(self._tools.runner.emulator.call, _REHEARSAL_SECONDS, rehearsal.best, planned, candidates)
+            with contextlib.suppress(TimedOutError):
+                return await self._tools.rehearsals.get(key, job)
+        return candidates[0]
+
+
+def _names(entries: list[Entry]) -> str:
+    return ", ".join(entry.signature.entry for entry in entries)

@@ -1,0 +1,68 @@
+"""Run or debug a whole program, from its `main`."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxide_analyzers.syntax import nodes
+from oxide_analyzers.text import Span
+from oxide_lsp.compile.cargo_oxide import installation
+from oxide_lsp.compile.cargo_oxide.build import Progress
+from oxide_lsp.engine import builds
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run import debugger
+from oxide_lsp.workspace import features
+from oxide_lsp.workspace.cargo import Package, Target
+
+
+@dataclass(frozen=True, slots=True)
+class Main:
+    package: Package
+    target: Target
+    span: Span
+
+
+def main_in(snapshot: Snapshot, path: str) -> Main | None:
+    package, crates = snapshot.project.package, snapshot.analysis.program.crates
+    items = (item for crate in crates if crate.spec.root == path for item in crate.functions())
+    item = next((one for one in items if one.name == "main" and one.scope.item is None and one.owner is None), None)
+    target = next((one for one in _binaries(package) if one.root.as_posix() == path), None)
+    is_real = item is not None and item.source.path == path and snapshot.analysis.kernels
+    return (
+        Main(package, target, item.span(nodes.field(item.node, "name")))
+        if package and target and item and is_real
+        else None
+    )
+
+
+def _binaries(package: Package | None) -> list[Target]:
+    return [target for target in package.targets if target.flag.startswith("--bin")] if package else []
+
+
+def _main(snapshot: Snapshot, path: str) -> Main:
+    if (found := main_in(snapshot, path)) is None:
+        raise ToolError(f"{path} is not the root of a Cargo binary with kernels; open the file that has `fn main`")
+    if not builds.is_saved(snapshot.project):
+        raise ToolError("Cargo builds the files on disk; save your changes first")
+    return found
+
+
+def run_command(snapshot: Snapshot, path: str) -> tuple[list[str], Path]:
+    """What the user would type, and where."""
+    main, settings = _main(snapshot, path), snapshot.project.settings.compile
+    cargo, program = (shutil.which(name, path=installation.search_path()) for name in ("cargo", "cargo-oxide"))
+    if cargo is None or program is None:
+        raise ToolError("`cargo oxide` is not installed; follow cuda-oxide's installation guide")
+    chosen = features.chosen(main.package, settings)
+    options = ["--bin", main.target.name] * (len(_binaries(main.package)) > 1)
+    options += ["--features", ",".join(chosen)] * bool(chosen) + ["--arch", settings.arch] * bool(settings.arch)
+    return [cargo, "oxide", "run", *options], main.package.folder
+
+
+async def debug(tools: Tools, snapshot: Snapshot, path: str, progress: Progress) -> debugger.Session:
+    main, settings = _main(snapshot, path), snapshot.project.settings
+    gdb = await debugger.find(settings.debug.gdb)
+    program = await tools.debug_build(snapshot, main.target, progress)
+    return debugger.Session(gdb, (str(program),), main.package.folder, None, None)

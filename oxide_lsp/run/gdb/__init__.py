@@ -1,0 +1,1 @@
+"""What is loaded into cuda-gdb. Nothing imports it."""

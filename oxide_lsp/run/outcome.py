@@ -1,0 +1,41 @@
+"""What a run gives back, from a GPU or from the emulator."""
+
+from dataclasses import dataclass, field
+
+from oxide_analyzers.emulator import Report
+from oxide_analyzers.ptx.floats import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    name: str
+    capability: int = 0
+    """90 for sm_90."""
+    cuda: tuple[int, int] = (0, 0)
+    """The version that its driver supports."""
+    peak: float = 0
+    """The bytes that its memory can move in a second."""
+    index: int = 0
+    count: int = 0
+    """Of the machine's GPUs."""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.capability > 0
+
+
+CPU = Device("CPU (emulator)")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    device: Device
+    outputs: dict[str, Array] = field(default_factory=dict)
+    unwritten: dict[str, Array] = field(default_factory=dict)
+    """For each output where that is known, whether no thread wrote each element."""
+    printed: str = ""
+    reports: tuple[Report, ...] = ()
+    milliseconds: tuple[float, ...] = ()
+    """Of each timed launch."""
+    is_complete: bool = True
+    """If not, a report says what ended it."""

@@ -1,0 +1,68 @@
+"""From the values of a launch to the bytes of its PTX parameters."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from oxide_analyzers.emulator import Buffer, Bytes
+from oxide_analyzers.ptx import parser
+from oxide_lsp.compile.result import Kind, Parameter
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run.prepared import Prepared
+
+_PIECES = {Kind.SLICE: ((0, 8), (8, 8)), Kind.MATRIX: ((0, 8), (8, 8), (16, 4)), Kind.EMPTY: ()}
+
+
+@lru_cache(maxsize=16)
+def module_of(ptx: str) -> parser.Module:
+    try:
+        return parser.parse(ptx)
+    except parser.PtxError as error:
+        raise ToolError(f"the kernel's PTX cannot be read: {error}") from None
+
+
+def entry_of(prepared: Prepared) -> parser.Function:
+    name = prepared.description.signature.entry
+    if (found := module_of(prepared.ptx).functions.get(name)) is None:
+        raise ToolError(f"the PTX has no entry `{name}`; prepare the launch again")
+    return found
+
+
+def arguments(prepared: Prepared) -> list[Bytes]:
+    """cuda-oxide passes a struct whole, or in version 0.1 field by field. The PTX tells which."""
+    signature, wanted = prepared.description.signature, [one.size for one in entry_of(prepared).parameters]
+    wholes = [(parameter, _whole(prepared, parameter)) for parameter in signature.parameters]
+    for is_flat in (False, True):
+        pieces = [piece for parameter, whole in wholes for piece in _pieces(parameter, whole, is_flat)]
+        if [len(piece.data) for piece in pieces] == wanted:
+            return pieces
+    raise ToolError(
+        f"the PTX of `{signature.entry}` takes parameters of {wanted} bytes, which is no known layout of its "
+        "Rust signature; run the preview's PTX instead, with `compile.compiler` set to `embedded`"
+    )
+
+
+def _pieces(parameter: Parameter, whole: Bytes, is_flat: bool) -> Iterator[Bytes]:
+    members = parameter.members if is_flat and parameter.members else ((0, parameter.size),)
+    for start, size in _PIECES.get(parameter.kind, members):
+        pointers = tuple((at - start, buffer) for at, buffer in whole.pointers if start <= at < start + size)
+        yield Bytes(whole.data[start : start + size], pointers)
+
+
+def _whole(prepared: Prepared, parameter: Parameter) -> Bytes:
+    data, pointers = bytearray(parameter.size), []
+    for part in (part for part in parameter.parts or () if part.name in prepared.values):
+        value = prepared.values[part.name]
+        if part.variants:
+            tag, size = part.variants[int(value)][1], part.element.size
+            own = b"" if tag is None else (tag % 256**size).to_bytes(size, "little")
+        elif part.is_buffer:
+            pointers.append((part.offset, Buffer(part.name, value.reshape(-1).view(np.uint8), part.element.size)))
+            own = bytes(8) + value.size.to_bytes(8, "little") * (part.kind is not Kind.POINTER)
+            if part.kind is Kind.MATRIX:
+                own += prepared.description.widths[part.name].to_bytes(4, "little")
+        else:
+            own = value.tobytes()
+        data[part.offset : part.offset + len(own)] = own
+    return Bytes(bytes(data), tuple(pointers))

@@ -1,0 +1,34 @@
+"""An output made small enough to draw. No extreme, NaN or unwritten element is lost in that."""
+
+from typing import Any
+
+import numpy as np
+
+from oxide_analyzers.ptx.floats import Array
+from oxide_lsp.run import report, values
+from oxide_lsp.run.outcome import Outcome
+from oxide_lsp.run.prepared import Description
+
+_POINTS, _CELLS = 1024, 128
+NAN, UNWRITTEN = 1, 2
+
+
+def reduced(about: Description, outcome: Outcome, name: str) -> dict[str, Any]:
+    """Each cell stands for `step` rows and columns. A struct is shown by its first field."""
+    value = outcome.outputs[name]
+    *rows, width = report.shape_of(about, name, value)
+    grid = values.columns(value)[0].reshape(-1, width) if value.size else np.zeros((0, 0))
+    steps = [max(1, -(-extent // (_CELLS if rows else _POINTS))) for extent in grid.shape]
+
+    def gathered(function: np.ufunc, cells: Array) -> Array:
+        for axis in (1, 0):
+            if steps[axis] > 1:
+                cells = function.reduceat(cells, np.arange(0, grid.shape[axis], steps[axis]), axis)
+        return cells
+
+    low, high = (gathered(function, grid).astype(float) for function in (np.fmin, np.fmax))
+    marks = gathered(np.logical_or, grid != grid) * NAN
+    if (unwritten := outcome.unwritten.get(name)) is not None:
+        marks |= gathered(np.logical_or, unwritten.reshape(grid.shape)) * UNWRITTEN
+    lows, highs = (np.where(np.isfinite(ends), ends, None).ravel().tolist() for ends in (low, high))  # type: ignore[call-overload,unused-ignore]
+    return {"shape": list(low.shape), "step": steps, "low": lows, "high": highs, "marks": marks.ravel().tolist()}

@@ -1,0 +1,91 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.cli.test_commands import oxide
+from tests.conftest import EXAMPLES
+from tests.gpu.cases import FAULTS, marked
+
+CPU = ("--on", "cpu")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "my kérnels").mkdir()
+    shutil.copy(EXAMPLES / "scale.rs", tmp_path / "my kérnels")
+    return tmp_path / "my kérnels"
+
+
+def test_with_no_gpu_it_runs_on_the_cpu_and_says_what_changed(folder):
+    arguments = ("run", "scale.rs", "--arg", "factor=2.5", "--arg", "input=[1,2,3]", "--format", "json", "--out", "o")
+    first = json.loads(oxide(*arguments, cwd=folder, CUDA_VISIBLE_DEVICES="").stdout)
+    assert (first["outputs"], first["time_ms"], first["changes"]) == ({"out": [2.5, 5, 7.5]}, None, [])
+    assert first["device"].startswith("CPU") and "out = zeros:3" in first["assumed"] and "preview" in first["compiler"]
+    assert np.load(folder / "o/out.npy").tolist() == [2.5, 5, 7.5]
+    (folder / "scale.rs").write_text((folder / "scale.rs").read_text().replace("= factor *", "= factor +"))
+    second = json.loads(oxide(*arguments, *CPU, cwd=folder).stdout)
+    assert second["changes"] == ["3 elements of out changed, by up to 2"]
+
+
+def test_a_fault_is_status_one_with_its_line():
+    done = oxide("run", FAULTS, "--kernel", "overrun", *CPU, "--format", "json")
+    (found,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, found["code"], {found["line"] - 1}) == (1, "bounds-exceeded", marked("overrun"))
+    assert found["threads"] == [{"block": [3, 0, 0], "thread": [255, 0, 0]}] and "faults.rs:9: thread" in done.stderr
+
+
+def test_saved_runs_are_tests(folder):
+    np.save(folder / "in.npy", np.arange(100, dtype=np.float32))
+    for name, given in (("small", "input=[1,2,3]"), ("from a file", "input=@my kérnels/in.npy")):
+        saving = ("run", folder / "scale.rs", "--arg", given, *CPU, "--save", name, "--expect")
+        assert oxide(*saving, cwd=folder.parent).returncode == 0
+    file = folder / "oxide-runs.toml"
+    assert "version = 1" in file.read_text() and 'input = "@in.npy"' in file.read_text()
+    edited = file.read_text().replace("[runs.small]", "# mine\n[runs.small]\nrtol = 0.3 # loose")
+    file.write_bytes(b"\xef\xbb\xbf" + edited.replace("\n", "\r\n").encode())
+    done = oxide("test", *CPU, cwd=folder.parent)
+    assert done.returncode == 0 and done.stdout.endswith("2 of 2 passed\n"), done
+
+    assert (
+        oxide(
+            "run", "scale.rs", "--run", "small", "--arg", "factor=2.25", *CPU, "--save", "small", cwd=folder
+        ).returncode
+        == 0
+    )
+    assert all(
+        kept in file.read_text() for kept in ("# mine", "rtol = 0.3 # loose", "factor = 2.25", "[2.0, 4.0, 6.0]")
+    )
+    (folder / "scale.rs").write_text((folder / "scale.rs").read_text().replace("= factor *", "= 0.1 + factor *"))
+    done = oxide("test", folder / "scale.rs", *CPU, "--format", "json")
+    small, large = json.loads(done.stdout)["runs"]
+    assert (done.returncode, small["status"], large["status"]) == (1, "passed", "failed")
+    assert large["messages"] == ["`out[0]` is 0.1, not 0.0; 100 of 100 differ"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "no oxide-runs.toml with a run"),
+        ("[runs", "not valid TOML"),
+        ("version = 2", "upgrade it"),
+        ('[runs.a]\nfile = "scale.rs"', "needs a `file` and a `kernel`"),
+        ('[runs.a]\nfile = "scale.rs"\nkernel = "scale"\ngrid = [0]', "cannot have `grid` = [0]"),
+        ('[runs.a]\nfile = "gone.rs"\nkernel = "scale"', "does not exist"),
+        ('[runs.a]\nfile = "scale.rs"\nkernel = "scale"\nexpect.nothing = [1]', "expect one of: input, out"),
+    ],
+)
+def test_a_faulty_file_of_runs_is_named(folder, text, words):
+    (folder / "oxide-runs.toml").write_text(text)
+    done = oxide("test", *CPU, cwd=folder)
+    assert done.returncode == 2 and words in done.stdout + done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_prepared_launch_runs_with_no_rust_and_no_source(folder):
+    assert oxide("run", "scale.rs", "--arg", "input=[1,2]", "--prepare", "kept", cwd=folder).returncode == 0
+    (folder / "scale.rs").unlink()
+    done = oxide("launch", "kept", *CPU, cwd=folder, PATH="", RUSTUP_HOME=str(folder), CARGO_HOME=str(folder))
+    assert done.returncode == 0 and "out = [2.0, 4.0]" in done.stdout
+    (folder / "kept/arguments.npz").write_text("cut")
+    assert "is not a prepared launch" in oxide("launch", "kept", cwd=folder).stderr

@@ -1,0 +1,103 @@
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from oxide_analyzers.diagnostics import Thread
+from oxide_lsp.engine.actions import first_line
+from oxide_lsp.engine.tools import Tools
+from oxide_lsp.run import debugger
+from tests.conftest import EXAMPLES
+from tests.gpu import cases, dap
+from tests.gpu.cases import CASES
+
+pytestmark = pytest.mark.gpu
+REDUCTION = (EXAMPLES / "reduction.rs").read_text()
+
+
+def line_of(text):
+    return REDUCTION.count("\n", 0, REDUCTION.index(text)) + 1
+
+
+@pytest.fixture
+def session(gpu, prepared, tmp_path):
+    """The source is moved to a path with spaces and both quotes."""
+
+    async def start(name, line=None, thread=None):
+        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "folder"' / f"{name}.rs"
+        file.parent.mkdir()
+        file.write_text((EXAMPLES / file.name).read_text())
+        named = str(file).replace('"', r"\042")
+        launch = replace(launch, ptx=re.sub(rf'"[^"]*/{name}\.rs"', lambda _: f'"{named}"', launch.ptx))
+        stop = debugger.Stop(str(file), line or first_line(cases.actions(Tools(), CASES[name]).kernel) + 1, thread)
+        return await debugger.session(await debugger.find(""), launch, gpu, file.parent / "launch", stop, 60)
+
+    return start
+
+
+def in_terminal(session, script):
+    done = subprocess.run(session.command, input=script, capture_output=True, text=True, timeout=120, check=False)
+    print(done.stdout, done.stderr)
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "answer"),
+    [
+        ("vector_add", "print left.length", "= 1000"),
+        ("scale", "print factor", "= 2.5"),
+        ("stencil", "print height", "= 60"),
+        ("matmul", "print n", "= 72"),
+        ("reduction", "print sums", "= 4 × f32"),
+    ],
+)
+async def test_it_stops_on_the_first_rust_line(session, name, question, answer):
+    started = await session(name)
+    printed = in_terminal(started, f"{question}\ncontinue\nquit\n")
+    assert re.search(
+        rf"reakpoint 1[.\d]*, .*{CASES[name].kernel}.* at .*{name}\.rs:{started.stop.line}\b", printed, re.S
+    )
+    assert f"$1 {answer}" in printed and "exited normally" in printed and "oxide-lsp:" not in printed
+
+
+@pytest.mark.parametrize(("thread", "said"), [(37, "$1 = 549"), (200, "oxide-lsp: that thread never came to")])
+async def test_it_stops_for_one_thread(session, thread, said):
+    started = await session("reduction", line_of("+= PARTIAL"), Thread((2, 0, 0), (thread, 0, 0)))
+    assert said in in_terminal(started, "print i\nquit\n")
+
+
+async def test_a_dap_client_stops_reads_switches_steps_and_exits(session):
+    started, line = await session("reduction"), line_of("let mut half")
+    async with dap.connected(started.adapter) as client:
+        await client.start(started.configuration, {started.stop.file: [line], "/nowhere/host.rs": [3]})
+        thread = (await client.event("stopped"))["threadId"]
+        assert (await client.top(thread))["line"] == started.stop.line
+        await client.ask("continue", threadId=thread)
+        assert (await client.event("stopped"))["reason"] == "breakpoint"
+        frame = await client.top(thread)
+        assert (frame["source"]["path"], frame["line"]) == (started.stop.file, line)
+        found = await client.locals(frame)
+        assert int(found["i"]["value"]) == int(found["block"]["value"]) * 256 + int(found["own"]["value"])
+        assert (await client.variables(found["input"]["variablesReference"]))["[107]"]["value"] == "7"
+
+        block = int(found["block"]["value"])
+        own = int(found["own"]["value"]) + 5
+        switch = f"cuda block ({block},0,0) thread ({own},0,0)"
+        await client.ask("evaluate", expression=switch, context="repl", frameId=frame["id"])
+        await client.event("stopped")
+        assert (await client.ask("threads"))["threads"] == [
+            {"id": thread, "name": f"block ({block},0,0), thread ({own},0,0)"}
+        ]
+        assert (await client.locals(await client.top(thread)))["i"]["value"] == str(block * 256 + own)
+
+        await client.ask("setBreakpoints", source={"path": started.stop.file}, breakpoints=[])
+        await client.ask("next", threadId=thread)
+        await client.event("stopped")
+        frame = await client.top(thread)
+        found = await client.locals(frame)
+        assert (frame["line"], found["half"]["value"], found["own"]["value"]) == (line + 1, "128", str(own))
+        await client.ask("continue", threadId=thread)
+        assert (await client.event("exited"))["exitCode"] == 0
+        assert "the breakpoint at /nowhere/host.rs:3 never bound: it is not in `block_sum`" in client.output
+        assert client.output.count("oxide-lsp:") == 1
