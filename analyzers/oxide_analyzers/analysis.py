@@ -1,6 +1,7 @@
 """Analyse a program, redoing only what an edit has changed."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -203,10 +204,14 @@ def _diagnostics(program: Program, kernel: Kernel, verdict: _Verdict) -> Iterato
 def _witness(kernel: Kernel, finding: Finding) -> Witness | None:
     if (trial := finding.trial) is None:
         return None
+    sizes = {
+        symbol: size for symbol, size in trial.symbols if symbol.op is not Op.GENERIC and size <= _MAX_WITNESS_SIZE
+    }
+    plenty = min(_MAX_WITNESS_SIZE, 4 * math.prod(trial.grid + trial.block) * max([16, *sizes.values()]))
     arguments = tuple(
-        (symbol.args[0], f"cycle:{size}" if symbol.op is Op.LENGTH else str(size))
-        for symbol, size in trial.symbols
-        if symbol.op is not Op.GENERIC and size <= _MAX_WITNESS_SIZE
+        (symbol.args[0], f"cycle:{sizes.get(symbol, plenty)}" if symbol.op is Op.LENGTH else str(sizes[symbol]))
+        for symbol, _ in trial.symbols
+        if symbol in sizes or symbol.op is Op.LENGTH
     )
     return Witness(kernel.qualified_name, trial.grid, trial.block, finding.threads, arguments)
 

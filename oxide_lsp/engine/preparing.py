@@ -36,6 +36,9 @@ class Preparer:
 
     async def entries(self, arch: str | None = None) -> list[Entry]:
         """The preview's."""
+        known = self._snapshot.compilation
+        if known and not arch and any(e.resources for e in known.entries.get(self._kernel.key, ())):
+            return self._own(known)
         return self._own(await self._tools.compile(self._snapshot, arch, only=self._kernel))
 
     def _own(self, result: Compilation) -> list[Entry]:

@@ -135,16 +135,14 @@ def _implied(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]:
     cluster = trace.contract.cluster or (1, 1, 1)
     x, y, z = (extent + -extent % each for extent, each in zip((x, y, z), cluster, strict=True))
     others = [length // count for count in counts] + [math.isqrt(length)] * bool(buffers)
-    for each in dict.fromkeys(filter(None, (side, *others, *(n for n in _SMALLER_SIDES if n < side)))):
-        yield Sizes(
-            given.grid or (x, y, z),
-            block,
-            _shared(scenario),
-            numbers,
-            each,
-            length,
-            "the one that its indexing implies",
-        )
+    shorter = sorted({value.size for value in buffers.values()} - {length}, reverse=True)
+    first = Sizes(
+        given.grid or (x, y, z), block, _shared(scenario), numbers, side, length, "the one that its indexing implies"
+    )
+    yield first
+    yield from (replace(first, side=min(side, each), length=each) for each in shorter)
+    for each in dict.fromkeys(n for n in (*others, *_SMALLER_SIDES) if 0 < n < side):
+        yield replace(first, side=each)
 
 
 def _usual_side(bench: Bench, block: Dim3, axes: list[int]) -> int:
