@@ -1,11 +1,14 @@
 """How to start cuda-gdb on a program, stopped at a Rust line: in a terminal, or as a debug adapter."""
 
+import posixpath
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from oxide_analyzers.diagnostics import Thread
+from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import launcher, runner
@@ -100,7 +103,22 @@ async def find(setting: str) -> Gdb:
     return Gdb(path, done.status == 0)
 
 
+async def assembled(ptx: str, device: Device, timeout: float) -> bytes:
+    """ptxas takes only plain ASCII in a path, and reads no escapes.
+
+    So it is given other names of the same lengths, and the real ones are put back into its cubin.
+    """
+    paths = {number: path.encode() for number, path in listing.files(ptx).items()}
+    plain = {n: re.sub(rb'[^ -~]|["\\]', lambda odd: b"%c" % (97 + odd[0][0] % 26), path) for n, path in paths.items()}
+    ptx = re.sub(r'(?m)^(\s*\.file\s+(\d+)\s+)".*', lambda line: f'{line[1]}"{plain[int(line[2])].decode()}"', ptx)
+    cubin = await runner.assembled(ptx, device, ["-g"], timeout)
+    for number, path in paths.items():
+        for given, real in zip(posixpath.split(plain[number]), posixpath.split(path), strict=True):
+            cubin = cubin.replace(given + b"\0", real + b"\0")
+    return cubin
+
+
 async def session(gdb: Gdb, prepared: Prepared, device: Device, folder: Path, stop: Stop, timeout: float) -> Session:
     """Assembles a debug build for the device, and saves its launch in `folder`."""
-    replace(prepared, cubin=await runner.assembled(prepared.ptx, device, ["-g"], timeout)).save(folder)
+    replace(prepared, cubin=await assembled(prepared.ptx, device, timeout)).save(folder)
     return Session(gdb, launcher.command(folder, device.index), folder, stop, prepared.description.signature.entry)

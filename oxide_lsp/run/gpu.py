@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from oxide_lsp.run.outcome import Device, Outcome
 from oxide_lsp.run.prepared import Prepared
 
 _BAND, _ALIGNMENT, _PATTERN = 2**14, 256, 0xA5
-_TIMING_SECONDS, _FEWEST_TIMES, _MOST_TIMES = 0.015, 3, 20
+_TIMING_SECONDS, _FEWEST_TIMES, _MOST_TIMES = 0.008, 3, 20
 _SLOW_SECONDS = 0.5
 _MAX_PRINTED = 2**16
 _WHERE = "; Sanitize, or a run on the CPU, names the line and the thread"
@@ -71,6 +72,11 @@ class _Kernel:
     def run(self) -> None:
         self.start()
         ok(driver.bindings().cuCtxSynchronize())
+
+
+@cache
+def _pause(device: int) -> Any:
+    return ok(driver.bindings().cuModuleGetFunction(Resources().module(_PAUSE), b"pause"))
 
 
 def _buffers(prepared: Prepared) -> dict[str, Array]:
@@ -147,7 +153,7 @@ class _Run:
             return Outcome(self._device, outputs, reports=reports, milliseconds=(first,))
         changed = {name: self._buffers[name] for name in outputs}
         times: list[float] = []
-        pause = ok(driver.bindings().cuModuleGetFunction(held.module(_PAUSE), b"pause"))
+        pause = _pause(self._device.index)
         deadline = time.monotonic() + _TIMING_SECONDS
         with _captured([]):
             while len(times) < _FEWEST_TIMES or (len(times) < _MOST_TIMES and time.monotonic() < deadline):

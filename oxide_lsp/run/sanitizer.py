@@ -24,6 +24,10 @@ TOOLS = {
     "initcheck": (),
 }
 _COMMON = ("--xml", "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "2000")
+_ENDLESS = (
+    "the kernel did not finish in {:g} s; look for an endless loop or a barrier that some threads miss, "
+    "or raise `run.sanitize_timeout`"
+)
 _UNFILLED = "; that is right only if the host fills the buffer first"
 
 
@@ -51,8 +55,8 @@ async def sanitize(prepared: Prepared, device: Device, tools: Sequence[str], tim
             try:
                 done = await process.run(command, timeout=timeout, cwd=Path(scratch))
                 return list(reports(tool, Path(scratch, f"{tool}.xml").read_bytes())), done
-            except process.TimedOutError as error:
-                raise ToolError(f"{error}; look for an endless loop, or raise `run.sanitize_timeout`") from None
+            except process.TimedOutError:
+                return [Report("timeout", _ENDLESS.format(timeout))], process.Finished(1, "", "")
             except (OSError, ElementTree.ParseError):
                 raise ToolError(f"compute-sanitizer's {tool} failed ({done.last_words})") from None
 

@@ -133,7 +133,7 @@ def _filled(fill: str, words: list[str], element: Element) -> Array:
         elif chance is not None:
             column[...] = _random(chance, words[2:], column)
         elif fill == "range":
-            column[...] = np.arange(start, start + result.size).astype(column.dtype).reshape(shape)
+            column[...] = np.arange(start, start + result.size).reshape(shape)
         elif fill == "cycle":
             once = (np.arange(_CYCLE) % (2 if column.dtype == bool else _CYCLE)).astype(column.dtype)
             column[...] = np.tile(once, result.size // _CYCLE + 1)[: result.size].reshape(shape)

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import IO, ParamSpec, TypeVar, cast
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workers.child import HEADER
+from oxide_lsp.workers.child import HEADER, framed
 from oxide_lsp.workers.process import RETRIES, InterruptionError, TimedOutError, ending, kill, was_killed
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_BUFFER_BYTES = 2**24
 
 
 class WorkerDiedError(ToolError):
@@ -37,7 +38,7 @@ class Worker:
         self._lock = asyncio.Lock()
 
     async def call(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        request = pickle.dumps((function, args, kwargs))
+        request = framed((function, args, kwargs))
         await self._lock.acquire()
         exchange = asyncio.ensure_future(self._exchange(request, timeout))
         exchange.add_done_callback(self._finished)
@@ -61,13 +62,14 @@ class Worker:
     def _finished(self, exchange: asyncio.Future[object]) -> None:
         self._lock.release()
 
-    async def _exchange(self, request: bytes, timeout: float) -> object:
+    async def _exchange(self, request: list[memoryview], timeout: float) -> object:
         try:
             process = await self._started()
             assert process.stdin and process.stdout
             async with asyncio.timeout(timeout):
-                process.stdin.write(HEADER.pack(len(request)) + request)
-                await process.stdin.drain()
+                for piece in request:
+                    process.stdin.write(piece)
+                    await process.stdin.drain()
                 (size,) = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
                 return pickle.loads(await process.stdout.readexactly(size))
         except TimeoutError:
@@ -93,6 +95,7 @@ class Worker:
                 stdout=asyncio.subprocess.PIPE,
                 stderr=self._log,
                 start_new_session=True,
+                limit=_BUFFER_BYTES,
             )
         return self._process
 

@@ -33,6 +33,15 @@ def verdict(prepared, gpu, cpu):
     return "near" if INEXACT.search(prepared.ptx) and all(near) else "differs"
 
 
+def difference(found):
+    gpu, cpu = found[0][0], found[-1][0]
+    for name in gpu.outputs.keys() & cpu.outputs.keys() if gpu and cpu else ():
+        a, b = (values.packed(one.outputs[name]).ravel() for one in (gpu, cpu))
+        if len(places := np.nonzero(a != b)[0]):
+            order = ", the same values in another order" * np.array_equal(np.sort(a), np.sort(b))
+            yield f"{name}[{places[0]}] is {a[places[0]]} and {b[places[0]]}{order}"
+
+
 async def outcome_of(runner, prepared, device):
     """And what went wrong, in a word and in full."""
     try:
@@ -57,7 +66,11 @@ async def main(folder, lanes):
             tally[", ".join(words)] += 1
             if words not in (["runs"], ["runs", "runs", "equal"]):
                 print(
-                    f"{place.name}: {', '.join(words)}", *(said for _, _, said in found if said), sep=" | ", flush=True
+                    f"{place.name}: {', '.join(words)}",
+                    *(said for _, _, said in found if said),
+                    *difference(found),
+                    sep=" | ",
+                    flush=True,
                 )
         await runner.close()
 

@@ -167,6 +167,8 @@ CASES = {
     "contended": Case(FAULTS, "contended", None, given((2,), (8,))),
     "unwritten": Case(FAULTS, "unwritten", None),
     "parted": Case(FAULTS, "parted", None, given((1,), (32,))),
+    "masked": Case(FAULTS, "masked", None, given((1,), (32,), mask="0xffff")),
+    "accumulates": Case(FAULTS, "accumulates", None),
     "wild": Case(FAULTS, "wild", None, given(address="0x1000")),
     "short": Case(FAULTS, "short", None, given(x="[1,2,3]", out="zeros:64")),
     "asserts": Case(FAULTS, "asserts", None),

@@ -7,7 +7,7 @@ import json
 
 from oxide_lsp.workers import process
 
-PATIENCE = 60
+PATIENCE = 30
 
 
 class Client:
@@ -23,6 +23,7 @@ class Client:
     async def take(self, **wanted):
         """The first message with these fields."""
         while not (found := [one for one in self.unread if wanted.items() <= one.items()]):
+            assert not any(one.get("event") == "terminated" for one in self.unread), self.output
             async with asyncio.timeout(PATIENCE):
                 head = await self.adapter.stdout.readuntil(b"\r\n\r\n")
                 message = json.loads(await self.adapter.stdout.readexactly(int(head.split()[-1])))

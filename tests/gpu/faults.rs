@@ -45,7 +45,7 @@ pub fn parted(x: &[u32], mut out: DisjointSlice<u32>) {
         thread::sync_threads(); // parted
     }
     if let Some((cell, _)) = out.get_mut_indexed() {
-        *cell += 1; // accumulates
+        *cell += 1;
     }
     thread::sync_threads(); // parted
     let _ = unsafe { core::ptr::read_volatile(x.as_ptr()) };
@@ -68,5 +68,20 @@ pub fn asserts(mut out: DisjointSlice<u32>) {
     if let Some((cell, index)) = out.get_mut_indexed() {
         gpu_assert!(index.get() != 5); // asserts
         *cell = 1;
+    }
+}
+
+#[kernel]
+pub fn masked(mask: u32, mut out: DisjointSlice<u32>) {
+    let votes = warp::ballot_sync(mask, true); // masked
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell = votes;
+    }
+}
+
+#[kernel]
+pub fn accumulates(mut out: DisjointSlice<u32>) {
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell += 1; // accumulates
     }
 }

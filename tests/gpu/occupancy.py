@@ -10,7 +10,7 @@ import numpy as np
 
 from oxide_analyzers.ptx import architecture, listing, parser
 from oxide_lsp.compile import nvidia
-from oxide_lsp.run import gpu
+from oxide_lsp.run import driver
 
 BLOCKS = (1, 32, 33, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024)
 DYNAMIC_BYTES = (0, 100, 4096, 13_000, 32_768)
@@ -18,21 +18,23 @@ DYNAMIC_BYTES = (0, 100, 4096, 13_000, 32_768)
 
 async def compare(ptx):
     """How many launches were compared, and those that disagree. Our figures are ptxas's, as in the editor."""
-    cuda, device = gpu._driver()
+    cuda, device = driver.bindings(), driver.use(0)
     module = parser.parse(ptx)
     (entry,) = (function for function in module.functions.values() if function.is_entry)
     arch = f"sm_{device.capability}" + "a" * module.target.endswith("a")
     ptx = listing.retargeted(ptx, arch, "")
     used, (cubin, _) = await nvidia.resources(ptx, arch, 60), await nvidia.assemble(ptx, arch, [], 60)
     image = np.frombuffer(cubin, np.uint8)
-    function = gpu._ok(cuda.cuModuleGetFunction(gpu._ok(cuda.cuModuleLoadData(image.ctypes.data)), entry.name.encode()))
+    function = driver.ok(
+        cuda.cuModuleGetFunction(driver.ok(cuda.cuModuleLoadData(image.ctypes.data)), entry.name.encode())
+    )
     most = math.prod(entry.directives.get("maxntid") or entry.directives.get("reqntid") or (1024,))
     launches = [
         (t, d) for t, d in itertools.product(BLOCKS, DYNAMIC_BYTES) if t <= most and d + used.shared_bytes <= 48 * 1024
     ]
     wrong = []
     for threads, dynamic in launches:
-        theirs = gpu._ok(cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, dynamic))
+        theirs = driver.ok(cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, dynamic))
         ours = architecture.occupancy(arch, threads, used.registers, used.shared_bytes + dynamic).blocks
         wrong += [(entry.name, used, threads, dynamic, ours, theirs)] * (ours != theirs)
     return len(launches), wrong

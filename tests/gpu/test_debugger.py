@@ -25,10 +25,10 @@ def session(gpu, prepared, tmp_path):
     """The source is moved to a path with spaces and both quotes."""
 
     async def start(name, line=None, thread=None):
-        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "folder"' / f"{name}.rs"
+        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "földer"' / f"{name}.rs"
         file.parent.mkdir()
         file.write_text((EXAMPLES / file.name).read_text())
-        named = str(file).replace('"', r"\042")
+        named = "".join(f"\\{byte:03o}" for byte in bytes(file))
         launch = replace(launch, ptx=re.sub(rf'"[^"]*/{name}\.rs"', lambda _: f'"{named}"', launch.ptx))
         stop = debugger.Stop(str(file), line or first_line(cases.actions(Tools(), CASES[name]).kernel) + 1, thread)
         return await debugger.session(await debugger.find(""), launch, gpu, file.parent / "launch", stop, 60)

@@ -5,9 +5,11 @@ import pytest
 
 from oxide_analyzers.ptx import meanings
 from oxide_lsp.compile import nvidia
+from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, packing, watching
-from oxide_lsp.run.outcome import CPU
+from oxide_lsp.run import cpu, debugger, packing, watching
+from oxide_lsp.run.outcome import CPU, Device
+from oxide_lsp.run.plan import Choices
 from tests.gpu import cases, instructions
 from tests.gpu.cases import CASES, marked
 
@@ -19,6 +21,18 @@ async def test_every_case_assembles_and_so_does_its_marking(prepared):
         assert (b".debug_info" in cubin) == case.debug, name
         if not case.debug:
             await nvidia.assemble(watching.watched(launch.ptx, packing.module_of(launch.ptx)).ptx, "sm_90", [], 60)
+
+
+async def test_debug_information_has_the_real_path(tmp_path):
+    file = tmp_path / 'it\'s a "földer"' / "größe.rs"
+    file.parent.mkdir()
+    file.write_text(CASES["scale"].file.read_text())
+    async with Tools() as tools:
+        launch = await cases.actions(tools, cases.Case(file, "scale", None)).preparer.prepare(
+            Choices(), purpose="debug"
+        )
+    cubin = await debugger.assembled(launch.ptx, Device("", 90), 60)
+    assert b"%s\0" % bytes(file.parent) in cubin and "\0größe.rs\0".encode() in cubin
 
 
 def test_each_kernel_matches_numpy(prepared):
@@ -46,6 +60,7 @@ def test_each_fault_has_its_line_and_threads(prepared):
         ("contended", "race-observed", "thread 0 of block 1"),
         ("unwritten", "race-unwritten-shared", "thread 0 of block 0 reads byte 252 of `TILE`, which no thread has"),
         ("parted", "sync-divergent-barrier", "thread 0 of block 0 waits at this barrier, and thread 16 of block 0"),
+        ("masked", "sync-divergent-warp", "thread 16 of block 0 takes part in this, but the mask leaves its lane out"),
         ("wild", "bounds-invalid-address", "thread 0 of block 0 writes at 0x1000, which is in none of its buffers"),
         ("short", "trap", "thread 3 of block 0 trapped"),
         ("asserts", "trap", "thread 5 of block 0 trapped"),

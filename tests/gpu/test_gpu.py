@@ -83,23 +83,23 @@ async def test_too_little_memory_another_gpu_and_an_old_driver(runner, gpu, prep
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "comment", "words"),
+    ("name", "code", "words"),
     [
-        ("overrun", "memcheck", "overrun", "thread 255 of block 3: invalid global write of size 4"),
-        ("unsynchronised", "racecheck", "unsynchronised", "shared memory that thread"),
-        ("parted", "synccheck", "parted", "barrier error"),
-        ("parted", "initcheck", "accumulates", "only if the host fills the buffer first"),
-        ("asserts", "trap", "asserts", "thread 5 of block 0 trapped"),
+        ("overrun", "memcheck", "thread 255 of block 3: invalid global write of size 4"),
+        ("unsynchronised", "racecheck", "shared memory that thread"),
+        ("masked", "synccheck", "barrier error"),
+        ("accumulates", "initcheck", "only if the host fills the buffer first"),
+        ("asserts", "trap", "thread 5 of block 0 trapped"),
     ],
 )
-async def test_the_sanitizer_names_the_rust_line(gpu, prepared, name, code, comment, words):
+async def test_the_sanitizer_names_the_rust_line(gpu, prepared, name, code, words):
     launch = prepared(name)
-    outcome = await sanitizer.sanitize(launch, gpu, ["memcheck" if code == "trap" else code], 120)
+    outcome = await sanitizer.sanitize(launch, gpu, ["memcheck" if code == "trap" else code], 30)
     print(*report.sanitized(launch.description, outcome), sep="\n")
     found = outcome.reports[0]
     lines = {launch.description.source_of(line)[1] for line in found.lines}
     assert found.code == code and words in found.message and found.threads
-    assert lines == marked(comment) if code == "racecheck" else lines and lines <= marked(comment)
+    assert lines == marked(name)
 
 
 async def test_the_sanitizer_finds_nothing_in_a_right_kernel(gpu, prepared):

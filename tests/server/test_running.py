@@ -62,4 +62,7 @@ async def test_the_case_of_a_rule_can_be_run_and_is_objected_to_first(start):
     assert sum(title.startswith("Debug this thread") for title in offered) == 2
     result = await click(document, offered["Run this case on the CPU"])
     assert "against this launch" in editor.messages[0] and not result["passed"]
-    assert [one["code"] for one in result["objections"]] == ["disjoint-neighbour-read"]
+    assert [result["objections"][-1]["code"], result["findings"][0]["code"]] == [
+        "disjoint-neighbour-read",
+        "race-observed",
+    ]

@@ -20,7 +20,7 @@ from oxide_analyzers.ptx.parser import Function, Instruction, Module
 _COLLECTIVES = ("shfl", "vote", "match", "redux")
 _TRAPS = "{0} trapped: an index was out of range, or it panicked"
 _MAX_DEPTH = 100
-_MAX_PRINTED = 1000
+_MAX_PRINTED = 4096
 
 
 @dataclass(slots=True)
@@ -243,7 +243,8 @@ class Batch:
                 cursor[0] += -cursor[0] % size + size
                 return memory.scalar(cursor[0] - size, lane, np.dtype(kind), one.line)
 
-            printed.append(printing.formatted(text(first), take, text))
+            printed.append(printing.formatted(template := text(first), take, text))
+            slots[0].data.view(np.int32)[lane * slots[0].stride // 4] = printing.count(template)
 
     # Waiting
 
@@ -252,6 +253,11 @@ class Batch:
         lanes, one = self._at_collective.pop(place), place.instruction
         wanted, rows = place.call.frame.reader(one.operands[-1], "u32")(lanes), self._warps.warp[lanes]
         absent = wanted & (self._warps.masks(self._all, self._is_alive) & ~self._warps.masks(lanes))[rows]
+        if (is_left_out := wanted >> self._warps.lane[lanes].astype(np.uint32) & 1 == 0).any():
+            message = "{0} takes part in this, but the mask leaves its lane out"
+            self._setting.reports.add(
+                "sync-divergent-warp", message, (one.line,), self._number(lanes[is_left_out.argmax()])
+            )
         going = lanes if force else lanes[absent == 0]
         _add(self._at_collective, place, lanes[:0] if force else lanes[absent != 0])
         if force and absent.any() and one.opcode != "bar":

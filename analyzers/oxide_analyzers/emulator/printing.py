@@ -19,7 +19,7 @@ def formatted(template: str, take: Callable[[str], Any], text: Callable[[int], s
         )
         if letter in "diuoxXc":
             value = take(f"{'i' if letter in 'di' else 'u'}{size}")
-            return str(f"{head}{letter}" % (value & 255 if letter == "c" else value))
+            return str(f"{head}{letter}" % (value & 255 if letter == "c" else value)).replace("0o", "0")
         if letter in "eEfFgG":
             return f"{head}{letter}" % float(take("f8"))
         if letter in "sp":
@@ -27,3 +27,8 @@ def formatted(template: str, take: Callable[[str], Any], text: Callable[[int], s
         return float(take("f8")).hex() if letter in "aA" else "%" if letter == "%" else match[0]
 
     return _CONVERSION.sub(converted, template)
+
+
+def count(template: str) -> int:
+    """Of its arguments, which is what a GPU returns."""
+    return sum(match[0].count("*") + (match[5] != "%") for match in _CONVERSION.finditer(template))

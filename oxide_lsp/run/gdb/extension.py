@@ -123,6 +123,9 @@ def _follow_the_gpu() -> None:
     for module in (module for module in modules.values() if hasattr(module, "set_thread")):
         module.set_thread = set_thread  # type: ignore[attr-defined]
     commands.update(threads=threads, evaluate=evaluated)
+    # What is said of breakpoints at the end must come before a client is told that the session is over.
+    gdb.events.exited.disconnect(modules["events"]._on_exit)
+    gdb.events.exited.connect(modules["events"]._on_exit)
 
 
 def start(kernel: str | None) -> None:
