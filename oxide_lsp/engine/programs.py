@@ -65,4 +65,8 @@ async def debug(tools: Tools, snapshot: Snapshot, path: str, progress: Progress)
     main, settings = _main(snapshot, path), snapshot.project.settings
     gdb = await debugger.find(settings.debug.gdb)
     program = await tools.debug_build(snapshot, main.target, progress)
-    return debugger.Session(gdb, (str(program),), main.package.folder, None, None)
+    line_of, spans = snapshot.project.program.line, (k.item.span(k.item.node) for k in snapshot.analysis.kernels)
+    kernels = tuple(
+        (span.path, line_of(span)[1] + 1, line_of(Span(span.path, span.end, span.end))[1] + 1) for span in spans
+    )
+    return debugger.Session(gdb, (str(program),), main.package.folder, None, None, kernels)

@@ -58,6 +58,8 @@ class Session:
     stop: Stop | None
     kernel: str | None
     """None for a whole program."""
+    device_code: tuple[tuple[str, int, int], ...] = ()
+    """For a whole program, the file and the first and last line of each kernel."""
 
     @property
     def _start(self) -> list[str]:
@@ -66,7 +68,12 @@ class Session:
             "set print thread-events off",
             *([self.stop.command] if self.stop else []),
         ]
-        extension = ["-x", str(_SCRIPT), "-ex", f"python start({self.kernel!a})"] * self.gdb.has_python
+        extension = [
+            "-x",
+            str(_SCRIPT),
+            "-ex",
+            f"python start({self.kernel!a}, {list(self.device_code)!a})",
+        ] * self.gdb.has_python
         return [str(self.gdb.path), "-q", *extension, *(word for line in script for word in ("-ex", line))]
 
     @property

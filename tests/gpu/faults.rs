@@ -73,9 +73,9 @@ pub fn asserts(mut out: DisjointSlice<u32>) {
 
 #[kernel]
 pub fn masked(mask: u32, mut out: DisjointSlice<u32>) {
-    let votes = warp::ballot_sync(mask, true); // masked
+    warp::sync_mask(mask); // masked
     if let Some((cell, _)) = out.get_mut_indexed() {
-        *cell = votes;
+        *cell = 1;
     }
 }
 

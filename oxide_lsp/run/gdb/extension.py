@@ -37,8 +37,8 @@ def _printer(value: Any) -> Slice | None:
 
 
 class Breakpoints:
-    def __init__(self, kernel: str | None) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: str | None, device_code: list[tuple[str, int, int]]) -> None:
+        self._kernel, self._device_code = kernel, device_code
         self._bound: set[int] = set()
         self._told: set[int] = set()
         gdb.events.breakpoint_created.connect(self._note)
@@ -47,8 +47,17 @@ class Breakpoints:
         gdb.events.exited.connect(self._ended)
 
     def _note(self, one: Any) -> None:
-        if not one.pending and one.locations:
-            self._bound.add(one.number)
+        """Until a kernel is loaded, gdb moves a breakpoint in it down to the next line of host code."""
+        asked = re.fullmatch(r"(?:-source )?['\"]?(.*?)['\"]?(?: -line |:)(\d+)", one.location or "")
+        is_in_kernel = asked is not None and self._is_device_code(asked[1], int(asked[2]))
+        for place in one.locations:
+            if not (is_in_kernel and place.source and not self._is_device_code(place.fullname, place.source[1])):
+                self._bound.add(one.number)
+            elif place.enabled:
+                place.enabled = False
+
+    def _is_device_code(self, file: str, line: int) -> bool:
+        return any(path.endswith(file) and first <= line <= last for path, first, last in self._device_code)
 
     def _stopped(self, event: Any) -> None:
         if self._kernel and _focus():  # the only kernel is loaded, so nothing more can bind
@@ -67,7 +76,7 @@ class Breakpoints:
 
     def _tell(self, cause: str) -> None:
         for one in gdb.breakpoints():
-            if one.pending and one.number not in self._bound | self._told:
+            if one.location and one.number not in self._bound | self._told:
                 self._told.add(one.number)
                 _say(f"the breakpoint at {one.location} never bound: {cause}")
 
@@ -128,8 +137,8 @@ def _follow_the_gpu() -> None:
     gdb.events.exited.connect(modules["events"]._on_exit)
 
 
-def start(kernel: str | None) -> None:
+def start(kernel: str | None, device_code: list[tuple[str, int, int]]) -> None:
     gdb.pretty_printers.append(_printer)
-    Breakpoints(kernel)
+    Breakpoints(kernel, device_code)
     if "gdb.dap" in sys.modules:
         _follow_the_gpu()
