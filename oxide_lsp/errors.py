@@ -3,3 +3,7 @@
 
 class ToolError(Exception):
     """The job cannot be done. The message names the cause and the cure."""
+
+
+class NotInstalledError(ToolError):
+    """There is no sign that the user has cuda-oxide at all."""

@@ -4,6 +4,7 @@ With `--check`, change nothing and fail if any of them is out of date.
 """
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import Field, fields, is_dataclass
@@ -11,10 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from oxide_analyzers.rules import ALL_RULES, RULES
+from oxide_lsp.workspace import runs, settings
 from oxide_lsp.workspace.settings import Settings
 
 ROOT = Path(__file__).parent.parent
-_TYPES = {bool: "boolean", str: "string", float: "number", int: "integer", tuple: "array"}
+_TYPES = {
+    bool: "boolean",
+    str: "string",
+    float: "number",
+    int: "integer",
+    tuple: "array",
+    list: "array",
+    dict: "object",
+}
 _START, _END = "<!-- generated -->\n", "<!-- end generated -->\n"
 
 
@@ -32,20 +42,43 @@ def _filled(path: str, lines: list[str]) -> str:
     return text[: text.index(_START)] + _START + "".join(f"{line}\n" for line in lines) + text[text.index(_END) :]
 
 
+def _schema(default: Any, entry: Field[Any]) -> dict[str, Any]:
+    schema = {"type": _TYPES.get(type(default), "object"), "default": default}
+    if isinstance(default, tuple):
+        schema["items"] = {"type": "string"}
+    if (pattern := entry.metadata["pattern"]) and not isinstance(default, int):
+        is_choice = re.fullmatch(r"[a-z|-]+", pattern)
+        text = {"type": "string", **({"enum": pattern.split("|")} if is_choice else {"pattern": f"^({pattern})$"})}
+        schema |= text if isinstance(default, str) else {"additionalProperties": text}
+    return schema
+
+
 def _manifest() -> str:
     manifest = json.loads((ROOT / "vscode-extension/package.json").read_bytes())
     properties = manifest["contributes"]["configuration"]["properties"]
     own = {name: schema for name, schema in properties.items() if name.startswith("oxide-lsp.server.")}
     for name, default, entry in _settings(Settings()):
-        schema = {"type": _TYPES.get(type(default), "object"), "default": default}
-        if isinstance(default, tuple):
-            schema["items"] = {"type": "string"}
-        if (pattern := entry.metadata["pattern"]) and not isinstance(default, int):
-            text = {"type": "string", "pattern": f"^({pattern})$"}
-            schema |= text if isinstance(default, str) else {"additionalProperties": text}
-        own[f"oxide-lsp.{name}"] = {**schema, "markdownDescription": entry.metadata["description"]}
+        own[f"oxide-lsp.{name}"] = {**_schema(default, entry), "markdownDescription": entry.metadata["description"]}
     manifest["contributes"]["configuration"]["properties"] = own
     return json.dumps(manifest, indent=2) + "\n"
+
+
+def _table(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "additionalProperties": False, "properties": properties}
+
+
+def _file_schemas() -> Iterator[tuple[str, dict[str, Any]]]:
+    tables: dict[str, Any] = {"version": {"const": settings.FORMAT_VERSION}}
+    for name, default, entry in _settings(Settings()):
+        section, _, last = name.rpartition(".")
+        home = tables.setdefault(section, _table({}))["properties"] if section else tables
+        home[last] = {**_schema(default, entry), "description": entry.metadata["description"]}
+    yield settings.FILE_NAME, _table(tables)
+    kinds = {
+        key: {"type": [_TYPES[kind] for kind in kinds], "description": text} for key, (kinds, text) in runs.KEYS.items()
+    }
+    each = {"type": "object", "additionalProperties": {**_table(kinds), "required": ["file", "kernel"]}}
+    yield runs.FILE_NAME, _table({"version": {"const": runs.FORMAT_VERSION}, "runs": each})
 
 
 def generated() -> Iterator[tuple[str, str]]:
@@ -69,6 +102,8 @@ def generated() -> Iterator[tuple[str, str]]:
         _filled("docs/configuration.md", ["| setting | default | meaning |", "|---|---|---|", *rows]),
     )
     yield "vscode-extension/package.json", _manifest()
+    for name, schema in _file_schemas():
+        yield f"vscode-extension/schemas/{name}.json", json.dumps(schema, indent=2) + "\n"
 
 
 def main() -> None:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_lsp.cli.check import annotated
-from oxide_lsp.compile.cargo_oxide.installation import NotInstalledError
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.errors import ToolError
+from oxide_lsp.errors import NotInstalledError, ToolError
 from oxide_lsp.workspace.files import key
 
 

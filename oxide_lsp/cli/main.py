@@ -67,7 +67,7 @@ def parser() -> argparse.ArgumentParser:
         made.set_defaults(handler=handler)
         return made
 
-    serve = command("serve", "server.app:serve", "speak the Language Server Protocol on standard input and output")
+    serve = command("serve", "cli.serve:serve", "speak the Language Server Protocol on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the default; some clients pass it")
 
     check = command("check", "cli.check:check", "report mistakes in kernels and their launches")
@@ -78,6 +78,9 @@ def parser() -> argparse.ArgumentParser:
 
     explain = command("explain", "cli.explain:explain", "print a rule's page, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
+
+    doctor = command("doctor", "cli.doctor:doctor", "say which features work here, and how to get the others")
+    doctor.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="FOLDER", help="the project's")
 
     ptx = command("ptx", "cli.ptx:ptx", "print the PTX of a file's kernels")
     run = command("run", "cli.run:run", "run a kernel on the GPU, or without one on the CPU")
@@ -109,7 +112,7 @@ def parser() -> argparse.ArgumentParser:
         one.add_argument("--timeout", type=_seconds, metavar="SECONDS")
     for one in (run, sanitize, debug, test, launch):
         one.add_argument("--device", type=_count, metavar="N", help="which GPU")
-    for one in (run, sanitize, test, launch):
+    for one in (run, sanitize, test, launch, doctor):
         one.add_argument("--format", choices=("text", "json"), default="text")
     for one in (run, launch):
         one.add_argument("--out", type=Path, metavar="FOLDER", help="save each output there, as NAME.npy")
@@ -137,12 +140,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Analysis makes many short-lived objects. Collecting less often saves time, and keeps pauses out of typing.
+    gc.set_threshold(100_000, 10, 10)
     # Each command imports only what it needs, so that the quick ones start quickly.
     module, function = options.handler.split(":")
     handler = getattr(importlib.import_module(f"oxide_lsp.{module}"), function)
-    # Analysis makes many short-lived objects. Collecting less often saves time, and keeps pauses out of typing.
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
     try:
         sys.exit(handler(options))
     except ToolError as error:

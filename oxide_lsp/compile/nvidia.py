@@ -48,6 +48,12 @@ def _roots() -> Iterator[Path]:
     yield Path("/usr/local/cuda")
 
 
+def toolkit() -> Path | None:
+    """One that cuda-oxide's host crates can be built with."""
+    found = (root for root in _roots() if root.parent.name != "nvidia" or str(root) in os.environ.values())
+    return next((root for root in found if (root / "include/cuda.h").is_file()), None)
+
+
 def programs(name: str) -> list[Path]:
     folders = [*(str(root / "bin") for root in _roots()), *os.get_exec_path()]
     return list(

@@ -4,16 +4,18 @@ import asyncio
 import logging
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from oxide_analyzers.text import Source
-from oxide_lsp.compile.cargo_oxide.installation import NotInstalledError
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
-from oxide_lsp.errors import ToolError
+from oxide_lsp.errors import NotInstalledError, ToolError
 from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.project import Project
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.tools import Tools
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +46,16 @@ def is_saved(project: Project) -> bool:
 
 
 class Builds:
-    def __init__(self, tools: Tools, finished: Callable[[str], None], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, tools: Callable[[], "Tools"], finished: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
         self._tools, self._finished, self._warn = tools, finished, warn
         self._running: dict[str, Build] = {}
         self._results: dict[str, tuple[Hashable, Compilation]] = {}
+
+    @property
+    def is_busy(self) -> bool:
+        return any(not build.task.done() for build in self._running.values())
 
     def result(self, project: Project) -> Compilation | None:
         inputs, result = self._results.get(project.key, (None, None))
@@ -74,7 +82,7 @@ class Builds:
     async def _run(self, snapshot: Snapshot, build: Build) -> None:
         project = snapshot.project
         try:
-            result = await self._tools.build(snapshot, progress=lambda step: build.listener(step))
+            result = await self._tools().build(snapshot, progress=lambda step: build.listener(step))
         except (ToolError, OSError) as error:
             if not isinstance(error, NotInstalledError) or project.settings.compile.compiler == "cargo-oxide":
                 self._warn(f"cargo-oxide cannot build {project.folder.name}: {error}. The preview carries on")

@@ -1,5 +1,7 @@
 """Keep the snapshots of open files up to date, in the background."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import gc
@@ -7,22 +9,24 @@ import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from oxide_analyzers.analysis import Analyzer
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, views
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.builds import Build, Builds
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
 from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.files import Files, Stamps, have_changed
 from oxide_lsp.workspace.project import load_project
 from oxide_lsp.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.tools import Tools
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +73,8 @@ class Engine:
     def __init__(self, host: Host) -> None:
         self.documents: dict[str, Source] = {}
         self._host = host
-        self._settings = Settings()
-        self.tools = Tools(interactive=True)
-        self._builds = Builds(self.tools, self._built, host.say_once)
+        self.settings = Settings()
+        self._builds = Builds(lambda: self.tools, self._built, host.say_once)
         self._projects: dict[str, _Tracked] = {}
         self._project_of: dict[str, str] = {}
         self._dirty: dict[str, None] = {}
@@ -82,6 +85,12 @@ class Engine:
         self._thread = ThreadPoolExecutor(1, "analysis")
         self._files = Files()
         self._analyzers: dict[str, Analyzer] = {}
+
+    @cached_property
+    def tools(self) -> Tools:
+        from oxide_lsp.engine.tools import Tools  # the first diagnostics should not wait for the compilers to load
+
+        return Tools(interactive=True)
 
     # What has changed
 
@@ -113,7 +122,7 @@ class Engine:
                     self._host.building(self._builds.start(snapshot))
 
     def configure(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.refresh()
 
     def refresh(self) -> None:
@@ -130,6 +139,15 @@ class Engine:
         while path in self._dirty and self._pump is not None:
             await asyncio.shield(self._pump)
         return self.latest(path)
+
+    @property
+    def snapshots(self) -> list[Snapshot]:
+        return [tracked.snapshot for tracked in self._projects.values()]
+
+    @property
+    def is_busy(self) -> bool:
+        waiting = (tracked.snapshot.compilation is None for tracked in self._projects.values())
+        return bool(self._dirty) or any(waiting) or self._builds.is_busy
 
     def latest(self, path: str) -> Snapshot | None:
         """The same without waiting, so it may be of an earlier text."""
@@ -159,9 +177,6 @@ class Engine:
             raise ToolError(UNTRUSTED)
         return snapshot
 
-    async def actions(self, path: str, kernel: str | None) -> Actions:
-        return Actions(self.tools, await self.trusted(path), path, kernel)
-
     def observed(self, snapshot: Snapshot) -> None:
         """A run has added to a snapshot's diagnostics. They are dropped if it has been edited since."""
         key = snapshot.project.key
@@ -181,6 +196,19 @@ class Engine:
             if found is not None and snapshot is await self.snapshot(view.path) and built is snapshot.built:
                 return found
 
+    async def saved_text(self, view: View) -> str:
+        """The same view of the files on disk."""
+        settings = (await self.trusted(view.path)).project.settings
+
+        def load() -> Snapshot | None:
+            project = load_project(Path(view.path), Files(), settings)
+            return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
+
+        if (snapshot := await asyncio.get_running_loop().run_in_executor(self._thread, load)) is None:
+            raise ToolError(f"{view.path} has no kernels as it is saved")
+        snapshot.built = self._builds.result(snapshot.project) if (await self.kernels(view.path)).built else None
+        return (await views.render(self.tools, snapshot, view)).document.text
+
     async def close(self) -> None:
         self._dirty.clear()
         tasks = [task for task in (self._pump, *(t.compiling for t in self._projects.values())) if task]
@@ -188,7 +216,8 @@ class Engine:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._builds.close()
-        await self.tools.close()
+        if "tools" in vars(self):
+            await self.tools.close()
 
     # The work
 
@@ -218,7 +247,7 @@ class Engine:
     async def _work(self) -> None:
         while self._dirty:
             path, revision = next(iter(self._dirty)), self._revision
-            arguments = (path, dict(self.documents), self._settings, revision)
+            arguments = (path, dict(self.documents), self.settings, revision)
             try:
                 found = await asyncio.get_running_loop().run_in_executor(self._thread, self._analyse, *arguments)
             except _OutdatedError:

@@ -1,6 +1,7 @@
 """What is known of one project at one moment."""
 
 import contextlib
+import re
 from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.analysis import Analysis
@@ -34,8 +35,10 @@ class Snapshot:
             for one in (*self.analysis.diagnostics, *self._hints())
             if levels.get(one.code) != "off"
         ]
+        is_all = self.project.settings.compile.rust_errors
+        compiled = [one for one in self.compiler_diagnostics if is_all or not re.fullmatch(r"rustc|E\d+", one.code)]
         found += [one for some in self.observed.values() for one in some]
-        return [*(problem.diagnostic for problem in self.project.problems), *found, *self.compiler_diagnostics]
+        return [*(problem.diagnostic for problem in self.project.problems), *found, *compiled]
 
     @property
     def compiler_diagnostics(self) -> list[Diagnostic]:

@@ -42,13 +42,16 @@ class Tools:
     async def close(self) -> None:
         await asyncio.gather(self.embedded.close(), self._cargo_oxide.close(), self.runner.close(), self._gpu.close())
 
+    async def gpu(self) -> nvidia.Gpu | None:
+        return await self._gpu.get((), nvidia.local_gpu)
+
     async def target(self, snapshot: Snapshot, arch: str | None = None) -> Target:
         project = snapshot.project
         if arch or project.settings.compile.arch:
             return Target(arch or project.settings.compile.arch, Severity.ERROR, "the chosen architecture")
         if project.build.arch:
             return Target(project.build.arch, Severity.ERROR, "the project's architecture")
-        if gpu := await self._gpu.get((), nvidia.local_gpu):
+        if gpu := await self.gpu():
             return Target(gpu.arch, Severity.WARNING, "the architecture of your GPU")
         return Target(architecture.DEFAULT, Severity.HINT, "the default architecture")
 
@@ -96,7 +99,7 @@ class Tools:
     ) -> Compilation:
         found = self._history.noted(await self._measurer.measured(request, found, target))
         found.hints = await asyncio.to_thread(costs.hints, request.project, request.analysis, found, preview)
-        if (gpu := await self._gpu.get((), nvidia.local_gpu)) and gpu.cuda:
+        if (gpu := await self.gpu()) and gpu.cuda:
             versions = (listing.version(entry.ptx) for some in found.entries.values() for entry in some)
             if gpu.cuda < (needed := max(map(architecture.cuda_for, versions), default=gpu.cuda)):
                 found.notices = [*found.notices, _OLD_DRIVER.format(*gpu.cuda, *needed)]

@@ -1,15 +1,17 @@
 """A kernel's PTX or SASS as it is now, for a document that follows the source."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import documents
 from oxide_lsp.engine.documents import Document
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.tools import Tools
 
 OUT_OF_DATE = "OUT OF DATE: the source has changed since this was made."
 
@@ -29,7 +31,7 @@ class Shown:
     entries: list[Entry]
 
 
-async def render(tools: Tools, snapshot: Snapshot, view: View) -> Shown:
+async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
     """The snapshot's preview must have answered."""
     kernel = snapshot.kernel(view.path, view.kernel)
     entries = await _entries(tools, snapshot, kernel, view)
@@ -45,7 +47,7 @@ async def render(tools: Tools, snapshot: Snapshot, view: View) -> Shown:
     return Shown(documents.of(remarks, rows, snapshot.project), entries)
 
 
-async def _entries(tools: Tools, snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
+async def _entries(tools: "Tools", snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
     built = snapshot.built.entries.get(kernel.key, []) if snapshot.built and view.compiler != "embedded" else []
     if found := [entry for entry in built if view.arch in (None, entry.arch)]:
         return found

@@ -10,6 +10,7 @@ from oxide_lsp.run.outcome import Outcome
 from oxide_lsp.run.prepared import Description
 
 _POINTS, _CELLS = 1024, 128
+_ROWS, _COLUMNS, _MOST_COLUMNS = 32, 8, 32
 NAN, UNWRITTEN = 1, 2
 
 
@@ -31,4 +32,19 @@ def reduced(about: Description, outcome: Outcome, name: str) -> dict[str, Any]:
     if (unwritten := outcome.unwritten.get(name)) is not None:
         marks |= gathered(np.logical_or, unwritten.reshape(grid.shape)) * UNWRITTEN
     lows, highs = (np.where(np.isfinite(ends), ends, None).ravel().tolist() for ends in (low, high))  # type: ignore[call-overload,unused-ignore]
-    return {"shape": list(low.shape), "step": steps, "low": lows, "high": highs, "marks": marks.ravel().tolist()}
+    return {
+        "shape": list(low.shape),
+        "step": steps,
+        "low": lows,
+        "high": highs,
+        "marks": marks.ravel().tolist(),
+        "table": _table(value, unwritten, width if rows else _COLUMNS),
+    }
+
+
+def _table(value: Array, unwritten: Array | None, width: int) -> dict[str, Any]:
+    """The first columns of the first rows, as text. An unwritten element is null."""
+    flat, starts = value.ravel(), range(0, value.size, width or 1)[:_ROWS]
+    rows = (range(start, min(start + min(width, _MOST_COLUMNS), value.size)) for start in starts)
+    cells = [[None if unwritten is not None and unwritten[at] else str(flat[at]) for at in row] for row in rows]
+    return {"width": width, "rows": cells}

@@ -1,6 +1,7 @@
 """The server, put together."""
 
 import asyncio
+import importlib
 import logging
 import os
 import stat
@@ -13,8 +14,19 @@ from lsprotocol import types
 from pygls.io_ import StdoutWriter, run_async
 
 from oxide_lsp import __version__
-from oxide_lsp.server import commands, features, lifecycle, navigation
+from oxide_lsp.server import lifecycle, names
 from oxide_lsp.server.session import Session
+
+
+def _later(path: str) -> Callable[..., Any]:
+    """A handler whose module loads when it is first called, so that `initialize` does not wait for it."""
+    module, name = path.split(".")
+
+    async def handle(ls: Session, params: object) -> object:
+        return await getattr(importlib.import_module(f"oxide_lsp.server.{module}"), name)(ls, params)
+
+    return handle
+
 
 _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.INITIALIZE, lifecycle.initialize, None),
@@ -25,22 +37,28 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.TEXT_DOCUMENT_DID_SAVE, lifecycle.did_save, None),
     (types.WORKSPACE_DID_CHANGE_CONFIGURATION, lifecycle.did_change_configuration, None),
     (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, lifecycle.did_change_watched_files, None),
-    (types.TEXT_DOCUMENT_HOVER, features.hover, None),
-    (types.TEXT_DOCUMENT_CODE_LENS, features.code_lenses, types.CodeLensOptions(resolve_provider=True)),
-    (types.TEXT_DOCUMENT_DEFINITION, navigation.definition, None),
-    (types.TEXT_DOCUMENT_REFERENCES, navigation.references, None),
-    (types.TEXT_DOCUMENT_INLAY_HINT, navigation.inlay_hints, None),
-    (types.TEXT_DOCUMENT_CODE_ACTION, navigation.code_actions, types.CodeActionOptions(navigation.ACTION_KINDS)),
-    (types.CODE_LENS_RESOLVE, features.resolve_code_lens, None),
+    (types.TEXT_DOCUMENT_HOVER, _later("features.hover"), None),
+    (types.TEXT_DOCUMENT_CODE_LENS, _later("features.code_lenses"), types.CodeLensOptions(resolve_provider=True)),
+    (types.CODE_LENS_RESOLVE, _later("features.resolve_code_lens"), None),
+    (types.TEXT_DOCUMENT_DEFINITION, _later("navigation.definition"), None),
+    (types.TEXT_DOCUMENT_REFERENCES, _later("navigation.references"), None),
+    (types.TEXT_DOCUMENT_INLAY_HINT, _later("navigation.inlay_hints"), None),
+    (
+        types.TEXT_DOCUMENT_CODE_ACTION,
+        _later("navigation.code_actions"),
+        types.CodeActionOptions([*names.ACTION_KINDS]),
+    ),
     (
         types.TEXT_DOCUMENT_DIAGNOSTIC,
-        features.diagnostics,
+        _later("features.diagnostics"),
         types.DiagnosticOptions(identifier="oxide-lsp", inter_file_dependencies=True, workspace_diagnostics=False),
     ),
+    ("oxide/overview", _later("overview.overview"), None),
+    ("oxide/savedRuns", _later("overview.saved_runs"), None),
 ]
 
 
-def serve(options: object) -> None:
+def serve() -> None:
     logging.basicConfig(level=logging.WARNING, stream=sys.stderr)
     logging.getLogger("pygls").setLevel(logging.ERROR)
     # The analysis thread must hand the interpreter back soon enough for a hover to feel instant.
@@ -48,8 +66,8 @@ def serve(options: object) -> None:
     server = Session("oxide-lsp", __version__, protocol_cls=lifecycle.Protocol)
     for method, handler, options in _HANDLERS:
         server.feature(method, options)(handler)
-    for name in commands.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
-        server.command(name)(commands.execute)
+    for name in names.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
+        server.command(name)(_later("commands.execute"))
     if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
         asyncio.run(_listen(server))
     else:

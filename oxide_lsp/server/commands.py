@@ -12,19 +12,25 @@ import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_lsp.engine import insight
+from oxide_lsp.engine import doctor, insight
 from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
-from oxide_lsp.server import publishing, running
+from oxide_lsp.server import names, publishing, running
 from oxide_lsp.server.session import Session
 from oxide_lsp.server.targets import Target
-from oxide_lsp.workspace.settings import ARCHITECTURE
+from oxide_lsp.workspace import folders, project
+from oxide_lsp.workspace.files import Files
+from oxide_lsp.workspace.settings import ARCHITECTURE, Settings
+
+
+def _view(form: Literal["ptx", "sass"], path: str, target: Target) -> View:
+    if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
+        raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
+    return View(path, target.kernel, form, target.arch, target.compiler)
 
 
 async def _show(form: Literal["ptx", "sass"], ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
-        raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
-    listing = await ls.listings.open(View(path, target.kernel, form, target.arch, target.compiler))
+    listing = await ls.listings.open(_view(form, path, target))
     lines = [] if target.line is None else listing.document.lines_of((path, target.line))
     if ls.supports("window", "show_document", "support"):
         selection = types.Range(types.Position(lines[0], 0), types.Position(lines[0], 0)) if lines else None
@@ -46,27 +52,38 @@ async def _show_launches(ls: Session, path: str, target: Target) -> Mapping[str,
     return {"locations": found}
 
 
+async def _saved_ptx(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    return {"ptx": await ls.engine.saved_text(_view("ptx", path, target))}
+
+
+async def _doctor(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    """A folder that is not trusted is left out of it."""
+    snapshot, given = await ls.engine.snapshot(path), Path(path)
+    folder = snapshot.project.folder if snapshot else given if given.is_dir() else given.parent
+    is_trusted = given.is_absolute() and await ls.trusts(folder)
+    settings = project.settings_of(folder, Files(), ls.engine.settings)[0] if is_trusted else Settings()
+    found = await doctor.examine(ls.engine.tools, folder if is_trusted else folders.cache(), settings)
+    return {**found.as_json(), "text": found.as_text(), "trusted": is_trusted}
+
+
 @dataclass(frozen=True, slots=True)
 class Command:
-    lens: str | None
-    """The title of the lens that every kernel has for it."""
     progress: str | None
     act: Callable[[Session, str, Target], Awaitable[Mapping[str, Any]]]
 
 
-SHOW_PTX, SHOW_SASS, SHOW_LAUNCHES = "oxide.showPtx", "oxide.showSass", "oxide.showLaunches"
-RUN, DEBUG, SANITIZE, SAVE_RUN = "oxide.run", "oxide.debug", "oxide.sanitize", "oxide.saveRun"
-RUN_PROGRAM, DEBUG_PROGRAM = "oxide.runProgram", "oxide.debugProgram"
 COMMANDS = {
-    RUN: Command("Run", "Running", running.run),
-    DEBUG: Command("Debug", "Preparing to debug", running.debug),
-    SANITIZE: Command("Sanitize", "Sanitizing", running.sanitize),
-    SAVE_RUN: Command(None, "Saving a run of", running.save),
-    RUN_PROGRAM: Command(None, None, running.run_program),
-    DEBUG_PROGRAM: Command(None, "Building for the debugger:", running.debug_program),
-    SHOW_PTX: Command("PTX", "Compiling", partial(_show, "ptx")),
-    SHOW_SASS: Command(None, "Assembling", partial(_show, "sass")),
-    SHOW_LAUNCHES: Command(None, None, _show_launches),
+    names.RUN: Command("Running", running.run),
+    names.DEBUG: Command("Preparing to debug", running.debug),
+    names.SANITIZE: Command("Sanitizing", running.sanitize),
+    names.SAVE_RUN: Command("Saving a run of", running.save),
+    names.RUN_PROGRAM: Command(None, running.run_program),
+    names.DEBUG_PROGRAM: Command("Building for the debugger:", running.debug_program),
+    names.SHOW_PTX: Command("Compiling", partial(_show, "ptx")),
+    names.SHOW_SASS: Command("Assembling", partial(_show, "sass")),
+    names.SAVED_PTX: Command("Compiling the saved", _saved_ptx),
+    names.SHOW_LAUNCHES: Command(None, _show_launches),
+    names.DOCTOR: Command("Checking the tools for", _doctor),
 }
 
 
@@ -87,5 +104,6 @@ async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[st
         ):
             return await command.act(ls, path, target)
     except ToolError as error:
-        ls.say(str(error), types.MessageType.Error)
+        if not target.quiet:
+            ls.say(str(error), types.MessageType.Error)
         return {"error": str(error)}

@@ -9,13 +9,13 @@ from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine import insight, programs
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.server import commands, publishing
-from oxide_lsp.server.commands import COMMANDS
+from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
 
 # How long a request waits for the compiler where there is nothing else to answer with.
 _PATIENCE, _LENS_PATIENCE = 5.0, 2.0
 _MOST_INSTANCES = 4
+_ALWAYS = (("Run", names.RUN), ("Debug", names.DEBUG), ("Sanitize", names.SANITIZE), ("PTX", names.SHOW_PTX))
 
 
 async def current(ls: Session, document: types.TextDocumentIdentifier) -> tuple[Snapshot, str] | None:
@@ -74,22 +74,21 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
 def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dict[str, str]]]:
     for kernel in snapshot.kernels_in(path):
         span, target = kernel.name_span, {"kernel": snapshot.label(kernel)}
-        titles = [(command.lens, name) for name, command in COMMANDS.items()]
-        titles += [("SASS", commands.SHOW_SASS)] * insight.has_sass()
-        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), commands.SHOW_LAUNCHES))
-        titles.append((insight.summary(snapshot, kernel), commands.SHOW_PTX))
+        titles: list[tuple[str | None, str]] = [*_ALWAYS]
+        titles += [("SASS", names.SHOW_SASS)] * insight.has_sass()
+        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), names.SHOW_LAUNCHES))
+        titles.append((insight.summary(snapshot, kernel), names.SHOW_PTX))
         yield from ((span, title, name, target) for title, name in titles if title)
         yield from (
-            (span, f"Run {name}", commands.RUN, {"kernel": name})
-            for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
+            (span, f"Run {name}", names.RUN, {"kernel": name}) for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
         )
-        yield from ((span, f"Run “{run.name}”", commands.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
+        yield from ((span, f"Run “{run.name}”", names.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
     if main := programs.main_in(snapshot, path):
-        yield main.span, "Run with cargo oxide", commands.RUN_PROGRAM, {}
-        yield main.span, "Debug with cuda-gdb", commands.DEBUG_PROGRAM, {}
+        yield main.span, "Run with cargo oxide", names.RUN_PROGRAM, {}
+        yield main.span, "Debug with cuda-gdb", names.DEBUG_PROGRAM, {}
 
 
-def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:
+async def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:
     """Lenses are sent complete, because not every client resolves them."""
     return lens
 

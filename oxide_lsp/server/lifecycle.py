@@ -8,7 +8,6 @@ from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from oxide_analyzers.text import Source
-from oxide_lsp.server import commands
 from oxide_lsp.server.positions import Positions, encode
 from oxide_lsp.server.session import SECTION, Session
 
@@ -41,6 +40,8 @@ class Protocol(LanguageServerProtocol):
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
         """pygls would let a cancelled command run on."""
+        from oxide_lsp.server import commands
+
         return await commands.execute(self._session, params)
 
 
@@ -55,15 +56,16 @@ def initialize(ls: Session, params: types.InitializeParams) -> None:
     ls.positions = Positions(types.PositionEncodingKind(encoding).value)
     options = params.initialization_options if isinstance(params.initialization_options, dict) else {}
     ls.trusted = options["trusted"] is True if options.get("trusted") is not None else None
-    ls.configure(options.get("settings"))
+    ls.first_settings = options.get("settings")
 
 
-async def initialized(ls: Session, params: types.InitializedParams) -> None:
+def initialized(ls: Session, params: types.InitializedParams) -> None:
+    ls.configure(ls.first_settings)
     if ls.supports("workspace", "did_change_watched_files", "dynamic_registration"):
         watchers = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher(g) for g in _WATCHED])
         registration = types.Registration("oxide-lsp/files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
         ls.client_register_capability(types.RegistrationParams([registration]))
-    await _pull_settings(ls)
+    ls.keep(_pull_settings(ls))
 
 
 async def _pull_settings(ls: Session) -> None:

@@ -46,6 +46,7 @@ class Listings:
         self.close(key(listing.file))
         self._followed[key(listing.file)] = listing
         self._settle(listing, shown.document)
+        self._changed(listing)
         for path in list(self._followed)[:-_MAX_FOLLOWED]:
             self.close(path)
         return listing
@@ -92,10 +93,11 @@ class Listings:
         self._write(listing, document)
 
     def _write(self, listing: Listing, document: Document) -> None:
-        listing.document = document
+        is_new, listing.document = listing.document != document, document
         with contextlib.suppress(OSError):  # a full disk must not stop the diagnostics
             if not listing.file.exists() or listing.file.read_text(encoding="utf-8") != document.text:
                 listing.file.parent.mkdir(parents=True, exist_ok=True)
                 listing.file.with_suffix(".part").write_text(document.text, encoding="utf-8")
                 listing.file.with_suffix(".part").replace(listing.file)
-                self._changed(listing)
+        if is_new:
+            self._changed(listing)

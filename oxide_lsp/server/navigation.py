@@ -9,14 +9,10 @@ from oxide_analyzers.diagnostics import Diagnostic, Fix
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.server.commands import DEBUG, RUN, SAVE_RUN, SHOW_PTX
 from oxide_lsp.server.features import current
+from oxide_lsp.server.names import DEBUG, QUICK_FIX, REFACTOR, RUN, SAVE, SAVE_RUN, SHOW, SHOW_PTX
 from oxide_lsp.server.publishing import converted, location
 from oxide_lsp.server.session import Session
-
-QUICK_FIX, REFACTOR, SHOW = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite, "source.oxide.ptx"
-SAVE = "source.oxide.run"
-ACTION_KINDS: list[types.CodeActionKind | str] = [QUICK_FIX, REFACTOR, SHOW, SAVE]
 
 
 async def _kernel_at(

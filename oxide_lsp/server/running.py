@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+import cattrs
 from lsprotocol import types
 
 from oxide_lsp.engine import actions, programs
@@ -23,9 +24,10 @@ Answer = Mapping[str, Any]
 
 
 async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, Choices, SavedRun | None]:
-    project = (await ls.engine.kernels(path)).project
+    snapshot = await ls.engine.trusted(path)
+    project = snapshot.project
     saved, choices = project.saved_run(target.run) if target.run else None, target.choices(project.folder)
-    acting = await ls.engine.actions(path, target.kernel or (saved.kernel if saved else None))
+    acting = Actions(ls.engine.tools, snapshot, path, target.kernel or (saved.kernel if saved else None))
     return acting, actions.choices_of(saved, choices) if saved else choices, saved
 
 
@@ -37,16 +39,17 @@ def _tell(ls: Session, event: str, answer: Answer, otherwise: str, has_failed: b
     return answer
 
 
-def _warner(ls: Session) -> actions.Warn:
+def _warner(ls: Session, target: Target) -> actions.Warn:
     def warn(objection: Objection) -> None:
-        ls.say(f"against this launch: {report.objection(objection)}", types.MessageType.Warning)
+        if not target.quiet:
+            ls.say(f"against this launch: {report.objection(objection)}", types.MessageType.Warning)
 
     return warn
 
 
 async def run(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
-    result = await acting.run(choices, _warner(ls), target.on, saved)
+    result = await acting.run(choices, _warner(ls, target), target.on, saved)
     ls.engine.observed(acting.snapshot)
     folder = acting.snapshot.project.folder / target.out if target.out else None
     files = comparing.save(result.prepared, result.outcome.outputs, folder) if folder else {}
@@ -55,11 +58,18 @@ async def run(ls: Session, path: str, target: Target) -> Answer:
 
 def _show(ls: Session, target: Target, result: Result, **more: object) -> Answer:
     about, outcome = result.prepared.description, result.outcome
-    answer = {"uri": target.uri, "run": target.run, **result.as_json(_ELEMENTS_SENT), "text": result.as_text(), **more}
+    answer = {
+        "uri": target.uri,
+        "target": cattrs.unstructure(target),
+        "run": target.run,
+        **result.as_json(_ELEMENTS_SENT),
+        "text": result.as_text(),
+        **more,
+    }
     answer["plots"] = {name: plots.reduced(about, outcome, name) for name in outcome.outputs}
     lines = [report.headline(about, outcome), *(result.mismatches or ()), *report.findings(about, outcome.reports)]
     lines += [*report.outputs(about, outcome), *outcome.printed.splitlines()[:3]]
-    return _tell(ls, "runResult", answer, "; ".join(lines), result.has_failed)
+    return answer if target.quiet else _tell(ls, "runResult", answer, "; ".join(lines), result.has_failed)
 
 
 async def sanitize(ls: Session, path: str, target: Target) -> Answer:
@@ -81,7 +91,7 @@ async def save(ls: Session, path: str, target: Target) -> Answer:
     taken = {one.name for one in project.runs}
     names = (acting.kernel.name + f"-{number}" * (number > 1) for number in range(1, len(taken) + 2))
     name = target.name or (saved and saved.name) or next(one for one in names if one not in taken)
-    result = await acting.run(choices, _warner(ls), target.on) if target.expect else None
+    result = await acting.run(choices, _warner(ls, target), target.on) if target.expect else None
     prepared = result.prepared if result else await acting.preparer.prepare(choices, await acting.device(target.on))
     written = acting.save(name, prepared, choices.folder, result.outcome if result else None)
     ls.engine.refresh()

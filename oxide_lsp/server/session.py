@@ -1,24 +1,30 @@
 """One client's session: its documents, trust and settings, and what it is told unasked."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
+import gc
 import itertools
 from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from oxide_lsp.engine.builds import Build
-from oxide_lsp.engine.engine import Engine
-from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
-from oxide_lsp.server import publishing
-from oxide_lsp.server.listings import Listing, Listings
 from oxide_lsp.server.positions import Positions
+from oxide_lsp.server.pushed import Pushed
 from oxide_lsp.workspace import settings, trust
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.builds import Build
+    from oxide_lsp.engine.engine import Engine
+    from oxide_lsp.engine.snapshot import Snapshot
+    from oxide_lsp.server.listings import Listing, Listings
 
 SECTION = "oxide-lsp"
 _TRUST, _REFUSE = "Trust", "Not now"
@@ -29,16 +35,30 @@ _PROGRESS_DELAY = 0.4
 class Session(LanguageServer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.engine = Engine(self)
         self.positions = Positions()
-        self.pushed = publishing.Pushed(self._publish)
-        self.listings = Listings(self.engine, self._listing_changed)
+        self.pushed = Pushed(self._publish)
+        self.first_settings: object = None
         self.versions: dict[str, int] = {}
         self.trusted: bool | None = None
         self._answers: dict[Path, asyncio.Future[bool]] = {}
         self._said: set[str] = set()
         self._tokens = itertools.count()
         self._tasks: set[asyncio.Future[None]] = set()
+
+    # `initialize` is answered before the analysis loads, so these come later.
+
+    @cached_property
+    def engine(self) -> Engine:
+        from oxide_lsp.engine.engine import Engine
+
+        gc.freeze()
+        return Engine(self)
+
+    @cached_property
+    def listings(self) -> Listings:
+        from oxide_lsp.server.listings import Listings
+
+        return Listings(self.engine, self._listing_changed)
 
     def supports(self, *path: str) -> Any:
         """A client capability, by its attribute names."""
@@ -97,6 +117,10 @@ class Session(LanguageServer):
         return await asyncio.shield(self._answers[root])
 
     async def _ask(self, root: Path) -> bool:
+        if self.supports("experimental", "oxide", "trust"):  # the editor keeps its own record
+            with contextlib.suppress(JsonRpcException):
+                return await self.protocol.send_request_async("oxide/trust", {"uri": root.as_uri()}) is True
+            return False
         question = f"oxide-lsp: trust {root}? Compiling its kernels runs its macros and the tools that it names."
         actions = [types.MessageActionItem(title) for title in (_TRUST, _REFUSE)]
         try:
@@ -110,9 +134,12 @@ class Session(LanguageServer):
         return True
 
     def updated(self, snapshot: Snapshot) -> None:
+        from oxide_lsp.server import publishing
+
         opened: dict[str, list[types.Diagnostic]] = {p: [] for p in self.versions if snapshot.project.source(p)}
         self.pushed.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
         self.listings.follow(snapshot)
+        self._changed()
         results = [result for result in (snapshot.compilation, snapshot.built) if result is not None]
         for message in filter(None, (message for result in results for message in (result.trouble, *result.notices))):
             self.say_once(message)
@@ -129,6 +156,11 @@ class Session(LanguageServer):
 
     def dropped(self, project: str) -> None:
         self.pushed.update(project, {})
+        self._changed()
+
+    def _changed(self) -> None:
+        if self.supports("experimental", "oxide", "changed"):
+            self.protocol.notify("oxide/changed", {})
 
     def compiling(self, task: asyncio.Task[None]) -> None:
         async def show() -> None:
@@ -138,18 +170,21 @@ class Session(LanguageServer):
                 async with self.working("Compiling kernels"):
                     await asyncio.wait([task])
 
-        self._keep(show())
+        self.keep(show())
 
     def building(self, build: Build) -> None:
+        self._changed()
+        build.task.add_done_callback(lambda _: self._changed())
+
         async def show() -> None:
             if (await asyncio.wait([build.task], timeout=_PROGRESS_DELAY))[1]:
                 async with self.working("Building with cargo-oxide", cancel=build.task.cancel) as report:
                     build.listener = report
                     await asyncio.wait([build.task])
 
-        self._keep(show())
+        self.keep(show())
 
-    def _keep(self, work: Coroutine[None, None, None]) -> None:
+    def keep(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.ensure_future(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -161,7 +196,9 @@ class Session(LanguageServer):
     def described(self, listing: Listing) -> dict[str, Any]:
         uri = self.positions.uri
         origins = [[{"uri": uri(path), "line": line} for path, line in origin] for origin in listing.document.origins]
-        return {"uri": listing.file.as_uri(), "ptx": listing.document.text, "origins": origins}
+        view = listing.view
+        target = {"uri": uri(view.path), "kernel": view.kernel, "arch": view.arch, "compiler": view.compiler}
+        return {"uri": listing.file.as_uri(), "ptx": listing.document.text, "origins": origins, "target": target}
 
     async def close(self) -> None:
         self.listings.close_all()

@@ -23,6 +23,7 @@ class Target:
     out: str | None = None
     name: str | None = None
     expect: bool = False
+    quiet: bool = False
     thread: Thread | None = None
     stop: str | None = None
     line: int | None = None

@@ -146,7 +146,7 @@ def _load(
         return found if isinstance(found, Parsed) else None
 
     folder = package.folder if package else targets[-1].root.parent
-    configured, trouble = _settings(folder, files, base)
+    configured, trouble = settings_of(folder, files, base)
     configured = settings.overlaid(configured, overrides)
     specs, origins = _crates([(package, targets)], files, configured)
     program = Program(specs, provide)
@@ -209,7 +209,7 @@ def _crates(
     return specs, origins
 
 
-def _settings(folder: Path, files: Files, base: Settings) -> tuple[Settings, Problem | None]:
+def settings_of(folder: Path, files: Files, base: Settings) -> tuple[Settings, Problem | None]:
     """The nearest `oxide-lsp.toml`, over the editor's settings."""
     for candidate in (folder, *folder.parents):
         path = key(candidate / settings.FILE_NAME)

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ _HEADING = f"""# Saved runs of kernels. Each gets a lens, and `oxide-lsp test` r
 # [runs.NAME.expect] lists outputs in the same way. `rtol` and `atol` are their tolerances.
 version = {FORMAT_VERSION}
 """
-_KINDS: dict[str, tuple[tuple[type, ...], str]] = {
+KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(("file", "kernel"), ((str,), "a string")),
     **dict.fromkeys(("grid", "block"), ((int, list), "one to three numbers, each 1 or more")),
     "shared": ((int,), "a number of bytes"),
@@ -46,6 +46,7 @@ class SavedRun:
     expect: Mapping[str, Any] = field(default_factory=dict)
     rtol: float = 1e-5
     atol: float = 1e-8
+    line: int = 0
 
     @property
     def path(self) -> str:
@@ -72,11 +73,11 @@ def read(folder: Path, files: Files) -> tuple[list[SavedRun], list[Problem]]:
         return [], [problem(source, BAD_RUNS, str(error))]
     runs, problems = [], []
     for name, entries in listed.items():
+        header = re.search(rb"runs\.['\"]?" + re.escape(name.encode()) + rb"['\"]?[].]", source.data)
+        line = source.line_of(header.start()) if header else 0
         try:
-            runs.append(_run(name, folder, entries))
+            runs.append(replace(_run(name, folder, entries), line=line))
         except ToolError as error:
-            header = re.search(rb"runs\.['\"]?" + re.escape(name.encode()), source.data)
-            line = source.line_of(header.start()) if header else 0
             problems.append(problem(source, BAD_RUNS, f"the run `{name}` {error}", line))
     return runs, problems
 
@@ -94,14 +95,14 @@ def _run(name: str, folder: Path, entries: object) -> SavedRun:
         raise ToolError("needs a `file` and a `kernel`")
     found: dict[str, Any] = {}
     for entry, value in entries.items():
-        if entry not in _KINDS:
-            raise ToolError(f"has `{entry}`, which is none of: {', '.join(_KINDS)}")
+        if entry not in KEYS:
+            raise ToolError(f"has `{entry}`, which is none of: {', '.join(KEYS)}")
         try:
-            if type(value) not in _KINDS[entry][0] or (isinstance(value, int | float) and not value >= 0):
+            if type(value) not in KEYS[entry][0] or (isinstance(value, int | float) and not value >= 0):
                 raise ValueError(value)
             found[entry] = extents(value) if entry in ("grid", "block") else value
         except ValueError:
-            raise ToolError(f"cannot have `{entry}` = {value!r}; give {_KINDS[entry][1]}") from None
+            raise ToolError(f"cannot have `{entry}` = {value!r}; give {KEYS[entry][1]}") from None
     return SavedRun(name, folder, **found)
 
 

@@ -30,6 +30,9 @@ class Compile:
         "`cargo-oxide` is `auto`, and says so when cargo-oxide is missing.",
         "|".join(COMPILERS),
     )
+    rust_errors: bool = setting(
+        True, "Show rustc's errors in device code. Turn it off in an editor that shows them twice beside rust-analyzer."
+    )
     arch: str = setting(
         "",
         "The GPU architecture, such as `sm_90`. By default the project's, else your GPU's, else sm_80.",

@@ -1,89 +1,63 @@
-// A thin client. docs/protocol.md says what passes between it and the server.
+// A thin client: it shows what the server works out.
 
 import * as vscode from "vscode";
-import { LanguageClient, type StaticFeature } from "vscode-languageclient/node";
+import * as debugging from "./debugging";
+import * as duplicates from "./duplicates";
+import { Installer } from "./install";
+import * as listings from "./listings";
+import * as overview from "./overview";
+import * as runView from "./runView";
+import { Server } from "./server";
+import * as testing from "./testing";
 
-interface RunResult {
-  text: string;
-}
+const MENTIONS_KERNELS = /\bcuda_(device|host|core)\b|#\[kernel\b/;
 
-interface DebugSession {
-  kernel: string;
-  command: [string, ...string[]];
-  cwd: string;
-}
+const server = new Server();
 
-let client: LanguageClient | undefined;
+export function activate(context: vscode.ExtensionContext): void {
+  const installer = new Installer(context);
+  let starting = Promise.resolve();
+  let hasOffered = false;
 
-const capabilities: StaticFeature = {
-  fillClientCapabilities(given) {
-    given.experimental = { oxide: { runResult: true, startDebugger: true } };
-  },
-  initialize: () => undefined,
-  getState: () => ({ kind: "static" }),
-  clear: () => undefined,
-};
-
-async function start(runs: vscode.OutputChannel): Promise<void> {
-  await deactivate();
-  const command = vscode.workspace.getConfiguration("oxide-lsp").get("server.path", "oxide-lsp");
-  const starting = new LanguageClient(
-    "oxide-lsp",
-    { command, args: ["serve"] },
-    {
-      documentSelector: [
-        { scheme: "file", language: "rust" },
-        { scheme: "file", pattern: "**/*.{ptx,sass}" },
-      ],
-      middleware: {
-        window: {
-          async showDocument(params, token, next) {
-            if (/\.(ptx|sass)$/.test(params.uri)) {
-              await vscode.window.showTextDocument(vscode.Uri.parse(params.uri), { viewColumn: vscode.ViewColumn.Beside });
-            }
-            return next(params, token) as Promise<{ success: boolean }>;
-          },
-        },
-      },
-      initializationOptions: { trusted: vscode.workspace.isTrusted },
-      // eslint-disable-next-line @typescript-eslint/no-deprecated -- the server also pulls its settings
-      synchronize: { configurationSection: "oxide-lsp" },
-    },
-  );
-  starting.registerFeature(capabilities);
-  starting.onNotification("oxide/runResult", (result: RunResult) => {
-    runs.appendLine(`${result.text}\n`);
-    runs.show(true);
-  });
-  starting.onNotification("oxide/startDebugger", ({ kernel, command: [shellPath, ...shellArgs], cwd }: DebugSession) => {
-    vscode.window.createTerminal({ name: `cuda-gdb: ${kernel}`, shellPath, shellArgs, cwd }).show();
-  });
-  try {
-    await starting.start();
-    client = starting;
-  } catch {
-    void vscode.window.showErrorMessage(
-      `oxide-lsp: "${command}" could not be started. Install it as its README says, or set oxide-lsp.server.path.`,
-    );
+  async function start(mayOffer: boolean): Promise<void> {
+    const command = (await installer.find()) ?? (mayOffer ? await installer.offer() : undefined);
+    if (command) {
+      await server.start(command).catch(() => {
+        void vscode.window.showErrorMessage(
+          `"${command}" could not be started. Correct or clear oxide-lsp.server.path.`,
+        );
+      });
+    }
   }
-}
 
-export async function activate(context: vscode.ExtensionContext): Promise<void> {
-  const runs = vscode.window.createOutputChannel("oxide-lsp runs");
+  const restart = (mayOffer = false) => (starting = starting.then(() => start(mayOffer)));
+  const ensureStarted = () => (starting = starting.then(() => (server.isRunning ? undefined : start(true))));
+
+  /** Someone who writes no kernels is never asked to install anything. */
+  function opened(document: vscode.TextDocument): void {
+    if (!hasOffered && document.languageId === "rust" && MENTIONS_KERNELS.test(document.getText())) {
+      hasOffered = true;
+      void ensureStarted();
+    }
+  }
+
   context.subscriptions.push(
-    runs,
-    vscode.workspace.onDidGrantWorkspaceTrust(() => start(runs)),
-    vscode.workspace.onDidChangeConfiguration(async (event) => {
-      if (event.affectsConfiguration("oxide-lsp.server")) {
-        await start(runs);
-      }
-    }),
+    duplicates.register(server),
+    listings.register(server),
+    runView.register(server, context),
+    debugging.register(server),
+    overview.register(server, ensureStarted),
+    testing.register(server),
+    vscode.commands.registerCommand("oxide-lsp.restart", () => restart(true)),
+    vscode.workspace.onDidOpenTextDocument(opened),
+    vscode.workspace.onDidSaveTextDocument(opened),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => restart()),
+    vscode.workspace.onDidChangeConfiguration((event) => event.affectsConfiguration("oxide-lsp.server") && restart()),
   );
-  await start(runs);
+  void restart();
+  vscode.workspace.textDocuments.forEach(opened);
 }
 
-export async function deactivate(): Promise<void> {
-  const running = client;
-  client = undefined;
-  await running?.stop();
+export function deactivate(): Promise<void> {
+  return server.stop();
 }

@@ -46,6 +46,11 @@ def oldest_ptx(arch: str) -> str:
     return max(_PTX_VERSIONS.get(number(arch), "8.0"), "8.8" * arch.endswith("f"))
 
 
+def newest_ptx(cuda: tuple[int, int]) -> str:
+    versions = (f"{cuda[0] - 4}.{minor}" for minor in range(cuda[1], -1, -1))
+    return next(version for version in versions if cuda_for(version) <= cuda and version != "8.9")
+
+
 def cuda_for(version: str) -> tuple[int, int]:
     """The first CUDA release whose driver loads a version of PTX."""
     major, minor = (int(part or 0) for part in version.partition(".")[::2])

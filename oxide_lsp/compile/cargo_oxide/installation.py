@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from oxide_lsp.compile import toolchain
-from oxide_lsp.errors import ToolError
+from oxide_lsp.errors import NotInstalledError, ToolError
 from oxide_lsp.workspace import folders
 from oxide_lsp.workspace.project import Project
 
@@ -43,10 +43,6 @@ _CURES = [
 ]
 
 
-class NotInstalledError(ToolError):
-    """There is no sign that the user has cuda-oxide at all."""
-
-
 @dataclass(frozen=True, slots=True)
 class Installation:
     cargo: Path
@@ -63,7 +59,7 @@ def search_path() -> str:
 def find(project: Project) -> Installation:
     search = search_path()
     program = shutil.which("cargo-oxide", path=search)
-    backend = project.build.backend or next((path for path in _backends(project) if path.is_file()), None)
+    backend = project.build.backend or built_backend(_homes(project))
     if project.package is None:
         raise NotInstalledError("cargo-oxide needs a Cargo package, and this file is in none")
     if program is None and backend is None:
@@ -89,14 +85,17 @@ def find(project: Project) -> Installation:
     return Installation(Path(cargo), Path(program) if program else None, backend, env)
 
 
-def _backends(project: Project) -> Iterator[Path]:
-    """In cargo-oxide's own order: what a checkout of cuda-oxide has built, then its cache."""
+def _homes(project: Project) -> list[Path]:
     origin = next((origin for origin in project.origins.values() if origin.device.folder), None)
     beside = [origin.device.folder.parent] if origin and origin.device.folder else []
-    for folder in (project.folder, *project.folder.parents, *beside):
-        for crate in (folder / name for name in _BACKEND_CRATES if (folder / name).is_dir()):
-            yield from (*crate.glob(f"target/*/debug/{_BACKEND}"), crate / "target/debug" / _BACKEND)
-    yield folders.cargo_home() / "cuda-oxide" / _BACKEND
+    return [project.folder, *project.folder.parents, *beside]
+
+
+def built_backend(homes: Iterable[Path]) -> Path | None:
+    """In cargo-oxide's own order: what a checkout of cuda-oxide has built, then its cache."""
+    crates = (home / name for home in homes for name in _BACKEND_CRATES if (home / name).is_dir())
+    built = [path for c in crates for path in (*c.glob(f"target/*/debug/{_BACKEND}"), c / "target/debug" / _BACKEND)]
+    return next((path for path in (*built, folders.cargo_home() / "cuda-oxide" / _BACKEND) if path.is_file()), None)
 
 
 def _check_revision(project: Project, backend: Path) -> None:

@@ -1,0 +1,27 @@
+"""The names of our commands and code actions. docs/protocol.md is their contract."""
+
+RUN, DEBUG, SANITIZE, SAVE_RUN = "oxide.run", "oxide.debug", "oxide.sanitize", "oxide.saveRun"
+RUN_PROGRAM, DEBUG_PROGRAM = "oxide.runProgram", "oxide.debugProgram"
+SHOW_PTX, SHOW_SASS, SAVED_PTX, SHOW_LAUNCHES = (
+    "oxide.showPtx",
+    "oxide.showSass",
+    "oxide.savedPtx",
+    "oxide.showLaunches",
+)
+DOCTOR = "oxide.doctor"
+COMMANDS = (
+    RUN,
+    DEBUG,
+    SANITIZE,
+    SAVE_RUN,
+    RUN_PROGRAM,
+    DEBUG_PROGRAM,
+    SHOW_PTX,
+    SHOW_SASS,
+    SAVED_PTX,
+    SHOW_LAUNCHES,
+    DOCTOR,
+)
+
+QUICK_FIX, REFACTOR, SHOW, SAVE = "quickfix", "refactor.rewrite", "source.oxide.ptx", "source.oxide.run"
+ACTION_KINDS = (QUICK_FIX, REFACTOR, SHOW, SAVE)

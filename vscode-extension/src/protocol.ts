@@ -1,0 +1,127 @@
+// What the server sends. docs/protocol.md and docs/cli.md describe it.
+
+export interface Target {
+  uri: string;
+  kernel?: string | null;
+  run?: string | null;
+  grid?: number[] | null;
+  block?: number[] | null;
+  shared?: number | null;
+  args?: Record<string, unknown>;
+  on?: string | null;
+  arch?: string | null;
+  compiler?: string;
+  name?: string;
+  expect?: boolean;
+  out?: string;
+  quiet?: boolean;
+}
+
+export interface Failure {
+  error: string;
+}
+
+export interface Finding {
+  severity: "error" | "warning";
+  code: string;
+  message: string;
+  file: string | null;
+  line: number | null;
+}
+
+export interface Summary {
+  type: string;
+  fields: string[];
+  shape: number[];
+  min: number | string | null;
+  max: number | string | null;
+  nan: number;
+  unwritten: number | null;
+}
+
+export interface Plot {
+  shape: [number, number];
+  step: [number, number];
+  low: (number | null)[];
+  high: (number | null)[];
+  marks: number[];
+  table: { width: number; rows: (string | null)[][] };
+}
+
+export interface RunResult {
+  target: Target;
+  kernel: string;
+  device: string;
+  compiler: string;
+  grid: number[];
+  block: number[];
+  shared_bytes: number;
+  args: Record<string, string>;
+  assumed: string[];
+  objections: Finding[];
+  findings: Finding[];
+  mismatches: string[] | null;
+  complete: boolean;
+  passed: boolean;
+  printed: string;
+  changes: string[];
+  timing: {
+    median_ms: number;
+    min_ms: number;
+    max_ms: number;
+    launches: number;
+    gigabytes_per_second: number;
+    peak_gigabytes_per_second: number;
+  } | null;
+  summaries: Record<string, Summary>;
+  plots: Record<string, Plot>;
+  text: string;
+}
+
+export interface Listing {
+  uri: string;
+  origins: { uri: string; line: number }[][];
+  target: Target;
+}
+
+export interface Command {
+  command: [string, ...string[]];
+  cwd: string;
+}
+
+export interface DebugStart extends Command {
+  kernel: string;
+  adapter: [string, ...string[]] | null;
+  configuration: Record<string, unknown>;
+}
+
+export interface Kernel {
+  uri: string;
+  range: { start: { line: number; character: number } };
+  name: string;
+  summary: string | null;
+  runs: string[];
+}
+
+export interface Overview {
+  kernels: Kernel[];
+  status: { compiler: string | null; arch: string; gpu: string | null; busy: boolean } | null;
+}
+
+export interface SavedRun {
+  name: string;
+  uri: string;
+  kernel: string;
+  line: number;
+}
+
+/** Between the extension and its run view. */
+export type ToView =
+  | { kind: "result"; result: RunResult; times: number[]; keepsForm: boolean }
+  | { kind: "busy" | "stale" }
+  | { kind: "idle"; error?: string };
+
+export type FromView =
+  | { kind: "ready" | "stop" }
+  | { kind: "open"; file: string; line: number }
+  | { kind: "run" | "debug" | "sanitize" | "save" | "export"; changes: Omit<Target, "uri"> };

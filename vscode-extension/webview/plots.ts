@@ -1,0 +1,118 @@
+// Line plots and heat maps, in the theme's colours.
+
+import uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import type { Plot } from "../src/protocol";
+import { colour, duration, make, short } from "./dom";
+
+const [NAN, UNWRITTEN] = [1, 2];
+const MAP_HEIGHT = 260;
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+
+function markColour(mark: number): string {
+  return colour(mark & NAN ? "charts-red" : "charts-yellow");
+}
+
+function axis(label: (value: number) => string, more: uPlot.Axis = {}): uPlot.Axis {
+  const line = { stroke: "rgba(128, 128, 128, 0.18)", width: 1 };
+  const font = `11px ${colour("font-family")}`;
+  return {
+    stroke: colour("descriptionForeground"),
+    grid: line,
+    ticks: { show: false },
+    font,
+    values: (_, ticks) => ticks.map(label),
+    ...more,
+  };
+}
+
+const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
+
+function chart(height: number, options: Omit<uPlot.Options, "width" | "height">, data: uPlot.AlignedData): HTMLElement {
+  const holder = make("div", { className: "chart" });
+  const plot = new uPlot(
+    { width: 0, height, legend: { show: false }, scales: { x: { time: false } }, ...options },
+    data,
+    holder,
+  );
+  new ResizeObserver(() => {
+    plot.setSize({ width: holder.clientWidth, height });
+  }).observe(holder);
+  return holder;
+}
+
+function cellName({ step, shape, low, high, marks }: Plot, at: number): string {
+  const span = (index: number, size: number) => (size > 1 ? `${index * size}..${(index + 1) * size}` : `${index}`);
+  const place = [...(shape[0] > 1 ? [span(Math.floor(at / shape[1]), step[0])] : []), span(at % shape[1], step[1])];
+  const values = [...new Set([low[at], high[at]])].map((value) => short(value ?? null)).filter(Boolean);
+  const notes = [(marks[at] ?? 0) & NAN && "NaN", (marks[at] ?? 0) & UNWRITTEN && "unwritten"];
+  return `[${place.join(", ")}]  ${[values.join(" to "), ...notes].filter(Boolean).join(", ")}`;
+}
+
+export function line(plot: Plot, readout: HTMLElement): HTMLElement {
+  const positions = plot.low.map((_, index) => index * plot.step[1]);
+  const stroke = {
+    stroke: colour("charts-blue"),
+    width: 1.5,
+    points: { show: positions.length <= 64, fill: colour("charts-blue") },
+  };
+  const markCells = (drawn: uPlot): void => {
+    const [{ ctx, bbox }, half] = [drawn, plot.step[1] / 2];
+    ctx.save();
+    ctx.globalAlpha = 0.35;
+    plot.marks.forEach((mark, index) => {
+      const [left, right] = [-half, half].map((by) =>
+        Math.round(drawn.valToPos(index * plot.step[1] + by, "x", true)),
+      ) as [number, number];
+      ctx.fillStyle = mark ? markColour(mark) : "transparent";
+      ctx.fillRect(left, bbox.top, Math.max(right - left, mark & NAN ? 2 : 0), bbox.height);
+    });
+    ctx.restore();
+  };
+  const read = ({ cursor }: uPlot) => (readout.textContent = cursor.idx == null ? "" : cellName(plot, cursor.idx));
+  return chart(
+    170,
+    {
+      series: [{}, stroke, stroke],
+      bands: [{ series: [2, 1], fill: colour("charts-blue") }],
+      axes: [axis(short, { size: 24, incrs: WHOLE_STEPS }), axis((value) => COMPACT.format(value), { size: 48 })],
+      cursor: { y: false },
+      hooks: { drawClear: [markCells], setCursor: [read] },
+    },
+    [positions, plot.low, plot.high],
+  );
+}
+
+export function heatMap(plot: Plot, readout: HTMLElement): HTMLElement {
+  const [[height, width], canvas] = [plot.shape, make("canvas", { className: "map" })];
+  const values = plot.high.filter(
+    (value, at): value is number => value !== null && !((plot.marks[at] ?? 0) & UNWRITTEN),
+  );
+  const [least, most, ink] = [Math.min(...values), Math.max(...values), colour("charts-blue")];
+  const context = Object.assign(canvas, { width, height }).getContext("2d");
+  plot.high.forEach((value, at) => {
+    const mark = plot.marks[at] ?? 0;
+    if (context) {
+      context.fillStyle = mark ? markColour(mark) : ink;
+      context.globalAlpha = mark || value === null ? 1 : 0.08 + (0.92 * (value - least)) / (most - least || 1);
+      context.fillRect(at % width, Math.floor(at / width), 1, 1);
+    }
+  });
+  const ratio = Math.min(Math.max((width * plot.step[1]) / (height * plot.step[0]), 0.25), 8);
+  Object.assign(canvas.style, { aspectRatio: String(ratio), width: `min(100%, ${MAP_HEIGHT * ratio}px)` });
+  canvas.onmousemove = ({ offsetX, offsetY }) => {
+    const [row, column] = [(offsetY / canvas.clientHeight) * height, (offsetX / canvas.clientWidth) * width];
+    readout.textContent = cellName(plot, Math.floor(row) * width + Math.floor(column));
+  };
+  const scale = make("div", { className: "scale" }, short(least), make("span", { className: "ramp" }), short(most));
+  return make("div", {}, canvas, values.length > 0 && scale);
+}
+
+export function history(times: number[]): HTMLElement {
+  const series = { stroke: colour("charts-green"), width: 1.5, points: { show: true, fill: colour("charts-green") } };
+  const axes = [axis(short, { size: 24, incrs: WHOLE_STEPS }), axis(duration, { size: 68 })];
+  return chart(120, { series: [{}, series], axes, cursor: { show: false } }, [
+    times.map((_, index) => index + 1),
+    times,
+  ]);
+}
