@@ -1,37 +1,49 @@
 -- Found by `vim.lsp.enable('oxide_lsp')`. docs/protocol.md says what passes between it and the server.
 
-local client = require('oxide_lsp')
+local function handler(module, name)
+  return function(_, params, context)
+    return require('oxide_lsp.' .. module)[name](params, context)
+  end
+end
 
 return {
-  cmd = { 'oxide-lsp', 'serve' },
+  cmd = function(dispatchers)
+    return vim.lsp.rpc.start({ require('oxide_lsp.install').find(), 'serve' }, dispatchers)
+  end,
   filetypes = { 'rust', 'ptx' },
-  root_markers = { 'oxide-lsp.toml', 'Cargo.toml', '.git' },
+  root_dir = function(buffer, start)
+    require('oxide_lsp.install').ensure(buffer, function()
+      local markers = { 'oxide-lsp.toml', 'Cargo.toml', '.git' }
+      start(vim.fs.root(buffer, markers) or vim.fs.dirname(vim.api.nvim_buf_get_name(buffer)))
+    end)
+  end,
   -- A PTX document lies outside the project, and belongs to the server that wrote it.
   reuse_client = function(server, config)
-    return server.name == config.name and (server.root_dir == config.root_dir or vim.bo.filetype == 'ptx')
+    return server.name == config.name
+      and (server.root_dir == config.root_dir or require('oxide_lsp.listings').owner(config.root_dir) == server.id)
   end,
-  capabilities = { experimental = { oxide = { runResult = true, startDebugger = true, listingChanged = true } } },
+  capabilities = {
+    experimental = {
+      oxide = { runResult = true, startDebugger = true, runInTerminal = true, listingChanged = true, trust = true },
+    },
+  },
   before_init = function(params)
     -- Pushed diagnostics need no second request once the compiler has answered.
     params.capabilities.textDocument.diagnostic = nil
+    params.capabilities.workspace.codeLens = { refreshSupport = true }
   end,
   handlers = {
-    ['oxide/runResult'] = function(_, result)
-      client.show_run(result)
-    end,
-    ['oxide/listingChanged'] = function(_, listing)
-      client.reload(listing.uri)
-    end,
-    ['window/showDocument'] = function(error, shown, context)
-      client.make_room(shown.uri)
-      return vim.lsp.handlers['window/showDocument'](error, shown, context)
-    end,
-    ['oxide/startDebugger'] = function(_, session)
-      client.start_debugger(session)
-    end,
+    ['textDocument/publishDiagnostics'] = handler('duplicates', 'published'),
+    ['workspace/codeLens/refresh'] = handler('lenses', 'refresh'),
+    ['window/showDocument'] = handler('listings', 'show'),
+    ['oxide/listingChanged'] = handler('listings', 'changed'),
+    ['oxide/runResult'] = handler('runs', 'show'),
+    ['oxide/startDebugger'] = handler('debugging', 'start'),
+    ['oxide/runInTerminal'] = handler('debugging', 'in_terminal'),
+    ['oxide/trust'] = handler('trust', 'ask'),
   },
   on_attach = function(server, buffer)
     server.server_capabilities.diagnosticProvider = nil
-    client.keep_lenses_fresh(buffer)
+    require('oxide_lsp.lenses').keep_fresh(buffer)
   end,
 }

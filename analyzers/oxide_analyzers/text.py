@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
@@ -32,9 +30,7 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        data = np.frombuffer(self.data + b"\0", np.uint8)
-        ends = (data[:-1] == ord("\n")) | ((data[:-1] == ord("\r")) & (data[1:] != ord("\n")))
-        return [0, *(np.flatnonzero(ends) + 1).tolist()]
+        return [0, *itertools.accumulate(map(len, (self.data + b"\0").splitlines(keepends=True)))][:-1]
 
     def line_of(self, offset: int) -> int:
         """The line that holds `offset`, from 0."""

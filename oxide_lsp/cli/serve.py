@@ -6,42 +6,47 @@ import importlib
 import marshal
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from types import CodeType
 
-from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace import folders
 
+_GENERATORS = ("attr._make", "cattrs.gen")
 
-@contextlib.contextmanager
-def _generated_code_kept() -> Iterator[None]:
-    """lsprotocol has attrs write and compile methods for some 700 classes, which is half of our start-up.
 
-    Python keeps no bytecode for those, so we do, by their source.
+def _keep_generated_code() -> Callable[[], None]:
+    """attrs and cattrs write and compile methods for lsprotocol's 550 classes, which is half of our start-up.
+
+    Python keeps no bytecode for those, so we do, by their source. What this returns stores it.
     """
-    file, known = None, {}
-    with contextlib.suppress(OSError, ToolError, EOFError, ValueError):
-        file = folders.cache() / f"protocol.{sys.implementation.cache_tag}.marshal"
-        known = marshal.loads(file.read_bytes())
-    used: dict[tuple[str, str], CodeType] = {}
+    name, known = f"protocol.{sys.implementation.cache_tag}.marshal", {}
+    with contextlib.suppress(OSError, EOFError, ValueError):
+        known = marshal.loads((folders.cache() / name).read_bytes())
+    count = len(known)
 
-    def compiled(source: str, name: str, mode: str) -> CodeType:
-        used[source, name] = known.get((source, name)) or compile(source, name, mode)
-        return used[source, name]
+    def compiled(source: str, label: str, mode: str) -> CodeType:
+        if (source, label) not in known:
+            known[source, label] = compile(source, label, mode)
+        return known[source, label]  # type: ignore[no-any-return]
 
-    generator = importlib.import_module("attr._make")
-    vars(generator)["compile"] = compiled
-    yield
-    del vars(generator)["compile"]
-    if file is not None and used.keys() != known.keys():
-        with contextlib.suppress(OSError):
-            fresh = file.with_suffix(f".{os.getpid()}")
-            fresh.write_bytes(marshal.dumps(used))
-            fresh.replace(file)
+    def store() -> None:
+        if len(known) > count:
+            with contextlib.suppress(OSError):
+                fresh = folders.cache() / f"{name}.{os.getpid()}"
+                fresh.write_bytes(marshal.dumps(known))
+                fresh.replace(folders.cache() / name)
+
+    for module in _GENERATORS:
+        vars(importlib.import_module(module))["compile"] = compiled
+    return store
 
 
 def serve(options: object) -> None:
-    with _generated_code_kept():
-        from oxide_lsp.server import app
+    store = _keep_generated_code()
+    from oxide_lsp.server import app
+
     gc.freeze()
-    app.serve()
+    try:
+        app.serve()
+    finally:
+        store()

@@ -36,6 +36,12 @@ def launches(snapshot: Snapshot, kernel: Kernel) -> list[Span]:
     return sorted({analysis.program.span(launch.site) for launch in found})
 
 
+def heading(kernel: Kernel) -> Span:
+    """Its `#[kernel]`, or its name where a macro wrote that."""
+    span = kernel.item.span(kernel.attributes[Meaning.KERNEL].node)
+    return span if kernel.item.source.path == span.path else kernel.name_span
+
+
 def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
     """Its resources on one line: those of its first instance, at its first block."""
     is_current = snapshot.compilation is not None or bool(snapshot.entries(kernel))

@@ -77,12 +77,13 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
         titles: list[tuple[str | None, str]] = [*_ALWAYS]
         titles += [("SASS", names.SHOW_SASS)] * insight.has_sass()
         titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), names.SHOW_LAUNCHES))
-        titles.append((insight.summary(snapshot, kernel), names.SHOW_PTX))
         yield from ((span, title, name, target) for title, name in titles if title)
         yield from (
             (span, f"Run {name}", names.RUN, {"kernel": name}) for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
         )
         yield from ((span, f"Run “{run.name}”", names.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
+        if summary := insight.summary(snapshot, kernel):  # it is long, so it gets a line of its own
+            yield insight.heading(kernel), summary, names.SHOW_PTX, target
     if main := programs.main_in(snapshot, path):
         yield main.span, "Run with cargo oxide", names.RUN_PROGRAM, {}
         yield main.span, "Debug with cuda-gdb", names.DEBUG_PROGRAM, {}

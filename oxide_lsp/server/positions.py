@@ -7,7 +7,6 @@ from lsprotocol import types
 from pygls import uris
 
 from oxide_analyzers.text import Source, Span
-from oxide_lsp.workspace.files import key
 
 # The codec and the bytes of one unit, for each encoding that a client can choose.
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -28,7 +27,7 @@ class Positions:
         found = uris.to_fs_path(uri) if uri.startswith("file:") else None
         if found is None:
             return None
-        path = key(Path(found))
+        path = Path(found).as_posix()
         self._uris[path] = uri  # a client knows a file only by its own spelling
         return path
 

@@ -1,40 +1,140 @@
--- Drives the plugin in a real headless Neovim, and prints what it saw as JSON.
+-- Drives the plugin in a real headless Neovim: FILE FLOW. A failed assertion ends it.
 
-local seen = {}
+local file, flow = arg[1], arg[2]
 local function wait(question)
-  assert(vim.wait(90000, question, 20), debug.traceback('timed out'))
+  assert(vim.wait(25000, question, 20), debug.traceback('timed out', 2))
+end
+local function text_of(buffer)
+  return table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), '\n')
+end
+local function shown(pattern)
+  for _, window in ipairs(vim.api.nvim_list_wins()) do
+    if text_of(vim.api.nvim_win_get_buf(window)):find(pattern) then
+      return vim.api.nvim_win_get_buf(window), window
+    end
+  end
+end
+local function go_to(needle)
+  assert(vim.fn.search(needle, 'cw') > 0, needle)
+  vim.api.nvim_exec_autocmds('CursorMoved', {})
+end
+local function marked(buffer)
+  local marks = vim.api.nvim_buf_get_extmarks(buffer, vim.api.nvim_get_namespaces()['oxide_lsp.listings'], 0, -1, {})
+  return table.concat(vim.tbl_map(function(mark)
+    return vim.fn.getbufoneline(buffer, mark[2] + 1)
+  end, marks), '\n')
+end
+local function codes(buffer)
+  return table.concat(vim.tbl_map(function(one)
+    return one.code
+  end, vim.diagnostic.get(buffer, { severity = vim.diagnostic.severity.ERROR })), ' ')
+end
+local function choose(title)
+  vim.ui.select = function(items, options, chosen)
+    chosen(vim.iter(items):find(function(item)
+      return (options.format_item or tostring)(item):find(title)
+    end))
+  end
 end
 
-vim.lsp.config('oxide_lsp', { init_options = { trusted = true } })
+local root = vim.fs.root(file, 'Cargo.toml')
+local decision = flow == 'untrusted' and 'deny' or 'allow'
+if vim.fn.has('nvim-0.12') == 1 then
+  assert(vim.secure.trust({ action = decision, path = root }))
+else
+  vim.cmd.edit(vim.fn.fnameescape(root .. '/Cargo.toml'))
+  assert(vim.secure.trust({ action = decision, bufnr = 0 }))
+end
+choose('Install')
 vim.lsp.enable('oxide_lsp')
-vim.cmd.edit(arg[1])
-local source = vim.api.nvim_get_current_buf()
-wait(function() return #vim.diagnostic.get(source) > 0 end)
-seen.diagnostics = vim.tbl_map(function(one) return one.code end, vim.diagnostic.get(source))
+vim.cmd.edit(vim.fn.fnameescape(file))
+local source, home = vim.api.nvim_get_current_buf(), vim.api.nvim_get_current_win()
+wait(function()
+  return vim.lsp.get_clients({ bufnr = source })[1]
+end)
 
-local line = vim.fn.search('get_unchecked_mut')
-vim.fn.setline(line, (vim.fn.getline(line):gsub('i / 2', 'i')))
-wait(function() return #vim.diagnostic.get(source) == 0 end)
+local function lens(title)
+  wait(function()
+    local listed = vim.fn.has('nvim-0.12') == 1 and vim.lsp.codelens.get({ bufnr = source }) or vim.lsp.codelens.get(source)
+    return vim.inspect(listed):find(title)
+  end)
+end
 
-local client = vim.lsp.get_clients({ bufnr = source })[1]
-local document = { textDocument = { uri = vim.uri_from_bufnr(source) } }
-local lenses = client:request_sync('textDocument/codeLens', document, 90000, source).result
-seen.lenses = vim.tbl_map(function(lens) return lens.command.title end, lenses)
-client:exec_cmd(lenses[3].command, { bufnr = source })
-wait(function() return vim.api.nvim_buf_get_name(0):match('%.ptx$') ~= nil end)
-seen.ptx = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n')
-local listing = vim.api.nvim_get_current_buf()
-seen.beside = vim.fn.bufwinid(source) ~= -1
-wait(function() return vim.lsp.get_clients({ bufnr = listing })[1] == client end)
-vim.api.nvim_buf_set_lines(source, line - 1, line - 1, false, { 'thread::sync_threads();' })
-wait(function() return table.concat(vim.api.nvim_buf_get_lines(listing, 0, -1, false)):find('bar.sync') ~= nil end)
+local flows = {}
 
--- These two notifications need a GPU, so they are given to the handlers directly.
-client.handlers['oxide/runResult'](nil, { text = 'one\ntwo' })
-seen.run = vim.api.nvim_buf_get_lines(vim.fn.bufnr('oxide-lsp://runs'), 0, -1, false)
-client.handlers['oxide/startDebugger'](nil, { command = { 'echo', "it's $HOME" }, cwd = '/' })
-wait(function() return vim.fn.getline(1) ~= '' end)
-seen.terminal = vim.fn.getline(1)
+function flows.trusted()
+  go_to('cuda_device::device')
+  vim.cmd.normal('dd')
+  wait(function() return codes(source) == 'disjoint-unrewritten-index' end)
+  go_to('index_1d')
+  choose('device')
+  vim.lsp.buf.code_action()
+  wait(function() return codes(source) == '' and text_of(source):find('::device') end)
 
-io.stdout:write(vim.json.encode(seen))
-client:stop()
+  lens('registers')
+  go_to('halve')
+  vim.lsp.buf.hover()
+  wait(function() return shown('%.entry halve') end)
+  vim.cmd.fclose()
+  choose('^PTX')
+  vim.lsp.codelens.run()
+  wait(function() return shown('// main.rs:%d+: let half') end)
+  local listing, split = shown('// main.rs:%d+: let half')
+  go_to('let half')
+  assert(marked(listing):find('mul.f32') and not marked(listing):find('st.global'), marked(listing))
+  vim.api.nvim_set_current_win(split)
+  go_to('st.global')
+  assert(marked(source):find('get_unchecked_mut') and vim.bo.filetype == 'ptx', marked(source))
+  wait(function() return vim.lsp.get_clients({ bufnr = listing })[1] end)
+  assert(#vim.lsp.get_clients() == 1)
+
+  vim.api.nvim_set_current_win(home)
+  vim.cmd([[%s/\* 0.5/+ 0.5/]])
+  wait(function() return text_of(listing):find('add.f32') end)
+  vim.cmd.Oxide('diff')
+  wait(function() return shown('mul.f32') and vim.wo[split].diff end)
+  vim.cmd('Oxide ptx sm_89')
+  wait(function() return shown('%.target sm_89') end)
+
+  vim.cmd('Oxide run input=range:8 --block=6 --grid=1')
+  wait(function() return shown('out = %[0.5, 1.5, 2.5') and shown('▁▂▃▅▆█··') end)
+  vim.cmd('Oxide save eight input=range:8')
+  lens('eight')
+
+  vim.cmd('checkhealth oxide_lsp')
+  wait(function() return shown('OK Run on the CPU') end)
+  -- This needs a GPU, so it is given to the handler directly.
+  require('oxide_lsp.debugging').start({ command = { 'echo', "it's $HOME" }, cwd = '/' })
+  wait(function() return shown("it's %$HOME") end)
+end
+
+function flows.untrusted()
+  go_to('cuda_device::device')
+  vim.cmd.normal('dd')
+  wait(function() return codes(source) == 'disjoint-unrewritten-index' end)
+  lens('no PTX')
+  go_to('halve')
+  vim.lsp.buf.hover()
+  wait(function() return shown('not trusted') end)
+end
+
+function flows.beside_rust_analyzer()
+  local function sources()
+    return vim.tbl_map(function(one)
+      return vim.diagnostic.get_namespace(one.namespace).name:match('oxide_lsp') or 'theirs'
+    end, vim.tbl_filter(function(one)
+      return one.code == 'E0308'
+    end, vim.diagnostic.get(source, { severity = vim.diagnostic.severity.ERROR })))
+  end
+  vim.cmd([[%s/thread::index_1d().get()/"text"/ | %s/#.cuda_device::device.//]])
+  wait(function() return vim.deep_equal(sources(), { 'oxide_lsp' }) end)
+  local analyzer = vim.lsp.start({ name = 'rust-analyzer', cmd = { 'rust-analyzer' }, root_dir = root })
+  wait(function() return vim.deep_equal(sources(), { 'theirs' }) end)
+  vim.lsp.buf_detach_client(source, analyzer)
+  wait(function() return vim.deep_equal(sources(), { 'oxide_lsp' }) end)
+end
+
+flows[flow]()
+for _, client in ipairs(vim.lsp.get_clients()) do
+  client:stop(true)
+end

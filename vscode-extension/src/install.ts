@@ -58,7 +58,8 @@ export class Installer {
   }
 
   async find(): Promise<string | undefined> {
-    const chosen = vscode.workspace.getConfiguration("oxide-lsp").get("server.path", "") || (await onPath("oxide-lsp"));
+    const chosen =
+      vscode.workspace.getConfiguration("oxide-lsp").get<string>("server.path", "") || (await onPath("oxide-lsp"));
     if (chosen) {
       return chosen;
     }

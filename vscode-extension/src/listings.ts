@@ -1,6 +1,7 @@
 // The PTX beside the source: matching lines, other architectures, and the difference from the last save.
 
 import * as vscode from "vscode";
+import type { ShowDocumentParams } from "vscode-languageclient";
 import type { Listing } from "./protocol";
 import type { Server } from "./server";
 
@@ -111,9 +112,9 @@ export function register(server: Server): vscode.Disposable {
     listings.changed(listing);
   });
   server.middleware.window = {
-    async showDocument(params, token, next) {
+    async showDocument(params: ShowDocumentParams, next) {
       if (!/\.(ptx|sass)$/.test(params.uri)) {
-        return next(params, token) as Promise<{ success: boolean }>;
+        return next(params, new vscode.CancellationTokenSource().token) as Promise<{ success: boolean }>;
       }
       await listings.show(vscode.Uri.parse(params.uri), params.selection?.start.line);
       return { success: true };

@@ -1,0 +1,6 @@
+syntax match Title /\%^.*/
+syntax match Comment /^  \%(assumed\|compiler\): .*/
+syntax match Function /^    [▁-█!·]\+$/
+syntax match DiagnosticOk /^  as expected$/
+syntax match DiagnosticWarn /^  \%(warning\[\|no thread wrote\).*/
+syntax match DiagnosticError /^  \%(error\[\|unexpected:\).*/

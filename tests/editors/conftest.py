@@ -1,0 +1,48 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.compile.projects import manifest, write
+
+SOURCE = """use cuda_device::{DisjointSlice, cuda_module, kernel, thread};
+
+fn position() -> usize {
+    thread::index_1d().get()
+}
+
+#[cuda_module]
+mod kernels {
+    use super::*;
+
+    #[kernel]
+    pub fn halve(input: &[f32], mut out: DisjointSlice<f32>) {
+        let i = position();
+        if i < out.len() {
+            let half = input[i] * 0.5;
+            unsafe { *out.get_unchecked_mut(i) = half };
+        }
+    }
+}
+
+fn main() {}
+"""
+CORRECT = SOURCE.replace("fn position", "#[cuda_device::device]\nfn position")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """rust-analyzer can check it too. Its rustc leaves a mark when the preview uses it."""
+    folder, mark = tmp_path / "my kérnels", tmp_path / "compiled"
+    write(folder, {"Cargo.toml": manifest("kernels") + "\n[workspace]", "src/main.rs": CORRECT})
+    write(tmp_path, {"rustc": f'#!/bin/sh\ntouch "{mark}"\nexec rustc "$@"\n'})
+    (tmp_path / "rustc").chmod(0o755)
+    (folder / "oxide-lsp.toml").write_text(f'[compile]\nrustc = "{tmp_path}/rustc"\n[run]\non = "cpu"')
+    return folder
+
+
+@pytest.fixture
+def env(tmp_path):
+    folders = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("STATE", "DATA", "CACHE", "CONFIG")}
+    return os.environ | folders | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
