@@ -20,7 +20,9 @@ def load(given: Path, options: argparse.Namespace) -> tuple[Snapshot, str]:
     asked = {"features": options.features or None, "default_features": False if options.no_default_features else None}
     asked |= {"compiler": None if options.compiler == "auto" else options.compiler}
     run = {name: getattr(options, name, None) for name in ("on", "device", "timeout")}
-    snapshot = batch.snapshot_of(file, overrides={"compile": asked, "run": run})
+    snapshot = batch.snapshot_of(
+        file, overrides={"compile": asked, "run": run, "prove": {"timeout": getattr(options, "prove_timeout", None)}}
+    )
     if snapshot is None:
         raise ToolError(f"{given} has no `#[kernel]`")
     for problem in snapshot.project.problems:

@@ -88,10 +88,11 @@ def parser() -> argparse.ArgumentParser:
     debug = command("debug", "cli.run:debug", "open a kernel in cuda-gdb, stopped at its first line")
     test = command("test", "cli.test:test", "run the saved runs, and compare their outputs with those expected")
     launch = command("launch", "cli.run:launch", "run what `run --prepare` saved; it needs no Rust")
-    for one in (ptx, run, sanitize, debug):
+    prove = command("prove", "cli.prove:prove", "decide races, bounds and barriers, for a .rs, .ptx or .cu file")
+    for one in (ptx, run, sanitize, debug, prove):
         one.add_argument("file", type=Path, metavar="FILE")
         one.add_argument("--kernel", metavar="NAME", help="needed where the file has several")
-    for one in (ptx, run, sanitize, debug, test):
+    for one in (ptx, run, sanitize, debug, test, prove):
         one.add_argument("--features", type=_features, action="extend", metavar="A,B", help="Cargo features")
         one.add_argument("--no-default-features", action="store_true")
     for one in (ptx, run, sanitize, test):
@@ -100,10 +101,11 @@ def parser() -> argparse.ArgumentParser:
         one.add_argument("--arch", type=_architecture, help="such as sm_90")
     ptx.add_argument("--source", action="store_true", help="put each source line above its instructions")
     ptx.add_argument("--sass", action="store_true", help="print the machine code instead; needs nvdisasm")
-    for one in (run, sanitize, debug):
+    for one in (run, sanitize, debug, prove):
         one.add_argument("--grid", type=_extents, metavar="X[,Y,Z]")
         one.add_argument("--block", type=_extents, metavar="X[,Y,Z]")
         one.add_argument("--shared", type=_count, metavar="BYTES", help="dynamic shared memory")
+    for one in (run, sanitize, debug):
         values = "2.5, [1,2,3], zeros:N, ones:N, range:N, random:N or @file.npy"
         one.add_argument("--arg", type=_argument, action="append", default=[], metavar="NAME=VALUE", help=values)
         one.add_argument("--run", metavar="NAME", help="start from this saved run")
@@ -112,7 +114,7 @@ def parser() -> argparse.ArgumentParser:
         one.add_argument("--timeout", type=_seconds, metavar="SECONDS")
     for one in (run, sanitize, debug, test, launch):
         one.add_argument("--device", type=_count, metavar="N", help="which GPU")
-    for one in (run, sanitize, test, launch, doctor):
+    for one in (run, sanitize, test, launch, doctor, prove):
         one.add_argument("--format", choices=("text", "json"), default="text")
     for one in (run, launch):
         one.add_argument("--out", type=Path, metavar="FOLDER", help="save each output there, as NAME.npy")
@@ -121,6 +123,12 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--prepare", type=Path, metavar="FOLDER", help="save the launch for `launch`, and do not run it")
     tools = ("memcheck", "racecheck", "synccheck", "initcheck")
     sanitize.add_argument("--tool", choices=tools, action="append", help="by default all four")
+    prove.set_defaults(compiler="embedded")
+    prove.add_argument("--assume", action="append", default=[], metavar="CONDITION", help="such as 'x.len() >= n'")
+    prove.add_argument("--timeout", dest="prove_timeout", type=_seconds, metavar="SECONDS", help="for each property")
+    prove.add_argument("--pure-externals", action="store_true", help="in .ptx and .cu: they only give a result")
+    prove.add_argument("-I", dest="include", action="append", default=[], metavar="FOLDER", help="for CUDA C++")
+    prove.add_argument("-D", dest="define", action="append", default=[], metavar="NAME[=VALUE]", help="for CUDA C++")
     debug.set_defaults(compiler="embedded")
     debug.add_argument("--line", type=_count, metavar="N", help="stop there instead")
     debug.add_argument("--thread", type=_ids, metavar="X[,Y,Z]", help="stop only for this thread")

@@ -48,6 +48,12 @@ def _roots() -> Iterator[Path]:
     yield Path("/usr/local/cuda")
 
 
+def includes() -> list[Path]:
+    """The folders with CUDA's headers, which NVRTC lacks."""
+    wheels = (Path(entry, "nvidia/cuda_runtime") for entry in sys.path if Path(entry).is_absolute())
+    return [root / "include" for root in (*wheels, *_roots()) if (root / "include").is_dir()]
+
+
 def toolkit() -> Path | None:
     """One that cuda-oxide's host crates can be built with."""
     found = (root for root in _roots() if root.parent.name != "nvidia" or str(root) in os.environ.values())

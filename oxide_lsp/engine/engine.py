@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 # Old snapshots are cycles. They are collected in a pause, so that typing does not wait for it.
 _IDLE_SECONDS = 1.0
+_PAUSE_BEFORE_PROVING = 0.7
 UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
 DISABLED = "compiling is switched off by `compile.enable`"
 
@@ -61,12 +62,13 @@ class _Tracked:
     snapshot: Snapshot
     stamps: Stamps
     compiling: asyncio.Task[None] | None = None
+    proving: asyncio.Task[None] | None = None
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     """The compiler has answered, or never will for this snapshot."""
 
     def cancel(self) -> None:
-        if self.compiling is not None:
-            self.compiling.cancel()
+        for task in filter(None, (self.compiling, self.proving)):
+            task.cancel()
 
 
 class Engine:
@@ -211,7 +213,11 @@ class Engine:
 
     async def close(self) -> None:
         self._dirty.clear()
-        tasks = [task for task in (self._pump, *(t.compiling for t in self._projects.values())) if task]
+        tasks = [
+            task
+            for task in (self._pump, *(task for t in self._projects.values() for task in (t.compiling, t.proving)))
+            if task
+        ]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -300,6 +306,7 @@ class Engine:
         if snapshot.crates_to_compile():
             tracked.compiling = asyncio.ensure_future(self._compile(snapshot, tracked.answered))
             tracked.compiling.add_done_callback(lambda _: tracked.answered.set())
+            tracked.proving = asyncio.ensure_future(self._prove(snapshot, tracked.compiling))
             self._host.compiling(tracked.compiling)
         else:
             snapshot.compilation = Compilation()
@@ -326,3 +333,18 @@ class Engine:
                 log.exception("compiling %s failed", snapshot.project.key)
                 snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")
         self._host.updated(snapshot)
+
+    async def _prove(self, snapshot: Snapshot, compiling: asyncio.Task[None]) -> None:
+        await asyncio.wait([compiling])
+        if not (snapshot.project.settings.prove.enable and snapshot.compilation and snapshot.compilation.entries):
+            return
+        await asyncio.sleep(_PAUSE_BEFORE_PROVING)
+        from oxide_lsp.engine import proving
+
+        compiled = [kernel for kernel in snapshot.analysis.kernels if kernel.key in snapshot.compilation.entries]
+        for kernel in (kernel for kernel in compiled if kernel.name_span.path in self.documents):
+            try:
+                await proving.record(self.tools, snapshot, kernel)
+            except Exception:  # it costs this kernel its verdict
+                log.exception("proving %s failed", kernel.name)
+            self._host.updated(snapshot)

@@ -8,7 +8,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import glossary
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import figures, insight
+from oxide_lsp.engine import figures, insight, proofs
 from oxide_lsp.engine.snapshot import Snapshot
 
 _MAX_LINES = 400
@@ -63,6 +63,9 @@ def _kernel(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
             yield _code(entry.ptx.splitlines())
         yield from [f"The PTX lens shows its {len(entries)} instances."] * (len(entries) > _MAX_ENTRIES)
 
+    for proof in snapshot.proofs.get(kernel.key, ([], []))[0][:_MAX_ENTRIES]:
+        yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
+        yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))
     if built is not None:
         yield from shown(built.entries.get(kernel.key, []))
         yield from (

@@ -71,10 +71,15 @@ class Preparer:
         entry = await self._unoptimised(optimised, is_signature_only=False)
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
 
+    async def typed(self, preview: Entry) -> Entry:
+        """With what is inside each parameter, which only the preview can tell."""
+        if all(parameter.parts is not None for parameter in preview.signature.parameters):
+            return preview
+        return replace(preview, signature=(await self._unoptimised(preview, is_signature_only=True)).signature)
+
     async def _for_running(self, preview: Entry, device: Device | None, needs_lines: bool) -> Entry:
-        """cargo-oxide's PTX where that is current and will do. Only the preview knows the types of parameters."""
-        if any(parameter.parts is None for parameter in preview.signature.parameters):
-            preview = replace(preview, signature=(await self._unoptimised(preview, is_signature_only=True)).signature)
+        """cargo-oxide's PTX where that is current and will do."""
+        preview = await self.typed(preview)
         for built in self._snapshot.built.entries.get(self._kernel.key, []) if self._snapshot.built else ():
             fits = not (device and device.is_gpu) or architecture.runs_on(
                 built.arch, device.capability if device else 0
@@ -95,8 +100,8 @@ class Preparer:
         is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in self._trace.calls)
         is_cooperative |= Meaning.COOPERATIVE in self._kernel.attributes
         planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
-        launches = self._launches(entry)
-        sizes = await self._sizes(
+        launches = self.launches(entry)
+        sizes = await self.sizes(
             planned, launches, _MOST_EMULATED_THREADS if is_emulated else sizing.MAX_DEFAULT_ELEMENTS
         )
         if purpose == "debug":
@@ -109,7 +114,7 @@ class Preparer:
         about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
         return replace(prepared, description=about)
 
-    def _launches(self, entry: Entry) -> list[Launch]:
+    def launches(self, entry: Entry) -> list[Launch]:
         every = self._snapshot.analysis.launches.get(self._kernel.key, [])
         own = (
             one
@@ -118,7 +123,7 @@ class Preparer:
         )
         return list(own) or every
 
-    async def _sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
+    async def sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
         given = sizing.Given(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
         candidates = sizing.candidates(self._trace, launches, given)
         if rehearsal.is_worthwhile(planned, candidates[0]):

@@ -9,6 +9,8 @@ from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.result import Compilation, Entry
+from oxide_lsp.engine import proofs
+from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.project import Project
 from oxide_lsp.workspace.runs import SavedRun
@@ -26,13 +28,15 @@ class Snapshot:
     """What cargo-oxide made of exactly this text."""
     observed: dict[tuple[str, str], list[Diagnostic]] = field(default_factory=dict)
     """What the last run of each kernel by each tool found in exactly this text."""
+    proofs: dict[str, tuple[list[Proof], list[Diagnostic]]] = field(default_factory=dict)
+    """For each kernel that the prover has come to."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
         levels = self.project.settings.rules
         found = [
             replace(one, severity=Severity(levels[one.code])) if one.code in levels else one
-            for one in (*self.analysis.diagnostics, *self._hints())
+            for one in (*proofs.merged(self, self.analysis.diagnostics), *self._hints())
             if levels.get(one.code) != "off"
         ]
         is_all = self.project.settings.compile.rust_errors

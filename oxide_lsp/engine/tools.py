@@ -16,6 +16,7 @@ from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.run.prover import Prover
 from oxide_lsp.run.runner import Runner
 from oxide_lsp.run.sizing import Sizes
 from oxide_lsp.workspace import cache, cargo
@@ -29,7 +30,7 @@ class Tools:
         self._cargo_oxide = CargoOxide()
         self._measurer = Measurer()
         self._history = figures.History()
-        self.runner = Runner()
+        self.runner, self.prover = Runner(), Prover()
         self.rehearsals = Memo[Sizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
@@ -40,7 +41,13 @@ class Tools:
         await self.close()
 
     async def close(self) -> None:
-        await asyncio.gather(self.embedded.close(), self._cargo_oxide.close(), self.runner.close(), self._gpu.close())
+        await asyncio.gather(
+            self.embedded.close(),
+            self._cargo_oxide.close(),
+            self.runner.close(),
+            self.prover.close(),
+            self._gpu.close(),
+        )
 
     async def gpu(self) -> nvidia.Gpu | None:
         return await self._gpu.get((), nvidia.local_gpu)

@@ -1,13 +1,12 @@
 """From the values of a launch to the bytes of its PTX parameters."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from oxide_analyzers.emulator import Buffer, Bytes
 from oxide_analyzers.ptx import parser
-from oxide_lsp.compile.result import Kind, Parameter
+from oxide_lsp.compile.result import Kind, Parameter, Signature
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run.prepared import Prepared
 
@@ -22,32 +21,39 @@ def module_of(ptx: str) -> parser.Module:
         raise ToolError(f"the kernel's PTX cannot be read: {error}") from None
 
 
-def entry_of(prepared: Prepared) -> parser.Function:
-    name = prepared.description.signature.entry
-    if (found := module_of(prepared.ptx).functions.get(name)) is None:
+def entry_of(ptx: str, name: str) -> parser.Function:
+    if (found := module_of(ptx).functions.get(name)) is None:
         raise ToolError(f"the PTX has no entry `{name}`; prepare the launch again")
     return found
 
 
-def arguments(prepared: Prepared) -> list[Bytes]:
-    """cuda-oxide passes a struct whole, or in version 0.1 field by field. The PTX tells which."""
-    signature, wanted = prepared.description.signature, [one.size for one in entry_of(prepared).parameters]
-    wholes = [(parameter, _whole(prepared, parameter)) for parameter in signature.parameters]
+def layout(signature: Signature, ptx: str) -> list[tuple[Parameter, int, int]]:
+    """For each PTX parameter: the Rust one that it is of, and its offset there and size.
+
+    cuda-oxide passes a struct whole, or in version 0.1 field by field. The PTX tells which.
+    """
+    wanted = [one.size for one in entry_of(ptx, signature.entry).parameters]
     for is_flat in (False, True):
-        pieces = [piece for parameter, whole in wholes for piece in _pieces(parameter, whole, is_flat)]
-        if [len(piece.data) for piece in pieces] == wanted:
-            return pieces
+        found = [
+            (one, start, size)
+            for one in signature.parameters
+            for start, size in _PIECES.get(one.kind, one.members if is_flat and one.members else ((0, one.size),))
+        ]
+        if [size for _, _, size in found] == wanted:
+            return found
     raise ToolError(
         f"the PTX of `{signature.entry}` takes parameters of {wanted} bytes, which is no known layout of its "
         "Rust signature; run the preview's PTX instead, with `compile.compiler` set to `embedded`"
     )
 
 
-def _pieces(parameter: Parameter, whole: Bytes, is_flat: bool) -> Iterator[Bytes]:
-    members = parameter.members if is_flat and parameter.members else ((0, parameter.size),)
-    for start, size in _PIECES.get(parameter.kind, members):
+def arguments(prepared: Prepared) -> list[Bytes]:
+    found = []
+    for parameter, start, size in layout(prepared.description.signature, prepared.ptx):
+        whole = _whole(prepared, parameter)
         pointers = tuple((at - start, buffer) for at, buffer in whole.pointers if start <= at < start + size)
-        yield Bytes(whole.data[start : start + size], pointers)
+        found.append(Bytes(whole.data[start : start + size], pointers))
+    return found
 
 
 def _whole(prepared: Prepared, parameter: Parameter) -> Bytes:

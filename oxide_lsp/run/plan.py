@@ -55,6 +55,15 @@ class Plan:
         }
         return found | {name: value for name, value in self.given.items() if name.endswith(_WIDTH)}
 
+    def numbers(self, sizes: Sizes) -> dict[str, int]:
+        """The integers and the lengths that a launch of these sizes would have."""
+        found: dict[str, int] = {}
+        for name, part in self.parts.items():
+            text = _default(part, sizes).rpartition(":")[2]
+            found |= {name + ".len()" * part.is_buffer: int(text)} if text.lstrip("-").isdigit() else {}
+            found |= {name + _WIDTH: sizes.numbers.get(name + _WIDTH, sizes.side)} if part.kind is Kind.MATRIX else {}
+        return found
+
     def launch(self, sizes: Sizes, widths: Mapping[str, int]) -> Prepared:
         entry, choices = self.entry, self.choices
         made = {name: _default(part, sizes) for name, part in self.parts.items() if name not in self.texts}
@@ -124,7 +133,10 @@ def _free_shared(entry: Entry) -> int:
 
 def check(prepared: Prepared) -> None:
     """Refuses what every GPU would, so that the emulator does too."""
-    about, directives = prepared.description, packing.entry_of(prepared).directives
+    about, directives = (
+        prepared.description,
+        packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives,
+    )
     name, threads = about.signature.entry, math.prod(about.block)
     for what, extents, limits in (("grid", about.grid, _MOST_BLOCKS), ("block", about.block, _MOST_THREADS)):
         if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):

@@ -12,7 +12,7 @@ import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_lsp.engine import doctor, insight
+from oxide_lsp.engine import doctor, insight, proofs, proving
 from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.server import names, publishing, running
@@ -56,6 +56,14 @@ async def _saved_ptx(ls: Session, path: str, target: Target) -> Mapping[str, Any
     return {"ptx": await ls.engine.saved_text(_view("ptx", path, target))}
 
 
+async def _prove(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+    snapshot = await ls.engine.trusted(path)
+    found = await proving.record(ls.engine.tools, snapshot, snapshot.kernel(path, target.kernel))
+    ls.engine.observed(snapshot)
+    ls.say(" ".join(f"`{one.entry.signature.entry}`: {'; '.join(proofs.summary(one))}." for one in found))
+    return {"kernels": [proofs.as_json(one) for one in found]}
+
+
 async def _doctor(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
     """A folder that is not trusted is left out of it."""
     snapshot, given = await ls.engine.snapshot(path), Path(path)
@@ -83,6 +91,7 @@ COMMANDS = {
     names.SHOW_SASS: Command("Assembling", partial(_show, "sass")),
     names.SAVED_PTX: Command("Compiling the saved", _saved_ptx),
     names.SHOW_LAUNCHES: Command(None, _show_launches),
+    names.PROVE: Command("Proving", _prove),
     names.DOCTOR: Command("Checking the tools for", _doctor),
 }
 

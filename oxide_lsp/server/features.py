@@ -7,7 +7,7 @@ from lsprotocol import types
 from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine import hover as hovers
-from oxide_lsp.engine import insight, programs
+from oxide_lsp.engine import insight, programs, proofs
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
@@ -75,6 +75,7 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
     for kernel in snapshot.kernels_in(path):
         span, target = kernel.name_span, {"kernel": snapshot.label(kernel)}
         titles: list[tuple[str | None, str]] = [*_ALWAYS]
+        titles += [(proofs.title(found[0]), names.PROVE)] if (found := snapshot.proofs.get(kernel.key)) else []
         titles += [("SASS", names.SHOW_SASS)] * insight.has_sass()
         titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), names.SHOW_LAUNCHES))
         yield from ((span, title, name, target) for title, name in titles if title)

@@ -42,7 +42,7 @@ class Listings:
         shown = await self._engine.shown(view)
         name = re.sub(r"\W+", "_", view.kernel or shown.entries[0].signature.entry)
         folder = cache.entry("ptx", hashlib.sha256(repr(view).encode()).hexdigest()[:12])
-        listing = Listing(view, folder / f"{name}.{view.form}", shown.document)
+        listing = Listing(view, folder / ".".join(filter(None, (name, view.arch, view.form))), shown.document)
         self.close(key(listing.file))
         self._followed[key(listing.file)] = listing
         self._settle(listing, shown.document)

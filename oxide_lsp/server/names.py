@@ -8,7 +8,7 @@ SHOW_PTX, SHOW_SASS, SAVED_PTX, SHOW_LAUNCHES = (
     "oxide.savedPtx",
     "oxide.showLaunches",
 )
-DOCTOR = "oxide.doctor"
+DOCTOR, PROVE = "oxide.doctor", "oxide.prove"
 COMMANDS = (
     RUN,
     DEBUG,
@@ -21,6 +21,7 @@ COMMANDS = (
     SAVED_PTX,
     SHOW_LAUNCHES,
     DOCTOR,
+    PROVE,
 )
 
 QUICK_FIX, REFACTOR, SHOW, SAVE = "quickfix", "refactor.rewrite", "source.oxide.ptx", "source.oxide.run"

@@ -147,6 +147,7 @@ class Session(LanguageServer):
             snapshot.compilation is None
             or snapshot.built
             or snapshot.observed
+            or snapshot.proofs
             or any(r.diagnostics or any(r.hints.values()) for r in results)
         )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:

@@ -60,6 +60,12 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Prove:
+    enable: bool = setting(True, "Prove the kernels of open files while you are idle.")
+    timeout: float = setting(10.0, "Seconds after which the verdict on races, on bounds or on barriers is unknown.")
+
+
+@dataclass(frozen=True)
 class Debug:
     gdb: str = setting("", "The cuda-gdb to use. By default the one on PATH or in the CUDA toolkit.")
 
@@ -69,6 +75,7 @@ class Settings:
     compile: Compile = Compile()
     run: Run = Run()
     debug: Debug = Debug()
+    prove: Prove = Prove()
     rules: Mapping[str, str] = field(
         default_factory=dict,
         metadata={"description": "For a rule's name: `error`, `warning`, `info`, `hint` or `off`.", "pattern": _LEVELS},

@@ -53,7 +53,7 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
         page.keyboard.press("End")
         page.keyboard.press("ArrowLeft")
         page.keyboard.insert_text(" + 1.0")
-        window.line(".ptx", ".reg").click()
+        window.line(".ptx", "fma.rn").click()
         page.get_by_role("button", name="Compare with the Last Save").click()
         expect(page.locator(".monaco-diff-editor .view-line", has_text="fma.rn").first).to_be_attached()
 

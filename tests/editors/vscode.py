@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import ROOT
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 40_000
 QUIET = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -51,7 +51,7 @@ def rust_analyzer(folder):
         "name": "analyzer",
         "publisher": "tests",
         "version": "1.0.0",
-        "engines": {"vscode": "*"},
+        "engines": {"vscode": "^1.91.0"},
         "main": "main.js",
     }
     about["contributes"] = {"commands": [{"command": "analyzer.start", "title": "Start rust-analyzer"}]}

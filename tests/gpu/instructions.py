@@ -36,6 +36,7 @@ MODIFIERS = {
     **dict.fromkeys(float_meanings.APPROXIMATE, ("approx", "|ftz")),
     **dict.fromkeys(("neg", "abs", "min", "max"), ("|ftz", "|NaN")),
     **dict.fromkeys(("dp4a", "dp2a"), ("|lo|hi", "u32|s32")),
+    **dict.fromkeys(("mul24", "mad24"), ("lo",)),
     "shf": ("l|r", "wrap|clamp"),
     "setp": (f"{TESTS}|lt.and|lt.or|lt.xor", "|ftz"),
     "testp": ("finite|infinite|notanumber",),

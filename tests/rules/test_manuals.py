@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from oxide_analyzers.rules import ALL_RULES, COSTS
+from oxide_analyzers.rules import ALL_RULES, COSTS, PROOFS
 from oxide_lsp.engine import batch
 from tests.conftest import ROOT
 
 
-@pytest.mark.parametrize("name", sorted(ALL_RULES))
+@pytest.mark.parametrize("name", sorted(ALL_RULES.keys() - PROOFS))
 def test_examples(name, tmp_path):
     rule = ALL_RULES[name]
     if rule.manifest:

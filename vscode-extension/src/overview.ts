@@ -21,7 +21,9 @@ class Row extends vscode.TreeItem {
     this.contextValue = run ? "run" : "kernel";
     this.iconPath = new vscode.ThemeIcon(run ? "beaker" : "symbol-function");
     this.description = run ? undefined : (kernel.summary ?? undefined);
-    this.tooltip = [vscode.workspace.asRelativePath(uri), this.description].filter(Boolean).join("\n");
+    this.tooltip = [`${run ?? kernel.name}, in ${vscode.workspace.asRelativePath(uri)}`, this.description]
+      .filter(Boolean)
+      .join("\n");
     this.command = { title: "Open", command: "vscode.open", arguments: [uri, { selection }] };
   }
 }

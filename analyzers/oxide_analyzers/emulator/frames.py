@@ -69,7 +69,7 @@ class Frame:
         if (fixed := self._constant(operand, kind)) is not None:
             value = fixed.astype(typed)
             return lambda lanes: value if len(value) == 1 else value[lanes]
-        if operand != CARRY and not self.function.is_register(operand):
+        if operand != CARRY and not self.function.type_of(operand):
             raise RefusedError(f"the emulator does not know the operand `{operand}`")
         registers, every = self._registers, self.lanes
 

@@ -73,8 +73,12 @@ def run(
     shared_bytes: int,
     arguments: Sequence[Argument],
     steps: float = math.inf,
+    only: Sequence[int] | None = None,
 ) -> Result:
-    """There is an argument for each of the entry's parameters. It gives up after `steps` jumps and waits."""
+    """There is an argument for each of the entry's parameters. It gives up after `steps` jumps and waits.
+
+    `only` picks some blocks by their numbers, and leaves the others out.
+    """
     if math.prod(grid) * math.prod(block) > MAX_THREADS:
         raise RefusedError(f"the emulator runs at most {MAX_THREADS} threads")
     watched: set[str] = set()
@@ -82,7 +86,7 @@ def run(
         while True:
             with contextlib.suppress(LateWriteError):
                 return _Launch(module, module.functions[entry], grid, block, watched, steps).run(
-                    shared_bytes, arguments
+                    shared_bytes, arguments, only
                 )
 
 
@@ -96,7 +100,7 @@ class _Launch:
         self._setting = Setting(module, self._memory, clocks, reports, [], steps)
         self._workspace = self._memory.allocate("the grid's barrier", "global", 16)
 
-    def run(self, shared_bytes: int, arguments: Sequence[Argument]) -> Result:
+    def run(self, shared_bytes: int, arguments: Sequence[Argument], only: Sequence[int] | None) -> Result:
         values = [Bytes(bytes(8), ((0, one),)) if isinstance(one, Buffer) else one for one in arguments]
         buffers = {b.name: self._filled(b.name, b.data, b.element) for one in values for _, b in one.pointers}
         given = (one.with_addresses({name: region.address for name, region in buffers.items()}) for one in values)
@@ -113,8 +117,8 @@ class _Launch:
         taken = shared_bytes + sum(v.size * (threads if v.space == "local" else v.space == "shared") for v in declared)
         size, is_complete = max(1, min(_BATCH_THREADS // threads, _BATCH_BYTES // max(taken, 1))), False
         with contextlib.suppress(StoppedError):
-            for first in range(0, total, size):
-                blocks = min(size, total - first)
+            for first in range(0, total, size) if only is None else only:
+                blocks = min(size, total - first) if only is None else 1
                 self._memory.start_batch(first, blocks)
                 dynamic = self._memory.allocate("dynamic shared memory", "shared", shared_bytes)
                 own = {
@@ -125,7 +129,7 @@ class _Launch:
                     self._entry, parameters
                 )
             is_complete = True
-        written = {name: self._written(region) for name, region in buffers.items() if region.shadow}
+        written = {name: self._written(region) for name, region in buffers.items() if region.shadow and region.element}
         after = {name: region.data[: region.size] for name, region in buffers.items()}
         return Result(
             after,

@@ -1,5 +1,8 @@
 """The flow of control in a PTX function."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
 from oxide_analyzers.ptx.parser import Function
 
 _ENDS = ("ret", "exit", "trap")
@@ -15,8 +18,8 @@ def successors(function: Function, index: int) -> list[int]:
     return [successor for successor in found if successor < len(function.instructions)]
 
 
-def _postorder(edges: list[list[int]]) -> list[int]:
-    finished, seen, stack = [], {0}, [(0, iter(edges[0]))] if edges else []
+def _postorder(edges: Mapping[int, Sequence[int]], first: int = 0) -> list[int]:
+    finished, seen, stack = [], {first}, [(first, iter(edges[first]))] if edges else []
     while stack:
         following = next((target for target in stack[-1][1] if target not in seen), None)
         if following is None:
@@ -27,24 +30,13 @@ def _postorder(edges: list[list[int]]) -> list[int]:
     return finished
 
 
-def ranks(function: Function) -> list[int]:
-    """An order of the instructions and the end, with a branch's arms before their join, and loops before exits."""
-    looping, count = in_loops(function), len(function.instructions)
-    order = _postorder([sorted(successors(function, index), key=looping.__contains__) for index in range(count)])
-    found = {index: rank for rank, index in enumerate(reversed(order))}
-    return [found.get(index, count + index) for index in range(count + 1)]
-
-
-def in_loops(function: Function) -> set[int]:
-    """The instructions that a thread can come back to: those in a strongly connected component, by Kosaraju."""
-    edges = [successors(function, index) for index in range(len(function.instructions))]
-    reverse: list[list[int]] = [[] for _ in edges]
-    for index, targets in enumerate(edges):
-        for target in targets:
+def components(edges: Mapping[int, Sequence[int]], first: int = 0) -> Iterator[list[int]]:
+    """The strongly connected ones that `first` leads to, in the order of flow and each from its entrance (Kosaraju)."""
+    finished, reverse = _postorder(edges, first), defaultdict[int, list[int]](list)
+    for index in finished:
+        for target in edges[index]:
             reverse[target].append(index)
-    finished = _postorder(edges)
     seen = set(finished)
-    found: set[int] = set()
     for root in (root for root in reversed(finished) if root in seen):
         component = [root]
         seen.remove(root)
@@ -52,8 +44,21 @@ def in_loops(function: Function) -> set[int]:
             fresh = [source for source in dict.fromkeys(reverse[index]) if source in seen]
             seen.difference_update(fresh)
             component += fresh
-        found.update(component if component[1:] or root in edges[root] else ())
-    return found
+        yield component
+
+
+def ranks(function: Function) -> list[int]:
+    """An order of the instructions and the end, with a branch's arms before their join, and loops before exits."""
+    looping, count = in_loops(function), len(function.instructions)
+    order = _postorder({index: sorted(successors(function, index), key=looping.__contains__) for index in range(count)})
+    found = {index: rank for rank, index in enumerate(reversed(order))}
+    return [found.get(index, count + index) for index in range(count + 1)]
+
+
+def in_loops(function: Function) -> set[int]:
+    """The instructions that a thread can come back to."""
+    edges = {index: successors(function, index) for index in range(len(function.instructions))}
+    return {index for some in components(edges) if some[1:] or some[0] in edges[some[0]] for index in some}
 
 
 def traps(function: Function, index: int) -> bool:

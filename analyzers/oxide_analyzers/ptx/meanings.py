@@ -226,6 +226,14 @@ def _multiply(form: Form) -> Meaning | None:
     return Meaning(lambda a, b, c: product(a, b) + c, (form.kind, form.kind, whole))
 
 
+@row("mul24 mad24")
+def _multiply_narrow(form: Form) -> Meaning | None:
+    def product(a: Array, b: Array, *added: Array) -> Array:
+        return np.asarray(sum(added, (a << 8 >> 8) * (b << 8 >> 8)))
+
+    return Meaning(product, (form.kind,) * (2 + (form.opcode == "mad24"))) if form.words == ("lo",) else None
+
+
 @row("shf")
 def _funnel(form: Form) -> Meaning | None:
     def shift(low: Array, high: Array, by: Array) -> Array:

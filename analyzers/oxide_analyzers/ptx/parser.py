@@ -80,12 +80,13 @@ class Function:
     """The labels in each list of branch targets."""
     variables: dict[str, Variable] = field(default_factory=dict)
     """Its own, apart from registers. A name from an inner block has `$` and that block's number added."""
-    registers: set[str] = field(default_factory=set)
-    """As declared: `%r` for `%r<9>`."""
+    registers: dict[str, str] = field(default_factory=dict)
+    """The type of each as it is declared: `%r` for `%r<9>`."""
 
-    def is_register(self, name: str) -> bool:
-        plain = re.sub(r"\$\d+$", "", name)
-        return plain in self.registers or plain.rstrip("0123456789") in self.registers
+    def type_of(self, name: str) -> str | None:
+        """None if it is not a register."""
+        plain, block = re.fullmatch(r"(.*?)(\$\d+)?", name).groups("")  # type: ignore[union-attr]
+        return self.registers.get(name) or self.registers.get(plain.rstrip("0123456789") + block)
 
 
 @dataclass(slots=True)
@@ -196,8 +197,7 @@ class _Parser:
             elif variable.space != "reg":
                 self._function.variables[self._own(variable.name)] = variable
             else:
-                self._own(variable.name)
-                self._function.registers.add(variable.name)
+                self._function.registers[self._own(variable.name)] = variable.type
         if self._blocks[1:]:
             self._blocks[-1].families.update(re.findall(rf"({_NAME})\s*<", declaration[4]))
 

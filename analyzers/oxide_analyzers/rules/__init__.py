@@ -39,7 +39,8 @@ from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
 )
 from oxide_analyzers.rules.base import RULES, Finding, Rule, Subject
 from oxide_analyzers.rules.compiled import COSTS
+from oxide_analyzers.rules.proved import PROOFS
 
-ALL_RULES: dict[str, Rule[Any]] = {**RULES, **COSTS}
+ALL_RULES: dict[str, Rule[Any]] = {**RULES, **COSTS, **PROOFS}
 
-__all__ = ["ALL_RULES", "COSTS", "RULES", "Finding", "Rule", "Subject"]
+__all__ = ["ALL_RULES", "COSTS", "PROOFS", "RULES", "Finding", "Rule", "Subject"]

@@ -1,0 +1,61 @@
+"""A function's basic blocks, in an order with each loop as one nested item."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from oxide_analyzers.prover.task import UnmodelledError
+from oxide_analyzers.ptx import graph
+from oxide_analyzers.ptx.parser import Function, Instruction
+
+_JUMPS = ("bra", "brx", "ret", "exit", "trap")
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    head: int
+    body: tuple["int | Loop", ...]
+    blocks: frozenset[int]
+
+
+def _fails(one: Instruction) -> bool:
+    return one.guard is None and (one.opcode == "trap" or (one.opcode == "call" and "__assertfail" in one.operands))
+
+
+class Shape:
+    """A block is known by the index of its first instruction."""
+
+    def __init__(self, function: Function) -> None:
+        every = function.instructions
+        starts = sorted({0, *function.labels.values(), *(i + 1 for i, one in enumerate(every) if one.opcode in _JUMPS)})
+        self.blocks = {a: every[a:b] for a, b in zip(starts, [*starts[1:], len(every)], strict=True)}
+        self.ends = {start: start + len(block) for start, block in self.blocks.items()}
+        edges = {
+            start: graph.successors(function, self.ends[start] - 1) if block else []
+            for start, block in self.blocks.items()
+        }
+        self.doomed = {start for start, block in self.blocks.items() if any(map(_fails, block))}
+        """A thread that gets to one of these is sure to trap."""
+        leaves = {
+            s for s, block in self.blocks.items() if self.ends[s] == len(every) or block[-1].opcode in ("ret", "exit")
+        }
+        while (
+            more := {s for s, out in edges.items() if out and s not in leaves and self.doomed.issuperset(out)}
+            - self.doomed
+        ):
+            self.doomed |= more
+        alive = {start: [to for to in out if to not in self.doomed] for start, out in edges.items()}
+        self.order = tuple(_ordered(alive, 0, function.name)) if 0 not in self.doomed else ()
+
+
+def _ordered(edges: Mapping[int, Sequence[int]], first: int, name: str) -> Iterator[int | Loop]:
+    found = list(graph.components(edges, first))
+    live = {start for component in found for start in component}
+    for component in found:
+        inside, head = frozenset(component), component[0]
+        if not component[1:] and head not in edges[head]:
+            yield head
+            continue
+        if any(to in inside and to != head for start in live - inside for to in edges[start]):
+            raise UnmodelledError(f"a loop of `{name}` has several entrances")
+        body = {start: [to for to in edges[start] if to in inside and to != head] for start in component}
+        yield Loop(head, tuple(_ordered(body, head, name)), inside)

@@ -1,0 +1,116 @@
+"""Prove any folder of CUDA files that state their own verdict: `python scripts/annotated.py FOLDER [-DNAME]`.
+
+Line 1 of each is `//pass` or `//xfail`, and line 2 has `--blockDim` and `--gridDim`. `__requires` and `__assume`
+become assertions, and other annotations are dropped. A texture, and a function with no body, gives any value.
+ Files with `--warp-sync` are left out. With a macro, only the
+files that test it are proved.
+"""
+
+import asyncio
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from oxide_analyzers.prover.task import Setting, Status
+from oxide_lsp.compile import cuda
+from oxide_lsp.engine import foreign, proofs
+from oxide_lsp.errors import ToolError
+from oxide_lsp.run.prover import Prover
+
+SECONDS = 5.0
+DROPPED = """invariant global_invariant candidate_invariant candidate_global_invariant function_wide_invariant
+    function_wide_candidate_invariant ensures global_ensures assert global_assert non_temporal_loads_begin
+    non_temporal_loads_end barrier_invariant barrier_invariant_1 barrier_invariant_2""".split()
+PRELUDE = """
+#define __requires(x) ((x) ? (void)0 : __trap())
+#define __global_requires __requires
+#define __assume __requires
+#define __implies(a, b) (!(a) | !!(b))
+#define __ite(c, a, b) ((c) ? (a) : (b))
+#define __is_pow2(x) (((x) & ((x) - 1)) == 0)
+#define __mod_pow2(x, y) ((x) & ((y) - 1))
+#define __enabled() true
+#define __uniform_bool(x) true
+#define __uniform_int(x) true
+struct curandState { unsigned held; };
+struct curandStateMtgp32_t { unsigned held[1024]; };
+inline void curand_init(long long seed, long long, long long, curandState *state) { state->held += seed + 1; }
+inline unsigned curand(curandState *state) { return state->held++; }
+inline unsigned curand(curandStateMtgp32_t *state) { return state->held[threadIdx.x]++; }
+#define curand_uniform curand
+#define __requires_fresh_array(x) ((void)0)
+#define __builtin_memcpy memcpy
+#define __builtin_memset memset
+namespace cooperative_groups {
+struct thread_block { void sync() { __syncthreads(); } };
+inline thread_block this_thread_block() { return {}; }
+template <class G> void synchronize(G group) { group.sync(); }
+}
+#define __axiom(x) static_assert(true, "")
+#define cudaReadModeElementType 0
+#define cudaReadModeNormalizedFloat 1
+template <class T, int D = 1, int M = 0> struct texture_ {};
+#define texture __device__ texture_
+template <class T, int M> struct texel { typedef T type; };
+template <class T> struct texel<T, 1> { typedef float type; };
+template <> struct texel<uchar4, 1> { typedef float4 type; };
+template <class T, int D, int M, class... A> typename texel<T, M>::type tex_(texture_<T, D, M>, A...) {
+    union { typename texel<T, M>::type value; unsigned words[4]; } any;
+    for (int i = 0; i < 4; i++) asm volatile("mov.u32 %0, %%clock;" : "=r"(any.words[i]));
+    return any.value;
+}
+#define tex1Dfetch tex_
+#define tex1D tex_
+#define tex2D tex_
+#define tex3D tex_
+typedef unsigned uint; typedef unsigned short ushort; typedef unsigned char uchar;
+""" + "".join(f"#define __{name}(...) ((void)0)\n" for name in DROPPED)
+
+
+def extents(flags: str, *names: str) -> tuple[int, int, int]:
+    given = re.search(rf"--(?:{'|'.join(names)})=(\S+)", flags)
+    x, y, z = [*map(int, re.findall(r"\d+", given[1] if given else "")), 1, 1, 1][:3]
+    return x, y, z
+
+
+async def main(folder: Path, macros: list[str], scratch: Path) -> None:
+    (scratch / "prelude.h").write_text(PRELUDE)
+    for name in ("cuda.h", "stdio.h", "assert.h", "math_functions.h", "math.h", "stdlib.h", "cooperative_groups.h"):
+        (scratch / name).write_text("")
+    tally, prover = Counter[str](), Prover()
+    for file in sorted(folder.rglob("*.cu")):
+        text = file.read_text(errors="replace")
+        first, flags = [*text.splitlines(), "", ""][:2]
+        expected = re.match(r"//\s*(pass|xfail)", first.lower())
+        if not expected or "warp-sync" in flags or not all(macro[2:] in text for macro in macros):
+            continue
+        options = [f"-I{scratch}", "--pre-include=prelude.h", *re.findall(r"-D\S+", flags), *macros]
+        setting, label, said = (
+            Setting(
+                extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
+            ),
+            "",
+            "",
+        )
+        try:
+            entries = foreign.of_ptx(cuda.with_nvrtc(file, "sm_70", options), "NVRTC")
+            found = [
+                await prover.decide(e.ptx, e.signature.entry, None, setting, ("races", "barriers"), SECONDS)
+                for e in entries
+            ]
+            worst = proofs.worst([verdict for one in found for verdict in one.values()]) if found else None
+            label, said = (worst.status, proofs.described(worst)) if worst else ("not compiled", "it has no kernel")
+        except ToolError as error:
+            label, said = "not compiled", str(error)
+        tally[f"{expected[1]}: {label}"] += 1
+        if (expected[1], label) != ("pass", Status.PROVED) or macros:
+            print(f"{file.relative_to(folder)}: {expected[1]}: {label}: {said}", flush=True)
+    await prover.close()
+    print(dict(sorted(tally.items())))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(sys.argv[1]).absolute(), sys.argv[2:], Path(scratch)))
