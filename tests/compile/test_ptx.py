@@ -30,7 +30,7 @@ V0_1 = """
 @pytest.mark.parametrize("choice", ["llvmlite", "toolchain"])
 async def test_ptxas_accepts_every_example_through_each_llvm(compile_, choice):
     for path in [*GOOD_EXAMPLES, ROOT / "tests/gpu/api.rs"]:
-        result = await compile_(path, llvm=choice)
+        result = await compile_(path, llvm=choice, arch="" if path in GOOD_EXAMPLES else "sm_90")
         assert result.entries and not result.failures and not result.errors, (path, result.failures)
         for entry in result.entries.values():
             assert choice in entry.compiler and entry.resources.registers > 0

@@ -102,6 +102,16 @@ CASES = {
         "block_sum",
         lambda input, sums: {"sums": np.add.reduceat(input, range(0, 1000, 256))},
     ),
+    "scan": Case(
+        EXAMPLES / "scan.rs",
+        "block_scan",
+        lambda input, totals: {"totals": np.concatenate([*map(np.cumsum, np.split(input, [256, 512, 768]))])},
+    ),
+    "transpose": Case(
+        EXAMPLES / "transpose.rs",
+        "transpose",
+        lambda rows, columns, input, output: {"output": input.reshape(rows, columns).T.ravel()},
+    ),
     "maths": Case(API, "maths", maths),
     "doubles": Case(
         API,

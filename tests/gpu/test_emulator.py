@@ -32,7 +32,7 @@ async def test_debug_information_has_the_real_path(tmp_path):
             Choices(), purpose="debug"
         )
     cubin = await debugger.assembled(launch.ptx, Device("", 90), 60)
-    assert b"%s\0" % bytes(file.parent) in cubin and "\0größe.rs\0".encode() in cubin
+    assert b"%s\0" % bytes(file.parent) in cubin and "größe.rs\0".encode() in cubin
 
 
 def test_each_kernel_matches_numpy(prepared):

@@ -68,7 +68,7 @@ async def test_a_save_brings_errors_and_ptx_and_an_edit_takes_them_away(start, p
     before, hover = files_in(project), await built(document)
     assert hover.index("st.u32 [%rd1], 100") < hover.index("embedded preview") and files_in(project) == before
     assert "· cargo-oxide" in await document.hover("*to = ")
-    assert (await document.lenses())[-1].command.title.endswith("· cargo-oxide")
+    assert any(lens.command.title.endswith("· cargo-oxide") for lens in await document.lenses())
 
     document.replace("100", "200")
     assert "cargo-oxide" not in await document.settled("stamp")

@@ -33,7 +33,7 @@ def instance(
     spelled = (speller.type(Written(node, callee.frame, callee.time)) for node in nodes.generic_arguments(callee.node))
     generics = dict.fromkeys(names, "_") | dict(zip(names, spelled, strict=False))
     passed = [
-        (index, nodes.text(nodes.field(parameter, "type")), argument, value)
+        (index, nodes.text(nodes.field(parameter, "type")), argument, m.deref(value))
         for index, (parameter, (node, value)) in enumerate(zip(kernel.parameters, given, strict=False))
         if (argument := m.written(node))
     ]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oxide_analyzers.prover import terms, words
+from oxide_analyzers.prover import solver, terms, words
 from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Access, Region, Split, State
 from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import TRUE, Term, Trait
@@ -13,7 +13,7 @@ from oxide_analyzers.prover.world import World
 
 LOAD = "load "
 """The name of a loaded value starts so, and has its region after that. Its first argument is the offset."""
-_MAX_CASES = 16
+_MAX_CASES, _NULL_MILLISECONDS = 16, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +54,15 @@ class Memory:
         else:
             yield condition, None, address
 
-    def _places(self, use: Use) -> list[tuple[Term, Term | None, Region | None, Term]]:
+    def _places(self, state: State, use: Use) -> list[tuple[Term, Term | None, Region | None, Term]]:
+        """An `Option<&T>` is a choice with a null arm, which the thread has ruled out before it gets here."""
         found = list(itertools.islice(self._cases(use.address), _MAX_CASES + 1))
+        if 1 < len(found) <= _MAX_CASES:
+            found = [
+                (condition, base, offset)
+                for condition, base, offset in found
+                if base or not solver.is_impossible(terms.both(state.guard, state.known, condition), _NULL_MILLISECONDS)
+            ] or found
         places = []
         for condition, base, offset in found if len(found) <= _MAX_CASES else [(TRUE, None, use.address)]:
             region = self._world.region_of(base) if base else None
@@ -67,7 +74,7 @@ class Memory:
 
     def load(self, state: State, use: Use) -> Term:
         result = None
-        for condition, base, region, offset in self._places(use):
+        for condition, base, region, offset in self._places(state, use):
             if (region.space if region else use.space) in ("local", "param"):
                 value = self._own(state, base, offset, use.kind)
             else:
@@ -107,7 +114,7 @@ class Memory:
         return terms.applied(f"{name} #{next(self._sites)}", (offset, *when), whole, traits=Trait.DATA)
 
     def store(self, state: State, use: Use, value: Term | None) -> None:
-        places, size = self._places(use), words.bits_of(use.kind) // 8
+        places, size = self._places(state, use), words.bits_of(use.kind) // 8
         for condition, base, region, offset in places:
             space = region.space if region else use.space
             if space not in ("local", "param"):

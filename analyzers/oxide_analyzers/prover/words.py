@@ -121,7 +121,9 @@ class Words:
                 result += terms.divided(top, 2**start) * 2**start
             return result
         for x, y in ((a, b), (b, a)):
-            if y.whole[0] >= 0 and terms.content(x) & -terms.content(x) > y.whole[1]:
+            lowest = terms.content(x) & -terms.content(x)
+            if y.whole[0] >= 0 and lowest > (y.small if lowest >= 2**24 else y.whole)[1]:
+                self.assumes_no_overflow |= lowest <= y.whole[1]
                 return ZERO
         narrow = min((one for one in (a, b) if one.whole[0] >= 0), key=lambda one: one.whole[1], default=None)
         if narrow is not None and narrow.whole[1] < 2**_MAX_BITS_APART:

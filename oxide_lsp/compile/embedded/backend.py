@@ -132,10 +132,7 @@ class Embedded:
         if isinstance(own, Library):
             return await self._attempt(job, own, generations[0])
         if own is not None:
-            notice = (
-                f"The project's cuda-device could not be built ({own}), so the preview uses its built-in one. "
-                "Run `cargo fetch` in the project"
-            )
+            notice = f"The project's cuda-device could not be built, so the preview uses its built-in one: {own}"
             notices += [notice] * (notice not in notices)
         # Where the source fits several generations, it is wrong only if none accepts it.
         tried: list[_Attempt] = []

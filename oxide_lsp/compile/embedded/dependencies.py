@@ -105,9 +105,12 @@ async def build(toolchain: Toolchain, wanted: Plan, timeout: float) -> Library:
         places = dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(folder / "target"))
         command = [str(toolchain.cargo), *arguments, "--offline", f"--manifest-path={package / 'Cargo.toml'}"]
         done = await process.run(command, timeout=timeout, cwd=wanted.workspace, env=OFFLINE | flags | places)
+        printed = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
         if done.status != 0:
-            raise ToolError(done.last_words)
-        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+            said = (one["message"] for one in printed if one.get("reason") == "compiler-message")
+            fetch = f"{done.last_words}. Run `cargo fetch` in the project"
+            raise ToolError(next((one["message"] for one in said if one["level"] == "error"), fetch))
+        return printed
 
     # Naming the target keeps our flags away from the procedural macros.
     arguments = ("build", "--release", f"--target={toolchain.host}", "--message-format=json")

@@ -71,7 +71,7 @@ class Linker:
         found = await built(wanted)
         if isinstance(found, str) and wanted:  # one that does not build must not take the others with it
             alone = {name: await built({name}) for name in sorted(wanted)}
-            unavailable = {name: f"{why}. Run `cargo fetch`" for name, why in alone.items() if isinstance(why, str)}
+            unavailable = {name: why for name, why in alone.items() if isinstance(why, str)}
             found = await built(wanted - unavailable.keys())
         return found if isinstance(found, str) else replace(found, unavailable=unavailable)
 

@@ -21,7 +21,7 @@ from oxide_analyzers.text import Source
 API = frozenset({"core", "cuda_device", "cuda_macros"})
 """The crates that every device view has. The resolver calls `std` and `alloc` `core`."""
 
-_UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "macro_invocation", "impl_item")
+_UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "impl_item")
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\br(#*)".*?"\1|\'(?:\\.|[^\'\\])\'|"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _PATH = re.compile(r"(?<![\w'])((?<!\.)\.\s*)?([^\W\d]\w*(?:\s*::\s*[^\W\d]\w*)*)(\s*(?:\(|::\s*<))?")
 _METHOD = re.compile(rb"\b(?:fn|const)\s+(?!fn\b)([\w\x80-\xff]+)")
@@ -58,7 +58,7 @@ def with_dependencies(crate: Crate) -> list[Crate]:
     return found
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class World:
     """What the views of one crate are cut from."""
 
@@ -69,9 +69,32 @@ class World:
     banned: set[object] = field(default_factory=set)
     """Items and imports to leave out even if they seem to be needed."""
 
-    @property
+    @cached_property
     def imports(self) -> list[tuple[Scope, Source, Import]]:
         return [entry for crate in self.crates for entry in crate.imports]
+
+    @cached_property
+    def renamed(self) -> dict[str, Path]:
+        return {entry.name: entry.path for _, _, entry in self.imports if entry.path[-1:] != (entry.name,)}
+
+    @cached_property
+    def free_items(self) -> list[Item]:
+        return [item for crate in self.crates for item in crate.items if item.owner is None and item.inner is None]
+
+    @cached_property
+    def unnamed(self) -> dict[Crate, list[Item]]:
+        """The items that may be needed though no path names them."""
+        return {crate: [item for item in crate.items if item.owner or self._is_unnamed(item)] for crate in self.crates}
+
+    def _is_unnamed(self, item: Item) -> bool:
+        if item.kind != "macro_invocation":
+            return item.kind in _UNNAMED
+        if item.node.has_error or included_path(item.declaration):
+            return not item.node.has_error
+        path = nodes.path_of(nodes.field(invocation(item.declaration), "macro"))
+        macro = self.resolver.resolve(item.scope, path, Space.MACRO)
+        is_expanded = item in item.scope.crate.expansions
+        return isinstance(macro, Item) and not is_expanded and b"#[kernel" not in macro.text + item.text
 
 
 class Needs:
@@ -79,13 +102,8 @@ class Needs:
         self.items: set[Item] = set()
         self.words: set[str] = set()
         self._world, self._resolver, self._banned, self._imports = world, world.resolver, world.banned, world.imports
-        self._renamed = {entry.name: entry.path for _, _, entry in self._imports if entry.path[-1:] != (entry.name,)}
-        self._members: dict[Item | None, list[Item]] = {}
-        for item in (item for crate in world.crates for item in crate.items):
-            self._members.setdefault(item.owner, []).append(item)
         self._add(roots)
-        unnamed = {crate: [i for i in crate.items if i.owner or i.kind in _UNNAMED] for crate in world.crates}
-        while fresh := [item for crate in self._reached() for item in unnamed[crate] if self._is_implied(item)]:
+        while fresh := [item for crate in self._reached() for item in world.unnamed[crate] if self._is_implied(item)]:
             self._add(fresh)
 
     def _reached(self) -> list[Crate]:
@@ -142,8 +160,8 @@ class Needs:
 
     def _follow_renames(self, words: frozenset[str]) -> None:
         """`use a::b as c` needs the import of `b` too, wherever that is."""
-        for word in words & self._renamed.keys():
-            self.words.update(self._renamed[word])
+        for word in words & self._world.renamed.keys():
+            self.words.update(self._world.renamed[word])
 
     def _text(self, item: Item) -> bytes:
         """All of an item, but only the head of an inherent `impl`, whose members are kept one by one."""
@@ -158,8 +176,9 @@ class Needs:
         items = [target for target in targets if isinstance(target, Item)]
         # Several items under `cfg`, or a name that an import in the body or a macro's caller supplies.
         is_lost = not any(isinstance(target, Item | tuple | Scope) for target in targets[: len(Space)])
+        is_lost &= path != (user.name,)
         if is_lost and (any(targets[: len(Space)]) or "use" in found.words or user.kind == "macro_definition"):
-            items += [item for item in self._members.get(None, ()) if item.name in path and item.inner is None]
+            items += [item for item in self._world.free_items if item.name in path]
         is_local = len(path) == 1 and path[0] in found.locals
         return [item for item in items if not (is_local and item.kind == "function_item")]
 
@@ -178,16 +197,8 @@ class Needs:
         if item.kind == "enum_item":  # its variants may be imported
             return any(item.name in entry.path for _, _, entry in self._imports if entry.name != item.name)
         if item.kind == "macro_invocation":
-            return self._may_define(item)
+            return True
         return item.kind == "impl_item" and not item.node.has_error and self._applies(item)
-
-    def _may_define(self, call: Item) -> bool:
-        if call.node.has_error or included_path(call.declaration):
-            return not call.node.has_error
-        path = nodes.path_of(nodes.field(invocation(call.declaration), "macro"))
-        macro = self._resolver.resolve(call.scope, path, Space.MACRO)
-        is_expanded = call in call.scope.crate.expansions
-        return isinstance(macro, Item) and not is_expanded and b"#[kernel" not in macro.text + call.text
 
     def _applies(self, impl: Item) -> bool:
         """An `impl` matters unless its trait or its type is the host's."""
