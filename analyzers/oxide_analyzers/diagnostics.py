@@ -36,6 +36,15 @@ class Thread:
         thread, block = (ids[: 3 if ids[2] else 2] if any(ids[1:]) else ids[0] for ids in (self.thread, self.block))
         return f"thread {thread} of block {block}"
 
+    def within(self, grid: Dim3, block: Dim3) -> str:
+        return f"thread {position(self.thread, block)} of block {position(self.block, grid)}"
+
+
+def position(ids: Dim3, extents: Dim3) -> str:
+    """With as many coordinates as its launch has dimensions."""
+    rank = max((axis + 1 for axis in range(3) if extents[axis] > 1), default=1)
+    return str(ids[0]) if rank == 1 else str(ids[:rank])
+
 
 @dataclass(frozen=True, slots=True)
 class Witness:

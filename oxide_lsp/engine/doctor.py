@@ -30,6 +30,7 @@ _FEATURES = {
     "Diagnostics and quick fixes": (),
     "Compiler errors and PTX": ("rustc",),
     "Registers and occupancy": ("rustc", "ptxas"),
+    "Proofs": ("rustc",),
     "Run on the CPU": ("rustc",),
     "Run on the GPU": ("rustc", "driver", "GPU"),
     "Sanitize": ("rustc", "ptxas", "GPU", "compute-sanitizer"),

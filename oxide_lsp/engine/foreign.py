@@ -78,7 +78,7 @@ async def prove(
         trusts_externals,
     )
     verdicts = await prover.decide(entry.ptx, name, None, setting, PROPERTIES, seconds)
-    return Proof(
+    return proofs.of(
         entry,
         proofs.assuming(
             verdicts, [*proofs.geometry(setting), *(f"`{one}`" for one in assumed), *[_TRUSTED] * trusts_externals]

@@ -9,6 +9,7 @@ from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Trace
 from oxide_analyzers.prover.task import FREE, Extents, Setting
+from oxide_lsp.run import sizing
 
 _FORMS = {
     Op.PRODUCT: "({} * {})",
@@ -54,7 +55,10 @@ def general(trace: Trace, ptx: str, inputs: Collection[str], block: Dim3, grid: 
     spell, contract = _Speller(inputs), trace.contract
     x, y, z = (None if f"%ctaid.{axis}" in ptx or extent != 1 else 1 for axis, extent in zip("xyz", grid, strict=True))
     shared = scenario.launch.config.shared.value if scenario.launch else contract.shared and contract.shared[0]
-    return Setting((x, y, z), block, shared, tuple(spell(clause.holds) for clause in contract.requires))
+    required = tuple(spell(clause.holds) for clause in contract.requires)
+    return Setting(
+        (x, y, z), block, shared, required, shared_lengths=tuple(sorted(sizing.shared_lengths(trace).items()))
+    )
 
 
 def launched(base: Setting, inputs: Collection[str], scenario: Scenario) -> Setting:

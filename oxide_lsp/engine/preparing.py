@@ -112,7 +112,7 @@ class Preparer:
         against = objections.against(self._snapshot.analysis, self._kernel, prepared, generics, levels)
         assumed = [f"the instance is `{entry.signature.entry}`, of: {_names(entries)}"] * (len(entries) > 1)
         about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
-        return replace(prepared, description=about)
+        return replace(prepared, description=replace(about, shared_lengths=sizing.shared_lengths(self._trace)))
 
     def launches(self, entry: Entry) -> list[Launch]:
         every = self._snapshot.analysis.launches.get(self._kernel.key, [])

@@ -50,6 +50,13 @@ class Proof:
         return [origin[0] for number in numbers if (origin := self.entry.origins[number])]
 
 
+def of(entry: Entry, verdicts: dict[str, Verdict], is_launched: bool) -> Proof:
+    """A proof about races counts the barriers that each thread has passed, so it stands only if they all agree."""
+    if verdicts["races"].status is Status.PROVED and verdicts["barriers"].status is not Status.PROVED:
+        verdicts = verdicts | {"races": Verdict(Status.UNKNOWN, "it has none only if all threads reach its barriers")}
+    return Proof(entry, verdicts, is_launched)
+
+
 def worst(verdicts: Sequence[Verdict]) -> Verdict:
     """Of one property under several launches."""
     found = min(verdicts, key=lambda one: _ORDER.index(one.status))

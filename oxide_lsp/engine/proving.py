@@ -69,7 +69,7 @@ class _Proving:
         found = [await self._under(scenario) for scenario in known or [scenarios.implied(trace.contract)]]
         verdicts = {name: proofs.worst([one[name] for one in found]) for name in PROPERTIES}
         is_launched = is_chosen or (bool(known) and all(None not in scenario.block for scenario in known))
-        return Proof(self.entry, verdicts, is_launched)
+        return proofs.of(self.entry, verdicts, is_launched)
 
     async def _decide(
         self, setting: Setting, names: Sequence[str], share: float = 1, searches: bool = True

@@ -14,7 +14,16 @@ from oxide_lsp.run.prepared import Prepared
 
 def emulate(prepared: Prepared, steps: float = math.inf) -> emulator.Result:
     about, module, arguments = prepared.description, packing.module_of(prepared.ptx), packing.arguments(prepared)
-    return emulator.run(module, about.signature.entry, about.grid, about.block, about.shared_bytes, arguments, steps)
+    return emulator.run(
+        module,
+        about.signature.entry,
+        about.grid,
+        about.block,
+        about.shared_bytes,
+        arguments,
+        steps,
+        lengths=about.shared_lengths,
+    )
 
 
 def launch(prepared: Prepared) -> Outcome:

@@ -27,10 +27,11 @@ def reduced(about: Description, outcome: Outcome, name: str) -> dict[str, Any]:
                 cells = function.reduceat(cells, np.arange(0, grid.shape[axis], steps[axis]), axis)
         return cells
 
-    low, high = (gathered(function, grid).astype(float) for function in (np.fmin, np.fmax))
-    marks = gathered(np.logical_or, grid != grid) * NAN
-    if (unwritten := outcome.unwritten.get(name)) is not None:
+    marks, written = gathered(np.logical_or, grid != grid) * NAN, grid
+    if (unwritten := outcome.unwritten.get(name)) is not None and unwritten.any():
         marks |= gathered(np.logical_or, unwritten.reshape(grid.shape)) * UNWRITTEN
+        written = np.where(unwritten.reshape(grid.shape), np.nan, grid)
+    low, high = (gathered(function, written).astype(float) for function in (np.fmin, np.fmax))
     lows, highs = (np.where(np.isfinite(ends), ends, None).ravel().tolist() for ends in (low, high))  # type: ignore[call-overload,unused-ignore]
     return {
         "shape": list(low.shape),

@@ -45,6 +45,7 @@ class Description:
     """What was chosen for the user, in words."""
     is_cooperative: bool = False
     objections: tuple[Objection, ...] = ()
+    shared_lengths: dict[str, int] | None = None
 
     @property
     def parts(self) -> list[Part]:

@@ -1,6 +1,7 @@
 """The geometries and sizes that a kernel may be meant for, likeliest first, around whatever the user has given."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -68,6 +69,15 @@ def widths(trace: Trace, sizes: Sizes) -> dict[str, int]:
     strides = {buffer.name: buffer.width for buffer in trace.buffers if buffer.width is not None}
     strides = {one.access.pointer.buffer.name: one.stride for one in _layouts(trace)} | strides
     return {name: width for name, stride in strides.items() if (width := sizes.value(stride))}
+
+
+def shared_lengths(trace: Trace) -> dict[str, int]:
+    """Of the shared arrays that have a name to themselves."""
+    arrays = {one.pointer.buffer for one in trace.accesses if one.pointer.buffer.memory is Memory.SHARED}
+    names = Counter(one.name for one in arrays)
+    return {
+        one.name: int(one.length.value) for one in arrays if names[one.name] == 1 and one.length and one.length.value
+    }
 
 
 def _layouts(trace: Trace) -> Iterator[layouts.Layout]:

@@ -75,7 +75,6 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
     for kernel in snapshot.kernels_in(path):
         span, target = kernel.name_span, {"kernel": snapshot.label(kernel)}
         titles: list[tuple[str | None, str]] = [*_ALWAYS]
-        titles += [(proofs.title(found[0]), names.PROVE)] if (found := snapshot.proofs.get(kernel.key)) else []
         titles += [("SASS", names.SHOW_SASS)] * insight.has_sass()
         titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), names.SHOW_LAUNCHES))
         yield from ((span, title, name, target) for title, name in titles if title)
@@ -83,6 +82,8 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
             (span, f"Run {name}", names.RUN, {"kernel": name}) for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
         )
         yield from ((span, f"Run “{run.name}”", names.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
+        if found := snapshot.proofs.get(kernel.key):  # it comes late, so it must not move the others
+            yield span, proofs.title(found[0]), names.PROVE, target
         if summary := insight.summary(snapshot, kernel):  # it is long, so it gets a line of its own
             yield insight.heading(kernel), summary, names.SHOW_PTX, target
     if main := programs.main_in(snapshot, path):

@@ -84,6 +84,7 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
 
         window.line(".rs", "index_1d").click()
         page.keyboard.press("Control+Shift+K")
+        page.keyboard.press("Home")
         page.keyboard.insert_text('"text"')
         window.command("View: Toggle Problems")
         problems = page.locator(".markers-panel .monaco-list-row", has_text="E0308")

@@ -56,9 +56,9 @@ def test_text_is_printed_and_a_written_zero_is_written(prepared):
 def test_each_fault_has_its_line_and_threads(prepared):
     for name, code, message in [
         ("overrun", "bounds-exceeded", "thread 255 of block 3 writes `out[1024]`, which has 1024 elements"),
-        ("unsynchronised", "race-observed", "thread 0 of block 0 reads byte 132 of `TILE` and thread 33 of block 0"),
+        ("unsynchronised", "race-observed", "thread 0 of block 0 reads `TILE[33]` and thread 33 of block 0"),
         ("contended", "race-observed", "thread 0 of block 1"),
-        ("unwritten", "race-unwritten-shared", "thread 0 of block 0 reads byte 252 of `TILE`, which no thread has"),
+        ("unwritten", "race-unwritten-shared", "thread 0 of block 0 reads `TILE[63]`, which no thread has"),
         ("parted", "sync-divergent-barrier", "thread 0 of block 0 waits at this barrier, and thread 16 of block 0"),
         ("masked", "sync-divergent-warp", "thread 16 of block 0 takes part in this, but the mask leaves its lane out"),
         ("wild", "bounds-invalid-address", "thread 0 of block 0 writes at 0x1000, which is in none of its buffers"),

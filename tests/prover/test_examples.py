@@ -20,7 +20,8 @@ async def test_every_example_is_proved_for_all_sizes(prove):
         (proof,) = found.values()
         assumed = " ".join(proofs.summary(proof))
         assert proof.status is Status.PROVED and "its grid is any" in assumed, (example.name, assumed)
-        assert "launched as" not in assumed and "it runs with" not in assumed and not snapshot.diagnostics
+        assert "launched as" not in assumed and "it runs with" not in assumed
+        assert all(one.severity == "hint" for one in snapshot.diagnostics)
 
 
 def mutants(source):

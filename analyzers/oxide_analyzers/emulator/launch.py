@@ -74,10 +74,12 @@ def run(
     arguments: Sequence[Argument],
     steps: float = math.inf,
     only: Sequence[int] | None = None,
+    lengths: Mapping[str, int] | None = None,
 ) -> Result:
     """There is an argument for each of the entry's parameters. It gives up after `steps` jumps and waits.
 
-    `only` picks some blocks by their numbers, and leaves the others out.
+    `only` picks some blocks by their numbers, and leaves the others out. With the `lengths` of shared arrays,
+    reports name their elements and not their bytes.
     """
     if math.prod(grid) * math.prod(block) > MAX_THREADS:
         raise RefusedError(f"the emulator runs at most {MAX_THREADS} threads")
@@ -86,7 +88,7 @@ def run(
         while True:
             with contextlib.suppress(LateWriteError):
                 return _Launch(module, module.functions[entry], grid, block, watched, steps).run(
-                    shared_bytes, arguments, only
+                    shared_bytes, arguments, only, lengths or {}
                 )
 
 
@@ -100,7 +102,9 @@ class _Launch:
         self._setting = Setting(module, self._memory, clocks, reports, [], steps)
         self._workspace = self._memory.allocate("the grid's barrier", "global", 16)
 
-    def run(self, shared_bytes: int, arguments: Sequence[Argument], only: Sequence[int] | None) -> Result:
+    def run(
+        self, shared_bytes: int, arguments: Sequence[Argument], only: Sequence[int] | None, lengths: Mapping[str, int]
+    ) -> Result:
         values = [Bytes(bytes(8), ((0, one),)) if isinstance(one, Buffer) else one for one in arguments]
         buffers = {b.name: self._filled(b.name, b.data, b.element) for one in values for _, b in one.pointers}
         given = (one.with_addresses({name: region.address for name, region in buffers.items()}) for one in values)
@@ -121,10 +125,7 @@ class _Launch:
                 blocks = min(size, total - first) if only is None else 1
                 self._memory.start_batch(first, blocks)
                 dynamic = self._memory.allocate("dynamic shared memory", "shared", shared_bytes)
-                own = {
-                    v.name: self._memory.allocate(_rust_name(v), "shared", v.size) if v.count else dynamic
-                    for v in shared
-                }
+                own = {v.name: self._shared(v, lengths) if v.count else dynamic for v in shared}
                 Batch(self._setting, first, blocks, fixed | own, self._specials(first, blocks, shared_bytes)).run(
                     self._entry, parameters
                 )
@@ -139,6 +140,10 @@ class _Launch:
             is_complete,
             {name: region.reach for name, region in buffers.items()},
         )
+
+    def _shared(self, variable: Variable, lengths: Mapping[str, int]) -> Region:
+        count = lengths.get(name := _rust_name(variable))
+        return self._memory.allocate(name, "shared", variable.size, variable.size // count if count else 0)
 
     def _filled(self, name: str, data: bytes | Array, element: int = 0) -> Region:
         held = np.frombuffer(data, np.uint8)

@@ -35,7 +35,7 @@ class Reports:
     """The first of each kind on each line. Threads are numbered through the whole grid."""
 
     def __init__(self, grid: Dim3, block: Dim3) -> None:
-        self._shape = (*reversed(grid), *reversed(block))
+        self._grid, self._block, self._shape = grid, block, (*reversed(grid), *reversed(block))
         self.found: dict[tuple[str, tuple[int, ...]], Report] = {}
 
     def add(
@@ -52,7 +52,7 @@ class Reports:
             ids = [[int(i) for i in reversed(np.unravel_index(number, self._shape))] for number in numbers]
             threads = tuple(Thread((bx, by, bz), (x, y, z)) for x, y, z, bx, by, bz in ids)
             for index, thread in enumerate(threads):
-                template = template.replace(f"{{{index}}}", str(thread))
+                template = template.replace(f"{{{index}}}", thread.within(self._grid, self._block))
             self.found[code, lines] = Report(code, template, lines, threads, is_error)
         if is_last:
             raise StoppedError

@@ -58,8 +58,12 @@ class Decider:
         return Execution(world, self._checkpoint, unrolled)
 
     @cached_property
-    def _summary(self) -> Execution:
-        return self._executed(None)
+    def _summary(self) -> Execution | Exception:
+        """What stops it for one property would stop it for the next."""
+        try:
+            return self._executed(None)
+        except (UnmodelledError, _TimeUpError) as error:
+            return error
 
     @cached_property
     def _cut(self) -> Execution:
@@ -77,6 +81,8 @@ class Decider:
 
     def _decide(self, name: str, searches: bool) -> Verdict:
         execution, doubts, remarks = self._summary, list[Case](), set[str]()
+        if isinstance(execution, Exception):
+            raise execution
         if solver.is_impossible(execution.world.facts, self._milliseconds):
             return Verdict(Status.UNKNOWN, "its preconditions contradict each other")
         for question, case in self._doubts(execution, name, remarks):

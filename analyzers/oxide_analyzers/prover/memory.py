@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oxide_analyzers.prover import solver, terms, words
-from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Access, Region, Split, State
+from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Access, Atomicity, Region, Split, State
 from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import TRUE, Term, Trait
 from oxide_analyzers.prover.words import Words
@@ -22,7 +22,7 @@ class Use:
     address: Term
     kind: str
     space: str | None
-    is_atomic: bool = False
+    atomicity: Atomicity = Atomicity.NONE
     is_volatile: bool = False
 
 
@@ -110,7 +110,7 @@ class Memory:
         if region and region.space != "shared" and region not in self._written and None not in self._written:
             return terms.applied(name, (offset,), whole, traits=Trait.DATA)
         moment = [*self._world.block_ids, *self.counters, state.values[EPOCH], state.values[WARP_EPOCH]]
-        when = terms.in_order(self.leaves) if use.is_atomic or use.is_volatile else moment
+        when = terms.in_order(self.leaves) if use.atomicity or use.is_volatile else moment
         return terms.applied(f"{name} #{next(self._sites)}", (offset, *when), whole, traits=Trait.DATA)
 
     def store(self, state: State, use: Use, value: Term | None) -> None:
@@ -141,4 +141,4 @@ class Memory:
     ) -> None:
         guard, size = terms.both(state.guard, state.known, condition), words.bits_of(use.kind) // 8
         epochs = (state.values[EPOCH], state.values[WARP_EPOCH])
-        self.events.append(Access(use.line, region, offset, size, writes, use.is_atomic, value, guard, *epochs))
+        self.events.append(Access(use.line, region, offset, size, writes, use.atomicity, value, guard, *epochs))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from oxide_analyzers.prover import terms
 from oxide_analyzers.prover.execution import Execution
-from oxide_analyzers.prover.state import Access, Region
+from oxide_analyzers.prover.state import Access, Atomicity, Region
 from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import FALSE, TRUE, Term
 from oxide_analyzers.ptx.architecture import WARP
@@ -57,7 +57,7 @@ def races(execution: Execution, checkpoint: Callable[[], None]) -> Iterator[Ques
     world, regions = execution.world, defaultdict[Region | None, dict[object, Access]](dict)
     for one in execution.accesses:
         regions[one.region].setdefault(
-            (one.offset, one.guard, one.epoch, one.warp_epoch, one.size, one.writes, one.is_atomic, one.value), one
+            (one.offset, one.guard, one.epoch, one.warp_epoch, one.size, one.writes, one.atomicity, one.value), one
         )
     variables = _variables(execution)
     near, far = Pair(execution, world.block_ids, variables), Pair(execution, [], variables)
@@ -82,7 +82,7 @@ def races(execution: Execution, checkpoint: Callable[[], None]) -> Iterator[Ques
 
 def _collision(write: Access, second: Access, pair: Pair, warp: Term | None) -> Case | None:
     other, is_timed = pair.other, TRUE
-    if write.is_atomic and second.is_atomic:
+    if min(write.atomicity, second.atomicity) >= (Atomicity.GRID if warp is None else Atomicity.BLOCK):
         return None
     if warp is not None:
         if (is_timed := terms.equal(write.epoch, other(second.epoch))) is FALSE:

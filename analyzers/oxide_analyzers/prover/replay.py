@@ -109,6 +109,7 @@ class Search:
                     _arguments(world, numbers, buffers),
                     _STEPS,
                     blocks,
+                    dict(world.setting.shared_lengths),
                 )
             except emulator.RefusedError:
                 return None

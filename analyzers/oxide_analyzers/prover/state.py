@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import reduce
 
 from oxide_analyzers.prover import terms
@@ -10,6 +11,14 @@ from oxide_analyzers.prover.terms import FALSE, TRUE, Term
 
 EPOCH, WARP_EPOCH = "barriers passed", "warp barriers passed"
 _MAX_TABLE_INPUTS = 10
+
+
+class Atomicity(IntEnum):
+    """With which other threads an access is atomic."""
+
+    NONE = 0
+    BLOCK = 1
+    GRID = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +37,7 @@ class Access:
     offset: Term
     size: int
     writes: bool
-    is_atomic: bool
+    atomicity: Atomicity
     value: Term | None
     guard: Term
     epoch: Term

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from oxide_analyzers.emulator.frames import literal
 from oxide_analyzers.prover import terms, words
 from oxide_analyzers.prover.memory import Memory, Use
-from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Split, State
+from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Atomicity, Split, State
 from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import TRUE, Term, Trait
 from oxide_analyzers.prover.words import Words
@@ -20,9 +20,8 @@ _ADDRESS = re.compile(r"\[([^\]+-]+)(?:\+?(-?\w+))?\]")
 _SPACES = ("global", "shared", "local", "const", "param")
 _ORDERED = {"relaxed", "acquire", "release", "acq_rel"}
 # These only set registers, so any result covers them. The first kind depends on its operands alone.
-_FUNCTIONS = set(
-    "set slct mul24 mad24 szext bmsk fns isspacep tex tld4 txq suq cvt min max add sub mad fma abs neg".split()
-)
+_FUNCTIONS = set("set slct prmt lop3 shf sad dp2a dp4a mul24 mad24 szext bmsk fns isspacep tex tld4 txq suq".split())
+_FUNCTIONS |= set("cvt min max add sub mad fma abs neg".split())
 _OPAQUE = set("addc subc madc shfl vote match redux activemask elect mma movmatrix createpolicy".split())
 _IDLE = set("fence membar nanosleep pmevent prefetch prefetchu brkpt setmaxnreg griddepcontrol".split())
 
@@ -101,8 +100,16 @@ class Stepper:
             raise UnmodelledError(f"`{one.name}` is not modelled", one.line)
         address = self.read(frame, state, match[1], "u64") + int(match[2] or "0", 0)
         is_atomic = one.opcode in ("atom", "red", "mbarrier") or not _ORDERED.isdisjoint(form.words)
+        scope = Atomicity.BLOCK if {"cta", "cluster"} & set(form.words) else Atomicity.GRID
         space = next((space for space in spaces if space in _SPACES), None)
-        return Use(one.line, address, form.kind if form.types else "u8", space, is_atomic, "volatile" in form.words)
+        return Use(
+            one.line,
+            address,
+            form.kind if form.types else "u8",
+            space,
+            scope if is_atomic else Atomicity.NONE,
+            "volatile" in form.words,
+        )
 
     def _access(self, frame: Frame, state: State, one: Instruction, form: Form) -> bool:
         place, listed = one.operands[:2] if one.opcode == "st" else one.operands[1::-1]

@@ -46,6 +46,8 @@ class Setting:
     """Such as `n % 16 == 0 && x.len() >= n`."""
     trusts_externals: bool = False
     """A function whose code is not here is taken to give any result, and to do nothing else."""
+    shared_lengths: tuple[tuple[str, int], ...] = ()
+    """Of shared arrays, by name, so that a witness can name an element."""
 
 
 class Status(StrEnum):

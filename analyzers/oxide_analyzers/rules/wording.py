@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oxide_analyzers.diagnostics import Dim3, Thread
+from oxide_analyzers.diagnostics import Thread, position
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.lanes import Trial
 from oxide_analyzers.flow.scenarios import Scenario
@@ -25,21 +25,16 @@ def place(path: str, line: int) -> str:
     return f"{path.rpartition('/')[2]}:{line + 1}"
 
 
-def _position(position: Dim3, extents: Dim3) -> str:
-    rank = max((axis + 1 for axis in range(3) if extents[axis] > 1), default=1)
-    return str(position[0]) if rank == 1 else str(position[:rank])
-
-
 def thread(trial: Trial, one: Thread) -> str:
-    name = f"thread {_position(one.thread, trial.block)}"
-    return name if trial.grid == (1, 1, 1) else f"{name} of block {_position(one.block, trial.grid)}"
+    name = f"thread {position(one.thread, trial.block)}"
+    return name if trial.grid == (1, 1, 1) else f"{name} of block {position(one.block, trial.grid)}"
 
 
 def two_threads(trial: Trial, a: Thread, b: Thread) -> str:
     if a.block != b.block:
         return f"{thread(trial, a)} and {thread(trial, b)}"
-    both = f"threads {_position(a.thread, trial.block)} and {_position(b.thread, trial.block)}"
-    return both if trial.grid == (1, 1, 1) else f"{both} of block {_position(a.block, trial.grid)}"
+    both = f"threads {position(a.thread, trial.block)} and {position(b.thread, trial.block)}"
+    return both if trial.grid == (1, 1, 1) else f"{both} of block {position(a.block, trial.grid)}"
 
 
 def symbol(term: Term) -> str:

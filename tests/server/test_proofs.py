@@ -1,0 +1,43 @@
+from lsprotocol import types
+
+from tests.conftest import EXAMPLES
+from tests.server.conftest import eventually
+
+TRANSPOSE = (EXAMPLES / "transpose.rs").read_text()
+
+
+async def verdict(document):
+    titles = (lens.command.title for lens in await document.lenses() if lens.command.command == "oxide.prove")
+    return next(titles, None)
+
+
+async def test_from_a_proof_to_a_race_and_its_replay(start):
+    editor = await start()
+    document = editor.open(TRANSPOSE)
+    assert await eventually(lambda: verdict(document)) == "✓ proved"
+    assert "its buffers do not overlap" in await document.hover("transpose(rows")
+
+    document.replace("thread::sync_threads();", "")
+    assert await verdict(document) != "✓ proved"
+    found = await document.diagnostics("race-conflict", "race-conflict")
+    write, read = sorted(found, key=lambda one: one.range.start.line)
+    lines = [document.range(text).start.line for text in ("HELD[y * PITCH", "HELD[x * PITCH")]
+    assert [one.range.start.line for one in (write, read)] == lines and "`HELD[" in write.message
+    assert write.severity == types.DiagnosticSeverity.Error and await verdict(document) == "✗ violated: a race"
+
+    asked = types.CodeActionParams(document.id, write.range, types.CodeActionContext([]))
+    run, *debug = (action.command for action in await editor.client.text_document_code_action_async(asked))
+    assert run.title == "Run this case" and [one.command for one in debug] == ["oxide.debug"] * 2
+    result = await document.execute(run.command, **run.arguments[0] | {"on": "cpu"})
+    assert "race-observed" in [one["code"] for one in result["findings"]]
+
+    document.replace("let at =", "thread::sync_threads(); let at =")
+    await document.diagnostics()
+
+
+async def test_with_idle_proving_off_the_command_still_proves(start):
+    document = (await start({"trusted": True, "settings": {"prove": {"enable": False}}})).open(TRANSPOSE)
+    await document.settled("transpose(rows")
+    assert await verdict(document) is None
+    result = await document.execute("oxide.prove")
+    assert [one["verdict"] for one in result["kernels"]] == ["proved"]
