@@ -49,6 +49,7 @@ local ACTIONS = {
   run = on_kernel('oxide.run', 'run'),
   debug = on_kernel('oxide.debug', 'run'),
   sanitize = on_kernel('oxide.sanitize', 'run'),
+  prove = on_kernel('oxide.prove', 'run'),
   save = on_kernel('oxide.saveRun', 'name'),
   ptx = on_kernel('oxide.showPtx', 'arch'),
   sass = on_kernel('oxide.showSass', 'arch'),

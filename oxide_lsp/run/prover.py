@@ -52,8 +52,6 @@ def _decide(
         return {name: decider.decide(name, seconds, searches) for name in names}
     except ConditionError as error:
         raise ToolError(str(error)) from None
-    except (MemoryError, RecursionError):
-        return dict.fromkeys(names, Verdict(Status.UNKNOWN, "it is too large for the prover"))
 
 
 class Prover:

@@ -12,6 +12,9 @@ from oxide_lsp.workspace.files import Files
 
 async def overview(ls: Session, params: Any) -> dict[str, Any]:
     """Of the projects that have an open file. The status is that of the one with `uri`, or else of any."""
+    path = ls.positions.path(getattr(params, "uri", None) or "") or ""
+    if path in ls.engine.documents:
+        await ls.engine.snapshot(path)
     snapshots, kernels = ls.engine.snapshots, {}
     for snapshot in snapshots:
         for kernel in snapshot.analysis.kernels:
@@ -23,7 +26,7 @@ async def overview(ls: Session, params: Any) -> dict[str, Any]:
                 "summary": insight.summary(snapshot, kernel),
                 "runs": [run.name for run in snapshot.runs_of(kernel)],
             }
-    own = ls.engine.latest(ls.positions.path(getattr(params, "uri", None) or "") or "") or next(iter(snapshots), None)
+    own = ls.engine.latest(path) or next(iter(snapshots), None)
     entries = [entry for kernel in own.analysis.kernels for entry in own.entries(kernel)] if own else []
     gpu = await ls.engine.tools.gpu() if own else None
     status = own and {

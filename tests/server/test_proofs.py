@@ -2,6 +2,7 @@ from lsprotocol import types
 
 from tests.conftest import EXAMPLES
 from tests.server.conftest import eventually
+from tests.server.test_running import actions_on, click
 
 TRANSPOSE = (EXAMPLES / "transpose.rs").read_text()
 
@@ -25,10 +26,9 @@ async def test_from_a_proof_to_a_race_and_its_replay(start):
     assert [one.range.start.line for one in (write, read)] == lines and "`HELD[" in write.message
     assert write.severity == types.DiagnosticSeverity.Error and await verdict(document) == "✗ violated: a race"
 
-    asked = types.CodeActionParams(document.id, write.range, types.CodeActionContext([]))
-    run, *debug = (action.command for action in await editor.client.text_document_code_action_async(asked))
-    assert run.title == "Run this case" and [one.command for one in debug] == ["oxide.debug"] * 2
-    result = await document.execute(run.command, **run.arguments[0] | {"on": "cpu"})
+    offered = await actions_on(document, write.range)
+    assert sum(title.startswith("Debug this thread") for title in offered) == 2
+    result = await click(document, offered["Run this case on the CPU"])
     assert "race-observed" in [one["code"] for one in result["findings"]]
 
     document.replace("let at =", "thread::sync_threads(); let at =")

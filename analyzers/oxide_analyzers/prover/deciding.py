@@ -78,6 +78,8 @@ class Decider:
             return Verdict(Status.UNKNOWN, error.args[0], error.args[1:])
         except _TimeUpError:
             return Verdict(Status.UNKNOWN, f"it was not decided in {seconds:.3g} s")
+        except (MemoryError, RecursionError):
+            return Verdict(Status.UNKNOWN, "it is too large for the prover")
 
     def _decide(self, name: str, searches: bool) -> Verdict:
         execution, doubts, remarks = self._summary, list[Case](), set[str]()
@@ -87,10 +89,7 @@ class Decider:
             return Verdict(Status.UNKNOWN, "its preconditions contradict each other")
         for question, case in self._doubts(execution, name, remarks):
             doubts.append(case)
-            found = (
-                Search(execution, name, self._milliseconds // 3).counterexample(question, case) if searches else None
-            )
-            if found:
+            if searches and (found := self._search(execution, name).counterexample(question, case)):
                 return Verdict(Status.VIOLATED, counterexample=found)
             if not searches or len(doubts) >= _MOST_SEARCHES:
                 break
@@ -101,9 +100,12 @@ class Decider:
         )
         if searches and (has_loops or name == "barriers"):
             for (question, case), _ in zip(self._doubts(self._cut, name, set()), range(_MOST_SEARCHES), strict=False):
-                if found := Search(self._cut, name, self._milliseconds // 3).counterexample(question, case):
+                if found := self._search(self._cut, name).counterexample(question, case):
                     return Verdict(Status.VIOLATED, counterexample=found)
         return Verdict(Status.UNKNOWN, f"{_DOUBTS[name]} could be neither ruled out nor shown", doubts[0].lines)
+
+    def _search(self, execution: Execution, name: str) -> Search:
+        return Search(execution, name, self._milliseconds // 3, self._checkpoint)
 
     def _doubts(self, execution: Execution, name: str, remarks: set[str]) -> Iterator[tuple[Question, Case]]:
         for question in _QUESTIONS[name](execution, self._checkpoint):

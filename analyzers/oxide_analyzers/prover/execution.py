@@ -1,7 +1,7 @@
 """Run a kernel once on terms, for one arbitrary thread. Paths are joined where they meet."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -27,7 +27,7 @@ class Execution:
         """With `unrolled`, loops stop after that many turns: what is found can happen, and more may."""
         self.world, self.words, self._checkpoint, self._unrolled = world, Words(), checkpoint, unrolled
         self._shapes: dict[str, Shape] = {}
-        self._frames = itertools.count()
+        self._frames, self._endless = itertools.count(), set[Hashable]()
         self._depth = self.steps = 0
         written: frozenset[Region | None] = frozenset()
         while True:
@@ -91,6 +91,8 @@ class Execution:
                         self.memory,
                         self.words,
                         lambda: self.steps,
+                        (frame.function.name, item.head),
+                        self._endless,
                     )
                     for target, after in loops.run(body, state, self._unrolled):
                         pending.setdefault(target, []).append(after)

@@ -32,6 +32,9 @@ class Body:
     words: Words
     steps: Callable[[], int]
     """The instructions that have been run so far."""
+    name: Hashable
+    endless: set[Hashable]
+    """The loops that could not be unrolled. An inner loop is met many times, and is not tried again."""
 
 
 def run(body: Body, state: State, unrolled: int | None) -> Exits:
@@ -40,11 +43,12 @@ def run(body: Body, state: State, unrolled: int | None) -> Exits:
         return _unroll(body, state, unrolled, is_cut=True) or []
     summary = _Summary(body, state)
     exits = summary.run()
-    if summary.is_vague:
+    if summary.is_vague and body.name not in body.endless:
         kept, events[first:] = events[first:], []
         if (found := _unroll(body, state, _MAX_UNROLLED_TURNS, is_cut=False)) is not None:
             return found
         events[first:] = kept
+        body.endless.add(body.name)
     return exits
 
 

@@ -1,7 +1,7 @@
 """From a condition that can hold to a launch in which the emulator shows the fault."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,11 +30,13 @@ class Search:
     execution: Execution
     name: str
     milliseconds: int
+    checkpoint: Callable[[], None]
 
     def counterexample(self, question: Question, case: Case) -> Counterexample | None:
         """The smallest that replays."""
         condition = terms.both(question.setting, case.condition, case.differs)
         for wishes in self._wishes(condition, case):
+            self.checkpoint()
             found = solver.example(terms.both(condition, wishes), self.milliseconds)
             if found and (shown := self._replayed(found, question, case)):
                 return shown
@@ -96,6 +98,7 @@ class Search:
             return None
         loads = list(_loads(found, sizes))
         for fill in _FILLS:
+            self.checkpoint()
             buffers = {name: _filled(world.inputs[name], size, fill) for name, size in sizes.items()}
             for _, name, offset, held in loads:
                 buffers[name][offset : offset + len(held)] = np.frombuffer(held, np.uint8)
