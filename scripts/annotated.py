@@ -2,8 +2,7 @@
 
 Line 1 of each is `//pass` or `//xfail`, and line 2 has `--blockDim` and `--gridDim`. `__requires` and `__assume`
 become assertions, and other annotations are dropped. A texture, and a function with no body, gives any value.
- Files with `--warp-sync` are left out. With a macro, only the
-files that test it are proved.
+Files with `--warp-sync` are left out. With a macro, only the files that test it are proved.
 """
 
 import asyncio
@@ -35,10 +34,10 @@ PRELUDE = """
 #define __uniform_bool(x) true
 #define __uniform_int(x) true
 struct curandState { unsigned held; };
-struct curandStateMtgp32_t { unsigned held[1024]; };
+struct curandStateMtgp32_t { unsigned held[256]; };
 inline void curand_init(long long seed, long long, long long, curandState *state) { state->held += seed + 1; }
 inline unsigned curand(curandState *state) { return state->held++; }
-inline unsigned curand(curandStateMtgp32_t *state) { return state->held[threadIdx.x]++; }
+inline unsigned curand(curandStateMtgp32_t *state) { return state->held[threadIdx.x % 256]++; }
 #define curand_uniform curand
 #define __requires_fresh_array(x) ((void)0)
 #define __builtin_memcpy memcpy

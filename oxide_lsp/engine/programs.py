@@ -69,4 +69,4 @@ async def debug(tools: Tools, snapshot: Snapshot, path: str, progress: Progress)
     kernels = tuple(
         (span.path, line_of(span)[1] + 1, line_of(Span(span.path, span.end, span.end))[1] + 1) for span in spans
     )
-    return debugger.Session(gdb, (str(program),), main.package.folder, None, None, kernels)
+    return debugger.Session(gdb, (str(program),), main.package.folder, None, None, kernels, main.package.workspace)

@@ -60,6 +60,8 @@ class Session:
     """None for a whole program."""
     device_code: tuple[tuple[str, int, int], ...] = ()
     """For a whole program, the file and the first and last line of each kernel."""
+    workspace: Path | None = None
+    """For a whole program. cuda-oxide's line tables have paths that are relative to it."""
 
     @property
     def _start(self) -> list[str]:
@@ -74,7 +76,8 @@ class Session:
             "-ex",
             f"python start({self.kernel!a}, {list(self.device_code)!a})",
         ] * self.gdb.has_python
-        return [str(self.gdb.path), "-q", *extension, *(word for line in script for word in ("-ex", line))]
+        sources = ["-d", str(self.workspace)] * bool(self.workspace)
+        return [str(self.gdb.path), "-q", *sources, *extension, *(word for line in script for word in ("-ex", line))]
 
     @property
     def command(self) -> list[str]:

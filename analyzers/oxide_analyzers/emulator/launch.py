@@ -19,7 +19,7 @@ from oxide_analyzers.ptx import meanings
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.ptx.parser import Function, Module, Variable, type_bytes
-from oxide_analyzers.ptx.symbols import demangle
+from oxide_analyzers.ptx.symbols import variable_name
 
 MAX_THREADS = 2**28
 _BATCH_THREADS, _BATCH_BYTES = 2**15, 2**23
@@ -142,7 +142,7 @@ class _Launch:
         )
 
     def _shared(self, variable: Variable, lengths: Mapping[str, int]) -> Region:
-        count = lengths.get(name := _rust_name(variable))
+        count = lengths.get(name := variable_name(variable.name))
         return self._memory.allocate(name, "shared", variable.size, variable.size // count if count else 0)
 
     def _filled(self, name: str, data: bytes | Array, element: int = 0) -> Region:
@@ -161,7 +161,7 @@ class _Launch:
         )
 
     def _globals(self, variables: list[Variable]) -> dict[str, Region]:
-        regions = {one.name: self._memory.allocate(_rust_name(one), "global", one.size) for one in variables}
+        regions = {one.name: self._memory.allocate(variable_name(one.name), "global", one.size) for one in variables}
         for one in (one for one in variables if one.initializer):
             values = [_initial(text, one.type, regions) for text in re.findall(r"[^\s,{}]+", one.initializer or "")]
             data = np.array(values, np.uint64).astype(meanings.dtype(one.type)).view(np.uint8)
@@ -205,10 +205,6 @@ class _Launch:
             return None if number is None else np.array([number], np.uint64)
 
         return special
-
-
-def _rust_name(variable: Variable) -> str:
-    return re.sub(r"_\d+$", "", demangle(variable.name).last)
 
 
 def _initial(text: str, kind: str, regions: Mapping[str, Region]) -> int:

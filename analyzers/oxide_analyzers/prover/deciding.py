@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from oxide_analyzers.prover import questions, solver, terms
@@ -18,6 +18,7 @@ NO_OVERFLOW = "sizes are small enough that no index calculation overflows"
 NO_OVERLAP = "its buffers do not overlap"
 _QUESTIONS = {"races": questions.races, "bounds": questions.bounds, "barriers": questions.barriers}
 _DOUBTS = {"races": "a race", "bounds": "an access out of bounds", "barriers": "a barrier that some threads miss"}
+_COPIES = "threads may copy the same data to the same place, which is harmless if the overlap is meant"
 _UNROLLED = 3
 _MOST_SEARCHES = 4
 
@@ -35,6 +36,7 @@ class Decider:
     setting: Setting
     _deadline: float = 0
     _seconds: float = 0
+    _copies: set[Case] = field(default_factory=set)
 
     def _checkpoint(self) -> None:
         if time.monotonic() > self._deadline:
@@ -102,6 +104,8 @@ class Decider:
             for (question, case), _ in zip(self._doubts(self._cut, name, set()), range(_MOST_SEARCHES), strict=False):
                 if found := self._search(self._cut, name).counterexample(question, case):
                     return Verdict(Status.VIOLATED, counterexample=found)
+        if doubts[0] in self._copies:
+            return Verdict(Status.UNKNOWN, _COPIES, doubts[0].lines)
         return Verdict(Status.UNKNOWN, f"{_DOUBTS[name]} could be neither ruled out nor shown", doubts[0].lines)
 
     def _search(self, execution: Execution, name: str) -> Search:
@@ -110,12 +114,15 @@ class Decider:
     def _doubts(self, execution: Execution, name: str, remarks: set[str]) -> Iterator[tuple[Question, Case]]:
         for question in _QUESTIONS[name](execution, self._checkpoint):
             for case in self._possible(question.setting, question.cases):
-                # Overlapping copies agree by where they come from. That is a mistake more often than it is meant.
-                when = case.beside if case.differs.traits & Trait.DATA else case.condition
-                if case.differs is not TRUE and self._is_impossible(question.setting, when, case.differs):
-                    remarks.add("some threads may write one place, but all with the same value")
-                else:
+                if case.differs is TRUE or not self._is_impossible(question.setting, case.condition, case.differs):
                     yield question, case
+                elif case.differs.traits & Trait.DATA and not self._is_impossible(
+                    question.setting, case.beside, case.differs
+                ):
+                    self._copies.add(case)
+                    yield question, case
+                else:
+                    remarks.add("some threads may write one place, but all with the same value")
 
     def _possible(self, setting: Term, cases: Sequence[Case]) -> Iterator[Case]:
         """Most are impossible together, which takes one question."""

@@ -1,7 +1,6 @@
 """The unknowns of a launch: its geometry, one thread's ids, the kernel's inputs and its memory."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from oxide_analyzers.prover import conditions, terms, words
@@ -10,7 +9,7 @@ from oxide_analyzers.prover.task import Input, Setting
 from oxide_analyzers.prover.terms import Range, Term, Trait
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.parser import Function, Module, Variable
-from oxide_analyzers.ptx.symbols import demangle
+from oxide_analyzers.ptx.symbols import variable_name
 
 SMALL = 64
 """A sum is assumed not to overflow if it does not while no size, count of blocks or counter is above this."""
@@ -112,7 +111,7 @@ class World:
         if variable.space == "shared" and not variable.count:
             return self._dynamic
         if variable not in self._addresses:
-            name = re.sub(r"_\d+$", "", demangle(variable.name).last)
+            name = variable_name(variable.name)
             self._addresses[variable] = self._address(name, variable.space, variable.size or None)
         return self._addresses[variable]
 

@@ -1,5 +1,6 @@
 """Read Rust's v0 symbol names, which spell out a function's path and generic arguments."""
 
+import re
 import string
 from dataclasses import dataclass
 from functools import lru_cache
@@ -179,3 +180,10 @@ class _Reader:
         sign, start = -1 if self.eat("n") else 1, self.at
         self.at = self.text.index("_", start) + 1
         return sign * int(self.text[start : self.at - 1] or "0", 16)
+
+
+def variable_name(symbol: str) -> str:
+    """As its source has it. C++ puts the name of a function's static last, after its length."""
+    ends = re.finditer(r"E(\d+)(?=(\w+)$)", symbol) if symbol.startswith("_ZZ") else ()
+    own = next((end[2] for end in ends if int(end[1]) == len(end[2])), None)
+    return own or re.sub(r"_\d+$", "", demangle(symbol).last)
