@@ -1,8 +1,8 @@
-"""How long an editor waits, through a real LSP client: `python benchmarks/latency.py [--lines N] [--no-compile]`.
+"""How long an editor waits, through a real LSP client: `python benchmarks/latency.py [--lines N] [--proving]`.
 
 The file is the examples' kernels and host programs, repeated up to the length. Each round edits
 one kernel in turn to a text that was never compiled, and every other edit also adds a line, which
-moves all the code below it.
+moves all the code below it. With `--proving`, each edit comes while the prover works on a hard kernel.
 """
 
 import argparse
@@ -22,6 +22,16 @@ from pygls.lsp.client import LanguageClient
 EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.rs"))
 # In each example: text that an edit puts a new factor in front of.
 SPOTS = ("left[i] + right[i]", "factor * input", "(image[row * width + col]", "LEFT[y * TILE + k]", "input[i] }")
+HARD = """
+#[cuda_device::kernel]
+pub fn locked(lock: *mut u32, total: *mut u32) {
+    use cuda_device::atomic::{AtomicOrdering, DeviceAtomicU32};
+    let lock = unsafe { DeviceAtomicU32::from_ptr(lock) };
+    while lock.swap(1, AtomicOrdering::Acquire) != 0 {}
+    unsafe { *total += cuda_device::thread::index_1d().get() as u32 };
+    lock.store(0, AtomicOrdering::Release);
+}
+"""
 
 
 def source(lines: int) -> list[str]:
@@ -36,7 +46,7 @@ def source(lines: int) -> list[str]:
     return text.splitlines()
 
 
-async def measure(lines: list[str], rounds: int, compile_: bool, folder: Path) -> dict[str, list[float]]:
+async def measure(lines: list[str], rounds: int, compile_: bool, proving: bool, folder: Path) -> dict[str, list[float]]:
     client, versions = LanguageClient("benchmark", "1"), asyncio.Queue[types.PublishDiagnosticsParams]()
     client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: versions.put_nowait(params))
     await client.start_io(sys.executable, "-m", "oxide_lsp", "serve")
@@ -86,6 +96,9 @@ async def measure(lines: list[str], rounds: int, compile_: bool, folder: Path) -
             assert ".entry" in shown and "Out of date" not in shown, shown
             await asyncio.sleep(0.1)
             await hover(kernel, "hover when idle")
+        if proving:
+            await asyncio.sleep(1.5)
+            assert "races:" not in await hover(1 + lines.index(HARD.splitlines()[1]), "hover while proving")
     await client.shutdown_async(None)
     client.exit(None)
     await client.stop()
@@ -97,11 +110,12 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=300)
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--no-compile", action="store_true")
+    parser.add_argument("--proving", action="store_true")
     options = parser.parse_args()
-    lines = source(options.lines)
+    lines = HARD.splitlines() * options.proving + source(options.lines)
     print(f"{len(lines)} lines, {sum('#[kernel]' in line for line in lines)} kernels, {options.rounds} edits")
     with tempfile.TemporaryDirectory() as folder:
-        times = asyncio.run(measure(lines, options.rounds, not options.no_compile, Path(folder)))
+        times = asyncio.run(measure(lines, options.rounds, not options.no_compile, options.proving, Path(folder)))
     for label, values in times.items():
         median, p95 = statistics.median(values), statistics.quantiles(values, n=20)[-1]
         print(f"{label:28} median {median * 1000:6.1f} ms   95th percentile {p95 * 1000:6.1f} ms")

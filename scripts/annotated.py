@@ -17,55 +17,15 @@ from oxide_lsp.compile import cuda
 from oxide_lsp.engine import foreign, proofs
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run.prover import Prover
+from oxide_lsp.workspace.settings import Settings
 
-SECONDS = 5.0
+SECONDS = Settings().prove.timeout
 DROPPED = """invariant global_invariant candidate_invariant candidate_global_invariant function_wide_invariant
     function_wide_candidate_invariant ensures global_ensures assert global_assert non_temporal_loads_begin
     non_temporal_loads_end barrier_invariant barrier_invariant_1 barrier_invariant_2""".split()
-PRELUDE = """
-#define __requires(x) ((x) ? (void)0 : __trap())
-#define __global_requires __requires
-#define __assume __requires
-#define __implies(a, b) (!(a) | !!(b))
-#define __ite(c, a, b) ((c) ? (a) : (b))
-#define __is_pow2(x) (((x) & ((x) - 1)) == 0)
-#define __mod_pow2(x, y) ((x) & ((y) - 1))
-#define __enabled() true
-#define __uniform_bool(x) true
-#define __uniform_int(x) true
-struct curandState { unsigned held; };
-struct curandStateMtgp32_t { unsigned held[256]; };
-inline void curand_init(long long seed, long long, long long, curandState *state) { state->held += seed + 1; }
-inline unsigned curand(curandState *state) { return state->held++; }
-inline unsigned curand(curandStateMtgp32_t *state) { return state->held[threadIdx.x % 256]++; }
-#define curand_uniform curand
-#define __requires_fresh_array(x) ((void)0)
-#define __builtin_memcpy memcpy
-#define __builtin_memset memset
-namespace cooperative_groups {
-struct thread_block { void sync() { __syncthreads(); } };
-inline thread_block this_thread_block() { return {}; }
-template <class G> void synchronize(G group) { group.sync(); }
-}
-#define __axiom(x) static_assert(true, "")
-#define cudaReadModeElementType 0
-#define cudaReadModeNormalizedFloat 1
-template <class T, int D = 1, int M = 0> struct texture_ {};
-#define texture __device__ texture_
-template <class T, int M> struct texel { typedef T type; };
-template <class T> struct texel<T, 1> { typedef float type; };
-template <> struct texel<uchar4, 1> { typedef float4 type; };
-template <class T, int D, int M, class... A> typename texel<T, M>::type tex_(texture_<T, D, M>, A...) {
-    union { typename texel<T, M>::type value; unsigned words[4]; } any;
-    for (int i = 0; i < 4; i++) asm volatile("mov.u32 %0, %%clock;" : "=r"(any.words[i]));
-    return any.value;
-}
-#define tex1Dfetch tex_
-#define tex1D tex_
-#define tex2D tex_
-#define tex3D tex_
-typedef unsigned uint; typedef unsigned short ushort; typedef unsigned char uchar;
-""" + "".join(f"#define __{name}(...) ((void)0)\n" for name in DROPPED)
+PRELUDE = Path(__file__).with_suffix(".cuh").read_text() + "".join(
+    f"#define __{name}(...) ((void)0)\n" for name in DROPPED
+)
 
 
 def extents(flags: str, *names: str) -> tuple[int, int, int]:

@@ -10,9 +10,11 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server.features import current
-from oxide_lsp.server.names import DEBUG, QUICK_FIX, REFACTOR, RUN, SAVE, SAVE_RUN, SHOW, SHOW_PTX
+from oxide_lsp.server.names import DEBUG, PROVE, QUICK_FIX, REFACTOR, RUN, SANITIZE, SAVE, SAVE_RUN, SHOW, SHOW_PTX
 from oxide_lsp.server.publishing import converted, location
 from oxide_lsp.server.session import Session
+
+_LENSES = {"Run": RUN, "Debug": DEBUG, "Sanitize": SANITIZE, "Prove": PROVE, "Show the PTX of": SHOW_PTX}
 
 
 async def _kernel_at(
@@ -107,7 +109,12 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
             f"Save a run of `{kernel.name}` to edit",
             {"uri": params.text_document.uri, "kernel": snapshot.label(kernel)},
         )
-        actions.append(types.CodeAction(title, SAVE, command=types.Command(title, SAVE_RUN, arguments=[named])))
+        offered = {title: SAVE_RUN}
+        if not ls.supports("text_document", "code_lens"):
+            offered |= {f"{verb} `{kernel.name}`": command for verb, command in _LENSES.items()}
+        actions += [
+            types.CodeAction(t, SAVE, command=types.Command(t, c, arguments=[named])) for t, c in offered.items()
+        ]
     line, only = (path, source.line_of(start)), params.context.only
     for kernel in snapshot.analysis.kernels_running(path, start) if only else ():  # unasked, it is on every line
         mapped = [entry for entry in snapshot.entries(kernel, with_lines=True) if any(line in o for o in entry.origins)]

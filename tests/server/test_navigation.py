@@ -74,7 +74,8 @@ async def test_hover_says_how_a_value_varies(start):
 
 async def test_quick_fixes_and_the_contract_refactoring(start):
     editor, kernels, _ = await two_files(start)
-    action, _ = await actions(kernels, "clear")
+    action, *commands = await actions(kernels, "clear")
+    assert {"Run `clear`", "Show the PTX of `clear`"} <= {one.title for one in commands}  # this client has no lenses
     (edit,) = action.edit.changes[kernels.uri]
     assert action.kind == types.CodeActionKind.RefactorRewrite and not action.is_preferred
     assert edit.new_text == "#[cuda_device::launch_contract(domain = 1, block = (256, 1, 1))]\n    "

@@ -7,7 +7,7 @@ from functools import partial
 
 from oxide_analyzers.prover import loops, solver, terms, words
 from oxide_analyzers.prover.memory import Memory
-from oxide_analyzers.prover.shape import Loop, Shape
+from oxide_analyzers.prover.shape import Loop, Shape, failing
 from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Access, Region, Split, State, merged
 from oxide_analyzers.prover.steps import Frame, Stepper
 from oxide_analyzers.prover.task import UnmodelledError
@@ -22,19 +22,26 @@ _MAX_DEPTH, _POINTER_MILLISECONDS = 24, 500
 Pending = dict[int, list[State]]
 
 
+class _NarrowedError(Exception):
+    """An assertion that comes before any effect has fixed an input, so the run starts again with that constant."""
+
+
 class Execution:
     def __init__(self, world: World, checkpoint: Callable[[], None], unrolled: int | None = None) -> None:
         """With `unrolled`, loops stop after that many turns: what is found can happen, and more may."""
         self.world, self.words, self._checkpoint, self._unrolled = world, Words(), checkpoint, unrolled
         self._shapes: dict[str, Shape] = {}
         self._frames, self._endless = itertools.count(), set[Hashable]()
+        self._failing = failing(world.module)
         self._depth = self.steps = 0
         written: frozenset[Region | None] = frozenset()
         while True:
             self.memory = Memory(world, self.words, written)
             self._stepper = Stepper(world, self.words, self.memory)
-            self.known = self._run()
-            """What is true of a thread that gets to the end."""
+            try:
+                self._run()
+            except _NarrowedError:
+                continue
             self.accesses = [one for one in self.memory.events if isinstance(one, Access) and one.guard is not FALSE]
             self.splits = [one for one in self.memory.events if isinstance(one, Split)]
             fresh = {one.region for one in self.accesses if one.writes} - written
@@ -45,12 +52,11 @@ class Execution:
                 return
             written |= fresh
 
-    def _run(self) -> Term:
+    def _run(self) -> None:
         entry = self.world.entry
         bases = {one.name: self.world.local() for one in entry.parameters}
         self.memory.parameters = {base: index for index, base in enumerate(bases.values())}
-        end = self._call(entry, State(TRUE, TRUE, {EPOCH: ZERO, WARP_EPOCH: ZERO}), bases)
-        return end.known if end else TRUE
+        self._call(entry, State(TRUE, TRUE, {EPOCH: ZERO, WARP_EPOCH: ZERO}), bases)
 
     def _call(self, function: Function, state: State, parameters: dict[str, Term]) -> State | None:
         own = {
@@ -59,7 +65,7 @@ class Execution:
         }
         frame = Frame(function, f"{next(self._frames)}:" * bool(self._depth), parameters | own)
         if function.name not in self._shapes:
-            self._shapes[function.name] = Shape(function)
+            self._shapes[function.name] = Shape(function, self._failing)
         pending = {0: [state]}
         self._depth += 1
         try:
@@ -83,7 +89,8 @@ class Execution:
         for item in items:
             start = item.head if isinstance(item, Loop) else item
             if start in pending:
-                state = merged(pending.pop(start))
+                states = pending.pop(start)
+                state = merged(self._pruned(frame, start, states) if states[1:] or isinstance(item, Loop) else states)
                 if isinstance(item, Loop):
                     body = loops.Body(
                         partial(self._turn, frame, item),
@@ -104,7 +111,17 @@ class Execution:
         pending = {loop.head: [state]}
         self._items(frame, loop.body, pending)
         again = pending.pop(loop.head, None)
-        return merged(again) if again else None, [(target, merged(states)) for target, states in pending.items()]
+        exits = [(to, merged(self._pruned(frame, to, states))) for to, states in pending.items()]
+        return merged(self._pruned(frame, loop.head, again)) if again else None, exits
+
+    def _pruned(self, frame: Frame, start: int, states: list[State]) -> list[State]:
+        """Without the registers that nothing will read, which are most of them."""
+        live, prefix = self._shapes[frame.function.name].live.get(start, ()), f"{frame.prefix}%"
+
+        def is_kept(key: Hashable) -> bool:
+            return not (isinstance(key, str) and key.startswith(prefix)) or key[len(frame.prefix) :] in live
+
+        return [replace(one, values={k: v for k, v in one.values.items() if is_kept(k)}) for one in states]
 
     def _set_in(self, frame: Frame, loop: Loop) -> dict[str, str]:
         """The registers that a loop may write, with their types."""
@@ -137,6 +154,9 @@ class Execution:
                 state = merged(states)
         # A thread that would trap is taken not to exist, so the others need no test to tell them from it.
         state.known = terms.both(state.known, *(terms.negated(test) for test, to in ways if to in shape.doomed))
+        is_first = state.guard is TRUE and not (self.memory.events or self.memory.counters)
+        if is_first and self.world.narrow(state.known):
+            raise _NarrowedError
         open_ways = [(test, to) for test, to in ways if to not in shape.doomed and test is not FALSE]
         for test, to in open_ways:
             after = state.where(test) if open_ways[1:] else state

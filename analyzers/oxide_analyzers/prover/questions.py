@@ -91,7 +91,7 @@ def _collision(write: Access, second: Access, pair: Pair, warp: Term | None) -> 
         is_timed = terms.both(is_timed, terms.either(is_apart, terms.equal(write.warp_epoch, other(second.warp_epoch))))
     gap = other(second.offset) - write.offset
     is_aligned = write.size == second.size and terms.content(gap) % write.size == 0
-    meet = terms.equal(gap, 0) if is_aligned else terms.both(terms.less(gap, write.size), terms.less(-second.size, gap))
+    meet = _is_zero(gap) if is_aligned else terms.both(terms.less(gap, write.size), terms.less(-second.size, gap))
     if meet is FALSE or (condition := terms.both(meet, is_timed, other(second.guard))) is FALSE:
         return None
     differs = TRUE
@@ -105,6 +105,17 @@ def _collision(write: Access, second: Access, pair: Pair, warp: Term | None) -> 
         ((write.region, write.offset),),
         terms.both(is_timed, other(second.guard)),
     )
+
+
+def _is_zero(gap: Term) -> Term:
+    """Digit by digit, which z3 is slow to find: `64 * a + b` is zero, with `b` small, only if both are."""
+    parts = sorted((one for one in terms.monomials(gap) if one[0]), key=lambda one: -abs(one[1]))
+    for count in range(1, len(parts)):
+        unit = terms.content(upper := terms.total(parts[:count]))
+        low, high = (gap - upper).whole
+        if (carry := high // unit * unit) - unit < low:
+            return terms.both(_is_zero(upper + carry), _is_zero(gap - upper - carry))
+    return terms.equal(gap, 0)
 
 
 def bounds(execution: Execution, checkpoint: Callable[[], None]) -> Iterator[Question]:

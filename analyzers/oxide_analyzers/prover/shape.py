@@ -1,11 +1,11 @@
 """A function's basic blocks, in an order with each loop as one nested item."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from oxide_analyzers.prover.task import UnmodelledError
-from oxide_analyzers.ptx import graph
-from oxide_analyzers.ptx.parser import Function, Instruction
+from oxide_analyzers.ptx import graph, meanings, parser
+from oxide_analyzers.ptx.parser import Function, Instruction, Module
 
 _JUMPS = ("bra", "brx", "ret", "exit", "trap")
 
@@ -17,14 +17,21 @@ class Loop:
     blocks: frozenset[int]
 
 
-def _fails(one: Instruction) -> bool:
-    return one.guard is None and (one.opcode == "trap" or (one.opcode == "call" and "__assertfail" in one.operands))
+def failing(module: Module) -> set[str]:
+    """The functions that do nothing but trap."""
+    firsts = {name: one.instructions[0] for name, one in module.functions.items() if one.instructions}
+    return {"__assertfail", *(name for name, one in firsts.items() if one.opcode == "trap" and one.guard is None)}
 
 
 class Shape:
     """A block is known by the index of its first instruction."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, failing_: Set[str]) -> None:
+        def fails(one: Instruction) -> bool:
+            return one.guard is None and (
+                one.opcode == "trap" or not failing_.isdisjoint(one.operands * (one.opcode == "call"))
+            )
+
         every = function.instructions
         starts = sorted({0, *function.labels.values(), *(i + 1 for i, one in enumerate(every) if one.opcode in _JUMPS)})
         self.blocks = {a: every[a:b] for a, b in zip(starts, [*starts[1:], len(every)], strict=True)}
@@ -33,7 +40,7 @@ class Shape:
             start: graph.successors(function, self.ends[start] - 1) if block else []
             for start, block in self.blocks.items()
         }
-        self.doomed = {start for start, block in self.blocks.items() if any(map(_fails, block))}
+        self.doomed = {start for start, block in self.blocks.items() if any(map(fails, block))}
         """A thread that gets to one of these is sure to trap."""
         leaves = {
             s for s, block in self.blocks.items() if self.ends[s] == len(every) or block[-1].opcode in ("ret", "exit")
@@ -44,7 +51,27 @@ class Shape:
         ):
             self.doomed |= more
         alive = {start: [to for to in out if to not in self.doomed] for start, out in edges.items()}
+        self.live = _live(self.blocks, alive)
+        """The names that may be read before they are set again, from each block on."""
         self.order = tuple(_ordered(alive, 0, function.name)) if 0 not in self.doomed else ()
+
+
+def _live(blocks: Mapping[int, Sequence[Instruction]], edges: Mapping[int, Sequence[int]]) -> dict[int, set[str]]:
+    live, set_in = {start: set[str]() for start in blocks}, {start: set[str]() for start in blocks}
+    for start, block in blocks.items():
+        for one in reversed(block):
+            sets = one.guard is None and (one.opcode in ("ld", "mov", "cvta") or meanings.meaning(one) is not None)
+            written = {name for operand in one.operands[:sets] for name in parser.names_in(operand)}
+            set_in[start] |= written
+            live[start] -= written
+            live[start].update(
+                name for operand in (one.guard or "", *one.operands[sets:]) for name in parser.names_in(operand)
+            )
+    size = -1
+    while size < (size := sum(map(len, live.values()))):
+        for start in sorted(blocks, reverse=True):
+            live[start].update(*(live[to] - set_in[start] for to in edges[start] if to in live))
+    return live
 
 
 def _ordered(edges: Mapping[int, Sequence[int]], first: int, name: str) -> Iterator[int | Loop]:

@@ -21,7 +21,7 @@ _SPACES = ("global", "shared", "local", "const", "param")
 _ORDERED = {"relaxed", "acquire", "release", "acq_rel"}
 # These only set registers, so any result covers them. The first kind depends on its operands alone.
 _FUNCTIONS = set("set slct prmt lop3 shf sad dp2a dp4a mul24 mad24 szext bmsk fns isspacep tex tld4 txq suq".split())
-_FUNCTIONS |= set("cvt min max add sub mad fma abs neg".split())
+_FUNCTIONS |= set("bfind cvt min max add sub mad fma abs neg".split())
 _OPAQUE = set("addc subc madc shfl vote match redux activemask elect mma movmatrix createpolicy".split())
 _IDLE = set("fence membar nanosleep pmevent prefetch prefetchu brkpt setmaxnreg griddepcontrol".split())
 

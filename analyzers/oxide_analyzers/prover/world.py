@@ -82,6 +82,15 @@ class World:
         small = None if one.type[0] == "f" else (max(whole[0], nearest - SMALL), min(whole[1], nearest + SMALL))
         return terms.variable(whole, small, Trait.POINTER * (one.type == "s64" and not self.is_typed))
 
+    def narrow(self, known: Term) -> bool:
+        """Whether it has fixed any input."""
+        gaps = (test.args[0] for test in terms.conjuncts(known) if test.op == "eq")
+        fixed = {gap - terms.constant_part(gap): terms.const(-terms.constant_part(gap)) for gap in gaps}
+        found = {name: one for name, one in self.values.items() if one in fixed and one.value is None}
+        self.facts = terms.both(self.facts, *(terms.equal(one, fixed[one]) for one in found.values()))
+        self.values |= {name: fixed[one] for name, one in found.items()}
+        return bool(found)
+
     def parameter(self, index: int, offset: int, kind: str) -> Term | None:
         """None if the read is not of one whole input."""
         own = [one for one in self.inputs.values() if one.parameter == index]

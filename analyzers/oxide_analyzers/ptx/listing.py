@@ -16,6 +16,7 @@ _GONE = "//"
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _PROTOTYPE = re.compile(r"^(?:\.\w+ )?\.func\s*(?:\([^)]*\)\s*)?([\w$]+)[^{;]*;", re.MULTILINE)
 _NOISE = re.compile(r"\s*(?:\.file\s|\$L__(?:tmp|func_begin|func_end)\d+:|//|$)")
+_DEBUG_TARGET = re.compile(r"\bbra\S*\s+(\$L__tmp\d+)")
 _SECTION = re.compile(r"\.section\s[^{]*\{[^}]*\}")
 _REMARK = re.compile(r'("[^"]*")|\s*//.*')
 _HEADER = (".version", ".target", ".address_size")
@@ -49,12 +50,13 @@ def without_line_tables(ptx: str) -> Listing:
     kept: list[tuple[str, tuple[Place, ...]]] = []
     chains: dict[tuple[str, ...], tuple[Place, ...]] = {}
     current: tuple[Place, ...] = ()
+    targets = {f"{label}:" for label in _DEBUG_TARGET.findall(ptx)}
     for line in _SECTION.sub("", ptx).splitlines():
         if match := _LOC.match(line):
             here, call = match.group(1, 2, 3), match.group(4, 5, 6)
             outer = chains.get(call, ((int(call[0]), int(call[1])),)) if call[0] else ()
             current = chains[here] = ((int(here[0]), int(here[1])), *outer)
-        elif not _NOISE.match(line):
+        elif not _NOISE.match(line) or line.strip() in targets:
             line = _REMARK.sub(r"\1", line).rstrip().replace(", debug", "")
             is_instruction = line[0] in " \t" and not line.lstrip().startswith(".")
             if line.startswith((".visible", ".func")) and kept:
