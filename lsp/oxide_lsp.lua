@@ -10,7 +10,7 @@ return {
   cmd = function(dispatchers)
     return vim.lsp.rpc.start({ require('oxide_lsp.install').find(), 'serve' }, dispatchers)
   end,
-  filetypes = { 'rust', 'ptx' },
+  filetypes = { 'rust', 'cuda', 'ptx' },
   root_dir = function(buffer, start)
     require('oxide_lsp.install').ensure(buffer, function()
       local markers = { 'oxide-lsp.toml', 'Cargo.toml', '.git' }

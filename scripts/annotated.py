@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from oxide_analyzers.prover.task import Setting, Status
+from oxide_analyzers.text import Source
 from oxide_lsp.compile import cuda
 from oxide_lsp.engine import foreign, proofs
 from oxide_lsp.errors import ToolError
@@ -45,7 +46,7 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
         expected = re.match(r"//\s*(pass|xfail)", first.lower())
         if not expected or "warp-sync" in flags or not all(macro[2:] in text for macro in macros):
             continue
-        options = [f"-I{scratch}", "--pre-include=prelude.h", *re.findall(r"-D\S+", flags), *macros]
+        options = ("-G", f"-I{scratch}", "--pre-include=prelude.h", *re.findall(r"-D\S+", flags), *macros)
         setting, label, said = (
             Setting(
                 extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
@@ -54,7 +55,9 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
             "",
         )
         try:
-            entries = foreign.of_ptx(cuda.with_nvrtc(file, "sm_70", options), "NVRTC")
+            entries = foreign.of_ptx(
+                cuda.with_nvrtc(cuda.Job(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"
+            )
             found = [
                 await prover.decide(e.ptx, e.signature.entry, None, setting, ("races", "barriers"), SECONDS)
                 for e in entries

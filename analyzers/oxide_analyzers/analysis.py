@@ -12,7 +12,7 @@ from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity, Witn
 from oxide_analyzers.flow import host, interpreter
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.model.dialect import Generation, Toolchain
 from oxide_analyzers.model.generation import generations
 from oxide_analyzers.model.kernels import Kernel, KernelFinder
 from oxide_analyzers.model.program import Crate, Item, Program
@@ -218,7 +218,11 @@ def _witness(kernel: Kernel, finding: Finding) -> Witness | None:
 
 def _apply_rules(subject: Subject, inputs: object) -> _Verdict:
     verdict = _Verdict(inputs, [], [])
-    for rule in sorted(RULES.values(), key=lambda rule: rule.is_symptom):
+    # Only a sketch of a C++ kernel is traced, which will do for judging its launches.
+    family = "launch-" if subject.kernel.toolchain is Toolchain.CUDA_CPP else ""
+    for rule in sorted(
+        (one for one in RULES.values() if one.name.startswith(family)), key=lambda rule: rule.is_symptom
+    ):
         try:
             for finding in list(rule.check(subject)):
                 verdict.findings.append((rule.name, finding))

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Severity
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_lsp.cli.check import annotated
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.snapshot import Snapshot
@@ -12,11 +13,15 @@ from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import NotInstalledError, ToolError
 from oxide_lsp.workspace.files import key
 
+UNLISTED = (
+    "is not a source of a `KernelBuilder` in its package's build.rs; if that list is computed, set `cuda.sources`"
+)
+
 
 def load(given: Path, options: argparse.Namespace) -> tuple[Snapshot, str]:
     file = batch.absolute(given)
-    if file.suffix != ".rs" or file.is_dir():
-        raise ToolError(f"{given} is not a Rust file; give the `.rs` file that has the kernel")
+    if file.suffix not in (".rs", ".cu") or file.is_dir():
+        raise ToolError(f"{given} is not a Rust file; give the `.rs` or `.cu` file that has the kernel")
     asked = {"features": options.features or None, "default_features": False if options.no_default_features else None}
     asked |= {"compiler": None if options.compiler == "auto" else options.compiler}
     run = {name: getattr(options, name, None) for name in ("on", "device", "timeout")}
@@ -24,7 +29,7 @@ def load(given: Path, options: argparse.Namespace) -> tuple[Snapshot, str]:
         file, overrides={"compile": asked, "run": run, "prove": {"timeout": getattr(options, "prove_timeout", None)}}
     )
     if snapshot is None:
-        raise ToolError(f"{given} has no `#[kernel]`")
+        raise ToolError(f"{given} has no `#[kernel]`" if file.suffix == ".rs" else f"{given} {UNLISTED}")
     for problem in snapshot.project.problems:
         if problem.source.path == key(file):
             raise ToolError(f"{given}: {problem.diagnostic.message}")
@@ -35,7 +40,9 @@ async def build(tools: Tools, snapshot: Snapshot, arch: str | None) -> None:
     """With cargo-oxide, if that is wanted and set up."""
     compiler = snapshot.project.settings.compile.compiler
     try:
-        if compiler != "embedded":
+        if compiler != "embedded" and snapshot.uses(Toolchain.RUST_CUDA):
+            snapshot.built = await tools.left_by_build(snapshot)
+        elif compiler != "embedded" and not snapshot.uses(Toolchain.CUDA_CPP):
             snapshot.built = await tools.build(snapshot, arch, show_step)
     except ToolError as error:
         if compiler == "cargo-oxide":

@@ -17,7 +17,7 @@ from oxide_lsp.run.plan import Choices
 from oxide_lsp.workspace.settings import Settings
 
 
-async def _of_rust(tools: Tools, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
+async def _of_project(tools: Tools, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
     snapshot, path = loading.load(options.file, options)
     snapshot.compilation = await tools.compile(snapshot)
     if loading.show_errors(snapshot) and not snapshot.compilation.entries:
@@ -56,10 +56,21 @@ async def _of_other(tools: Tools, options: argparse.Namespace, choices: Choices)
     ]
 
 
+def _is_loose(options: argparse.Namespace) -> bool:
+    if options.file.suffix != ".cu":
+        return bool(options.file.suffix == ".ptx")
+    return bool(
+        options.include
+        or options.define
+        or options.pure_externals
+        or not batch.snapshot_of(batch.absolute(options.file))
+    )
+
+
 def prove(options: argparse.Namespace) -> int:
     async def work() -> list[tuple[str, Proof]]:
         async with Tools() as tools:
-            of_file = _of_other if options.file.suffix in (".ptx", ".cu") else _of_rust
+            of_file = _of_other if _is_loose(options) else _of_project
             return await of_file(tools, options, Choices(options.grid, options.block, options.shared))
 
     found = asyncio.run(work())

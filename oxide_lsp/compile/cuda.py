@@ -1,45 +1,117 @@
 """CUDA C++ to PTX: through nvcc, or else NVRTC."""
 
-import shutil
+import contextlib
+import json
+import sys
 import tempfile
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from oxide_analyzers.syntax import cpp
+from oxide_analyzers.text import Source
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
 from oxide_lsp.workers.worker import Worker
 
-_MISSING = "CUDA C++ needs nvcc or NVRTC; install the CUDA toolkit, or run `pip install nvidia-cuda-nvrtc-cu12`"
+NVCC, NVRTC = "nvcc", "NVRTC"
+INSTALL = f"{sys.executable} -m pip install nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12"
+_MISSING = f"CUDA C++ needs nvcc or NVRTC; install the CUDA toolkit, or run `{INSTALL}`"
+_FOR_NVRTC = ("-I", "-D", "-U", "-G", "-lineinfo", "-std", "--std", "--use_fast_math", "--fmad", "--pre-include")
+_OUTPUTS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code")
+_HEADERS = Path(__file__).with_name("nvrtc.cuh").read_bytes()
+_STANDARD = "cuda.h cuda_runtime.h stdint.h cstdint stddef.h cstddef stdio.h cstdio math.h cmath float.h cfloat".split()
 
 
-async def to_ptx(file: Path, arch: str, options: Sequence[str], timeout: float) -> tuple[str, str]:
-    """The PTX and the compiler's name. It is not optimised, since an optimiser deletes many a racing write."""
-    if (nvcc := shutil.which("nvcc") or nvidia.program("nvcc")) is None:
-        worker = Worker("NVRTC", kill_on_cancel=True)
-        try:
-            return await worker.call(timeout, with_nvrtc, file, arch, options), "NVRTC"
-        finally:
-            await worker.stop()
+class RejectedError(ToolError):
+    def __init__(self, message: str, printed: str = "") -> None:
+        super().__init__(message, printed)
+        self.printed = printed
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    source: Source
+    arch: str
+    options: tuple[str, ...]
+    folder: Path | None = None
+    """Where relative paths in the options start."""
+
+    def rejected(self, compiler: str, printed: str) -> RejectedError:
+        said = process.Finished(1, "", printed).last_words
+        return RejectedError(f"{compiler} cannot compile {Path(self.source.path).name}: {said}", printed)
+
+
+def compiler() -> str:
+    return NVCC if nvidia.program(NVCC) else NVRTC
+
+
+async def to_ptx(job: Job, worker: Worker, timeout: float) -> str:
+    """The text need not be saved. Nothing is written beside it."""
+    if (nvcc := nvidia.program(NVCC)) is None:
+        return await worker.insist(timeout, with_nvrtc, job)
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-        made = Path(scratch, "kernel.ptx")
-        done = await process.run([nvcc, "-ptx", "-G", f"-arch={arch}", *options, file, "-o", made], timeout=timeout)
+        copy, made = Path(scratch, "kernel.cu"), Path(scratch, "kernel.ptx")
+        copy.write_bytes(f"#line 1 {json.dumps(job.source.path, ensure_ascii=False)}\n".encode() + job.source.data)
+        Path(scratch, "beside").symlink_to(Path(job.source.path).parent)  # nvcc gives its arguments to a shell
+        options = [one for before, one in zip(("", *job.options), job.options, strict=False) if before not in _OUTPUTS]
+        options = [one for one in options if not one.startswith(_OUTPUTS)]
+        command: list[str | Path] = [
+            nvcc,
+            "-ptx",
+            f"-arch={job.arch}",
+            f"-I{scratch}/beside",
+            *options,
+            copy,
+            "-o",
+            made,
+        ]
+        done = await process.run(command, timeout=timeout, cwd=job.folder)
         if done.status != 0:
-            raise ToolError(f"nvcc cannot compile {file.name}: {done.last_words}")
-        return made.read_text(encoding="utf-8", errors="replace"), "nvcc"
+            raise job.rejected(NVCC, done.stderr or done.stdout)
+        return made.read_text(encoding="utf-8", errors="replace")
 
 
-def with_nvrtc(file: Path, arch: str, options: Sequence[str]) -> str:
+def _device_view(source: Source) -> bytes:
+    """NVRTC takes no host code, so that is blanked. Lines stay where they are."""
+    data = bytearray(source.data)
+    for node in filter(cpp.is_host, cpp.functions(source)):
+        whole = (
+            node.parent
+            if node.parent and node.parent.type in ("template_declaration", "linkage_specification")
+            else node
+        )
+        data[whole.start_byte : whole.end_byte] = bytes(
+            b if b == 10 else 32 for b in data[whole.start_byte : whole.end_byte]
+        )
+    return bytes(data)
+
+
+def nvrtc_version() -> str:
     try:
         from cuda.bindings import nvrtc
 
-        _, program = nvrtc.nvrtcCreateProgram(file.read_bytes(), bytes(file), 0, [], [])
+        return "{}.{}".format(*nvrtc.nvrtcVersion()[1:])
     except (ImportError, RuntimeError):
         raise ToolError(_MISSING) from None
-    given = [f"-arch={arch.replace('sm', 'compute')}", "-G", "-default-device", f"-I{file.parent}", *options]
+
+
+def with_nvrtc(job: Job) -> str:
+    nvrtc_version()
+    from cuda.bindings import nvrtc
+
+    names, file = [name.encode() for name in (*_STANDARD, "oxide-lsp.cuh")], Path(job.source.path)
+    texts = [b""] * len(_STANDARD) + [_HEADERS]
+    _, program = nvrtc.nvrtcCreateProgram(_device_view(job.source), bytes(file), len(names), texts, names)
+    given = [f"-arch={job.arch.replace('sm', 'compute')}", "-default-device", "--pre-include=oxide-lsp.cuh"]
+    given += [f"-I{file.parent}", *(one for one in job.options if one.startswith(_FOR_NVRTC))]
     given += [f"-I{folder}" for folder in nvidia.includes()]
     try:
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(given), [option.encode() for option in given])
+        with contextlib.chdir(job.folder or "."):
+            (status,) = nvrtc.nvrtcCompileProgram(program, len(given), [option.encode() for option in given])
         size, get = (
             (nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             if status
@@ -51,5 +123,5 @@ def with_nvrtc(file: Path, arch: str, options: Sequence[str]) -> str:
         nvrtc.nvrtcDestroyProgram(program)
     text = data.rstrip(b"\0").decode(errors="replace")
     if status:
-        raise ToolError(f"NVRTC cannot compile {file.name}: {process.Finished(1, '', text).last_words}")
+        raise job.rejected(NVRTC, text)
     return text

@@ -112,6 +112,11 @@ class Entry:
     """What it needed before the last edit that changed its code."""
 
     @property
+    def maker(self) -> str:
+        """Its compiler in a word."""
+        return "preview" if self.is_preview else self.compiler.partition(",")[0]
+
+    @property
     def has_lines(self) -> bool:
         return any(self.origins)
 
@@ -157,3 +162,6 @@ class Request:
     """The key of one kernel to build for a debugger: unoptimised, with full debug information."""
     is_signature_only: bool = False
     """Stop once that kernel's signature is known."""
+    is_for_prover: bool = False
+    """With `debug`, for CUDA C++: unoptimised, and with lines as origins."""
+    is_arch_chosen: bool = False

@@ -197,4 +197,5 @@ def first_line(kernel: Kernel) -> int:
     body = nodes.field(kernel.item.node, "body")
     inert = ITEM_KINDS | IMPORT_KINDS | {"attribute_item", "empty_statement"}
     first = next((statement for statement in nodes.parts(body) if statement.type not in inert), body)
-    return kernel.item.source.line_of(first.start_byte)
+    parsed = kernel.crate.files.get(kernel.name_span.path)
+    return ((parsed and parsed.original) or kernel.item.source).line_of(kernel.item.span(first).start)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Below this, starting more processes costs more than it saves.
 _BYTES_FOR_A_PROCESS = 200_000
+_SUFFIXES = (".rs", ".cu")
 
 
 @dataclass(slots=True)
@@ -62,8 +63,8 @@ def walk(top: Path) -> Iterator[Path]:
 
 def rust_files(path: Path) -> Iterator[Path]:
     if path.name == MANIFEST or path.is_dir():
-        yield from (file for file in walk(path if path.is_dir() else path.parent) if file.suffix == ".rs")
-    elif path.suffix == ".rs":
+        yield from (file for file in walk(path if path.is_dir() else path.parent) if file.suffix in _SUFFIXES)
+    elif path.suffix in _SUFFIXES:
         yield path
     else:
         raise ToolError(f"{path} is not a Rust file; give a folder, a crate or a `.rs` file")
@@ -130,6 +131,7 @@ async def _check(paths: list[Path], shown: frozenset[str], compile_: bool) -> Re
             for done in covered:
                 del waiting[done]
             if snapshot is not None:
+                snapshot.project.wanted |= covered
                 if tools and snapshot.project.settings.compile.enable:
                     snapshot.compilation = await tools.compile(snapshot)
                 _add(report, snapshot, covered, shown)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Severity
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.ptx import parser
 from oxide_analyzers.rules import COSTS
 from oxide_analyzers.rules.compiled import Compiled
@@ -22,7 +23,8 @@ def hints(
 ) -> dict[str, list[Diagnostic]]:
     """Only the preview knows the types of a kernel's parameters."""
     found = {}
-    for key, entries in compilation.entries.items():
+    rust = {kernel.key for kernel in analysis.kernels if kernel.toolchain is not Toolchain.CUDA_CPP}
+    for key, entries in (pair for pair in compilation.entries.items() if pair[0] in rust):
         typed = [p for entry in preview.entries.get(key, ()) for p in entry.signature.parameters]
         types = tuple(p.element for p in typed if p.kind is not Kind.EMPTY) if key in preview.entries else (None,)
         if mapped := [entry for entry in entries if entry.has_lines]:

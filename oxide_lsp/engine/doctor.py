@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from oxide_analyzers.ptx import architecture
-from oxide_lsp.compile import nvidia, toolchain
+from oxide_lsp.compile import cuda, nvidia, toolchain
 from oxide_lsp.compile.cargo_oxide import installation
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -35,6 +35,8 @@ _FEATURES = {
     "Run on the GPU": ("rustc", "driver", "GPU"),
     "Sanitize": ("rustc", "ptxas", "GPU", "compute-sanitizer"),
     "Debug": ("rustc", "ptxas", "GPU", "cuda-gdb"),
+    "Rust-CUDA kernels, by the preview": ("rustc",),
+    "CUDA C++ kernels of baracuda-forge": ("nvcc or NVRTC",),
     "Build with cargo-oxide": ("pinned toolchain", "cargo-oxide", "back end", "llc", "libclang", "CUDA toolkit"),
 }
 
@@ -153,11 +155,16 @@ class _Doctor:
     async def ptxas(self) -> str:
         return await _version(nvidia.program("ptxas"), r"V(\d[.\d]+)")
 
+    async def cpp(self) -> str:
+        if nvcc := nvidia.program(cuda.NVCC):
+            return "nvcc " + await _version(nvcc, r"V(\d[.\d]+)")
+        return f"NVRTC {await asyncio.to_thread(cuda.nvrtc_version)}, which cannot read host headers; nvcc can"
+
     async def driver(self) -> str:
-        cuda = (await self._tools.runner.device("gpu", 0)).cuda
-        if cuda < (12, 0):
-            raise ToolError("it supports CUDA {}.{}, and 12.0 is needed".format(*cuda))
-        return "CUDA {}.{}, which accepts PTX up to {}".format(*cuda, architecture.newest_ptx(cuda))
+        version = (await self._tools.runner.device("gpu", 0)).cuda
+        if version < (12, 0):
+            raise ToolError("it supports CUDA {}.{}, and 12.0 is needed".format(*version))
+        return "CUDA {}.{}, which accepts PTX up to {}".format(*version, architecture.newest_ptx(version))
 
     async def gpu(self) -> str:
         found = await self._tools.runner.device("gpu", self._settings.run.device)
@@ -187,6 +194,7 @@ async def examine(tools: Tools, folder: Path, settings: Settings) -> Diagnosis:
     checks = [
         ("rustc", doctor.rustc, "rustup toolchain install stable  # rustup is at https://rustup.rs"),
         ("ptxas", doctor.ptxas, "pip install nvidia-cuda-nvcc-cu12"),
+        ("nvcc or NVRTC", doctor.cpp, cuda.INSTALL),
         ("driver", doctor.driver, _DRIVER),
         ("GPU", doctor.gpu, "nvidia-smi  # it must list one, and CUDA_VISIBLE_DEVICES must not hide it"),
         ("cuda-gdb", doctor.gdb, _TOOLKIT),

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from oxide_analyzers.analysis import Analyzer
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, views
@@ -98,13 +99,15 @@ class Engine:
 
     def set_document(self, path: str, source: Source | None) -> None:
         """The editor's text of a file, or None once it is closed."""
+        if not path.endswith((".rs", ".cu", ".toml", ".ptx", ".sass")):  # a compiler reads a C++ header from the disk
+            return
         if source is None:
             self.documents.pop(path, None)
             self._project_of.pop(path, None)
             self._dirty.pop(path, None)
         else:
             self.documents[path] = source
-        if not path.endswith((".rs", ".toml")):
+        if not path.endswith((".rs", ".cu", ".toml")):
             return
         touched = {key for key, tracked in self._projects.items() if path in tracked.stamps}
         self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
@@ -117,7 +120,7 @@ class Engine:
             snapshot, project = tracked.snapshot, tracked.snapshot.project
             is_own = path in tracked.stamps or Path(path).is_relative_to(project.folder)
             is_wanted = project.settings.compile.enable and project.settings.compile.compiler != "embedded"
-            if is_own and is_wanted and snapshot.analysis.kernels and await self._host.trusts(project.folder):
+            if is_own and is_wanted and snapshot.uses(Toolchain.CUDA_OXIDE) and await self._host.trusts(project.folder):
                 self._builds.forget(project.key)
                 self._built(project.key)
                 if builds.is_saved(project):
@@ -170,7 +173,7 @@ class Engine:
     async def kernels(self, path: str) -> Snapshot:
         snapshot = await self.snapshot(path)
         if snapshot is None:
-            raise ToolError(f"{path} is not an open file with cuda-oxide kernels")
+            raise ToolError(f"{path} is not an open file with kernels")
         return snapshot
 
     async def trusted(self, path: str) -> Snapshot:
@@ -245,7 +248,7 @@ class Engine:
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
-            if path in self.documents and path.endswith(".rs"):
+            if path in self.documents and path.endswith((".rs", ".cu")):
                 self._dirty[path] = None
         if self._pump is None or self._pump.done():
             self._pump = asyncio.ensure_future(self._work())
@@ -329,6 +332,8 @@ class Engine:
         else:
             try:
                 snapshot.compilation = await self.tools.compile(snapshot, early=early)
+                if snapshot.uses(Toolchain.RUST_CUDA) and builds.is_saved(snapshot.project):
+                    snapshot.built = await self.tools.left_by_build(snapshot)
             except Exception:
                 log.exception("compiling %s failed", snapshot.project.key)
                 snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")

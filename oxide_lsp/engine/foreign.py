@@ -9,6 +9,7 @@ from oxide_analyzers.prover.task import PROPERTIES, Setting
 from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.ptx.parser import Function
 from oxide_analyzers.syntax.parse import RefusedError, check_size
+from oxide_analyzers.text import Source
 from oxide_lsp.compile import cuda
 from oxide_lsp.compile.result import Entry, Signature
 from oxide_lsp.engine import proofs
@@ -17,6 +18,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.run import packing
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.run.prover import Prover
+from oxide_lsp.workers.worker import Worker
 from oxide_lsp.workspace.settings import Settings
 
 _TRUSTED = "functions whose code is not here use no memory and no barrier"
@@ -26,13 +28,18 @@ _USUAL_BLOCKS = {0: (1, 1, 1), 1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 async def entries(file: Path, options: Sequence[str], settings: Settings) -> list[Entry]:
     try:
         check_size(file.stat().st_size)
-        if file.suffix == ".cu":
-            return of_ptx(
-                *await cuda.to_ptx(
-                    file, settings.compile.arch or architecture.DEFAULT, options, settings.compile.timeout
-                )
-            )
-        return of_ptx(file.read_text(encoding="utf-8-sig"), file.name, file.as_posix())
+        text = file.read_text(encoding="utf-8-sig")
+        if file.suffix != ".cu":
+            return of_ptx(text, file.name, file.as_posix())
+        # Unoptimised, since an optimiser deletes many a racing write.
+        job = cuda.Job(
+            Source(file.as_posix(), text.encode()), settings.compile.arch or architecture.DEFAULT, ("-G", *options)
+        )
+        worker = Worker("NVRTC", kill_on_cancel=True)
+        try:
+            return of_ptx(await cuda.to_ptx(job, worker, settings.compile.timeout), cuda.compiler())
+        finally:
+            await worker.stop()
     except (OSError, UnicodeDecodeError, RefusedError) as error:
         raise ToolError(f"{file} cannot be read: {error}") from None
 

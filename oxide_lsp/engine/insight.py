@@ -51,7 +51,7 @@ def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
     entry = entries[0]
     facts = figures.facts(entry, figures.shapes(snapshot.analysis, kernel)[:1]) if entry.resources else entry.arch
     named = f" of {entry.signature.entry}" * bool(entries[1:] and entry.is_preview)
-    return f"{'' if is_current else 'out of date: '}{facts} · {'preview' if entry.is_preview else 'cargo-oxide'}{named}"
+    return f"{'' if is_current else 'out of date: '}{facts} · {entry.maker}{named}"
 
 
 @cache

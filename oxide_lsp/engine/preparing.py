@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from oxide_analyzers.flow.trace import Launch
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.dialect import Meaning, Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.text import Derived
@@ -32,7 +32,7 @@ class Preparer:
 
     def __init__(self, tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None) -> None:
         self._tools, self._snapshot, self._kernel, self._name = tools, snapshot, kernel, name
-        self._trace = snapshot.analysis.traces[kernel.key]
+        self._trace, self._is_cpp = snapshot.analysis.traces[kernel.key], kernel.toolchain is Toolchain.CUDA_CPP
 
     async def entries(self, arch: str | None = None) -> list[Entry]:
         """The preview's."""
@@ -50,26 +50,32 @@ class Preparer:
             raise ToolError(f"there is no instance `{self._name}`; there is: {_names(entries)}")
         return named or entries
 
-    async def _unoptimised(self, like: Entry, is_signature_only: bool) -> Entry:
+    async def _unoptimised(self, like: Entry, is_signature_only: bool = False, is_for_prover: bool = False) -> Entry:
         snapshot = self._snapshot
         request = Request(
             snapshot.project,
             snapshot.analysis,
-            snapshot.crates_to_compile(),
+            (self._kernel.crate,) if self._is_cpp else snapshot.crates_to_compile(),
             like.arch,
             self._kernel.key,
             is_signature_only,
+            is_for_prover,
+            is_arch_chosen=True,
         )
-        entries = self._own(await self._tools.embedded.compile(request))
+        entries = self._own(await self._tools.preview(request))
         return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
 
     async def _for_debugger(self, optimised: Entry) -> Entry:
         """The optimised build has shown that the kernel compiles, and what its instructions need."""
-        if isinstance(self._kernel.item.source, Derived):
+        if isinstance(self._kernel.item.source, Derived) and not self._is_cpp:
             name = optimised.signature.entry
             raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
-        entry = await self._unoptimised(optimised, is_signature_only=False)
+        entry = await self._unoptimised(optimised)
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
+
+    async def for_prover(self, preview: Entry) -> Entry:
+        """PTX from which no racing write has been optimised away."""
+        return await (self._unoptimised(preview, is_for_prover=True) if self._is_cpp else self.typed(preview))
 
     async def typed(self, preview: Entry) -> Entry:
         """With what is inside each parameter, which only the preview can tell."""

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.cargo_oxide import installation
@@ -29,7 +30,7 @@ def main_in(snapshot: Snapshot, path: str) -> Main | None:
     items = (item for crate in crates if crate.spec.root == path for item in crate.functions())
     item = next((one for one in items if one.name == "main" and one.scope.item is None and one.owner is None), None)
     target = next((one for one in _binaries(package) if one.root.as_posix() == path), None)
-    is_real = item is not None and item.source.path == path and snapshot.analysis.kernels
+    is_real = item is not None and item.source.path == path and snapshot.uses(Toolchain.CUDA_OXIDE)
     return (
         Main(package, target, item.span(nodes.field(item.node, "name")))
         if package and target and item and is_real

@@ -31,9 +31,9 @@ async def prove(
     choices: Choices | None = None,
     assumed: Sequence[str] = (),
 ) -> list[Proof]:
-    """One for each instance. The PTX is the preview's, in which no write has been optimised away as undefined."""
+    """One for each instance."""
     preparer = Preparer(tools, snapshot, kernel, name)
-    entries = [await preparer.typed(entry) for entry in await preparer.entries()]
+    entries = [await preparer.for_prover(entry) for entry in await preparer.entries()]
     return [
         await _Proving(tools, snapshot, kernel, preparer, entry, choices or Choices(), tuple(assumed)).proof()
         for entry in entries

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Severity
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.result import Compilation, Entry
@@ -106,12 +107,24 @@ class Snapshot:
 
         return [run for run in self.project.runs if run.path == kernel.name_span.path and is_its(run)]
 
-    def crates_to_compile(self) -> tuple[Crate, ...]:
+    def uses(self, toolchain: Toolchain) -> bool:
+        return any(kernel.toolchain is toolchain for kernel in self.analysis.kernels)
+
+    def crates_to_compile(self, also: Kernel | None = None) -> tuple[Crate, ...]:
         """Those with kernels or instances of them, or with a syntax error that may have swallowed a kernel."""
         analysis, program = self.analysis, self.analysis.program
         launches = (launch for some in analysis.launches.values() for launch in some if launch.instance)
-        wanted = {kernel.crate for kernel in analysis.kernels}
+        wanted = {
+            kernel.crate
+            for kernel in analysis.kernels
+            if kernel.toolchain is not Toolchain.CUDA_CPP or kernel is also or analysis.launches.get(kernel.key)
+        }
         wanted |= {program.items[launch.site.anchor].scope.crate for launch in launches}
+        wanted |= {
+            crate
+            for crate in program.crates
+            if crate.files and crate.spec.root in self.project.wanted & self.project.cuda.keys()
+        }
         return tuple(
             crate
             for crate in program.crates

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture, listing
-from oxide_lsp.compile import nvidia
+from oxide_lsp.compile import nvidia, rust_cuda
 from oxide_lsp.compile.cargo_oxide.build import CargoOxide, Progress
+from oxide_lsp.compile.cpp import Cpp
 from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.compile.measure import Measurer, Target
 from oxide_lsp.compile.memo import Memo
@@ -27,7 +29,7 @@ _OLD_DRIVER = "Your driver supports CUDA {}.{} and will not load this PTX, which
 class Tools:
     def __init__(self, interactive: bool = False) -> None:
         self.embedded = Embedded(standby=interactive)
-        self._cargo_oxide = CargoOxide()
+        self._cargo_oxide, self._cpp = CargoOxide(), Cpp()
         self._measurer = Measurer()
         self._history = figures.History()
         self.runner, self.prover = Runner(), Prover()
@@ -44,6 +46,7 @@ class Tools:
         await asyncio.gather(
             self.embedded.close(),
             self._cargo_oxide.close(),
+            self._cpp.close(),
             self.runner.close(),
             self.prover.close(),
             self._gpu.close(),
@@ -71,8 +74,9 @@ class Tools:
     ) -> Compilation:
         """The preview of every kernel, or of one. `early` gets the PTX before ptxas has measured it."""
         target = await self.target(snapshot, arch)
-        request = Request(snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), target.arch)
-        found = await self.embedded.compile(request)
+        crates, is_chosen = snapshot.crates_to_compile(only), target.severity is Severity.ERROR
+        request = Request(snapshot.project, snapshot.analysis, crates, target.arch, is_arch_chosen=is_chosen)
+        found = await self.preview(request)
         if only is not None:
             found.entries = {key: entries for key, entries in found.entries.items() if key == only.key}
         if early is not None:
@@ -81,6 +85,22 @@ class Tools:
         if cache.is_due():
             await asyncio.to_thread(cache.trim, snapshot.project.settings.compile.cache_megabytes)
         return found
+
+    async def preview(self, request: Request) -> Compilation:
+        """Each crate by the back end for its language."""
+        others = tuple(crate for crate in request.crates if crate.spec.root in request.project.cuda)
+        found = await self.embedded.compile(
+            replace(request, crates=tuple(c for c in request.crates if c not in others))
+        )
+        await self._cpp.compile(replace(request, crates=others), found)
+        return found
+
+    async def left_by_build(self, snapshot: Snapshot) -> Compilation | None:
+        """The PTX of a Rust-CUDA project's own last build, if that was of the files on disk."""
+        target = await self.target(snapshot)
+        request = Request(snapshot.project, snapshot.analysis, snapshot.crates_to_compile(), target.arch)
+        found = await asyncio.to_thread(rust_cuda.built, request)
+        return found and await self._finished(request, found, target, snapshot.compilation or Compilation())
 
     async def build(
         self, snapshot: Snapshot, arch: str | None = None, progress: Progress = lambda step: None

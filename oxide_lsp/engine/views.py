@@ -38,7 +38,7 @@ async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
     entries = [entry for entry in entries if entry.signature.entry == view.kernel] or entries
     remarks = documents.heading(entries)
     if not any(entry.has_lines for entry in entries):
-        remarks.append("This revision of cuda-oxide gives no source lines. The preview's PTX has them.")
+        remarks.append("This build gives no source lines. The preview's PTX has them.")
     if view.form == "ptx":
         return Shown(documents.of(remarks, documents.ptx_rows(entries), snapshot.project), entries)
     rows = [

@@ -13,6 +13,8 @@ from oxide_lsp.server.session import SECTION, Session
 
 _WATCHED = (
     "**/*.rs",
+    "**/*.{cu,cuh}",
+    "**/cuda-builder/nvptx64-nvidia-cuda/*/*.ptx",
     "**/Cargo.toml",
     "**/Cargo.lock",
     "**/oxide-lsp.toml",

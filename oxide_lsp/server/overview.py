@@ -30,7 +30,7 @@ async def overview(ls: Session, params: Any) -> dict[str, Any]:
     entries = [entry for kernel in own.analysis.kernels for entry in own.entries(kernel)] if own else []
     gpu = await ls.engine.tools.gpu() if own else None
     status = own and {
-        "compiler": None if not entries else "preview" if entries[0].is_preview else "cargo-oxide",
+        "compiler": entries[0].maker if entries else None,
         "arch": (await ls.engine.tools.target(own)).arch,
         "gpu": gpu and gpu.arch,
         "busy": ls.engine.is_busy,

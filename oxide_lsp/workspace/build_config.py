@@ -12,6 +12,7 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.settings import ARCHITECTURE
 
 _PREFIX = "CUDA_OXIDE_"
+_READ = (_PREFIX, "CUDA_COMPUTE_CAP")
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,9 @@ class BuildConfig:
 
 def read(folder: Path, files: Files) -> BuildConfig:
     home, own = _nearest(folder, "cuda-oxide.toml", files)
-    inherited = {name: value for name, value in os.environ.items() if name.startswith(_PREFIX)}
+    inherited = {name: value for name, value in os.environ.items() if name.startswith(_READ)}
     cargos = _variables(_nearest(folder, "config.toml", files)[1])
-    env = {n: v for n, v in cargos.items() if n.startswith(_PREFIX)} | _variables(own)
+    env = {n: v for n, v in cargos.items() if n.startswith(_READ)} | _variables(own)
     env = {name: os.environ.get(name, value) for name, value in env.items()} | inherited
     named = (inherited.get(f"{_PREFIX}TARGET"), own.get("default-arch"), env.get(f"{_PREFIX}TARGET"))
     arch = next((str(one) for one in named if re.fullmatch(ARCHITECTURE, str(one))), None)

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oxide_analyzers.model.dialect import CUDA_OXIDE
 from oxide_analyzers.model.program import CrateSpec, Program
+from oxide_analyzers.model.tables import DIALECT
 from oxide_analyzers.syntax.parse import Parsed
 from oxide_analyzers.text import Source
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workspace import build_config, cargo, device_crate, features, runs, settings
+from oxide_lsp.workspace import build_config, cargo, device_crate, features, forge, runs, rust_cuda, settings
 from oxide_lsp.workspace.build_config import BuildConfig
 from oxide_lsp.workspace.cargo import Dependency, Package, Target
 from oxide_lsp.workspace.device_crate import DeviceCrate
 from oxide_lsp.workspace.features import Features
 from oxide_lsp.workspace.files import Files, Problem, Stamps, key, problem
+from oxide_lsp.workspace.forge import CudaFile
 from oxide_lsp.workspace.runs import SavedRun
 from oxide_lsp.workspace.settings import Settings
 
 BAD_SETTINGS = "invalid-settings"
-_MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"#[kernel")
+_MENTIONS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"cuda_std", b"#[kernel")
 _GENERIC_KERNEL = re.compile(rb"kernel\b[^{;]{0,400}?\bfn\s+\w+\s*<")
 _MAX_LOCAL_PACKAGES = 64
 _MAX_SIBLINGS = 64
@@ -52,6 +53,12 @@ class Project:
     """The files that it was made from."""
     problems: list[Problem] = field(default_factory=list)
     runs: list[SavedRun] = field(default_factory=list)
+    cuda: dict[str, CudaFile] = field(default_factory=dict)
+    """The CUDA C++ sources of its build script."""
+    headers: dict[str, list[str]] = field(default_factory=dict)
+    """What each of those includes, as far as that is the project's own."""
+    wanted: set[str] = field(default_factory=set)
+    """The files that are open or were asked for. Of hundreds of C++ sources, only these are compiled."""
 
     def saved_run(self, name: str) -> SavedRun:
         if found := next((run for run in self.runs if run.name == name), None):
@@ -82,7 +89,7 @@ class Project:
 
 
 def load_project(path: Path, files: Files, base: Settings, overrides: object = None) -> Project | None:
-    """The project of a Rust file. None, at little cost, where there can be no kernels.
+    """The project of a Rust or CUDA C++ file. None, at little cost, where there can be no kernels.
 
     Its `oxide-lsp.toml` goes before `base`, and `overrides` before both.
     """
@@ -90,9 +97,10 @@ def load_project(path: Path, files: Files, base: Settings, overrides: object = N
     mentions = _mentions_cuda(source)
     if package is not None and (mentions or _may_have_kernels(package, files)):
         project = _load(key(package.folder), package, package.targets, files, base, overrides)
+        project.wanted = {key(path), *files.open}
         if project.source(key(path)) is not None:
             return project
-    for root in _possible_roots(path, files, is_loose=package is None):
+    for root in _possible_roots(path, files, is_loose=package is None) if path.suffix != ".cu" else ():
         if (found := files.source(key(root))) and (mentions or _mentions_cuda(found)):
             library = [target for target in package.targets if target.is_library] if package else []
             project = _load(key(root), package, (*library, Target(root.stem, root, False)), files, base, overrides)
@@ -110,11 +118,17 @@ def _mentions_cuda(source: Source | Problem | None) -> bool:
 def _may_have_kernels(package: Package, files: Files) -> bool:
     if package.problem is not None:
         return any(word in package.problem.source.data for word in (b"cuda-device", b"cuda-host"))
-    return any(_is_api(dependency.package) for dependency in package.dependencies.values())
+    return any(_is_api(one.package) for one in package.dependencies.values()) or forge.is_used(package.folder, files)
+
+
+def _is_for_cpp(package: Package, files: Files) -> bool:
+    """Then its dependencies have no device code for it, and may be very large."""
+    has_rust_kernels = any(one.package.startswith(("cuda-", "cuda_", "cust")) for one in package.dependencies.values())
+    return not has_rust_kernels and forge.is_used(package.folder, files)
 
 
 def _is_api(package: str) -> bool:
-    return package.replace("-", "_") in CUDA_OXIDE.crates
+    return package.replace("-", "_") in DIALECT.crates
 
 
 def _crate_name(name: str) -> str:
@@ -148,19 +162,30 @@ def _load(
     folder = package.folder if package else targets[-1].root.parent
     configured, trouble = settings_of(folder, files, base)
     configured = settings.overlaid(configured, overrides)
-    specs, origins = _crates([(package, targets)], files, configured)
+    partners = [(other, other.targets) for other in rust_cuda.partners(package, files)] if package else []
+    specs, origins = _crates([(package, targets), *partners], files, configured)
+    build, cuda, faults = build_config.read(folder, files), dict[str, CudaFile](), list[Problem]()
+    if package is not None:
+        enabled = features.resolve([package], {package.folder: package}, configured.compile)[package.folder]
+        cuda, faults = forge.read(folder, files, enabled.own, configured.cuda, build.env)
+        specs += [CrateSpec(_crate_name(Path(path).stem), path) for path in cuda]
+        origins |= dict.fromkeys(cuda, Origin(package, DeviceCrate(None, None), enabled, {}))
     program = Program(specs, provide)
     # The instances of a library's generic kernels are made by the packages that launch them.
-    if package and any(target.is_library for target in targets) and _has_generic_kernel(program, package, origins):
+    if (
+        package
+        and not cuda
+        and any(target.is_library for target in targets)
+        and _has_generic_kernel(program, package, origins)
+    ):
         users = [(other, other.targets) for other in cargo.neighbours(package, files) if _depends(other, package)]
         if users:
-            specs, origins = _crates([(package, targets), *users], files, configured)
+            specs, origins = _crates([(package, targets), *partners, *users], files, configured)
             program = Program(specs, provide)
+    headers = forge.headers(cuda, files)
     saved, faulty = runs.read(folder, files)
-    found = [*problems.values(), *faulty, *(p for p in (package and package.problem, trouble) if p)]
-    return Project(
-        name, folder, program, origins, configured, build_config.read(folder, files), files.stamps, found, saved
-    )
+    found = [*problems.values(), *faulty, *faults, *(p for p in (package and package.problem, trouble) if p)]
+    return Project(name, folder, program, origins, configured, build, files.stamps, found, saved, cuda, headers)
 
 
 def _has_generic_kernel(program: Program, package: Package, origins: Mapping[str, Origin]) -> bool:
@@ -179,7 +204,7 @@ def _crates(
     waiting = list(roots)
     local = {package.folder: package for package, _ in roots if package}
     for package, _ in waiting:
-        for dependency in package.dependencies.values() if package else ():
+        for dependency in package.dependencies.values() if package and not _is_for_cpp(package, files) else ():
             place = dependency.folder
             if place and place not in local and not _is_api(dependency.package) and len(local) < _MAX_LOCAL_PACKAGES:
                 other = cargo.read_package(place, files)

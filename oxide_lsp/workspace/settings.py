@@ -60,6 +60,16 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Cuda:
+    sources: tuple[str, ...] = setting(
+        (), "More CUDA C++ sources, as globs from the package, where `build.rs` computes them."
+    )
+    flags: tuple[str, ...] = setting(
+        (), "More flags for CUDA C++, such as `-Iinclude`, where `build.rs` computes them."
+    )
+
+
+@dataclass(frozen=True)
 class Prove:
     enable: bool = setting(True, "Prove the kernels of open files while you are idle.")
     timeout: float = setting(10.0, "Seconds after which the verdict on races, on bounds or on barriers is unknown.")
@@ -76,6 +86,7 @@ class Settings:
     run: Run = Run()
     debug: Debug = Debug()
     prove: Prove = Prove()
+    cuda: Cuda = Cuda()
     rules: Mapping[str, str] = field(
         default_factory=dict,
         metadata={"description": "For a rule's name: `error`, `warning`, `info`, `hint` or `off`.", "pattern": _LEVELS},

@@ -23,7 +23,7 @@ def found(*arguments, **options):
 
 def test_the_examples_are_clean():
     done = oxide("check", *GOOD_EXAMPLES)
-    assert (done.returncode, done.stderr) == (0, "") and done.stdout.endswith("5 kernels: 0 errors, 0 warnings\n")
+    assert (done.returncode, done.stderr) == (0, "") and done.stdout.endswith("7 kernels: 0 errors, 0 warnings\n")
     assert all(line.startswith("hint[cost-") for line in done.stdout.splitlines() if "]: " in line)
 
 

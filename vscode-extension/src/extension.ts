@@ -7,10 +7,10 @@ import { Installer } from "./install";
 import * as listings from "./listings";
 import * as overview from "./overview";
 import * as runView from "./runView";
-import { Server } from "./server";
+import { isSource, Server } from "./server";
 import * as testing from "./testing";
 
-const MENTIONS_KERNELS = /\bcuda_(device|host|core)\b|#\[kernel\b/;
+const MENTIONS_KERNELS = /\b(cuda_(device|host|core|std)|cust::|baracuda(_driver|_forge)?)\b|#\[kernel\b|__global__/;
 
 const server = new Server();
 
@@ -35,7 +35,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   /** Someone who writes no kernels is never asked to install anything. */
   function opened(document: vscode.TextDocument): void {
-    if (!hasOffered && document.languageId === "rust" && MENTIONS_KERNELS.test(document.getText())) {
+    if (!hasOffered && isSource(document) && MENTIONS_KERNELS.test(document.getText())) {
       hasOffered = true;
       void ensureStarted();
     }

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Kernel, Overview, Target } from "./protocol";
-import type { Server } from "./server";
+import { isSource, type Server } from "./server";
 
 const DOCTOR = vscode.Uri.parse("oxide-doctor:oxide-lsp doctor");
 const PAUSE_MS = 150;
@@ -65,7 +65,7 @@ export function register(server: Server, ensureStarted: () => Promise<void>): vs
 
   async function doctor(): Promise<void> {
     await ensureStarted();
-    const shown = vscode.window.visibleTextEditors.find(({ document }) => document.languageId === "rust");
+    const shown = vscode.window.visibleTextEditors.find(({ document }) => isSource(document));
     const uri = shown?.document.uri ?? vscode.workspace.workspaceFolders?.[0]?.uri;
     const answer = await server.execute<{ text: string }>("oxide.doctor", { uri: uri?.toString() ?? "" });
     diagnosis = "error" in answer ? answer.error : answer.text;

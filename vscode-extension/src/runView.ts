@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { FromView, RunResult, Target, ToView } from "./protocol";
-import type { Server } from "./server";
+import { isSource, type Server } from "./server";
 
 const MOST_TIMES = 50;
 
@@ -28,7 +28,7 @@ class RunView {
   }
 
   edited(document: vscode.TextDocument): void {
-    if (document.languageId === "rust" && !this.isStale) {
+    if (isSource(document) && !this.isStale) {
       this.isStale = true;
       this.post({ kind: "stale" });
     }

@@ -12,6 +12,10 @@ interface Events {
   changed: unknown;
 }
 
+export function isSource({ languageId, fileName }: vscode.TextDocument): boolean {
+  return languageId === "rust" || fileName.endsWith(".cu");
+}
+
 export class Server {
   private client: LanguageClient | undefined;
   private readonly listeners = new Map<string, ((value: never) => unknown)[]>();
@@ -33,6 +37,7 @@ export class Server {
       {
         documentSelector: [
           { scheme: "file", language: "rust" },
+          { scheme: "file", pattern: "**/*.cu" },
           { scheme: "file", pattern: "**/*.{ptx,sass}" },
           { scheme: "file", pattern: "**/oxide-{lsp,runs}.toml" },
         ],

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow import arithmetic, device, functions, host, iterators, library, places, terms
+from oxide_analyzers.flow import arithmetic, device, functions, host, iterators, library, named, places, terms
 from oxide_analyzers.flow.machine import Machine, handles
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Action
@@ -35,7 +35,7 @@ def _call(m: Machine, node: Node) -> Value:
     if plain.type == "field_expression":
         subject = places.receiver(m, nodes.field(plain, "value"))
         call = device.Call(node, callee, nodes.field(plain, "field"), written, [m.eval(a) for a in written])
-        return host.launch_method(m, call, subject) or _method(m, call, subject)
+        return host.launch_method(m, call, subject) or named.method(m, call, subject) or _method(m, call, subject)
     call = device.Call(node, callee, plain.child_by_field_name("name") or plain, written, [])
     path = nodes.path_of(callee)
     is_local = not path or (len(path) == 1 and path[0] in m.frame.names)

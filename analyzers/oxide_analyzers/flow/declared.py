@@ -9,9 +9,10 @@ from oxide_analyzers.flow.machine import Frame, Machine
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.values import Buffer, Maybe, Memory, Pointer, Record, Series, Value, Variable, Via
 from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.model.names import Space
-from oxide_analyzers.model.program import Item
+from oxide_analyzers.model.names import Resolver, Space
+from oxide_analyzers.model.program import Item, Scope
 from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.declarations import Attribute
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
 
 PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool"}
@@ -133,13 +134,27 @@ def _struct(m: Machine, name: str, struct: Item, depth: int) -> Value:
 def static(m: Machine, item: Item) -> Value:
     """A `static`: a shared array, or something that we do not follow."""
     written, scope = nodes.field(item.node, "type"), item.scope
+    if written.type == "array_type" and any(_is_shared(m.resolver, item, one) for one in item.declaration.attributes):
+        element = nodes.field(written, "element")
+        return _shared(
+            m, item, scope, next(iter(nodes.generic_arguments(element)), element), nodes.field(written, "length")
+        )
     target = m.resolver.resolve(scope, nodes.path_of(written), Space.TYPE)
     if isinstance(target, Item) and target.kind == "type_item" and not nodes.generic_arguments(written):
         written, scope = nodes.field(target.node, "type"), target.scope
     arguments = nodes.generic_arguments(written)
     if m.resolver.meaning(scope, nodes.path_of(written), Space.TYPE) is not Meaning.SHARED_ARRAY or not arguments[1:]:
         return m.foreign()
+    return _shared(m, item, scope, arguments[0], arguments[1])
+
+
+def _is_shared(resolver: Resolver, item: Item, attribute: Attribute) -> bool:
+    said = attribute.arguments.text if attribute.arguments else None
+    return resolver.attribute(item.scope, attribute) is Meaning.ADDRESS_SPACE and b"shared" in (said or b"")
+
+
+def _shared(m: Machine, item: Item, scope: Scope, element: Node, size: Node) -> Pointer:
     site = item.site(nodes.field(item.node, "name"))
     with m.inside(Frame(item, scope, lambda start, end: site)):
-        length = m.term(arguments[1])
-    return Pointer(Buffer(item.name, Memory.SHARED, length, primitive(arguments[0]), site), length=length)
+        length = m.term(size)
+    return Pointer(Buffer(item.name, Memory.SHARED, length, primitive(element), site), length=length)

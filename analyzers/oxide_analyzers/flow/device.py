@@ -9,8 +9,8 @@ from oxide_analyzers.flow import declared, terms
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import TRUE, Op, Term, global_id
 from oxide_analyzers.flow.trace import ApiCall, IndexMade
-from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, ThreadIndex, Value, Via, tuple_of
-from oxide_analyzers.model.dialect import Api, Meaning
+from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, Record, ThreadIndex, Value, Via, tuple_of
+from oxide_analyzers.model.dialect import VECTOR, Api, Meaning
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.syntax import nodes
 
@@ -20,11 +20,20 @@ _REGISTERS = {
     Meaning.BLOCK_ID: terms.BLOCK,
     Meaning.BLOCK_SIZE: terms.BLOCK_SIZE,
     Meaning.GRID_SIZE: terms.GRID_SIZE,
+    Meaning.GLOBAL_ID: tuple(map(global_id, range(3))),
 }
 _ROW, _COLUMN = global_id(1), global_id(0)
 _LANE = terms.binary(Op.REM, terms.flat_thread(), WARP_SIZE)
 _WARP = terms.binary(Op.DIV, terms.THREAD[0], WARP_SIZE)
-_DERIVED = {Meaning.ROW: _ROW, Meaning.COLUMN: _COLUMN, Meaning.WARP: _WARP}
+_BLOCK = terms.BLOCK[0] + terms.GRID_SIZE[0] * (terms.BLOCK[1] + terms.GRID_SIZE[1] * terms.BLOCK[2])
+_FLAT = _BLOCK * reduce(Term.__mul__, terms.BLOCK_SIZE) + terms.flat_thread()
+_DERIVED = {
+    Meaning.ROW: _ROW,
+    Meaning.COLUMN: _COLUMN,
+    Meaning.WARP: _WARP,
+    Meaning.FLAT_ID: _FLAT,
+    Meaning.IS_FIRST: terms.equal(_FLAT, terms.ZERO),
+}
 _BARRIERS = (Meaning.BLOCK_BARRIER, Meaning.GRID_BARRIER, Meaning.CLUSTER_BARRIER)
 _COLLECTIVES = (Meaning.WARP_COLLECTIVE, Meaning.MASKED_WARP_COLLECTIVE)
 _INDICES = (
@@ -54,6 +63,14 @@ class Call:
 
 def call(m: Machine, call: Call, api: Api) -> Value | None:
     meaning, arguments = api.meaning, call.arguments
+    if api.detail == VECTOR and meaning in _REGISTERS:
+        # An axis counts as read if the function names it.
+        site, words, axes = (
+            m.site(call.node),
+            nodes.WORD.findall(m.frame.item.text),
+            zip("xyz", _REGISTERS[meaning], strict=True),
+        )
+        return Record({name: _seen(m, one, site) if name.encode() in words else one for name, one in axes})
     if meaning in _REGISTERS or meaning in _DERIVED:
         value = _DERIVED.get(meaning) or _REGISTERS[meaning][api.detail]
         return _seen(m, value, m.site(call.node))
@@ -67,7 +84,7 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
         _record(m, call, meaning)
         if meaning is not Meaning.CLUSTER_QUERY:
             m.synchronise(grid=meaning in (Meaning.GRID_BARRIER, Meaning.CLUSTER_BARRIER))
-        return UNIT if meaning in _BARRIERS else terms.opaque("collective", m.foreign())
+        return UNIT if meaning in _BARRIERS and not arguments else terms.opaque("collective", m.foreign())
     if meaning is Meaning.TRAP:
         return m.trap()
     if meaning is Meaning.NO_EFFECT:

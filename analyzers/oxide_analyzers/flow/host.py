@@ -9,7 +9,7 @@ from tree_sitter import Node
 from oxide_analyzers.flow import declared, iterators, spelling, terms
 from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
-from oxide_analyzers.flow.terms import ONE, TRUE, ZERO
+from oxide_analyzers.flow.terms import ONE, TRUE, ZERO, Term
 from oxide_analyzers.flow.trace import Argument, Config, Launch, Style, Triple
 from oxide_analyzers.flow.values import (
     UNIT,
@@ -52,27 +52,32 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
     meaning, arguments, site = (api.meaning, [m.deref(argument) for argument in call.arguments], m.site(call.node))
     if meaning is Meaning.CONFIG_FOR_ELEMENTS and len(arguments) == 1:
         blocks = terms.div_ceil(m.as_term(arguments[0]), _DEFAULT_BLOCK)
-        return _config(tuple_of(blocks, ONE, ONE), tuple_of(_DEFAULT_BLOCK, ONE, ONE), ZERO, {"": site})
+        return configured(tuple_of(blocks, ONE, ONE), tuple_of(_DEFAULT_BLOCK, ONE, ONE), ZERO, {"": site})
     if meaning is Meaning.CONFIG_OF_RANK and len(arguments) == 3:
         sites = dict(zip(("grid_dim", "block_dim", "shared_mem_bytes"), map(m.site, call.written), strict=True))
         grid, block = (_pad(m, arguments[i], api.detail, m.site(call.written[i])) for i in (0, 1))
-        return _config(grid, block, arguments[2], {"": site, **sites})
-    if meaning in (Meaning.BUFFER_FROM_HOST, Meaning.BUFFER_OF_LENGTH) and len(arguments) == 2:
-        stated = next(iter(nodes.generic_arguments(call.callee)), None)
-        element, source = declared.primitive(stated), arguments[1]
+        return configured(grid, block, arguments[2], {"": site, **sites})
+    if meaning in (Meaning.BUFFER_FROM_HOST, Meaning.BUFFER_OF_LENGTH) and len(arguments) == 2 + api.detail:
+        element = declared.primitive(next(iter(nodes.generic_arguments(call.callee)), None))
         if meaning is Meaning.BUFFER_OF_LENGTH:
-            length = m.as_term(source)
-        else:
-            series = iterators.as_series(m, source if isinstance(source, Series | Record) else m.foreign())
-            length, element = (
-                series.count or m.foreign(),
-                element or series.element or _literal_element(m, call.written[1]),
-            )
-        return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element, site), length=length))
+            return _buffer(m.as_term(arguments[-1]), element, site)
+        return copied(m, arguments[-1], element or _literal_element(m, call.written[-1]), site)
+    if meaning is Meaning.EXTENTS:
+        return tuple_of(*(*arguments, ONE, ONE)[:3])
     if meaning is Meaning.ROW_WIDTH and len(arguments) == 2:
         sites = {"width": m.site(call.written[1])}
         return Record({"buffer": arguments[0], "width": arguments[1]}, meaning, sites)
     return None
+
+
+def _buffer(length: Term, element: str | None, site: Site) -> Maybe:
+    return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element, site), length=length))
+
+
+def copied(m: Machine, source: Value, element: str | None, site: Site) -> Maybe:
+    """A device buffer that is made from the host's elements."""
+    series = iterators.as_series(m, source if isinstance(source, Series | Record) else m.foreign())
+    return _buffer(series.count or m.foreign(), element or series.element, site)
 
 
 def _literal_element(m: Machine, written: Node) -> str | None:
@@ -88,7 +93,7 @@ def _pad(m: Machine, value: Value, rank: int, site: Site) -> Record:
     return replace(tuple_of(*given), sites=value.sites if isinstance(value, Record) else {})
 
 
-def _config(grid: Value, block: Value, shared: Value, sites: dict[str, Site]) -> Record:
+def configured(grid: Value, block: Value, shared: Value, sites: dict[str, Site]) -> Record:
     return Record({"grid_dim": grid, "block_dim": block, "shared_mem_bytes": shared}, Meaning.LAUNCH_CONFIG, sites)
 
 
@@ -137,22 +142,22 @@ def _receiving(m: Machine, call: Call, subject: Value, named: Sequence[Kernel]) 
 
 
 def _prepare(m: Machine, call: Call, kernel: Kernel) -> Value:
-    config = _read_config(m, call.arguments[-1], call.written[-1])
-    launch = Launch(kernel.key, m.site(call.name_node), Style.PREPARE, config, None, _attempt(m))
+    config = read_config(m, call.arguments[-1], call.written[-1])
+    launch = Launch(kernel.key, m.site(call.name_node), Style.PREPARE, config, None, attempted(m))
     instance = spelling.instance(m, kernel, m.written(call.callee), [])
-    return _record(m, replace(launch, generics=_generics(m, call), instance=instance), Handle("prepared", config))
+    return recorded(m, replace(launch, generics=_generics(m, call), instance=instance), Handle("prepared", config))
 
 
 def _typed(m: Machine, call: Call, kernel: Kernel, skip: int) -> Value:
     given, written = m.deref(call.arguments[skip]), call.written[skip]
     prepared = isinstance(given, Handle) and given.kind == "prepared"
-    config = given.content if isinstance(given, Handle) and prepared else _read_config(m, given, written)
+    config = given.content if isinstance(given, Handle) and prepared else read_config(m, given, written)
     pairs = list(zip(call.written[skip + 1 :], call.arguments[skip + 1 :], strict=True))
     arguments = tuple(Argument(m.site(node), m.deref(value)) for node, value in pairs)
     style = Style.PREPARED if prepared else Style.METHOD
-    launch = Launch(kernel.key, m.site(call.name_node), style, config, arguments, _attempt(m))
+    launch = Launch(kernel.key, m.site(call.name_node), style, config, arguments, attempted(m))
     instance = spelling.instance(m, kernel, m.written(call.callee), pairs)
-    return _record(m, replace(launch, generics=_generics(m, call), instance=instance), UNIT)
+    return recorded(m, replace(launch, generics=_generics(m, call), instance=instance), UNIT)
 
 
 def _generics(m: Machine, call: Call) -> tuple[Value, ...]:
@@ -170,7 +175,7 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
     kernel = next((kernel for kernel in m.kernels.get(item.name, ()) if kernel.item is item), None)
     if kernel is None:
         return None
-    config = _read_config(m, m.eval(fields["config"]), fields["config"])
+    config = read_config(m, m.eval(fields["config"]), fields["config"])
     listed = fields.get("args")
     given = nodes.operands(listed) if listed is not None and listed.type == "array_expression" else None
     arguments = None if given is None else tuple(_macro_argument(m, node) for node in given)
@@ -182,14 +187,14 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
         Style.MACRO,
         config,
         arguments,
-        _attempt(m),
+        attempted(m),
         listed and m.site(listed),
         function.generics,
         m.eval(fields["cluster_dim"]) if "cluster_dim" in fields else None,
         m.eval(fields["cooperative"]) if "cooperative" in fields else None,
         spelling.instance(m, kernel, function.written, pairs),
     )
-    return _record(m, launch, UNIT)
+    return recorded(m, launch, UNIT)
 
 
 def _macro_argument(m: Machine, node: Node) -> Argument:
@@ -200,7 +205,7 @@ def _macro_argument(m: Machine, node: Node) -> Argument:
     return Argument(m.site(node), m.deref(m.eval(node)), None, declared.type_of(m, node))
 
 
-def _read_config(m: Machine, value: Value, written: Node) -> Config:
+def read_config(m: Machine, value: Value, written: Node) -> Config:
     value = m.deref(value)
     if not isinstance(value, Record):
         value = m.foreign()
@@ -221,13 +226,13 @@ def _read_config(m: Machine, value: Value, written: Node) -> Config:
     return Config(grid, block, shared, m.site(written), grid_site, block_site, shared_site, divisions)
 
 
-def _attempt(m: Machine) -> Attempt:
+def attempted(m: Machine) -> Attempt:
     attempt = Attempt(m.foreign())
     m.attempts[attempt.succeeded] = attempt
     return attempt
 
 
-def _record(m: Machine, launch: Launch, payload: Value) -> Value:
+def recorded(m: Machine, launch: Launch, payload: Value) -> Value:
     if m.state.is_live:
         m.trace.launches.append(launch)
     return Maybe(launch.attempt.succeeded, payload, (launch.attempt,))

@@ -13,7 +13,7 @@ from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES, Path
 
 TRANSMUTED = "transmuted"
 _WRITES = ("write", "write_volatile", "write_unaligned")
-_READS = ("read", "read_volatile", "read_unaligned")
+_READS = ("read", "read_volatile", "read_unaligned", "assume_init", "assume_init_read")
 _ATOMICS = ("store", "swap", "compare_exchange", "compare_exchange_weak")
 _SAME_MAYBE = ("ok", "ok_or", "ok_or_else", "map_err", "as_mut", "as_deref", "context", "sync", "sync_on")
 _SIZES = {name: int(name[1:]) // 8 if name[1:].isdigit() else 8 for name in INTEGER_TYPES | FLOAT_TYPES}
@@ -54,6 +54,8 @@ def _core(m: Machine, call: Call, owner: str, name: str) -> Value | None:
         return arithmetic.method(m.as_term(first), name, [m.as_term(last)])
     if (owner, name) in (("hint", "black_box"), ("Arc", "new"), ("Arc", "clone"), ("ptr", "from_mut")):
         return first
+    if (owner, name) in (("LazyCell", "new"), ("LazyLock", "new")) and isinstance(first, Function):
+        return first.call([])
     if owner == "ptr" and name in _WRITES and isinstance(first, Pointer):
         return places.store(m, site, first, last)
     if owner == "ptr" and name in _READS and isinstance(first, Pointer):

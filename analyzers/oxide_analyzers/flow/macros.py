@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow import declared, host, iterators, patterns, places, terms
+from oxide_analyzers.flow import declared, host, iterators, named, patterns, places, terms
 from oxide_analyzers.flow.machine import Deferred, Frame, Machine, handles
-from oxide_analyzers.flow.values import UNIT, Maybe, Reference, Value, Variable
+from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, Reference, Value, Variable, Via
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Item
@@ -20,6 +20,7 @@ _TRAPS = frozenset({"panic", "unreachable", "todo", "unimplemented"})
 _ASSERTS = frozenset({"assert", "assert_eq", "assert_ne"})
 _WORD = re.compile(r"\w+")
 _ABOUT_A_RESULT = re.compile(rb"_err|_ok|Err|Ok")
+_CHEVRONS = re.compile(rb"<<<(.*)>>>(?=\s*\()", re.DOTALL)
 _MAX_EXPANSIONS = 8
 
 
@@ -31,6 +32,13 @@ def _macro(m: Machine, node: Node) -> Value:
     meaning = m.resolver.macro(m.frame.scope, path)
     if meaning is Meaning.LAUNCH or (isinstance(target, Item) and name in ("cuda_launch", "cuda_launch_async")):
         return _launch(m, tokens) or _unknown(m, tokens)
+    if meaning is Meaning.LAUNCH_BY_NAME:
+        return _launch_by_name(m, tokens) or _unknown(m, tokens)
+    if meaning is Meaning.SHARED_MACRO and (piece := fragment(tokens, b"[", b"]")):
+        with m.inside(_frame(m, piece)):
+            size, site = piece.node.child_by_field_name("length"), m.site(nodes.parts(piece.node)[0])
+            element = declared.primitive(nodes.parts(piece.node)[0])
+            return Pointer(Buffer("shared_array!", Memory.SHARED, size and m.term(size), element, site), via=Via.RAW)
     if isinstance(target, Item):
         return _expand(m, node, target, tokens) or _unknown(m, tokens)
     if name in _PRINTS or name in _IGNORED or meaning is Meaning.NO_EFFECT or name == "cfg":
@@ -95,6 +103,14 @@ def _launch(m: Machine, tokens: Node) -> Value | None:
     entries = [e for e in nodes.parts(nodes.field(piece.node, "body")) if e.type == "field_initializer"]
     with m.inside(_frame(m, piece)):
         return host.launch_macro(m, {nodes.text(nodes.field(e, "field")): nodes.field(e, "value") for e in entries})
+
+
+def _launch_by_name(m: Machine, tokens: Node) -> Value | None:
+    piece = fragment(tokens, b"", b"", edit=lambda text: _CHEVRONS.sub(rb"(  \1  )", text, 1))
+    if piece is None or piece.node.type != "call_expression":
+        return None
+    with m.inside(_frame(m, piece)):
+        return named.macro(m, piece.node)
 
 
 def _expand(m: Machine, call: Node, definition: Item, tokens: Node) -> Value | None:

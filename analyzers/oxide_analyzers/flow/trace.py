@@ -10,6 +10,8 @@ from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
 
 Triple = tuple[Term, Term, Term]
+POINTER, LENGTH = "pointer", "length"
+"""The types of an argument that is a buffer's address, or a `len()`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +137,7 @@ class Argument:
 class Style(Enum):
     MACRO = auto()
     METHOD = auto()
+    NAMED = auto()  # by a string, with bare values
     PREPARE = auto()  # `prepare_k(config)`, which checks the geometry and launches nothing
     PREPARED = auto()  # the launch that follows one
 
@@ -170,6 +173,8 @@ class Launch:
     cluster: Value | None = None
     cooperative: Value | None = None
     instance: Instance | None = None
+    values: tuple[Argument, ...] = ()
+    """What a launch by name passes, where a slice is two."""
 
 
 @dataclass(eq=False, slots=True)

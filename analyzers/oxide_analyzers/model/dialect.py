@@ -1,8 +1,8 @@
-"""What the names of a GPU API mean. A new API, or a new generation of one, is a new table."""
+"""What a name of a GPU API can mean. `tables` has the names."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, IntEnum, StrEnum, auto
 
 from oxide_analyzers.syntax.nodes import Path
 
@@ -19,6 +19,7 @@ class Meaning(Enum):
     CLUSTER_SHAPE = auto()
     COOPERATIVE = auto()
     CONSTANT = auto()
+    ADDRESS_SPACE = auto()
     OTHER_ATTRIBUTE = auto()
     # types
     DISJOINT_SLICE = auto()
@@ -36,6 +37,9 @@ class Meaning(Enum):
     WARP = auto()
     ROW = auto()
     COLUMN = auto()
+    GLOBAL_ID = auto()
+    FLAT_ID = auto()
+    IS_FIRST = auto()
     INDEX_1D = auto()
     INDEX_2D = auto()
     INDEX_2D_RUNTIME = auto()
@@ -51,6 +55,7 @@ class Meaning(Enum):
     DYNAMIC_SHARED = auto()
     DYNAMIC_SHARED_AT = auto()
     SHARED_POINTER = auto()
+    SHARED_MACRO = auto()
     DISJOINT_FROM_PARTS = auto()
     DISJOINT_FROM_SLICE = auto()
     ATOMIC_FROM_POINTER = auto()
@@ -64,6 +69,20 @@ class Meaning(Enum):
     BUFFER_FROM_HOST = auto()
     BUFFER_OF_LENGTH = auto()
     ROW_WIDTH = auto()
+    LAUNCH_BY_NAME = auto()
+    EXTENTS = auto()
+
+
+class Toolchain(IntEnum):
+    """What builds a kernel. It is the `detail` of its attribute."""
+
+    CUDA_OXIDE = 0
+    RUST_CUDA = 1
+    CUDA_CPP = 2
+
+
+VECTOR = -1
+"""As a `detail`: all axes, as fields `x`, `y` and `z`."""
 
 
 class Generation(StrEnum):
@@ -76,7 +95,7 @@ class Generation(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Api:
-    """One name of the API. `detail` is the axis of an id, or the rank of a configuration."""
+    """`detail` is the axis of an id, a rank, or -1 for a buffer that is made with no stream or context."""
 
     meaning: Meaning
     detail: int = 0
@@ -91,97 +110,3 @@ class Dialect:
     def knows(self, path: Path) -> bool:
         """Whether a glob import can bring in `path`: it is a name of the API, or leads to one."""
         return path in self.names or path in self.modules
-
-
-def _cuda_oxide() -> Dialect:
-    names: dict[Path, Api] = {}
-
-    def add(prefixes: str, words: str, meaning: Meaning, detail: int = 0) -> None:
-        for prefix in prefixes.split():
-            for word in words.split():
-                names[tuple(f"{prefix}::{word}".split("::"))] = Api(meaning, detail)
-
-    macros = "cuda_device cuda_macros cuda_host"
-    add(macros, "kernel", Meaning.KERNEL)
-    add(macros, "device", Meaning.DEVICE)
-    add(macros, "cuda_module", Meaning.MODULE)
-    add(macros, "launch_contract", Meaning.CONTRACT)
-    add(macros, "launch_bounds", Meaning.BOUNDS)
-    add(macros, "cluster_launch", Meaning.CLUSTER_SHAPE)
-    add(macros, "cooperative_launch", Meaning.COOPERATIVE)
-    add(macros, "constant", Meaning.CONSTANT)
-    add(macros, "convergent pure readonly", Meaning.OTHER_ATTRIBUTE)
-    add(f"{macros} cuda_async", "cuda_launch cuda_launch_async", Meaning.LAUNCH)
-    add(macros, "gpu_assert", Meaning.ASSERT)
-    add(macros, "gpu_printf", Meaning.NO_EFFECT)
-
-    thread = "cuda_device cuda_device::thread"
-    for axis, letter in enumerate("xyz"):
-        add(thread, f"threadIdx_{letter}", Meaning.THREAD_ID, axis)
-        add(thread, f"blockIdx_{letter}", Meaning.BLOCK_ID, axis)
-        add(thread, f"blockDim_{letter}", Meaning.BLOCK_SIZE, axis)
-        add(thread, f"gridDim_{letter}", Meaning.GRID_SIZE, axis)
-        add("cuda_device::uniform", f"block_dim_{letter}", Meaning.BLOCK_SIZE, axis)
-        add("cuda_device::uniform", f"grid_dim_{letter}", Meaning.GRID_SIZE, axis)
-        upper = letter.upper()
-        add("cuda_device::cluster", f"cluster_ctaid{upper} cluster_nctaid{upper}", Meaning.CLUSTER_QUERY)
-    add(thread, "ThreadIndex", Meaning.THREAD_INDEX)
-    add(thread, "Index1D Index2D Runtime2DIndex WarpIndex", Meaning.INDEX_SPACE)
-    add("cuda_device cuda_device::view", "LinearTiles RowMajorTiles RuntimeRowMajorTiles", Meaning.INDEX_SPACE)
-    add(thread, "index_1d", Meaning.INDEX_1D)
-    add(thread, "index_2d", Meaning.INDEX_2D)
-    add(thread, "index_2d_runtime", Meaning.INDEX_2D_RUNTIME)
-    add(thread, "index_2d_row", Meaning.ROW)
-    add(thread, "index_2d_col", Meaning.COLUMN)
-    add(thread, "warp_index", Meaning.INDEX_WARP)
-    add(thread, "index_1d_u32", Meaning.INDEX_1D_U32)
-    add(thread, "coord_2d_u32", Meaning.COORD_2D_U32)
-    add(thread, "sync_threads", Meaning.BLOCK_BARRIER)
-    add(thread, "__unroll_config __launch_bounds_config", Meaning.NO_EFFECT)
-    add("cuda_device::grid", "sync", Meaning.GRID_BARRIER)
-    add("cuda_device::cluster", "cluster_sync", Meaning.CLUSTER_BARRIER)
-    add("cuda_device::cluster", "block_rank cluster_size map_shared_rank", Meaning.CLUSTER_QUERY)
-    add("cuda_device::cluster", "map_shared_rank_mut dsmem_read_u32", Meaning.CLUSTER_QUERY)
-    add("cuda_device::debug", "trap", Meaning.TRAP)
-
-    warp = "cuda_device::warp"
-    add(warp, "lane_id", Meaning.LANE)
-    add(warp, "warp_id", Meaning.WARP)
-    shuffles = [f"shuffle{way}{kind}" for way in ("", "_xor", "_up", "_down") for kind in ("", "_f32", "_f64", "_u64")]
-    reductions = [f"reduce_{op}_{kind}" for op in ("sum", "min", "max") for kind in ("f32", "f64")]
-    add(warp, " ".join([*shuffles, *reductions, "all any ballot popc"]), Meaning.WARP_COLLECTIVE)
-    masked = [*shuffles, "all", "any", "ballot", "match_any", "match_all", "match_any_i64", "match_all_i64"]
-    add(warp, " ".join(f"{word}_sync" for word in masked) + " sync_mask", Meaning.MASKED_WARP_COLLECTIVE)
-    redux = ("add", "and", "or", "xor", "min_u32", "min_i32", "max_u32", "max_i32")
-    add(warp, " ".join(f"redux_sync_{op}" for op in redux), Meaning.MASKED_WARP_COLLECTIVE)
-
-    disjoint, shared = "cuda_device cuda_device::disjoint", "cuda_device cuda_device::shared"
-    add(disjoint, "DisjointSlice", Meaning.DISJOINT_SLICE)
-    add(disjoint, "DisjointSlice::from_raw_parts", Meaning.DISJOINT_FROM_PARTS)
-    add(disjoint, "DisjointSlice::from_raw_parts_with_space", Meaning.DISJOINT_FROM_PARTS)
-    add(disjoint, "DisjointSlice::from_mut_slice", Meaning.DISJOINT_FROM_SLICE)
-    add(shared, "SharedArray", Meaning.SHARED_ARRAY)
-    add(shared, "SharedArray::as_raw_mut_ptr", Meaning.SHARED_POINTER)
-    add(shared, "DynamicSharedArray::get", Meaning.DYNAMIC_SHARED)
-    add(shared, "DynamicSharedArray::offset", Meaning.DYNAMIC_SHARED_AT)
-    add("cuda_device cuda_device::uniform", "Uniform", Meaning.UNIFORM)
-    for scope in ("Device", "Block", "System"):
-        for kind in ("U32", "I32", "U64", "I64", "F16", "F32", "F64"):
-            add("cuda_device::atomic", f"{scope}Atomic{kind}::from_ptr", Meaning.ATOMIC_FROM_POINTER)
-
-    core = "cuda_core cuda_core::simt cuda_core::launch cuda_core::simt::launch cuda_host"
-    add(core, "LaunchConfig", Meaning.LAUNCH_CONFIG)
-    add(core, "LaunchConfig::for_num_elems", Meaning.CONFIG_FOR_ELEMENTS)
-    for rank in (1, 2, 3):
-        add(core, f"LaunchConfig{rank}D::new", Meaning.CONFIG_OF_RANK, rank)
-    buffers = "cuda_core cuda_core::simt cuda_core::device_buffer cuda_core::simt::device_buffer"
-    add(buffers, "DeviceBuffer::from_host", Meaning.BUFFER_FROM_HOST)
-    add(buffers, "DeviceBuffer::zeroed DeviceBuffer::uninitialized_async", Meaning.BUFFER_OF_LENGTH)
-    add("cuda_host cuda_host::launch", "RowWidth::new", Meaning.ROW_WIDTH)
-
-    modules = frozenset(path[:end] for path in names for end in range(1, len(path)))
-    crates = frozenset({"cuda_device", "cuda_macros", "cuda_host", "cuda_core", "cuda_async", "cuda_intrinsics"})
-    return Dialect(crates, names, modules)
-
-
-CUDA_OXIDE = _cuda_oxide()

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.dialect import Api, Meaning, Toolchain
 from oxide_analyzers.model.names import Resolver
 from oxide_analyzers.model.program import Crate, Item, Program, Scope
 from oxide_analyzers.syntax import nodes
@@ -23,6 +23,7 @@ class Kernel:
     attributes: dict[Meaning, Attribute]
     typed: bool
     """It is inside a `#[cuda_module]`, so the host has launch methods for it."""
+    toolchain: Toolchain
 
     @property
     def name(self) -> str:
@@ -98,26 +99,27 @@ class KernelFinder:
 
     def __init__(self) -> None:
         self._digests: Mapping[str, int] = {}
-        self._meanings: dict[str, list[Meaning | None]] = {}
+        self._meanings: dict[str, list[Api | None]] = {}
 
     def find(self, program: Program) -> list[Kernel]:
         if program.digests != self._digests:
             self._digests, self._meanings = dict(program.digests), {}
         resolver, kernels = Resolver(program), []
         for item in (item for crate in program.crates for item in crate.functions() if item.declaration.attributes):
-            meanings = self._of(item, resolver)
-            if Meaning.KERNEL in meanings and item.owner is None and item.name:
-                pairs = zip(meanings, item.declaration.attributes, strict=True)
-                attributes = {meaning: attribute for meaning, attribute in pairs if meaning is not None}
-                kernels.append(Kernel(item, attributes, self._in_cuda_module(item.scope, resolver)))
+            pairs = zip(self._of(item, resolver), item.declaration.attributes, strict=True)
+            known = {api.meaning: (api, attribute) for api, attribute in pairs if api}
+            if Meaning.KERNEL in known and item.owner is None and item.name:
+                attributes = {meaning: attribute for meaning, (_, attribute) in known.items()}
+                toolchain = Toolchain(known[Meaning.KERNEL][0].detail)
+                kernels.append(Kernel(item, attributes, self._in_cuda_module(item.scope, resolver), toolchain))
         return kernels
 
-    def _of(self, item: Item, resolver: Resolver) -> list[Meaning | None]:
+    def _of(self, item: Item, resolver: Resolver) -> list[Api | None]:
         if item.key not in self._meanings:
-            self._meanings[item.key] = [resolver.attribute(item.scope, a) for a in item.declaration.attributes]
+            self._meanings[item.key] = [resolver.macro_api(item.scope, a.path) for a in item.declaration.attributes]
         return self._meanings[item.key]
 
     def _in_cuda_module(self, scope: Scope, resolver: Resolver) -> bool:
         if scope.item is None:
             return False
-        return Meaning.MODULE in self._of(scope.item, resolver) or self._in_cuda_module(scope.item.scope, resolver)
+        return Api(Meaning.MODULE) in self._of(scope.item, resolver) or self._in_cuda_module(scope.item.scope, resolver)

@@ -63,9 +63,15 @@ class Resolver:
         return self.macro(scope, attribute.path)
 
     def macro(self, scope: Scope, path: Path) -> Meaning | None:
-        """The meaning of a macro. One that nothing declares is the dialect's, as with `#[macro_use]`."""
-        api = self.api(self.resolve(scope, path, Space.MACRO) or ("cuda_macros", *path))
+        api = self.macro_api(scope, path)
         return None if api is None else api.meaning
+
+    def macro_api(self, scope: Scope, path: Path) -> Api | None:
+        """A macro that nothing declares is a dependency's, as with `#[macro_use]`."""
+        if target := self.resolve(scope, path, Space.MACRO):
+            return self.api(target)
+        used = (*scope.crate.spec.renamed.values(), *scope.crate.root.imports)
+        return self.api((next((name for name in ("cuda_std", "cust") if name in used), "cuda_macros"), *path))
 
     def members(self, name: str) -> list[Item]:
         """Every associated item of that name."""
@@ -164,17 +170,9 @@ class Resolver:
             source = self.resolve(scope, entry.path, Space.TYPE)
             if isinstance(source, Scope) and (found := self._declared(source, name, space)):
                 return found
-            if isinstance(source, tuple) and self._exports(source, name):
+            if isinstance(source, tuple) and self.program.dialect.knows((*source, name)):
                 return (*source, name)
         return None
-
-    def _exports(self, module: Path, name: str) -> bool:
-        """Whether a glob of an outside module brings in `name`.
-
-        Another GPU toolchain's prelude has a `kernel` too, which must not be taken for ours.
-        """
-        dialect = self.program.dialect
-        return dialect.knows((*module, name)) or (module[0] == "cuda_std" and name == "kernel")
 
 
 def _one(items: list[Item]) -> Target | None:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import CUDA_OXIDE, Dialect, Generation
+from oxide_analyzers.model.dialect import Dialect, Generation
+from oxide_analyzers.model.tables import DIALECT
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import GLOB, Declaration, Declarations, Import, invocation
 from oxide_analyzers.syntax.expansions import KERNEL_ATTRIBUTE, expanded, kernel_makers
@@ -129,7 +130,7 @@ class Program:
     Its crates can be searched only for as long as the program itself is kept.
     """
 
-    def __init__(self, specs: Sequence[CrateSpec], provider: Provider, dialect: Dialect = CUDA_OXIDE) -> None:
+    def __init__(self, specs: Sequence[CrateSpec], provider: Provider, dialect: Dialect = DIALECT) -> None:
         self.dialect = dialect
         self.crates = [Crate(spec) for spec in specs]
         self.items: dict[str, Item] = {}
@@ -178,7 +179,7 @@ class Program:
         if parsed is None:
             return False
         scope.crate.files[path] = parsed
-        self.sources[path] = parsed.source
+        self.sources[path] = parsed.original or parsed.source
         self._fill(scope, parsed.declarations, parsed.source, folder, posixpath.dirname(path))
         return True
 

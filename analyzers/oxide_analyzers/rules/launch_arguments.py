@@ -2,21 +2,20 @@ from collections.abc import Iterator, Sequence
 
 from oxide_analyzers.flow import declared, library
 from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import Argument, Launch, Style
+from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, Style
 from oxide_analyzers.flow.values import Buffer, Function, Memory, Pointer, Record
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
 from oxide_analyzers.syntax import nodes
 
-_POINTER = "pointer"
 Slot = tuple[str, str, Buffer | None]
 """The parameter that a value belongs to, its type, and the buffer that it describes."""
 
 
 @rule("launch-arguments")
 def launch_arguments(subject: Subject) -> Iterator[Finding]:
-    """The arguments of a launch macro do not fit the kernel's parameters.
+    """The arguments of a launch macro, or of a launch by name, do not fit the kernel's parameters.
 
     `cuda_launch!` checks neither their number, their order nor their types, and the kernel reads
     whatever bytes it is given. A slice is two values, a pointer and a length. Types are compared
@@ -81,14 +80,16 @@ def launch_arguments(subject: Subject) -> Iterator[Finding]:
     ```
     """
     for launch in subject.launches:
+        if launch.style is Style.NAMED and (wanted := _parameter_slots(subject, are_whole=True)) is not None:
+            yield from _compared(subject, launch, launch.values, wanted)
         is_plain = not any(isinstance(argument.value, Function | Record) for argument in launch.arguments or ())
         wanted = _parameter_slots(subject) if launch.style is Style.MACRO and is_plain else None
         if launch.arguments is not None and wanted is not None:
             yield from _compared(subject, launch, launch.arguments, wanted)
 
 
-def _parameter_slots(subject: Subject) -> list[Slot] | None:
-    """The kernel's PTX parameters, if all of them are plain."""
+def _parameter_slots(subject: Subject, are_whole: bool = False) -> list[Slot] | None:
+    """The kernel's PTX parameters, if all of them are plain. With `are_whole`, a struct is one, of no known type."""
     slots: list[Slot] = []
     kernel = subject.kernel
     for name, node, value in zip(kernel.parameter_names, kernel.parameters, subject.trace.parameters, strict=False):
@@ -100,13 +101,15 @@ def _parameter_slots(subject: Subject) -> list[Slot] | None:
             if has_width and len(subject.generations) > 1:
                 return None
             kinds = [
-                _POINTER,
+                POINTER,
                 *["usize"] * is_fat,
                 *["u32"] * (has_width and subject.generations[0] is Generation.LATEST),
             ]
             slots += [(name, kind, buffer) for kind in kinds]
         elif written in declared.PRIMITIVES:
             slots.append((name, written, None))
+        elif are_whole and "str" not in written and not (isinstance(value, Record) and not value.fields):
+            slots.append((name, "", None))
         else:
             return None
     return slots
@@ -114,29 +117,34 @@ def _parameter_slots(subject: Subject) -> list[Slot] | None:
 
 def _class(kind: str) -> tuple[bool, int | None]:
     """What the bytes of a value are taken for."""
-    return kind[0] == "f", library.size_of("u64" if kind == _POINTER else kind)
+    return kind[0] == "f", library.size_of("u64" if kind in (POINTER, LENGTH) else kind)
 
 
 def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], wanted: list[Slot]) -> Iterator[Finding]:
-    given = [(a, kind) for a in arguments for kind in ((_POINTER, "usize") if a.wrapper else (a.type,))]
+    given = [(a, kind) for a in arguments for kind in ((POINTER, "usize") if a.wrapper else (a.type,))]
     if len(given) != len(wanted):
         takes = ", ".join(f"`{name}`" for name in subject.kernel.parameter_names)
         message = (
-            f"these are {wording.count(len(given), 'value')}, but `{subject.name}` "
-            f"takes {len(wanted)}: {takes}, where a slice is two"
-        )
+            f"these are {wording.count(len(given), 'value')}, but `{subject.name}` takes {len(wanted)}: {takes}"
+        ) + ", where a slice is two" * (len(wanted) > len(subject.kernel.parameters))
         yield error(launch.arguments_site or launch.site, message, subject.kernel_note)
         return
     for (argument, kind), (name, expected, buffer) in zip(given, wanted, strict=True):
-        is_misplaced = argument.wrapper and buffer and (kind == _POINTER) != (expected == _POINTER)
-        if is_misplaced or (kind and _class(kind) != _class(expected)):
-            has = "a slice" if argument.wrapper else f"a `{kind}`"
+        is_misplaced = argument.wrapper and buffer and (kind == POINTER) != (expected == POINTER)
+        is_misplaced = is_misplaced or (buffer and (kind, expected) in ((POINTER, "usize"), (LENGTH, POINTER)))
+        if is_misplaced or (kind and expected and _class(kind) != _class(expected)):
+            has = (
+                "a slice"
+                if argument.wrapper
+                else {POINTER: "a pointer", LENGTH: "a `usize`"}.get(kind or "", f"a `{kind}`")
+            )
             needs = f"a `{expected}`" if buffer is None else "a pointer" if buffer.length is None else "a slice"
+            needs += ", whose length goes here" * (bool(buffer) and expected != POINTER and not argument.wrapper)
             yield error(
                 argument.site, f"this is {has}, but `{name}` of `{subject.name}` is {needs}", subject.kernel_note
             )
             return
-        if buffer is not None and kind == _POINTER:
+        if buffer is not None and kind == POINTER:
             yield from _buffer(subject, argument, buffer)
 
 

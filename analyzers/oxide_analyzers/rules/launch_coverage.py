@@ -12,6 +12,8 @@ from oxide_analyzers.flow.trace import Access, Launch
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
 
+_PLENTY = terms.const(2**62)
+
 
 @rule("launch-coverage", is_symptom=True)
 def launch_coverage(subject: Subject) -> Iterator[Finding]:
@@ -76,15 +78,19 @@ def launch_coverage(subject: Subject) -> Iterator[Finding]:
         axes = [axis for position in positions if (axis := layouts.axis_of(position)) is not None]
         is_one_each = len(axes) == len(positions) and len({other.pointer.offset for other in writes}) == 1
         is_one_each &= layout is None or not variation.reads_ids(layout.stride)
-        if is_one_each and buffer.length is not None and subject.explained.isdisjoint(writes):
+        length = buffer.length or (_PLENTY if all(_is_bounded(write, one) for one in positions) else None)
+        if is_one_each and length is not None and subject.explained.isdisjoint(writes):
             for scenario, launch in subject.launched:
                 fits = scenario.flattened(set(range(3)) - set(axes)) == scenario  # else it is launch-rank's
-                if (
-                    fits
-                    and None not in scenario.block
-                    and scenario.knows(buffer.length, *collisions.access_terms([write]))
-                ):
-                    yield from itertools.islice(_short(subject, scenario, launch, write, buffer.length, axes), 1)
+                if fits and None not in scenario.block and scenario.knows(length, *collisions.access_terms([write])):
+                    yield from itertools.islice(_short(subject, scenario, launch, write, length, axes), 1)
+
+
+def _is_bounded(write: Access, position: Term) -> bool:
+    """A raw pointer has no length, so the kernel's own test has to say how many elements are meant."""
+    guard = write.reach.guard
+    tests = guard.inputs if guard.op is Op.ALL else (guard,)
+    return any(terms.less(position, one) in tests for one in terms.subterms(guard) if one.op in terms.SYMBOLS)
 
 
 def _short(

@@ -36,13 +36,18 @@ class Expansion:
     """The caller's names that the macro declares."""
 
 
-def fragment(tokens: Node, before: bytes, after: bytes, run: Run | None = None) -> Fragment | None:
-    """The contents of a token tree (or one run of it) as the expression `before contents after`."""
+def fragment(
+    tokens: Node, before: bytes, after: bytes, run: Run | None = None, edit: Callable[[bytes], bytes] = bytes
+) -> Fragment | None:
+    """The contents of a token tree (or one run of it) as the expression `before contents after`.
+
+    `edit` may change them, but not their length.
+    """
     start, end = (run[0].start_byte, run[-1].end_byte) if run else (tokens.start_byte + 1, tokens.end_byte - 1)
     inner = (tokens.text or b"")[start - tokens.start_byte : end - tokens.start_byte]
     if after.startswith(b",") and tokens.children[-2].type == "," and run is None:
         after = after[1:]
-    block = _parse(b"{" + before + inner + b"\n" + after + b"}")
+    block = _parse(b"{" + before + edit(inner) + b"\n" + after + b"}")
     found = [] if block is None else nodes.parts(block)
     return Fragment(found[0], start - 1 - len(before)) if found else None
 

@@ -30,6 +30,8 @@ class RefusedError(Exception):
 class Parsed:
     source: Source
     tree: Tree
+    original: Source | None = None
+    """The file of another language that this Rust stands for."""
 
     @cached_property
     def declarations(self) -> Declarations:
@@ -44,14 +46,18 @@ def check_size(size: int) -> None:
         )
 
 
-def parse(source: Source, previous: Parsed | None = None) -> Parsed:
-    check_size(len(source.data))
+def check_nesting(data: bytes) -> None:
+    check_size(len(data))
     # Brackets in comments and strings do not nest, but cutting those out is the slower test.
-    if _depth(source.data) > MAX_NESTING and _depth(_NOT_CODE.sub(b"", source.data)) > MAX_NESTING:
+    if _depth(data) > MAX_NESTING and _depth(_NOT_CODE.sub(b"", data)) > MAX_NESTING:
         raise RefusedError(
             f"brackets nest more than {MAX_NESTING} deep, so this file is not analysed; "
             "close them, or split the expression with `let`"
         )
+
+
+def parse(source: Source, previous: Parsed | None = None) -> Parsed:
+    check_nesting(source.data)
     parser = Parser(RUST)
     # Error recovery depends on the old tree, and a result must depend on the text alone.
     if previous is not None and not previous.tree.root_node.has_error:

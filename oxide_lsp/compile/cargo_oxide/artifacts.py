@@ -1,24 +1,19 @@
 """Read the PTX that a build left, as one entry for each kernel."""
 
 import asyncio
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.ptx import listing, parser
-from oxide_lsp.compile import nvidia
+from oxide_analyzers.ptx import parser
+from oxide_lsp.compile import modules, nvidia
 from oxide_lsp.compile.cargo_oxide import errors, nvvm
-from oxide_lsp.compile.messages import Finder
-from oxide_lsp.compile.result import Compilation, Entry, Request, Signature
+from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.worker import Worker
 
 _FAILED = "cargo-oxide could not build its crate; see the errors"
 _ABSENT = "cargo-oxide's build has no such entry: it is switched off, or it is generic and never launched"
-# What each generation adds to the name of a generic kernel: a hash, the types, or a closure's place.
-_INSTANCE = r"_TID_[0-9a-f]{32}|__\w+|_L\d+C\d+"
 
 
 async def collect(
@@ -32,7 +27,7 @@ async def collect(
         try:
             ptx, label = await _ptx(request, folder / built[crate.spec.root], worker)
             kernels = sorted(request.analysis.kernels, key=lambda kernel: kernel.crate is not crate)
-            for kernel, entry in await asyncio.to_thread(list, _entries(ptx, label, kernels, find)):
+            for kernel, entry in await asyncio.to_thread(list, modules.entries(ptx, label, kernels, find)):
                 known = result.entries.setdefault(kernel.key, [])
                 known += [entry] * all(other.signature != entry.signature for other in known)
             reasons[crate] = _ABSENT
@@ -57,28 +52,3 @@ async def _ptx(request: Request, stem: Path, worker: Worker) -> tuple[str, str]:
     timeout = request.project.settings.compile.timeout
     text = await worker.insist(timeout, nvvm.finish, library, ir.read_bytes(), libdevice, request.arch)
     return text, f"{errors.ORIGIN}, finished by libNVVM"
-
-
-def _entries(ptx: str, label: str, kernels: list[Kernel], find: Finder) -> Iterator[tuple[Kernel, Entry]]:
-    sources = {number: source for number, name in listing.files(ptx).items() if (source := find(name))}
-    whole = listing.without_line_tables(ptx)
-    module = parser.parse(whole.text)
-    for name in (name for name, function in module.functions.items() if function.is_entry):
-        named = [kernel for kernel in kernels if name in kernel.names]
-        named = named or [
-            k for k in kernels if k.is_generic and re.fullmatch(f"{re.escape(k.name)}(?:{_INSTANCE})", name)
-        ]
-        if named:
-            own = listing.only(whole, module, name)
-            origins = tuple(
-                tuple(
-                    (sources[file].path, line - 1)
-                    for file, line in places
-                    if file in sources and 0 < line <= len(sources[file].line_starts)
-                )
-                for places in own.places
-            )
-            yield (
-                named[0],
-                Entry(Signature(name, ()), listing.readable(own.text), origins, label, module.target, is_preview=False),
-            )

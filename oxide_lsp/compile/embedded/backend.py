@@ -191,13 +191,16 @@ class Embedded:
             name for name in listing.external_functions(emitted.listing.text) if name not in intrinsics.DECLARATIONS
         ]
         if missing := [name for name in external if options.libdevice or not name.startswith(maths.PREFIX)]:
-            return unsupported.failure(planned.wanted.kernel, missing, lowered.missing)
+            failure = unsupported.failure(planned.wanted.kernel, missing, lowered.missing)
+            is_ours = failure.remark and frontend.is_rust_cuda(job.request, job.crate)  # that has a heap, and prints
+            return Failure(f"{failure.reason}, which the preview lacks") if is_ours else failure
         if kernel and Meaning.BOUNDS in kernel.attributes and len(lowered.bounds) == 2:
             contract = replace(contract, max_threads=lowered.bounds[0], min_blocks=lowered.bounds[1])
         final = listing.with_directives(emitted.listing, _directives(contract))
         text = final.text if options.debug else listing.readable(final.text)
         origins = tuple(lowered.chains[places[0][1]] if places else () for places in final.places)
-        label = f"embedded preview: rustc {job.tools.release}, {emitted.llvm}, {against.label}"
+        library = "the built-in cuda_std" if frontend.is_rust_cuda(job.request, job.crate) else against.label
+        label = f"embedded preview: rustc {job.tools.release}, {emitted.llvm}, {library}"
         return Entry(lowered.signature, text, origins, label, options.arch)
 
     async def _emit(self, lowered: Lowered, options: llvm.Options, timeout: float) -> llvm.Emitted | str:

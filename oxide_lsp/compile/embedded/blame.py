@@ -26,10 +26,11 @@ _UNIMPLEMENTED = {"E0277", "E0368", "E0369", "E0599", "E0600"}
 # Unstable features differ between toolchains, and the view has no build script or data files.
 _ENVIRONMENT = re.compile(
     r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|"
-    r"can't find crate|built-in cuda-device"
+    r"can't find crate|built-in cuda-device|register class|\basm\b"
 )
 _QUOTED = re.compile(r"`[^`]*`")
 _STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
+_RUST_CUDA_TYPES = re.compile(r"UVec[23]|cuda_std|GpuFloat|Warp\w+Value")
 _PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
 _PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
 
@@ -129,6 +130,8 @@ class Blame:
         if is_unresolved:
             path = culprit.path if isinstance(culprit, Import) else self._path_at(span)
             return self._unresolved(error, path, scope, culprit)
+        if _RUST_CUDA_TYPES.search(error.text):
+            return f"the built-in cuda_std may differ here ({error.message})"
         if error.code == "E0061" and self._stand_in:
             callee = self._resolver.resolve(scope, self._path_at(span), Space.VALUE)
             if any(kernel.item is callee for kernel in self._request.analysis.kernels):
@@ -181,7 +184,11 @@ class Blame:
         if path[0] == "core":
             return f"this rustc lacks `{name}`" if "intrinsics" in path else None
         if path[0] in self._world.linked:
-            return f"the built-in cuda-device lacks `{name}`" if self._stand_in and path[0] in API else None
+            return (
+                f"the built-in {'cuda_std' if 'std' in path[0] else 'cuda-device'} lacks `{name}`"
+                if self._stand_in and path[0] in API
+                else None
+            )
         package = self._request.project.origins[spec.root].package
         is_listed = path[0] in spec.renamed.values() or path[0] in self._resolver.program.dialect.crates
         # Without a readable manifest any name may be a crate, unless rustc sees what was meant.

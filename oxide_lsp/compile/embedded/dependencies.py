@@ -21,7 +21,7 @@ from oxide_lsp.workspace.cargo import Dependency
 from oxide_lsp.workspace.device_crate import PACKAGE
 from oxide_lsp.workspace.project import Origin
 
-_HOST_CRATES = {"cuda-host", "cuda-core", "cuda-async", "cuda-bindings"}
+_HOST_CRATES = {"cuda-host", "cuda-core", "cuda-async", "cuda-bindings", "cuda_std", "cust"}
 _RAW_STUBS = "cuda_intrinsics"
 _RENAMED_STUB = re.compile(r"\buse [\w:]*::(i\d{4}) as (\w+);")
 # Lowering reads these crates' IR, and must see the calls into them that cuda-oxide replaces.

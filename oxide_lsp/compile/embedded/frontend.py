@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.names import Resolver
 from oxide_analyzers.model.program import Crate, Item
 from oxide_analyzers.syntax.declarations import Import
@@ -22,6 +23,7 @@ from oxide_lsp.compile.result import Line, Request
 
 HAS_ERRORS = "it does not compile; see its errors"
 _MAX_ROUNDS = 5
+_AS_RUST_CUDA = ('--cfg=target_os="cuda"', '--cfg=target_arch="nvptx64"')
 
 Rustc = Callable[[rustc.Call], Awaitable[rustc.Output]]
 
@@ -88,6 +90,10 @@ async def _compile_crates(request: Request, view: View, library: Library, run: R
     return list(outputs.values())
 
 
+def is_rust_cuda(request: Request, crate: Crate) -> bool:
+    return any(one.crate is crate and one.toolchain is Toolchain.RUST_CUDA for one in request.analysis.kernels)
+
+
 def flags(request: Request, crate: Crate, library: Library) -> tuple[str, ...]:
     spec, externs = crate.spec, dict(library.externs)
     origin = request.project.origins[spec.root]
@@ -97,6 +103,7 @@ def flags(request: Request, crate: Crate, library: Library) -> tuple[str, ...]:
         f"--crate-name={spec.name}",
         f"--edition={origin.package.edition if origin.package else 2024}",
         *(f'--cfg=feature="{feature}"' for feature in sorted(origin.features.own)),
+        *_AS_RUST_CUDA * is_rust_cuda(request, crate),
         *(f"--cfg={name}" for name in re.findall(r"--cfg[= ](\S+)", configured)),
         *(f"--extern={alias}={path}" for alias, path in aliases.items()),
         *(rustc.DEBUG if request.debug else rustc.PREVIEW),

@@ -17,6 +17,7 @@ _DEFINE = re.compile(rf"\ndefine ([^@\n]*)@({NAME})\((.*)\{{\n((?:\n|[^}}].*\n)*
 _DECLARE = re.compile(rf"\ndeclare ([^@\n]*)@({NAME})\((.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _TYPE = re.compile(r"\n(%.* = type .*)")
+_OPTIONAL = re.compile(r"\+(?:avx|sha|aes|ssse3|sse4|pclmul)")
 _GROUP = re.compile(r"\nattributes #(\d+) = \{(.*)\}")
 _METADATA = re.compile(r"\n!(\d+) = (.*)")
 _USE = re.compile(rf"@({NAME})")
@@ -36,6 +37,11 @@ class Function:
     """The parameters and all that follows them on the line."""
     body: str | None
     attributes: frozenset[str]
+
+    @property
+    def needs_host_feature(self) -> bool:
+        """It is `#[target_feature]` code that only a test of the CPU can lead to."""
+        return any(word.startswith('"target-features"') and _OPTIONAL.search(word) for word in self.attributes)
 
     @property
     def result(self) -> str:

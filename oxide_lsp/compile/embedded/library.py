@@ -92,6 +92,9 @@ async def stand_in(toolchain: Toolchain, generation: Generation, timeout: float)
     folder, flags = folder_for(toolchain, generation), [f'--cfg=generation="{generation}"']
     device = await _build(toolchain, "cuda_device", RUST / "device/lib.rs", flags, folder, timeout)
     library = Library(f"the built-in cuda-device ({generation} API)", (("cuda_device", device),), (folder,), None)
+    if generation is Generation.LATEST:
+        std = await _build(toolchain, "cuda_std", RUST / "cuda_std.rs", library.flags, folder, timeout)
+        library = replace(library, externs=(*library.externs, ("cuda_std", std)))
     return await _with_support(toolchain, library, folder, timeout)
 
 

@@ -19,6 +19,25 @@ CONSTANT_SECTION = ".constant"
 _UNREWRITTEN = "called outside #[kernel]"
 _LINKAGE = re.compile(r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*")
 _PLACEMENT = re.compile(r', (?:section "[^"]*"|comdat(?:\([^)]*\))?|!dbg !\d+)')
+_COMPARE = """br label %test
+test:
+%at = phi i64 [0, %0], [%next, %same]
+%more = icmp ult i64 %at, %a2
+br i1 %more, label %same, label %equal
+same:
+%left = getelementptr i8, ptr %a0, i64 %at
+%right = getelementptr i8, ptr %a1, i64 %at
+%x = load i8, ptr %left
+%y = load i8, ptr %right
+%next = add i64 %at, 1
+%agree = icmp eq i8 %x, %y
+br i1 %agree, label %test, label %differ
+differ:
+%below = icmp ult i8 %x, %y
+%sign = select i1 %below, i32 -1, i32 1
+ret i32 %sign
+equal:
+ret i32 0"""
 
 Calls = tuple[tuple[str, Chain], ...]
 """From a kernel inwards: each function that is called, and the user's lines that call it."""
@@ -159,6 +178,10 @@ class _Kernel:
             return self._stub(function, name)
         if name.path in (f"{SUPPORT_CRATE}::keep", f"{SUPPORT_CRATE}::layout"):
             return self._replaced(function, "ret void" if function.result == "void" else "ret i64 0")
+        if symbol in ("memcmp", "bcmp"):
+            return self._replaced(function, _COMPARE)
+        if function.needs_host_feature and not name.path.startswith("core::"):
+            return self._replaced(function, "unreachable")
         return self._missing(function) if function.body is None else self._function(function, name)
 
     def _function(self, function: ir.Function, name: Name) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from oxide_analyzers.syntax.declarations import GLOB, Import, invocation
 from oxide_analyzers.syntax.nodes import Path
 from oxide_analyzers.text import Source
 
-API = frozenset({"core", "cuda_device", "cuda_macros"})
+API = frozenset({"core", "cuda_device", "cuda_macros", "cuda_std", "cuda_std_macros"})
 """The crates that every device view has. The resolver calls `std` and `alloc` `core`."""
 
 _UNNAMED = ("trait_item", "foreign_mod_item", "enum_item", "impl_item")

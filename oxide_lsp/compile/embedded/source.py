@@ -25,6 +25,8 @@ _UNWINDING = [
     (re.compile(r"= landingpad (.*)\n\s+(?:cleanup|filter|catch).*"), r"= freeze \1 poison"),
     (re.compile(r"^  resume .*", re.MULTILINE), "  unreachable"),
 ]
+# A library that asks the host's CPU what it can do is told "nothing", and takes its portable path.
+_PROBE = re.compile(r'(= )(?:tail )?call (?:noundef )?(\{[^}]*\}|i64) (?:asm [^"]*"[^"]*cpuid|@llvm\.x86\.xgetbv).*')
 _FUSIBLE = re.compile(r"= (fadd|fsub|fmul) ")
 _FIRST_LIBRARY = 100
 
@@ -85,9 +87,11 @@ class Source:
 
     def _shared(self, used: list[str]) -> Iterator[tuple[str, tuple[int, int]]]:
         """The size and alignment of the static that a description is of, if it is shared memory."""
-        marker = next((n for n in used if demangle(n).path == f"{SUPPORT_CRATE}::Static::describe"), None)
+        marker = next((n for n in used if demangle(n).path.startswith(f"{SUPPORT_CRATE}::Static::")), None)
         static = next((name for name in used if name in self.module.variables), None)
-        if marker is not None and static is not None:
+        if marker is not None and static is not None and demangle(marker).last == "whole":
+            yield static, self.layout(marker)
+        elif marker is not None and static is not None:
             arguments, (size, align) = demangle(marker).type_argument().arguments, self.layout(marker)
             # A symbol leaves out an argument that has its default, as the alignment mostly does.
             count, *asked = (argument for argument in arguments or (1,) if isinstance(argument, int))
@@ -111,6 +115,7 @@ class Source:
             for pattern, replacement in _UNWINDING if " landingpad " in body or " resume " in body else ():
                 body = pattern.sub(replacement, body)
             body = _CALL.sub(lambda call: self._call(call, is_checked), PROMISE.sub("", body))
+            body = _PROBE.sub(r"\1freeze \2 zeroinitializer", body) if "cpuid" in body or "xgetbv" in body else body
             body = maths.exact_remainders(body) if " frem " in body else body
             body = _FUSIBLE.sub(r"= \1 contract ", body) if self.inputs.fuse else body
             self._bodies[function.name, is_checked] = body

@@ -32,11 +32,13 @@ _MACROS = {
     Meaning.CLUSTER_SHAPE,
     Meaning.COOPERATIVE,
     Meaning.CONSTANT,
+    Meaning.ADDRESS_SPACE,
     Meaning.OTHER_ATTRIBUTE,
 }
 _STATIC = re.compile(rb"\bstatic\s+mut\s+(\$?[\w\x80-\xff]+)\s*:")
+_SPACE = re.compile(rb"#\s*\[\s*(?:cuda_std::)?address_space\s*\(\s*(\w+)\s*\)\s*\][^;]*?\bstatic\b")
 _UNROLL = re.compile(rb"#\s*\[\s*unroll\b[^\]]*\]")
-_CRATE_DOC = re.compile(rb"^#!\[doc\b[^\]]*\]", re.MULTILINE)
+_CRATE_DOC = re.compile(rb'^#!\[(?:doc\b|cfg_attr\(\s*target_os\s*=\s*"cuda")[^\]]*\]', re.MULTILINE)
 _TAIL = re.compile(rb"\s*,")
 
 
@@ -148,10 +150,19 @@ class View:
         if item.declaration.members is not None:
             return
         node, data = item.node, item.source.data
+        spaces = {}
+        for match in _SPACE.finditer(data, item.declaration.start, node.end_byte):
+            self._blank(item.source, match.start(), data.index(b"]", match.start()) + 1)
+            spaces[match.end() - len("static")] = match[1]
+            if match[1] == b"constant":
+                self._insert(item.source, match.start(), f'#[unsafe(link_section = "{CONSTANT_SECTION}")]')
         for match in _STATIC.finditer(data, node.start_byte, node.end_byte):
             if statement := _static_at(node, match.start()):
                 gates = _gates(item.declaration.attributes) if statement[0] == node else _gates_before(statement[0])
-                self._insert(item.source, statement[1], f"{gates}{SUPPORT_CRATE}::describe!({match[1].decode()});")
+                how = "whole" if spaces.get(match.start()) == b"shared" else "describe"
+                self._insert(
+                    item.source, statement[1], f"{gates}{SUPPORT_CRATE}::describe!({match[1].decode()}, {how});"
+                )
         if self._prefix is None:
             for match in _UNROLL.finditer(data, node.start_byte, node.end_byte):
                 self._blank(item.source, *match.span())

@@ -78,6 +78,14 @@ impl<T, const N: usize, const ALIGN: usize> Static<SharedArray<T, N, ALIGN>> {
     }
 }
 
+impl<T> Static<T> {
+    /// Rust-CUDA's attribute puts a static of any type in shared memory.
+    #[inline(never)]
+    pub fn whole(self) {
+        keep(layout::<T>());
+    }
+}
+
 impl Static<Barrier> {
     #[inline(never)]
     pub fn describe(self) {}
@@ -93,14 +101,14 @@ impl<T> NotShared for Static<T> {}
 /// Shows lowering whether a static is shared memory, and of what size.
 #[macro_export]
 macro_rules! describe {
-    ($name:ident) => {
+    ($name:ident, $how:ident) => {
         const _: () = {
             #[used]
             static __OXIDE_DESCRIPTION: fn() = __oxide_describe;
 
             fn __oxide_describe() {
                 use $crate::NotShared;
-                $crate::Static(unsafe { core::ptr::addr_of!($name) }).describe()
+                $crate::Static(unsafe { core::ptr::addr_of!($name) }).$how()
             }
         };
     };
