@@ -47,7 +47,8 @@ class Region:
 
     @property
     def extent(self) -> str:
-        return f"{self.size // self.element} elements" if self.element else f"{self.size} bytes"
+        count = self.size // (self.element or 1)
+        return f"{count} {'element' if self.element else 'byte'}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,7 +128,8 @@ class _Sketcher:
         kernel, node = self._kernel, self._kernel.node
         bound = re.search(r"__launch_bounds__\s*\(\s*(\d+)\s*[,)]", _head(node))
         limit = f"#[cuda_cpp::launch_bounds({bound[1]})] " if bound else ""
-        yield self._at(f"#[cuda_cpp::kernel] {limit}fn r#", node.start_byte)
+        yield self._at(f"#[cuda_cpp::kernel] {limit}fn ", node.start_byte)
+        yield self._at("r#", kernel.name.start_byte)
         yield self._at(_text(kernel.name), *kernel.name.byte_range)
         listed = (
             f"r#{one.name}: {'*const ' * one.is_pointer if one.is_constant else '*mut ' * one.is_pointer}"

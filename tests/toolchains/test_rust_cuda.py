@@ -1,0 +1,91 @@
+import os
+
+import pytest
+from lsprotocol import types
+
+from tests.cli.test_commands import oxide
+from tests.server.conftest import eventually
+from tests.server.test_proofs import verdict
+
+HOST, KERNELS = "src/main.rs", "kernels/src/lib.rs"
+MORE = """
+use cuda_std::{GpuFloat, shared::dynamic_shared_mem, shared_array, warp};
+
+#[kernel]
+pub unsafe fn more(width: u32, names: &[u8], out: *mut f32) {
+    let (tile, spare) = (shared_array![f32; 32], dynamic_shared_mem::<f32>());
+    let (at, own) = (thread::index_2d(), thread::thread_idx().x as usize);
+    *tile.add(own) = GpuFloat::sqrt((own * own) as f32);
+    *spare.add(own) = f32::from(u8::from(names[..own.min(2)] == names[2..2 + own.min(2)]));
+    thread::sync_threads();
+    let (next, _) = warp::warp_shuffle_down(!0, *tile.add(31 - own), 1, 4);
+    if at.x < width {
+        *out.add((at.y * width + at.x) as usize) = next + *spare.add(own) / 2.0;
+    }
+}
+
+#[kernel]
+pub unsafe fn allocates(out: *mut f32) {
+    *out = core::hint::black_box(vec![1.0; 3])[1];
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        (HOST, "input.len(), ", "", "error launch-arguments: these are 2 values, but `squares` takes 3"),
+        (HOST, "input.len()", "1000", "error launch-arguments: this is a `i32`, but `input` of `squares` is a slice"),
+        (HOST, "squared.as_device_ptr(), squared.len()", "squared.len(), squared.as_device_ptr()", "error launch-arg"),
+        (HOST, "<f32>::zeroed(LENGTH", "<f64>::zeroed(LENGTH", "warning launch-arguments: this buffer holds `f64`"),
+        (HOST, "squares<<<blocks, 128", "squares<<<blocks, (128, 2)", "error launch-rank: this launch is 2-D"),
+        (HOST, "squares<<<blocks, 128", "squares<<<1, cust::function::BlockSize::x(2048)", "error launch-limits"),
+        (HOST, "squares<<<blocks", "squares<<<LENGTH / 128", "error launch-coverage: this launch has 896 threads"),
+        (HOST, "add_up<<<blocks, 128", "add_up<<<blocks, 256", "error launch-"),
+        (KERNELS, "*out.add(i)", "*out.add(i / 2)", "error disjoint-shared-index: threads 0 and 1"),
+        (KERNELS, "thread::sync_threads();", "if own < 9 { thread::sync_threads(); }", "error sync-divergent-barrier"),
+    ],
+)
+def test_a_planted_mistake_is_caught(copy, file, old, new, expected):
+    project = copy("rust_cuda")
+    assert project.findings() == []
+    project.replace(file, old, new)
+    assert any(one.startswith(expected) for one in project.findings()), project.findings()
+
+
+def test_the_rest_of_the_api(copy):
+    project = copy("rust_cuda")
+    (project.folder / KERNELS).write_text(project.text(KERNELS) + MORE)
+    checked = oxide("check", project.folder)
+    assert checked.returncode == 0 and "`allocates` has no PTX: it needs the heap, which the preview" in checked.stdout
+    given = ["--block=32", "--grid=1", "--shared=128", "--arg=width=4", "--arg=names=[1,2,1,3]", "--arg=out=zeros:4"]
+    ran = oxide("run", project.folder / KERNELS, "--kernel=more", "--on=cpu", *given)
+    assert "out = [30.5, 29.5, 28.0, 28.0]" in ran.stdout, ran
+
+
+async def test_in_an_editor(copy, start):
+    project, editor = copy("rust_cuda"), await start({"trusted": True, "settings": {"run": {"on": "cpu"}}})
+    host, kernels = (editor.open(project.text(name), name) for name in (HOST, KERNELS))
+    shown = await kernels.settled("block_totals(")
+    assert ".entry block_totals(" in shown and "512 bytes shared" in shown and "the built-in cuda_std" in shown
+    assert "preview" in shown and await eventually(lambda: verdict(kernels)) == "✓ proved"
+    asked = types.DefinitionParams(host.id, host.range("add_up<<<").start)
+    found = await editor.client.text_document_definition_async(asked)
+    assert (found.uri, found.range) == (kernels.uri, kernels.range("block_totals"))
+    result = await kernels.execute("oxide.run", kernel="block_totals", args={"input": "ones:1000"})
+    assert result["outputs"]["totals"][:8] == [128] * 7 + [104]
+    assert not any("cargo oxide" in lens.command.title for lens in await host.lenses())
+
+    host.replace("input.len(), ", "")
+    await host.diagnostics("launch-arguments")
+
+
+def test_the_projects_own_ptx_is_shown_while_it_is_newer_than_the_source(copy):
+    project = copy("rust_cuda")
+    source, built = project.folder / KERNELS, project.folder / "target/cuda-builder/nvptx64-nvidia-cuda/release"
+    built.mkdir(parents=True)
+    (ptx := built / "totals_kernels.ptx").write_text(oxide("ptx", source).stdout.replace("mul.f32", "mul.rz.f32"))
+    shown = oxide("ptx", source, "--kernel=squares").stdout
+    assert "mul.rz.f32" in shown and "Rust-CUDA" in shown
+    os.utime(source, ns=(0, ptx.stat().st_mtime_ns + 1))
+    assert "mul.rz.f32" not in oxide("ptx", source, "--kernel=squares").stdout
