@@ -1,6 +1,6 @@
 //! A mistake: `launch-arguments`.
 //!
-//! The arguments of a launch macro do not fit the kernel's parameters.
+//! The arguments of a launch macro, or of a launch by name, do not fit the kernel's parameters.
 
 use cuda_core::*;
 use cuda_device::*;

@@ -21,8 +21,10 @@ from oxide_lsp.workers.worker import Worker
 
 _ERROR = re.compile(r"^(.*)\((\d+)\): error(?: #[\w-]+)?: (.*)", re.MULTILINE)
 # What NVRTC may only say for want of the host's code and headers.
-_LIMIT = re.compile(r'"(?:[A-Z_\d]+|\w+_t|cu\w+|__\w+|half\w*|std)"|\bhost\b|namespace|must be a class')
-_NO_ENTRY = "the compiler made no code for it: it is switched off, or a template that nothing instantiates"
+_LIMIT = re.compile(
+    r'"(?:[A-Z_\d]+|\w+_t|cu\w+|__\w+|half\w*|std)"|\bhost\b|namespace|must be a class|<<<|cuda(?:Launch|Get)'
+)
+_NO_ENTRY = "it is switched off, or it is a template with no instance; without nvcc, host code makes none"
 
 
 class Cpp:
@@ -77,7 +79,12 @@ class Cpp:
 def _errors(printed: str, source: Source, compiler: str) -> Iterator[Diagnostic]:
     """One error that may be ours puts the rest in doubt."""
     found = _ERROR.findall(printed)
-    if compiler == cuda.NVCC or not any(file != source.path or _LIMIT.search(text) for file, _, text in found):
+    heads = ((node.text or b"").partition(b"(")[0] for node in filter(cpp.is_host, cpp.functions(source)))
+    blanked = [f'"{name.decode()}"' for head in heads for name in re.findall(rb"\w+", head)[-1:]]
+    doubts = (
+        file != source.path or _LIMIT.search(text) or any(one in text for one in blanked) for file, _, text in found
+    )
+    if compiler == cuda.NVCC or not any(doubts):
         for file, line, text in found:
             if file == source.path and 0 < int(line) <= len(source.line_starts):
                 yield Diagnostic(source.code_on(int(line) - 1), Severity.ERROR, "cuda", text, origin=compiler)

@@ -20,7 +20,8 @@ _MISSING = f"CUDA C++ needs nvcc or NVRTC; install the CUDA toolkit, or run `{IN
 _FOR_NVRTC = ("-I", "-D", "-U", "-G", "-lineinfo", "-std", "--std", "--use_fast_math", "--fmad", "--pre-include")
 _OUTPUTS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code")
 _HEADERS = Path(__file__).with_name("nvrtc.cuh").read_bytes()
-_STANDARD = "cuda.h cuda_runtime.h stdint.h cstdint stddef.h cstddef stdio.h cstdio math.h cmath float.h cfloat".split()
+_C_LIBRARY = ("stdint", "stddef", "stdio", "stdlib", "string", "math", "float", "assert")
+_STANDARD = ["cuda.h", "cuda_runtime.h", *(form.format(name) for name in _C_LIBRARY for form in ("{}.h", "c{}"))]
 
 
 class RejectedError(ToolError):
@@ -56,7 +57,7 @@ async def to_ptx(job: Job, worker: Worker, timeout: float) -> str:
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
         copy, made = Path(scratch, "kernel.cu"), Path(scratch, "kernel.ptx")
         copy.write_bytes(f"#line 1 {json.dumps(job.source.path, ensure_ascii=False)}\n".encode() + job.source.data)
-        Path(scratch, "beside").symlink_to(Path(job.source.path).parent)  # nvcc gives its arguments to a shell
+        Path(scratch, "beside").symlink_to(home := Path(job.source.path).parent)  # nvcc gives its arguments to a shell
         options = [one for before, one in zip(("", *job.options), job.options, strict=False) if before not in _OUTPUTS]
         options = [one for one in options if not one.startswith(_OUTPUTS)]
         command: list[str | Path] = [
@@ -71,7 +72,7 @@ async def to_ptx(job: Job, worker: Worker, timeout: float) -> str:
         ]
         done = await process.run(command, timeout=timeout, cwd=job.folder)
         if done.status != 0:
-            raise job.rejected(NVCC, done.stderr or done.stdout)
+            raise job.rejected(NVCC, (done.stderr or done.stdout).replace(f"{scratch}/beside", str(home)))
         return made.read_text(encoding="utf-8", errors="replace")
 
 

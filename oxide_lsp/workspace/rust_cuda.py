@@ -10,7 +10,7 @@ from oxide_lsp.workspace import cargo
 from oxide_lsp.workspace.cargo import Package
 from oxide_lsp.workspace.files import Files, key
 
-_PATH = re.compile(rb'"/?([^"\n:=]+)"')
+_PATH = re.compile(rb'"/?((?:[^"\\]|\\.)*)"')
 
 
 def has_kernels(package: Package) -> bool:
@@ -18,11 +18,10 @@ def has_kernels(package: Package) -> bool:
 
 
 def partners(package: Package, files: Files) -> list[Package]:
-    """The kernel crates that a package builds, or the packages that build it."""
-    if not has_kernels(package):
-        return list(_built_by(package, files))
-    near = {other.folder: other for other in cargo.neighbours(package, files)}
-    return [host for host in near.values() if any(one.folder == package.folder for one in _built_by(host, files))]
+    """The kernel crates that a package builds, and the packages that build it."""
+    near = cargo.neighbours(package, files) if has_kernels(package) else ()
+    hosts = (host for host in near if any(one.folder == package.folder for one in _built_by(host, files)))
+    return [*_built_by(package, files), *hosts]
 
 
 def _built_by(package: Package, files: Files) -> Iterator[Package]:

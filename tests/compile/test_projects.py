@@ -221,3 +221,8 @@ impl core::fmt::Write for Sink {{ fn write_str(&mut self, _: &str) -> core::fmt:
     assert result.errors == [("not-on-device", body)] and needed in found.message and chain in found.message
     assert [result.snapshot.project.program.line(one.span)[1] + 1 for one in found.related] == [6, 7]
     assert list(result.entries) == ["fine"]
+
+
+async def test_a_macro_call_of_the_hosts_in_a_module_goes_whole(compile_):
+    result = await compile_(f"{USE}mod host {{ outside::made!(a); pub const N: u32 = 7; }}{kernel('x + host::N')}")
+    assert result.only

@@ -112,6 +112,18 @@ CASES = {
         "transpose",
         lambda rows, columns, input, output: {"output": input.reshape(rows, columns).T.ravel()},
     ),
+    "rust_cuda": Case(
+        EXAMPLES / "rust_cuda/kernels/src/lib.rs",
+        "block_totals",
+        lambda input, totals: {"totals": np.add.reduceat(input, range(0, 1000, 128))},
+        given((8,), (128,), input="cycle:1000", totals="zeros:8"),
+    ),
+    "baracuda": Case(
+        EXAMPLES / "baracuda/kernels/blend.cu",
+        "blend",
+        lambda first, second, mixed, share, count: {"mixed": share * first + (1 - share) * second},
+        given(second="random:1000", share="0.25", count="1000", first="cycle:1000", mixed="zeros:1000"),
+    ),
     "maths": Case(API, "maths", maths),
     "doubles": Case(
         API,
@@ -186,7 +198,7 @@ CASES = {
 }
 CASES |= {
     f"debug_{name}": Case(CASES[name].file, CASES[name].kernel, CASES[name].expect, CASES[name].choices, debug=True)
-    for name in ("vector_add", "scale", "stencil", "matmul", "reduction", "maths", "atomics")
+    for name in ("vector_add", "scale", "stencil", "matmul", "reduction", "maths", "atomics", "rust_cuda", "baracuda")
 }
 
 

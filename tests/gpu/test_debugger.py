@@ -25,11 +25,11 @@ def session(gpu, prepared, tmp_path):
     """The source is moved to a path with spaces and both quotes."""
 
     async def start(name, line=None, thread=None):
-        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "földer"' / f"{name}.rs"
+        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "földer"' / CASES[name].file.name
         file.parent.mkdir()
-        file.write_text((EXAMPLES / file.name).read_text())
+        file.write_text(CASES[name].file.read_text())
         named = "".join(f"\\{byte:03o}" for byte in bytes(file))
-        launch = replace(launch, ptx=re.sub(rf'"[^"]*/{name}\.rs"', lambda _: f'"{named}"', launch.ptx))
+        launch = replace(launch, ptx=re.sub(rf'"[^"]*/examples/[^"]*{file.name}"', lambda _: f'"{named}"', launch.ptx))
         stop = debugger.Stop(str(file), line or first_line(cases.actions(Tools(), CASES[name]).kernel) + 1, thread)
         return await debugger.session(await debugger.find(""), launch, gpu, file.parent / "launch", stop, 60)
 
@@ -49,6 +49,8 @@ def in_terminal(session, script):
         ("scale", "print factor", "= 2.5"),
         ("stencil", "print height", "= 60"),
         ("matmul", "print n", "= 72"),
+        ("rust_cuda", "print input.length", "= 1000"),
+        ("baracuda", "print share", "= 0.25"),
         ("reduction", "print sums", "= 4 × f32"),
     ],
 )
@@ -56,7 +58,9 @@ async def test_it_stops_on_the_first_rust_line(session, name, question, answer):
     started = await session(name)
     printed = in_terminal(started, f"{question}\ncontinue\nquit\n")
     assert re.search(
-        rf"reakpoint 1[.\d]*, .*{CASES[name].kernel}.* at .*{name}\.rs:{started.stop.line}\b", printed, re.S
+        rf"reakpoint 1[.\d]*, .*{CASES[name].kernel}.* at .*{CASES[name].file.name}:{started.stop.line}\b",
+        printed,
+        re.S,
     )
     assert f"$1 {answer}" in printed and "exited normally" in printed and "oxide-lsp:" not in printed
 

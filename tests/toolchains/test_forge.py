@@ -39,7 +39,7 @@ fn main() {
     ("file", "old", "new", "expected"),
     [
         (HOST, ".arg(&share)", "", "error launch-arguments: these are 4 values, but `blend` takes 5"),
-        (HOST, "LENGTH as i32", "LENGTH as usize", "error launch-arguments: this is a `usize`, but `count`"),
+        (HOST, "LENGTH as i32", "LENGTH as usize", "warning launch-arguments: this is a `usize`, but `count`"),
         (HOST, ".arg(&share).arg(&count)", ".arg(&count).arg(&share)", "error launch-arguments: this is a `i32`"),
         (HOST, "block(256u32)", "block((256u32, 8u32))", "error launch-limits"),
         (HOST, ".grid(LENGTH.div_ceil(256) as u32)", "", "error launch-coverage: this launch has 256 threads"),

@@ -120,6 +120,12 @@ def _class(kind: str) -> tuple[bool, int | None]:
     return kind[0] == "f", library.size_of("u64" if kind in (POINTER, LENGTH) else kind)
 
 
+def _is_wider(kind: str | None, expected: str) -> bool:
+    """The driver reads the first bytes of an integer, which are its low ones."""
+    (is_float, size), (wants_float, wanted) = _class(kind or expected), _class(expected)
+    return not (is_float or wants_float) and (size or 0) > (wanted or 0)
+
+
 def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], wanted: list[Slot]) -> Iterator[Finding]:
     given = [(a, kind) for a in arguments for kind in ((POINTER, "usize") if a.wrapper else (a.type,))]
     if len(given) != len(wanted):
@@ -140,9 +146,11 @@ def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], w
             )
             needs = f"a `{expected}`" if buffer is None else "a pointer" if buffer.length is None else "a slice"
             needs += ", whose length goes here" * (bool(buffer) and expected != POINTER and not argument.wrapper)
-            yield error(
-                argument.site, f"this is {has}, but `{name}` of `{subject.name}` is {needs}", subject.kernel_note
-            )
+            message = f"this is {has}, but `{name}` of `{subject.name}` is {needs}"
+            if launch.style is Style.NAMED and buffer is None and kind != POINTER and _is_wider(kind, expected):
+                yield warning(argument.site, f"{message}; that is right only if it fits", subject.kernel_note)
+                continue
+            yield error(argument.site, message, subject.kernel_note)
             return
         if buffer is not None and kind == POINTER:
             yield from _buffer(subject, argument, buffer)

@@ -94,12 +94,12 @@ class View:
         self._removed = _MACROS if kernel_prefix is None else {Meaning.MODULE}
         for item in self.items:
             if expansion := item.scope.crate.expansions.get(item):
-                self._blank(item.source, item.node.start_byte, item.node.end_byte)
+                self._blank(item.source, item.node.start_byte, _end(item))
                 self._include(item, expansion, "")
             elif item in self.needs.items or self._is_loaded_module(item):
                 self._keep(item)
             elif item.owner is None or item.owner in self.needs.items:
-                self._blank(item.source, item.declaration.start, item.node.end_byte)
+                self._blank(item.source, item.declaration.start, _end(item))
         self._imports()
         for file in self.files.values():
             file.blanks += [match.span() for match in _CRATE_DOC.finditer(file.original.data)]
@@ -114,7 +114,7 @@ class View:
 
     def _include(self, after: Item, source: Source, gates: str) -> None:
         name = json.dumps(posixpath.basename(source.path), ensure_ascii=False)
-        self._insert(after.source, after.node.end_byte, f"{gates}include!({name});")
+        self._insert(after.source, _end(after), f"{gates}include!({name});")
 
     def _publish(self, item: Item) -> None:
         """The launch methods reach a kernel wherever it is, so the maker of its instance must too."""
@@ -234,6 +234,13 @@ class View:
             instance = f"{kernel.name}::<{' '.join(written.split())}>"
             wrapper = f"{self._prefix}{kernel.name}_{suffix}"
             yield entry_name(kernel.name, suffix), f"r#{instance if self._prefix is None else wrapper}"
+
+
+def _end(item: Item) -> int:
+    """Inside a module, the `;` after a macro call is a node of its own."""
+    after = item.node.next_sibling
+    is_its = item.kind == "macro_invocation" and after is not None and after.type == "empty_statement"
+    return after.end_byte if after and is_its else item.node.end_byte
 
 
 def _with_modules(item: Item | None) -> Iterator[Item]:
