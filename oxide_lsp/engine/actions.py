@@ -97,7 +97,7 @@ class Actions:
     async def debug(self, choices: Choices, line: Line | None = None, thread: Thread | None = None) -> debugger.Session:
         device = await self._gpu_and(lambda: debugger.locate(self._settings.debug.gdb))
         prepared = await self.preparer.prepare(choices, device, "debug")
-        path, number = line or (self.kernel.name_span.path, first_line(self.kernel))
+        path, number = line or (self.kernel.name_span.path, first_line(self.snapshot, self.kernel))
         stop, folder = debugger.Stop(path, number + 1, thread), cache.entry("debug", uuid.uuid4().hex[:12])
         gdb = await debugger.find(self._settings.debug.gdb)
         return await debugger.session(gdb, prepared, device, folder, stop, self._settings.compile.timeout)
@@ -192,10 +192,9 @@ def choices_of(saved: SavedRun, over: Choices | None = None) -> Choices:
     return Choices(over.grid or saved.grid, over.block or saved.block, shared, arguments, saved.folder)
 
 
-def first_line(kernel: Kernel) -> int:
+def first_line(snapshot: Snapshot, kernel: Kernel) -> int:
     """The first line of a kernel that does something, from 0."""
     body = nodes.field(kernel.item.node, "body")
     inert = ITEM_KINDS | IMPORT_KINDS | {"attribute_item", "empty_statement"}
     first = next((statement for statement in nodes.parts(body) if statement.type not in inert), body)
-    parsed = kernel.crate.files.get(kernel.name_span.path)
-    return ((parsed and parsed.original) or kernel.item.source).line_of(kernel.item.span(first).start)
+    return snapshot.project.program.line(kernel.item.span(first))[1]

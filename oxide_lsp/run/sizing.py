@@ -11,7 +11,7 @@ from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.scenarios import Bench, Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import Memory, Pointer
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.floats import Array
 
@@ -95,6 +95,11 @@ def _launched(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]
     threads = math.prod(grid) * math.prod(block)
     fixed = {s.args[0]: host.value for s, host in scenario.given if s.op is not Op.GENERIC and host.value is not None}
     lengths = [host.value or 0 for symbol, host in scenario.given if symbol.op is Op.LENGTH]
+    passed = zip(bench.trace.parameters, (scenario.launch and scenario.launch.arguments) or (), strict=False)
+    for own, argument in passed:  # a raw pointer gets a buffer like the launch's
+        if isinstance(own, Pointer) and own.length is None and isinstance(host := argument.value, Pointer):
+            count = host.length and host.length.value
+            fixed |= {own.buffer.name: count} if count and own.buffer.element and count <= MAX_DEFAULT_ELEMENTS else {}
     if threads <= given.most_threads and max(lengths, default=0) <= MAX_DEFAULT_ELEMENTS:
         for side in (grid[0] * block[0], *_SMALLER_SIDES[1:]):
             yield Sizes(grid, block, _shared(scenario), fixed, side, threads, "that of a launch in the source")

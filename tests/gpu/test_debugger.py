@@ -30,7 +30,8 @@ def session(gpu, prepared, tmp_path):
         file.write_text(CASES[name].file.read_text())
         named = "".join(f"\\{byte:03o}" for byte in bytes(file))
         launch = replace(launch, ptx=re.sub(rf'"[^"]*/examples/[^"]*{file.name}"', lambda _: f'"{named}"', launch.ptx))
-        stop = debugger.Stop(str(file), line or first_line(cases.actions(Tools(), CASES[name]).kernel) + 1, thread)
+        actions = cases.actions(Tools(), CASES[name])
+        stop = debugger.Stop(str(file), line or first_line(actions.snapshot, actions.kernel) + 1, thread)
         return await debugger.session(await debugger.find(""), launch, gpu, file.parent / "launch", stop, 60)
 
     return start

@@ -91,6 +91,7 @@ async def test_in_an_editor(copy, start):
         types.DefinitionParams(host.id, host.range('"blend")').start)
     )
     assert (found.uri, found.range.start) == (kernels.uri, kernels.range("blend(const").start)
+    assert (await kernels.execute("oxide.run"))["summaries"]["mixed"]["shape"] == [1000]
     given = {"first": [4, 0], "second": [8, 4], "mixed": "zeros:2", "share": 0.25, "count": 2}
     assert (await kernels.execute("oxide.run", args=given))["outputs"] == {"mixed": [7, 3]}
 
