@@ -1,3 +1,3 @@
-"""A language server and command line for cuda-oxide kernels."""
+"""A language server and command line for the GPU kernels of Rust programs."""
 
 __version__ = "0.1.0"

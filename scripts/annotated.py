@@ -47,13 +47,11 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
         if not expected or "warp-sync" in flags or not all(macro[2:] in text for macro in macros):
             continue
         options = ("-G", f"-I{scratch}", "--pre-include=prelude.h", *re.findall(r"-D\S+", flags), *macros)
-        setting, label, said = (
-            Setting(
-                extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
-            ),
-            "",
-            "",
+        setting = Setting(
+            extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
         )
+        label = ""
+        said = ""
         try:
             entries = foreign.of_ptx(
                 cuda.with_nvrtc(cuda.Job(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"

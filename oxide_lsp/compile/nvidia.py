@@ -102,10 +102,8 @@ async def local_gpu() -> Gpu | None:
         listed, about = await asyncio.gather(*(process.run([tool, *words], timeout=_PROBE_SECONDS) for words in asked))
     except ToolError:
         return None
-    capability, cuda = (
-        re.match(r"(\d+)\.(\d)\s", listed.stdout),
-        re.search(r"CUDA Version\s*: (\d+)\.(\d+)", about.stdout),
-    )
+    capability = re.match(r"(\d+)\.(\d)\s", listed.stdout)
+    cuda = re.search(r"CUDA Version\s*: (\d+)\.(\d+)", about.stdout)
     return capability and Gpu(f"sm_{capability[1]}{capability[2]}", cuda and (int(cuda[1]), int(cuda[2])))
 
 

@@ -10,7 +10,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.prover.task import PROPERTIES, Setting, Status, Verdict
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.compile.result import Entry
-from oxide_lsp.engine import launch_settings, proofs
+from oxide_lsp.engine import launch_settings, proofs, violations
 from oxide_lsp.engine.preparing import Preparer
 from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.engine.snapshot import Snapshot
@@ -45,7 +45,7 @@ async def record(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> list[Proof
         found = await prove(tools, snapshot, kernel)
         snapshot.proofs[kernel.key] = (
             found,
-            [one for proof in found for one in proofs.findings(snapshot, kernel, proof)],
+            [one for proof in found for one in violations.findings(snapshot, kernel, proof)],
         )
     return snapshot.proofs[kernel.key][0]
 
@@ -80,11 +80,9 @@ class _Proving:
         )
 
     async def _under(self, scenario: Scenario) -> Verdicts:
-        trace, choices, launches = (
-            self.snapshot.analysis.traces[self.kernel.key],
-            self.choices,
-            [scenario.launch] if scenario.launch else [],
-        )
+        trace = self.snapshot.analysis.traces[self.kernel.key]
+        choices = self.choices
+        launches = [scenario.launch] if scenario.launch else []
         inputs = {one.name for one in prover.inputs_of(self.entry)}
         likely = sizing.candidates(trace, launches, sizing.Given(choices.grid, choices.block, {}, 2**63))[0]
         is_blind = (

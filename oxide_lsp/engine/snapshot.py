@@ -10,7 +10,7 @@ from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.result import Compilation, Entry
-from oxide_lsp.engine import proofs
+from oxide_lsp.engine import violations
 from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.project import Project
@@ -37,7 +37,7 @@ class Snapshot:
         levels = self.project.settings.rules
         found = [
             replace(one, severity=Severity(levels[one.code])) if one.code in levels else one
-            for one in (*proofs.merged(self, self.analysis.diagnostics), *self._hints())
+            for one in (*violations.merged(self, self.analysis.diagnostics), *self._hints())
             if levels.get(one.code) != "off"
         ]
         is_all = self.project.settings.compile.rust_errors

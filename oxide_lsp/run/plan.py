@@ -133,10 +133,8 @@ def _free_shared(entry: Entry) -> int:
 
 def check(prepared: Prepared) -> None:
     """Refuses what every GPU would, so that the emulator does too."""
-    about, directives = (
-        prepared.description,
-        packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives,
-    )
+    about = prepared.description
+    directives = packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives
     name, threads = about.signature.entry, math.prod(about.block)
     for what, extents, limits in (("grid", about.grid, _MOST_BLOCKS), ("block", about.block, _MOST_THREADS)):
         if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):

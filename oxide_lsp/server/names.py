@@ -2,12 +2,10 @@
 
 RUN, DEBUG, SANITIZE, SAVE_RUN = "oxide.run", "oxide.debug", "oxide.sanitize", "oxide.saveRun"
 RUN_PROGRAM, DEBUG_PROGRAM = "oxide.runProgram", "oxide.debugProgram"
-SHOW_PTX, SHOW_SASS, SAVED_PTX, SHOW_LAUNCHES = (
-    "oxide.showPtx",
-    "oxide.showSass",
-    "oxide.savedPtx",
-    "oxide.showLaunches",
-)
+SHOW_PTX = "oxide.showPtx"
+SHOW_SASS = "oxide.showSass"
+SAVED_PTX = "oxide.savedPtx"
+SHOW_LAUNCHES = "oxide.showLaunches"
 DOCTOR, PROVE = "oxide.doctor", "oxide.prove"
 COMMANDS = (
     RUN,

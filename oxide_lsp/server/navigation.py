@@ -105,10 +105,8 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
     for kernel in (kernel for kernel in snapshot.kernels_in(path) if kernel.name_span.holds(path, start)):
         if fix := insight.contract(snapshot, kernel):
             actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
-        title, named = (
-            f"Save a run of `{kernel.name}` to edit",
-            {"uri": params.text_document.uri, "kernel": snapshot.label(kernel)},
-        )
+        title = f"Save a run of `{kernel.name}` to edit"
+        named = {"uri": params.text_document.uri, "kernel": snapshot.label(kernel)}
         offered = {title: SAVE_RUN}
         if not ls.supports("text_document", "code_lens"):
             offered |= {f"{verb} `{kernel.name}`": command for verb, command in _LENSES.items()}

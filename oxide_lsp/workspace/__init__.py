@@ -1,1 +1,1 @@
-"""Files, Cargo projects, configuration and trust. Nothing here runs a program or writes to a project."""
+"""Files, Cargo projects, configuration and trust. Nothing here runs a program."""

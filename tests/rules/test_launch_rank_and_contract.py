@@ -133,10 +133,8 @@ def test_the_domain_on_an_unchecked_launch():
 
 
 def test_requires():
-    clauses, config = (
-        "domain = 1, block = (128, 1, 1), requires = (n >= 1, a.len() >= 2 * n)",
-        "LaunchConfig1D::new(8, 128, 0)",
-    )
+    clauses = "domain = 1, block = (128, 1, 1), requires = (n >= 1, a.len() >= 2 * n)"
+    config = "LaunchConfig1D::new(8, 128, 0)"
     assert verdicts(contracted(clauses, prepared(config, 512))) == []
     assert verdicts(contracted(clauses, prepared(config, "read()"))) == []
     (found,) = analyse(PRELUDE + contracted(clauses, prepared(config, 513))).diagnostics

@@ -114,10 +114,8 @@ def test_any_text_is_a_value_or_a_clear_error():
     chance = random.Random(1)
     pieces = [*'[],:x.-@ 0179{}"', "zeros", "range", "random", "fill", "..", "nan", "true", "1e999", "null", "[" * 5000]
     for _ in range(3000):
-        text, part = (
-            "".join(chance.choices(pieces, k=chance.randint(0, 6))),
-            buffer(chance.choice(["u8", "f32", "bool"])),
-        )
+        text = "".join(chance.choices(pieces, k=chance.randint(0, 6)))
+        part = buffer(chance.choice(["u8", "f32", "bool"]))
         try:
             assert values.parse(part, text, Path()).dtype == values.dtype(part.element), text
         except ToolError as error:

@@ -22,13 +22,11 @@ class Document:
     """An open file, edited as an editor would: by ranges, without saving."""
 
     def __init__(self, editor, path, text):
-        self.client, self.encoding, self.uri, self.text, self.version = (
-            editor.client,
-            editor.encoding,
-            path.as_uri(),
-            text,
-            1,
-        )
+        self.client = editor.client
+        self.encoding = editor.encoding
+        self.uri = path.as_uri()
+        self.text = text
+        self.version = 1
         self.published, self.id = editor.published, types.TextDocumentIdentifier(self.uri)
         self.client.text_document_did_open(
             types.DidOpenTextDocumentParams(types.TextDocumentItem(self.uri, "rust", 1, text))
@@ -88,13 +86,11 @@ class Document:
 
 class Editor:
     def __init__(self, folder):
-        self.folder, self.client, self.published, self.questions, self.answer = (
-            folder,
-            make_test_lsp_client(),
-            {},
-            [],
-            None,
-        )
+        self.folder = folder
+        self.client = make_test_lsp_client()
+        self.published = {}
+        self.questions = []
+        self.answer = None
         self.refreshes = 0
         features = self.client.protocol.fm.features
         features[types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS] = lambda params: self.published.update({params.uri: params})

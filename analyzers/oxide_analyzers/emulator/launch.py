@@ -113,10 +113,8 @@ class _Launch:
             *self._module.variables.values(),
             *(v for f in self._module.functions.values() for v in f.variables.values()),
         ]
-        fixed, shared = (
-            self._globals([v for v in declared if v.space in ("global", "const")]),
-            [v for v in declared if v.space == "shared"],
-        )
+        fixed = self._globals([v for v in declared if v.space in ("global", "const")])
+        shared = [v for v in declared if v.space == "shared"]
         threads, total = math.prod(self._block), math.prod(self._grid)
         taken = shared_bytes + sum(v.size * (threads if v.space == "local" else v.space == "shared") for v in declared)
         size, is_complete = max(1, min(_BATCH_THREADS // threads, _BATCH_BYTES // max(taken, 1))), False

@@ -191,11 +191,9 @@ class Memory:
                 self._reports.add("bounds-exceeded", message, (request.line,), self._first + lanes[inside.argmin()])
                 if not inside.any():
                     continue
-                positions, lanes, offsets = (
-                    np.arange(len(request.lanes))[positions][inside],
-                    lanes[inside],
-                    offsets[inside],
-                )
+                positions = np.arange(len(request.lanes))[positions][inside]
+                lanes = lanes[inside]
+                offsets = offsets[inside]
             copies = {"global": 0, "shared": self._clocks.threads, "local": 1}[region.space]
             whole = offsets + lanes // copies * region.stride if copies else offsets
             yield _Part(region, positions, offsets, whole >> size.bit_length() - 1, lanes + self._first)

@@ -13,10 +13,8 @@ def formatted(template: str, take: Callable[[str], Any], text: Callable[[int], s
     def converted(match: re.Match[str]) -> str:
         flags, width, precision, length, letter = match.groups()
         width, precision = (str(take("i4")) if part == "*" else part for part in (width, precision))
-        head, size = (
-            f"%{flags}{width}{'' if precision is None else f'.{precision}'}",
-            8 if length in ("l", "ll", "z") else 4,
-        )
+        head = f"%{flags}{width}{'' if precision is None else f'.{precision}'}"
+        size = 8 if length in ("l", "ll", "z") else 4
         if letter in "diuoxXc":
             value = take(f"{'i' if letter in 'di' else 'u'}{size}")
             return str(f"{head}{letter}" % (value & 255 if letter == "c" else value)).replace("0o", "0")

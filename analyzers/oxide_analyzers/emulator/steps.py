@@ -69,18 +69,14 @@ def _names_shared(form: Form) -> bool:
 def _access(context: Context, one: Instruction, form: Form) -> Step | None:
     if not (form.types and form.only(*_ACCESS)):
         return None
-    frame, is_store, kind, is_strong = (
-        context.frame,
-        one.opcode == "st",
-        dtype(form.kind),
-        not set(form.words).isdisjoint(STRONG),
-    )
+    frame = context.frame
+    is_store = one.opcode == "st"
+    kind = dtype(form.kind)
+    is_strong = not set(form.words).isdisjoint(STRONG)
     place, listed = one.operands[:2] if is_store else one.operands[1::-1]
     names = listed[1:-1].split(",") if any(word[0] == "v" and word[1:].isdigit() for word in form.words) else [listed]
-    address, values = (
-        frame.address(place, _names_shared(form)),
-        [frame.reader(name, form.kind) for name in names if is_store],
-    )
+    address = frame.address(place, _names_shared(form))
+    values = [frame.reader(name, form.kind) for name in names if is_store]
 
     def run(lanes: Array) -> None:
         base = address(lanes)
@@ -101,10 +97,8 @@ def _atomic(context: Context, one: Instruction, form: Form) -> Step | None:
     if operation is None or not form.types or not form.only(*_ACCESS[:-3], operation, "noftz"):
         return None
     frame, (result, place, *given) = context.frame, one.operands if one.opcode == "atom" else ("_", *one.operands)
-    address, readers = (
-        frame.address(place, _names_shared(form)),
-        [frame.reader(operand, form.kind) for operand in given],
-    )
+    address = frame.address(place, _names_shared(form))
+    readers = [frame.reader(operand, form.kind) for operand in given]
 
     def run(lanes: Array) -> None:
         operands = [np.broadcast_to(read(lanes), lanes.shape) for read in readers]

@@ -65,11 +65,9 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
     meaning, arguments = api.meaning, call.arguments
     if api.detail == VECTOR and meaning in _REGISTERS:
         # An axis counts as read if the function names it.
-        site, words, axes = (
-            m.site(call.node),
-            nodes.WORD.findall(m.frame.item.text),
-            zip("xyz", _REGISTERS[meaning], strict=True),
-        )
+        site = m.site(call.node)
+        words = nodes.WORD.findall(m.frame.item.text)
+        axes = zip("xyz", _REGISTERS[meaning], strict=True)
         return Record({name: _seen(m, one, site) if name.encode() in words else one for name, one in axes})
     if meaning in _REGISTERS or meaning in _DERIVED:
         value = _DERIVED.get(meaning) or _REGISTERS[meaning][api.detail]

@@ -88,10 +88,8 @@ def _extents(m: Machine, value: Value, written: Node) -> Value:
 
 
 def with_argument(m: Machine, pending: _Pending, value: Value, written: Node) -> _Pending:
-    inner, value = (
-        written.child_by_field_name("value") if written.type == "reference_expression" else None,
-        m.deref(value),
-    )
+    inner = written.child_by_field_name("value") if written.type == "reference_expression" else None
+    value = m.deref(value)
     plain = inner or written
     called = re.search(r"\.\s*(\w+)\(\)$", nodes.text(plain)) if plain.type == "call_expression" else None
     if isinstance(value, Pointer) or (called and called[1] in _ADDRESSES):

@@ -142,7 +142,7 @@ class Words:
 _POWER = "power"
 
 
-def _power(by: Term, bits: int) -> Term | None:
+def _power(by: Term, bits: int) -> Term:
     if by.whole[1] - by.whole[0] <= _MAX_BITS_APART and by.whole[0] >= 0 and by.whole[1] < bits:
         return sum((flag(terms.equal(by, n)) * 2**n for n in range(by.whole[0], by.whole[1] + 1)), ZERO)
     return terms.applied(_POWER, (by,), (1, 2 ** (bits - 1)), (1, 64), Trait.VAGUE)
@@ -181,8 +181,6 @@ def _shift(w: Words, form: Form, a: Term, by: Term) -> Term | None:
         count = min(by.value, bits)
         return a * 2**count if form.opcode == "shl" else terms.divided(w.read(a, form.kind), 2**count)
     power, is_inside = _power(terms.least(by, terms.const(bits - 1)), bits), terms.less(by, bits)
-    if power is None:
-        return None
     if form.opcode == "shl":
         return terms.choose(is_inside, a * power, ZERO)
     a = w.read(a, form.kind)
@@ -205,10 +203,8 @@ def _logic(w: Words, form: Form, a: Term, b: Term) -> Term | None:
 
 
 def _compare(w: Words, form: Form, a: Term, b: Term, joined: Term | None = None) -> Term | None:
-    name, size = (
-        {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.get(form.words[0], form.words[0]),
-        2 ** bits_of(form.kind),
-    )
+    name = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.get(form.words[0], form.words[0])
+    size = 2 ** bits_of(form.kind)
     if name in ("eq", "ne"):
         gap = reduced(a - b, bits_of(form.kind))
         is_near = -size < gap.small[0] and gap.small[1] < size
@@ -241,28 +237,29 @@ def _extreme(w: Words, form: Form, a: Term, b: Term) -> Term:
     return terms.least(a, b) if form.opcode == "min" else ZERO - terms.least(ZERO - a, ZERO - b)
 
 
-def _extract(w: Words, form: Form, a: Term, start: Term, length: Term) -> Term | None:
+def _field(form: Form, start: Term, length: Term) -> tuple[int, int] | None:
+    """What its lowest bit is worth and how many values it has, if it is fixed and inside the word."""
     if (
         start.value is None
-        or not length.value
-        or min(start.value, length.value) < 0
-        or start.value + length.value > bits_of(form.kind)
+        or length.value is None
+        or not 0 <= start.value < start.value + length.value <= bits_of(form.kind)
     ):
         return None
-    half = (1 << length.value - 1) * (form.kind[0] == "s")
-    return terms.modulo(terms.divided(a, 2**start.value) + half, 2**length.value) - half
+    return 1 << start.value, 1 << length.value
+
+
+def _extract(w: Words, form: Form, a: Term, start: Term, length: Term) -> Term | None:
+    if (field := _field(form, start, length)) is None:
+        return None
+    (unit, size), half = field, field[1] // 2 * (form.kind[0] == "s")
+    return terms.modulo(terms.divided(a, unit) + half, size) - half
 
 
 def _insert(w: Words, form: Form, a: Term, into: Term, start: Term, length: Term) -> Term | None:
-    if (
-        start.value is None
-        or not length.value
-        or min(start.value, length.value) < 0
-        or start.value + length.value > bits_of(form.kind)
-    ):
+    if (field := _field(form, start, length)) is None:
         return None
-    old = terms.modulo(terms.divided(into, 2**start.value), 2**length.value)
-    return into + (terms.modulo(a, 2**length.value) - old) * (1 << start.value)
+    unit, size = field
+    return into + (terms.modulo(a, size) - terms.modulo(terms.divided(into, unit), size)) * unit
 
 
 _ROWS: dict[str, Callable[..., Term | None]] = {

@@ -237,10 +237,8 @@ def _multiply_narrow(form: Form) -> Meaning | None:
 @row("shf")
 def _funnel(form: Form) -> Meaning | None:
     def shift(low: Array, high: Array, by: Array) -> Array:
-        pair, count = (
-            _wide(high) << np.uint64(32) | _wide(low),
-            _wide(by & 31 if "wrap" in form.words else np.minimum(by, 32)),
-        )
+        pair = _wide(high) << np.uint64(32) | _wide(low)
+        count = _wide(by & 31 if "wrap" in form.words else np.minimum(by, 32))
         return np.asarray(pair << count >> np.uint64(32) if "l" in form.words else pair >> count).astype(np.uint32)
 
     return Meaning(shift, ("u32",) * 3) if form.only("l", "r", "wrap", "clamp") else None

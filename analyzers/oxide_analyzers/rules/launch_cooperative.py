@@ -67,10 +67,8 @@ def launch_cooperative(subject: Subject) -> Iterator[Finding]:
     for scenario, launch in subject.launched if barrier else ():
         if barrier is None or not witnesses.is_reached(subject.bench, scenario, barrier.reach):
             continue
-        message, note = (
-            f"`{subject.name}` calls `grid::sync`, but this launch is not cooperative",
-            (barrier.site, "the barrier"),
-        )
+        message = f"`{subject.name}` calls `grid::sync`, but this launch is not cooperative"
+        note = (barrier.site, "the barrier")
         if launch.style is Style.MACRO and launch.cooperative in (None, terms.FALSE):
             yield error(launch.site, f"{message}; pass `cooperative: true`", note)
         elif launch.style is not Style.MACRO and Meaning.COOPERATIVE not in subject.kernel.attributes:

@@ -1,1 +1,1 @@
-"""Rust syntax, by tree-sitter. Nothing here knows CUDA, or more than one file."""
+"""Rust and CUDA C++ syntax, by tree-sitter. Nothing here resolves a name, or knows more than one file."""

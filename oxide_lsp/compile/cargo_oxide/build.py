@@ -119,10 +119,8 @@ class CargoOxide:
     ) -> list[str]:
         """Only a cargo-oxide that passes arguments on to Cargo leaves the user's files alone."""
         arguments = ["--release", "--frozen", "--message-format=json", *selection]
-        offered, level = (
-            await self._offered(found.program),
-            "--device-debug" if env["CUDA_OXIDE_DEBUG"] == "full" else "--lineinfo",
-        )
+        offered = await self._offered(found.program)
+        level = "--device-debug" if env["CUDA_OXIDE_DEBUG"] == "full" else "--lineinfo"
         if "--cargo-target-dir" in offered:
             own = ["--cargo-target-dir", env["CARGO_TARGET_DIR"], *[level] * (level in offered)]
             own += ["--arch", env["CUDA_OXIDE_TARGET"]] if "CUDA_OXIDE_TARGET" in env else []

@@ -148,10 +148,8 @@ class Blame:
 
     def _path_at(self, span: Span) -> Path:
         data = self._view.files[span.path].original.data
-        before, after = (
-            _PATH_BEFORE.search(data, max(0, span.start - 200), span.start),
-            _PATH_FROM.match(data, span.start),
-        )
+        before = _PATH_BEFORE.search(data, max(0, span.start - 200), span.start)
+        after = _PATH_FROM.match(data, span.start)
         written = (before[0] if before else b"") + (after[0] if after else b"")
         return tuple(segment.strip() for segment in written.decode().split("::"))
 
