@@ -129,7 +129,11 @@ function flows.beside_rust_analyzer()
   vim.cmd([[%s/thread::index_1d().get()/"text"/ | %s/#.cuda_device::device.//]])
   wait(function() return vim.deep_equal(sources(), { 'oxide_lsp' }) end)
   local analyzer = vim.lsp.start({ name = 'rust-analyzer', cmd = { 'rust-analyzer' }, root_dir = root })
-  wait(function() return vim.deep_equal(sources(), { 'theirs' }) end)
+  wait(function()
+    -- Neovim 0.11 pulls diagnostics only after a change, and rust-analyzer has none at first.
+    vim.api.nvim_buf_set_lines(source, -1, -1, false, { '' })
+    return vim.wait(3000, function() return vim.deep_equal(sources(), { 'theirs' }) end)
+  end)
   vim.lsp.buf_detach_client(source, analyzer)
   wait(function() return vim.deep_equal(sources(), { 'oxide_lsp' }) end)
 end

@@ -140,3 +140,15 @@ def test_a_write_in_a_local_macro():
     }"""
     assert verdicts(kernel("put!(out, 2 * i, 2 * i + 1);", items=macro)) == []
     assert verdicts(kernel("put!(out, i / 2);", items=macro)) == ERROR
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("let v = warp::reduce_sum_f32(a[i]);", WARNING),
+        ("let mut v = a[i]; for d in [16, 8, 4, 2, 1] { v += warp::shuffle_xor_f32(v, d); }", WARNING),
+        ("let v = warp::shuffle_down_f32(a[i], 1);", ERROR),
+    ],
+)
+def test_a_warp_may_have_made_the_values_equal(value, expected):
+    assert verdicts(kernel(value + write("i / 32").replace("= a[i]", "= v"))) == expected

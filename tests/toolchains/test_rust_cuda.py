@@ -25,6 +25,12 @@ pub unsafe fn more(width: u32, names: &[u8], out: *mut f32) {
 }
 
 #[kernel]
+pub unsafe fn counts(total: &cuda_std::atomic::AtomicF32) {
+    let votes = thread::sync_threads_count(thread::index() % 2) + thread::sync_threads_and(1);
+    total.fetch_add(votes as f32, core::sync::atomic::Ordering::Relaxed);
+}
+
+#[kernel]
 pub unsafe fn allocates(out: *mut f32) {
     *out = core::hint::black_box(vec![1.0; 3])[1];
 }
@@ -58,6 +64,7 @@ def test_the_rest_of_the_api(copy):
     (project.folder / KERNELS).write_text(project.text(KERNELS) + MORE)
     checked = oxide("check", project.folder)
     assert checked.returncode == 0 and "`allocates` has no PTX: it needs the heap, which the preview" in checked.stdout
+    assert checked.stdout.count("has no PTX") == 1
     given = ["--block=32", "--grid=1", "--shared=128", "--arg=width=4", "--arg=names=[1,2,1,3]", "--arg=out=zeros:4"]
     ran = oxide("run", project.folder / KERNELS, "--kernel=more", "--on=cpu", *given)
     assert "out = [30.5, 29.5, 28.0, 28.0]" in ran.stdout, ran

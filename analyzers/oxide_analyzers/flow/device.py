@@ -1,5 +1,6 @@
 """What the device API does, by the meaning that the dialect gives each name."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -44,6 +45,9 @@ _INDICES = (
     Meaning.INDEX_1D_U32,
     Meaning.COORD_2D_U32,
 )
+SPREAD = "spread over a warp"
+"""The name of a result that the lanes of a warp may all share."""
+_SPREADS = re.compile(r"^(?!.*_(?:up|down))(?:warp_)?(?:reduce|redux|all|any|ballot|popc|vote|shuffle)")
 _REWRITTEN = ("index_1d", "index_2d", "index_2d_runtime", "warp_index", "get_mut_indexed")
 _VIEWS = ("tile_thread32", "thread_run32", "grid_stride_runs32", "tile_2d32", "tile_2d32_rt")
 
@@ -82,7 +86,8 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
         _record(m, call, meaning)
         if meaning is not Meaning.CLUSTER_QUERY:
             m.synchronise(grid=meaning in (Meaning.GRID_BARRIER, Meaning.CLUSTER_BARRIER))
-        return UNIT if meaning in _BARRIERS and not arguments else terms.opaque("collective", m.foreign())
+        kind = "collective" if not _SPREADS.search(call.name) else SPREAD
+        return UNIT if meaning in _BARRIERS and not arguments else terms.opaque(kind, m.foreign())
     if meaning is Meaning.TRAP:
         return m.trap()
     if meaning is Meaning.NO_EFFECT:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.flow import collisions, variation, witnesses
+from oxide_analyzers.flow import collisions, device, terms, variation, witnesses
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op
@@ -92,6 +92,11 @@ def _stores_one_value(subject: Subject, write: Access, other: Access) -> bool:
     return is_unindexed or all(variation.spread(term) <= variation.Spread.GRID for term in stored)
 
 
+def _may_agree(write: Access) -> bool:
+    stored = terms.subterms(*terms_in(write.value)) if write.value else ()
+    return any(term.op is Op.OPAQUE and term.args[0] == device.SPREAD for term in stored)
+
+
 def _report(
     subject: Subject, scenario: Scenario, write: Access, collision: Collision, condition: str | None
 ) -> Finding:
@@ -103,6 +108,11 @@ def _report(
     severity = Severity.ERROR
     if _stores_one_value(subject, write, other):
         severity, message = Severity.INFO, f"{message}; one of them would do"
+    elif write is other and write.action is Action.WRITE and condition is None and _may_agree(write):
+        severity, message = (
+            Severity.WARNING,
+            f"{message}; that is harmless only if the warp has made their values equal",
+        )
     elif condition is not None:
         severity, message = Severity.WARNING, f"{message}; `{subject.name}` is right only if {condition}"
     return finding(severity, write.index_site, message, *notes).showing(collision)

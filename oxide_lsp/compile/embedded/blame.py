@@ -30,7 +30,7 @@ _ENVIRONMENT = re.compile(
 )
 _QUOTED = re.compile(r"`[^`]*`")
 _STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
-_RUST_CUDA_TYPES = re.compile(r"UVec[23]|cuda_std|GpuFloat|Warp\w+Value")
+_RUST_CUDA_TYPES = re.compile(r"UVec[23]|cuda_std|GpuFloat|AtomicF(?:32|64)|Warp\w+Value")
 _PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
 _PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
 

@@ -46,6 +46,7 @@ forms(
         },
         "(gridid|globaltimer)": r"mov.u64 $r, %\1;",
         "breakpoint": "brkpt;",
+        "sync_threads_count": "{ .reg .pred vote; setp.ne.u32 vote, $0, 0; bar.red.popc.u32 $r, 0, vote; }",
         "active_mask": "activemask.b32 $r;",
         "match_(any|all)_sync": r"match.\1.sync.b32 $r, $1, $0;",
         "match_(any|all)_i64_sync": r"match.\1.sync.b64 $r, $1, $0;",

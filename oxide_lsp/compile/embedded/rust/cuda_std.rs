@@ -81,6 +81,18 @@ pub mod thread {
         [thread_idx(), block_idx()] == [UVec3 { x: 0, y: 0, z: 0 }; 2]
     }
 
+    pub fn sync_threads_count(vote: u32) -> u32 {
+        own::__sync_threads_count(vote)
+    }
+
+    pub fn sync_threads_or(vote: u32) -> u32 {
+        u32::from(sync_threads_count(vote) != 0)
+    }
+
+    pub fn sync_threads_and(vote: u32) -> u32 {
+        1 - sync_threads_or(u32::from(vote == 0))
+    }
+
     pub fn warp_size() -> u32 {
         32
     }
@@ -138,6 +150,41 @@ pub mod warp {
         warp_shuffle_up |lane, by, width| lane - by, lane % width >= by;
         warp_shuffle_idx |lane, by, width| lane - lane % width + by % width, true;
         warp_shuffle_xor |lane, by, width| lane ^ by, (lane ^ by) / width <= lane / width;
+    }
+}
+
+pub mod atomic {
+    use core::sync::atomic::Ordering;
+    use cuda_device::atomic::{self as own, AtomicOrdering};
+
+    fn ordering(given: Ordering) -> AtomicOrdering {
+        match given {
+            Ordering::Relaxed => AtomicOrdering::Relaxed,
+            Ordering::Acquire => AtomicOrdering::Acquire,
+            Ordering::Release => AtomicOrdering::Release,
+            Ordering::AcqRel => AtomicOrdering::AcqRel,
+            _ => AtomicOrdering::SeqCst,
+        }
+    }
+
+    macro_rules! atomics {
+        ($($kind:ty: $($ours:ident $theirs:ident),*;)*) => {$($(
+            #[repr(transparent)]
+            pub struct $ours(own::$theirs);
+
+            impl $ours {
+                pub const fn new(value: $kind) -> Self { Self(own::$theirs::new(value)) }
+                pub fn load(&self, order: Ordering) -> $kind { self.0.load(ordering(order)) }
+                pub fn store(&self, value: $kind, order: Ordering) { self.0.store(value, ordering(order)) }
+                pub fn fetch_add(&self, value: $kind, order: Ordering) -> $kind { self.0.fetch_add(value, ordering(order)) }
+                pub fn fetch_sub(&self, value: $kind, order: Ordering) -> $kind { self.0.fetch_sub(value, ordering(order)) }
+            }
+        )*)*};
+    }
+
+    atomics! {
+        f32: AtomicF32 DeviceAtomicF32, BlockAtomicF32 BlockAtomicF32, SystemAtomicF32 SystemAtomicF32;
+        f64: AtomicF64 DeviceAtomicF64, BlockAtomicF64 BlockAtomicF64, SystemAtomicF64 SystemAtomicF64;
     }
 }
 

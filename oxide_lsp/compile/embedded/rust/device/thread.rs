@@ -19,6 +19,8 @@ stubs! {
     pub fn nsmid() -> u32;
     pub fn gridid() -> u64;
     pub fn sync_threads();
+    /// For our `cuda_std`.
+    pub fn __sync_threads_count(vote: u32) -> u32;
     /// The `domain` of the kernel's launch contract, or 0.
     pub fn __contract_domain() -> u8;
 }
