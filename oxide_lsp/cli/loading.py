@@ -20,7 +20,7 @@ UNLISTED = (
 
 def load(given: Path, options: argparse.Namespace) -> tuple[Snapshot, str]:
     file = batch.absolute(given)
-    if file.suffix not in (".rs", ".cu") or file.is_dir():
+    if file.suffix not in batch.SUFFIXES or file.is_dir():
         raise ToolError(f"{given} is not a Rust file; give the `.rs` or `.cu` file that has the kernel")
     asked = {"features": options.features or None, "default_features": False if options.no_default_features else None}
     asked |= {"compiler": None if options.compiler == "auto" else options.compiler}

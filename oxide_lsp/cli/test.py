@@ -24,11 +24,13 @@ def _saved(paths: list[Path]) -> tuple[list[SavedRun], list[str]]:
     """A Rust file stands for the runs of its kernels."""
     found, faults, files = [], [], Files()
     for path in map(batch.absolute, paths):
-        package = cargo.find_package(path, files) if path.suffix == ".rs" else None
+        package = cargo.find_package(path, files) if path.suffix in batch.SUFFIXES else None
         listed = (file.parent for file in batch.walk(path) if file.name == runs.FILE_NAME)
         for folder in listed if path.is_dir() else [package.folder if package else path.parent]:
             some, problems = runs.read(folder, files)
-            found += [one for one in some if one not in found and (path.suffix != ".rs" or one.path == key(path))]
+            found += [
+                one for one in some if one not in found and (path.suffix not in batch.SUFFIXES or one.path == key(path))
+            ]
             faults += [f"{one.source.path}: {one.diagnostic.message}" for one in problems]
     return found, faults
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Below this, starting more processes costs more than it saves.
 _BYTES_FOR_A_PROCESS = 200_000
-_SUFFIXES = (".rs", ".cu")
+SUFFIXES = (".rs", ".cu")
 
 
 @dataclass(slots=True)
@@ -63,8 +63,8 @@ def walk(top: Path) -> Iterator[Path]:
 
 def rust_files(path: Path) -> Iterator[Path]:
     if path.name == MANIFEST or path.is_dir():
-        yield from (file for file in walk(path if path.is_dir() else path.parent) if file.suffix in _SUFFIXES)
-    elif path.suffix in _SUFFIXES:
+        yield from (file for file in walk(path if path.is_dir() else path.parent) if file.suffix in SUFFIXES)
+    elif path.suffix in SUFFIXES:
         yield path
     else:
         raise ToolError(f"{path} is not a Rust file; give a folder, a crate or a `.rs` file")

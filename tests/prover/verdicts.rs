@@ -162,3 +162,27 @@ pub fn through_a_table(rows: &[*mut u32]) {
     let i = thread::index_1d().get();
     unsafe { *rows[i] = i as u32 };
 }
+
+// proved proved proved
+#[kernel]
+pub fn asserted_first(step: u32, out: *mut u32) {
+    assert!(step == 3);
+    let i = thread::index_1d().get();
+    unsafe { *out.add(i * step as usize) = i as u32 };
+}
+
+// violated|unknown proved proved
+#[kernel]
+pub fn asserted_too_late(step: u32, out: *mut u32) {
+    let i = thread::index_1d().get();
+    unsafe { out.add(i * step as usize).write_volatile(i as u32) };
+    assert!(step == 3);
+}
+
+// violated|unknown proved proved
+#[kernel]
+pub fn asserted_by_some(step: u32, out: *mut u32) {
+    let i = thread::index_1d().get();
+    assert!(i != 70_000 || step == 3);
+    unsafe { *out.add(i * usize::from(step == 3)) = i as u32 };
+}

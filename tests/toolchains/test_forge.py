@@ -6,6 +6,7 @@ from lsprotocol import types
 from oxide_analyzers.syntax import cpp
 from oxide_analyzers.text import Source
 from oxide_lsp.engine import batch
+from tests.cli.test_commands import oxide
 from tests.compile.projects import write
 from tests.server.conftest import eventually
 from tests.server.test_proofs import verdict
@@ -136,3 +137,12 @@ def test_any_text_gives_a_sketch_that_parses(copy):
             changed[at : at + rng.randint(0, 2)] = rng.choices([*words, *more], k=rng.randint(0, 2))
         made = cpp.sketch(Source("a.cu", " ".join(changed).encode()))
         assert not made.tree.root_node.has_error, (" ".join(changed), made.source.data)
+
+
+def test_a_saved_run_of_cuda_cpp_is_a_test(copy):
+    project = copy("baracuda")
+    given = ["--arg=second=ones:1000", "--on=cpu", "--save=whole", "--expect"]
+    assert oxide("run", project.folder / KERNELS, *given).returncode == 0
+    assert oxide("test", project.folder / KERNELS, "--on=cpu").returncode == 0
+    project.replace(SCRIPT, "1.0f", "2.0f")
+    assert oxide("test", project.folder, "--on=cpu").returncode == 1

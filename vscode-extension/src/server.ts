@@ -80,14 +80,14 @@ export class Server {
     return this.isRunning ? this.client?.sendRequest<Answer>(method, params) : undefined;
   }
 
-  /** A command about a Rust file needs it to be open. */
+  /** A command about a source file needs it to be open. */
   async execute<Answer>(command: string, target: Target, token?: vscode.CancellationToken): Promise<Answer | Failure> {
     if (this.client === undefined) {
       return { error: "The oxide-lsp server is not running." };
     }
     const params = { command, arguments: [target] };
     try {
-      if (target.uri.endsWith(".rs")) {
+      if (/\.(rs|cu)$/.test(target.uri)) {
         await vscode.workspace.openTextDocument(vscode.Uri.parse(target.uri));
       }
       const method = "workspace/executeCommand";
