@@ -7,6 +7,7 @@ import marshal
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import CodeType
 
 from oxide_lsp.workspace import folders
@@ -41,8 +42,19 @@ def _keep_generated_code() -> Callable[[], None]:
     return store
 
 
+def _load_protocol() -> None:
+    """Without slots, attrs builds each class once and not twice. The rest are methods that nothing here uses."""
+    import attrs
+
+    define = attrs.define
+    vars(attrs)["define"] = partial(define, slots=False, repr=False, match_args=False, on_setattr=attrs.setters.NO_OP)
+    importlib.import_module("lsprotocol.types")
+    vars(attrs)["define"] = define
+
+
 def serve(options: object) -> None:
     store = _keep_generated_code()
+    _load_protocol()
     from oxide_lsp.server import app
 
     gc.freeze()

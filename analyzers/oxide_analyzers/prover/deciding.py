@@ -149,6 +149,7 @@ class Decider:
             remarks.update(
                 [f"{', '.join(f'`{one}`' for one in sorted(unsized))}: no length, so not judged"] * bool(unsized)
             )
+            remarks.update(["local arrays are not judged"] * execution.memory.indexes_locals)
             events = [one for one in execution.accesses if one.region and one.region.size is not None]
         return Verdict(
             Status.PROVED,

@@ -34,6 +34,7 @@ class Memory:
         self.counters: list[Term] = []
         """Of the loops that the thread is in."""
         self.parameters: dict[Term, int] = {}
+        self.indexes_locals = False
         self._sites = itertools.count()
 
     @property
@@ -69,6 +70,7 @@ class Memory:
             offset = self._words.read(
                 offset, "s32" if region and region.space in ("shared", "local") and use.space else "s64"
             )
+            self.indexes_locals |= region is not None and region.space == "local" and offset.value is None
             places.append((condition, base, region, offset))
         return places
 
