@@ -38,6 +38,8 @@ _FEATURES = {
     "Rust-CUDA kernels, by the preview": ("rustc",),
     "CUDA C++ kernels of baracuda-forge": ("nvcc or NVRTC",),
     "Build with cargo-oxide": ("pinned toolchain", "cargo-oxide", "back end", "llc", "libclang", "CUDA toolkit"),
+    "Your own build with Rust-CUDA": ("pinned toolchain", "CUDA toolkit", "libNVVM"),
+    "Your own build with baracuda-forge": ("nvcc",),
 }
 
 
@@ -106,7 +108,7 @@ class _Doctor:
 
     async def pinned(self) -> str:
         if self._channel is None:
-            raise ToolError("no rust-toolchain.toml at or above this folder names cuda-oxide's nightly")
+            raise ToolError("no rust-toolchain.toml at or above this folder names a nightly")
         if self._sysroot is None:
             raise _GapError(
                 f"{self._channel} is not installed",
@@ -155,9 +157,17 @@ class _Doctor:
     async def ptxas(self) -> str:
         return await _version(nvidia.program("ptxas"), r"V(\d[.\d]+)")
 
+    async def nvvm(self) -> str:
+        if (found := nvidia.libnvvm()) is None:
+            raise ToolError("not found")
+        return str(found)
+
+    async def nvcc(self) -> str:
+        return await _version(nvidia.program(cuda.NVCC), r"V(\d[.\d]+)")
+
     async def cpp(self) -> str:
-        if nvcc := nvidia.program(cuda.NVCC):
-            return "nvcc " + await _version(nvcc, r"V(\d[.\d]+)")
+        if cuda.compiler() == cuda.NVCC:
+            return cuda.NVCC
         return f"NVRTC {await asyncio.to_thread(cuda.nvrtc_version)}, which cannot read host headers; nvcc can"
 
     async def driver(self) -> str:
@@ -194,6 +204,8 @@ async def examine(tools: Tools, folder: Path, settings: Settings) -> Diagnosis:
     checks = [
         ("rustc", doctor.rustc, "rustup toolchain install stable  # rustup is at https://rustup.rs"),
         ("ptxas", doctor.ptxas, "pip install nvidia-cuda-nvcc-cu12"),
+        ("libNVVM", doctor.nvvm, _TOOLKIT),
+        ("nvcc", doctor.nvcc, _TOOLKIT),
         ("nvcc or NVRTC", doctor.cpp, cuda.INSTALL),
         ("driver", doctor.driver, _DRIVER),
         ("GPU", doctor.gpu, "nvidia-smi  # it must list one, and CUDA_VISIBLE_DEVICES must not hide it"),

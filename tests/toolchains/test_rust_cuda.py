@@ -3,7 +3,7 @@ import os
 import pytest
 from lsprotocol import types
 
-from tests.cli.test_commands import oxide
+from tests.cli.test_commands import found, oxide
 from tests.server.conftest import eventually
 from tests.server.test_proofs import verdict
 
@@ -77,8 +77,8 @@ async def test_in_an_editor(copy, start):
     assert ".entry block_totals(" in shown and "512 bytes shared" in shown and "the built-in cuda_std" in shown
     assert "preview" in shown and await eventually(lambda: verdict(kernels)) == "✓ proved"
     asked = types.DefinitionParams(host.id, host.range("add_up<<<").start)
-    found = await editor.client.text_document_definition_async(asked)
-    assert (found.uri, found.range) == (kernels.uri, kernels.range("block_totals"))
+    target = await editor.client.text_document_definition_async(asked)
+    assert (target.uri, target.range) == (kernels.uri, kernels.range("block_totals"))
     result = await kernels.execute("oxide.run", kernel="block_totals", args={"input": "ones:1000"})
     assert result["outputs"]["totals"][:8] == [128] * 7 + [104]
     assert not any("cargo oxide" in lens.command.title for lens in await host.lenses())
@@ -96,3 +96,10 @@ def test_the_projects_own_ptx_is_shown_while_it_is_newer_than_the_source(copy):
     assert "mul.rz.f32" in shown and "Rust-CUDA" in shown
     os.utime(source, ns=(0, ptx.stat().st_mtime_ns + 1))
     assert "mul.rz.f32" not in oxide("ptx", source, "--kernel=squares").stdout
+
+
+def test_a_loose_file_has_the_meanings_and_the_errors_of_what_it_imports(tmp_path):
+    source = "use cuda_std::*;\n#[kernel] pub unsafe fn k(w: u32, out: *mut u32) { let at = thread::index_2d(); %s }"
+    for body, codes in (("*out.add((at.y * w + at.x.min(w)) as usize) = 1.5;", {"E0308"}), ("let _ = at.y;", set())):
+        (tmp_path / "lib.rs").write_text(source % body)
+        assert {one["code"] for one in found(tmp_path / "lib.rs") if one["source"] == "rustc"} == codes

@@ -71,7 +71,8 @@ class Resolver:
         if target := self.resolve(scope, path, Space.MACRO):
             return self.api(target)
         used = (*scope.crate.spec.renamed.values(), *scope.crate.root.imports)
-        return self.api((next((name for name in ("cuda_std", "cust") if name in used), "cuda_macros"), *path))
+        crates = [*(name for name in ("cuda_std", "cust") if name in used), "cuda_macros"]
+        return next(filter(None, (self.api((crate, *path)) for crate in crates)), None)
 
     def members(self, name: str) -> list[Item]:
         """Every associated item of that name."""

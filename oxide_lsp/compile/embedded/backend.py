@@ -128,6 +128,7 @@ class Embedded:
 
     async def _best_attempt(self, job: _Job, notices: list[str]) -> _Attempt:
         project, generations = job.request.project, job.request.analysis.generations[job.crate]
+        generations = (Generation.LATEST,) if frontend.is_rust_cuda(job.request, job.crate) else generations
         own = await self._linker.own(job.tools, project, job.crate)
         if isinstance(own, Library):
             return await self._attempt(job, own, generations[0])
