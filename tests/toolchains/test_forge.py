@@ -146,3 +146,23 @@ def test_a_saved_run_of_cuda_cpp_is_a_test(copy):
     assert oxide("test", project.folder / KERNELS, "--on=cpu").returncode == 0
     project.replace(SCRIPT, "1.0f", "2.0f")
     assert oxide("test", project.folder, "--on=cpu").returncode == 1
+
+
+DOUBLING = "let a0 = [];" + "".join(f"let a{n + 1} = [a{n}, a{n}];" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("before", "listed"),
+    [
+        ("", '[format!("kernels/{:02}.cu", 1)]'),
+        ("", '[Generated::new("x")]'),
+        ('let mut all = vec!["x.cu"];', "all"),
+        ("const A: &str = B; const B: &str = A;", "[A]"),
+        (DOUBLING, "a40"),
+    ],
+)
+def test_what_is_not_plain_is_computed_and_never_missing(copy, before, listed):
+    project = copy("baracuda")
+    project.replace(SCRIPT, "fn main() {", f"fn main() {{ {before}")
+    project.replace(SCRIPT, LISTED, f".source_files({listed})")
+    assert [one.partition(":")[0] for one in project.findings()] == ["info forge-computed"]

@@ -1,8 +1,9 @@
 """What the strings of a build script are, as far as its text shows. Nothing is run."""
 
+import itertools
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from tree_sitter import Node
 
@@ -11,74 +12,91 @@ from oxide_analyzers.syntax.macros import fragment
 
 _SAME = set(
     "iter into_iter copied cloned collect clone into to_owned into_owned to_string to_string_lossy to_str to_path_buf "
-    "to_vec as_str as_path as_ref display unwrap expect from new".split()
+    "to_vec as_str as_path as_ref display unwrap expect".split()
 )
-_MAX_DEPTH = 60
+_MAKERS = (("Path", "new"), ("PathBuf", "from"), ("String", "from"))
+_MANIFEST_FOLDER = re.compile(r'(?:std::)?env(?:!|::var(?:_os)?)\(\s*"CARGO_MANIFEST_DIR"\s*\)')
+_MAX_DEPTH, _MAX_STEPS, _MAX_LENGTH = 60, 20_000, 4096
 
 
 class ComputedError(Exception):
     """Only running the script would tell. The argument is the text that stands in the way."""
 
 
-def strings(node: Node, folder: str, given: Mapping[str, str] | None = None, depth: int = 0) -> list[str]:
-    """A string, a path or a number is a list of one. `given` has the parameters of the closures around."""
-    known, kind, text = given or {}, node.type if depth < _MAX_DEPTH else "", nodes.text(node)
+def strings(node: Node, folder: str) -> list[str]:
+    """A string, a path or a number is a list of one. `folder` is the package's."""
+    return _Reader(folder).read(node, {}, 0)
 
-    def of(inner: Node, **more: str) -> list[str]:
-        return strings(inner, folder, {**known, **more}, depth + 1)
 
-    if kind in ("string_literal", "raw_string_literal") and "\\" not in text:
-        return [text[text.index('"') + 1 : text.rindex('"')]]
-    if kind == "integer_literal" or (kind == "identifier" and text in known):
-        return [known.get(text, text)]
-    if re.fullmatch(r'(?:std::)?env(?:!|::var(?:_os)?)\(\s*"CARGO_MANIFEST_DIR"\s*\)', text):
-        return [folder]
-    if kind in ("reference_expression", "parenthesized_expression", "try_expression", "unary_expression"):
-        return of(nodes.parts(node)[-1])
-    if kind == "array_expression":
-        return [one for entry in nodes.operands(node) for one in of(entry)]
-    if kind == "identifier" and (value := _definition(node, text)):
-        return of(value)
-    if kind == "macro_invocation" and text.startswith(("vec!", "format!")):
-        return _macro(
-            node, lambda name: known.get(name) or _single(name, of(_definition(node, name) or node.children[-1])), of
-        )
-    if kind == "call_expression":
+class _Reader:
+    def __init__(self, folder: str) -> None:
+        self._folder, self._steps = folder, itertools.count()
+
+    def read(self, node: Node, known: Mapping[str, str], depth: int) -> list[str]:
+        """`known` has the parameters of the closures around."""
+        kind, text = node.type, nodes.text(node)
+        if depth > _MAX_DEPTH or next(self._steps) > _MAX_STEPS:
+            raise ComputedError(text)
+        if kind in ("string_literal", "raw_string_literal") and "\\" not in text:
+            return [text[text.index('"') + 1 : text.rindex('"')]]
+        if kind == "integer_literal" or (kind == "identifier" and text in known):
+            return [known.get(text, text)]
+        if _MANIFEST_FOLDER.fullmatch(text):
+            return [self._folder]
+        if kind in ("reference_expression", "parenthesized_expression", "try_expression", "unary_expression"):
+            return self.read(nodes.parts(node)[-1], known, depth + 1)
+        if kind == "array_expression":
+            return [one for entry in nodes.operands(node) for one in self.read(entry, known, depth + 1)]
+        if kind == "identifier" and (value := _definition(node, text)):
+            return self.read(value, known, depth + 1)
+        if kind == "macro_invocation" and text.startswith(("vec!", "format!")):
+            return self._macro(node, known, depth + 1)
+        if kind == "call_expression":
+            return self._call(node, known, depth + 1)
+        raise ComputedError(text)
+
+    def _single(self, node: Node, known: Mapping[str, str], depth: int) -> str:
+        if len(values := self.read(node, known, depth)) != 1 or len(values[0]) > _MAX_LENGTH:
+            raise ComputedError(nodes.text(node))
+        return values[0]
+
+    def _call(self, node: Node, known: Mapping[str, str], depth: int) -> list[str]:
         callee, arguments = nodes.field(node, "function"), nodes.operands(nodes.field(node, "arguments"))
         callee = callee.child_by_field_name("function") or callee
-        subject = callee.child_by_field_name("value") if callee.type == "field_expression" else None
-        name = nodes.text(callee.child_by_field_name("field") or callee.child_by_field_name("name") or callee)
-        if name in _SAME and (subject or (callee.type == "scoped_identifier" and len(arguments) == 1)):
-            return of(subject or arguments[0])
-        if subject and name == "join" and arguments:
-            return [posixpath.join(_single(text, of(subject)), _single(text, of(arguments[0])))]
-        if subject and name == "parent":
-            return [posixpath.dirname(_single(text, of(subject)))]
-        if subject and name == "map" and arguments and arguments[0].type == "closure_expression":
-            parameter, body = (nodes.field(arguments[0], part) for part in ("parameters", "body"))
-            return [made for one in of(subject) for made in of(body, **{nodes.text(parameter).strip("|& "): one})]
-    raise ComputedError(text)
-
-
-def _single(text: str, values: list[str]) -> str:
-    if len(values) != 1:
-        raise ComputedError(text)
-    return values[0]
-
-
-def _macro(node: Node, named: Callable[[str], str], of: Callable[..., list[str]]) -> list[str]:
-    """Its arguments are parsed apart from the script, so their names are looked up first."""
-    runs = nodes.split_tokens(node.children[-1])
-    names = {nodes.text(token) for run in runs for token in run if token.type == "identifier"}
-    piece = fragment(node.children[-1], b"[", b"]")
-    if piece is None:
+        if nodes.path_of(callee)[-2:] in _MAKERS and arguments:
+            return self.read(arguments[0], known, depth)
+        if callee.type == "field_expression":
+            subject, name = nodes.field(callee, "value"), nodes.text(nodes.field(callee, "field"))
+            if name in _SAME:
+                return self.read(subject, known, depth)
+            if name == "join" and arguments:
+                return [posixpath.join(self._single(subject, known, depth), self._single(arguments[0], known, depth))]
+            if name == "parent":
+                return [posixpath.dirname(self._single(subject, known, depth))]
+            if name == "map" and arguments and arguments[0].type == "closure_expression":
+                parameter = nodes.text(nodes.field(arguments[0], "parameters")).strip("|& ")
+                body = nodes.field(arguments[0], "body")
+                return [
+                    self._single(body, {**known, parameter: one}, depth) for one in self.read(subject, known, depth)
+                ]
         raise ComputedError(nodes.text(node))
-    own = {name: named(name) for name in names if _definition(node, name)}
-    parts = [one for entry in nodes.operands(piece.node) for one in of(entry, **own)]
-    if nodes.text(node).startswith("vec!"):
-        return parts
-    rest = iter(parts[1:])
-    return [re.sub(r"\{(\w*)\}", lambda slot: named(slot[1]) if slot[1] else next(rest, ""), parts[0])]
+
+    def _macro(self, node: Node, known: Mapping[str, str], depth: int) -> list[str]:
+        """Its arguments are parsed apart from the script, so their names are looked up first."""
+        text, piece = nodes.text(node), fragment(node.children[-1], b"[", b"]")
+        names = set(re.findall(r"\w+", re.sub(r'"[^"]*"', "", text)) + re.findall(r"\{(\w+)\}", text)) - known.keys()
+        defined = ((name, _definition(node, name)) for name in sorted(names))
+        known = {**known, **{name: self._single(value, known, depth) for name, value in defined if value}}
+        parts = self.read(piece.node, known, depth) if piece else None
+        if parts is not None and text.startswith("vec!"):
+            return parts
+        template, *given = parts or ["{"]
+        try:
+            if re.fullmatch(r"(?:[^{}]|\{\w*\})*", template):
+                return [template.format(*given, **known)]
+        except (LookupError, ValueError):
+            pass
+        raise ComputedError(text)
 
 
 def _definition(use: Node, name: str) -> Node | None:
