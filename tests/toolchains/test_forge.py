@@ -166,3 +166,11 @@ def test_what_is_not_plain_is_computed_and_never_missing(copy, before, listed):
     project.replace(SCRIPT, "fn main() {", f"fn main() {{ {before}")
     project.replace(SCRIPT, LISTED, f".source_files({listed})")
     assert [one.partition(":")[0] for one in project.findings()] == ["info forge-computed"]
+
+
+@pytest.mark.parametrize("rest", ["for (int j = i + 256; j < count; j += 256) mixed[j] = 0;", "int n = fill(mixed);"])
+def test_stores_that_the_sketch_cannot_see_may_cover_the_rest(copy, rest):
+    project = copy("baracuda")
+    project.replace(HOST, "LENGTH.div_ceil(256) as u32", "1u32")
+    project.replace(KERNELS, "second[i];", f"second[i]; {rest}")
+    assert project.findings() == []

@@ -110,15 +110,24 @@ def kernels(source: Source) -> Iterator[Global]:
 
 
 def sketch(source: Source) -> Parsed:
-    pieces = [piece for one in kernels(source) for piece in _Sketcher(source.path, one).function()]
+    pieces = [piece for one in kernels(source) for piece in _sketched(source.path, one)]
     found = parse(Derived.of(f"{source.path}-kernels", pieces, Span(source.path, 0, 0)))
     return Parsed(found.source, found.tree, source)
 
 
+def _sketched(path: str, kernel: Global) -> list[Piece]:
+    """The stores through a pointer are shown only if all of them can be."""
+    body = _text(kernel.node.child_by_field_name("body"))
+    pointers = {one.name for one in kernel.parameters if one.is_pointer} - set(re.findall(r"\b(\w+)\b(?!\s*\[)", body))
+    pieces = list((first := _Sketcher(path, kernel, pointers)).function())
+    return list(_Sketcher(path, kernel, pointers - first.hidden).function()) if pointers & first.hidden else pieces
+
+
 class _Sketcher:
-    def __init__(self, path: str, kernel: Global) -> None:
-        self._path, self._kernel = path, kernel
-        self._pointers = {one.name for one in kernel.parameters if one.is_pointer}
+    def __init__(self, path: str, kernel: Global, pointers: set[str]) -> None:
+        self._path, self._kernel, self._pointers = path, kernel, pointers
+        self.hidden: set[str] = set()
+        """The names in what it could not translate."""
         self._numbers = {one.name for one in kernel.parameters if not one.is_pointer}
 
     def _at(self, text: str, start: int, end: int | None = None) -> Piece:
@@ -145,6 +154,7 @@ class _Sketcher:
 
     def _unknown(self, node: Node) -> str:
         """It may change any variable that it names, or return."""
+        self.hidden |= self._named(node)
         return f"unknown!({' '.join(f'r#{word}' for word in sorted(self._named(node)))})"
 
     def _named(self, node: Node) -> set[str]:
