@@ -142,7 +142,7 @@ async def test_rust_without_kernels_gets_silence(start, tmp_path):
     marker = tmp_path / "ran"
     editor = await start({"settings": {"compile": {"rustc": fake_rustc(tmp_path, f"touch {marker}")}}})
     (editor.folder / "Cargo.toml").write_text("this is broken, but it is not ours to say")
-    for text in ('fn main() { let x: u32 = "no"; }', "use cuda_std::prelude::*; #[kernel] pub unsafe fn main() {}"):
+    for text in ('fn main() { let x: u32 = "no"; }', "use other_gpu::kernel; #[kernel] pub unsafe fn main() {}"):
         document = editor.open(text, f"{len(text)}.rs")
         assert (await document.lenses(), await document.hover("main")) == ([], "")
         assert [one for one in await document.pull() if one.code != "invalid-manifest"] == []
