@@ -21,7 +21,7 @@ from oxide_lsp.workspace.runs import SavedRun
 
 
 def _saved(paths: list[Path]) -> tuple[list[SavedRun], list[str]]:
-    """A Rust file stands for the runs of its kernels."""
+    """A source file stands for the runs of its kernels."""
     found, faults, files = [], [], Files()
     for path in map(batch.absolute, paths):
         package = cargo.find_package(path, files) if path.suffix in batch.SUFFIXES else None

@@ -35,4 +35,6 @@ def built(request: Request) -> Compilation | None:
                     result.entries[kernel.key] = [entry]
         except (OSError, PtxError):  # a build may be writing it
             continue
+    lacking = (kernel for kernel in request.analysis.kernels if kernel.key not in result.entries)
+    result.failures = {kernel.key: "the project's last build does not have it" for kernel in lacking}
     return result if result.entries else None
