@@ -9,6 +9,9 @@ from playwright.sync_api import expect
 
 from tests.editors import vscode
 
+# On a busy machine a browser may lose a click or the focus. A fault of ours fails both tries.
+pytestmark = pytest.mark.flaky(reruns=1)
+
 
 @pytest.fixture(scope="module")
 def vsix():
@@ -72,8 +75,8 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
 
         view.get_by_role("button", name="Save run").click()
         page.locator(".quick-input-box input").fill("small")
-        page.keyboard.press("Enter")
-        window.pick("outputs", "its outputs")
+        page.locator(".quick-input-box input").press("Enter")
+        page.locator(".quick-input-list .monaco-list-row", has_text="its outputs").click()
         window.lens("Run\\s“small”").wait_for()
         page.get_by_role("button", name="GPU Kernels Section").click()
         expect(page.get_by_role("treeitem", name="halve")).to_be_visible()

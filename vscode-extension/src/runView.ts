@@ -99,12 +99,14 @@ class RunView {
 }
 
 async function askHowToSave(target: Target): Promise<Partial<Target> | undefined> {
-  const name = await vscode.window.showInputBox({ title: "Save this run as", value: target.run ?? "" });
+  // The run view takes the focus back between the questions, which would close the second.
+  const ignoreFocusOut = true;
+  const name = await vscode.window.showInputBox({ title: "Save this run as", value: target.run ?? "", ignoreFocusOut });
   const items = [
     { label: "The launch and its outputs", description: "a test that expects them", expect: true },
     { label: "The launch alone", expect: false },
   ];
-  const picked = name ? await vscode.window.showQuickPick(items, { title: "Keep" }) : undefined;
+  const picked = name ? await vscode.window.showQuickPick(items, { title: "Keep", ignoreFocusOut }) : undefined;
   return picked && { name, expect: picked.expect };
 }
 
