@@ -10,6 +10,7 @@ import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
+from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.compile.result import Entry, Kind, Part
@@ -19,7 +20,6 @@ from oxide_lsp.run.prepared import Description, Prepared
 from oxide_lsp.run.sizing import Sizes
 
 _DEFAULT_SHARED_BYTES = 48 * 1024
-_MOST_BLOCKS, _MOST_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64)
 _WIDTH = ".row_width()"
 
 
@@ -136,7 +136,7 @@ def check(prepared: Prepared) -> None:
     about = prepared.description
     directives = packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives
     name, threads = about.signature.entry, math.prod(about.block)
-    for what, extents, limits in (("grid", about.grid, _MOST_BLOCKS), ("block", about.block, _MOST_THREADS)):
+    for what, extents, limits in (("grid", about.grid, MAX_GRID), ("block", about.block, MAX_BLOCK)):
         if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):
             raise ToolError(f"a {what} is from 1 to {shape(limits)}, not {shape(extents)}")
     if threads > MAX_BLOCK_THREADS:

@@ -7,14 +7,13 @@ from oxide_analyzers.prover import conditions, terms, words
 from oxide_analyzers.prover.state import Region
 from oxide_analyzers.prover.task import Input, Setting
 from oxide_analyzers.prover.terms import Range, Term, Trait
-from oxide_analyzers.ptx.architecture import WARP
+from oxide_analyzers.ptx.architecture import MAX_GRID, WARP
 from oxide_analyzers.ptx.parser import Function, Module, Variable
 from oxide_analyzers.ptx.symbols import variable_name
 
 SMALL = 64
 """A sum is assumed not to overflow if it does not while no size, count of blocks or counter is above this."""
 MAX_THREADS = 1024
-_MOST_BLOCKS = (2**31 - 1, 65535, 65535)
 _ADDRESSES, _WINDOW = (2**40, 2**48), (2**24, 2**25)
 _MAX_LENGTH = 2**47
 
@@ -38,7 +37,7 @@ class World:
         self.block = [terms.variable((n or 1, n or MAX_THREADS), (n or 1, n or SMALL)) for n in setting.block]
         self.grid = [
             terms.variable((n or 1, n or most), (n or 1, n or SMALL))
-            for n, most in zip(setting.grid, _MOST_BLOCKS, strict=True)
+            for n, most in zip(setting.grid, MAX_GRID, strict=True)
         ]
         self.thread_ids, self.block_ids = (
             [_below(extent) for extent in extents] for extents in (self.block, self.grid)

@@ -8,6 +8,8 @@ LADDER = ("sm_80", "sm_89", "sm_90", "sm_90a", "sm_100a", "sm_120a")
 """Each of these has instructions that the ones before lack."""
 
 WARP = 32
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
 _REGISTERS = 64 * 1024
 _PARTITIONS = 4
 _REGISTER_UNIT = 256

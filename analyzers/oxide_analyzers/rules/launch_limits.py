@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from oxide_analyzers.flow import library, scenarios
 from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
 
-_MAX_GRID = (2**31 - 1, 65535, 65535)
-_MAX_BLOCK = (1024, 1024, 64)
 _MAX_STATIC_BYTES = 48 * 1024
 _SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
 
@@ -79,7 +78,7 @@ def launch_limits(subject: Subject) -> Iterator[Finding]:
 
 def _broken(subject: Subject, launch: Launch, static: int) -> Iterator[str]:
     config = launch.config
-    for what, extents, limits in (("grid", config.grid, _MAX_GRID), ("block", config.block, _MAX_BLOCK)):
+    for what, extents, limits in (("grid", config.grid, MAX_GRID), ("block", config.block, MAX_BLOCK)):
         for axis, term, limit in zip(wording.AXES, extents, limits, strict=True):
             if term.value == 0:
                 yield f"{what} is 0 along {axis}; every extent must be at least 1"
