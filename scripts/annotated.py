@@ -50,8 +50,7 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
         setting = Setting(
             extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
         )
-        label = ""
-        said = ""
+        label: str
         try:
             entries = foreign.of_ptx(
                 cuda.with_nvrtc(cuda.Job(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"

@@ -67,8 +67,12 @@ class _Tracked:
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     """The compiler has answered, or never will for this snapshot."""
 
+    @property
+    def tasks(self) -> list[asyncio.Task[None]]:
+        return [task for task in (self.compiling, self.proving) if task]
+
     def cancel(self) -> None:
-        for task in filter(None, (self.compiling, self.proving)):
+        for task in self.tasks:
             task.cancel()
 
 
@@ -216,11 +220,8 @@ class Engine:
 
     async def close(self) -> None:
         self._dirty.clear()
-        tasks = [
-            task
-            for task in (self._pump, *(task for t in self._projects.values() for task in (t.compiling, t.proving)))
-            if task
-        ]
+        tasks = [self._pump] if self._pump else []
+        tasks += (task for tracked in self._projects.values() for task in tracked.tasks)
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -88,7 +88,7 @@ async def prove(
     return proofs.of(
         entry,
         proofs.assuming(
-            verdicts, [*proofs.geometry(setting), *(f"`{one}`" for one in assumed), *[_TRUSTED] * trusts_externals]
+            verdicts, [proofs.geometry(setting), *(f"`{one}`" for one in assumed), *[_TRUSTED] * trusts_externals]
         ),
         is_launched=True,
     )

@@ -51,9 +51,9 @@ def worst(verdicts: Sequence[Verdict]) -> Verdict:
     return replace(found, assumptions=assumptions, remarks=remarks) if found.status is Status.PROVED else found
 
 
-def geometry(setting: Setting) -> list[str]:
+def geometry(setting: Setting) -> str:
     grid = wording.shape(setting.grid).replace("?", "any")
-    return [f"its block is {wording.shape(setting.block).replace('?', 'any')}, and its grid is {grid}"]
+    return f"its block is {wording.shape(setting.block).replace('?', 'any')}, and its grid is {grid}"
 
 
 def place(snapshot: "Snapshot", launch: Launch) -> str:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from oxide_analyzers.flow import scenarios
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.prover.task import PROPERTIES, Setting, Status, Verdict
+from oxide_analyzers.prover.task import PROPERTIES, Input, Setting, Status, Verdict
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import launch_settings, proofs, violations
@@ -60,6 +61,10 @@ class _Proving:
     choices: Choices
     assumed: tuple[str, ...]
 
+    @cached_property
+    def _inputs(self) -> tuple[Input, ...]:
+        return prover.inputs_of(self.entry)
+
     async def proof(self) -> Proof:
         trace, is_chosen = self.snapshot.analysis.traces[self.kernel.key], bool(self.choices.grid or self.choices.block)
         known = scenarios.scenarios_of(trace, [] if is_chosen else self.preparer.launches(self.entry), assume=False)
@@ -76,14 +81,14 @@ class _Proving:
     ) -> Verdicts:
         entry, seconds = self.entry, self.snapshot.project.settings.prove.timeout * share
         return await self.tools.prover.decide(
-            entry.ptx, entry.signature.entry, prover.inputs_of(entry), setting, names, seconds, searches
+            entry.ptx, entry.signature.entry, self._inputs, setting, names, seconds, searches
         )
 
     async def _under(self, scenario: Scenario) -> Verdicts:
         trace = self.snapshot.analysis.traces[self.kernel.key]
         choices = self.choices
         launches = [scenario.launch] if scenario.launch else []
-        inputs = {one.name for one in prover.inputs_of(self.entry)}
+        inputs = {one.name for one in self._inputs}
         likely = sizing.candidates(trace, launches, sizing.Given(choices.grid, choices.block, {}, 2**63))[0]
         is_blind = (
             likely.block == (1, 1, 1) and None in scenario.block and "%tid.x" in self.entry.ptx and not choices.block
@@ -95,27 +100,18 @@ class _Proving:
             general, grid=choices.grid or general.grid, shared_bytes=choices.shared_bytes or general.shared_bytes
         )
         general = replace(general, conditions=(*general.conditions, *self.assumed))
-        said = [
-            *proofs.geometry(general),
-            *(f"`{clause.text}`" for clause in trace.contract.requires),
-            *(f"`{one}`" for one in self.assumed),
-        ]
+        required = [f"`{text}`" for text in (*(clause.text for clause in trace.contract.requires), *self.assumed)]
+        said = [proofs.geometry(general), *required]
         verdicts = proofs.assuming(await self._decide(general, PROPERTIES, _GENERAL_SHARE, searches=False), said)
         own = launch_settings.launched(general, inputs, scenario) if scenario.launch else general
         if scenario.launch:
-            said = [
-                f"it is launched as at {proofs.place(self.snapshot, scenario.launch)}",
-                *said[len(proofs.geometry(general)) :],
-            ]
+            said = [f"it is launched as at {proofs.place(self.snapshot, scenario.launch)}", *required]
         verdicts |= proofs.assuming(
             await self._decide(own, [n for n, one in verdicts.items() if one.status is not Status.PROVED]), said
         )
-        open_names = [name for name, one in verdicts.items() if one.status is Status.VIOLATED]
-        return verdicts | (
-            await self._at_usual_sizes(own, launches, {n: verdicts[n] for n in open_names}, inputs)
-            if open_names
-            else {}
-        )
+        if violated := {name: one for name, one in verdicts.items() if one.status is Status.VIOLATED}:
+            verdicts |= await self._at_usual_sizes(own, launches, violated, inputs)
+        return verdicts
 
     async def _at_usual_sizes(
         self, own: Setting, launches: list[Launch], violated: Verdicts, inputs: set[str]

@@ -120,11 +120,8 @@ class Snapshot:
             if kernel.toolchain is not Toolchain.CUDA_CPP or kernel is also or analysis.launches.get(kernel.key)
         }
         wanted |= {program.items[launch.site.anchor].scope.crate for launch in launches}
-        wanted |= {
-            crate
-            for crate in program.crates
-            if crate.files and crate.spec.root in self.project.wanted & self.project.cuda.keys()
-        }
+        asked = self.project.wanted & self.project.cuda.keys()
+        wanted |= {crate for crate in program.crates if crate.files and crate.spec.root in asked}
         return tuple(
             crate
             for crate in program.crates

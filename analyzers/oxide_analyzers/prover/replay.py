@@ -54,7 +54,7 @@ class Search:
         numbers = [
             value for name, value in world.values.items() if value not in pointers and world.inputs[name].type[0] != "f"
         ]
-        loaded = [one for one in terms.subterms(condition) if one.op == "apply" and one.args[0][0].startswith(LOAD)]
+        loaded = [one for one in terms.subterms(condition) if _is_load(one)]
         counters = [leaf for leaf in condition.leaves if leaf.whole[1] > 2**32]
         sizes = [one for one in (*numbers, *world.grid, *world.block, *counters) if one.value is None]
         own = {
@@ -159,8 +159,12 @@ def _size(one: Input, numbers: dict[str, int], reach: int, extents: tuple[int, .
     return size + -size % one.stride
 
 
+def _is_load(term: Term) -> bool:
+    return term.op == "apply" and term.args[0][0].startswith(LOAD)
+
+
 def _loads(found: Example, sizes: dict[str, int]) -> Iterator[tuple[Term, str, int, bytes]]:
-    for term in (one for one in found.terms if one.op == "apply" and one.args[0][0].startswith(LOAD)):
+    for term in filter(_is_load, found.terms):
         _, size, name, *_ = term.args[0][0].split(" ")
         offset = found.total(term.args[1])
         if 0 <= offset <= sizes.get(name, 0) - int(size):

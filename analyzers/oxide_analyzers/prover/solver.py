@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import z3
 
 from oxide_analyzers.prover import loops, terms
-from oxide_analyzers.prover.terms import FALSE, TRUE, ZERO, Monomial, Term
+from oxide_analyzers.prover.terms import FALSE, ZERO, Monomial, Term
 
 _MAX_COFACTORS = 8
 
@@ -66,8 +66,7 @@ def _with_lemmas(condition: Term) -> list[Term]:
         seen.update(fresh)
         facts += (fact for one in fresh if one.op in ("quotient", "remainder") for fact in _division(one))
     every = terms.in_order(seen)
-    whole = terms.both(*facts, *_growing(every), *_products(every))
-    return list(terms.subterms(whole if whole is not FALSE else terms.negated(TRUE)))
+    return list(terms.subterms(terms.both(*facts, *_growing(every), *_products(every))))
 
 
 def _division(one: Term) -> Iterator[Term]:
@@ -118,8 +117,7 @@ def _without(factors: Monomial, factor: Term) -> Monomial:
 
 def _primitive(term: Term) -> Term:
     parts = terms.monomials(term)
-    divisor = terms.content(term) * (-1 if parts and parts[-1][1] < 0 else 1)
-    return terms.total((factors, weight // divisor) for factors, weight in parts)
+    return terms.scaled_down(term, terms.content(term) * (-1 if parts and parts[-1][1] < 0 else 1))
 
 
 def _number(value: int) -> str:

@@ -142,7 +142,7 @@ def content(term: Term) -> int:
     return math.gcd(*(weight for _, weight in monomials(term)))
 
 
-def _scaled_down(term: Term, by: int) -> Term:
+def scaled_down(term: Term, by: int) -> Term:
     return total((factors, weight // by) for factors, weight in monomials(term))
 
 
@@ -160,7 +160,7 @@ def divided(term: Term, by: int) -> Term:
     if low == high:
         return exact + low
     if (common := math.gcd(by, content(rest))) > 1:
-        return exact + divided(_scaled_down(rest, common), by // common)
+        return exact + divided(scaled_down(rest, common), by // common)
     if rest.op == "div":
         return exact + divided(rest.args[0], rest.args[1] * by)
     return exact + _make("div", (rest, by), (low, high), (rest.small[0] // by, rest.small[1] // by))
@@ -171,7 +171,7 @@ def modulo(term: Term, by: int) -> Term:
     if rest.whole[0] // by == rest.whole[1] // by:
         return rest - rest.whole[0] // by * by
     if (common := math.gcd(by, content(rest))) > 1:
-        return modulo(_scaled_down(rest, common), by // common) * common
+        return modulo(scaled_down(rest, common), by // common) * common
     if rest.op == "mod" and rest.args[1] % by == 0:
         return modulo(rest.args[0], by)
     is_tight = 0 <= rest.small[0] <= rest.small[1] < by
@@ -202,7 +202,7 @@ def choose(condition: Term, a: Term, b: Term) -> Term:
     if a.value is not None and b.value is not None and (a, b) != (ONE, ZERO):
         return common + b + choose(condition, ONE, ZERO) * (a - b)
     factor = math.gcd(content(a), content(b))
-    a, b = (_scaled_down(one, factor) if factor > 1 else one for one in (a, b))
+    a, b = (scaled_down(one, factor) if factor > 1 else one for one in (a, b))
     ends = [(min(x[0], y[0]), max(x[1], y[1])) for x, y in ((a.whole, b.whole), (a.small, b.small))]
     return common + _make("if", (condition, a, b), ends[0], ends[1]) * factor
 
@@ -235,7 +235,7 @@ def at_most(a: Term | int, b: Term | int) -> Term:
     if found := _on_a_choice(excess, lambda value: value <= 0):
         return found
     base = constant_part(excess)
-    excess = _scaled_down(excess - base, factor := content(excess - base)) - (-base // factor)
+    excess = scaled_down(excess - base, factor := content(excess - base)) - (-base // factor)
     if monomials(excess)[-1][1] < 0:  # so that a test and its opposite share a term
         return _make("not", (_make("le", (ONE - excess,), (0, 1)),), (0, 1))
     return _make("le", (excess,), (0, 1))
@@ -253,7 +253,7 @@ def equal(a: Term | int, b: Term | int) -> Term:
     if base % (factor := content(gap - base)):
         return FALSE
     found = _on_a_choice(gap, lambda value: value == 0)
-    return found or _make("eq", (_scaled_down(gap, factor if monomials(gap)[-1][1] > 0 else -factor),), (0, 1))
+    return found or _make("eq", (scaled_down(gap, factor if monomials(gap)[-1][1] > 0 else -factor),), (0, 1))
 
 
 def negated(condition: Term) -> Term:

@@ -107,8 +107,6 @@ class Words:
 
     def anded(self, a: Term, b: Term, kind: str) -> Term | None:
         bits = bits_of(kind)
-        if kind == "pred" or (min(a.whole[0], b.whole[0]) >= 0 and max(a.whole[1], b.whole[1]) <= 1):
-            return flag(terms.both(holds(a), holds(b)))
         a, b = (b, a) if a.value is not None else (a, b)
         if b.value is not None:
             mask, result = b.value % 2**bits, ZERO
