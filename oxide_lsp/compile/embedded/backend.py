@@ -17,10 +17,10 @@ from oxide_lsp.compile.embedded.library import Library
 from oxide_lsp.compile.embedded.linker import Linker
 from oxide_lsp.compile.embedded.lower import Lowered
 from oxide_lsp.compile.embedded.needs import with_dependencies
+from oxide_lsp.compile.embedded.planning import Planned
 from oxide_lsp.compile.embedded.reuse import Failure, Result
 from oxide_lsp.compile.embedded.source import Inputs
 from oxide_lsp.compile.embedded.units import Unit, units_of
-from oxide_lsp.compile.embedded.view import Planned
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Entry, Request
 from oxide_lsp.compile.toolchain import Toolchain

@@ -16,8 +16,9 @@ from oxide_lsp.compile.embedded.blame import Blame, Blamed
 from oxide_lsp.compile.embedded.library import Library
 from oxide_lsp.compile.embedded.lines import Files
 from oxide_lsp.compile.embedded.needs import API, Needs, World, with_dependencies
+from oxide_lsp.compile.embedded.planning import Planned
 from oxide_lsp.compile.embedded.units import Unit
-from oxide_lsp.compile.embedded.view import Planned, View
+from oxide_lsp.compile.embedded.view import View
 from oxide_lsp.compile.messages import Error
 from oxide_lsp.compile.result import Line, Request
 

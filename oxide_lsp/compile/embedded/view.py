@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.trace import Contract
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.names import Space
@@ -17,8 +16,10 @@ from oxide_analyzers.model.program import Crate, Item, Scope
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import Attribute, Declaration, Import
 from oxide_analyzers.text import Source
-from oxide_lsp.compile.embedded.lower import CONSTANT_SECTION, Wanted
+from oxide_lsp.compile.embedded import macro_work
+from oxide_lsp.compile.embedded.lower import CONSTANT_SECTION
 from oxide_lsp.compile.embedded.needs import API, Needs, World
+from oxide_lsp.compile.embedded.planning import Planned, plan
 from oxide_lsp.compile.embedded.source import SUPPORT_CRATE
 from oxide_lsp.compile.embedded.units import KERNEL_PREFIX, Unit, entry_name
 from oxide_lsp.compile.result import Request
@@ -37,16 +38,8 @@ _MACROS = {
 }
 _STATIC = re.compile(rb"\bstatic\s+mut\s+(\$?[\w\x80-\xff]+)\s*:")
 _SPACE = re.compile(rb"#\s*\[\s*(?:cuda_std::)?address_space\s*\(\s*(\w+)\s*\)\s*\][^;]*?\bstatic\b")
-_UNROLL = re.compile(rb"#\s*\[\s*unroll\b[^\]]*\]")
 _CRATE_DOC = re.compile(rb'^#!\[(?:doc\b|cfg_attr\(\s*target_os\s*=\s*"cuda")[^\]]*\]', re.MULTILINE)
 _TAIL = re.compile(rb"\s*,")
-
-
-@dataclass(frozen=True, slots=True)
-class Planned:
-    unit: Unit
-    wanted: Wanted
-    contract: Contract
 
 
 @dataclass(slots=True)
@@ -163,9 +156,11 @@ class View:
                 self._insert(
                     item.source, statement[1], f"{gates}{SUPPORT_CRATE}::describe!({match[1].decode()}, {how});"
                 )
-        if self._prefix is None:
-            for match in _UNROLL.finditer(data, node.start_byte, node.end_byte):
-                self._blank(item.source, *match.span())
+        kernel = next((kernel for kernel in self._request.analysis.kernels if kernel.item is item), None)
+        for edit in macro_work.edits(item, kernel, has_macros=self._prefix is not None):
+            self._blank(item.source, edit.start, edit.end)
+            if edit.text:
+                self._insert(item.source, edit.end, edit.text)
 
     def _derive(self, item: Item, run: list[Node]) -> None:
         path = tuple(nodes.text(token) for token in run if token.type != "::")
@@ -196,12 +191,6 @@ class View:
         kernel, item = unit.kernel, unit.item
         if kernel is None:
             return
-        context = kernel.options(Meaning.KERNEL).get("launch_context")
-        if context and self._prefix is None:
-            binding = f" let {nodes.run_text(context)} = cuda_device::thread::__LAUNCH_CONTEXT; ".encode()
-            insertion = (nodes.field(kernel.item.node, "body").start_byte + 1, binding)
-            insertions = self.files[kernel.item.source.path].insertions
-            insertions += [insertion] * (insertion not in insertions)
         if unit.host is not None:
             self.files[item.source.path] = ViewFile(item.source)
             self.items.append(item)
@@ -219,11 +208,7 @@ class View:
             self._plan(unit, kernel, shim, name)
 
     def _plan(self, unit: Unit, kernel: Kernel, shim: str | int, name: str) -> None:
-        request = self._request
-        contract, line = request.analysis.traces[kernel.key].contract, request.analysis.program.line(kernel.name_span)
-        is_checked = not (kernel.is_unchecked or "CUDA_OXIDE_UNCHECKED_INDEXING" in request.project.build.env)
-        wanted = Wanted(shim, name, kernel.name, tuple(kernel.parameter_names), line, contract.domain or 0, is_checked)
-        self.planned.append(Planned(unit, wanted, contract))
+        self.planned.append(plan(self._request, unit, kernel, shim, name))
 
     def _listed(self, kernel: Kernel) -> Iterator[tuple[str, str]]:
         """The name of each entry that needs no launch, and the Rust that names its function."""

@@ -1,0 +1,31 @@
+"""The entry that lowering is asked to make for a kernel."""
+
+from dataclasses import dataclass
+
+from oxide_analyzers.flow.trace import Contract
+from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.compile.embedded.lower import Wanted
+from oxide_lsp.compile.embedded.units import Unit
+from oxide_lsp.compile.result import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    unit: Unit
+    wanted: Wanted
+    contract: Contract
+
+
+def plan(request: Request, unit: Unit, kernel: Kernel, shim: str | int, entry_name: str) -> Planned:
+    contract = request.analysis.traces[kernel.key].contract
+    is_unchecked = kernel.is_unchecked or "CUDA_OXIDE_UNCHECKED_INDEXING" in request.project.build.env
+    wanted = Wanted(
+        shim=shim,
+        name=entry_name,
+        kernel=kernel.name,
+        parameters=tuple(kernel.parameter_names),
+        line=request.analysis.program.line(kernel.name_span),
+        domain=contract.domain or 0,
+        is_checked=not is_unchecked,
+    )
+    return Planned(unit, wanted, contract)
