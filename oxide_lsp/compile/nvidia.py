@@ -121,7 +121,7 @@ async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) 
             # CUDA 13 allows more static shared memory on these architectures.
             is_large = arch.endswith("a") and len(found) == 1 and "too much shared data" in done.stderr
             is_new = "Unsupported .version" in done.stderr or (
-                "'gpu-name'" in done.stderr and architecture.number(arch) > 90
+                "'gpu-name'" in done.stderr and architecture.is_recent(arch)
             )
             if not (is_large or is_new):
                 raise RejectedError(found or [(None, done.last_words)])

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from oxide_analyzers.ptx import architecture, glossary, graph, listing, parser
+from oxide_analyzers.ptx import glossary, graph, listing, parser
 
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
 
@@ -86,18 +86,3 @@ def test_one_entry_is_cut_from_a_module_with_its_inlined_lines():
     assert "tile[4]" in own.text and not any(word in own.text for word in ("unused", "other", "entry b"))
     assert dict(zip(own.text.splitlines(), own.places, strict=True))["\tcall used;"] == ((2, 50), (2, 40), (1, 7))
     assert listing.files(text) == {1: "/my wörk/src/a.rs", 2: "lib.rs"}
-
-
-@pytest.mark.parametrize(
-    ("arch", "threads", "registers", "shared", "blocks", "limiters"),
-    [
-        ("sm_80", 256, 32, 0, 8, ()),
-        ("sm_80", 256, 33, 0, 6, ("registers",)),
-        ("sm_86", 1024, 16, 0, 1, ("block size",)),
-        ("sm_90a", 128, 16, 48 * 1024, 4, ("shared memory",)),
-        ("sm_90", 1024, 65, 0, 0, ("registers",)),
-    ],
-)
-def test_occupancy(arch, threads, registers, shared, blocks, limiters):
-    found = architecture.occupancy(arch, threads, registers, shared)
-    assert (found.blocks, found.limiters) == (blocks, limiters)

@@ -15,7 +15,9 @@ _PARTITIONS = 4
 _REGISTER_UNIT = 256
 _KIB = 1024
 # The oldest PTX version that has each architecture, or that has all our instructions.
-_PTX_VERSIONS = {100: "8.6", 101: "8.6", 103: "8.8", 110: "9.0", 120: "8.7", 121: "8.8"}
+_PTX_VERSIONS = {88: "9.0", 100: "8.6", 101: "8.6", 103: "8.8", 107: "9.4", 110: "9.0", 120: "8.7", 121: "8.8"}
+# LLVM compiles for an architecture that it does not know as if that had no features, not even shuffles.
+_LLVM_STAND_INS = {88: 86, 107: 100}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,15 +27,16 @@ class _Multiprocessor:
     shared_kib: int
 
 
-# From the CUDA C++ Programming Guide's table of compute capabilities.
+# From the CUDA C++ Programming Guide's table of compute capabilities, and from libcu++'s `arch_traits`.
 _MULTIPROCESSORS = {
     70: _Multiprocessor(2048, 32, 96),
     75: _Multiprocessor(1024, 16, 64),
     80: _Multiprocessor(2048, 32, 164),
-    86: _Multiprocessor(1536, 16, 100),
+    **dict.fromkeys((86, 88), _Multiprocessor(1536, 16, 100)),
     87: _Multiprocessor(1536, 16, 164),
     89: _Multiprocessor(1536, 24, 100),
     **dict.fromkeys((90, 100, 103), _Multiprocessor(2048, 32, 228)),
+    107: _Multiprocessor(1024, 16, 228),
     **dict.fromkeys((101, 110), _Multiprocessor(1536, 24, 228)),
     **dict.fromkeys((120, 121), _Multiprocessor(1536, 24, 100)),
 }
@@ -46,6 +49,18 @@ def number(arch: str) -> int:
 
 def oldest_ptx(arch: str) -> str:
     return max(_PTX_VERSIONS.get(number(arch), "8.0"), "8.8" * arch.endswith("f"))
+
+
+def is_recent(arch: str) -> bool:
+    """Whether an installed ptxas may be too old to know it."""
+    return number(arch) > 90 or number(arch) in _PTX_VERSIONS
+
+
+def llvm_target(arch: str) -> tuple[str, str]:
+    """The processor and the features to ask LLVM for. For a stand-in, the PTX must then be retargeted."""
+    stand_in = _LLVM_STAND_INS.get(number(arch), number(arch))
+    processor = arch.replace(str(number(arch)), str(stand_in))
+    return processor, f"+ptx{oldest_ptx(processor).replace('.', '')}"
 
 
 def newest_ptx(cuda: tuple[int, int]) -> str:

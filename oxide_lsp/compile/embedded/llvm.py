@@ -50,8 +50,8 @@ def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Option
     defined = [name for name, _ in from_libdevice if library and name in library.functions]
     text += "".join(f"\n{declaration}" for name, declaration in from_libdevice if name not in defined)
     text += f"\n{maths.definitions(library, defined)}" if library else ""
-    features = f"+ptx{architecture.oldest_ptx(options.arch).replace('.', '')}"
-    ptx = llvm.emit(text, TRIPLE, options.arch, features, 0 if options.debug else 3)
+    ptx = llvm.emit(text, TRIPLE, *architecture.llvm_target(options.arch), 0 if options.debug else 3)
+    ptx = listing.retargeted(ptx, options.arch, architecture.oldest_ptx(options.arch))
     return Emitted(listing.Listing(ptx, ()) if options.debug else listing.without_line_tables(ptx), llvm.label)
 
 
