@@ -232,7 +232,8 @@ class Batch:
                 return memory.text(address, lane, one.line).decode(errors="replace")
 
             first, second = (
-                memory.scalar(slot.address, lane, np.dtype("u8"), one.line) for slot in slots[name == "vprintf" :][:2]
+                memory.scalar(slot.window + slot.address, lane, np.dtype("u8"), one.line)
+                for slot in slots[name == "vprintf" :][:2]
             )
             if name != "vprintf":
                 self._stop(f"{{0}} fails an assertion: {text(first)}", one, lanes)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from oxide_analyzers.emulator.memory import SHARED_WINDOW, Memory, Region
+from oxide_analyzers.emulator.memory import Memory, Region
 from oxide_analyzers.emulator.reports import RefusedError
 from oxide_analyzers.ptx.floats import Array
 from oxide_analyzers.ptx.meanings import dtype
@@ -84,14 +84,16 @@ class Frame:
         number = self.variables[name].address + int(offset or 0) if name in self.variables else literal(operand, kind)
         return self._specials(operand) if number is None else np.array([number], np.uint64)
 
-    def address(self, operand: str, is_shared: bool) -> Reader:
-        """Of a `[...]` operand, as a generic address."""
+    def address(self, operand: str, window: int) -> Reader:
+        """Of a `[...]` operand, as a generic address. `window` is that of the instruction's state space."""
         match = _ADDRESS.fullmatch(operand)
         if match is None:
             raise RefusedError(f"the emulator does not know the address `{operand}`")
         base, offset = self.reader(match[1], "u64"), np.uint64(literal(match[2] or "0", "u64") or 0)
-        if is_shared or (match[1] in self.variables and self.variables[match[1]].space == "shared"):
-            return lambda lanes: (base(lanes) + offset) & np.uint64(2**32 - 1) | np.uint64(SHARED_WINDOW)
+        if match[1] in self.variables:
+            window = self.variables[match[1]].window
+        if window:
+            return lambda lanes: (base(lanes) + offset) & np.uint64(2**32 - 1) | np.uint64(window)
         return lambda lanes: base(lanes) + offset
 
     def write(self, operand: str, lanes: Array, values: Array) -> None:

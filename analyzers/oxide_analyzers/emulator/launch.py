@@ -12,7 +12,7 @@ import numpy as np
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator.batch import Batch, Setting
 from oxide_analyzers.emulator.frames import literal
-from oxide_analyzers.emulator.memory import LateWriteError, Memory, Region
+from oxide_analyzers.emulator.memory import WINDOWS, LateWriteError, Memory, Region
 from oxide_analyzers.emulator.races import Clocks
 from oxide_analyzers.emulator.reports import RefusedError, Report, Reports, StoppedError
 from oxide_analyzers.ptx import meanings
@@ -23,7 +23,7 @@ from oxide_analyzers.ptx.symbols import variable_name
 
 MAX_THREADS = 2**28
 _BATCH_THREADS, _BATCH_BYTES = 2**15, 2**23
-_INITIAL = re.compile(r"(?:0xFF((?:00)*)\()?(?:generic\()?([\w$]+)\)?(?:\+(\d+))?\)?")
+_INITIAL = re.compile(r"(?:0xFF((?:00)*)\()?(generic\()?([\w$]+)\)?(?:\+(\d+))?\)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +108,10 @@ class _Launch:
         values = [Bytes(bytes(8), ((0, one),)) if isinstance(one, Buffer) else one for one in arguments]
         buffers = {b.name: self._filled(b.name, b.data, b.element) for one in values for _, b in one.pointers}
         given = (one.with_addresses({name: region.address for name, region in buffers.items()}) for one in values)
-        parameters = {p.name: self._filled(p.name, data) for p, data in zip(self._entry.parameters, given, strict=True)}
+        parameters = {
+            parameter.name: self._filled(parameter.name, data, window=WINDOWS["param"])
+            for parameter, data in zip(self._entry.parameters, given, strict=True)
+        }
         declared = [
             *self._module.variables.values(),
             *(v for f in self._module.functions.values() for v in f.variables.values()),
@@ -143,9 +146,9 @@ class _Launch:
         count = lengths.get(name := variable_name(variable.name))
         return self._memory.allocate(name, "shared", variable.size, variable.size // count if count else 0)
 
-    def _filled(self, name: str, data: bytes | Array, element: int = 0) -> Region:
+    def _filled(self, name: str, data: bytes | Array, element: int = 0, window: int = 0) -> Region:
         held = np.frombuffer(data, np.uint8)
-        region = self._memory.allocate(name, "global", len(held), element)
+        region = self._memory.allocate(name, "global", len(held), element, window)
         region.data[: len(held)] = held
         return region
 
@@ -159,7 +162,12 @@ class _Launch:
         )
 
     def _globals(self, variables: list[Variable]) -> dict[str, Region]:
-        regions = {one.name: self._memory.allocate(variable_name(one.name), "global", one.size) for one in variables}
+        regions = {}
+        for variable in variables:
+            window = WINDOWS.get(variable.space, 0)
+            regions[variable.name] = self._memory.allocate(
+                variable_name(variable.name), "global", variable.size, 0, window
+            )
         for one in (one for one in variables if one.initializer):
             values = [_initial(text, one.type, regions) for text in re.findall(r"[^\s,{}]+", one.initializer or "")]
             data = np.array(values, np.uint64).astype(meanings.dtype(one.type)).view(np.uint8)
@@ -210,9 +218,11 @@ def _initial(text: str, kind: str, regions: Mapping[str, Region]) -> int:
     if (number := literal(text, kind)) is not None:
         return number
     match = _INITIAL.fullmatch(text)
-    if match is None or match[2] not in regions:
+    if match is None or match[3] not in regions:
         return 0  # a function, and calls through pointers are refused
-    address = regions[match[2]].address + int(match[3] or 0)
+    address = regions[match[3]].address + int(match[4] or 0)
+    if match[2]:
+        address += regions[match[3]].window
     return address if match[1] is None else address >> 4 * len(match[1]) & 255
 
 

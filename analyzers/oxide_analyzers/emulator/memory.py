@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from oxide_analyzers.emulator.races import Access, Clocks, Race, Shadow
-from oxide_analyzers.emulator.reports import Reports
+from oxide_analyzers.emulator.reports import RefusedError, Reports
 from oxide_analyzers.ptx.floats import Array
 
 SHARED_WINDOW = 0x7F << 56
-"""Added to an address in shared memory, it gives the generic one."""
-_SPACING, _SHARED_SPACING = 40, 22
+_LOCAL_WINDOW = 0x7E << 56
+WINDOWS = {"shared": SHARED_WINDOW, "local": _LOCAL_WINDOW, "param": _LOCAL_WINDOW, "const": 0x7D << 56}
+"""Addresses in these state spaces fit in 32 bits. Adding the space's window gives the generic address."""
+_SPACINGS = {0: 40, SHARED_WINDOW: 22, _LOCAL_WINDOW: 20, WINDOWS["const"]: 20}
+"""For each window, how many bits of an address are an offset in a region."""
 _PADDING = 16
 
 
@@ -34,6 +37,7 @@ class Region:
     address: int
     element: int
     shadow: Shadow | None
+    window: int
     was_read: bool = False
     reach: int = 0
     """One past the last byte that was used, or that a thread tried to."""
@@ -84,16 +88,19 @@ class Memory:
         self._first, self._blocks = first_block * self._clocks.threads, blocks
         self._regions = {key: region for key, region in self._regions.items() if region.space == "global"}
 
-    def allocate(self, name: str, space: str, size: int, element: int = 0) -> Region:
+    def allocate(self, name: str, space: str, size: int, element: int = 0, window: int = 0) -> Region:
         copies = {"global": 1, "shared": self._blocks, "local": self._blocks * self._clocks.threads}[space]
         in_block = space == "shared"
-        number = 1 + sum((region.space == "shared") == in_block for region in self._regions.values())
-        address = (2 * number + 1) << (_SHARED_SPACING if in_block else _SPACING) - 1
-        region = Region(name, space, size, np.zeros(0, np.uint8), address, element, None)
+        window = WINDOWS.get(space, window)
+        number = 1 + sum(region.window == window for region in self._regions.values())
+        address = (2 * number + 1) << _SPACINGS[window] - 1
+        if window and address >= 2**32:
+            raise RefusedError(f"the emulator has no addresses left for more variables in {space} memory")
+        region = Region(name, space, size, np.zeros(0, np.uint8), address, element, None, window)
         region.data = np.zeros(copies * region.stride, np.uint8)
         if in_block or (space == "global" and name in self._watched):
             region.shadow = Shadow(region.data.size // self.unit, self._clocks)
-        self._regions[-number if in_block else number] = region
+        self._regions[window + number] = region
         return region
 
     def load(self, request: Request) -> Array:
@@ -173,7 +180,7 @@ class Memory:
                     "bounds-invalid-address", message, (request.line,), self._first + lanes[0], is_last=True
                 )
                 return
-            offsets = addresses[positions] - (region.address + SHARED_WINDOW * (region.space == "shared"))
+            offsets = addresses[positions] - (region.address + region.window)
             if len(offsets) < len(lanes) and (each or region.space != "global" or region.shadow):
                 offsets = np.broadcast_to(offsets, lanes.shape)
             if (odd := offsets & size - 1).any():
@@ -200,11 +207,11 @@ class Memory:
 
     @staticmethod
     def _key(addresses: Array) -> Array:
-        return np.where(
-            is_shared(addresses),
-            -((addresses & 2**32 - 1) >> _SHARED_SPACING),
-            np.where(addresses < 0, 0, addresses >> _SPACING),
-        )
+        keys = np.where(addresses < 0, 0, addresses >> _SPACINGS[0])
+        for window in set(WINDOWS.values()):
+            in_window = addresses >> 32 == window >> 32
+            keys[in_window] = window + (addresses[in_window] - window >> _SPACINGS[window])
+        return keys
 
     def _accesses(self, request: Request, part: _Part) -> Iterator[Access]:
         count = max(1, request.kind.itemsize // self.unit)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oxide_analyzers.emulator import atomics, mbarriers
 from oxide_analyzers.emulator.frames import CARRY, Frame
-from oxide_analyzers.emulator.memory import SHARED_WINDOW, Memory, Request, is_shared
+from oxide_analyzers.emulator.memory import SHARED_WINDOW, WINDOWS, Memory, Request, is_shared
 from oxide_analyzers.emulator.races import Clocks
 from oxide_analyzers.ptx import float_meanings, meanings  # noqa: F401  (it adds its rows)
 from oxide_analyzers.ptx.floats import Array
@@ -62,8 +62,8 @@ def step(context: Context, one: Instruction) -> Step | None:
     return builder(context, one, form) if builder else None
 
 
-def _names_shared(form: Form) -> bool:
-    return any(word.startswith("shared") for word in form.words)
+def _window(form: Form) -> int:
+    return sum(WINDOWS.get(word.partition("::")[0], 0) for word in form.words)
 
 
 def _access(context: Context, one: Instruction, form: Form) -> Step | None:
@@ -75,7 +75,7 @@ def _access(context: Context, one: Instruction, form: Form) -> Step | None:
     is_strong = not set(form.words).isdisjoint(STRONG)
     place, listed = one.operands[:2] if is_store else one.operands[1::-1]
     names = listed[1:-1].split(",") if any(word[0] == "v" and word[1:].isdigit() for word in form.words) else [listed]
-    address = frame.address(place, _names_shared(form))
+    address = frame.address(place, _window(form))
     values = [frame.reader(name, form.kind) for name in names if is_store]
 
     def run(lanes: Array) -> None:
@@ -97,7 +97,7 @@ def _atomic(context: Context, one: Instruction, form: Form) -> Step | None:
     if operation is None or not form.types or not form.only(*_ACCESS[:-3], operation, "noftz"):
         return None
     frame, (result, place, *given) = context.frame, one.operands if one.opcode == "atom" else ("_", *one.operands)
-    address = frame.address(place, _names_shared(form))
+    address = frame.address(place, _window(form))
     readers = [frame.reader(operand, form.kind) for operand in given]
 
     def run(lanes: Array) -> None:
@@ -126,7 +126,7 @@ def _mbarrier(context: Context, one: Instruction, form: Form) -> Step | None:
     ):
         return None
     result, place, *given = one.operands if one.operands[0][0] != "[" else ("_", *one.operands)
-    address, read = frame.address(place, _names_shared(form)), frame.reader(given[0] if given else "1", "u32")
+    address, read = frame.address(place, _window(form)), frame.reader(given[0] if given else "1", "u32")
 
     def run(lanes: Array) -> None:
         request = Request(address(lanes), lanes, dtype("u64"), one.line, is_atomic=True)
@@ -147,7 +147,7 @@ def _mbarrier(context: Context, one: Instruction, form: Form) -> Step | None:
 
 
 def _convert_address(context: Context, one: Instruction, form: Form) -> Step | None:
-    read, window = context.frame.reader(one.operands[1], "u64"), np.uint64(SHARED_WINDOW * _names_shared(form))
+    read, window = context.frame.reader(one.operands[1], "u64"), np.uint64(_window(form))
     if not form.only("to", *_SPACES):
         return None
     return lambda lanes: context.frame.write(
@@ -181,7 +181,7 @@ def _copy(context: Context, one: Instruction, form: Form) -> Step | None:
         return lambda lanes: None
     if not form.only("async", "ca", "cg", "shared", "global") or len(one.operands) != 3:
         return None
-    to, source = context.frame.address(one.operands[0], True), context.frame.address(one.operands[1], False)
+    to, source = context.frame.address(one.operands[0], SHARED_WINDOW), context.frame.address(one.operands[1], 0)
 
     def run(lanes: Array) -> None:
         for offset in map(np.uint64, range(0, int(one.operands[2]), 4)):

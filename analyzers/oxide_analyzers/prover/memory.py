@@ -67,9 +67,9 @@ class Memory:
         places = []
         for condition, base, offset in found if len(found) <= _MAX_CASES else [(TRUE, None, use.address)]:
             region = self._world.region_of(base) if base else None
-            offset = self._words.read(
-                offset, "s32" if region and region.space in ("shared", "local") and use.space else "s64"
-            )
+            # Outside global memory, an address that is not generic has only 32 bits.
+            is_short = region is not None and region.space != "global" and use.space is not None
+            offset = self._words.read(offset, "s32" if is_short else "s64")
             self.indexes_locals |= region is not None and region.space == "local" and offset.value is None
             places.append((condition, base, region, offset))
         return places

@@ -111,7 +111,7 @@ class World:
         return self.regions[base]
 
     def _address(self, name: str, space: str, size: int | None) -> Term:
-        base = terms.variable(_ADDRESSES if space in ("global", "const") else _WINDOW, traits=Trait.POINTER)
+        base = terms.variable(_ADDRESSES if space == "global" else _WINDOW, traits=Trait.POINTER)
         self.regions[base] = Region(name, space, None if size is None else terms.const(size))
         return base
 
