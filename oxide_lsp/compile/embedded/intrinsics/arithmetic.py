@@ -1,6 +1,6 @@
 """Arithmetic and conversions, whose names spell their instructions."""
 
-from oxide_lsp.compile.embedded.intrinsics.assembly import arguments, assemble, forms
+from oxide_lsp.compile.embedded.intrinsics.assembly import arguments, assemble, dotted, forms
 from oxide_lsp.compile.embedded.intrinsics.table import Stub, row
 
 _OPERATIONS = "abs neg add sub mul div fma min max rcp sqrt rsqrt sin cos ex2 lg2 tanh".split()
@@ -22,13 +22,15 @@ forms(
 
 @row(f"({'|'.join(_OPERATIONS)})({_MODIFIERS})_({_TYPES})")
 def _operation(stub: Stub, operation: str, modifiers: str, kind: str) -> str:
-    rounding = ".rn" if operation in _ROUNDED and "f16" in kind and "_rn" not in modifiers else ""
-    words = modifiers.replace("_", ".").replace(".nan", ".NaN")
-    return assemble(stub, f"{operation}{rounding}{words}.{kind} $r, {arguments(0, len(stub.parameters))};", pure=True)
+    opcode = operation
+    if operation in _ROUNDED and "f16" in kind and "_rn" not in modifiers:
+        opcode += ".rn"
+    opcode += dotted(modifiers).replace(".nan", ".NaN")
+    return assemble(stub, f"{opcode}.{kind} $r, {arguments(0, len(stub.parameters))};", pure=True)
 
 
 @row(f"cvt({_MODIFIERS})_({_TYPES})_({_TYPES})")
 def _conversion(stub: Stub, modifiers: str, to: str, source: str) -> str:
     """Rust names the low half of a pair first, and PTX the high one."""
     operands = "$1, $0" if stub.parameters[1:] else "$0"
-    return assemble(stub, f"cvt{modifiers.replace('_', '.') or '.rn'}.{to}.{source} $r, {operands};", pure=True)
+    return assemble(stub, f"cvt{dotted(modifiers) or '.rn'}.{to}.{source} $r, {operands};", pure=True)

@@ -9,33 +9,60 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from oxide_lsp.compile.embedded.intrinsics.table import Stub, row
 
-CLASSES = {"i1": "b", "i16": "h", "half": "h", "i32": "r", "i64": "l", "ptr": "l", "float": "f", "double": "d"}
-_OPERAND = re.compile(r"\$(r|\d+)(?::(\d*)([sgnrlx]))?")
-_SPACES = {"s": 3, "g": 1}
+_CONSTRAINTS = {"i1": "b", "i16": "h", "half": "h", "i32": "r", "i64": "l", "ptr": "l", "float": "f", "double": "d"}
+_PLACEHOLDER = re.compile(r"\$(r|\d+)(?::(\d*)([sgnrlx]))?")
+_ADDRESS_SPACES = {"s": 3, "g": 1}
 
 
-def give(stub: Stub, call: str) -> str:
+class _Placeholder(NamedTuple):
+    """A `$...` of a form, in its three parts. One that is left out is empty."""
+
+    source: str
+    """`r`, or the number of an argument."""
+    length: str
+    letter: str
+
+    @property
+    def is_output(self) -> bool:
+        return self.source == "r" or self.letter == "x"
+
+    @property
+    def register_type(self) -> str:
+        """Of each register of a list."""
+        return "i64" if self.letter == "l" else "i32"
+
+
+def forwarding(stub: Stub, function: str) -> str:
+    """A body that passes its arguments to another function, and returns what that does."""
+    typed = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(stub.parameters))
     if stub.result == "void":
-        return f"call void {call}\nret void"
-    return f"%r = call {stub.result} {call}\nret {stub.result} %r"
+        return f"call void @{function}({typed})\nret void"
+    return f"%r = call {stub.result} @{function}({typed})\nret {stub.result} %r"
 
 
-def escaped(text: str) -> str:
-    return "".join(
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\@!' else f"\\{byte:02X}" for byte in text.encode()
-    )
+def _escaped(text: str) -> str:
+    """As the contents of an LLVM string, in which no pattern of ours can find a global or metadata."""
+
+    def written(byte: int) -> str:
+        is_plain = 32 <= byte < 127 and byte not in b'"\\@!'
+        return chr(byte) if is_plain else f"\\{byte:02X}"
+
+    return "".join(map(written, text.encode()))
 
 
-class Body:
-    """Instructions in order, each with a fresh name."""
+class IrBuilder:
+    """The instructions of a stub's body in order, each with a fresh name."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
 
     def value(self, instruction: str) -> str:
+        """Adds an instruction, and returns the name of its result."""
         name = f"%v{len(self.lines)}"
         self.lines.append(f"{name} = {instruction}")
         return name
@@ -46,21 +73,22 @@ class Body:
     def assembly(
         self, text: str, constraints: Sequence[str], results: Sequence[str], operands: Sequence[str], pure: bool
     ) -> list[str]:
-        """Calls inline PTX, and returns its results."""
-        effects, attributes = ("", "willreturn memory(none)") if pure else ("sideeffect ", "convergent")
-        kind = "void" if not results else results[0] if len(results) == 1 else f"{{ {', '.join(results)} }}"
-        call = f'asm {effects}"{escaped(text)}", "{",".join(constraints)}"({", ".join(operands)}) nounwind {attributes}'
+        """Calls inline PTX, and returns its results. LLVM may move or delete a `pure` one."""
+        effects = "" if pure else "sideeffect "
+        attributes = "willreturn memory(none)" if pure else "convergent"
+        callee = f'asm {effects}"{_escaped(text)}", "{",".join(constraints)}"'
+        call = f"{callee}({', '.join(operands)}) nounwind {attributes}"
         if not results:
             self.lines.append(f"call void {call}")
             return []
-        made = self.value(f"call {kind} {call}")
-        return (
-            [made]
-            if len(results) == 1
-            else [self.value(f"extractvalue {kind} {made}, {i}") for i in range(len(results))]
-        )
+        if len(results) == 1:
+            return [self.value(f"call {results[0]} {call}")]
+        struct_type = f"{{ {', '.join(results)} }}"
+        struct = self.value(f"call {struct_type} {call}")
+        return [self.value(f"extractvalue {struct_type} {struct}, {index}") for index in range(len(results))]
 
     def split(self, kind: str, name: str, count: int, word: str) -> list[str]:
+        """A value of type `kind`, or what a pointer points to, as `count` values of the integer type `word`."""
         if kind == "ptr":
             return [self.value(f"load {word}, ptr {self.at(name, i * _bytes(word))}, align 4") for i in range(count)]
         vector = self.value(f"bitcast {kind} {name} to <{count} x {word}>")
@@ -71,12 +99,15 @@ class Body:
             self.lines.append(f"store {word} {value}, ptr {self.at(pointer, index * _bytes(word))}, align 4")
 
     def joined(self, kind: str, word: str, values: Sequence[str]) -> str:
-        vector, shape = "poison", f"<{len(values)} x {word}>"
+        """The reverse of `split`."""
+        vector_type = f"<{len(values)} x {word}>"
+        vector = "poison"
         for index, value in enumerate(values):
-            vector = self.value(f"insertelement {shape} {vector}, {word} {value}, i32 {index}")
-        return self.value(f"bitcast {shape} {vector} to {kind}")
+            vector = self.value(f"insertelement {vector_type} {vector}, {word} {value}, i32 {index}")
+        return self.value(f"bitcast {vector_type} {vector} to {kind}")
 
     def returning(self, kind: str, value: str | None = None) -> str:
+        """The finished body."""
         return "\n".join([*self.lines, "ret void" if kind == "void" else f"ret {kind} {value}"])
 
 
@@ -84,64 +115,90 @@ def _bytes(word: str) -> int:
     return int(word[1:]) // 8
 
 
-def _word(letter: str) -> str:
-    return "i64" if letter == "l" else "i32"
-
-
 def assemble(stub: Stub, form: str, pure: bool = False) -> str:
-    body = Body()
-    uses = list(dict.fromkeys(_OPERAND.findall(form)))
-    results: list[str] = []
-    constraints: list[str] = []
-    operands: list[str] = []
-    numbers: dict[tuple[str, str, str], range] = {}
-    # Inline assembly numbers its results first.
-    output = next((use for use in uses if use[0] == "r" or use[2] == "x"), None)
-    if output is not None:
-        results = [_word(output[2])] * int(output[1]) if output[1] else [stub.result]
-        constraints, numbers[output] = [f"={CLASSES[kind]}" for kind in results], range(len(results))
-    for use in (use for use in uses if use[0] != "r"):
-        added = _inputs(body, stub, *use)
-        numbers.setdefault(use, range(len(constraints), len(constraints) + len(added)))
-        constraints += [constraint for constraint, _ in added]
-        operands += [operand for _, operand in added]
+    """The body that runs a form as inline PTX."""
+    builder = IrBuilder()
+    placeholders = [_Placeholder(*parts) for parts in dict.fromkeys(_PLACEHOLDER.findall(form))]
+    output = next((placeholder for placeholder in placeholders if placeholder.is_output), None)
+    result_types = _result_types(stub, output)
+
+    # Inline assembly numbers its results first, and then its inputs.
+    constraints = [f"={_CONSTRAINTS[kind]}" for kind in result_types]
+    numbers = {output: range(len(result_types))} if output else {}
+    operands = []
+    for placeholder in placeholders:
+        if placeholder.source == "r":
+            continue
+        first = len(constraints)
+        for constraint, operand in _inputs(builder, stub, placeholder):
+            constraints.append(constraint)
+            operands.append(operand)
+        numbers.setdefault(placeholder, range(first, len(constraints)))
+    if not pure:
+        constraints.append("~{memory}")
 
     def numbered(match: re.Match[str]) -> str:
-        listed = ", ".join(f"${number}" for number in numbers[match[1], match[2] or "", match[3] or ""])
-        return f"{{{listed}}}" if match[2] else listed
+        placeholder = _Placeholder(*match.groups(""))
+        listed = ", ".join(f"${number}" for number in numbers[placeholder])
+        return f"{{{listed}}}" if placeholder.length else listed
 
-    made = body.assembly(
-        _OPERAND.sub(numbered, form), constraints + ["~{memory}"] * (not pure), results, operands, pure
-    )
-    if output is None or not output[1]:
-        return body.returning(stub.result, *made)
-    if stub.result != "void":
-        return body.returning(stub.result, body.joined(stub.result, results[0], made))
-    body.store("%out" if output[0] == "r" else f"%a{output[0]}", results[0], made)
-    return body.returning("void")
+    results = builder.assembly(_PLACEHOLDER.sub(numbered, form), constraints, result_types, operands, pure)
+    if output is None or not output.length:
+        return builder.returning(stub.result, *results)
+    return _returning_list(builder, stub, output, results)
 
 
-def _inputs(body: Body, stub: Stub, index: str, count: str, letter: str) -> list[tuple[str, str]]:
+def _result_types(stub: Stub, output: _Placeholder | None) -> list[str]:
+    if output is None:
+        return []
+    if output.length:
+        return [output.register_type] * int(output.length)
+    return [stub.result]
+
+
+def _inputs(builder: IrBuilder, stub: Stub, placeholder: _Placeholder) -> list[tuple[str, str]]:
     """The constraints and operands for one use of an argument."""
-    kind, name = stub.parameters[int(index)], f"%a{index}"
-    if count:
-        words = body.split(kind, name, int(count), _word(letter))
-        return [(str(i) if letter == "x" else letter, f"{_word(letter)} {word}") for i, word in enumerate(words)]
-    if letter in _SPACES:
-        space = f"ptr addrspace({_SPACES[letter]})"
-        return [("l", f"{space} {body.value(f'addrspacecast ptr {name} to {space}')}")]
-    return [(letter or CLASSES[kind], f"{kind} {name}")]
+    kind = stub.parameters[int(placeholder.source)]
+    name = f"%a{placeholder.source}"
+    letter = placeholder.letter
+    if placeholder.length:
+        registers = builder.split(kind, name, int(placeholder.length), placeholder.register_type)
+        operands = [f"{placeholder.register_type} {register}" for register in registers]
+        if letter == "x":  # each is tied to the result of the same number
+            return [(str(number), operand) for number, operand in enumerate(operands)]
+        return [(letter, operand) for operand in operands]
+    if letter in _ADDRESS_SPACES:
+        pointer_type = f"ptr addrspace({_ADDRESS_SPACES[letter]})"
+        pointer = builder.value(f"addrspacecast ptr {name} to {pointer_type}")
+        return [("l", f"{pointer_type} {pointer}")]
+    return [(letter or _CONSTRAINTS[kind], f"{kind} {name}")]
+
+
+def _returning_list(builder: IrBuilder, stub: Stub, output: _Placeholder, registers: list[str]) -> str:
+    """The host returns a small array as one integer, and a larger one through a pointer."""
+    if stub.result != "void":
+        return builder.returning(stub.result, builder.joined(stub.result, output.register_type, registers))
+    pointer = "%out" if output.source == "r" else f"%a{output.source}"
+    builder.store(pointer, output.register_type, registers)
+    return builder.returning("void")
 
 
 def forms(rows: dict[str, str], pure: bool = False) -> None:
     """Adds rows that are only a form. `\\1` in one is a group of its pattern, with dots for its underscores."""
     for pattern, form in rows.items():
+        row(pattern)(partial(_filled_form, form, pure))
 
-        def lowering(stub: Stub, *groups: str, form: str = form) -> str:
-            return assemble(stub, re.sub(r"\\(\d)", lambda m: groups[int(m[1]) - 1].replace("_", "."), form), pure)
 
-        row(pattern)(lowering)
+def _filled_form(form: str, pure: bool, stub: Stub, *groups: str) -> str:
+    filled = re.sub(r"\\(\d)", lambda reference: dotted(groups[int(reference[1]) - 1]), form)
+    return assemble(stub, filled, pure)
+
+
+def dotted(modifiers: str) -> str:
+    """Part of a stub's name as PTX writes it: `_rn_ftz` is `.rn.ftz`."""
+    return modifiers.replace("_", ".")
 
 
 def arguments(first: int, end: int) -> str:
+    """The placeholders of the arguments from `first` up to, and not including, `end`."""
     return ", ".join(f"${index}" for index in range(first, end))

@@ -84,10 +84,17 @@ forms(
 
 @row("cp_async_bulk_tensor_([1-5])d_(g2s|s2g)(_multicast)?(_cg2)?")
 def _tensor_copy(stub: Stub, rank: str, way: str, multicast: str, paired: str) -> str:
-    after = 2 + int(rank)
-    opcode, tile = f"cp.async.bulk.tensor.{rank}d", f"[$1, {{{arguments(2, after)}}}]"
+    """The arguments are the shared memory, the tensor map, the coordinates, and then the barrier and the mask."""
+    barrier = 2 + int(rank)
+    opcode = f"cp.async.bulk.tensor.{rank}d"
+    tile = f"[$1, {{{arguments(2, barrier)}}}]"
     if way == "s2g":
         return assemble(stub, f"{opcode}.global.shared::cta.tile.bulk_group {tile}, [$0:s];")
     opcode += f".shared::cluster.global.tile.{_COMPLETION}"
-    opcode += ".multicast::cluster" * bool(multicast) + ".cta_group::2" * bool(paired)
-    return assemble(stub, f"{opcode} [$0:s], {tile}, [${after}:s]{f', ${after + 1}' * bool(multicast)};")
+    operands = f"[$0:s], {tile}, [${barrier}:s]"
+    if multicast:
+        opcode += ".multicast::cluster"
+        operands += f", ${barrier + 1}"
+    if paired:
+        opcode += ".cta_group::2"
+    return assemble(stub, f"{opcode} {operands};")

@@ -21,12 +21,21 @@ class Stub:
     sizes: Mapping[Name, int]
     """The size of each type that shared arrays hold."""
     domain: int
+    """The rank that the kernel's launch contract promises, or 0."""
 
 
 Lowering = Callable[..., str | None]
 """It is given the stub, and then the groups of the row's pattern."""
 
-_ROWS: list[tuple[re.Pattern[str], Lowering, bool]] = []
+
+@dataclass(frozen=True, slots=True)
+class _TableRow:
+    pattern: re.Pattern[str]
+    lowering: Lowering
+    reads_constants: bool
+
+
+_ROWS: list[_TableRow] = []
 
 
 def row(pattern: str, *, constants: bool = False) -> Callable[[Lowering], Lowering]:
@@ -36,31 +45,40 @@ def row(pattern: str, *, constants: bool = False) -> Callable[[Lowering], Loweri
     """
 
     def register(lowering: Lowering) -> Lowering:
-        _ROWS.append((re.compile(pattern), lowering, constants))
+        _ROWS.append(_TableRow(re.compile(pattern), lowering, constants))
         return lowering
 
     return register
 
 
-def _find(name: Name) -> tuple[re.Match[str], Lowering, bool] | None:
-    # Revisions move functions between modules, so the modules are not part of the key.
-    *_, owner, last = ("", *name.path.split("::"))
-    key = f"{owner}::{last}" if owner[:1].isupper() else last.removeprefix("__")
-    for pattern, lowering, constants in _ROWS:
-        if match := pattern.fullmatch(key):
-            return match, lowering, constants
+def _key(name: Name) -> str:
+    """Revisions move functions between modules, so the modules are not part of the key."""
+    owner = name.path.rpartition("::")[0].rpartition("::")[2]
+    is_method = owner[:1].isupper()
+    return f"{owner}::{name.last}" if is_method else name.last.removeprefix("__")
+
+
+def _find(name: Name) -> tuple[_TableRow, re.Match[str]] | None:
+    key = _key(name)
+    for table_row in _ROWS:
+        if match := table_row.pattern.fullmatch(key):
+            return table_row, match
     return None
 
 
 def reads_constants(name: Name) -> bool:
-    found = _find(name)
-    return found is not None and found[2]
+    """Whether a stub's instruction depends on the constant arguments of each call."""
+    hit = _find(name)
+    return hit is not None and hit[0].reads_constants
 
 
 def lower(stub: Stub) -> str | None:
     """The body of a stub, or None if the table has no row for it."""
-    found = _find(stub.name)
+    hit = _find(stub.name)
+    if hit is None:
+        return None
+    table_row, match = hit
     try:
-        return None if found is None else found[1](stub, *found[0].groups(""))
+        return table_row.lowering(stub, *match.groups(""))
     except (LookupError, ValueError):  # a name that we know, with parameters that we do not
         return None

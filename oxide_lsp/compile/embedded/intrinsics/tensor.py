@@ -2,12 +2,12 @@
 
 import re
 
-from oxide_lsp.compile.embedded.intrinsics.assembly import arguments, assemble, forms
+from oxide_lsp.compile.embedded.intrinsics.assembly import arguments, assemble, dotted, forms
 from oxide_lsp.compile.embedded.intrinsics.table import Stub, row
 
 _PACKED = "(?:_b8x16)?(_b[46]x16_p\\d\\d)"
 _KINDS = ("f16", "tf32", "f8f6f4", "i8")
-_USES = ("discard", "lastuse", "fill", "use")
+_COLLECTOR_USES = ("discard", "lastuse", "fill", "use")
 
 forms(
     {
@@ -40,95 +40,119 @@ for _suffix, _group in (("", "cta_group::1"), ("_cg2", "cta_group::2")):
     )
 
 
-def _element(packed: str, plain: str) -> str:
-    return f"b8x16.{packed[1:]}" if packed else plain
+def _packed_element(packed: str) -> str:
+    return f"b8x16.{packed[1:]}"
 
 
 @row(f"ldmatrix(?:_m(8|16)n(8|16))?_x([124])(_trans)?(?:{_PACKED}|_(b8|b16))?")
 def _load_matrix(stub: Stub, rows: str, columns: str, count: str, transposed: str, packed: str, plain: str) -> str:
-    shape = f"m{rows or 8}n{columns or 8}.x{count}{transposed.replace('_', '.')}"
+    shape = f"m{rows or 8}n{columns or 8}.x{count}{dotted(transposed)}"
+    element = _packed_element(packed) if packed else plain or "b16"
     registers = int(count) * int(rows or 8) // 8
-    return assemble(
-        stub, f"ldmatrix.sync.aligned.{shape}.shared.{_element(packed, plain or 'b16')} $r:{registers}r, [$0:s];"
-    )
+    return assemble(stub, f"ldmatrix.sync.aligned.{shape}.shared.{element} $r:{registers}r, [$0:s];")
 
 
 @row("stmatrix_m8n8_x([124])(_trans)?(?:_b16)?")
 def _store_matrix(stub: Stub, count: str, transposed: str) -> str:
-    opcode = f"stmatrix.sync.aligned.m8n8.x{count}{transposed.replace('_', '.')}.shared.b16"
+    opcode = f"stmatrix.sync.aligned.m8n8.x{count}{dotted(transposed)}.shared.b16"
     return assemble(stub, f"{opcode} [$0:s], {{{arguments(1, 1 + int(count))}}};")
 
 
-def _bits(kind: str) -> int:
-    """What an element takes in a fragment. The floats of under 8 bits are padded."""
-    return 8 if kind[0] == "e" else int(re.sub(r"\D", "", kind))
+def _fragment(source: str, elements: int, element_type: str) -> str:
+    """The placeholder for one thread's share of a matrix that a warp holds. Floats of under 8 bits are padded."""
+    element_bits = 8 if element_type[0] == "e" else int(re.sub(r"\D", "", element_type))
+    bits = elements * element_bits // 32
+    return f"${source}:{bits // 64}l" if element_type == "f64" else f"${source}:{bits // 32}r"
 
 
 @row("mma(_sp)?(_ordered_metadata)?_m(\\d+)n(\\d+)k(\\d+)(_fp8|_kind_f8f6f4)?_(\\w+?)(_satfinite)?(_(?:and|xor)_popc)?")
 def _multiply(stub: Stub, sparse: str, ordered: str, *rest: str) -> str:
-    """The types in a name are those of the sum, of A and of B, where B's or both may be left out."""
+    """The types in a name are those of the sum, of A and of B. The last one stands for any that are left out."""
     m, n, k = map(int, rest[:3])
-    family, written, saturated, counted = rest[3:]
-    total, a, b = (*written.split("_"), *written.split("_")[-1:] * 2)[:3]
+    family, written_types, saturated, counted = rest[3:]
+    types = written_types.split("_")
+    sum_type, a_type, b_type = [*types, types[-1], types[-1]][:3]
 
-    def fragment(index: str, elements: int, kind: str) -> str:
-        bits = elements * _bits(kind) // 32  # a warp holds the matrix
-        return f"${index}:{bits // 64}l" if kind == "f64" else f"${index}:{bits // 32}r"
+    opcode = "mma.sp" if sparse else "mma"
+    if ordered:
+        opcode += "::ordered_metadata"
+    opcode += f".sync.aligned.m{m}n{n}k{k}.row.col"
+    if a_type[0] == "e" and family != "_fp8":
+        opcode += ".kind::f8f6f4"
+    opcode += f"{dotted(saturated)}.{sum_type}.{a_type}.{b_type}.{sum_type}{dotted(counted)}"
 
-    opcode = "mma" + ".sp" * bool(sparse) + "::ordered_metadata" * bool(ordered) + f".sync.aligned.m{m}n{n}k{k}.row.col"
-    opcode += ".kind::f8f6f4" * (a[0] == "e" and family != "_fp8") + saturated.replace("_", ".")
-    opcode += f".{total}.{a}.{b}.{total}{counted.replace('_', '.')}"
-    shapes = [("r", m * n, total), ("1", m * k // (2 if sparse else 1), a), ("2", k * n, b), ("0", m * n, total)]
-    return assemble(stub, f"{opcode} {', '.join(fragment(*shape) for shape in shapes)}{', $3, $4:n' * bool(sparse)};")
+    a_elements = m * k // 2 if sparse else m * k
+    operands = [
+        _fragment("r", m * n, sum_type),
+        _fragment("1", a_elements, a_type),
+        _fragment("2", k * n, b_type),
+        _fragment("0", m * n, sum_type),
+    ]
+    if sparse:
+        operands += ["$3", "$4:n"]
+    return assemble(stub, f"{opcode} {', '.join(operands)};")
 
 
 @row("wgmma_wait_group")
 def _wait_group(stub: Stub) -> str:
-    return assemble(stub, f"wgmma.wait_group.sync.aligned {'$0:n' if stub.parameters else stub.name.arguments[0]};")
+    pending = "$0:n" if stub.parameters else stub.name.arguments[0]
+    return assemble(stub, f"wgmma.wait_group.sync.aligned {pending};")
 
 
 @row("wgmma_mma_m64n(\\d+)k(\\d+)_f32_(b?f16|tf32)")
 def _group_multiply(stub: Stub, n: str, k: str, kind: str) -> str:
     opcode = f"wgmma.mma_async.sync.aligned.m64n{n}k{k}.f32.{kind}.{kind}"
-    return assemble(stub, f"{opcode} $0:{int(n) // 2}x, $1, $2, 1, 1, 1{', 0, 0' * (kind != 'tf32')};")
+    operands = f"$0:{int(n) // 2}x, $1, $2, 1, 1, 1"
+    if kind != "tf32":  # only 16-bit types can be transposed
+        operands += ", 0, 0"
+    return assemble(stub, f"{opcode} {operands};")
 
 
 @row(f"tcgen05_cp_(\\d+x\\d+b)(_warpx4)?(?:_warpx2_(\\d\\d_\\d\\d))?(?:{_PACKED})?(_cg2)?")
 def _copy(stub: Stub, shape: str, to_four: str, to_pairs: str, packed: str, paired: str) -> str:
-    words = [
-        f"cta_group::{2 if paired else 1}",
-        shape,
-        to_four[1:],
-        to_pairs and f"warpx2::{to_pairs}",
-        _element(packed, ""),
-    ]
-    return assemble(stub, f"tcgen05.cp.{'.'.join(filter(None, words))} [$0], $1;")
+    opcode = f"tcgen05.cp.cta_group::{2 if paired else 1}.{shape}{dotted(to_four)}"
+    if to_pairs:
+        opcode += f".warpx2::{to_pairs}"
+    if packed:
+        opcode += f".{_packed_element(packed)}"
+    return assemble(stub, f"{opcode} [$0], $1;")
 
 
 @row("tcgen05_(ld|st)_(\\d+)x(\\d+)b(x2)?(?:_x(\\d+))?_(raw|pure|pack16|unpack16)")
-def _move(stub: Stub, way: str, lanes: str, bits: str, split: str, count: str, packing: str) -> str:
-    registers = int(lanes) * int(bits) * (2 if split else 1) * int(count or 1) // (32 * 32)
-    packed = f".{packing[:-2]}::16b" if packing.endswith("16") else ""
-    opcode = f"tcgen05.{way}.sync.aligned.{lanes}x{bits}b{split}.x{count or 1}{packed}.b32"
-    place = "[$0], $1:n" if split else "[$0]"
-    operands = f"$r:{registers}r, {place}" if way == "ld" else f"{place}, ${2 if split else 1}:{registers}r"
-    return assemble(stub, f"{opcode} {operands};")
+def _move(stub: Stub, direction: str, lanes: str, bits: str, split: str, count: str, packing: str) -> str:
+    """Between registers and tensor memory. A split shape takes the offset of its second half as an argument."""
+    halves = 2 if split else 1
+    registers = int(lanes) * int(bits) * halves * int(count or 1) // (32 * 32)
+    opcode = f"tcgen05.{direction}.sync.aligned.{lanes}x{bits}b{split}.x{count or 1}"
+    if packing.endswith("16"):
+        opcode += f".{packing.removesuffix('16')}::16b"
+    address = "[$0], $1:n" if split else "[$0]"
+    if direction == "ld":
+        return assemble(stub, f"{opcode}.b32 $r:{registers}r, {address};")
+    values = "$2" if split else "$1"
+    return assemble(stub, f"{opcode}.b32 {address}, {values}:{registers}r;")
 
 
 @row("tcgen05_mma_ws_(b?f16|tf32|e\\dm\\d)")
-def _stationary(stub: Stub, element: str) -> str:
+def _weight_stationary(stub: Stub, element: str) -> str:
     kind = "f8f6f4.collector::b0::discard" if element[0] == "e" else element.removeprefix("b")
     return assemble(stub, f"tcgen05.mma.ws.cta_group::1.kind::{kind} [$0], [$1], $3, $4, $5;")
 
 
 @row("tcgen05_mma(_ws)?(_sp)?_(shared|tensor)(_ashift)?(_zero_col_mask)?", constants=True)
-def _selected(stub: Stub, stationary: str, sparse: str, where: str, shifted: str, masked: str) -> str | None:
+def _selected(stub: Stub, stationary: str, sparse: str, a_memory: str, shifted: str, masked: str) -> str | None:
     """The last three arguments choose the instruction."""
-    kind, which, use = stub.constants[-3:]
-    if not (isinstance(kind, int) and isinstance(which, int) and isinstance(use, int)):
+    kind, selector, use = stub.constants[-3:]
+    if not (isinstance(kind, int) and isinstance(selector, int) and isinstance(use, int)):
         return None
-    group, collector = (1, f"b{which}") if stationary else (which, "a")
-    opcode = f"tcgen05.mma{stationary}{sparse}".replace("_", ".") + f".cta_group::{group}.kind::{_KINDS[kind]}"
-    opcode += f".collector::{collector}::{_USES[use]}{shifted.replace('_', '.')}"
-    operands = ["[$0]", "[$1]" if where == "tensor" else "$1", "$2", sparse and "[$5]", "$3, $4"]
-    return assemble(stub, f"{opcode} {', '.join(filter(None, [*operands, masked and f'${6 if sparse else 5}']))};")
+    group = 1 if stationary else selector
+    collector = f"b{selector}" if stationary else "a"
+    opcode = f"tcgen05.mma{dotted(stationary + sparse)}.cta_group::{group}.kind::{_KINDS[kind]}"
+    opcode += f".collector::{collector}::{_COLLECTOR_USES[use]}{dotted(shifted)}"
+    operands = ["[$0]", "[$1]" if a_memory == "tensor" else "$1", "$2"]
+    if sparse:
+        operands.append("[$5]")
+    operands += ["$3", "$4"]
+    if masked:
+        operands.append("$6" if sparse else "$5")
+    return assemble(stub, f"{opcode} {', '.join(operands)};")

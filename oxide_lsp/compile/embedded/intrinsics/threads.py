@@ -1,6 +1,8 @@
 """Ids, barriers, warps, shared memory and debugging."""
 
-from oxide_lsp.compile.embedded.intrinsics.assembly import Body, assemble, forms, give
+from functools import partial
+
+from oxide_lsp.compile.embedded.intrinsics.assembly import IrBuilder, assemble, forms, forwarding
 from oxide_lsp.compile.embedded.intrinsics.table import Stub, row
 
 DYNAMIC_SHARED = "dynamic_shared"
@@ -10,23 +12,23 @@ DECLARATIONS = {
 }
 """The functions that the driver supplies."""
 
-_IDS = {"thread": "tid", "block": "ctaid"}
-_SIZES = {"block": "ntid", "grid": "nctaid"}
-
-
-def _call(stub: Stub, function: str) -> str:
-    return give(stub, f"@{function}({', '.join(f'{kind} %a{i}' for i, kind in enumerate(stub.parameters))})")
-
 
 def _intrinsics(rows: dict[str, str]) -> None:
-    for pattern, name in rows.items():
-        row(pattern)(lambda stub, *groups, name=name: _call(stub, f"llvm.nvvm.{name.format(*groups)}"))
+    """Adds rows that call an NVVM intrinsic. `{}` in its name is a group of the row's pattern."""
+    for pattern, intrinsic in rows.items():
+        row(pattern)(partial(_intrinsic_call, intrinsic))
+
+
+def _intrinsic_call(intrinsic: str, stub: Stub, *groups: str) -> str:
+    return forwarding(stub, f"llvm.nvvm.{intrinsic.format(*groups)}")
 
 
 _intrinsics(
     {
-        **{f"{ours}(?:Idx|_idx)_([xyz])": f"read.ptx.sreg.{theirs}.{{}}" for ours, theirs in _IDS.items()},
-        **{f"{ours}(?:Dim|_dim)_([xyz])": f"read.ptx.sreg.{theirs}.{{}}" for ours, theirs in _SIZES.items()},
+        "thread(?:Idx|_idx)_([xyz])": "read.ptx.sreg.tid.{}",
+        "block(?:Idx|_idx)_([xyz])": "read.ptx.sreg.ctaid.{}",
+        "block(?:Dim|_dim)_([xyz])": "read.ptx.sreg.ntid.{}",
+        "grid(?:Dim|_dim)_([xyz])": "read.ptx.sreg.nctaid.{}",
         "lane_id": "read.ptx.sreg.laneid",
         "lanemask_(lt|le|eq|ge|gt)": "read.ptx.sreg.lanemask.{}",
         "(clock|clock64)": "read.ptx.sreg.{}",
@@ -61,23 +63,26 @@ forms(
 
 
 @row("shuffle(?:_(xor|up|down))?(?:_[uf]\\d\\d)?_sync")
-def _shuffle(stub: Stub, way: str) -> str:
-    mode, body = {"": "idx", "xor": "bfly"}.get(way, way), Body()
-    halves = body.split(stub.result, "%a1", 1 if stub.result in ("i32", "float") else 2, "i32")
+def _shuffle(stub: Stub, direction: str) -> str:
+    """The instruction moves 32 bits, so a 64-bit value takes two."""
+    builder = IrBuilder()
+    mode = {"": "idx", "xor": "bfly"}.get(direction, direction)
+    word_count = 1 if stub.result in ("i32", "float") else 2
     clamp = 0 if mode == "up" else 31
     moved = [
-        body.value(f"call i32 @llvm.nvvm.shfl.sync.{mode}.i32(i32 %a0, i32 {half}, i32 %a2, i32 {clamp})")
-        for half in halves
+        builder.value(f"call i32 @llvm.nvvm.shfl.sync.{mode}.i32(i32 %a0, i32 {word}, i32 %a2, i32 {clamp})")
+        for word in builder.split(stub.result, "%a1", word_count, "i32")
     ]
-    return body.returning(stub.result, body.joined(stub.result, "i32", moved))
+    return builder.returning(stub.result, builder.joined(stub.result, "i32", moved))
 
 
 @row("elect_sync")
 def _elect(stub: Stub) -> str:
-    body = Body()
-    lane, chosen = body.assembly("elect.sync $0|$1, $2;", ["=r", "=b", "r"], ["i32", "i1"], ["i32 %a0"], pure=False)
-    pair = body.value(f"insertvalue {stub.result} poison, i32 {lane}, 0")
-    return body.returning(stub.result, body.value(f"insertvalue {stub.result} {pair}, i1 {chosen}, 1"))
+    builder = IrBuilder()
+    lane, chosen = builder.assembly("elect.sync $0|$1, $2;", ["=r", "=b", "r"], ["i32", "i1"], ["i32 %a0"], pure=False)
+    pair = builder.value(f"insertvalue {stub.result} poison, i32 {lane}, 0")
+    pair = builder.value(f"insertvalue {stub.result} {pair}, i1 {chosen}, 1")
+    return builder.returning(stub.result, pair)
 
 
 @row("SharedArray::index(?:_mut)?")
@@ -109,7 +114,7 @@ def _event(stub: Stub) -> str:
 
 @row("gpu_(vprintf|assertfail)")
 def _driver_function(stub: Stub, name: str) -> str:
-    return _call(stub, name if name in DECLARATIONS else f"__{name}")
+    return forwarding(stub, name if name in DECLARATIONS else f"__{name}")
 
 
 @row("contract_domain")
