@@ -1,63 +1,129 @@
 """A kernel's signature, and the PTX entry that passes its parameters as cuda-oxide does."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from oxide_analyzers.ptx.symbols import Name
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
-from oxide_lsp.compile.embedded import layouts
+from oxide_lsp.compile.embedded import ir, layouts
+from oxide_lsp.compile.embedded.layouts import DebugNode, TypeLayout
+from oxide_lsp.compile.embedded.source import SUPPORT_CRATE, HostIr
 from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
 
 _PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool", "char"}
-_FLOATS = {"f16": "half", "f32": "float", "f64": "double"}
-_ATOMIC = "cuda_device::atomic::"
+_LLVM_FLOATS = {"f16": "half", "f32": "float", "f64": "double"}
+_LLVM_WORDS = {Kind.POINTER: ["ptr"], Kind.SLICE: ["ptr", "i64"], Kind.MATRIX: ["ptr", "i64", "i32"]}
 
 
-def parameter(name: str, type_: Name, size: int, align: int) -> Parameter:
-    def made(kind: Kind, element: Name | None, is_output: bool = False) -> Parameter:
-        held = element.path if element else ""
-        if held.startswith(_ATOMIC):  # `DeviceAtomicU32` is a `u32` that is written through `&`
-            held, is_output = held[-3:].lower(), True
-        whole = Parameter(name, str(type_), kind, held if held in _PRIMITIVES else None, is_output, size, align)
-        if held not in layouts.SIZES or (kind is Kind.POINTER and not type_.path.startswith("*")):
-            return replace(whole, parts=() if kind is Kind.EMPTY else None)
-        return replace(whole, parts=(Part(name, kind, layouts.number(held), is_output=is_output),))
+def signature(host: HostIr, shims: Sequence[str], entry_name: str, parameter_names: Sequence[str]) -> Signature:
+    """Reads the parameters' types from the `parameter` markers that the shims call."""
+    markers = {}
+    for shim in shims:
+        for used in host.uses(shim):
+            name = host.markers.get(used)
+            if name is not None and name.path == f"{SUPPORT_CRATE}::parameter":
+                markers[name.arguments[1]] = used
+    parameters = []
+    for index, parameter_name in enumerate(parameter_names):
+        if index not in markers:
+            raise ir.not_found(f"the type of `{parameter_name}`", entry_name)
+        parameters.append(_parameter(host, parameter_name, markers[index]))
+    return Signature(entry_name, tuple(parameters))
 
+
+def _parameter(host: HostIr, name: str, marker: str) -> Parameter:
+    parameter = _from_type_name(name, host.markers[marker].type_argument(), host.layout(marker))
+    if parameter.parts is None and host.inputs.debug:
+        return layouts.described(parameter, _result_type(host, marker))
+    return parameter
+
+
+def _result_type(host: HostIr, marker: str) -> DebugNode:
+    subprogram = host.module.functions[marker].subprogram
+    if subprogram is None:
+        raise ir.not_found("debug information", str(host.markers[marker]))
+    return DebugNode(host.module.metadata, subprogram).link("type").listed("types")[0]
+
+
+def _from_type_name(name: str, rust_type: Name, layout: TypeLayout) -> Parameter:
+    """All that the name of its type tells. That leaves out what is inside a struct."""
+    kind, element_type, is_output = _classified(rust_type, layout.size)
+    element = element_type.path if element_type else ""
+    if element.startswith("cuda_device::atomic::"):  # `DeviceAtomicU32` is a `u32` that is written through `&`
+        element = element[-3:].lower()
+        is_output = True
+    primitive = element if element in _PRIMITIVES else None
+    parameter = Parameter(name, str(rust_type), kind, primitive, is_output, layout.size, layout.align)
+    if kind is Kind.EMPTY:
+        return replace(parameter, parts=())
+    # A reference promises a number of elements, which only debug information gives.
+    is_reference = kind is Kind.POINTER and not rust_type.path.startswith("*")
+    if element not in layouts.SIZES or is_reference:
+        return parameter
+    return replace(parameter, parts=(Part(name, kind, layouts.number(element), is_output=is_output),))
+
+
+def _classified(rust_type: Name, size: int) -> tuple[Kind, Name | None, bool]:
+    """How a type is passed, the type of what it holds, and whether the kernel may write that."""
     if size == 0:
-        return made(Kind.EMPTY, None)
-    if type_.path == "cuda_device::disjoint::DisjointSlice":
-        return made(Kind.SLICE if size == 16 else Kind.MATRIX, type_.type_argument(), is_output=True)
-    if type_.is_pointer:
-        target = type_.type_argument()
-        held = target.type_argument() if target.path in ("[]", "[;]") else target
-        return made(Kind.POINTER if size == 8 else Kind.SLICE, held, "mut" in type_.path)
-    plain = type_.type_argument() if type_.path == "cuda_device::uniform::Uniform" else type_
-    return made(Kind.SCALAR, plain) if plain.path in _PRIMITIVES and size <= 8 else made(Kind.AGGREGATE, None)
-
-
-def _fields(one: Parameter) -> list[str]:
-    """The LLVM types of its PTX parameters. In memory they are 8 bytes apart."""
-    if one.kind is Kind.SCALAR:
-        return [_FLOATS.get(one.element or "", f"i{one.size * 8}")]
-    return {Kind.SLICE: ["ptr", "i64"], Kind.MATRIX: ["ptr", "i64", "i32"], Kind.POINTER: ["ptr"]}.get(one.kind, [])
+        return Kind.EMPTY, None, False
+    if rust_type.path == "cuda_device::disjoint::DisjointSlice":
+        kind = Kind.SLICE if size == 16 else Kind.MATRIX
+        return kind, rust_type.type_argument(), True
+    if rust_type.is_pointer:
+        kind = Kind.POINTER if size == 8 else Kind.SLICE
+        element = rust_type.type_argument()
+        if element.path in ("[]", "[;]"):
+            element = element.type_argument()
+        return kind, element, "mut" in rust_type.path
+    if rust_type.path == "cuda_device::uniform::Uniform":
+        rust_type = rust_type.type_argument()
+    if rust_type.path in _PRIMITIVES and size <= 8:
+        return Kind.SCALAR, rust_type, False
+    return Kind.AGGREGATE, None, False
 
 
 def entry(signature: Signature, shim: str) -> tuple[str, str]:
     """The header and body of an entry that calls the shim with a table of its parameters' addresses."""
-    declared, body = [], [f"%table = alloca [{len(signature.parameters)} x ptr], align 8"]
-    body += [f"%p{i} = alloca [{one.size} x i8], align {one.align}" for i, one in enumerate(signature.parameters)]
-    for i, one in enumerate(signature.parameters):
-        if one.kind is Kind.AGGREGATE:
-            declared.append(f"ptr byval([{one.size} x i8]) align {one.align} %a{i}")
-            operands = f"ptr align {one.align} %p{i}, ptr align {one.align} %a{i}, i64 {one.size}, i1 false"
-            body.append(f"call void @llvm.memcpy.p0.p0.i64({operands})")
-        for j, kind in enumerate(_fields(one)):
-            # Without it, every `Option<&mut T>` from a slice is tested for null.
-            promise = " nonnull" if kind == "ptr" and one.kind is not Kind.POINTER else ""
-            declared.append(f"{kind}{promise} %a{i}.{j}")
-            body.append(f"%p{i}.{j} = getelementptr inbounds i8, ptr %p{i}, i64 {8 * j}")
-            body.append(f"store {kind} %a{i}.{j}, ptr %p{i}.{j}")
-        body.append(f"%slot{i} = getelementptr inbounds ptr, ptr %table, i64 {i}")
-        body.append(f"store ptr %p{i}, ptr %slot{i}")
+    declarations: list[str] = []
+    body = [f"%table = alloca [{len(signature.parameters)} x ptr], align 8"]
+    for index, parameter in enumerate(signature.parameters):
+        body.append(f"%p{index} = alloca [{parameter.size} x i8], align {parameter.align}")
+    for index, parameter in enumerate(signature.parameters):
+        receive = _received_as_bytes if parameter.kind is Kind.AGGREGATE else _received_as_words
+        declared, instructions = receive(parameter, f"%a{index}", f"%p{index}")
+        declarations += declared
+        body += instructions
+        body.append(f"%slot{index} = getelementptr inbounds ptr, ptr %table, i64 {index}")
+        body.append(f"store ptr %p{index}, ptr %slot{index}")
     body += [f"call void @{shim}(ptr %table)", "ret void"]
-    header = f"define ptx_kernel void @{signature.entry}({', '.join(declared)}) convergent nounwind"
+    header = f"define ptx_kernel void @{signature.entry}({', '.join(declarations)}) convergent nounwind"
     return header, "".join(f"  {line}\n" for line in body)
+
+
+def _received_as_bytes(parameter: Parameter, argument: str, copy: str) -> tuple[list[str], list[str]]:
+    """The one PTX parameter of an aggregate, and the instruction that copies it."""
+    size, align = parameter.size, parameter.align
+    operands = f"ptr align {align} {copy}, ptr align {align} {argument}, i64 {size}, i1 false"
+    return [f"ptr byval([{size} x i8]) align {align} {argument}"], [f"call void @llvm.memcpy.p0.p0.i64({operands})"]
+
+
+def _received_as_words(parameter: Parameter, argument: str, copy: str) -> tuple[list[str], list[str]]:
+    """The PTX parameters of a scalar, pointer or slice, and the instructions that store them 8 bytes apart."""
+    declarations = []
+    instructions = []
+    for index, llvm_type in enumerate(_word_types(parameter)):
+        # Without it, every `Option<&mut T>` from a slice is tested for null.
+        promise = " nonnull" if llvm_type == "ptr" and parameter.kind is not Kind.POINTER else ""
+        declarations.append(f"{llvm_type}{promise} {argument}.{index}")
+        instructions.append(f"{copy}.{index} = getelementptr inbounds i8, ptr {copy}, i64 {8 * index}")
+        instructions.append(f"store {llvm_type} {argument}.{index}, ptr {copy}.{index}")
+    return declarations, instructions
+
+
+def _word_types(parameter: Parameter) -> list[str]:
+    if parameter.kind is Kind.EMPTY:
+        return []
+    if parameter.kind is Kind.SCALAR:
+        return [_LLVM_FLOATS.get(parameter.element or "", f"i{parameter.size * 8}")]
+    return _LLVM_WORDS[parameter.kind]

@@ -8,28 +8,51 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from oxide_lsp.errors import ToolError
+
 NAME = r'(?:[-\w$.]+|"[^"\n]*")'
-GLOBAL = re.compile(rf'c"[^"\n]*"|@({NAME})')
-"""A use of a global, in group 1. String constants match without it, so that their text is no use."""
+
+_USE = re.compile(rf"@({NAME})")
+# A string constant matches without the group, so that an `@` in its text is not taken for a use.
+_USE_OR_STRING = re.compile(rf'c"[^"\n]*"|@({NAME})')
 
 # Each starts with a literal line break, which `re` finds far sooner than it does `^`.
 _DEFINE = re.compile(rf"\ndefine ([^@\n]*)@({NAME})\((.*)\{{\n((?:\n|[^}}].*\n)*+)\}}")
 _DECLARE = re.compile(rf"\ndeclare ([^@\n]*)@({NAME})\((.*)")
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _TYPE = re.compile(r"\n(%.* = type .*)")
-_OPTIONAL = re.compile(r"\+(?:avx|sha|aes|ssse3|sse4|pclmul)")
-_GROUP = re.compile(r"\nattributes #(\d+) = \{(.*)\}")
+_ATTRIBUTE_GROUP = re.compile(r"\nattributes #(\d+) = \{(.*)\}")
 _METADATA = re.compile(r"\n!(\d+) = (.*)")
-_USE = re.compile(rf"@({NAME})")
-_PRIVATE = re.compile(rf'%{NAME}|"[^"\n]*"|!\d+|@(?:(?:vtable|str)\.)?\d+\b')
-_METADATA_OF_A_MODULE = 10_000_000
+
+_OPTIONAL_CPU_FEATURE = re.compile(r"\+(?:avx|sha|aes|ssse3|sse4|pclmul)")
+_MODULE_LOCAL_NAME = re.compile(rf'%{NAME}|"[^"\n]*"|!\d+|@(?:(?:vtable|str)\.)?\d+\b')
+_METADATA_NUMBERS_PER_MODULE = 10_000_000
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
-_RESULT = re.compile(r"(\{.*\}|<.*>|\[.*\]|\S+) $")
-_FIRST_TYPE = re.compile(r"\{.*\}|<.*>|\[.*\]|\S+")
+_ONE_TYPE = r"\{.*\}|<.*>|\[.*\]|\S+"
+_FIRST_TYPE = re.compile(_ONE_TYPE)
+_LAST_TYPE = re.compile(rf"({_ONE_TYPE}) $")
+_LINKAGE = re.compile(r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*")
+
+
+def not_found(expected: str, where: str) -> ToolError:
+    """The error for a pattern that all of rustc's IR should match. Going on without it could give wrong PTX."""
+    return ToolError(
+        f"the preview cannot find {expected} in rustc's LLVM IR ({where[:200]}). "
+        "Please report this, and set `compile.rustc` to another rustc meanwhile"
+    )
+
+
+def expect(match: re.Match[str] | None, expected: str, where: str) -> re.Match[str]:
+    """The match of a pattern that must not fail."""
+    if match is None:
+        raise not_found(expected, where)
+    return match
 
 
 @dataclass(frozen=True)
-class Function:
+class IrFunction:
+    """A definition, or with no body a declaration."""
+
     name: str
     prefix: str
     """Linkage, attributes of the result, and its type."""
@@ -41,24 +64,26 @@ class Function:
     @property
     def needs_host_feature(self) -> bool:
         """It is `#[target_feature]` code that only a test of the CPU can lead to."""
-        return any(word.startswith('"target-features"') and _OPTIONAL.search(word) for word in self.attributes)
+        features = [word for word in self.attributes if word.startswith('"target-features"')]
+        return any(_OPTIONAL_CPU_FEATURE.search(word) for word in features)
 
     @property
     def result(self) -> str:
-        match = _RESULT.search(re.sub(r"\([^()]*\)", "", self.prefix))
-        return match[1] if match else "void"
+        """The type that it returns."""
+        without_arguments = re.sub(r"\([^()]*\)", "", self.prefix)
+        return expect(_LAST_TYPE.search(without_arguments), "a result type", self.name)[1]
 
     @cached_property
-    def _split(self) -> tuple[list[str], str]:
+    def _parameters_and_suffix(self) -> tuple[list[str], str]:
         return split(self.rest)
 
     @property
     def parameters(self) -> list[str]:
-        return self._split[0]
+        return self._parameters_and_suffix[0]
 
     @property
     def parameter_types(self) -> list[str]:
-        return [match[0] for parameter in self.parameters if (match := _FIRST_TYPE.match(parameter))]
+        return [expect(_FIRST_TYPE.match(text), "a parameter's type", self.name)[0] for text in self.parameters]
 
     @property
     def returns_in_memory(self) -> bool:
@@ -66,91 +91,134 @@ class Function:
 
     @property
     def subprogram(self) -> str | None:
-        match = re.search(r"!dbg !(\d+)", self._split[1])
+        """The number of its debug information, if it has any."""
+        match = re.search(r"!dbg !(\d+)", self._parameters_and_suffix[1])
         return match[1] if match else None
 
 
 @dataclass(frozen=True)
-class Module:
-    functions: Mapping[str, Function]
+class IrModule:
+    functions: Mapping[str, IrFunction]
     variables: Mapping[str, str]
+    """For each global variable, what follows its `=`."""
     types: list[str]
     metadata: Mapping[str, str]
     units: list[str]
     """Its compile units, as references to metadata."""
 
 
-def parse(text: str, number: int = 0) -> Module:
+def parse(text: str, number: int = 0) -> IrModule:
     """Modules that are to be merged need different numbers, which keep their private names apart."""
-    text = _set_apart(text, number) if number else text
-    text, _, metadata = text.partition("\n!")
-    groups = {number: frozenset(words.split()) for number, words in _GROUP.findall(text)}
-
-    def attributes(rest: str) -> frozenset[str]:
-        number = re.search(r" #(\d+)", rest)
-        return groups.get(number[1], frozenset()) if number else frozenset()
-
-    functions = {n: Function(n, prefix, rest, None, attributes(rest)) for prefix, n, rest in _DECLARE.findall(text)}
-    for prefix, name, rest, body in _DEFINE.findall(text):
-        functions[name] = Function(name, prefix, rest, body, attributes(rest))
+    if number:
+        text = _with_unique_names(text, number)
+    code, _, metadata = text.partition("\n!")
     units = re.search(r"llvm\.dbg\.cu = !\{(.*)\}", metadata)
-    nodes = dict(_METADATA.findall(f"\n!{metadata}"))
-    return Module(functions, dict(_VARIABLE.findall(text)), _TYPE.findall(text), nodes, [units[1]] if units else [])
+    return IrModule(
+        functions=_functions(code),
+        variables=dict(_VARIABLE.findall(code)),
+        types=_TYPE.findall(code),
+        metadata=dict(_METADATA.findall(f"\n!{metadata}")),
+        units=[units[1]] if units else [],
+    )
 
 
-def _set_apart(text: str, number: int) -> str:
+def _functions(code: str) -> dict[str, IrFunction]:
+    groups = {number: frozenset(words.split()) for number, words in _ATTRIBUTE_GROUP.findall(code)}
+
+    def attributes(name: str, rest: str) -> frozenset[str]:
+        group = re.search(r" #(\d+)", rest)
+        if group is None:
+            return frozenset()
+        if group[1] not in groups:
+            raise not_found("a function's attributes", name)
+        return groups[group[1]]
+
+    functions = {}
+    for prefix, name, rest in _DECLARE.findall(code):
+        functions[name] = IrFunction(name, prefix, rest, None, attributes(name, rest))
+    for prefix, name, rest, body in _DEFINE.findall(code):
+        functions[name] = IrFunction(name, prefix, rest, body, attributes(name, rest))
+    written = code.count("\ndefine ") + code.count("\ndeclare ")
+    if len(functions) != written:
+        raise not_found("every function", f"it read {len(functions)} of {written}")
+    return functions
+
+
+def _with_unique_names(text: str, number: int) -> str:
+    """Marks the types, metadata and unnamed globals of a module with its number."""
     types = {line.partition(" = type ")[0] for line in _TYPE.findall(text)}
 
-    def changed(match: re.Match[str]) -> str:
+    def renamed(match: re.Match[str]) -> str:
         word = match[0]
-        if word[0] == "!":
-            return f"!{int(word[1:]) + number * _METADATA_OF_A_MODULE}"
-        if word[0] == "@" or word in types:
-            return f'{word[0]}"{word[1:].strip(chr(34))}.{number}"'
+        sigil = word[0]
+        if sigil == "!":
+            return f"!{int(word[1:]) + number * _METADATA_NUMBERS_PER_MODULE}"
+        if sigil == "@" or word in types:
+            unquoted = word[1:].strip('"')
+            return f'{sigil}"{unquoted}.{number}"'
         return word
 
-    return _PRIVATE.sub(changed, text)
+    return _MODULE_LOCAL_NAME.sub(renamed, text)
 
 
-def merged(modules: Sequence[Module]) -> Module:
-    """One module, in which a definition goes before any declaration."""
+def merged(modules: Sequence[IrModule]) -> IrModule:
+    """One module, in which a definition wins over any declaration."""
     if len(modules) == 1:
         return modules[0]
-    functions = sorted((f for module in modules for f in module.functions.values()), key=lambda f: f.body is not None)
+    functions = [function for module in modules for function in module.functions.values()]
+    functions.sort(key=lambda function: function.body is not None)
     variables = [pair for module in modules for pair in module.variables.items()]
-    return Module(
-        {function.name: function for function in functions},
-        dict(sorted(variables, key=lambda pair: not pair[1].startswith("external"))),
-        [line for module in modules for line in module.types],
-        {number: node for module in modules for number, node in module.metadata.items()},
-        [unit for module in modules for unit in module.units],
-    )
+    variables.sort(key=lambda pair: not pair[1].startswith("external"))
+    types = [line for module in modules for line in module.types]
+    metadata = {number: node for module in modules for number, node in module.metadata.items()}
+    units = [unit for module in modules for unit in module.units]
+    return IrModule({function.name: function for function in functions}, dict(variables), types, metadata, units)
 
 
 def split(text: str) -> tuple[list[str], str]:
     """The entries of a list whose `(` came just before, and what follows its `)`."""
-    found, depth, start = [], 0, 0
-    for token in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
-        if depth == 0 and token[0] in ",)":
-            found.append(text[start : token.start()].strip())
-            start = token.end()
-            if token[0] == ")":
+    entries = []
+    depth = 0
+    start = 0
+    for match in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
+        token = match[0]
+        if depth == 0 and token in ",)":
+            entries.append(text[start : match.start()].strip())
+            start = match.end()
+            if token == ")":
                 break
-        else:
-            depth += (token[0] in "([{<") - (token[0] in ")]}>")
-    return [entry for entry in found if entry], text[start:]
+        elif token in "([{<":
+            depth += 1
+        elif token in ")]}>":
+            depth -= 1
+    return [entry for entry in entries if entry], text[start:]
+
+
+def without_linkage(text: str) -> str:
+    """The start of a definition, less the words that say who may see it."""
+    return _LINKAGE.sub("", text)
 
 
 def unescaped(text: str) -> bytes:
     """The bytes of a string's contents."""
-    return _ESCAPE.sub(lambda match: b"\\" if match[1] == b"\\" else bytes.fromhex(match[1].decode()), text.encode())
+
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
+
+    return _ESCAPE.sub(byte, text.encode())
+
+
+def _use_pattern(text: str) -> re.Pattern[str]:
+    return _USE_OR_STRING if 'c"' in text else _USE
 
 
 def uses(text: str) -> Iterable[str]:
-    return dict.fromkeys(name for name in (GLOBAL if 'c"' in text else _USE).findall(text) if name)
+    """The globals that some IR names, each once and in order."""
+    return dict.fromkeys(name for name in _use_pattern(text).findall(text) if name)
 
 
 def rename(text: str, replacements: Mapping[str, str]) -> str:
     """Replaces uses of globals. A replacement is a whole operand, `@` and all."""
-    pattern = GLOBAL if 'c"' in text else _USE
-    return pattern.sub(lambda match: replacements.get(match[1], match[0]), text) if replacements else text
+    if not replacements:
+        return text
+    return _use_pattern(text).sub(lambda use: replacements.get(use[1], use[0]), text)

@@ -4,147 +4,207 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from oxide_lsp.compile.embedded import ir
 from oxide_lsp.compile.result import Element, Field, Kind, Parameter, Part
 
 SIZES = {
-    **{f"{letter}{bits}": bits // 8 for letter in "uif" for bits in (8, 16, 32, 64) if (letter, bits) != ("f", 8)},
-    "bool": 1,
-    "char": 4,
-    "usize": 8,
-    "isize": 8,
+    **dict.fromkeys(("u8", "i8", "bool"), 1),
+    **dict.fromkeys(("u16", "i16", "f16"), 2),
+    **dict.fromkeys(("u32", "i32", "f32", "char"), 4),
+    **dict.fromkeys(("u64", "i64", "f64", "usize", "isize"), 8),
 }
+"""The primitive types that a user can give a value of, with their sizes in bytes."""
+
 _MAX_FIELDS = 1024
 _ATTRIBUTE = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
-_WRAPPERS = re.compile(r"(?:Uniform|UnsafeCell|ManuallyDrop|Wrapping|NonNull)<|\w*Atomic\w+$")
+# The user names the value inside these, and not their field.
+_TRANSPARENT_WRAPPER = re.compile(r"(?:Uniform|UnsafeCell|ManuallyDrop|Wrapping|NonNull)<|\w*Atomic\w+$")
+
+
+@dataclass(frozen=True, slots=True)
+class TypeLayout:
+    size: int
+    align: int
 
 
 def number(name: str) -> Element:
+    """The element that is one number of a primitive type."""
     return Element(SIZES[name], (Field("", name),))
 
 
 @dataclass(frozen=True, slots=True)
-class _Node:
+class DebugNode:
+    """A type, or a member of one, in LLVM's debug information. That leaves out what is zero or empty."""
+
     metadata: Mapping[str, str]
     key: str
 
     def text(self, attribute: str) -> str:
-        found = dict(_ATTRIBUTE.findall(self.metadata.get(self.key, "")))
-        return ir.unescaped(found.get(attribute, "").strip('"')).decode(errors="replace")
+        attributes = dict(_ATTRIBUTE.findall(self.metadata.get(self.key, "")))
+        return ir.unescaped(attributes.get(attribute, "").strip('"')).decode(errors="replace")
 
-    def bytes(self, attribute: str) -> int:
-        return int(self.text(attribute) or 0) // 8
+    def link(self, attribute: str) -> "DebugNode":
+        """The node that an attribute refers to."""
+        return DebugNode(self.metadata, self.text(attribute).removeprefix("!"))
 
-    def link(self, attribute: str) -> "_Node":
-        return _Node(self.metadata, self.text(attribute).removeprefix("!"))
+    def listed(self, attribute: str = "elements") -> list["DebugNode"]:
+        """The nodes in the list that an attribute refers to."""
+        keys = re.findall(r"!(\d+)", self.metadata.get(self.link(attribute).key, ""))
+        return [DebugNode(self.metadata, key) for key in keys]
 
-    def listed(self, attribute: str = "elements") -> list["_Node"]:
-        entries = re.findall(r"!(\d+)", self.metadata.get(self.link(attribute).key, ""))
-        return [_Node(self.metadata, key) for key in entries]
+    @property
+    def name(self) -> str:
+        return self.text("name")
+
+    @property
+    def label(self) -> str:
+        """A member's name as the user writes it: `0` for rustc's `__0`, and a closure's capture without its prefix."""
+        return re.sub(r"^__(?=\d)|^_ref__", "", self.name)
+
+    @property
+    def size(self) -> int:
+        return int(self.text("size") or 0) // 8
+
+    @property
+    def offset(self) -> int:
+        return int(self.text("offset") or 0) // 8
+
+    @property
+    def base_type(self) -> "DebugNode":
+        """The type of a member, of what a pointer points to, or of an array's elements."""
+        return self.link("baseType")
 
     @property
     def tag(self) -> str:
         return self.text("tag").removeprefix("DW_TAG_").removesuffix("_type")
 
     @property
-    def members(self) -> list["_Node"]:
-        """Those that take room."""
-        return [one for one in self.listed() if one.tag == "member" and one.bytes("size")]
+    def members(self) -> list["DebugNode"]:
+        """The fields that take room."""
+        return [member for member in self.listed() if member.tag == "member" and member.size]
 
     @property
-    def choice(self) -> "_Node | None":
+    def variant_part(self) -> "DebugNode | None":
         """The variants, if it is an enum with fields."""
-        return next((one for one in self.listed() if one.tag == "variant_part"), None)
+        return next((part for part in self.listed() if part.tag == "variant_part"), None)
 
     @property
-    def items(self) -> tuple["_Node", int]:
-        """What it is an array of, through every dimension."""
+    def flattened(self) -> tuple["DebugNode", int]:
+        """What it is an array of, and how many, through every dimension. Any other type is one of itself."""
         if self.tag != "array":
             return self, 1
-        item, count = self.link("baseType").items
-        return item, count * math.prod(int(extent.text("count") or 0) for extent in self.listed())
+        item, count = self.base_type.flattened
+        extents = [int(extent.text("count") or 0) for extent in self.listed()]
+        return item, count * math.prod(extents)
 
 
-def described(parameter: Parameter, metadata: Mapping[str, str], subprogram: str) -> Parameter:
-    """`subprogram` is that of a function that returns the parameter's type."""
-    type_ = _Node(metadata, subprogram).link("type").listed("types")[0]
+def described(parameter: Parameter, type_: DebugNode) -> Parameter:
+    """A parameter with the parts that a user gives values to."""
     parts = list(_parts(type_, Part(parameter.name, Kind.SCALAR, number("u8"))))
     if parameter.kind is not Kind.AGGREGATE:
         parts = [replace(part, kind=parameter.kind, is_output=parameter.is_output) for part in parts]
-    members = sorted((one.bytes("offset"), one.bytes("size")) for one in type_.members if type_.tag == "structure")
-    return replace(parameter, parts=tuple(parts), members=tuple(members))
+    members = type_.members if type_.tag == "structure" else []
+    extents = sorted((member.offset, member.size) for member in members)
+    return replace(parameter, parts=tuple(parts), members=tuple(extents))
 
 
-def _label(member: _Node) -> str:
-    return re.sub(r"^__(?=\d)|^_ref__", "", member.text("name"))
-
-
-def _parts(type_: _Node, at: Part) -> Iterator[Part]:
-    name, members = type_.text("name"), type_.members
-    is_output = name.startswith(("&mut ", "*mut ", "DisjointSlice<"))
-    if type_.tag == "pointer" and type_.link("baseType").bytes("size"):
-        item, count = type_.link("baseType").items
-        is_exact = name.startswith("&") or count > 1
-        yield replace(at, kind=Kind.POINTER, element=_element(item), is_output=is_output, count=count * is_exact)
-    elif name.startswith("DisjointSlice<") or [_label(one) for one in members] == ["data_ptr", "length"]:
-        kind, item = Kind.SLICE if type_.bytes("size") == 16 else Kind.MATRIX, members[0].link("baseType")
-        yield replace(at, kind=kind, element=_element(item.link("baseType")), is_output=is_output)
-    elif type_.tag == "enumeration":
-        tags = tuple((one.text("name"), int(one.text("value"))) for one in type_.listed())
-        yield replace(at, element=number(f"u{min(type_.bytes('size'), 8) * 8}"), variants=tags)
-    elif (choice := type_.choice) is not None:
-        yield from _variants(choice, at)
+def _parts(type_: DebugNode, place: Part) -> Iterator[Part]:
+    """The parts of a value. `place` gives its name and offset, and the variants that it is inside."""
+    if buffer := _buffer_part(type_, place):
+        yield buffer
+    elif (variant_part := type_.variant_part) is not None:
+        yield from _enum_parts(variant_part, place)
     elif type_.tag == "structure":
-        for one in members:
-            inner = at.name if _WRAPPERS.match(name) else f"{at.name}.{_label(one)}"
-            yield from _parts(one.link("baseType"), replace(at, name=inner, offset=at.offset + one.bytes("offset")))
-    elif type_.tag == "array":
-        item, count = type_.items
-        yield replace(at, kind=Kind.AGGREGATE, element=_element(item), count=count)
-    elif name in SIZES:
-        yield replace(at, element=number(name))
-    elif name in ("u128", "i128"):
-        yield replace(at, kind=Kind.AGGREGATE, element=number("u64"), count=2)
+        for member in type_.members:
+            name = place.name if _TRANSPARENT_WRAPPER.match(type_.name) else f"{place.name}.{member.label}"
+            yield from _parts(member.base_type, replace(place, name=name, offset=place.offset + member.offset))
     else:
-        yield replace(at, kind=Kind.AGGREGATE, element=Element(1, (Field("", "u8", 0, 0),)), count=type_.bytes("size"))
+        yield _plain_part(type_, place)
 
 
-def _variants(choice: _Node, at: Part) -> Iterator[Part]:
-    tag, variants = choice.link("discriminator"), [one for one in choice.listed() if one.tag == "member"]
-    values = [one.text("extraData").rpartition(" ")[2] for one in variants]
-    tags = tuple((_label(one), int(value) if value else None) for one, value in zip(variants, values, strict=True))
-    element = number(f"u{min(tag.bytes('size') or 1, 8) * 8}")
-    yield replace(at, element=element, offset=at.offset + tag.bytes("offset"), variants=tags)
-    for one in variants:
-        inner = replace(at, name=f"{at.name}.{_label(one)}", within=(*at.within, (at.name, _label(one))))
-        yield from _parts(one.link("baseType"), inner)
+def _buffer_part(type_: DebugNode, place: Part) -> Part | None:
+    """The part of a pointer, a reference or a slice."""
+    is_output = type_.name.startswith(("&mut ", "*mut ", "DisjointSlice<"))
+    if type_.tag == "pointer" and type_.base_type.size:
+        item, count = type_.base_type.flattened
+        is_count_promised = type_.name.startswith("&") or count > 1
+        promised = count if is_count_promised else 0
+        return replace(place, kind=Kind.POINTER, element=_element(item), is_output=is_output, count=promised)
+    members = type_.members
+    if type_.name.startswith("DisjointSlice<") or [member.label for member in members] == ["data_ptr", "length"]:
+        kind = Kind.SLICE if type_.size == 16 else Kind.MATRIX
+        pointer = members[0].base_type
+        return replace(place, kind=kind, element=_element(pointer.base_type), is_output=is_output)
+    return None
 
 
-def _element(type_: _Node) -> Element:
-    size = type_.bytes("size")
-    fields = tuple(field for field, _ in zip(_fields(type_, "", 0), range(_MAX_FIELDS + 1), strict=False))
-    return Element(size, fields if 0 < len(fields) <= _MAX_FIELDS else tuple(_opaque("", 0, min(size, 8) or 1)))
+def _plain_part(type_: DebugNode, place: Part) -> Part:
+    """The part of a number, an array or an enum without fields. Any other type is bytes of zero."""
+    if type_.tag == "enumeration":
+        tags = tuple((variant.name, int(variant.text("value"))) for variant in type_.listed())
+        return replace(place, element=_tag_element(type_.size), variants=tags)
+    if type_.tag == "array":
+        item, count = type_.flattened
+        return replace(place, kind=Kind.AGGREGATE, element=_element(item), count=count)
+    if type_.name in SIZES:
+        return replace(place, element=number(type_.name))
+    if type_.name in ("u128", "i128"):
+        return replace(place, kind=Kind.AGGREGATE, element=number("u64"), count=2)
+    zero_byte = Element(1, (Field("", "u8", fixed=0),))
+    return replace(place, kind=Kind.AGGREGATE, element=zero_byte, count=type_.size)
 
 
-def _fields(type_: _Node, path: str, offset: int) -> Iterator[Field]:
-    name, size = type_.text("name"), type_.bytes("size")
-    if name in SIZES:
-        yield Field(path, name, offset)
+def _tag_element(size: int) -> Element:
+    return number(f"u{min(size, 8) * 8}")
+
+
+def _enum_parts(variant_part: DebugNode, place: Part) -> Iterator[Part]:
+    """The tag of an enum with fields, and then the fields of each variant."""
+    tag = variant_part.link("discriminator")
+    variants = [variant for variant in variant_part.listed() if variant.tag == "member"]
+    tags = tuple((variant.label, _tag_value(variant)) for variant in variants)
+    yield replace(place, element=_tag_element(tag.size or 1), offset=place.offset + tag.offset, variants=tags)
+    for variant in variants:
+        within = (*place.within, (place.name, variant.label))
+        yield from _parts(variant.base_type, replace(place, name=f"{place.name}.{variant.label}", within=within))
+
+
+def _tag_value(variant: DebugNode) -> int | None:
+    """None for the variant that is told by its contents."""
+    value = variant.text("extraData").rpartition(" ")[2]
+    return int(value) if value else None
+
+
+def _element(type_: DebugNode) -> Element:
+    """The numbers in one element of a buffer or an array."""
+    fields = tuple(islice(_fields(type_, "", 0), _MAX_FIELDS + 1))
+    if not 0 < len(fields) <= _MAX_FIELDS:
+        fields = tuple(_zero_words("", 0, min(type_.size, 8) or 1))
+    return Element(type_.size, fields)
+
+
+def _fields(type_: DebugNode, path: str, offset: int) -> Iterator[Field]:
+    size = type_.size
+    if type_.name in SIZES:
+        yield Field(path, type_.name, offset)
     elif type_.tag == "enumeration" and size <= 8:
-        yield Field(path, f"u{size * 8}", offset, int(type_.listed()[0].text("value")) % 256**size)
+        first_variant = int(type_.listed()[0].text("value"))
+        yield Field(path, f"u{size * 8}", offset, fixed=first_variant % 256**size)
     elif type_.tag == "array":
-        item, count = type_.items
+        item, count = type_.flattened
         for index in range(count if size else 0):
             yield from _fields(item, f"{path}[{index}]", offset + index * size // count)
-    elif type_.tag == "structure" and type_.choice is None:
-        for one in type_.members:
-            yield from _fields(one.link("baseType"), f"{path}.{_label(one)}".lstrip("."), offset + one.bytes("offset"))
+    elif type_.tag == "structure" and type_.variant_part is None:
+        for member in type_.members:
+            yield from _fields(member.base_type, f"{path}.{member.label}".lstrip("."), offset + member.offset)
     else:
-        yield from _opaque(path, offset, size)
+        yield from _zero_words(path, offset, size)
 
 
-def _opaque(path: str, offset: int, size: int) -> Iterator[Field]:
-    """As words of zeros."""
+def _zero_words(path: str, offset: int, size: int) -> Iterator[Field]:
+    """The fields for bytes whose meaning is not known."""
     word = math.gcd(size, 8)
-    return (Field(f"{path}#{at // word}", f"u{word * 8}", offset + at, 0) for at in range(0, size, word))
+    for index in range(size // word):
+        yield Field(f"{path}#{index}", f"u{word * 8}", offset + index * word, fixed=0)

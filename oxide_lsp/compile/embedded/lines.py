@@ -17,7 +17,7 @@ _FIELD = {name: re.compile(rf"{name}: !?(\d+)") for name in ("line", "scope", "i
 _FILE = re.compile(r'filename: "([^"]*)", directory: "([^"]*)"')
 _LOCATION = re.compile(r", !dbg !(\d+)")
 _BARE_CALL = re.compile(r"^(  (?:\S+ = )?(?:tail )?call (?!.*!dbg ).*)$", re.MULTILINE)
-_FIRST_FREE = 10
+_FIRST_FREE_NUMBER = 10
 
 Chain = tuple[Line, ...]
 Files = Mapping[str, tuple[Line | None, ...] | None]
@@ -41,12 +41,23 @@ class Locations:
         if node is None:
             return ()
         if node not in self._chains:
-            path = self._path(node)
-            line = int(self._field(node, "line") or 0) if path in self._files else 0
-            behind = self._files.get(path)
-            real = None if not line else (path, line - 1) if behind is None else behind[min(line, len(behind)) - 1]
-            self._chains[node] = ((real,) if real else ()) + self.chain(self._field(node, "inlinedAt"))
+            line = self._users_line(node)
+            callers = self.chain(self._field(node, "inlinedAt"))
+            self._chains[node] = (line, *callers) if line else callers
         return self._chains[node]
+
+    def _users_line(self, node: str) -> Line | None:
+        """The line that a node itself is on, unless that is in a library or in text of ours."""
+        path = self._path(node)
+        if path not in self._files:
+            return None
+        number = int(self._field(node, "line") or 0)
+        if number == 0:
+            return None
+        real_lines = self._files[path]
+        if real_lines is None:
+            return path, number - 1
+        return real_lines[min(number, len(real_lines)) - 1]
 
     def inlined(self, node: str) -> Chain:
         """The same without the line in the function that it is finally part of."""
@@ -57,7 +68,8 @@ class Locations:
         return chain[: len(chain) - len(self.chain(outermost))]
 
     def _field(self, node: str, name: str) -> str | None:
-        match = _FIELD[name].search(self._metadata.get(node, "").rpartition('"')[2])
+        after_strings = self._metadata.get(node, "").rpartition('"')[2]
+        match = _FIELD[name].search(after_strings)
         return match[1] if match else None
 
     def _path(self, node: str) -> str:
@@ -83,26 +95,33 @@ class LineTable:
 
         A function that we added counts as `added_at`, except for the user's code inlined in it.
         """
-        own = added_at or self._locations.chain(subprogram)
-        if not own and not any(self._locations.chain(node) for node in _LOCATION.findall(body)):
+        locations = self._locations
+        defined_at = added_at or locations.chain(subprogram)
+        if not defined_at and not any(locations.chain(node) for node in _LOCATION.findall(body)):
             return _LOCATION.sub("", body), ""
+        line = self._number(defined_at)
         scope = self._node(
             f'distinct !DISubprogram(name: "f{len(self._nodes)}", scope: !1, file: !1, type: !2, '
-            f"line: {self._number(own)}, scopeLine: {self._number(own)}, spFlags: DISPFlagDefinition, unit: !0)"
+            f"line: {line}, scopeLine: {line}, spFlags: DISPFlagDefinition, unit: !0)"
         )
 
         @cache
         def location(chain: Chain) -> str:
-            return f", !dbg !{self._node(f'!DILocation(line: {self._number(chain)}, scope: !{scope})')}"
+            node = self._node(f"!DILocation(line: {self._number(chain)}, scope: !{scope})")
+            return f", !dbg !{node}"
 
         def relocated(match: re.Match[str]) -> str:
-            found = self._locations
-            return location((found.inlined(match[1]) or added_at) if added_at else found.chain(match[1]))
+            if added_at:
+                return location(locations.inlined(match[1]) or added_at)
+            return location(locations.chain(match[1]))
 
         body = _LOCATION.sub(relocated, body)
-        return _BARE_CALL.sub(lambda match: match[1] + location(own), body), f" !dbg !{scope}"
+        # LLVM requires a location on each call in a function that has debug information.
+        body = _BARE_CALL.sub(lambda call: call[1] + location(defined_at), body)
+        return body, f" !dbg !{scope}"
 
     def text(self) -> str:
+        """The metadata that the functions refer to."""
         return "\n".join(
             [
                 "!llvm.dbg.cu = !{!0}",
@@ -122,10 +141,10 @@ class LineTable:
         return self.chains.setdefault(chain, len(self.chains))
 
     def _node(self, text: str) -> int:
-        return self._nodes.setdefault(text, _FIRST_FREE + len(self._nodes))
+        return self._nodes.setdefault(text, _FIRST_FREE_NUMBER + len(self._nodes))
 
 
-def full_debug_information(module: ir.Module) -> str:
+def full_debug_information(module: ir.IrModule) -> str:
     """rustc's own metadata, as the DWARF 2 that ptxas reads."""
     metadata = module.metadata
     free = max(map(int, metadata), default=0) + 1

@@ -15,6 +15,8 @@ TRIPLE = "nvptx64-nvidia-cuda"
 
 
 class Llvm(Hashable, Protocol):
+    """One copy of LLVM, and the two jobs that we have for it."""
+
     major: int
     label: str
 
@@ -41,22 +43,35 @@ class Emitted:
 
 
 def warm_up(options: Options) -> None:
+    """Loads LLVM, so that the first compile need not wait for that."""
     _choose(options.choice, options.sysroot, options.rustc_llvm)
 
 
 def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Options) -> Emitted:
+    """The PTX of a module, with the libdevice functions that it calls linked in."""
     llvm = _choose(options.choice, options.sysroot, options.rustc_llvm)
-    library = _libdevice(llvm, options.libdevice) if from_libdevice and options.libdevice else None
-    defined = [name for name, _ in from_libdevice if library and name in library.functions]
-    text += "".join(f"\n{declaration}" for name, declaration in from_libdevice if name not in defined)
-    text += f"\n{maths.definitions(library, defined)}" if library else ""
-    ptx = llvm.emit(text, TRIPLE, *architecture.llvm_target(options.arch), 0 if options.debug else 3)
+    if from_libdevice:
+        text += "\n" + _maths_functions(llvm, dict(from_libdevice), options.libdevice)
+    level = 0 if options.debug else 3
+    ptx = llvm.emit(text, TRIPLE, *architecture.llvm_target(options.arch), level)
     ptx = listing.retargeted(ptx, options.arch, architecture.oldest_ptx(options.arch))
-    return Emitted(listing.Listing(ptx, ()) if options.debug else listing.without_line_tables(ptx), llvm.label)
+    if options.debug:
+        return Emitted(listing.Listing(ptx, ()), llvm.label)
+    return Emitted(listing.without_line_tables(ptx), llvm.label)
+
+
+def _maths_functions(llvm: Llvm, declarations: dict[str, str], path: Path | None) -> str:
+    """The definition of each function that libdevice has, and the declaration of each other one."""
+    if path is None:
+        return "\n".join(declarations.values())
+    libdevice = _libdevice(llvm, path)
+    defined = [name for name in declarations if name in libdevice.functions]
+    undefined = [declaration for name, declaration in declarations.items() if name not in defined]
+    return "\n".join([*undefined, maths.definitions(libdevice, defined)])
 
 
 @cache
-def _libdevice(llvm: Llvm, path: Path) -> ir.Module:
+def _libdevice(llvm: Llvm, path: Path) -> ir.IrModule:
     return ir.parse(llvm.disassemble(path.read_bytes()))
 
 

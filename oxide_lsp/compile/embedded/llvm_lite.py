@@ -24,7 +24,8 @@ class LiteLlvm:
         try:
             with binding.create_context() as context, binding.parse_assembly(text, context) as module:
                 module.verify()
-                with binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(level)) as builder:
+                tuning = binding.create_pipeline_tuning_options(level)
+                with binding.create_pass_builder(machine, tuning) as builder:
                     builder.getModulePassManager().run(module, builder)
                 return str(machine.emit_assembly(module))
         except RuntimeError as error:

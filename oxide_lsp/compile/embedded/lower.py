@@ -2,24 +2,32 @@
 
 Each kernel gets a module of its own, so that one that cannot be compiled leaves the others alone,
 and one that an edit did not touch is found in the cache.
+
+The entry calls the kernel's *shim*: a function of the device view that reads the parameters from a
+table of addresses and calls the kernel. The module holds all that the shim reaches.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.ptx.symbols import Name, demangle
-from oxide_lsp.compile.embedded import entries, intrinsics, ir, layouts, maths
+from oxide_lsp.compile.embedded import entries, host_code, intrinsics, ir, maths
+from oxide_lsp.compile.embedded.ir import IrFunction
 from oxide_lsp.compile.embedded.lines import Chain, LineTable
-from oxide_lsp.compile.embedded.source import DEVICE_CRATES, PROMISE, SUPPORT_CRATE, Inputs, Source
-from oxide_lsp.compile.result import Line, Parameter, Signature
+from oxide_lsp.compile.embedded.source import DEVICE_CRATES, LAYOUT_MARKER, SUPPORT_CRATE, HostIr, Inputs
+from oxide_lsp.compile.embedded.statics import CONSTANT_SECTION as CONSTANT_SECTION
+from oxide_lsp.compile.embedded.statics import StaticPlacer
+from oxide_lsp.compile.macro_names import written_name
+from oxide_lsp.compile.result import Line, Signature
+from oxide_lsp.errors import ToolError
 
-CONSTANT_SECTION = ".constant"
-_UNREWRITTEN = "called outside #[kernel]"
-_LINKAGE = re.compile(r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*")
-_PLACEMENT = re.compile(r', (?:section "[^"]*"|comdat(?:\([^)]*\))?|!dbg !\d+)')
-_COMPARE = """br label %test
+SWITCHED_OFF = "it is switched off by a `cfg` attribute"
+
+# The real index functions are stubs that panic with this text. The kernel macros replace their calls.
+_UNREWRITTEN_INDEX_PANIC = "called outside #[kernel]"
+_KEPT_ATTRIBUTES = frozenset({"alwaysinline", "cold", "inlinehint", "noinline", "noreturn"})
+_MEMCMP_BODY = """br label %test
 test:
 %at = phi i64 [0, %0], [%next, %same]
 %more = icmp ult i64 %at, %a2
@@ -54,12 +62,14 @@ class Wanted:
     parameters: tuple[str, ...]
     line: Line
     domain: int
-    is_checked: bool
-    """Without it, indexing in the kernel's own body has no bounds checks."""
+    is_build_checked: bool
+    """Without it, no function has bounds checks."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lowered:
+    """One kernel's module. A function that it reaches and nothing defines keeps its symbol in `text`."""
+
     text: str
     signature: Signature
     chains: tuple[Chain, ...]
@@ -72,198 +82,244 @@ class Lowered:
     """The values that `#[launch_bounds]` works out to, where its macro left them."""
 
 
-SWITCHED_OFF = "it is switched off by a `cfg` attribute"
+@dataclass(frozen=True, slots=True)
+class _GlobalText:
+    """A function or variable of the module. One that is defined elsewhere has no text."""
+
+    head: str = ""
+    """The part that names it."""
+    rest: str = ""
+    """The part that may use other globals."""
 
 
 def lower_all(inputs: Inputs, wanted: Sequence[Wanted]) -> list[Lowered | str]:
     """For each wanted entry its module, or why there is none."""
-    source = Source(inputs)
-    return [_Kernel(source, one).lower() for one in wanted]
+    host = HostIr(inputs)
+    results: list[Lowered | str] = []
+    for entry in wanted:
+        try:
+            results.append(_ModuleBuilder(host, entry).build())
+        except ToolError as error:
+            results.append(str(error))
+    return results
 
 
-class _Kernel:
-    def __init__(self, source: Source, wanted: Wanted) -> None:
-        self.source, self.wanted = source, wanted
-        self.table = LineTable(source.locations)
-        self.renamed: dict[str, str] = {}
-        self.named: Counter[str] = Counter()
-        self.from_libdevice: dict[str, str] = {}
-        self.users: dict[str, str | None] = {}
-        """Each global that is needed, and the first to use it."""
-        self.shims: list[str] = []
-        self.missing: dict[str, Calls] = {}
-        self.bounds: tuple[int, ...] = ()
-        self.dynamic_alignment = 16
-        self.refusal: str | None = None
+def _find_shims(host: HostIr, wanted: str | int) -> list[str]:
+    """A kernel's shim, and the closures in it. That of a generic kernel's instance does its work in one."""
+    for symbol, name in host.markers.items():
+        is_instance = name.path == f"{SUPPORT_CRATE}::instance" and name.arguments[:1] == (wanted,)
+        if symbol == wanted or is_instance:
+            markers = [used for used in host.uses(symbol) if used in host.markers]
+            return [symbol, *(used for used in markers if host.markers[used].last == "{closure}")]
+    raise ToolError(SWITCHED_OFF)
 
-    def lower(self) -> Lowered | str:
-        source, wanted = self.source, self.wanted
-        marker = (f"{SUPPORT_CRATE}::instance", (wanted.shim,))
-        shims = (
-            s for s, name in source.markers.items() if s == wanted.shim or (name.path, name.arguments[:1]) == marker
+
+class _ModuleBuilder:
+    """Makes the module of one entry."""
+
+    def __init__(self, host: HostIr, wanted: Wanted) -> None:
+        self._host = host
+        self._wanted = wanted
+        self._is_debug = host.inputs.debug
+        self._shims = _find_shims(host, wanted.shim)
+        self._line_table = LineTable(host.locations)
+        self._placer = StaticPlacer(host.shared_statics)
+        self._first_user: dict[str, str | None] = {}
+        """Each global that is needed, and the first one that uses it."""
+        self._renamed: dict[str, str] = {}
+        self._from_libdevice: dict[str, str] = {}
+        self._missing: dict[str, Calls] = {}
+        self._launch_bounds: tuple[int, ...] = ()
+        self._dynamic_shared_alignment = 16
+
+    def build(self) -> Lowered:
+        wanted = self._wanted
+        signature = entries.signature(self._host, self._shims, wanted.name, wanted.parameters)
+        header, body = entries.entry(signature, self._shims[0])
+        attachment = ""
+        if not self._is_debug:
+            body, attachment = self._line_table.function(body, None, (wanted.line,))
+        reached = self._reached_globals()
+        if any(symbol in self._host.shared_statics for symbol in reached):
+            # LLVM would turn a `match` into a table of shared addresses, which PTX has no way to write.
+            header += ' "no-jump-tables"="true"'
+
+        sections = [*self._host.module.types, f"{header}{attachment} {{\n{body}}}"]
+        sections += [text.head + ir.rename(text.rest, self._renamed) for text in reached.values()]
+        sections.append(self._host.debug_information if self._is_debug else self._line_table.text())
+        if intrinsics.DYNAMIC_SHARED in reached:
+            align = self._dynamic_shared_alignment
+            sections.append(f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}")
+        return Lowered(
+            text="\n".join(sections),
+            signature=signature,
+            chains=tuple(self._line_table.chains),
+            from_libdevice=tuple(self._from_libdevice.items()),
+            missing=self._missing,
+            bounds=self._launch_bounds,
         )
-        if (shim := next(shims, None)) is None:
-            return SWITCHED_OFF
-        signature = self._signature(shim)
-        header, body = entries.entry(signature, shim)
-        body, attachment = (body, "") if source.debug else self.table.function(body, None, (wanted.line,))
-        pieces, waiting, self.users = [], [shim], {shim: None}
-        for symbol in waiting:
-            pieces.append(self._definition(symbol))
-            fresh = [name for name in ir.uses(pieces[-1][1]) if name not in self.users]
-            self.users.update(dict.fromkeys(fresh, symbol))
-            waiting += fresh
-        if self.refusal is not None:
-            return self.refusal
-        # LLVM would turn a `match` into a table of shared addresses, which PTX has no way to write.
-        header += ' "no-jump-tables"="true"' * any(symbol in source.shared for symbol in self.users)
-        text = [
-            *source.module.types,
-            f"{header}{attachment} {{\n{body}}}",
-            *(head + ir.rename(rest, self.renamed) for head, rest in pieces),
-            source.debug_information if source.debug else self.table.text(),
-        ]
-        if intrinsics.DYNAMIC_SHARED in self.users:
-            align = self.dynamic_alignment
-            text.append(f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}")
-        chains, from_libdevice = tuple(self.table.chains), tuple(self.from_libdevice.items())
-        return Lowered("\n".join(text), signature, chains, from_libdevice, self.missing, self.bounds)
 
-    def _signature(self, shim: str) -> Signature:
-        """The markers of the parameters are in the shim, or in the closure that it calls."""
-        source, markers, self.shims = self.source, {}, [shim]
-        for symbol in self.shims:
-            for used in ir.uses(source.module.functions[symbol].body or ""):
-                name = source.markers.get(used)
-                if name is not None and name.path == f"{SUPPORT_CRATE}::parameter":
-                    markers[name.arguments[1]] = used
-                elif name is not None and name.last == "{closure}" and symbol == shim:
-                    self.shims.append(used)
-        parameters = (self._parameter(name, markers[index]) for index, name in enumerate(self.wanted.parameters))
-        return Signature(self.wanted.name, tuple(parameters))
+    def _reached_globals(self) -> dict[str, _GlobalText]:
+        """Everything that the shim uses, breadth first."""
+        reached = {}
+        queue = [self._shims[0]]
+        self._first_user[self._shims[0]] = None
+        for symbol in queue:
+            reached[symbol] = self._global(symbol)
+            for used in ir.uses(reached[symbol].rest):
+                if used not in self._first_user:
+                    self._first_user[used] = symbol
+                    queue.append(used)
+        return reached
 
-    def _parameter(self, name: str, marker: str) -> Parameter:
-        source = self.source
-        found = entries.parameter(name, source.markers[marker].type_argument(), *source.layout(marker))
-        subprogram = source.module.functions[marker].subprogram
-        is_described = found.parts is None and source.debug and subprogram
-        return layouts.described(found, source.module.metadata, subprogram or "") if is_described else found
-
-    def _definition(self, symbol: str) -> tuple[str, str]:
-        """A global's text: the part that names it, and the part that may use others."""
-        source = self.source
-        if special := source.specials.get(symbol):
-            return self._stub(
-                replace(special.function, name=symbol), source.name(special.function.name), special.constants
-            )
+    def _global(self, symbol: str) -> _GlobalText:
+        host = self._host
+        if stub := host.specialised.get(symbol):
+            return self._stub(replace(stub.function, name=symbol), host.name(stub.function.name), stub.constants)
         if symbol in intrinsics.DECLARATIONS:
-            return intrinsics.DECLARATIONS[symbol], ""
-        function, name = source.module.functions.get(symbol), source.name(symbol)
-        is_declared = source.module.variables.get(symbol, "").startswith("external") or (function and not function.body)
-        if (replacement := maths.replacement(symbol)) and (is_declared or not function or symbol != name.path):
-            kind = "float" if symbol == "fmodf" else "double"
-            result, types = (function.result, function.parameter_types) if function else (kind, [kind, kind])
-            self.renamed[symbol] = f"@{replacement}"
-            self.from_libdevice[replacement] = f"declare {result} @{replacement}({', '.join(types)})"
-            return "", ""
+            return _GlobalText(intrinsics.DECLARATIONS[symbol])
+        if self._take_from_libdevice(symbol):
+            return _GlobalText()
         if symbol.startswith("llvm."):  # LLVM declares its intrinsics where they are used
-            return "", ""
-        if is_declared:
-            source.link(symbol)
-        if symbol in source.module.variables:
-            return self._variable(symbol, source.module.variables[symbol])
-        if (function := source.module.functions.get(symbol)) is None:
-            return "", ""
+            return _GlobalText()
+        if self._is_only_declared(symbol):
+            host.link(symbol)
+        if symbol in host.module.variables:
+            placed = self._placer.place(symbol, host.module.variables[symbol])
+            self._renamed[symbol] = placed.operand
+            return _GlobalText(placed.head, placed.initialiser)
+        if symbol in host.module.functions:
+            return self._function(host.module.functions[symbol])
+        return _GlobalText()  # such as dynamic shared memory. LLVM rejects a name that stays undefined.
+
+    def _is_only_declared(self, symbol: str) -> bool:
+        module = self._host.module
+        if symbol in module.functions:
+            return not module.functions[symbol].body
+        return module.variables.get(symbol, "").startswith("external")
+
+    def _take_from_libdevice(self, symbol: str) -> bool:
+        """Redirects the calls of a maths function to libdevice's, and says whether this is one."""
+        replacement = maths.replacement(symbol)
+        if replacement is None:
+            return False
+        function = self._host.module.functions.get(symbol)
+        is_mangled = symbol != demangle(symbol).path
+        if function is not None and function.body and not is_mangled:  # the user's own `sinf`
+            return False
+        if function is None:  # the call that stands for an `frem`
+            result = "float" if symbol == "fmodf" else "double"
+            parameters = [result, result]
+        else:
+            result = function.result
+            parameters = function.parameter_types
+        self._renamed[symbol] = f"@{replacement}"
+        self._from_libdevice[replacement] = f"declare {result} @{replacement}({', '.join(parameters)})"
+        return True
+
+    def _function(self, function: IrFunction) -> _GlobalText:
+        name = self._host.name(function.name)
         if name.path.startswith(DEVICE_CRATES) and (function.body is None or "noinline" in function.attributes):
             return self._stub(function, name)
-        if name.path in (f"{SUPPORT_CRATE}::keep", f"{SUPPORT_CRATE}::layout"):
-            return self._replaced(function, "ret void" if function.result == "void" else "ret i64 0")
-        if symbol in ("memcmp", "bcmp"):
-            return self._replaced(function, _COMPARE)
+        if name.path == f"{SUPPORT_CRATE}::keep":
+            return _with_body(function, "ret void")
+        if name.path == LAYOUT_MARKER:
+            return _with_body(function, "ret i64 0")
+        if function.name in ("memcmp", "bcmp"):
+            return _with_body(function, _MEMCMP_BODY)
         if function.needs_host_feature and not name.path.startswith("core::"):
-            return self._replaced(function, "unreachable")
-        return self._missing(function) if function.body is None else self._function(function, name)
+            return _with_body(function, "unreachable")
+        if function.body is None:
+            return self._undefined(function, demangle(function.name))
+        return self._defined(function, name)
 
-    def _function(self, function: ir.Function, name: Name) -> tuple[str, str]:
-        source, wanted, is_shim = self.source, self.wanted, function.name in self.shims
-        is_kernel = is_shim or wanted.kernel in name.last
-        body, original = source.body(function, wanted.is_checked or not is_kernel), function.body or ""
-        if function.name == wanted.name:  # the real `#[kernel(f32)]` exports its wrapper as the entry
-            self.renamed[function.name] = f"@{function.name}$body"
-        if any(_UNREWRITTEN in source.module.variables.get(used, "") for used in ir.uses(original)):
-            self.refusal = "it calls an index function where the kernel macros do not rewrite it; add `#[device]`"
-        if source.debug:
+    def _defined(self, function: IrFunction, name: Name) -> _GlobalText:
+        """A function that keeps the body that rustc gave it."""
+        self._refuse_unrewritten_index(function)
+        body = self._host.body(function, self._wanted.is_build_checked)
+        if self._is_debug:
             attachment = f" !dbg !{function.subprogram}" if function.subprogram else ""
         else:
-            body, attachment = self.table.function(body, function.subprogram, (wanted.line,) * is_shim)
-        kept = function.attributes & {"alwaysinline", "cold", "inlinehint", "noinline", "noreturn"}
-        # The wrapper that the real macro puts around a generic kernel is the entry, for cuda-oxide.
-        is_wrapper = self.users[function.name] in self.shims and name.last.endswith(wanted.kernel)
-        if (name.path.startswith(SUPPORT_CRATE) or is_shim or is_wrapper) and not source.debug:
+            added_at = (self._wanted.line,) if function.name in self._shims else ()
+            body, attachment = self._line_table.function(body, function.subprogram, added_at)
+
+        symbol = f"@{function.name}"
+        if function.name == self._wanted.name:  # the real `#[kernel(f32)]` exports its wrapper under the entry's name
+            symbol += "$body"
+            self._renamed[function.name] = symbol
+        kept = function.attributes & _KEPT_ATTRIBUTES
+        if self._is_part_of_entry(function, name) and not self._is_debug:
             kept = frozenset({"alwaysinline"})
-        prefix = PROMISE.sub("", f" {_LINKAGE.sub('', function.prefix)}")
-        parameters = PROMISE.sub("", ", ".join(function.parameters))
-        symbol = self.renamed.get(function.name, f"@{function.name}")
+        prefix = host_code.without_aliasing_promises(f" {ir.without_linkage(function.prefix)}")
+        parameters = host_code.without_aliasing_promises(", ".join(function.parameters))
         attributes = " ".join(["convergent", "nounwind", *sorted(kept)])
-        return (f"define internal{prefix}{symbol}({parameters}) {attributes}{attachment} {{\n", f"{body}}}")
+        return _GlobalText(f"define internal{prefix}{symbol}({parameters}) {attributes}{attachment} {{\n", f"{body}}}")
 
-    def _stub(
-        self, function: ir.Function, name: Name, constants: tuple[int | bytes | None, ...] = ()
-    ) -> tuple[str, str]:
+    def _refuse_unrewritten_index(self, function: IrFunction) -> None:
+        variables = self._host.module.variables
+        if any(_UNREWRITTEN_INDEX_PANIC in variables.get(used, "") for used in self._host.uses(function.name)):
+            raise ToolError("it calls an index function where the kernel macros do not rewrite it; add `#[device]`")
+
+    def _is_part_of_entry(self, function: IrFunction, name: Name) -> bool:
+        """Our own functions and the kernel itself are inlined, whatever their attributes say."""
+        if function.name in self._shims or name.path.startswith(SUPPORT_CRATE):
+            return True
+        is_called_by_shim = self._first_user[function.name] in self._shims
+        return is_called_by_shim and written_name(name.path) == self._wanted.kernel
+
+    def _stub(self, function: IrFunction, name: Name, constants: tuple[int | bytes | None, ...] = ()) -> _GlobalText:
+        """A function of `cuda-device` that stands for an instruction, or is a marker of its macros."""
         numbers = tuple(argument for argument in name.arguments if isinstance(argument, int))
-        if "DynamicSharedArray" in name.path or name.last == "__dynamic_shared_alignment":
-            self.dynamic_alignment = max([self.dynamic_alignment, *numbers])
-        if name.last == "__launch_bounds_config":
-            self.bounds = self.bounds or numbers
-        in_memory = function.returns_in_memory
-        parameters, sizes = function.parameter_types[in_memory:], self.source.sizes
-        stub = intrinsics.Stub(name, function.result, parameters, in_memory, constants, sizes, self.wanted.domain)
+        if "DynamicSharedArray" in name.path.split("::") or name.last == "__dynamic_shared_alignment":
+            self._dynamic_shared_alignment = max([self._dynamic_shared_alignment, *numbers])
+        if name.last == "__launch_bounds_config" and not self._launch_bounds:
+            self._launch_bounds = numbers
+        parameters = function.parameter_types
+        stub = intrinsics.Stub(
+            name=name,
+            result=function.result,
+            parameters=parameters[1:] if function.returns_in_memory else parameters,
+            returns_in_memory=function.returns_in_memory,
+            constants=constants,
+            sizes=self._host.type_sizes,
+            domain=self._wanted.domain,
+        )
         body = intrinsics.lower(stub)
-        return self._missing(function, name) if body is None else self._replaced(function, body)
+        return self._undefined(function, name) if body is None else _with_body(function, body)
 
-    def _replaced(self, function: ir.Function, body: str) -> tuple[str, str]:
-        names = ["%out"] * function.returns_in_memory + [f"%a{index}" for index in range(len(function.parameters))]
-        parameters = ", ".join(f"{kind} {name}" for kind, name in zip(function.parameter_types, names, strict=False))
-        header = f"define internal {function.result} @{function.name}({parameters}) alwaysinline convergent nounwind"
-        return f"{header} {{\n", f"{body}\n}}"
-
-    def _missing(self, function: ir.Function, name: Name | None = None) -> tuple[str, str]:
+    def _undefined(self, function: IrFunction, name: Name) -> _GlobalText:
         """It stays a declaration: if the optimiser does not remove its calls, the PTX shows them.
 
         A debug build is made only of kernels that passed that test, and removes nothing.
         """
-        if self.source.debug and "..." not in function.parameters:
-            return self._replaced(function, "call void @llvm.trap()\nunreachable")
-        calls, callee = [((name or demangle(function.name)).path, self._call_site(function.name))], function.name
-        while (caller := self.users[callee]) is not None and caller not in self.shims:
+        if self._is_debug and "..." not in function.parameters:
+            return _with_body(function, "call void @llvm.trap()\nunreachable")
+        calls = [(name.path, self._call_site(function.name))]
+        caller = self._first_user[function.name]
+        while caller is not None and caller not in self._shims:
             calls.append((demangle(caller).path, self._call_site(caller)))
-            callee = caller
-        self.missing[function.name] = tuple(reversed(calls))
-        return (f"declare {function.result} @{function.name}({', '.join(function.parameter_types)}) convergent", "")
+            caller = self._first_user[caller]
+        self._missing[function.name] = tuple(reversed(calls))
+        parameters = ", ".join(function.parameter_types)
+        return _GlobalText(f"declare {function.result} @{function.name}({parameters}) convergent")
 
     def _call_site(self, callee: str) -> Chain:
-        caller = self.source.module.functions.get(self.users[callee] or "")
-        called = re.escape(special.function.name if (special := self.source.specials.get(callee)) else callee)
-        call = re.search(rf"@{called}\(.*!dbg !(\d+)", caller.body or "") if caller else None
-        return self.source.locations.chain(call[1]) if call else ()
+        """The user's lines at a function's first call. There are none if only a table or a library names it."""
+        host = self._host
+        caller = host.module.functions.get(self._first_user[callee] or "")
+        if caller is None:
+            return ()
+        if callee in host.specialised:
+            callee = host.specialised[callee].function.name
+        call = re.search(rf"@{re.escape(callee)}\(.*!dbg !(\d+)", caller.body or "")
+        return host.locations.chain(call[1]) if call else ()
 
-    def _variable(self, symbol: str, text: str) -> tuple[str, str]:
-        readable = re.sub(r"\W", "_", demangle(symbol).last, flags=re.ASCII) if symbol.startswith("_R") else "constant"
-        local = f"{readable}_{self.named[readable]}"
-        self.named[readable] += 1
-        if symbol in self.source.shared:
-            size, align = self.source.shared[symbol]
-            self.renamed[symbol] = f"addrspacecast (ptr addrspace(3) @{local} to ptr)"
-            return f"@{local} = internal addrspace(3) global [{size} x i8] undef, align {align}", ""
-        is_constant = f'section "{CONSTANT_SECTION}"' in text
-        text = _PLACEMENT.sub("", _LINKAGE.sub("", text))
-        if text.startswith(("external", "thread_local")):
-            self.refusal = f"it uses `{demangle(symbol).path}`, a static that the preview cannot place on the GPU"
-        if is_constant:  # the host writes it, so its first value says nothing
-            self.renamed[symbol] = f"addrspacecast (ptr addrspace(4) @{symbol} to ptr)"
-            return f"@{symbol} = addrspace(4) externally_initialized ", text
-        if text.startswith("global"):  # other kernels and the host may write it, so it stays visible
-            self.renamed[symbol] = f"@{symbol}"
-            return f"@{symbol} = ", text
-        self.renamed[symbol] = f"@{local}"
-        return f"@{local} = private ", text
+
+def _with_body(function: IrFunction, body: str) -> _GlobalText:
+    """A function with a body of ours, which knows its parameters as `%out`, `%a0`, `%a1`, ..."""
+    names = [f"%a{index}" for index in range(len(function.parameters))]
+    if function.returns_in_memory:
+        names = ["%out", *names[:-1]]
+    parameters = ", ".join(f"{kind} {name}" for kind, name in zip(function.parameter_types, names, strict=True))
+    header = f"define internal {function.result} @{function.name}({parameters}) alwaysinline convergent nounwind"
+    return _GlobalText(f"{header} {{\n", f"{body}\n}}")

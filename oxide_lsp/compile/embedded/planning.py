@@ -18,7 +18,7 @@ class Planned:
 
 def plan(request: Request, unit: Unit, kernel: Kernel, shim: str | int, entry_name: str) -> Planned:
     contract = request.analysis.traces[kernel.key].contract
-    is_unchecked = kernel.is_unchecked or "CUDA_OXIDE_UNCHECKED_INDEXING" in request.project.build.env
+    unchecked_indexing = request.project.build.env.get("CUDA_OXIDE_UNCHECKED_INDEXING", "")
     wanted = Wanted(
         shim=shim,
         name=entry_name,
@@ -26,6 +26,6 @@ def plan(request: Request, unit: Unit, kernel: Kernel, shim: str | int, entry_na
         parameters=tuple(kernel.parameter_names),
         line=request.analysis.program.line(kernel.name_span),
         domain=contract.domain or 0,
-        is_checked=not is_unchecked,
+        is_build_checked=unchecked_indexing.lower() not in ("1", "true"),
     )
     return Planned(unit, wanted, contract)

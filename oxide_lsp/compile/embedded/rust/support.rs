@@ -88,7 +88,9 @@ impl<T> Static<T> {
 
 impl Static<Barrier> {
     #[inline(never)]
-    pub fn describe(self) {}
+    pub fn describe(self) {
+        keep(layout::<Barrier>());
+    }
 }
 
 /// An inherent method goes before a trait's, so this one is chosen for all other statics.

@@ -25,6 +25,12 @@ stubs! {
     pub fn __contract_domain() -> u8;
 }
 
+// The attribute macros leave calls of these in a function, for lowering to find.
+
+#[inline(never)]
+pub fn __unchecked_indexing_config<const ENABLED: bool>() {}
+
+#[inline(never)]
 pub fn __unroll_config<const FACTOR: u32>() {}
 
 fn along(block: u32, size: u32, thread: u32) -> usize {
