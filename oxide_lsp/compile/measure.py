@@ -10,7 +10,7 @@ from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.memo import Memo
-from oxide_lsp.compile.nvidia import RejectedError
+from oxide_lsp.compile.nvidia import PtxasRejectedError
 from oxide_lsp.compile.result import Compilation, Entry, Line, Remark, Request, Resources
 from oxide_lsp.workers.process import InterruptionError
 
@@ -61,13 +61,13 @@ class Measurer:
             if isinstance(found, Entry):
                 return found, []
             if not entry.is_preview:
-                return replace(entry, remark=str(RejectedError(found))), []
+                return replace(entry, remark=str(PtxasRejectedError(found))), []
             lacking = [(line, text) for line, text in found if _LACKING.search(text)]
             raised = await self._least(entry, timeout) if lacking else None
         except InterruptionError as error:
             return replace(entry, remark=str(error)), []
         if not lacking or (raised is None and target.severity is not Severity.ERROR):
-            return str(RejectedError([one for one in found if one not in lacking] or found)), []
+            return str(PtxasRejectedError([one for one in found if one not in lacking] or found)), []
         remarks = _remarks(entry, name, lacking, raised, target)
         if raised is None or target.severity is Severity.ERROR:
             return f"it needs instructions that {entry.arch} lacks", remarks
@@ -95,7 +95,7 @@ class Measurer:
         async with self._running:
             try:
                 return await nvidia.resources(ptx, arch, timeout)
-            except RejectedError as error:
+            except PtxasRejectedError as error:
                 return error.complaints
             except nvidia.TooOldError as error:
                 return str(error)

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,10 +19,12 @@ from oxide_lsp.workers import process
 NO_PTXAS = "ptxas is not installed; NVIDIA ships it for Linux and Windows (`pip install nvidia-cuda-nvcc-cu12`)"
 NO_NVDISASM = "nvdisasm is not installed; `pip install nvidia-cuda-nvdisasm`, or install the CUDA toolkit"
 _COMPLAINT = re.compile(r"^ptxas (?:.*, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
+# Newer drivers say `CUDA UMD version`.
+_CUDA_VERSION = re.compile(r"CUDA (?:UMD )?version\s*: (\d+)\.(\d+)", re.IGNORECASE)
 _PROBE_SECONDS = 10.0
 
 
-class RejectedError(ToolError):
+class PtxasRejectedError(ToolError):
     def __init__(self, complaints: list[tuple[int | None, str]]) -> None:
         """Each complaint has its line of the PTX, from 0, if it is about one."""
         super().__init__(f"ptxas rejects this PTX: {complaints[0][1]}")
@@ -40,31 +42,39 @@ class Gpu:
     """The version of CUDA that its driver supports."""
 
 
-def _roots() -> Iterator[Path]:
-    wheels = [Path(entry, "nvidia") for entry in sys.path if Path(entry).is_absolute()]
-    yield from (folder / name for name in ("cuda_nvcc", "cu13") for folder in wheels)
-    names = ("CUDA_TOOLKIT_PATH", "CUDA_HOME", "CUDA_PATH")
-    yield from (Path(value) for name in names if (value := os.environ.get(name)))
-    yield Path("/usr/local/cuda")
+def _wheel_folders() -> list[Path]:
+    """Where pip may have put NVIDIA's wheels."""
+    return [Path(entry, "nvidia") for entry in sys.path if Path(entry).is_absolute()]
+
+
+def _toolkit_roots() -> list[Path]:
+    """Where a toolkit may be installed."""
+    named = [os.environ.get(variable) for variable in ("CUDA_TOOLKIT_PATH", "CUDA_HOME", "CUDA_PATH")]
+    return [*(Path(folder) for folder in named if folder), Path("/usr/local/cuda")]
+
+
+def _roots() -> list[Path]:
+    """The folders that are laid out as a toolkit is, the wheels' first."""
+    wheels = [folder / name for name in ("cuda_nvcc", "cu13") for folder in _wheel_folders()]
+    return wheels + _toolkit_roots()
 
 
 def includes() -> list[Path]:
     """The folders with CUDA's headers, which NVRTC lacks."""
-    wheels = (Path(entry, "nvidia/cuda_runtime") for entry in sys.path if Path(entry).is_absolute())
-    return [root / "include" for root in (*wheels, *_roots()) if (root / "include").is_dir()]
+    runtimes = [folder / "cuda_runtime" for folder in _wheel_folders()]
+    return [root / "include" for root in (*runtimes, *_roots()) if (root / "include").is_dir()]
 
 
 def toolkit() -> Path | None:
     """One that cuda-oxide's host crates can be built with."""
-    found = (root for root in _roots() if root.parent.name != "nvidia" or str(root) in os.environ.values())
-    return next((root for root in found if (root / "include/cuda.h").is_file()), None)
+    return next((root for root in _toolkit_roots() if (root / "include/cuda.h").is_file()), None)
 
 
 def programs(name: str) -> list[Path]:
+    """Each copy of one of NVIDIA's programs, the preferred one first."""
     folders = [*(str(root / "bin") for root in _roots()), *os.get_exec_path()]
-    return list(
-        dict.fromkeys(Path(found).resolve() for folder in folders if (found := shutil.which(name, path=folder)))
-    )
+    copies = [shutil.which(name, path=folder) for folder in folders]
+    return list(dict.fromkeys(Path(copy).resolve() for copy in copies if copy))
 
 
 def program(name: str) -> Path | None:
@@ -79,17 +89,18 @@ def assemblers() -> list[Path]:
 
 @cache
 def libdevice() -> Path | None:
-    return next((path for root in _roots() if (path := root / "nvvm/libdevice/libdevice.10.bc").is_file()), None)
+    candidates = (root / "nvvm/libdevice/libdevice.10.bc" for root in _roots())
+    return next((path for path in candidates if path.is_file()), None)
 
 
 def libnvvm() -> Path | None:
-    found = (
-        path
-        for root in _roots()
-        for name in ("nvvm/lib64/libnvvm.so*", "nvvm/bin/nvvm64*.dll")
-        for path in root.glob(name)
-    )
-    return next(found, None)
+    """Loads the libNVVM that `cuda.bindings.nvvm` uses, and says where it is."""
+    try:
+        from cuda.pathfinder import load_nvidia_dynamic_lib  # not installed on macOS
+
+        return Path(load_nvidia_dynamic_lib("nvvm").abs_path or "libnvvm")
+    except (ImportError, RuntimeError):
+        return None
 
 
 async def local_gpu() -> Gpu | None:
@@ -98,35 +109,48 @@ async def local_gpu() -> Gpu | None:
     if tool is None:
         return None
     try:
-        asked = (["--query-gpu=compute_cap", "--format=csv,noheader"], ["--version"])
-        listed, about = await asyncio.gather(*(process.run([tool, *words], timeout=_PROBE_SECONDS) for words in asked))
+        capabilities, versions = await asyncio.gather(
+            process.run([tool, "--query-gpu=compute_cap", "--format=csv,noheader"], timeout=_PROBE_SECONDS),
+            process.run([tool, "--version"], timeout=_PROBE_SECONDS),
+        )
     except ToolError:
         return None
-    capability = re.match(r"(\d+)\.(\d)\s", listed.stdout)
-    cuda = re.search(r"CUDA Version\s*: (\d+)\.(\d+)", about.stdout)
-    return capability and Gpu(f"sm_{capability[1]}{capability[2]}", cuda and (int(cuda[1]), int(cuda[2])))
+    capability = re.match(r"(\d+)\.(\d)\s", capabilities.stdout)
+    if capability is None:
+        return None
+    version = _CUDA_VERSION.search(versions.stdout)
+    cuda = (int(version[1]), int(version[2])) if version else None
+    return Gpu(f"sm_{capability[1]}{capability[2]}", cuda)
 
 
 async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) -> tuple[bytes, str]:
-    """The cubin, and what ptxas printed."""
+    """The cubin, and what ptxas printed. A ptxas that is too old for the PTX makes way for the next."""
     failure = ToolError(NO_PTXAS)
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-        source, cubin = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
+        source = Path(scratch, "kernel.ptx")
+        cubin = Path(scratch, "kernel.cubin")
         source.write_text(ptx, encoding="utf-8")
         for tool in assemblers():
             done = await process.run([tool, f"-arch={arch}", *options, source, "-o", cubin], timeout=timeout)
             if done.status == 0:
                 return cubin.read_bytes(), done.stderr + done.stdout
-            found = [(int(line) - 1 if line else None, text.strip()) for line, text in _COMPLAINT.findall(done.stderr)]
-            # CUDA 13 allows more static shared memory on these architectures.
-            is_large = arch.endswith("a") and len(found) == 1 and "too much shared data" in done.stderr
-            is_new = "Unsupported .version" in done.stderr or (
-                "'gpu-name'" in done.stderr and architecture.is_recent(arch)
-            )
-            if not (is_large or is_new):
-                raise RejectedError(found or [(None, done.last_words)])
+            if not _needs_newer_ptxas(done.stderr, arch):
+                raise PtxasRejectedError(_complaints(done.stderr) or [(None, done.last_words)])
             failure = TooOldError(f"it needs a newer ptxas ({done.last_words}); install the latest CUDA toolkit")
     raise failure
+
+
+def _complaints(printed: str) -> list[tuple[int | None, str]]:
+    return [(int(line) - 1 if line else None, text.strip()) for line, text in _COMPLAINT.findall(printed)]
+
+
+def _needs_newer_ptxas(printed: str, arch: str) -> bool:
+    if "Unsupported .version" in printed:
+        return True
+    if "'gpu-name'" in printed and architecture.is_recent(arch):
+        return True
+    # CUDA 13 allows more static shared memory on these architectures.
+    return arch.endswith("a") and len(_complaints(printed)) == 1 and "too much shared data" in printed
 
 
 async def resources(ptx: str, arch: str, timeout: float) -> Resources:
@@ -153,10 +177,9 @@ async def disassemble(cubin: bytes, timeout: float) -> str:
     if tool is None:
         raise ToolError(NO_NVDISASM)
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-        Path(scratch, "kernel.cubin").write_bytes(cubin)
-        done = await process.run(
-            [tool, "--print-code", "--print-line-info", Path(scratch, "kernel.cubin")], timeout=timeout
-        )
+        file = Path(scratch, "kernel.cubin")
+        file.write_bytes(cubin)
+        done = await process.run([tool, "--print-code", "--print-line-info", file], timeout=timeout)
     if done.status != 0:
         raise ToolError(f"nvdisasm cannot read this kernel ({done.last_words}); install a newer one")
     return done.stdout

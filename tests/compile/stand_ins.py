@@ -15,16 +15,19 @@ if "--" not in arguments or "CUDA_OXIDE_BACKEND" not in os.environ:
     sys.exit(1)
 own, passed = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
 env = dict(os.environ, CARGO_TARGET_DIR=own[own.index("--cargo-target-dir") + 1], LINES="1" * ("--lineinfo" in own))
+env["RUSTC_BOOTSTRAP"] = "1"
 env["CARGO_ENCODED_RUSTFLAGS"] = "-Zcodegen-backend=" + env["CUDA_OXIDE_BACKEND"]
 env.update({"CUDA_OXIDE_TARGET": own[own.index("--arch") + 1]} if "--arch" in own else {})
 print("=====\\nRUSTC-CODEGEN-CUDA CARGO build\\n=====\\n", flush=True)
 sys.exit(subprocess.run(["cargo", "build", *passed], env=env).returncode)
 """
 
-# A RUSTC_WRAPPER in the place of the back end.
+# A RUSTC_WRAPPER in the place of the back end, on a stable Rust.
 BACK_END = r'''
 import json, os, re, subprocess, sys, time
 given = sys.argv[1:]
+if any(word.startswith("-Z") for word in given) and os.environ.get("RUSTC_BOOTSTRAP") != "1":
+    sys.exit("error: the option `Z` is only accepted on the nightly compiler")
 status = subprocess.run([word for word in given if not word.startswith("-Z")]).returncode
 root = next((word for word in given if word.endswith(".rs")), None)
 text = open(root, encoding="utf-8").read() if root else ""

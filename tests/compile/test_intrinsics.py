@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+from oxide_lsp.compile import nvidia
+
 F4, U2, U4 = "[f32; 4]", "[u32; 2]", "[u32; 4]"
 # The stub, its arguments where they are not all parameters of the kernel, its PTX, and the least architecture.
 STUBS = [
@@ -134,3 +136,9 @@ async def test_the_architecture_and_what_it_lacks(compile_, nvidia_smi, settings
 async def test_a_driver_that_is_older_than_the_ptx_is_named(compile_, nvidia_smi):
     nvidia_smi("8.0", "11.8")
     assert "CUDA 11.8" in (await compile_(CLUSTERED)).notices[0]
+
+
+async def test_the_cuda_version_as_newer_drivers_print_it(programs):
+    versions = 'KMD version : 610.43.02\nCUDA version : Deprecated, see "CUDA UMD version"\nCUDA UMD version : 13.3'
+    programs("nvidia-smi", f"import sys; print({versions!r} if '--version' in sys.argv else '12.0')")
+    assert await nvidia.local_gpu() == nvidia.Gpu("sm_120", (13, 3))

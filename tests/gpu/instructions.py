@@ -144,7 +144,7 @@ async def accepted(forms):
         text = ptx(forms)
         try:
             await nvidia.assemble(text, "sm_90", ["-O0"], 300)
-        except nvidia.RejectedError as error:
+        except nvidia.PtxasRejectedError as error:
             first = text.count("\n") - 2 - len(forms)
             wrong = {line - first for line, _ in error.complaints if line is not None}
             assert wrong and min(wrong) >= 0, error

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
+from oxide_analyzers.model.program import Crate
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.compile import messages
+from oxide_lsp.compile.macro_names import written_name
 from oxide_lsp.compile.messages import Finder, Label
 from oxide_lsp.compile.result import Request
 
-ORIGIN, CODEGEN = "cargo-oxide", "codegen"
+ORIGIN = "cargo-oxide"
+CODEGEN = "codegen"
 _BANNER = re.compile(
     r"\[rustc_codegen_cuda\] |(?:Device codegen|PTX generation) failed: |Compilation error: invalid input program\."
     r"|[\u2500-\u257f]"
@@ -38,36 +41,45 @@ def finder(request: Request) -> Finder:
 
 
 def first_line(printed: str) -> str:
-    return next((line.strip()[:300] for line in printed.splitlines() if line.startswith("error")), "")
+    """The first error. Cargo starts one with `error`, and cargo-oxide with `Error`."""
+    return next((line.strip()[:300] for line in printed.splitlines() if line.startswith(("error", "Error"))), "")
 
 
 def diagnostics(request: Request, printed: Iterable[Mapping[str, Any]]) -> list[Diagnostic]:
-    find, found = finder(request), []
-    for line in (line for line in printed if line["reason"] == "compiler-message"):
-        error = messages.error(line["message"], find)
-        if error is not None and error.place is not None:
+    """The errors among Cargo's JSON messages."""
+    find = finder(request)
+    placed = []
+    for message in printed:
+        if message["reason"] != "compiler-message":
+            continue
+        error = messages.error(message["message"], find)
+        if error is None:
+            continue
+        if error.place is not None:
+            span = _span(request, error.place)
             related = tuple(Related(_span(request, label), label.text) for label in error.others)
-            found.append(
-                Diagnostic(
-                    _span(request, error.place), Severity.ERROR, error.code or "rustc", error.text, related, ORIGIN
-                )
-            )
-        elif error is not None and "[rustc_codegen_cuda]" in error.message:
-            where = next(_places(request, error.message, find(line["target"]["src_path"]), find), None)
-            found += _of_code_generator(where, _DUMP.split(error.message)[0])
-    return list(dict.fromkeys(found))
+            placed.append(Diagnostic(span, Severity.ERROR, error.code or "rustc", error.text, related, ORIGIN))
+        elif "[rustc_codegen_cuda]" in error.message:
+            root = find(message["target"]["src_path"])
+            place = next(_places(request, error.message, root, find), None)
+            placed += _of_code_generator(place, _DUMP.split(error.message)[0])
+    return list(dict.fromkeys(placed))
 
 
 def crash(request: Request, printed: str) -> list[Diagnostic]:
     """Older back ends refuse some code by panicking."""
     panic = _PANIC.search(printed)
-    said = panic[1] if panic else ""
-    return _of_code_generator(next(_places(request, said, None, finder(request)), None), said) if panic else []
+    if panic is None:
+        return []
+    place = next(_places(request, panic[1], None, finder(request)), None)
+    return _of_code_generator(place, panic[1])
 
 
-def _of_code_generator(where: Span | None, said: str) -> list[Diagnostic]:
-    text = textwrap.shorten(_BANNER.sub(" ", said), _MAX_MESSAGE, placeholder=" ...")
-    return [Diagnostic(where, Severity.ERROR, CODEGEN, text, origin=ORIGIN)] if where else []
+def _of_code_generator(place: Span | None, message: str) -> list[Diagnostic]:
+    if place is None:
+        return []
+    text = textwrap.shorten(_BANNER.sub(" ", message), _MAX_MESSAGE, placeholder=" ...")
+    return [Diagnostic(place, Severity.ERROR, CODEGEN, text, origin=ORIGIN)]
 
 
 def _offset(source: Source, line: int, column: int) -> int:
@@ -81,18 +93,24 @@ def _span(request: Request, label: Label) -> Span:
 
 def _places(request: Request, text: str, root: Source | None, find: Finder) -> Iterator[Span]:
     """The code generator's errors have no span. These are the places that their text points to, the best first."""
-    for name, line, _ in _POSITION.findall(text):
-        if (source := find(name)) and 0 < int(line) <= len(source.line_starts):
+    for file_name, line, _ in _POSITION.findall(text):
+        source = find(file_name)
+        if source and 0 < int(line) <= len(source.line_starts):
             yield source.code_on(int(line) - 1)
     analysis = request.analysis
-    crates = [crate for crate in analysis.program.crates if root and crate.spec.root == root.path]
-    named = _FUNCTION.search(text)
-    last = re.sub(r"(?:::)?<.*>$|(?:::\{closure#\d+\})+", "", named[1]).rpartition("::")[2] if named else ""
-    # The macros put a prefix that ends in a hash before a function's name.
-    last = re.sub(r"^cuda_oxide_\w*?_[0-9a-f]{8}_", "", last)
-    device = {key for trace in analysis.traces.values() for key in trace.bodies}
-    for item in (item for crate in (*crates, *analysis.program.crates) for item in crate.functions()):
-        if item.name == last and item.key in device:
-            yield item.span(nodes.field(item.node, "name"))
-    yield from (kernel.name_span for kernel in analysis.kernels if kernel.crate in crates)
+    failed_crates = [crate for crate in analysis.program.crates if root and crate.spec.root == root.path]
+    if function := _FUNCTION.search(text):
+        yield from _device_functions(request, function[1], [*failed_crates, *analysis.program.crates])
+    yield from (kernel.name_span for kernel in analysis.kernels if kernel.crate in failed_crates)
     yield from (kernel.name_span for kernel in analysis.kernels)
+
+
+def _device_functions(request: Request, path: str, crates: list[Crate]) -> Iterator[Span]:
+    """The names of the functions that kernels reach and that a path, as the back end prints it, may mean."""
+    without_generics_and_closures = re.sub(r"(?:::)?<.*>$|(?:::\{closure#\d+\})+", "", path)
+    name = written_name(without_generics_and_closures)
+    on_device = {key for trace in request.analysis.traces.values() for key in trace.bodies}
+    for crate in crates:
+        for item in crate.functions():
+            if item.name == name and item.key in on_device:
+                yield item.span(nodes.field(item.node, "name"))

@@ -50,65 +50,88 @@ class Installation:
     """cargo-oxide itself. A checkout of cuda-oxide may have only the back end."""
     backend: Path
     env: dict[str, str]
+    """What every command of a build needs in its environment."""
 
 
 def search_path() -> str:
+    """PATH, and Cargo's own folder, which an editor's PATH may lack."""
     return os.pathsep.join([*os.get_exec_path(), str(folders.cargo_home() / "bin")])
 
 
 def find(project: Project) -> Installation:
+    """The cuda-oxide that builds a project. If something is missing, the error says how to get it."""
     search = search_path()
     program = shutil.which("cargo-oxide", path=search)
-    backend = project.build.backend or built_backend(_homes(project))
+    backend = project.build.backend or built_backend(_possible_checkouts(project))
     if project.package is None:
         raise NotInstalledError("cargo-oxide needs a Cargo package, and this file is in none")
     if program is None and backend is None:
         raise NotInstalledError(_NOT_INSTALLED)
-    # Naming the toolchain keeps every rustup from installing it, or the components that the pin lists.
     channel = os.environ.get("RUSTUP_TOOLCHAIN") or toolchain.pinned_channel(project.folder)
     sysroot = toolchain.installed(channel) if channel else None
     if channel and sysroot is None:
         raise ToolError(f"the project's toolchain is not installed. Run `rustup toolchain install {channel}` in it")
     if backend is None or not backend.is_file():
-        lacks = sysroot is not None and not any(sysroot.glob("lib/rustlib/*/lib/librustc_middle-*"))
-        first = f"`rustup component add rustc-dev rust-src --toolchain {channel}`, which it needs, and then " * lacks
-        raise ToolError(
-            f"its back end{f', {backend},' if backend else ''} is not built. Run {first}`cargo oxide setup`"
-        )
+        raise _not_built(backend, channel, sysroot)
     _check_revision(project, backend)
     cargo = shutil.which("cargo", path=search)
     if cargo is None:
         raise ToolError("cargo was not found. Install Rust from https://rustup.rs")
-    # With the back end named, cargo-oxide never clones or rebuilds it.
-    env = {**project.build.env, "RUSTUP_AUTO_INSTALL": "0", "CUDA_OXIDE_BACKEND": str(backend), "PATH": search}
-    env |= {"RUSTUP_TOOLCHAIN": sysroot.name} if sysroot else {}
+    env = _environment(project, backend, sysroot)
     return Installation(Path(cargo), Path(program) if program else None, backend, env)
 
 
-def _homes(project: Project) -> list[Path]:
-    origin = next((origin for origin in project.origins.values() if origin.device.folder), None)
-    beside = [origin.device.folder.parent] if origin and origin.device.folder else []
-    return [project.folder, *project.folder.parents, *beside]
+def _environment(project: Project, backend: Path, sysroot: Path | None) -> dict[str, str]:
+    env = {**project.build.env, "PATH": search_path(), "RUSTUP_AUTO_INSTALL": "0"}
+    # With the back end named, cargo-oxide never clones or rebuilds it.
+    env["CUDA_OXIDE_BACKEND"] = str(backend)
+    # cuda-oxide may pin a stable Rust, which loads a back end and compiles `cuda-device` only with this.
+    env["RUSTC_BOOTSTRAP"] = "1"
+    if sysroot is not None:
+        # Naming the toolchain keeps every rustup from installing it, or the components that the pin lists.
+        env["RUSTUP_TOOLCHAIN"] = sysroot.name
+    return env
 
 
-def built_backend(homes: Iterable[Path]) -> Path | None:
+def _not_built(backend: Path | None, channel: str | None, sysroot: Path | None) -> ToolError:
+    subject = f"its back end, {backend}," if backend else "its back end"
+    steps = "`cargo oxide setup`"
+    if sysroot is not None and not any(sysroot.glob("lib/rustlib/*/lib/librustc_middle-*")):
+        steps = f"`rustup component add rustc-dev rust-src --toolchain {channel}`, which it needs, and then {steps}"
+    return ToolError(f"{subject} is not built. Run {steps}")
+
+
+def _possible_checkouts(project: Project) -> list[Path]:
+    """The project may be inside a checkout of cuda-oxide, or take its `cuda-device` from one."""
+    device_folders = [origin.device.folder for origin in project.origins.values() if origin.device.folder]
+    return [project.folder, *project.folder.parents, *(folder.parent for folder in device_folders[:1])]
+
+
+def built_backend(checkouts: Iterable[Path]) -> Path | None:
     """In cargo-oxide's own order: what a checkout of cuda-oxide has built, then its cache."""
-    crates = (home / name for home in homes for name in _BACKEND_CRATES if (home / name).is_dir())
-    built = [path for c in crates for path in (*c.glob(f"target/*/debug/{_BACKEND}"), c / "target/debug" / _BACKEND)]
-    return next((path for path in (*built, folders.cargo_home() / "cuda-oxide" / _BACKEND) if path.is_file()), None)
+    candidates = []
+    for checkout in checkouts:
+        for crate in _BACKEND_CRATES:
+            target = checkout / crate / "target"
+            candidates += [*target.glob(f"*/debug/{_BACKEND}"), target / "debug" / _BACKEND]
+    candidates.append(folders.cargo_home() / "cuda-oxide" / _BACKEND)
+    return next((path for path in candidates if path.is_file()), None)
 
 
 def _check_revision(project: Project, backend: Path) -> None:
     """Recent versions keep one back end, for the commit that the last project used."""
     record = backend.with_name("source-rev.txt")
     built = record.read_text(encoding="utf-8", errors="replace").strip() if record.is_file() else ""
-    pins = {origin.device.revision for origin in project.origins.values()}
-    for pin in (pin for pin in pins if built and pin and re.fullmatch(r"[0-9a-f]{7,}", pin)):
-        if not built.startswith(pin):
+    if not built:
+        return
+    for origin in project.origins.values():
+        pin = origin.device.revision or ""
+        if re.fullmatch(r"[0-9a-f]{7,}", pin) and not built.startswith(pin):
             raise ToolError(
                 f"its back end is of commit {built[:7]}, and this project pins {pin[:7]}. Run `cargo oxide setup`"
             )
 
 
 def cure(printed: str) -> str | None:
+    """What to do about a failed build, if the fault is in the set-up."""
     return next((text for pattern, text in _CURES if re.search(pattern, printed)), None)

@@ -1,45 +1,47 @@
 """Finish NVVM IR with libNVVM, as cuda-oxide's host crate does at run time. This runs in a worker."""
 
-import ctypes
-from ctypes import byref, c_char_p, c_size_t, c_void_p
-from pathlib import Path
-
 from oxide_analyzers.ptx import architecture
+from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 
 # For older architectures libNVVM reads only the IR of LLVM 7, which most revisions do not write.
 _FIRST_MODERN = "sm_100"
 
 
-def finish(library: Path, ir: bytes, libdevice: Path, arch: str) -> str:
-    nvvm = ctypes.CDLL(str(library))
+def finish(ir: bytes, arch: str) -> str:
+    """The PTX of some IR with libdevice linked in: for `arch` if libNVVM can, else for a newer one."""
+    libdevice = nvidia.libdevice()
+    if libdevice is None or nvidia.libnvvm() is None:
+        raise ToolError("cargo-oxide left only NVVM IR, and libNVVM is missing to finish it; install the CUDA toolkit")
+    bitcode = libdevice.read_bytes()
     try:
-        return _compile(nvvm, ir, libdevice.read_bytes(), arch)
+        return _compile(ir, bitcode, arch)
     except ToolError:
         if architecture.number(arch) >= architecture.number(_FIRST_MODERN):
             raise
-        return _compile(nvvm, ir, libdevice.read_bytes(), _FIRST_MODERN)
+        return _compile(ir, bitcode, _FIRST_MODERN)
 
 
-def _compile(nvvm: ctypes.CDLL, ir: bytes, libdevice: bytes, arch: str) -> str:
-    program = c_void_p()
-    nvvm.nvvmCreateProgram(byref(program))
+def _compile(ir: bytes, libdevice: bytes, arch: str) -> str:
+    from cuda.bindings import nvvm  # not installed on macOS
 
-    def text(what: str) -> str:
-        size = c_size_t()
-        getattr(nvvm, f"nvvmGet{what}Size")(program, byref(size))
-        buffer = ctypes.create_string_buffer(size.value + 1)
-        getattr(nvvm, f"nvvmGet{what}")(program, buffer)
-        return buffer.value.decode(errors="replace")
-
+    program = nvvm.create_program()
     try:
-        nvvm.nvvmAddModuleToProgram(program, ir, c_size_t(len(ir)), b"kernels")
-        nvvm.nvvmLazyAddModuleToProgram(program, libdevice, c_size_t(len(libdevice)), b"libdevice")
-        options = (c_char_p * 1)(f"-arch={arch.replace('sm', 'compute')}".encode())
-        if nvvm.nvvmCompileProgram(program, len(options), options) != 0:
-            raise ToolError(
-                f"libNVVM cannot finish the IR that cargo-oxide left: {' '.join(text('ProgramLog').split())[:300]}"
-            )
-        return text("CompiledResult")
+        nvvm.add_module_to_program(program, ir, len(ir), "kernels")
+        nvvm.lazy_add_module_to_program(program, libdevice, len(libdevice), "libdevice")
+        options = [f"-arch={arch.replace('sm', 'compute')}"]
+        nvvm.compile_program(program, len(options), options)
+        ptx = bytearray(nvvm.get_compiled_result_size(program))
+        nvvm.get_compiled_result(program, ptx)
+        return _text(ptx)
+    except nvvm.nvvmError as error:
+        log = bytearray(nvvm.get_program_log_size(program))
+        nvvm.get_program_log(program, log)
+        reason = " ".join(_text(log).split()) or str(error)
+        raise ToolError(f"libNVVM cannot finish the IR that cargo-oxide left: {reason[:300]}") from None
     finally:
-        nvvm.nvvmDestroyProgram(byref(program))
+        nvvm.destroy_program(program)
+
+
+def _text(c_string: bytearray) -> str:
+    return c_string.rstrip(b"\0").decode(errors="replace")
