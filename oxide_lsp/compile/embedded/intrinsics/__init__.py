@@ -7,7 +7,7 @@ spelling does not change between LLVM versions, and ptxas says where a target la
 
 # Importing these registers their rows.
 from oxide_lsp.compile.embedded.intrinsics import arithmetic, asynchronous, atomics, inline, tensor  # noqa: F401
-from oxide_lsp.compile.embedded.intrinsics.table import Stub, lower, reads_constants
+from oxide_lsp.compile.embedded.intrinsics.table import Stub, is_convergent, lower, reads_constants
 from oxide_lsp.compile.embedded.intrinsics.threads import DECLARATIONS, DYNAMIC_SHARED
 
-__all__ = ["DECLARATIONS", "DYNAMIC_SHARED", "Stub", "lower", "reads_constants"]
+__all__ = ["DECLARATIONS", "DYNAMIC_SHARED", "Stub", "is_convergent", "lower", "reads_constants"]

@@ -54,9 +54,17 @@ forms(
             "{ .reg .u32 there; cvt.u32.u64 there, $0; "
             "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [there]; }"
         ),
+        "mbarrier_arrive_cluster_relaxed": (
+            "{ .reg .u32 there; cvt.u32.u64 there, $0; "
+            "mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [there]; }"
+        ),
         "mbarrier_(test|try)_wait": r"mbarrier.\1_wait.shared.b64 $r, [$0:s], $1;",
         "mbarrier_(test|try)_wait_parity": r"mbarrier.\1_wait.parity.shared::cta.b64 $r, [$0:s], $1;",
         "mbarrier_try_wait_parity_cluster": "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 $r, [$0:s], $1;",
+        "mbarrier_try_wait_parity_cluster_relaxed": (
+            "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 $r, [$0:s], $1;"
+        ),
+        "fence_acquire_shared_cluster_cluster": "fence.acquire.sync_restrict::shared::cluster.cluster;",
         "fence_mbarrier_init_release_cluster": "fence.mbarrier_init.release.cluster;",
         "fence_proxy_async_shared_(cta|cluster)": r"fence.proxy.async.shared::\1;",
         "fence_proxy_async_generic_(acquire|release)_shared_(cta|cluster)_cluster": (
@@ -80,6 +88,17 @@ forms(
         ),
     }
 )
+
+
+@row("cp_async_bulk_prefetch_tensor_([1-5])d_l2(_cache_hint)?")
+def _tensor_prefetch(stub: Stub, rank: str, hinted: str) -> str:
+    """The arguments are the tensor map, the coordinates, and then the cache policy."""
+    policy = 1 + int(rank)
+    opcode = f"cp.async.bulk.prefetch.tensor.{rank}d.L2.global.tile"
+    tile = f"[$0, {{{arguments(1, policy)}}}]"
+    if hinted:
+        return assemble(stub, f"{opcode}.L2::cache_hint {tile}, ${policy};")
+    return assemble(stub, f"{opcode} {tile};")
 
 
 @row("cp_async_bulk_tensor_([1-5])d_(g2s|s2g)(_multicast)?(_cg2)?")

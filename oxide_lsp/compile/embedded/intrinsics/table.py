@@ -36,6 +36,7 @@ class _TableRow:
 
 
 _ROWS: list[_TableRow] = []
+_CONVERGENT = re.compile(r"\bconvergent\b|@llvm\.nvvm\.(?:bar|shfl|vote)")
 
 
 def row(pattern: str, *, constants: bool = False) -> Callable[[Lowering], Lowering]:
@@ -70,6 +71,11 @@ def reads_constants(name: Name) -> bool:
     """Whether a stub's instruction depends on the constant arguments of each call."""
     hit = _find(name)
     return hit is not None and hit[0].reads_constants
+
+
+def is_convergent(body: str) -> bool:
+    """Whether LLVM must assume that threads run a stub's body together, as they do a barrier or a shuffle."""
+    return _CONVERGENT.search(body) is not None
 
 
 def lower(stub: Stub) -> str | None:

@@ -57,6 +57,11 @@ forms(
         "redux_sync_(min|max)_u32": r"redux.sync.\1.u32 $r, $1, $0;",
         "redux_sync_(min|max)_i32": r"redux.sync.\1.s32 $r, $1, $0;",
         "cvta_generic_to_shared_offset": "cvta.to.shared.u64 $r, $0;",
+        "cvta_generic_to_cluster_shared_offset": "cvta.to.shared::cluster.u64 $r, $0;",
+        "cvta_generic_to_shared_u32": "cvt.u32.u64 $r, $0:s;",
+        "barrier_cta_(arrive|sync)(_aligned|)": r"barrier.\1\2 $0, $1;",
+        "setmaxnreg_(inc|dec)": r"setmaxnreg.\1.sync.aligned.u32 $0:n;",
+        "trigger_dependents": "griddepcontrol.launch_dependents;",
         "nanosleep": "nanosleep.u32 $0;",
     }
 )
@@ -102,6 +107,12 @@ def _dynamic_shared(stub: Stub, method: str) -> str:
     return f"%r = getelementptr i8, {base}, i64 {'%a0' if method == 'offset' else 0}\nret ptr %r"
 
 
+@row("wait")
+def _wait_for_earlier_grids(stub: Stub) -> str | None:
+    """The name alone is too plain to tell."""
+    return assemble(stub, "griddepcontrol.wait;") if stub.name.path.endswith("dependency::wait") else None
+
+
 @row("trap")
 def _trap(stub: Stub) -> str:
     return "call void @llvm.trap()\nunreachable"
@@ -123,6 +134,7 @@ def _domain(stub: Stub) -> str:
 
 
 @row("\\w+_config|dynamic_shared_alignment")
+@row("unroll_factor_config", constants=True)
 def _marker(stub: Stub) -> str | None:
-    """Lowering reads what these say from their names."""
+    """The macros' markers do nothing. Lowering reads what they say from their names and constants."""
     return "ret void" if stub.result == "void" else None
