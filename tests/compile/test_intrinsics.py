@@ -14,6 +14,19 @@ STUBS = [
     ("max_nan_xorsign_abs_bf16(u16, u16) -> u16", "", "max.NaN.xorsign.abs.bf16", "sm_89"),
     ("cvt_rn_satfinite_e4m3x2_f32(f32, f32) -> u16", "", "cvt.rn.satfinite.e4m3x2.f32", "sm_89"),
     ("dp2a_s32(u32, u32, i32) -> i32", "", "dp2a.lo.s32.s32", "sm_80"),
+    ("fma_ftz_f32x2(u64, u64, u64) -> u64", "", "fma.rn.ftz.f32x2", "sm_100a"),
+    ("max_relu_s16x2(u32, u32) -> u32", "", "max.relu.s16x2", "sm_90"),
+    ("min_relu_s32(i32, i32) -> i32", "", "min.relu.s32", "sm_90"),
+    ("barrier_cta_sync_aligned(u32, u32)", "", "barrier.sync.aligned", "sm_80"),
+    ("barrier_cta_arrive(u32, u32)", "", "barrier.arrive", "sm_80"),
+    ("__setmaxnreg_dec(u32)", "40", "setmaxnreg.dec.sync.aligned.u32 40", "sm_90a"),
+    ("trigger_dependents()", "", "griddepcontrol.launch_dependents", "sm_90"),
+    ("cvta_generic_to_shared_u32(*const u8) -> u32", "", "cvta.to.shared", "sm_80"),
+    ("cvta_generic_to_cluster_shared_offset(*const u8) -> u64", "", "cvta.to.shared::cluster", "sm_90"),
+    ("mbarrier_arrive_cluster_relaxed(u64)", "", "mbarrier.arrive.relaxed.cluster", "sm_90"),
+    ("mbarrier_try_wait_parity_cluster_relaxed(*const u64, u32) -> bool", "", "parity.relaxed.cluster", "sm_90"),
+    ("fence_acquire_shared_cluster_cluster()", "", "fence.acquire.sync_restrict", "sm_90"),
+    ("cp_async_bulk_prefetch_tensor_2d_l2_cache_hint(*const u8, i32, i32, u64)", "", "tile.L2::cache_hint", "sm_90"),
     ("prmt_rc8(u32, u32) -> u32", "", "prmt.b32.rc8", "sm_80"),
     ("elect_sync(u32) -> (u32, bool)", "", "elect.sync", "sm_90"),
     ("atom_add_bf16x2(*mut u32, u32) -> u32", "", "atom.global.add.noftz.bf16x2", "sm_90"),
@@ -96,6 +109,7 @@ async def test_constant_memory_printing_and_unchecked_indexing(compile_):
         #[constant] static WEIGHTS: ConstantMemory<[f32; 4]> = ConstantMemory::UNINIT;
         #[kernel] pub unsafe fn weigh(to: *mut f32, i: usize) { *to = WEIGHTS.get_ref()[i % 4]; }
         #[kernel] pub fn talk(x: f32) { gpu_printf!("{{{:5}%: {:.2f}\\n", thread::threadIdx_x(), x); }
+        #[kernel] pub fn typed(x: f32, at: *const u8) { gpu_printf!("{} {:x} {} {}", x, 255, at, u64::MAX); }
         #[kernel] pub unsafe fn checked(to: *mut u32, x: &[u32]) { *to = x[7]; }
         #[kernel(unchecked_indexing)] pub unsafe fn unchecked(to: *mut u32, x: &[u32]) { *to = x[7]; }
         """
@@ -103,6 +117,7 @@ async def test_constant_memory_printing_and_unchecked_indexing(compile_):
     ptx = {name: entry.ptx for name, entry in result.entries.items()}
     assert not (result.errors or result.failures) and "ld.const" in ptx["weigh"]
     assert ", ".join(map(str, b"{%5lld%%: %.2f\n")) in ptx["talk"] and "vprintf" in ptx["talk"]
+    assert ", ".join(map(str, b"%f %llx %p %llu")) in ptx["typed"]
     assert "trap" in ptx["checked"] and "trap" not in ptx["unchecked"]
 
 

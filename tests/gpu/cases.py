@@ -7,7 +7,7 @@ the tests then run on a machine that has a GPU and no Rust.
 import asyncio
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,11 @@ from oxide_lsp.run.plan import Choices
 from tests.conftest import EXAMPLES
 
 API, ARGUMENTS, FAULTS = (Path(__file__).parent / f"{name}.rs" for name in ("api", "arguments", "faults"))
+ATTRIBUTES = Path(__file__).parent / "attributes.rs"
+PRINTS = Path(__file__).parent / "prints.rs"
+PRINTED = (
+    "thread 2 of 3: 1.50 0.1 true  -7|8  |0xffffffffffffffff\n-2 é <not shown by the preview>\nhalf is 0.5 {100%}\n"
+)
 
 
 @dataclass
@@ -182,6 +187,19 @@ CASES = {
     "block_maxima": Case(ARGUMENTS, "block_maxima", lambda x, out: {"out": x.reshape(-1, 64).max(axis=1)}),
     "promised": Case(ARGUMENTS, "promised", lambda x, out: {"out": x[5::2]}),
     "speaks": Case(ARGUMENTS, "speaks", lambda out: {"out": np.zeros(10)}, given(out="zeros:10")),
+    "prints": Case(PRINTS, "prints", lambda **_: {"out": np.arange(4)}, given((1,), (4,), count="3", out="zeros:4")),
+    "filtered": Case(
+        ATTRIBUTES,
+        "filtered",
+        lambda x, **_: {"out": x * 2 + np.resize([10, 20, 30, 40], len(x)) + 300},
+        given(x="range:50", filter='{"scale": 2, "taps": [10, 20, 30, 40]}', bias="300", out="zeros:50"),
+    ),
+    "rotated": Case(
+        ATTRIBUTES,
+        "rotated",
+        lambda steps, out: {"out": np.roll(np.arange(64), -7)},
+        given((1,), (64,), steps="7", out="zeros:64"),
+    ),
     "busy": Case(ARGUMENTS, "busy", None, given(rounds="200", out="zeros:4000000")),
     "million": Case(EXAMPLES / "vector_add.rs", "vector_add", add, given(left="random:1000000")),
     "overrun": Case(FAULTS, "overrun", None),
@@ -200,6 +218,7 @@ CASES |= {
     f"debug_{name}": Case(CASES[name].file, CASES[name].kernel, CASES[name].expect, CASES[name].choices, debug=True)
     for name in ("vector_add", "scale", "stencil", "matmul", "reduction", "maths", "atomics", "rust_cuda", "baracuda")
 }
+CASES |= {f"debug_{name}": replace(CASES[name], debug=True) for name in ("filtered", "rotated", "prints")}
 
 
 def actions(tools, case):

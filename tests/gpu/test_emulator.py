@@ -53,6 +53,10 @@ def test_text_is_printed_and_a_written_zero_is_written(prepared):
     assert outcome.printed == "thread 2 has 1.50\n" and np.nonzero(outcome.unwritten["out"])[0].tolist() == [3, 7]
 
 
+def test_rust_cuda_prints_with_rusts_formats(prepared):
+    assert cpu.launch(prepared("prints")).printed == cases.PRINTED
+
+
 def test_each_fault_has_its_line_and_threads(prepared):
     for name, code, message in [
         ("overrun", "bounds-exceeded", "thread 255 of block 3 writes `out[1024]`, which has 1024 elements"),

@@ -53,6 +53,10 @@ async def test_text_is_printed_once_and_a_written_zero_is_written(runner, gpu, p
     assert np.nonzero(outcome.unwritten["out"])[0].tolist() == [3, 7]
 
 
+async def test_rust_cuda_prints_with_rusts_formats(runner, gpu, prepared):
+    assert (await runner.run(prepared("prints"), gpu, 60)).printed == cases.PRINTED
+
+
 async def test_each_fault_is_named_and_the_next_run_works(runner, gpu, prepared):
     for name, message in [
         ("short", "the kernel trapped"),

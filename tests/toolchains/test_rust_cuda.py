@@ -98,6 +98,17 @@ def test_the_projects_own_ptx_is_shown_while_it_is_newer_than_the_source(copy):
     assert "mul.rz.f32" not in oxide("ptx", source, "--kernel=squares").stdout
 
 
+def test_a_format_is_checked_and_only_rust_cudas_printing_works_on_a_gpu(tmp_path):
+    source = 'use %s::*;\n#[kernel] pub unsafe fn k(n: u32) { println!("%s", n); }'
+    for crate, text, codes in [
+        ("cuda_std", "{}", []),
+        ("cuda_std", "{} {}", ["rustc"]),
+        ("cuda_device", "{}", ["not-on-device"]),
+    ]:
+        (tmp_path / "lib.rs").write_text(source % (crate, text))
+        assert [diagnostic["code"] for diagnostic in found(tmp_path / "lib.rs")] == codes
+
+
 def test_a_loose_file_has_the_meanings_and_the_errors_of_what_it_imports(tmp_path):
     source = "use cuda_std::*;\n#[kernel] pub unsafe fn k(w: u32, out: *mut u32) { let at = thread::index_2d(); %s }"
     for body, codes in (("*out.add((at.y * w + at.x.min(w)) as usize) = 1.5;", {"E0308"}), ("let _ = at.y;", set())):

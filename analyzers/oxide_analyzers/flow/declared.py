@@ -8,6 +8,7 @@ from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.machine import Frame, Machine
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.values import Buffer, Maybe, Memory, Pointer, Record, Series, Value, Variable, Via
+from oxide_analyzers.model import grid_constants
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Item, Scope
@@ -89,7 +90,8 @@ def parameter(m: Machine, name: str, written: Node, depth: int = 0) -> Value:
 
 def _indirect(m: Machine, name: str, written: Node, depth: int) -> Value:
     inner = nodes.field(written, "type")
-    if not m.on_device:
+    is_grid_constant = written.parent is not None and grid_constants.passed_type(written.parent) is not None
+    if is_grid_constant or not m.on_device:
         return parameter(m, name, inner, depth + 1)
     if written.type == "pointer_type":
         return Pointer(_buffer(m, name, Memory.RAW, None, inner, written), via=Via.RAW)
@@ -110,7 +112,9 @@ def _disjoint(m: Machine, name: str, written: Node, arguments: list[Node]) -> Va
     buffer = _buffer(m, name, Memory.DISJOINT, length, arguments[0], written)
     if len(arguments) > 1:
         space = m.resolve(arguments[1], Space.TYPE)
-        buffer = replace(buffer, space=space[-1] if isinstance(space, tuple) else UNKNOWN_SPACE)
+        api = m.resolver.api(space)
+        is_known = api is not None and api.meaning is Meaning.INDEX_SPACE
+        buffer = replace(buffer, space=space[-1] if is_known and isinstance(space, tuple) else UNKNOWN_SPACE)
         sizes = nodes.generic_arguments(arguments[1])
         if buffer.space in _RUNTIME_WIDTH:
             buffer = replace(buffer, width=terms.make(Op.PARAMETER, f"{name}.row_width()"))

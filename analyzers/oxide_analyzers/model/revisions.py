@@ -1,7 +1,7 @@
 """Where a pinned revision of cuda-oxide stands in its history.
 
-`revisions.txt` lists the commits of the main branch of NVlabs/cuda-oxide, oldest first, up to the
-last one that matters here. Any other revision is taken to be newer.
+`revisions.txt` lists the commits of its main branch, oldest first, up to the last one that matters
+here. Any other revision is taken to be newer. Its home is `cuda-oxide/` in https://github.com/NVIDIA/cuda-rust.
 """
 
 from functools import cache

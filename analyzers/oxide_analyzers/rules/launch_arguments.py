@@ -4,6 +4,7 @@ from oxide_analyzers.flow import declared, library
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, Style
 from oxide_analyzers.flow.values import Buffer, Function, Memory, Pointer, Record
+from oxide_analyzers.model import grid_constants
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
@@ -19,7 +20,8 @@ def launch_arguments(subject: Subject) -> Iterator[Finding]:
 
     `cuda_launch!` checks neither their number, their order nor their types, and the kernel reads
     whatever bytes it is given. A slice is two values, a pointer and a length. Types are compared
-    where the source states them. Pass a buffer that the kernel writes with `slice_mut`.
+    where the source states them. Pass a buffer that the kernel writes with `slice_mut`, and a
+    `#[grid_constant]` parameter as its value.
 
     ```rust bad
     use cuda_core::*;
@@ -94,7 +96,9 @@ def _parameter_slots(subject: Subject, are_whole: bool = False) -> list[Slot] | 
     kernel = subject.kernel
     for name, node, value in zip(kernel.parameter_names, kernel.parameters, subject.trace.parameters, strict=False):
         written = nodes.text(nodes.field(node, "type"))
-        if isinstance(value, Pointer) and value.buffer.space != declared.UNKNOWN_SPACE:
+        if (by_value := grid_constants.passed_type(node)) is not None:
+            slots.append((name, declared.primitive(by_value) or "", None))
+        elif isinstance(value, Pointer) and value.buffer.space != declared.UNKNOWN_SPACE:
             buffer = value.buffer
             is_fat = buffer.length is not None and buffer.length.op is Op.LENGTH
             has_width = buffer.width is not None and buffer.width.op is Op.PARAMETER

@@ -1,6 +1,6 @@
 """A kernel's signature, and the PTX entry that passes its parameters as cuda-oxide does."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from oxide_analyzers.ptx.symbols import Name
@@ -9,13 +9,18 @@ from oxide_lsp.compile.embedded import ir, layouts
 from oxide_lsp.compile.embedded.layouts import DebugNode, TypeLayout
 from oxide_lsp.compile.embedded.source import SUPPORT_CRATE, HostIr
 from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
+from oxide_lsp.errors import ToolError
 
 _PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool", "char"}
 _LLVM_FLOATS = {"f16": "half", "f32": "float", "f64": "double"}
 _LLVM_WORDS = {Kind.POINTER: ["ptr"], Kind.SLICE: ["ptr", "i64"], Kind.MATRIX: ["ptr", "i64", "i32"]}
+# Above the metadata of any line table, and of one crate's debug information.
+_ANNOTATION_NUMBER = 9_999_999
 
 
-def signature(host: HostIr, shims: Sequence[str], entry_name: str, parameter_names: Sequence[str]) -> Signature:
+def signature(
+    host: HostIr, shims: Sequence[str], entry_name: str, parameter_names: Sequence[str], grid_constants: Collection[str]
+) -> Signature:
     """Reads the parameters' types from the `parameter` markers that the shims call."""
     markers = {}
     for shim in shims:
@@ -27,7 +32,8 @@ def signature(host: HostIr, shims: Sequence[str], entry_name: str, parameter_nam
     for index, parameter_name in enumerate(parameter_names):
         if index not in markers:
             raise ir.not_found(f"the type of `{parameter_name}`", entry_name)
-        parameters.append(_parameter(host, parameter_name, markers[index]))
+        read = _grid_constant if parameter_name in grid_constants else _parameter
+        parameters.append(read(host, parameter_name, markers[index]))
     return Signature(entry_name, tuple(parameters))
 
 
@@ -35,6 +41,21 @@ def _parameter(host: HostIr, name: str, marker: str) -> Parameter:
     parameter = _from_type_name(name, host.markers[marker].type_argument(), host.layout(marker))
     if parameter.parts is None and host.inputs.debug:
         return layouts.described(parameter, _result_type(host, marker))
+    return parameter
+
+
+def _grid_constant(host: HostIr, name: str, marker: str) -> Parameter:
+    """To the host it is the value that the reference points to, passed as bytes."""
+    referent_marker = next((used for used in host.uses(marker) if host.name(used).last == "mark_referent"), None)
+    if referent_marker is None or not host.uses(referent_marker):
+        raise ToolError(f"its parameter `{name}` is a `#[grid_constant]`, so it must be a `&T` with a sized `T`")
+    layout = host.layout(referent_marker)
+    if layout.size == 0:
+        raise ToolError(f"its parameter `{name}` is a `#[grid_constant]`, so its value cannot be empty")
+    referent = host.markers[marker].type_argument().type_argument()
+    parameter = Parameter(name, str(referent), Kind.AGGREGATE, None, False, layout.size, layout.align)
+    if host.inputs.debug:
+        return layouts.described(parameter, _result_type(host, marker).base_type)
     return parameter
 
 
@@ -83,14 +104,17 @@ def _classified(rust_type: Name, size: int) -> tuple[Kind, Name | None, bool]:
     return Kind.AGGREGATE, None, False
 
 
-def entry(signature: Signature, shim: str) -> tuple[str, str]:
+def entry(signature: Signature, shim: str, grid_constants: Collection[str]) -> tuple[str, str]:
     """The header and body of an entry that calls the shim with a table of its parameters' addresses."""
     declarations: list[str] = []
     body = [f"%table = alloca [{len(signature.parameters)} x ptr], align 8"]
     for index, parameter in enumerate(signature.parameters):
-        body.append(f"%p{index} = alloca [{parameter.size} x i8], align {parameter.align}")
+        room = "ptr" if parameter.name in grid_constants else f"[{parameter.size} x i8], align {parameter.align}"
+        body.append(f"%p{index} = alloca {room}")
     for index, parameter in enumerate(signature.parameters):
         receive = _received_as_bytes if parameter.kind is Kind.AGGREGATE else _received_as_words
+        if parameter.name in grid_constants:
+            receive = _received_in_place
         declared, instructions = receive(parameter, f"%a{index}", f"%p{index}")
         declarations += declared
         body += instructions
@@ -101,11 +125,34 @@ def entry(signature: Signature, shim: str) -> tuple[str, str]:
     return header, "".join(f"  {line}\n" for line in body)
 
 
+def annotations(signature: Signature, grid_constants: Collection[str]) -> list[str]:
+    """The metadata that lets the entry take its grid constants' addresses without copying them."""
+    positions = []
+    position = 1  # among the PTX parameters
+    for parameter in signature.parameters:
+        if parameter.name in grid_constants:
+            positions.append(f"i32 {position}")
+        position += 1 if parameter.kind is Kind.AGGREGATE else len(_word_types(parameter))
+    if not positions:
+        return []
+    annotation = f'!{{ptr @{signature.entry}, !"grid_constant", !{{{", ".join(positions)}}}}}'
+    return [f"!nvvm.annotations = !{{!{_ANNOTATION_NUMBER}}}", f"!{_ANNOTATION_NUMBER} = {annotation}"]
+
+
+def _by_value(parameter: Parameter, argument: str) -> str:
+    return f"ptr byval([{parameter.size} x i8]) align {parameter.align} {argument}"
+
+
+def _received_in_place(parameter: Parameter, argument: str, copy: str) -> tuple[list[str], list[str]]:
+    """The one PTX parameter of a grid constant, and the instruction that makes the reference to it."""
+    return [_by_value(parameter, argument)], [f"store ptr {argument}, ptr {copy}"]
+
+
 def _received_as_bytes(parameter: Parameter, argument: str, copy: str) -> tuple[list[str], list[str]]:
     """The one PTX parameter of an aggregate, and the instruction that copies it."""
     size, align = parameter.size, parameter.align
     operands = f"ptr align {align} {copy}, ptr align {align} {argument}, i64 {size}, i1 false"
-    return [f"ptr byval([{size} x i8]) align {align} {argument}"], [f"call void @llvm.memcpy.p0.p0.i64({operands})"]
+    return [_by_value(parameter, argument)], [f"call void @llvm.memcpy.p0.p0.i64({operands})"]
 
 
 def _received_as_words(parameter: Parameter, argument: str, copy: str) -> tuple[list[str], list[str]]:

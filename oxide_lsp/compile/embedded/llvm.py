@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from oxide_analyzers.ptx import architecture, listing
-from oxide_lsp.compile.embedded import ir, maths
+from oxide_lsp.compile.embedded import ir, maths, unrolling
 from oxide_lsp.compile.embedded.llvm_toolchain import ToolchainLlvm, find_library
 from oxide_lsp.errors import ToolError
 
@@ -86,7 +86,7 @@ def _choose(choice: str, sysroot: Path, rustc_llvm: int) -> Llvm:
     if library is None:
         from oxide_lsp.compile.embedded.llvm_lite import LiteLlvm  # slow to load, and often not needed
 
-        lite = LiteLlvm()
+        lite = LiteLlvm(unrolling.LLVM_OPTIONS)
         if lite.major >= rustc_llvm:
             return lite
     library = library or find_library(sysroot)
@@ -95,4 +95,4 @@ def _choose(choice: str, sysroot: Path, rustc_llvm: int) -> Llvm:
             f"rustc has LLVM {rustc_llvm}, which llvmlite cannot read, and its toolchain has no LLVM library with "
             "the NVPTX target. Upgrade llvmlite, or set `compile.rustc` to an older rustc"
         )
-    return ToolchainLlvm(library, rustc_llvm)
+    return ToolchainLlvm(library, rustc_llvm, unrolling.LLVM_OPTIONS)

@@ -1,5 +1,6 @@
 """LLVM through llvmlite."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,10 @@ from oxide_lsp.errors import ToolError
 
 
 class LiteLlvm:
-    def __init__(self) -> None:
+    def __init__(self, options: Sequence[str]) -> None:
+        """`options` are as on the command line of LLVM's tools."""
+        for option in options:
+            binding.set_option("oxide-lsp", option)
         self.major: int = binding.llvm_version_info[0]
         self.label = f"LLVM {self.major} of llvmlite {llvmlite.__version__}"
 

@@ -1,7 +1,7 @@
 """LLVM through the C API of the library that a Rust toolchain brings."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
@@ -31,13 +31,16 @@ def find_library(sysroot: Path) -> ctypes.CDLL | None:
 
 
 class ToolchainLlvm:
-    def __init__(self, library: ctypes.CDLL, major: int) -> None:
+    def __init__(self, library: ctypes.CDLL, major: int, options: Sequence[str]) -> None:
+        """`options` are as on the command line of LLVM's tools."""
         self.major = major
         self.label = f"LLVM {major} of the toolchain"
         self._library = library
         self._machines: dict[tuple[str, str, int], c_void_p] = {}
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
             self._call(f"InitializeNVPTX{part}")
+        words = [word.encode() for word in ("oxide-lsp", *options)]
+        self._call("ParseCommandLineOptions", len(words), (c_char_p * len(words))(*words), b"")
 
     def disassemble(self, bitcode: bytes) -> str:
         with self._parsed(bitcode) as module:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.ptx.symbols import Name, demangle
-from oxide_lsp.compile.embedded import entries, host_code, intrinsics, ir, maths
+from oxide_lsp.compile.embedded import entries, host_code, intrinsics, ir, maths, unrolling
 from oxide_lsp.compile.embedded.ir import IrFunction
 from oxide_lsp.compile.embedded.lines import Chain, LineTable
 from oxide_lsp.compile.embedded.source import DEVICE_CRATES, LAYOUT_MARKER, SUPPORT_CRATE, HostIr, Inputs
@@ -64,6 +64,8 @@ class Wanted:
     domain: int
     is_build_checked: bool
     """Without it, no function has bounds checks."""
+    grid_constants: frozenset[str] = frozenset()
+    """The parameters that are references to a value which the host passes whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,15 +133,19 @@ class _ModuleBuilder:
         self._missing: dict[str, Calls] = {}
         self._launch_bounds: tuple[int, ...] = ()
         self._dynamic_shared_alignment = 16
+        self._unroll_factors: dict[str, int] = {}
+        """What each loop marker asks for."""
+        self._convergent_stubs: set[str] = set()
 
     def build(self) -> Lowered:
         wanted = self._wanted
-        signature = entries.signature(self._host, self._shims, wanted.name, wanted.parameters)
-        header, body = entries.entry(signature, self._shims[0])
+        signature = entries.signature(self._host, self._shims, wanted.name, wanted.parameters, wanted.grid_constants)
+        header, body = entries.entry(signature, self._shims[0], wanted.grid_constants)
         attachment = ""
         if not self._is_debug:
             body, attachment = self._line_table.function(body, None, (wanted.line,))
         reached = self._reached_globals()
+        loop_metadata = self._unroll_loops(reached) if self._unroll_factors else []
         if any(symbol in self._host.shared_statics for symbol in reached):
             # LLVM would turn a `match` into a table of shared addresses, which PTX has no way to write.
             header += ' "no-jump-tables"="true"'
@@ -147,6 +153,7 @@ class _ModuleBuilder:
         sections = [*self._host.module.types, f"{header}{attachment} {{\n{body}}}"]
         sections += [text.head + ir.rename(text.rest, self._renamed) for text in reached.values()]
         sections.append(self._host.debug_information if self._is_debug else self._line_table.text())
+        sections += loop_metadata + entries.annotations(signature, wanted.grid_constants)
         if intrinsics.DYNAMIC_SHARED in reached:
             align = self._dynamic_shared_alignment
             sections.append(f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}")
@@ -171,6 +178,18 @@ class _ModuleBuilder:
                     self._first_user[used] = symbol
                     queue.append(used)
         return reached
+
+    def _unroll_loops(self, reached: dict[str, _GlobalText]) -> list[str]:
+        """Rewrites each function that has a marked loop, and returns the metadata that those need."""
+        uses = {symbol: set(ir.uses(text.rest)) for symbol, text in reached.items()}
+        convergent = set(self._convergent_stubs)
+        while callers := {symbol for symbol in uses.keys() - convergent if uses[symbol] & convergent}:
+            convergent |= callers
+        unroller = unrolling.Unroller(self._unroll_factors, convergent)
+        for symbol, text in reached.items():
+            if uses[symbol] & self._unroll_factors.keys():
+                reached[symbol] = _GlobalText(text.head, unroller.apply(text.rest.removesuffix("}")) + "}")
+        return unroller.metadata
 
     def _global(self, symbol: str) -> _GlobalText:
         host = self._host
@@ -274,6 +293,8 @@ class _ModuleBuilder:
             self._dynamic_shared_alignment = max([self._dynamic_shared_alignment, *numbers])
         if name.last == "__launch_bounds_config" and not self._launch_bounds:
             self._launch_bounds = numbers
+        if not self._is_debug and (factor := unrolling.requested_factor(name, constants)) is not None:
+            self._unroll_factors[function.name] = factor
         parameters = function.parameter_types
         stub = intrinsics.Stub(
             name=name,
@@ -285,7 +306,11 @@ class _ModuleBuilder:
             domain=self._wanted.domain,
         )
         body = intrinsics.lower(stub)
-        return self._undefined(function, name) if body is None else _with_body(function, body)
+        if body is None:
+            return self._undefined(function, name)
+        if intrinsics.is_convergent(body):
+            self._convergent_stubs.add(function.name)
+        return _with_body(function, body)
 
     def _undefined(self, function: IrFunction, name: Name) -> _GlobalText:
         """It stays a declaration: if the optimiser does not remove its calls, the PTX shows them.

@@ -8,8 +8,11 @@ pub use cuda_device as __device;
 pub use float::GpuFloat;
 pub use std::{assert_eq, assert_ne, print, println};
 
+#[path = "cuda_std_io.rs"]
+pub mod io;
+
 pub mod prelude {
-    pub use crate::thread;
+    pub use crate::{assert_eq, assert_ne, print, println, thread};
 }
 
 #[macro_export]

@@ -4,6 +4,7 @@
 //! the numbers that they return. The crate also stands in for `cuda_host` and `cuda_core`, as far
 //! as the kernel macros name them, so that no CUDA toolkit is needed.
 #![no_std]
+#![feature(min_specialization)]
 
 use core::marker::PhantomData;
 use core::mem::{align_of, size_of};
@@ -18,7 +19,25 @@ pub fn layout<T>() -> u64 {
 #[inline(never)]
 pub unsafe fn parameter<T, const I: usize>(table: *const *const u8) -> T {
     keep(layout::<T>());
+    T::mark_referent();
     table.add(I).read().cast::<T>().read()
+}
+
+/// Shows lowering the layout of what a shared reference points to. A `#[grid_constant]` is passed as that.
+trait Referent {
+    fn mark_referent();
+}
+
+impl<T> Referent for T {
+    #[inline(always)]
+    default fn mark_referent() {}
+}
+
+impl<T> Referent for &T {
+    #[inline(never)]
+    fn mark_referent() {
+        keep(layout::<T>());
+    }
 }
 
 #[inline(never)]

@@ -26,6 +26,8 @@ pub mod debug;
 pub mod disjoint;
 #[cfg(generation = "latest")]
 pub mod float;
+#[doc(hidden)]
+pub mod printing;
 pub mod shared;
 pub mod thread;
 #[cfg(generation = "latest")]

@@ -33,6 +33,13 @@ pub fn __unchecked_indexing_config<const ENABLED: bool>() {}
 #[inline(never)]
 pub fn __unroll_config<const FACTOR: u32>() {}
 
+/// The same for a factor that depends on generic parameters, which stable Rust allows only as an argument.
+#[inline(never)]
+pub fn __unroll_factor_config(factor: u32) {}
+
+#[inline(never)]
+pub fn __nounroll_config() {}
+
 fn along(block: u32, size: u32, thread: u32) -> usize {
     if cfg!(generation = "v0.1") {
         block.wrapping_mul(size).wrapping_add(thread) as usize
