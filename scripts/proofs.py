@@ -15,7 +15,7 @@ from pathlib import Path
 from corpus import snapshots
 
 from oxide_analyzers.prover.task import Status
-from oxide_analyzers.ptx import graph
+from oxide_analyzers.ptx import control_flow
 from oxide_lsp.engine import proofs, proving
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -40,7 +40,7 @@ async def main(folder: Path) -> None:
                     found = []
                     print(f"{name}: {error}")
                 times[kernel.name_span] = time.perf_counter() - began
-                if "bar.sync" in ptx and any(map(graph.in_loops, packing.module_of(ptx).functions.values())):
+                if "bar.sync" in ptx and any(map(control_flow.in_loops, packing.module_of(ptx).functions.values())):
                     hard.append(times[kernel.name_span])
                 for what in proofs.CODES:
                     verdict = proofs.worst([one.verdicts[what] for one in found]) if found else None

@@ -10,6 +10,7 @@ from functools import partial
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.program import Crate
 from oxide_analyzers.ptx import parser
+from oxide_analyzers.ptx.syntax import PtxVariable
 from oxide_analyzers.syntax import cpp
 from oxide_analyzers.text import Source
 from oxide_lsp.compile import cuda, modules
@@ -100,7 +101,7 @@ def _typed(entry: Entry, written: cpp.Global) -> Entry:
     )
 
 
-def _parameter(written: cpp.Parameter, given: parser.Variable) -> Parameter:
+def _parameter(written: cpp.Parameter, given: PtxVariable) -> Parameter:
     """What has a type that we do not know is bytes."""
     kind = Kind.POINTER if written.is_pointer else Kind.SCALAR if given.count == 1 else Kind.AGGREGATE
     plain = given.type.replace("b", "u").replace("s", "i") if kind is Kind.SCALAR else "u8"

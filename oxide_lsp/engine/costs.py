@@ -9,7 +9,7 @@ from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.ptx import parser
 from oxide_analyzers.rules import COSTS
-from oxide_analyzers.rules.compiled import Compiled
+from oxide_analyzers.rules.compiled import CompiledKernel
 from oxide_lsp.compile.result import Compilation, Entry, Kind, Line, Remark
 from oxide_lsp.workspace.project import Project
 
@@ -39,7 +39,7 @@ def _remarks(project: Project, entry: Entry, types: tuple[str | None, ...]) -> I
         return project.program.sources[line[0]].line(line[1])
 
     try:
-        compiled = Compiled(
+        compiled = CompiledKernel(
             _parsed(entry.ptx), entry.origins, text_of, types, entry.resources.stack_bytes if entry.resources else 0
         )
     except parser.PtxError:  # inline PTX can be anything

@@ -7,7 +7,7 @@ from pathlib import Path
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.prover.task import PROPERTIES, Setting
 from oxide_analyzers.ptx import architecture, listing
-from oxide_analyzers.ptx.parser import Function
+from oxide_analyzers.ptx.syntax import PtxFunction
 from oxide_analyzers.syntax.parse import RefusedError, check_size
 from oxide_analyzers.text import Source
 from oxide_lsp.compile import cuda
@@ -65,7 +65,7 @@ def plain_name(entry: Entry) -> str:
     return name[mangled.end() :][: int(mangled[1])] if mangled else name
 
 
-def _block(function: Function, ptx: str) -> Dim3:
+def _block(function: PtxFunction, ptx: str) -> Dim3:
     x, y, z = (*function.directives.get("reqntid", ()), 1, 1, 1)[:3]
     rank = max((at + 1 for at, axis in enumerate("xyz") if f"%tid.{axis}" in ptx), default=int("%laneid" in ptx))
     return (x, y, z) if "reqntid" in function.directives else _USUAL_BLOCKS[rank]
@@ -75,7 +75,7 @@ async def prove(
     prover: Prover, entry: Entry, choices: Choices, assumed: Sequence[str], seconds: float, trusts_externals: bool
 ) -> Proof:
     module, name = packing.module_of(entry.ptx), entry.signature.entry
-    own = listing.only(listing.Listing(entry.ptx, ((),) * len(entry.origins)), module, name).text
+    own = listing.only(listing.PtxListing(entry.ptx, ((),) * len(entry.origins)), module, name).text
     x, y, z = (None if f"%ctaid.{axis}" in own else 1 for axis in "xyz")
     setting = Setting(
         choices.grid or (x, y, z),

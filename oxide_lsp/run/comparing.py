@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report, values

@@ -30,7 +30,7 @@ def launch(prepared: Prepared) -> Outcome:
     about = prepared.description
     try:
         result = emulate(prepared)
-    except emulator.RefusedError as error:
+    except emulator.CannotEmulateError as error:
         line = None if error.line is None else about.source_of(error.line)
         raise ToolError(f"{error}{f', at {place(*line)}' if line else ''}; run it on a GPU") from None
     except MemoryError:

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from oxide_analyzers.emulator import Report
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import driver, packing, watching
+from oxide_lsp.run import driver, packing, store_marking
 from oxide_lsp.run.driver import Resources, ok
 from oxide_lsp.run.outcome import Device, Outcome
 from oxide_lsp.run.prepared import Prepared
@@ -40,7 +40,7 @@ _PAUSE = b""".version 6.0
 
 @dataclass(frozen=True, slots=True)
 class Marking:
-    """A build of what `watching` made."""
+    """A build of what `store_marking` made."""
 
     image: bytes
     grain: int
@@ -192,7 +192,7 @@ class _Run:
             marks = self._held.memory(self._size // grain)
             ok(cuda.cuMemsetD8(marks, 0, self._size // grain))
             settings = np.array([self._base, self._size, marks], np.uint64)
-            where = ok(cuda.cuModuleGetGlobal(kernel.module, watching.SETTINGS.encode()))
+            where = ok(cuda.cuModuleGetGlobal(kernel.module, store_marking.SETTINGS.encode()))
             ok(cuda.cuMemcpyHtoD(where, settings.ctypes.data, settings.nbytes))
             kernel.run()
         except ToolError:  # the marks need memory and registers that the kernel alone does not

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from oxide_analyzers.emulator import Report
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 
 
 @dataclass(frozen=True, slots=True)

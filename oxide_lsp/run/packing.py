@@ -6,6 +6,7 @@ import numpy as np
 
 from oxide_analyzers.emulator import Buffer, Bytes
 from oxide_analyzers.ptx import parser
+from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_lsp.compile.result import Kind, Parameter, Signature
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run.prepared import Prepared
@@ -14,14 +15,14 @@ _PIECES = {Kind.SLICE: ((0, 8), (8, 8)), Kind.MATRIX: ((0, 8), (8, 8), (16, 4)),
 
 
 @lru_cache(maxsize=16)
-def module_of(ptx: str) -> parser.Module:
+def module_of(ptx: str) -> PtxModule:
     try:
         return parser.parse(ptx)
     except parser.PtxError as error:
         raise ToolError(f"the kernel's PTX cannot be read: {error}") from None
 
 
-def entry_of(ptx: str, name: str) -> parser.Function:
+def entry_of(ptx: str, name: str) -> PtxFunction:
     if (found := module_of(ptx).functions.get(name)) is None:
         raise ToolError(f"the PTX has no entry `{name}`; prepare the launch again")
     return found

@@ -11,7 +11,7 @@ import numpy as np
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.compile.result import Entry, Kind, Part
 from oxide_lsp.errors import ToolError

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.run import report, values
 from oxide_lsp.run.outcome import Outcome
 from oxide_lsp.run.prepared import Description

@@ -9,7 +9,7 @@ import cattrs
 import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Part, Signature
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import values

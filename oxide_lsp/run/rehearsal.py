@@ -31,7 +31,7 @@ def best(plan: Plan, candidates: Sequence[Sizes]) -> Sizes:
     """The first that works. If none does, the kernel is at fault, and the likeliest sizes will show how."""
     try:
         return next(filter(None, (_fitted(plan, sizes) for sizes in candidates)), candidates[0])
-    except emulator.RefusedError:
+    except emulator.CannotEmulateError:
         return candidates[0]
 
 

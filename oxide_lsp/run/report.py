@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oxide_analyzers.emulator import Report
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count, place, shape
 from oxide_lsp.run import values
 from oxide_lsp.run.outcome import Outcome

@@ -7,7 +7,7 @@ from oxide_analyzers.emulator import Report
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, driver, gpu, packing, watching
+from oxide_lsp.run import cpu, driver, gpu, packing, store_marking
 from oxide_lsp.run.outcome import CPU, Device, Outcome
 from oxide_lsp.run.prepared import Prepared
 from oxide_lsp.workers.process import TimedOutError
@@ -53,9 +53,9 @@ class Runner:
                 f"this PTX is for {module.target}, which {device.name} cannot run; "
                 f"prepare it again with `--arch sm_{device.capability}`"
             )
-        watched = watching.watched(prepared.ptx, module)
+        marked = store_marking.with_marks(prepared.ptx, module)
         prepared = replace(prepared, cubin=await _image(prepared.ptx, device))
-        marking = gpu.Marking(await _image(watched.ptx, device), watched.grain) if watched else None
+        marking = gpu.Marking(await _image(marked.ptx, device), marked.grain) if marked else None
         await self.device(index=device.index)
         outcome = None
         try:

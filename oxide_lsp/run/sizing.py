@@ -13,7 +13,7 @@ from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.flow.values import Memory, Pointer
 from oxide_analyzers.ptx.architecture import WARP
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 
 _SIDES = {1: 1024, 2: 64, 3: 16}
 _SMALLER_SIDES = (32, 4, 1)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import recfunctions
 
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Element, Field, Kind, Part
 from oxide_lsp.errors import ToolError
 

@@ -227,6 +227,6 @@ def test_line_tables_as_llvm_23_writes_them():
         '\t.file\t1 "k.rs"\n\t.section\t.debug_str\n\t{\n$L__info_string0:\n.b8 0\n\t}\n'
         "\t.section\t.debug_macinfo\t{\t}\n"
     )
-    assert listing.without_line_tables(ptx) == listing.Listing(
+    assert listing.without_line_tables(ptx) == listing.PtxListing(
         ".entry k()\n{\n\tret;\n}\n", ((), (), ((1, 4), (1, 1)), ())
     )

@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from oxide_analyzers import emulator
-from oxide_analyzers.emulator import atomics
-from oxide_analyzers.ptx import float_meanings, floats, meanings, parser
+from oxide_analyzers.ptx import atomic_arithmetic, float_arithmetic, floats, instruction_table, parser
+from oxide_analyzers.ptx.datatypes import DataType, type_bytes
+from oxide_analyzers.ptx.modifiers import parse_mnemonic
 from oxide_lsp.compile import nvidia
 from oxide_lsp.run import driver
 from oxide_lsp.run.driver import ok
@@ -33,7 +34,7 @@ MODIFIERS = {
     **dict.fromkeys(("add", "sub", "fma"), (ROUNDINGS, "|ftz", "|sat|relu")),
     **dict.fromkeys(("mul", "mad"), (f"{ROUNDINGS}|lo|hi|wide", "|ftz", "|sat")),
     **dict.fromkeys(("div", "rcp", "sqrt"), (f"{ROUNDINGS}|approx|full", "|ftz")),
-    **dict.fromkeys(float_meanings.APPROXIMATE, ("approx", "|ftz")),
+    **dict.fromkeys(float_arithmetic.APPROXIMATED, ("approx", "|ftz")),
     **dict.fromkeys(("neg", "abs", "min", "max"), ("|ftz", "|NaN")),
     **dict.fromkeys(("dp4a", "dp2a"), ("|lo|hi", "u32|s32")),
     **dict.fromkeys(("mul24", "mad24"), ("lo",)),
@@ -58,7 +59,7 @@ class Form:
 
 
 def size(kind):
-    return 1 if kind == "pred" else max(16, parser.type_bytes(kind) * 8)
+    return 1 if kind == "pred" else max(16, type_bytes(kind) * 8)
 
 
 def operands(sources):
@@ -66,17 +67,14 @@ def operands(sources):
 
 
 def arithmetic():
-    for opcode in sorted(meanings.ROWS):
+    for opcode in sorted(instruction_table.FORMULA_OPCODES):
         kinds = TYPES + ["u8", "s8"] * (opcode == "cvt")
         for *words, kind in itertools.product(*(one.split("|") for one in MODIFIERS.get(opcode, ())), kinds):
             name = ".".join(filter(None, (opcode, *words, kind)))
-            one = parser.instruction(name)
-            if found := meanings.meaning(one):
-                result = "pred" if opcode in ("setp", "testp") else meanings.form_of(one).types[0]
-                result = "u32" if opcode in ("popc", "clz", "bfind") else result
-                result = f"{kind[0]}{2 * size(kind)}" if "wide" in words else result
-                given = operands(found.sources[:3]) + ", 0xCA" if opcode == "lop3" else operands(found.sources)
-                yield Form(name, f"{name} %r{size(result)}, {given};", found.sources, result)
+            if formula := instruction_table.formula_of(parse_mnemonic(name)):
+                sources, result = tuple(map(str, formula.source_types)), str(formula.result_type)
+                given = operands(sources[:3]) + ", 0xCA" if opcode == "lop3" else operands(sources)
+                yield Form(name, f"{name} %r{size(result)}, {given};", sources, result)
 
 
 def others():
@@ -85,7 +83,9 @@ def others():
         given, second = operands([kind] * (3 if half else 2)), f"{opcode}c{f'.{half}' * bool(half)}"
         text = f"{first}.cc.{kind} %r{n}, {given}; {second}.cc.{kind} %r{n}, {given}; addc.{kind} %r{n}, %r{n}, 0;"
         yield Form(f"{first}.cc.{kind}", text, (kind,) * 3, kind)
-    for space, operation, kind in itertools.product(("global", "shared"), atomics.OPERATIONS, TYPES[:9] + FLOATS):
+    for space, operation, kind in itertools.product(
+        ("global", "shared"), atomic_arithmetic.OPERATORS, TYPES[:9] + FLOATS
+    ):
         n, name = size(kind), f"{space}.{operation}{'.noftz' * ('f16' in kind)}.{kind}"
         put, get = f"st.{space}.b{n} [%{space}], %a{n};", f"ld.{space}.b{n} %r{n}, [%{space}];"
         given = f"[%{space}], %b{n}" + f", %c{n}" * (operation == "cas")
@@ -159,10 +159,10 @@ def candidates():
 
 @cache
 def edges(kind):
-    bits = parser.type_bytes(kind) * 8
+    bits = type_bytes(kind) * 8
     if kind == "pred":
         return [0, 1]
-    if meanings.is_integer(kind):
+    if DataType(kind).is_integer:
         near = [
             0,
             1,
@@ -191,9 +191,11 @@ def edges(kind):
         halves = edges(kind[:-2])
         return [a << 16 | b for a, b in zip(halves, halves[7:] + halves[:7], strict=True)]
     form = floats.FORMATS[kind]
-    fraction, one = 2 ** (form.precision - 1), form.highest * 2 ** (form.precision - 1)
-    infinity = (2 * form.highest + 1) * fraction
-    plain = floats.encode(floats.rounded(np.array([0.5, 1.5, 2.5, 1 / 3, 255.5, 2.0**31, 2.0**64]), kind, "rz"), kind)
+    fraction, one = 2 ** (form.precision - 1), form.max_exponent * 2 ** (form.precision - 1)
+    infinity = (2 * form.max_exponent + 1) * fraction
+    plain = floats.encode(
+        floats.rounded(np.array([0.5, 1.5, 2.5, 1 / 3, 255.5, 2.0**31, 2.0**64]), DataType(kind), "rz"), DataType(kind)
+    )
     values = [
         0,
         1,
@@ -217,13 +219,15 @@ def inputs(sources):
     chance, rows = random.Random(f"{SEED} {sources}"), np.zeros((4, LANES), np.uint64)
     pairs = list(itertools.product(*map(edges, sources[:2])))
     for row, kind in enumerate(sources):
-        bits, form = 1 if kind == "pred" else parser.type_bytes(kind) * 8, floats.FORMATS.get(kind)
+        bits, form = 1 if kind == "pred" else type_bytes(kind) * 8, floats.FORMATS.get(kind)
         values = [pair[row] if row < 2 else chance.choice(edges(kind)) for pair in pairs][:LANES]
         while len(values) < LANES:
             value = chance.getrandbits(bits)
             if form and len(values) % 3:
                 fraction = 2 ** (form.precision - 1)
-                value = value & (2 ** (bits - 1) + fraction - 1) | (form.highest + chance.randint(-6, 6)) * fraction
+                value = (
+                    value & (2 ** (bits - 1) + fraction - 1) | (form.max_exponent + chance.randint(-6, 6)) * fraction
+                )
             values.append(value if form or len(values) % 3 else value >> chance.randrange(bits))
         rows[row] = values
     return rows
@@ -257,11 +261,11 @@ def on_gpu(forms):
 
 def is_near(form, found, exact):
     """For each lane, whether an approximate form is within the error that the PTX manual allows."""
-    kind, opcode = form.result.removesuffix("x2"), form.name.partition(".")[0]
+    kind, opcode = DataType(form.result).unpacked, form.name.partition(".")[0]
     limits = floats.FORMATS[kind]
     with np.errstate(all="ignore"):
         columns = (found, exact, *inputs(form.sources)[:2])
-        found, exact, a, b = (floats.decode(bits.astype(meanings.dtype(kind)), kind) for bits in columns)
+        found, exact, a, b = (floats.decode(bits.astype(kind.dtype), kind) for bits in columns)
         relative = 2.0 ** {"f16": -9.9, "bf16": -7, "f32": -11 if opcode == "tanh" else -22, "f64": -19}[kind]
         absolute = {"sin": 2**-14.7, "cos": 2**-14.7, "lg2": 2**-22}.get(opcode, relative * limits.smallest_normal)
         is_free = (opcode in ("sin", "cos")) & (np.abs(a) > 100 * np.pi)
@@ -273,10 +277,9 @@ def normalised(form, bits):
     """PTX does not say which NaN a double or a conversion gives."""
     if form.result != "f64" and not (form.name.startswith("cvt") and form.result in floats.FORMATS):
         return bits
+    kind = DataType(form.result)
     with np.errstate(all="ignore"):
-        return np.where(
-            np.isnan(floats.decode(bits.astype(meanings.dtype(form.result)), form.result)), ~np.uint64(0), bits
-        )
+        return np.where(np.isnan(floats.decode(bits.astype(kind.dtype), kind)), ~np.uint64(0), bits)
 
 
 def digest(form, bits):

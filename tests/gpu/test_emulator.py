@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from oxide_analyzers.ptx import meanings
+from oxide_analyzers.ptx import instruction_table
 from oxide_lsp.compile import nvidia
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, debugger, packing, watching
+from oxide_lsp.run import cpu, debugger, packing, store_marking
 from oxide_lsp.run.outcome import CPU, Device
 from oxide_lsp.run.plan import Choices
 from tests.gpu import cases, instructions
@@ -20,7 +20,9 @@ async def test_every_case_assembles_and_so_does_its_marking(prepared):
         cubin, _ = await nvidia.assemble(launch.ptx, "sm_90", ["-g"] * case.debug, 60)
         assert (b".debug_info" in cubin) == case.debug, name
         if not case.debug:
-            await nvidia.assemble(watching.watched(launch.ptx, packing.module_of(launch.ptx)).ptx, "sm_90", [], 60)
+            await nvidia.assemble(
+                store_marking.with_marks(launch.ptx, packing.module_of(launch.ptx)).ptx, "sm_90", [], 60
+            )
 
 
 async def test_debug_information_has_the_real_path(tmp_path):
@@ -85,7 +87,7 @@ async def test_an_unknown_instruction_and_an_endless_kernel_leave_it_working(run
 
 async def test_each_instruction_gives_what_a_gpu_gave():
     recorded, forms = instructions.recorded(), await instructions.accepted(instructions.candidates())
-    assert set(meanings.ROWS) <= {form.name.partition(".")[0] for form in forms}
+    assert {form.name.partition(".")[0] for form in forms} >= instruction_table.FORMULA_OPCODES
     found = {
         form.name: instructions.digest(form, bits)
         for batch in instructions.batches(forms)

@@ -7,7 +7,8 @@ import random
 import numpy as np
 
 from oxide_analyzers.prover import terms, words
-from oxide_analyzers.ptx import meanings, parser
+from oxide_analyzers.ptx import instruction_table
+from oxide_analyzers.ptx.modifiers import parse_mnemonic
 
 SIGNED = [f"{sign}{bits}" for sign in "su" for bits in (16, 32, 64)]
 BITS = ["b16", "b32", "b64"]
@@ -71,28 +72,28 @@ def operand(rng, kind, values):
 def test_each_row_gives_what_the_emulator_does():
     rng = random.Random(7)
     for name in NAMES:
-        (one,) = parser.parse(f".entry k() {{ {name} %a, %b; }}").functions["k"].instructions
-        form, meaning, exact = meanings.form_of(one), meanings.meaning(one), 0
+        form, exact = parse_mnemonic(name), 0
+        formula = instruction_table.formula_of(form)
         for _ in range(60):
             values, own = {}, words.Words()
-            given = [operand(rng, kind, values) for kind in meaning.sources]
+            given = [operand(rng, kind, values) for kind in formula.source_types]
             if form.opcode in ("bfe", "bfi"):
                 given[-2:] = terms.const(rng.randrange(20)), terms.const(rng.randrange(20))
             numbers = [evaluated(term, values) for term in given]
-            if form.opcode in ("div", "rem") and numbers[1] % 2 ** words.bits_of(form.kind) == 0:
+            if form.opcode in ("div", "rem") and numbers[1] % 2 ** words.bits_of(form.type) == 0:
                 continue
             lanes = (
-                np.array([n % 2**64], np.uint64).astype(meanings.dtype(kind))
-                for n, kind in zip(numbers, meaning.sources, strict=True)
+                np.array([n % 2**64], np.uint64).astype(kind.dtype)
+                for n, kind in zip(numbers, formula.source_types, strict=True)
             )
             with np.errstate(all="ignore"):
-                expected = int(meaning.compute(*lanes)[0])
+                expected = int(formula.compute(*lanes)[0])
             try:
-                found = evaluated(own.compute(one, form, given), values)
+                found = evaluated(own.compute(form, formula, given), values)
             except OpaqueError:
                 continue
             if own.assumes_no_overflow:
                 continue
-            assert (found - expected) % 2 ** words.bits_of(words.result_type(form)) == 0, (name, numbers)
+            assert (found - expected) % 2 ** words.bits_of(formula.result_type) == 0, (name, numbers)
             exact += 1
         assert exact >= 20, name

@@ -4,7 +4,8 @@ It knows PTX lines and bytes, and nothing of Rust. Threads run in one of the ord
 choose, so it finds the faults of this launch with this data, and does not prove that there are none.
 """
 
+from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.launch import Buffer, Bytes, Result, run
-from oxide_analyzers.emulator.reports import RefusedError, Report
+from oxide_analyzers.emulator.reports import Report
 
-__all__ = ["Buffer", "Bytes", "RefusedError", "Report", "Result", "run"]
+__all__ = ["Buffer", "Bytes", "CannotEmulateError", "Report", "Result", "run"]

@@ -1,23 +1,23 @@
 """Run some blocks to their end. Threads that are at the same instruction run it together."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.emulator import printing, steps, warps
-from oxide_analyzers.emulator.frames import Frame
+from oxide_analyzers.emulator import geometry, printing, steps, warps
+from oxide_analyzers.emulator.errors import CannotEmulateError
+from oxide_analyzers.emulator.frames import CallFrame
 from oxide_analyzers.emulator.memory import Memory, Region
 from oxide_analyzers.emulator.races import Clocks
-from oxide_analyzers.emulator.reports import RefusedError, Reports
-from oxide_analyzers.emulator.steps import Context, Step
-from oxide_analyzers.ptx import graph
-from oxide_analyzers.ptx.architecture import WARP
-from oxide_analyzers.ptx.floats import Array
-from oxide_analyzers.ptx.parser import Function, Instruction, Module
+from oxide_analyzers.emulator.reports import Reports
+from oxide_analyzers.emulator.special_registers import SpecialRegisters
+from oxide_analyzers.ptx import control_flow, effects
+from oxide_analyzers.ptx.datatypes import Array, DataType
+from oxide_analyzers.ptx.operands import Symbol
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule
 
-_COLLECTIVES = ("shfl", "vote", "match", "redux")
 _TRAPS = "{0} trapped: an index was out of range, or it panicked"
 _MAX_DEPTH = 100
 _MAX_PRINTED = 4096
@@ -27,7 +27,7 @@ _MAX_PRINTED = 4096
 class Setting:
     """What all the batches of a launch share."""
 
-    module: Module
+    module: PtxModule
     memory: Memory
     clocks: Clocks
     reports: Reports
@@ -39,14 +39,16 @@ class Setting:
 class Call:
     """A function as it is reached through one chain of calls."""
 
-    frame: Frame
+    frame: CallFrame
     caller: "Place | None"
-    steps: dict[int, Step] = field(default_factory=dict)
     callees: dict[int, "Call"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.order: tuple[int, ...] = self.caller.order if self.caller else ()
-        self.ranks, self.loops = graph.ranks(self.frame.function), graph.in_loops(self.frame.function)
+        self.ranks, self.loops = (
+            control_flow.reconvergence_ranks(self.frame.function),
+            control_flow.in_loops(self.frame.function),
+        )
         self.joins = set(self.frame.function.labels.values())
 
 
@@ -79,17 +81,11 @@ def _add(groups: Groups, place: Place, lanes: Array) -> None:
 
 class Batch:
     def __init__(
-        self,
-        setting: Setting,
-        first: int,
-        blocks: int,
-        variables: Mapping[str, Region],
-        specials: Callable[[str], Array | None],
+        self, setting: Setting, batch: geometry.Batch, variables: Mapping[str, Region], specials: SpecialRegisters
     ) -> None:
-        self._setting, self._first, self._variables, self._specials = setting, first, variables, specials
-        self._threads, self._blocks = setting.clocks.threads, blocks
-        self._all = np.arange(blocks * self._threads)
-        self._warps = warps.Warps(setting.clocks.warp_of(self._all), self._all % self._threads % WARP)
+        self._setting, self._batch, self._variables, self._specials = setting, batch, variables, specials
+        self._first, self._threads, self._blocks = batch.first_block, setting.clocks.threads, batch.block_count
+        self._all = batch.lanes
         self._is_alive = np.ones(len(self._all), bool)
         self._ready: Groups = {}
         self._at_barrier: Groups = {}
@@ -97,20 +93,23 @@ class Batch:
         self._polling: Groups = {}
         """Those that may be waiting for another thread's write. They let all the others go first."""
 
-    def run(self, entry: Function, parameters: Mapping[str, Region]) -> None:
+    def run(self, entry: PtxFunction, parameters: Mapping[str, Region]) -> None:
         self._ready = {Place(self._call(entry, None, parameters), 0): self._all}
         while self._ready or self._wake():
             place = min(self._ready, key=lambda one: one.order) if len(self._ready) > 1 else next(iter(self._ready))
             self._advance(place, self._ready.pop(place))
             self._setting.steps -= 1
             if self._setting.steps < 0:
-                raise RefusedError("the emulator has run out of steps")
+                raise CannotEmulateError("the emulator has run out of steps")
 
-    def _call(self, function: Function, caller: Place | None, parameters: Mapping[str, Region]) -> Call:
-        return Call(
-            Frame(function, len(self._all), {**self._variables, **parameters}, self._specials, self._setting.memory),
-            caller,
-        )
+    def _call(self, function: PtxFunction, caller: Place | None, parameters: Mapping[str, Region]) -> Call:
+        variables = {**self._variables, **parameters}
+        for name, variable in function.variables.items():
+            if variable.space in ("local", "param"):
+                variables[name] = self._setting.memory.allocate("a local array", "local", variable.size)
+            else:
+                variables[name] = variables[variable.name]
+        return Call(CallFrame(function, self._batch, self._specials, variables), caller)
 
     def _advance(self, place: Place, lanes: Array) -> None:
         """Runs threads until they jump, wait, or come to where others may join them."""
@@ -121,7 +120,7 @@ class Batch:
             one, active, rest = instructions[index], lanes, lanes[:0]
             try:
                 if one.guard is not None:
-                    holds = call.frame.reader(one.guard, "pred")(lanes) != one.is_negated
+                    holds = call.frame.read(one.guard, DataType.PRED, lanes)
                     active, rest = (
                         (lanes, rest)
                         if holds.all()
@@ -129,64 +128,56 @@ class Batch:
                         if not holds.any()
                         else (lanes[holds], lanes[~holds])
                     )
-                if len(rest) and one.opcode == "bra" and graph.traps(call.frame.function, index + 1):
+                if (
+                    len(rest)
+                    and isinstance(one.effect, effects.DirectBranch)
+                    and control_flow.leads_to_trap(call.frame.function, index + 1)
+                ):
                     self._stop(_TRAPS, one, rest)
                 if len(active) and self._execute(Place(call, index), one, active):
                     return _add(self._ready, Place(call, index + 1), rest)
-            except RefusedError as error:
-                raise RefusedError(str(error), one.line) from None
+            except CannotEmulateError as error:
+                raise CannotEmulateError(str(error), one.line) from None
         return self._leave(call, lanes)
 
     def _execute(self, place: Place, one: Instruction, lanes: Array) -> bool:
         """Whether the threads have gone elsewhere."""
-        call, frame = place.call, place.call.frame
-        if one.opcode in ("bra", "brx", "ret", "exit", "trap", "call"):
+        call, effect = place.call, one.effect
+        if isinstance(effect, effects.ControlTransfer):
             self._jump(place, one, lanes)
-        elif one.opcode in _COLLECTIVES or one.name == "bar.warp.sync":
+        elif isinstance(effect, effects.FunctionCall):
+            self._enter(place, effect, lanes)
+        elif isinstance(effect, effects.WarpSync):
             _add(self._at_collective, place, lanes)
             self._release_warps(place)
         elif (
-            one.opcode in ("bar", "barrier")
-            and {"sync"} == set(one.modifiers) - {"cta", "aligned"}
-            and not one.operands[1:]
+            isinstance(effect, effects.BlockBarrier) and effect.waits and not (effect.thread_count or effect.reduction)
         ):
             _add(self._at_barrier, place, lanes)
-        elif one.opcode == "activemask":
-            frame.write(one.operands[0], lanes, self._warps.masks(lanes)[self._warps.warp[lanes]])
-            return False
         else:
-            if place.index not in call.steps:
-                context = Context(frame, self._setting.memory, self._setting.clocks, self._first)
-                call.steps[place.index] = _known(steps.step(context, one), one)
-            call.steps[place.index](lanes)
-            is_poll = one.opcode in ("atom", "mbarrier") or (
-                one.opcode == "ld" and not set(one.modifiers).isdisjoint(steps.STRONG)
-            )
+            steps.execute(steps.Context(call.frame, self._setting.memory, self._setting.clocks, one, lanes))
+            reads_strongly = any(access.is_strong and access.reads for access in effect.accesses)
+            is_poll = isinstance(effect, effects.MbarrierOperation) or (reads_strongly and bool(effect.results))
             if not (is_poll and (place.index in call.loops or call.caller)):
                 return False
             _add(self._polling, place.next, lanes)
         return True
 
     def _jump(self, place: Place, one: Instruction, lanes: Array) -> None:
-        call, function = place.call, place.call.frame.function
-        if one.opcode == "bra" and graph.traps(function, function.labels[one.operands[0]]):
-            self._stop(_TRAPS, one, lanes)  # many checks share one trap, so the branch has the better line
-        elif one.opcode == "bra":
-            _add(self._ready, Place(call, function.labels[one.operands[0]]), lanes)
-        elif one.opcode == "brx":
-            choices = np.broadcast_to(call.frame.reader(one.operands[0], "u32")(lanes), lanes.shape)
+        call, function, effect = place.call, place.call.frame.function, one.effect
+        if isinstance(effect, effects.DirectBranch):
+            if control_flow.leads_to_trap(function, function.labels[effect.label]):
+                self._stop(_TRAPS, one, lanes)  # many checks share one trap, so the branch has the better line
+            _add(self._ready, Place(call, function.labels[effect.label]), lanes)
+        elif isinstance(effect, effects.IndirectBranch):
+            choices = call.frame.read_each(effect.sources[0], DataType.U32, lanes)
             for choice in np.unique(choices).tolist():
-                _add(
-                    self._ready,
-                    Place(call, function.labels[function.tables[one.operands[1]][choice]]),
-                    lanes[choices == choice],
-                )
-        elif one.opcode == "trap":
+                target = function.labels[function.branch_tables[effect.table][choice]]
+                _add(self._ready, Place(call, target), lanes[choices == choice])
+        elif isinstance(effect, effects.Trap):
             self._stop(_TRAPS, one, lanes)
-        elif one.opcode == "call":
-            self._enter(place, one, lanes)
         else:
-            self._leave(call if one.opcode == "ret" else None, lanes)
+            self._leave(call if isinstance(effect, effects.FunctionReturn) else None, lanes)
 
     def _stop(self, message: str, one: Instruction, lanes: Array) -> None:
         self._setting.reports.add("trap", message, (one.line,), self._number(lanes[0]), is_last=True)
@@ -200,25 +191,20 @@ class Batch:
         else:
             self._is_alive[lanes] = False
 
-    def _enter(self, place: Place, one: Instruction, lanes: Array) -> None:
-        call, name = place.call, next(operand for operand in one.operands if operand[0] != "(")
-        slots = [
-            call.frame.variables[slot]
-            for operand in one.operands
-            if operand[0] == "("
-            for slot in operand[1:-1].split(",")
-            if slot
-        ]
+    def _enter(self, place: Place, effect: effects.FunctionCall, lanes: Array) -> None:
+        call, one, name = place.call, place.instruction, str(effect.callee)
+        passed = (*effect.results, *effect.arguments)
+        slots = [call.frame.variables[operand.name] for operand in passed if isinstance(operand, Symbol)]
         callee = self._setting.module.functions.get(name)
         if name in ("vprintf", "__assertfail"):
             self._driver_function(name, slots, one, lanes)
             return _add(self._ready, place.next, lanes)
         if callee is None or not callee.has_body:
-            raise RefusedError(
+            raise CannotEmulateError(
                 f"the emulator cannot call `{name}`" if callee else "the emulator cannot call through a pointer"
             )
         if len(call.order) > _MAX_DEPTH:
-            raise RefusedError(f"the emulator follows calls only {_MAX_DEPTH} deep")
+            raise CannotEmulateError(f"the emulator follows calls only {_MAX_DEPTH} deep")
         if place.index not in call.callees:
             names = (variable.name for variable in (*callee.results, *callee.parameters))
             call.callees[place.index] = self._call(callee, place, dict(zip(names, slots, strict=True)))
@@ -252,21 +238,24 @@ class Batch:
     def _release_warps(self, place: Place, force: bool = False) -> None:
         """Runs a collective for the threads whose partners have all arrived or ended."""
         lanes, one = self._at_collective.pop(place), place.instruction
-        wanted, rows = place.call.frame.reader(one.operands[-1], "u32")(lanes), self._warps.warp[lanes]
-        absent = wanted & (self._warps.masks(self._all, self._is_alive) & ~self._warps.masks(lanes))[rows]
-        if (is_left_out := wanted >> self._warps.lane[lanes].astype(np.uint32) & 1 == 0).any():
+        assert isinstance(one.effect, effects.WarpSync)
+        batch, wanted = self._batch, place.call.frame.read(one.effect.mask, DataType.U32, lanes)
+        elsewhere = warps.warp_masks(batch, self._all, self._is_alive) & ~warps.warp_masks(batch, lanes)
+        absent = wanted & elsewhere[batch.warps[lanes]]
+        if (is_left_out := wanted >> batch.lane_ids[lanes].astype(np.uint32) & 1 == 0).any():
             message = "{0} takes part in this, but the mask leaves its lane out"
             self._setting.reports.add(
                 "sync-divergent-warp", message, (one.line,), self._number(lanes[is_left_out.argmax()])
             )
         going = lanes if force else lanes[absent == 0]
         _add(self._at_collective, place, lanes[:0] if force else lanes[absent != 0])
-        if force and absent.any() and one.opcode != "bar":
+        if force and absent.any() and isinstance(one.effect, effects.WarpCollective):
             lane, mask = lanes[absent.argmax()], int(absent.max())
             message = f"{{0}} waits here for lane {(mask & -mask).bit_length() - 1} of its warp, which never comes"
             self._setting.reports.add("sync-divergent-warp", message, (one.line,), self._number(lane))
         if len(going):
-            _known(warps.collective(place.call.frame, self._warps, one), one)(going)
+            if isinstance(one.effect, effects.WarpCollective):
+                warps.exchange(place.call.frame, one.effect, going)
             clocks = self._setting.clocks
             clocks.warp[clocks.warp_of(going + self._number(0))] = clocks.tick()
             _add(self._ready, place.next, going)
@@ -308,9 +297,3 @@ class Batch:
         for place in [] if self._ready else list(self._at_collective):
             self._release_warps(place, force=True)
         return bool(self._ready)
-
-
-def _known(step: Step | None, one: Instruction) -> Step:
-    if step is None:
-        raise RefusedError(f"the emulator does not know the instruction `{one.name}`")
-    return step

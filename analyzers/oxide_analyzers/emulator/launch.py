@@ -2,28 +2,26 @@
 
 import contextlib
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator import geometry
 from oxide_analyzers.emulator.batch import Batch, Setting
-from oxide_analyzers.emulator.frames import literal
+from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.memory import WINDOWS, LateWriteError, Memory, Region
 from oxide_analyzers.emulator.races import Clocks
-from oxide_analyzers.emulator.reports import RefusedError, Report, Reports, StoppedError
-from oxide_analyzers.ptx import meanings
-from oxide_analyzers.ptx.architecture import WARP
-from oxide_analyzers.ptx.floats import Array
-from oxide_analyzers.ptx.parser import Function, Module, Variable, type_bytes
+from oxide_analyzers.emulator.reports import Report, Reports, StoppedError
+from oxide_analyzers.emulator.special_registers import SpecialRegisters
+from oxide_analyzers.ptx.datatypes import Array, DataType
+from oxide_analyzers.ptx.operands import Immediate, InitialAddress, InitialValue
 from oxide_analyzers.ptx.symbols import variable_name
+from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule, PtxVariable
 
 MAX_THREADS = 2**28
 _BATCH_THREADS, _BATCH_BYTES = 2**15, 2**23
-_INITIAL = re.compile(r"(?:0xFF((?:00)*)\()?(generic\()?([\w$]+)\)?(?:\+(\d+))?\)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +64,7 @@ class Result:
 
 
 def run(
-    module: Module,
+    module: PtxModule,
     entry: str,
     grid: Dim3,
     block: Dim3,
@@ -82,7 +80,7 @@ def run(
     reports name their elements and not their bytes.
     """
     if math.prod(grid) * math.prod(block) > MAX_THREADS:
-        raise RefusedError(f"the emulator runs at most {MAX_THREADS} threads")
+        raise CannotEmulateError(f"the emulator runs at most {MAX_THREADS} threads")
     watched: set[str] = set()
     with np.errstate(all="ignore"):
         while True:
@@ -94,7 +92,7 @@ def run(
 
 class _Launch:
     def __init__(
-        self, module: Module, entry: Function, grid: Dim3, block: Dim3, watched: set[str], steps: float
+        self, module: PtxModule, entry: PtxFunction, grid: Dim3, block: Dim3, watched: set[str], steps: float
     ) -> None:
         self._module, self._entry, self._grid, self._block = module, entry, grid, block
         clocks, reports = Clocks(math.prod(grid), math.prod(block)), Reports(grid, block)
@@ -127,9 +125,9 @@ class _Launch:
                 self._memory.start_batch(first, blocks)
                 dynamic = self._memory.allocate("dynamic shared memory", "shared", shared_bytes)
                 own = {v.name: self._shared(v, lengths) if v.count else dynamic for v in shared}
-                Batch(self._setting, first, blocks, fixed | own, self._specials(first, blocks, shared_bytes)).run(
-                    self._entry, parameters
-                )
+                batch = geometry.Batch(geometry.LaunchGeometry(self._grid, self._block), first, blocks)
+                specials = SpecialRegisters(batch, shared_bytes, self._workspace.address)
+                Batch(self._setting, batch, fixed | own, specials).run(self._entry, parameters)
             is_complete = True
         written = {name: self._written(region) for name, region in buffers.items() if region.shadow and region.element}
         after = {name: region.data[: region.size] for name, region in buffers.items()}
@@ -142,7 +140,7 @@ class _Launch:
             {name: region.reach for name, region in buffers.items()},
         )
 
-    def _shared(self, variable: Variable, lengths: Mapping[str, int]) -> Region:
+    def _shared(self, variable: PtxVariable, lengths: Mapping[str, int]) -> Region:
         count = lengths.get(name := variable_name(variable.name))
         return self._memory.allocate(name, "shared", variable.size, variable.size // count if count else 0)
 
@@ -161,7 +159,7 @@ class _Launch:
             else each_byte.reshape(-1, region.element).any(axis=1)
         )
 
-    def _globals(self, variables: list[Variable]) -> dict[str, Region]:
+    def _globals(self, variables: list[PtxVariable]) -> dict[str, Region]:
         regions = {}
         for variable in variables:
             window = WINDOWS.get(variable.space, 0)
@@ -169,66 +167,23 @@ class _Launch:
                 variable_name(variable.name), "global", variable.size, 0, window
             )
         for one in (one for one in variables if one.initializer):
-            values = [_initial(text, one.type, regions) for text in re.findall(r"[^\s,{}]+", one.initializer or "")]
-            data = np.array(values, np.uint64).astype(meanings.dtype(one.type)).view(np.uint8)
+            values = [_initial(text, one.type, regions) for text in one.initial_values]
+            data = np.array(values, np.uint64).astype(one.type.dtype).view(np.uint8)
             regions[one.name].data[: len(data)] = data
         return regions
 
-    def _specials(self, first: int, blocks: int, shared_bytes: int) -> Callable[[str], Array | None]:
-        threads = math.prod(self._block)
-        own = np.arange(blocks * threads, dtype=np.uint64) % np.uint64(threads)
 
-        def ids(numbers: Array, shape: Dim3, axis: int) -> Array:
-            return (
-                numbers // np.uint64(math.prod(shape[:axis])) % np.uint64(shape[axis])
-                if shape[axis] > 1
-                else np.zeros(1, np.uint64)
-            )
-
-        @cache
-        def special(name: str) -> Array | None:
-            base, _, letter = name.partition(".")
-            axis, address = "xyz".find(letter or "?"), self._workspace.address
-            if axis >= 0 and base in ("%tid", "%ctaid"):
-                numbers = (
-                    own if base == "%tid" else np.repeat(np.arange(first, first + blocks, dtype=np.uint64), threads)
-                )
-                return ids(numbers, self._block if base == "%tid" else self._grid, axis)
-            if base.startswith(("%lane", "%warpid")):
-                bit = np.uint64(1) << own % np.uint64(WARP)
-                below = bit - np.uint64(1)
-                masks = {"eq": bit, "lt": below, "le": below | bit, "ge": ~below, "gt": ~(below | bit)}
-                return {"%laneid": own % np.uint64(WARP), "%warpid": own // np.uint64(WARP)}.get(
-                    name, masks.get(name[-2:])
-                )
-            numbers_ = {
-                "%ntid": self._block[axis],
-                "%nctaid": self._grid[axis],
-                "WARP_SZ": WARP,
-                "%dynamic_smem_size": shared_bytes,
-            }
-            number = (numbers_ | {"%envreg1": address >> 32, "%envreg2": address % 2**32}).get(base)
-            return None if number is None else np.array([number], np.uint64)
-
-        return special
-
-
-def _initial(text: str, kind: str, regions: Mapping[str, Region]) -> int:
+def _initial(value: InitialValue, kind: DataType, regions: Mapping[str, Region]) -> int:
     """A number, an address, or one byte of an address."""
-    if (number := literal(text, kind)) is not None:
-        return number
-    match = _INITIAL.fullmatch(text)
-    if match is None or match[3] not in regions:
+    if isinstance(value, Immediate):
+        return value.bits(kind)
+    if not isinstance(value, InitialAddress) or value.symbol.name not in regions:
         return 0  # a function, and calls through pointers are refused
-    address = regions[match[3]].address + int(match[4] or 0)
-    if match[2]:
-        address += regions[match[3]].window
-    return address if match[1] is None else address >> 4 * len(match[1]) & 255
+    region = regions[value.symbol.name]
+    address = region.address + value.symbol.offset + region.window * value.is_generic
+    return address if value.byte is None else address >> 8 * value.byte & 255
 
 
-def _smallest_access(module: Module) -> int:
-    every = (one for function in module.functions.values() for one in function.instructions)
-    forms = (meanings.form_of(one) for one in every if one.opcode in ("ld", "st", "atom", "red"))
-    return min(
-        [4, *(type_bytes(form.kind) for form in forms if form.types and not {"param", "local"} & set(form.words))]
-    )
+def _smallest_access(module: PtxModule) -> int:
+    accesses = (access for instruction in module.instructions for access in instruction.effect.accesses)
+    return min([4, *(access.type.size for access in accesses if access.space not in ("param", "local"))])

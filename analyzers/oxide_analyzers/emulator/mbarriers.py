@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 
 WAITS = ("test_wait", "try_wait")
 _COUNT, _PHASE = np.uint64(2**20 - 1), np.uint64(40)

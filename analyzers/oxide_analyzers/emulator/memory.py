@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.races import Access, Clocks, Race, Shadow
-from oxide_analyzers.emulator.reports import RefusedError, Reports
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.emulator.reports import Reports
+from oxide_analyzers.ptx.datatypes import Array
 
 SHARED_WINDOW = 0x7F << 56
 _LOCAL_WINDOW = 0x7E << 56
@@ -95,7 +96,7 @@ class Memory:
         number = 1 + sum(region.window == window for region in self._regions.values())
         address = (2 * number + 1) << _SPACINGS[window] - 1
         if window and address >= 2**32:
-            raise RefusedError(f"the emulator has no addresses left for more variables in {space} memory")
+            raise CannotEmulateError(f"the emulator has no addresses left for more variables in {space} memory")
         region = Region(name, space, size, np.zeros(0, np.uint8), address, element, None, window)
         region.data = np.zeros(copies * region.stride, np.uint8)
         if in_block or (space == "global" and name in self._watched):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oxide_analyzers.ptx.architecture import WARP
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 
 _NOBODY = -1
 

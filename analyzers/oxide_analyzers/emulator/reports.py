@@ -9,14 +9,6 @@ from oxide_analyzers.diagnostics import Dim3, Thread
 _MAX_REPORTS = 20
 
 
-class RefusedError(Exception):
-    """The emulator cannot run this. The message names what it lacks."""
-
-    def __init__(self, message: str, line: int | None = None) -> None:
-        super().__init__(message)
-        self.line = line
-
-
 class StoppedError(Exception):
     """The launch ends here, as it would on a GPU. The last report says why."""
 

@@ -1,103 +1,115 @@
-"""The instructions in which the lanes of a warp see each other."""
+"""The instructions in which the lanes of a warp exchange values: shuffles, votes, matches and reductions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from oxide_analyzers.emulator.frames import Frame
-from oxide_analyzers.emulator.steps import Step
-from oxide_analyzers.ptx import meanings
+from oxide_analyzers.emulator.frames import CallFrame
+from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.ptx.architecture import WARP
-from oxide_analyzers.ptx.floats import Array
-from oxide_analyzers.ptx.parser import Instruction
+from oxide_analyzers.ptx.atomic_arithmetic import REDUCTIONS
+from oxide_analyzers.ptx.datatypes import Array, DataType
+from oxide_analyzers.ptx.effects import CollectiveKind, WarpCollective
 
-_BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
-_REDUCTIONS: dict[str, np.ufunc] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
+_LANE_BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
+
+
+def warp_masks(batch: Batch, lanes: Array, is_chosen: Array | bool = True) -> Array:
+    """For each warp of the batch, a mask with a bit for each of these lanes that is chosen."""
+    bits = _LANE_BITS[batch.lane_ids[lanes]] * is_chosen
+    return np.bincount(batch.warps[lanes], bits, batch.warp_count).astype(np.uint32)
+
+
+def ballot(batch: Batch, lanes: Array, is_chosen: Array | bool = True) -> Array:
+    """For each of these lanes, the mask of those among them that are in its warp and are chosen."""
+    return np.asarray(warp_masks(batch, lanes, is_chosen)[batch.warps[lanes]])
+
+
+def exchange(frame: CallFrame, collective: WarpCollective, lanes: Array) -> None:
+    """Runs a collective for lanes whose partners have all arrived."""
+    results = _COLLECTIVES[collective.kind](_Exchange(frame, collective, lanes))
+    for operand, values in zip(collective.results, results, strict=False):
+        frame.write(operand, lanes, values)
 
 
 @dataclass(frozen=True, slots=True)
-class Warps:
-    """For each thread of a batch, its warp there and its lane in that."""
+class _Exchange:
+    frame: CallFrame
+    collective: WarpCollective
+    lanes: Array
 
-    warp: Array
-    lane: Array
+    def source(self, index: int, datatype: DataType) -> Array:
+        return self.frame.read_each(self.collective.sources[index], datatype, self.lanes)
 
-    def masks(self, threads: Array, chosen: Array | bool = True) -> Array:
-        """For each warp, a bit for each of these threads that is chosen."""
-        weights = _BITS[self.lane[threads]] * chosen
-        return np.bincount(self.warp[threads], weights, int(self.warp[-1]) + 1).astype(np.uint32)
+    def members(self) -> Array:
+        """For each lane, those in its mask that are here."""
+        masks = self.frame.read_each(self.collective.mask, DataType.U32, self.lanes)
+        return np.asarray(masks & ballot(self.frame.batch, self.lanes))
 
-    def table(self, threads: Array, values: Array) -> Array:
-        """A row for each warp."""
-        rows = np.zeros((int(self.warp[-1]) + 1, WARP), values.dtype)
-        rows[self.warp[threads], self.lane[threads]] = values
-        return rows
+    def by_warp(self, values: Array) -> Array:
+        """The lanes' values as a table, with a row for each warp of the batch and a column for each lane id."""
+        batch = self.frame.batch
+        table = np.zeros((batch.warp_count, WARP), values.dtype)
+        table[self.warps(), batch.lane_ids[self.lanes]] = values
+        return table
+
+    def warps(self) -> Array:
+        return np.asarray(self.frame.batch.warps[self.lanes])
 
 
-def collective(frame: Frame, warps: Warps, one: Instruction) -> Step | None:
-    """For the threads that have all arrived. The mask of those that take part is the last operand."""
-    form = meanings.form_of(one)
-    result, _, flag = one.operands[0].partition("|")
-    mode = next((word for word in form.words if word != "sync"), "")
+def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
+    """The value, and whether its source was in range. A lane whose source is not keeps its own value."""
+    lane_id = exchange.frame.batch.lane_ids[exchange.lanes]
+    distance = exchange.source(1, DataType.S32) & 31
+    control = exchange.source(2, DataType.S32)
+    segment_mask = control >> 8 & 31
+    segment_start = lane_id & segment_mask
+    bound = segment_start | control & 31 & ~segment_mask
+    match exchange.collective.mode:
+        case "up":
+            source = lane_id - distance
+        case "down":
+            source = lane_id + distance
+        case "bfly":
+            source = lane_id ^ distance
+        case _:
+            source = segment_start | distance & ~segment_mask
+    is_in_range = source >= bound if exchange.collective.mode == "up" else source <= bound
+    table = exchange.by_warp(exchange.source(0, DataType.U32))
+    return table[exchange.warps(), np.where(is_in_range, source, lane_id)], is_in_range
 
-    def operand(index: int, kind: str, threads: Array) -> Array:
-        return np.broadcast_to(frame.reader(one.operands[index], kind)(threads), threads.shape)
 
-    def members(threads: Array) -> Array:
-        return np.asarray(operand(-1, "u32", threads) & warps.masks(threads)[warps.warp[threads]])
+def _vote(exchange: _Exchange) -> tuple[Array, ...]:
+    members = exchange.members()
+    votes = ballot(exchange.frame.batch, exchange.lanes, exchange.source(0, DataType.PRED)) & members
+    answers = {"ballot": votes, "all": votes == members, "any": votes != 0, "uni": (votes == 0) | (votes == members)}
+    return (answers[exchange.collective.mode],)
 
-    def shuffle(threads: Array) -> tuple[Array, Array]:
-        lane, by, packed = warps.lane[threads], operand(2, "s32", threads) & 31, operand(3, "s32", threads)
-        fixed = packed >> 8 & 31
-        last = lane & fixed | packed & 31 & ~fixed
-        source = {"up": lane - by, "down": lane + by, "bfly": lane ^ by, "idx": lane & fixed | by & ~fixed}[mode]
-        is_inside = source >= last if mode == "up" else source <= last
-        return warps.table(threads, operand(1, "u32", threads))[
-            warps.warp[threads], np.where(is_inside, source, lane)
-        ], is_inside
 
-    def vote(threads: Array) -> tuple[Array, Array]:
-        mask = members(threads)
-        ballot = warps.masks(threads, operand(1, "pred", threads))[warps.warp[threads]] & mask
-        return {"ballot": ballot, "all": ballot == mask, "any": ballot != 0, "uni": (ballot == 0) | (ballot == mask)}[
-            mode
-        ], mask
+def _match(exchange: _Exchange) -> tuple[Array, ...]:
+    """The mask of the lanes with the same value, and whether all have it."""
+    values = exchange.source(0, exchange.collective.type)
+    members = exchange.members()
+    is_equal = exchange.by_warp(values)[exchange.warps()] == values[:, None]
+    peers = (is_equal * _LANE_BITS).sum(axis=1, dtype=np.uint32) & members
+    all_agree = peers == members
+    return (peers if exchange.collective.mode == "any" else members * all_agree), all_agree
 
-    def match(threads: Array) -> tuple[Array, Array]:
-        values, mask = operand(1, form.kind, threads), members(threads)
-        same = ((warps.table(threads, values)[warps.warp[threads]] == values[:, None]) * _BITS).sum(
-            axis=1, dtype=np.uint32
-        ) & mask
-        return same if mode == "any" else mask * (same == mask), same == mask
 
-    def reduce(threads: Array) -> tuple[Array, Array]:
-        values, mask = operand(1, form.kind, threads), members(threads)
-        filler = values[:, None] if mode not in ("add", "xor") else values.dtype.type(0)
-        rows = np.where(mask[:, None] & _BITS != 0, warps.table(threads, values)[warps.warp[threads]], filler)
-        return _REDUCTIONS[mode].reduce(rows, axis=1, dtype=values.dtype), mask
+def _reduce(exchange: _Exchange) -> tuple[Array, ...]:
+    mode = exchange.collective.mode
+    values = exchange.source(0, exchange.collective.type)
+    # What stands in for a lane outside the mask must change nothing.
+    neutral = values.dtype.type(0) if mode in ("add", "xor") else values[:, None]
+    is_member = exchange.members()[:, None] & _LANE_BITS != 0
+    rows = np.where(is_member, exchange.by_warp(values)[exchange.warps()], neutral)
+    return (REDUCTIONS[mode].reduce(rows, axis=1, dtype=values.dtype),)
 
-    known: dict[str, tuple[Callable[[Array], tuple[Array, Array]], tuple[str, ...]]] = {
-        "shfl": (shuffle, ("up", "down", "bfly", "idx")),
-        "vote": (vote, ("ballot", "all", "any", "uni")),
-        "match": (match, ("any", "all")),
-        "redux": (reduce, tuple(_REDUCTIONS)),
-    }
-    if one.opcode == "bar":
-        return lambda threads: None
-    compute, modes = known[one.opcode]
 
-    def run(threads: Array) -> None:
-        value, second = compute(threads)
-        frame.write(result, threads, value)
-        if flag:
-            frame.write(flag, threads, second)
-
-    return run if mode in modes and set(form.words) == {"sync", mode} and form.kind[0] != "f" else None
+_COLLECTIVES: dict[CollectiveKind, Callable[[_Exchange], tuple[Array, ...]]] = {
+    CollectiveKind.SHUFFLE: _shuffle,
+    CollectiveKind.VOTE: _vote,
+    CollectiveKind.MATCH: _match,
+    CollectiveKind.REDUCE: _reduce,
+}

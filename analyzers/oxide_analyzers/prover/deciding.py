@@ -12,7 +12,7 @@ from oxide_analyzers.prover.replay import Search
 from oxide_analyzers.prover.task import Input, Setting, Status, UnmodelledError, Verdict
 from oxide_analyzers.prover.terms import TRUE, Term, Trait
 from oxide_analyzers.prover.world import World, inputs_of
-from oxide_analyzers.ptx.parser import Module
+from oxide_analyzers.ptx.syntax import PtxModule
 
 NO_OVERFLOW = "sizes are small enough that no index calculation overflows"
 NO_OVERLAP = "its buffers do not overlap"
@@ -29,7 +29,7 @@ class _TimeUpError(Exception):
 
 @dataclass(eq=False)
 class Decider:
-    module: Module
+    module: PtxModule
     entry: str
     inputs: Sequence[Input] | None
     """None if only the PTX is known."""

@@ -14,8 +14,10 @@ from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import FALSE, TRUE, ZERO, Term
 from oxide_analyzers.prover.words import Words
 from oxide_analyzers.prover.world import World
-from oxide_analyzers.ptx import parser
-from oxide_analyzers.ptx.parser import Function, Instruction
+from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.operands import Register, Symbol
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 RETURN = -1
 _MAX_DEPTH, _POINTER_MILLISECONDS = 24, 500
@@ -58,7 +60,7 @@ class Execution:
         self.memory.parameters = {base: index for index, base in enumerate(bases.values())}
         self._call(entry, State(TRUE, TRUE, {EPOCH: ZERO, WARP_EPOCH: ZERO}), bases)
 
-    def _call(self, function: Function, state: State, parameters: dict[str, Term]) -> State | None:
+    def _call(self, function: PtxFunction, state: State, parameters: dict[str, Term]) -> State | None:
         own = {
             n: self.world.local() if v.space in ("local", "param") else self.world.address_of(v)
             for n, v in function.variables.items()
@@ -126,9 +128,9 @@ class Execution:
     def _set_in(self, frame: Frame, loop: Loop) -> dict[str, str]:
         """The registers that a loop may write, with their types."""
         blocks = self._shapes[frame.function.name].blocks
-        firsts = (one.operands[0] for start in sorted(loop.blocks) for one in blocks[start] if one.operands)
-        names = (name for operand in firsts if operand[0] != "[" for name in parser.names_in(operand))
-        return {frame.prefix + name: kind for name in names if (kind := frame.function.type_of(name))}
+        instructions = (instruction for start in sorted(loop.blocks) for instruction in blocks[start])
+        written = (register for instruction in instructions for register in instruction.registers_written)
+        return {frame.prefix + register.name: register.type for register in written}
 
     def _block(self, frame: Frame, start: int, state: State, pending: Pending) -> None:
         self._checkpoint()
@@ -137,11 +139,10 @@ class Execution:
         ways: list[tuple[Term, int | None]] = [(TRUE, following)]
         self.steps += len(shape.blocks[start])
         for one in shape.blocks[start]:
-            test = words.holds(self._stepper.read(frame, state, one.guard, "pred")) if one.guard else TRUE
-            test = terms.negated(test) if one.is_negated else test
-            if one.opcode == "trap":
+            test = words.holds(self._stepper.read(frame, state, one.guard, DataType.PRED)) if one.guard else TRUE
+            if isinstance(one.effect, effects.Trap):
                 state.known = terms.both(state.known, terms.negated(test))
-            elif one.opcode in ("bra", "brx", "ret", "exit"):
+            elif isinstance(one.effect, effects.ControlTransfer):
                 ways = [
                     *((terms.both(test, c), to) for c, to in self._targets(frame, state, one)),
                     (terms.negated(test), following),
@@ -164,24 +165,25 @@ class Execution:
                 pending.setdefault(to, []).append(after)
 
     def _targets(self, frame: Frame, state: State, one: Instruction) -> list[tuple[Term, int | None]]:
-        function = frame.function
-        if one.opcode == "brx":
-            choice = self.words.read(self._stepper.read(frame, state, one.operands[0], "u32"), "u32")
-            *labels, last = function.tables[one.operands[1]]
+        function, effect = frame.function, one.effect
+        if isinstance(effect, effects.IndirectBranch):
+            choice = self.words.read(self._stepper.read(frame, state, effect.sources[0], DataType.U32), "u32")
+            *labels, last = function.branch_tables[effect.table]
             tests = [terms.equal(choice, at) for at in range(len(labels))]
             rest = (terms.negated(terms.either(*tests)), function.labels[last])
             return [*((test, function.labels[label]) for test, label in zip(tests, labels, strict=True)), rest]
-        return [
-            (TRUE, function.labels[one.operands[0]] if one.opcode == "bra" else RETURN if one.opcode == "ret" else None)
-        ]
+        if isinstance(effect, effects.DirectBranch):
+            return [(TRUE, function.labels[effect.label])]
+        return [(TRUE, RETURN if isinstance(effect, effects.FunctionReturn) else None)]
 
     def _perform(self, frame: Frame, state: State, one: Instruction) -> State | None:
-        if one.opcode != "call":
+        if not isinstance(one.effect, effects.FunctionCall):
             self._stepper.step(frame, state, one)
             return state
-        name = next(operand for operand in one.operands if operand[0] != "(")
-        if (pointer := state.values.get(frame.prefix + name)) is None:
-            return self._invoke(frame, state, one, name)
+        callee = one.effect.callee
+        pointer = state.values.get(frame.prefix + callee.name) if isinstance(callee, Register) else None
+        if pointer is None:
+            return self._invoke(frame, state, one, str(callee))
         ways = {target: terms.equal(pointer, address) for target, address in self.world.functions.items()}
         if not solver.is_impossible(
             terms.both(state.guard, state.known, *map(terms.negated, ways.values())), _POINTER_MILLISECONDS
@@ -193,12 +195,9 @@ class Execution:
         return replace(merged(alive), guard=state.guard) if (alive := [end for end in ends if end]) else None
 
     def _invoke(self, frame: Frame, state: State, one: Instruction, name: str) -> State | None:
-        slots = [
-            frame.variables.get(slot)
-            for operand in one.operands
-            if operand[0] == "("
-            for slot in parser.names_in(operand)
-        ]
+        assert isinstance(one.effect, effects.FunctionCall)
+        passed = (*one.effect.results, *one.effect.arguments)
+        slots = [frame.variables.get(operand.name) if isinstance(operand, Symbol) else None for operand in passed]
         callee = self.world.module.functions.get(name)
         if name == "vprintf" or (callee and not callee.has_body and self.world.setting.trusts_externals):
             return state

@@ -16,7 +16,7 @@ from oxide_analyzers.prover.solver import Example
 from oxide_analyzers.prover.task import Counterexample, Input
 from oxide_analyzers.prover.terms import TRUE, Term
 from oxide_analyzers.prover.world import World, size_of
-from oxide_analyzers.ptx.floats import Array
+from oxide_analyzers.ptx.datatypes import Array
 
 CODES = {"races": ("race-observed",), "bounds": ("bounds-exceeded",), "barriers": ("sync-divergent-barrier",)}
 _SCALES = (4, 64, 4096, 2**20)
@@ -114,7 +114,7 @@ class Search:
                     blocks,
                     dict(world.setting.shared_lengths),
                 )
-            except emulator.RefusedError:
+            except emulator.CannotEmulateError:
                 return None
             reports = [one for one in result.reports if one.code in CODES[self.name]]
             exact = [one for one in reports if set(one.lines) <= set(case.lines)]

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from oxide_analyzers.prover.task import UnmodelledError
-from oxide_analyzers.ptx import graph, meanings, parser
-from oxide_analyzers.ptx.parser import Function, Instruction, Module
-
-_JUMPS = ("bra", "brx", "ret", "exit", "trap")
+from oxide_analyzers.ptx import control_flow, effects
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,33 +15,42 @@ class Loop:
     blocks: frozenset[int]
 
 
-def failing(module: Module) -> set[str]:
+def failing(module: PtxModule) -> set[str]:
     """The functions that do nothing but trap."""
-    firsts = {name: one.instructions[0] for name, one in module.functions.items() if one.instructions}
-    return {"__assertfail", *(name for name, one in firsts.items() if one.opcode == "trap" and one.guard is None)}
+    names = {"__assertfail"}
+    for name, function in module.functions.items():
+        first = next(iter(function.instructions), None)
+        if first is not None and first.guard is None and isinstance(first.effect, effects.Trap):
+            names.add(name)
+    return names
 
 
 class Shape:
     """A block is known by the index of its first instruction."""
 
-    def __init__(self, function: Function, failing_: Set[str]) -> None:
-        def fails(one: Instruction) -> bool:
-            return one.guard is None and (
-                one.opcode == "trap" or not failing_.isdisjoint(one.operands * (one.opcode == "call"))
-            )
+    def __init__(self, function: PtxFunction, failing_: Set[str]) -> None:
+        def fails(instruction: Instruction) -> bool:
+            effect = instruction.effect
+            calls_failing = isinstance(effect, effects.FunctionCall) and str(effect.callee) in failing_
+            return instruction.guard is None and (calls_failing or isinstance(effect, effects.Trap))
 
         every = function.instructions
-        starts = sorted({0, *function.labels.values(), *(i + 1 for i, one in enumerate(every) if one.opcode in _JUMPS)})
+        jumps = (
+            index for index, instruction in enumerate(every) if isinstance(instruction.effect, effects.ControlTransfer)
+        )
+        starts = sorted({0, *function.labels.values(), *(index + 1 for index in jumps)})
         self.blocks = {a: every[a:b] for a, b in zip(starts, [*starts[1:], len(every)], strict=True)}
         self.ends = {start: start + len(block) for start, block in self.blocks.items()}
         edges = {
-            start: graph.successors(function, self.ends[start] - 1) if block else []
+            start: control_flow.successors(function, self.ends[start] - 1) if block else []
             for start, block in self.blocks.items()
         }
         self.doomed = {start for start, block in self.blocks.items() if any(map(fails, block))}
         """A thread that gets to one of these is sure to trap."""
         leaves = {
-            s for s, block in self.blocks.items() if self.ends[s] == len(every) or block[-1].opcode in ("ret", "exit")
+            s
+            for s, block in self.blocks.items()
+            if self.ends[s] == len(every) or isinstance(block[-1].effect, (effects.FunctionReturn, effects.ThreadExit))
         }
         while (
             more := {s for s, out in edges.items() if out and s not in leaves and self.doomed.issuperset(out)}
@@ -59,14 +66,14 @@ class Shape:
 def _live(blocks: Mapping[int, Sequence[Instruction]], edges: Mapping[int, Sequence[int]]) -> dict[int, set[str]]:
     live, set_in = {start: set[str]() for start in blocks}, {start: set[str]() for start in blocks}
     for start, block in blocks.items():
-        for one in reversed(block):
-            sets = one.guard is None and (one.opcode in ("ld", "mov", "cvta") or meanings.meaning(one) is not None)
-            written = {name for operand in one.operands[:sets] for name in parser.names_in(operand)}
-            set_in[start] |= written
-            live[start] -= written
-            live[start].update(
-                name for operand in (one.guard or "", *one.operands[sets:]) for name in parser.names_in(operand)
-            )
+        for instruction in reversed(block):
+            written = {register.name for register in instruction.registers_written}
+            if instruction.guard is None:
+                set_in[start] |= written
+                live[start] -= written
+            else:  # where the guard is false, the old value stays
+                live[start] |= written
+            live[start].update(register.name for register in instruction.registers_read)
     size = -1
     while size < (size := sum(map(len, live.values()))):
         for start in sorted(blocks, reverse=True):
@@ -75,7 +82,7 @@ def _live(blocks: Mapping[int, Sequence[Instruction]], edges: Mapping[int, Seque
 
 
 def _ordered(edges: Mapping[int, Sequence[int]], first: int, name: str) -> Iterator[int | Loop]:
-    found = list(graph.components(edges, first))
+    found = list(control_flow.strongly_connected_components(edges, first))
     live = {start for component in found for start in component}
     for component in found:
         inside, head = frozenset(component), component[0]

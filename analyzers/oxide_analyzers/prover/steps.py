@@ -1,10 +1,7 @@
 """One instruction that does not jump, on a state."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.emulator.frames import literal
 from oxide_analyzers.prover import terms, words
 from oxide_analyzers.prover.memory import Memory, Use
 from oxide_analyzers.prover.state import EPOCH, WARP_EPOCH, Atomicity, Split, State
@@ -12,23 +9,28 @@ from oxide_analyzers.prover.task import UnmodelledError
 from oxide_analyzers.prover.terms import TRUE, Term, Trait
 from oxide_analyzers.prover.words import Words
 from oxide_analyzers.prover.world import World
-from oxide_analyzers.ptx import meanings, parser
-from oxide_analyzers.ptx.meanings import Form
-from oxide_analyzers.ptx.parser import Function, Instruction
-
-_ADDRESS = re.compile(r"\[([^\]+-]+)(?:\+?(-?\w+))?\]")
-_SPACES = ("global", "shared", "local", "const", "param")
-_ORDERED = {"relaxed", "acquire", "release", "acq_rel"}
-# These only set registers, so any result covers them. The first kind depends on its operands alone.
-_FUNCTIONS = set("set slct prmt lop3 shf sad dp2a dp4a mul24 mad24 szext bmsk fns isspacep tex tld4 txq suq".split())
-_FUNCTIONS |= set("bfind cvt min max add sub mad fma abs neg".split())
-_OPAQUE = set("addc subc madc shfl vote match redux activemask elect mma movmatrix createpolicy".split())
-_IDLE = set("fence membar nanosleep pmevent prefetch prefetchu brkpt setmaxnreg griddepcontrol".split())
+from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.modifiers import MemoryOrder, StateSpace, ThreadScope
+from oxide_analyzers.ptx.operands import (
+    Immediate,
+    Negation,
+    Operand,
+    Register,
+    Sink,
+    SpecialRegister,
+    Symbol,
+    UnparsedOperand,
+    VectorOperand,
+    flattened,
+    registers_in,
+)
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 
 @dataclass(eq=False)
 class Frame:
-    function: Function
+    function: PtxFunction
     prefix: str
     variables: dict[str, Term]
     """The address of each."""
@@ -38,129 +40,135 @@ class Stepper:
     def __init__(self, world: World, words_: Words, memory: Memory) -> None:
         self.world, self.words, self.memory = world, words_, memory
 
-    def read(self, frame: Frame, state: State, operand: str, kind: str) -> Term:
-        if (held := state.values.get(frame.prefix + operand)) is not None:
-            return held
-        if operand[0] == "!":
-            return words.flag(terms.equal(self.read(frame, state, operand[1:], kind), 0))
-        if operand[0] == "{":
-            names = operand[1:-1].split(",")
-            part = f"u{words.bits_of(kind) // len(names)}"
-            values = (self.words.read(self.read(frame, state, name, part), part) for name in names)
-            return sum((value * 2 ** (at * words.bits_of(part)) for at, value in enumerate(values)), terms.ZERO)
-        if (number := literal(operand, kind)) is not None:
-            return terms.const(int(number != 0)) if kind == "pred" else words.reduced(terms.const(number), 64)
-        if operand in self.world.module.functions:
-            return self.world.functions.setdefault(operand, terms.const(2**50 + 16 * len(self.world.functions)))
-        name, _, offset = operand.partition("+")
-        if name in frame.variables or name in self.world.module.variables:
-            base = frame.variables.get(name) or self.world.address_of(self.world.module.variables[name])
-            return base + int(offset or 0)
-        # A register that was never set, a clock, or the like.
-        return self.world.special(operand) or self.words.unknown(self.memory.leaves, kind)
+    def read(self, frame: Frame, state: State, operand: Operand, kind: DataType) -> Term:
+        value = None
+        match operand:
+            case Register():
+                value = state.values.get(frame.prefix + operand.name)
+            case Immediate() if kind is DataType.PRED:
+                value = terms.const(int(operand.value != 0))
+            case Immediate():
+                value = words.reduced(terms.const(operand.bits(kind)), 64)
+            case Symbol():
+                value = self._address_of(frame, operand)
+            case SpecialRegister():
+                value = self.world.special(operand)
+            case Negation():
+                value = words.flag(terms.equal(self.read(frame, state, operand.predicate, kind), 0))
+            case VectorOperand():
+                part = DataType(f"u{kind.bits // len(operand.elements)}")
+                parts = (self.words.read(self.read(frame, state, element, part), part) for element in operand.elements)
+                value = sum((term * 2 ** (at * part.bits) for at, term in enumerate(parts)), terms.ZERO)
+        # A register that was never set, a clock, or the like, may hold anything.
+        return self.words.unknown(self.memory.leaves, kind) if value is None else value
 
-    def write(self, frame: Frame, state: State, operand: str, value: Term, kind: str) -> None:
-        if operand[0] == "{":
-            names = operand[1:-1].split(",")
-            bits = words.bits_of(kind) // len(names)
-            for at, name in enumerate(names):
-                self.write(frame, state, name, terms.divided(value, 2 ** (at * bits)), f"u{bits}")
-        elif operand != "_":
-            is_widened = words.bits_of(frame.function.type_of(operand) or kind) > words.bits_of(kind)
-            state.values[frame.prefix + operand] = self.words.read(value, kind) if is_widened else value
-
-    def step(self, frame: Frame, state: State, one: Instruction) -> None:
-        form, meaning = meanings.form_of(one), meanings.meaning(one)
-        if meaning is not None and "|" not in one.operands[0] and len(one.operands) == len(meaning.sources) + 1:
-            given = [self.read(frame, state, *pair) for pair in zip(one.operands[1:], meaning.sources, strict=True)]
-            if (value := self.words.compute(one, form, given)) is not None:
-                return self.write(frame, state, one.operands[0], value, words.result_type(form))
-        if one.opcode in _HANDLERS and _HANDLERS[one.opcode](self, frame, state, one, form):
-            return None
-        if one.opcode in _FUNCTIONS | _OPAQUE or meaning is not None:
-            return self._havoc(frame, state, one)
-        if one.opcode not in _IDLE:
-            raise UnmodelledError(f"`{one.name}` is not modelled", one.line)
+    def _address_of(self, frame: Frame, symbol: Symbol) -> Term | None:
+        world = self.world
+        if symbol.name in world.module.functions:
+            return world.functions.setdefault(symbol.name, terms.const(2**50 + 16 * len(world.functions)))
+        if symbol.name in frame.variables:
+            return frame.variables[symbol.name] + symbol.offset
+        if symbol.name in world.module.variables:
+            return world.address_of(world.module.variables[symbol.name]) + symbol.offset
         return None
 
-    def _havoc(self, frame: Frame, state: State, one: Instruction, leaves: frozenset[Term] | None = None) -> None:
-        names = (name for operand in one.operands[1:] for name in parser.names_in(operand))
-        given = [value for name in names if (value := state.values.get(frame.prefix + name))]
-        if leaves is None:
-            leaves = (
-                self.memory.leaves if one.opcode in _OPAQUE else frozenset[Term]().union(*(v.leaves for v in given))
-            )
-        for name in parser.names_in(one.operands[0]):
-            kind = frame.function.type_of(name) or "u64"
-            state.values[frame.prefix + name] = self.words.unknown(leaves, kind, Trait.DATA)
+    def write(self, frame: Frame, state: State, operand: Operand, value: Term, kind: DataType) -> None:
+        if isinstance(operand, VectorOperand):
+            part = DataType(f"u{kind.bits // len(operand.elements)}")
+            for at, element in enumerate(operand.elements):
+                self.write(frame, state, element, terms.divided(value, 2 ** (at * part.bits)), part)
+        elif isinstance(operand, Register):
+            is_widened = operand.type.bits > kind.bits
+            state.values[frame.prefix + operand.name] = self.words.read(value, kind) if is_widened else value
 
-    def _use(self, frame: Frame, state: State, one: Instruction, form: Form, operand: str) -> Use:
-        match, spaces = _ADDRESS.fullmatch(operand), [word.partition("::")[0] for word in form.words]
-        if match is None or "shared::cluster" in form.words or ("async" in form.words[:1] and one.opcode != "cp"):
-            raise UnmodelledError(f"`{one.name}` is not modelled", one.line)
-        address = self.read(frame, state, match[1], "u64") + int(match[2] or "0", 0)
-        is_atomic = one.opcode in ("atom", "red", "mbarrier") or not _ORDERED.isdisjoint(form.words)
-        scope = Atomicity.BLOCK if {"cta", "cluster"} & set(form.words) else Atomicity.GRID
-        space = next((space for space in spaces if space in _SPACES), None)
+    def step(self, frame: Frame, state: State, instruction: Instruction) -> None:
+        effect = instruction.effect
+        if not all(isinstance(result, (Register, Sink)) for result in flattened(effect.results)):
+            raise _unmodelled(instruction)
+        match effect:
+            case effects.Arithmetic(formula=formula):
+                typed = zip(effect.sources, formula.source_types, strict=True)
+                sources = [self.read(frame, state, operand, kind) for operand, kind in typed]
+                value = self.words.compute(instruction.mnemonic, formula, sources)
+                self.write(frame, state, effect.results[0], value, formula.result_type)
+            case effects.AddressConversion():
+                self._same_address(frame, state, effect)
+            case effects.MemoryLoad() | effects.MemoryStore():
+                self._load_or_store(frame, state, instruction, effect)
+            case effects.AtomicUpdate() | effects.MbarrierOperation() if effect.access.count == 1:
+                self.memory.store(state, self._use(frame, state, instruction, effect.access), None)
+                self._havoc(frame, state, effect, self.memory.leaves)
+            case effects.WarpBarrier():
+                mask = self.words.read(self.read(frame, state, effect.mask, DataType.U32), "u32")
+                state.values[WARP_EPOCH] += int(mask.value == 2**32 - 1)
+            case effects.BlockBarrier(waits=True, thread_count=None):
+                if self.read(frame, state, effect.id, DataType.U32).value is None:
+                    raise _unmodelled(instruction)
+                self._pass_barrier(state, instruction)
+                self._havoc(frame, state, effect, self.memory.leaves - set(self.world.thread_ids))
+            case effects.ClusterBarrier(waits=True) if _follows_its_arrival(frame.function, instruction):
+                self._pass_barrier(state, instruction)
+            case effects.OpaqueResults(is_pure=True) | effects.CarryArithmetic(reads_carry=False):
+                self._havoc(frame, state, effect, self._leaves_of_sources(frame, state, effect))
+            case effects.OpaqueResults() | effects.CarryArithmetic() | effects.WarpCollective() | effects.ActiveMask():
+                self._havoc(frame, state, effect, self.memory.leaves)
+            case effects.Fence() | effects.NoEffect() | effects.ClusterBarrier(waits=False):
+                pass
+            case _:
+                raise _unmodelled(instruction)
+
+    def _leaves_of_sources(self, frame: Frame, state: State, effect: effects.Effect) -> frozenset[Term]:
+        """The unknowns that an instruction's sources depend on."""
+        if any(isinstance(source, (SpecialRegister, UnparsedOperand)) for source in flattened(effect.sources)):
+            return self.memory.leaves
+        values = (state.values.get(frame.prefix + register.name) for register in registers_in(effect.sources))
+        return frozenset[Term]().union(*(value.leaves for value in values if value is not None))
+
+    def _havoc(self, frame: Frame, state: State, effect: effects.Effect, leaves: frozenset[Term]) -> None:
+        """Sets the results to values of which nothing is known, except what they depend on."""
+        for register in registers_in(effect.results):
+            state.values[frame.prefix + register.name] = self.words.unknown(leaves, register.type, Trait.DATA)
+
+    def _use(self, frame: Frame, state: State, instruction: Instruction, access: effects.MemoryOperand) -> Use:
+        is_parsed = not isinstance(access.address.base, UnparsedOperand)
+        if access.space is StateSpace.CLUSTER_SHARED or not access.type.has_dtype or not is_parsed:
+            raise _unmodelled(instruction)
+        address = self.read(frame, state, access.address.base, DataType.U64) + access.address.offset
+        atomicity = Atomicity.NONE
+        if access.is_atomic:
+            atomicity = Atomicity.BLOCK if access.scope in (ThreadScope.BLOCK, ThreadScope.CLUSTER) else Atomicity.GRID
         return Use(
-            one.line,
-            address,
-            form.kind if form.types else "u8",
-            space,
-            scope if is_atomic else Atomicity.NONE,
-            "volatile" in form.words,
+            instruction.line, address, access.type, access.space, atomicity, access.order is MemoryOrder.VOLATILE
         )
 
-    def _access(self, frame: Frame, state: State, one: Instruction, form: Form) -> bool:
-        place, listed = one.operands[:2] if one.opcode == "st" else one.operands[1::-1]
-        use, is_vector = self._use(frame, state, one, form, place), any(re.fullmatch(r"v\d", w) for w in form.words)
-        for at, name in enumerate(listed[1:-1].split(",") if is_vector else [listed]):
-            part = replace(use, address=use.address + at * parser.type_bytes(use.kind))
-            if one.opcode == "st":
-                self.memory.store(state, part, self.read(frame, state, name, use.kind))
+    def _load_or_store(
+        self, frame: Frame, state: State, instruction: Instruction, effect: effects.SingleAccess
+    ) -> None:
+        access = effect.access
+        first = self._use(frame, state, instruction, access)
+        for at in range(access.count):
+            use = replace(first, address=first.address + at * access.type.size)
+            if access.writes:
+                self.memory.store(state, use, self.read(frame, state, effect.sources[at], access.type))
             else:
-                self.write(frame, state, name, self.memory.load(state, part), use.kind)
-        return bool(form.types)
+                self.write(frame, state, effect.results[at], self.memory.load(state, use), access.type)
 
-    def _atomic(self, frame: Frame, state: State, one: Instruction, form: Form) -> bool:
-        has_result = one.operands[0][0] != "["
-        self.memory.store(state, self._use(frame, state, one, form, one.operands[has_result]), None)
-        if has_result:
-            self._havoc(frame, state, one, self.memory.leaves)
-        return not any(re.fullmatch(r"v\d", word) for word in form.words)
-
-    def _barrier(self, frame: Frame, state: State, one: Instruction, form: Form) -> bool:
-        if "warp" in form.words:
-            is_whole = self.words.read(self.read(frame, state, one.operands[0], "u32"), "u32").value == 2**32 - 1
-            state.values[WARP_EPOCH] += int(is_whole)
-            return True
-        is_vote, name = "red" in form.words, one.operands["red" in form.words] if one.operands else "0"
-        if "cluster" in form.words and "arrive" in form.words:
-            return True
-        is_plain = {"sync", "red", "wait"} & set(form.words) and len(one.operands) <= 1 + 2 * is_vote
-        if not is_plain or self.read(frame, state, name, "u32").value is None:
-            return False
-        if "cluster" in form.words:  # what lies between its halves is not ordered
-            before = frame.function.instructions[frame.function.instructions.index(one) - 1]
-            if before.modifiers[:2] != ("cluster", "arrive") or "relaxed" in before.modifiers:
-                return False
-        self.memory.events.append(Split(one.line, state.guard, TRUE, state.known))
+    def _pass_barrier(self, state: State, instruction: Instruction) -> None:
+        self.memory.events.append(Split(instruction.line, state.guard, TRUE, state.known))
         state.values[EPOCH] += 1
-        if is_vote:
-            self._havoc(frame, state, one, self.memory.leaves - set(self.world.thread_ids))
-        return True
 
-    def _same_address(self, frame: Frame, state: State, one: Instruction, form: Form) -> bool:
-        value = self.read(frame, state, one.operands[1], "u64")
-        if "global" in form.words and value.op == "variable" and value.traits & Trait.POINTER:
+    def _same_address(self, frame: Frame, state: State, effect: effects.AddressConversion) -> None:
+        value = self.read(frame, state, effect.sources[0], DataType.U64)
+        if effect.space is StateSpace.GLOBAL and value.op == "variable" and value.traits & Trait.POINTER:
             self.world.region_of(value)
-        self.write(frame, state, one.operands[0], value, form.kind)
-        return True
+        self.write(frame, state, effect.results[0], value, effect.type)
 
 
-_HANDLERS: dict[str, Callable[[Stepper, Frame, State, Instruction, Form], bool]] = {
-    **dict.fromkeys(("ld", "ldu", "st"), Stepper._access),
-    **dict.fromkeys(("atom", "red", "mbarrier"), Stepper._atomic),
-    **dict.fromkeys(("bar", "barrier"), Stepper._barrier),
-    "cvta": Stepper._same_address,
-}
+def _follows_its_arrival(function: PtxFunction, wait: Instruction) -> bool:
+    """A cluster's barrier does not order what lies between its halves, so nothing may."""
+    before = function.instructions[function.instructions.index(wait) - 1].effect
+    return isinstance(before, effects.ClusterBarrier) and not before.waits and before.order.releases
+
+
+def _unmodelled(instruction: Instruction) -> UnmodelledError:
+    return UnmodelledError(f"`{instruction.mnemonic}` is not modelled", instruction.line)

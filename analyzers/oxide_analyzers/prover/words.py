@@ -11,9 +11,10 @@ import numpy as np
 
 from oxide_analyzers.prover import terms
 from oxide_analyzers.prover.terms import ONE, ZERO, Range, Term, Trait
-from oxide_analyzers.ptx import float_meanings, meanings  # noqa: F401  (it adds its rows)
-from oxide_analyzers.ptx.meanings import Form
-from oxide_analyzers.ptx.parser import Instruction, type_bytes
+from oxide_analyzers.ptx.datatypes import type_bytes
+from oxide_analyzers.ptx.formulas import Formula
+from oxide_analyzers.ptx.integer_arithmetic import UNSIGNED_COMPARISONS
+from oxide_analyzers.ptx.modifiers import Mnemonic, parse_mnemonic
 
 _MAX_MONOMIALS, _MAX_DEGREE, _MAX_BITS_APART = 64, 5, 12
 
@@ -76,23 +77,21 @@ class Words:
             return value + flag(terms.less(value, low)) * size
         return value - flag(terms.less(high, value)) * size if most > high else value
 
-    def compute(self, one: Instruction, form: Form, operands: Sequence[Term]) -> Term | None:
-        """None for what is not in the table of meanings."""
-        if (meaning := meanings.meaning(one)) is None or len(operands) != len(meaning.sources):
-            return None
-        kind = result_type(form)
-        if all(value.value is not None for value in operands) and not {"approx", "full"} & set(form.words):
-            pairs = zip(operands, meaning.sources, strict=True)
-            given = (np.array([(v.value or 0) % 2**64], np.uint64).astype(meanings.dtype(k)) for v, k in pairs)
+    def compute(self, form: Mnemonic, formula: Formula, operands: Sequence[Term]) -> Term:
+        """The result of an arithmetic instruction."""
+        kind = formula.result_type
+        if all(value.value is not None for value in operands) and not {"approx", "full"} & set(form.flags):
+            pairs = zip(operands, formula.source_types, strict=True)
+            given = (np.array([(v.value or 0) % 2**64], np.uint64).astype(k.dtype) for v, k in pairs)
             with np.errstate(all="ignore"):
-                return terms.const(int(meaning.compute(*given)[0]))
-        is_exact = form.opcode in ("mov", "selp") or all(k == "pred" or meanings.is_integer(k) for k in form.types)
+                return terms.const(int(formula.compute(*given)[0]))
+        is_exact = form.opcode in ("mov", "selp") or not any(datatype.is_float for datatype in form.types)
         found = _ROWS[form.opcode](self, form, *operands) if is_exact and form.opcode in _ROWS else None
         parts = terms.monomials(found) if found else ()
         if found and len(parts) <= _MAX_MONOMIALS and all(len(factors) <= _MAX_DEGREE for factors, _ in parts):
             return found if form.opcode == "cvt" else reduced(found, bits_of(kind))
         counted = {"popc": (0, 64), "clz": (0, 64)}.get(form.opcode)
-        return self.opaque(one.name, operands, counted or range_of(kind), Trait.VAGUE * is_exact)
+        return self.opaque(str(form), operands, counted or range_of(kind), Trait.VAGUE * is_exact)
 
     def opaque(self, name: str, operands: Sequence[Term], whole: Range, traits: int = 0) -> Term:
         """A long chain of these is only its variables, which keeps formulas small."""
@@ -146,23 +145,15 @@ def _power(by: Term, bits: int) -> Term:
     return terms.applied(_POWER, (by,), (1, 2 ** (bits - 1)), (1, 64), Trait.VAGUE)
 
 
-def result_type(form: Form) -> str:
-    if form.opcode in ("setp", "testp"):
-        return "pred"
-    if "wide" in form.words:
-        return f"{form.kind[0]}{2 * bits_of(form.kind)}"
-    return "u32" if form.opcode in ("popc", "clz", "bfind") else form.types[0]
-
-
-def _multiply(w: Words, form: Form, a: Term, b: Term, c: Term = ZERO) -> Term:
-    if "lo" in form.words:
+def _multiply(w: Words, form: Mnemonic, a: Term, b: Term, c: Term = ZERO) -> Term:
+    if "lo" in form.flags:
         return a * b + c
-    product = w.read(a, form.kind) * w.read(b, form.kind)
-    return (terms.divided(product, 2 ** bits_of(form.kind)) if "hi" in form.words else product) + c
+    product = w.read(a, form.type) * w.read(b, form.type)
+    return (terms.divided(product, 2 ** bits_of(form.type)) if "hi" in form.flags else product) + c
 
 
-def _divide(w: Words, form: Form, a: Term, b: Term) -> Term:
-    a, b = w.read(a, form.kind), w.read(b, form.kind)
+def _divide(w: Words, form: Mnemonic, a: Term, b: Term) -> Term:
+    a, b = w.read(a, form.type), w.read(b, form.type)
     (is_a_negative, x), (is_b_negative, y) = ((terms.less(one, 0), _magnitude(one)) for one in (a, b))
     found = (terms.quotient if form.opcode == "div" else terms.remainder)(x, y)
     found = terms.choose(is_a_negative, ZERO - found, found)
@@ -173,52 +164,52 @@ def _magnitude(value: Term) -> Term:
     return ZERO - terms.least(terms.least(value, ZERO - value), ZERO) if value.whole[0] < 0 else value
 
 
-def _shift(w: Words, form: Form, a: Term, by: Term) -> Term | None:
-    bits, by = bits_of(form.kind), w.read(by, "u32")
+def _shift(w: Words, form: Mnemonic, a: Term, by: Term) -> Term | None:
+    bits, by = bits_of(form.type), w.read(by, "u32")
     if by.value is not None:
         count = min(by.value, bits)
-        return a * 2**count if form.opcode == "shl" else terms.divided(w.read(a, form.kind), 2**count)
+        return a * 2**count if form.opcode == "shl" else terms.divided(w.read(a, form.type), 2**count)
     power, is_inside = _power(terms.least(by, terms.const(bits - 1)), bits), terms.less(by, bits)
     if form.opcode == "shl":
         return terms.choose(is_inside, a * power, ZERO)
-    a = w.read(a, form.kind)
+    a = w.read(a, form.type)
     if a.whole[0] < 0:
         return terms.choose(
             terms.less(a, 0),
-            w.opaque(f"shr.{form.kind}", (a, by), (a.whole[0], -1), Trait.VAGUE),
+            w.opaque(f"shr.{form.type}", (a, by), (a.whole[0], -1), Trait.VAGUE),
             terms.choose(is_inside, terms.quotient(_magnitude(a), power), ZERO),
         )
     return terms.choose(is_inside, terms.quotient(a, power), ZERO)
 
 
-def _logic(w: Words, form: Form, a: Term, b: Term) -> Term | None:
-    if form.kind == "pred" or (min(a.whole[0], b.whole[0]) >= 0 and max(a.whole[1], b.whole[1]) <= 1):
+def _logic(w: Words, form: Mnemonic, a: Term, b: Term) -> Term | None:
+    if form.type == "pred" or (min(a.whole[0], b.whole[0]) >= 0 and max(a.whole[1], b.whole[1]) <= 1):
         x, y = holds(a), holds(b)
         every, some = terms.both(x, y), terms.either(x, y)
         return flag({"and": every, "or": some, "xor": terms.both(some, terms.negated(every))}[form.opcode])
-    shared = w.anded(a, b, form.kind)
+    shared = w.anded(a, b, form.type)
     return shared and {"and": shared, "or": a + b - shared, "xor": a + b - shared * 2}[form.opcode]
 
 
-def _compare(w: Words, form: Form, a: Term, b: Term, joined: Term | None = None) -> Term | None:
-    name = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.get(form.words[0], form.words[0])
-    size = 2 ** bits_of(form.kind)
+def _compare(w: Words, form: Mnemonic, a: Term, b: Term, joined: Term | None = None) -> Term | None:
+    name = UNSIGNED_COMPARISONS.get(form.flags[0], form.flags[0])
+    size = 2 ** bits_of(form.type)
     if name in ("eq", "ne"):
-        gap = reduced(a - b, bits_of(form.kind))
+        gap = reduced(a - b, bits_of(form.type))
         is_near = -size < gap.small[0] and gap.small[1] < size
         w.assumes_no_overflow |= is_near and not -size < gap.whole[0] <= gap.whole[1] < size
         test = terms.equal(gap if is_near else terms.modulo(gap, size), 0)
     else:
-        a, b = w.read(a, form.kind), w.read(b, form.kind)
+        a, b = w.read(a, form.type), w.read(b, form.type)
         test = terms.less(a, b) if name in ("lt", "ge") else terms.less(b, a)
     test = terms.negated(test) if name in ("ne", "ge", "le") else test
-    return flag(test) if joined is None else _logic(w, Form(form.words[1], (), ("pred",)), flag(test), joined)
+    return flag(test) if joined is None else _logic(w, parse_mnemonic(f"{form.flags[1]}.pred"), flag(test), joined)
 
 
-def _convert(w: Words, form: Form, a: Term) -> Term | None:
+def _convert(w: Words, form: Mnemonic, a: Term) -> Term | None:
     """To a narrower type it is left as it is, and the writer of a wider register reads it."""
     to, source = form.types
-    if form.words:
+    if form.flags:
         return None
     bases = pointers_in(a) if bits_of(to) > bits_of(source) else None
     return (
@@ -230,30 +221,30 @@ def _convert(w: Words, form: Form, a: Term) -> Term | None:
     )
 
 
-def _extreme(w: Words, form: Form, a: Term, b: Term) -> Term:
-    a, b = w.read(a, form.kind), w.read(b, form.kind)
+def _extreme(w: Words, form: Mnemonic, a: Term, b: Term) -> Term:
+    a, b = w.read(a, form.type), w.read(b, form.type)
     return terms.least(a, b) if form.opcode == "min" else ZERO - terms.least(ZERO - a, ZERO - b)
 
 
-def _field(form: Form, start: Term, length: Term) -> tuple[int, int] | None:
+def _field(form: Mnemonic, start: Term, length: Term) -> tuple[int, int] | None:
     """What its lowest bit is worth and how many values it has, if it is fixed and inside the word."""
     if (
         start.value is None
         or length.value is None
-        or not 0 <= start.value < start.value + length.value <= bits_of(form.kind)
+        or not 0 <= start.value < start.value + length.value <= bits_of(form.type)
     ):
         return None
     return 1 << start.value, 1 << length.value
 
 
-def _extract(w: Words, form: Form, a: Term, start: Term, length: Term) -> Term | None:
+def _extract(w: Words, form: Mnemonic, a: Term, start: Term, length: Term) -> Term | None:
     if (field := _field(form, start, length)) is None:
         return None
-    (unit, size), half = field, field[1] // 2 * (form.kind[0] == "s")
+    (unit, size), half = field, field[1] // 2 * (form.type[0] == "s")
     return terms.modulo(terms.divided(a, unit) + half, size) - half
 
 
-def _insert(w: Words, form: Form, a: Term, into: Term, start: Term, length: Term) -> Term | None:
+def _insert(w: Words, form: Mnemonic, a: Term, into: Term, start: Term, length: Term) -> Term | None:
     if (field := _field(form, start, length)) is None:
         return None
     unit, size = field
@@ -265,13 +256,13 @@ _ROWS: dict[str, Callable[..., Term | None]] = {
     "add": lambda w, form, a, b: a + b,
     "sub": lambda w, form, a, b: a - b,
     "neg": lambda w, form, a: ZERO - a,
-    "not": lambda w, form, a: flag(terms.equal(a, 0)) if form.kind == "pred" else ZERO - a - 1,
-    "abs": lambda w, form, a: _magnitude(w.read(a, form.kind)),
+    "not": lambda w, form, a: flag(terms.equal(a, 0)) if form.type == "pred" else ZERO - a - 1,
+    "abs": lambda w, form, a: _magnitude(w.read(a, form.type)),
     "selp": lambda w, form, a, b, chosen: terms.choose(holds(chosen), a, b),
     **dict.fromkeys(("mul", "mad"), _multiply),
     **dict.fromkeys(
         ("mul24", "mad24"),
-        lambda w, form, a, b, c=ZERO: w.read(a, f"{form.kind[0]}24") * w.read(b, f"{form.kind[0]}24") + c,
+        lambda w, form, a, b, c=ZERO: w.read(a, f"{form.type[0]}24") * w.read(b, f"{form.type[0]}24") + c,
     ),
     **dict.fromkeys(("div", "rem"), _divide),
     **dict.fromkeys(("shl", "shr"), _shift),

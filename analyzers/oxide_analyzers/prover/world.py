@@ -8,8 +8,9 @@ from oxide_analyzers.prover.state import Region
 from oxide_analyzers.prover.task import Input, Setting
 from oxide_analyzers.prover.terms import Range, Term, Trait
 from oxide_analyzers.ptx.architecture import MAX_GRID, WARP
-from oxide_analyzers.ptx.parser import Function, Module, Variable
+from oxide_analyzers.ptx.operands import SpecialRegister
 from oxide_analyzers.ptx.symbols import variable_name
+from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule, PtxVariable
 
 SMALL = 64
 """A sum is assumed not to overflow if it does not while no size, count of blocks or counter is above this."""
@@ -18,7 +19,7 @@ _ADDRESSES, _WINDOW = (2**40, 2**48), (2**24, 2**25)
 _MAX_LENGTH = 2**47
 
 
-def inputs_of(entry: Function) -> list[Input]:
+def inputs_of(entry: PtxFunction) -> list[Input]:
     """For PTX alone, which does not say what is a pointer: any 64 bits may be."""
     found = []
     for index, parameter in enumerate(entry.parameters):
@@ -30,7 +31,7 @@ def inputs_of(entry: Function) -> list[Input]:
 
 class World:
     def __init__(
-        self, module: Module, entry: Function, inputs: Sequence[Input], setting: Setting, is_typed: bool
+        self, module: PtxModule, entry: PtxFunction, inputs: Sequence[Input], setting: Setting, is_typed: bool
     ) -> None:
         """Without `is_typed`, any input of 64 bits is a pointer if it is used as one."""
         self.module, self.entry, self.setting, self.is_typed = module, entry, setting, is_typed
@@ -48,7 +49,7 @@ class World:
         self.regions: dict[Term, Region] = {}
         self.functions: dict[str, Term] = {}
         """The address of each that has had it taken."""
-        self._addresses: dict[Variable, Term] = {}
+        self._addresses: dict[PtxVariable, Term] = {}
         self._dynamic = self._address("dynamic shared memory", "shared", setting.shared_bytes)
         for one in (one for one in inputs if one.type == "pointer"):
             self.regions[self.values[one.name]] = Region(
@@ -115,7 +116,7 @@ class World:
         self.regions[base] = Region(name, space, None if size is None else terms.const(size))
         return base
 
-    def address_of(self, variable: Variable) -> Term:
+    def address_of(self, variable: PtxVariable) -> Term:
         if variable.space == "shared" and not variable.count:
             return self._dynamic
         if variable not in self._addresses:
@@ -126,11 +127,11 @@ class World:
     def local(self) -> Term:
         return self._address(f"local {len(self.regions)}", "local", None)
 
-    def special(self, name: str) -> Term | None:
-        base, _, letter = name.partition(".")
+    def special(self, register: SpecialRegister) -> Term | None:
+        name = register.name
         axes = {"%tid": self.thread_ids, "%ctaid": self.block_ids, "%ntid": self.block, "%nctaid": self.grid}
-        if base in axes and letter in ("x", "y", "z"):
-            return axes[base]["xyz".index(letter)]
+        if name in axes and register.axis is not None:
+            return axes[name][register.axis]
         if name in ("%laneid", "%warpid"):
             return (terms.modulo if name == "%laneid" else terms.divided)(self.flat_id, WARP)
         known = {"WARP_SZ": WARP, "%dynamic_smem_size": self.setting.shared_bytes}.get(name)

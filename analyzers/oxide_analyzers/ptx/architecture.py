@@ -14,7 +14,13 @@ _REGISTERS = 64 * 1024
 _PARTITIONS = 4
 _REGISTER_UNIT = 256
 _KIB = 1024
-# The oldest PTX version that has each architecture, or that has all our instructions.
+_MAX_THREADS_PER_BLOCK = 1024
+_OLDEST_PTX = "8.0"
+"""The first version that has all the instructions that the preview emits."""
+_FIRST_PTX_WITH_FAMILIES = "8.8"
+# Otherwise PTX x.y came with CUDA (x + 4).y.
+_IRREGULAR_RELEASES = {"8.6": (12, 7), "8.7": (12, 8), "8.8": (12, 9)}
+# The architectures that need a later version than our oldest.
 _PTX_VERSIONS = {88: "9.0", 100: "8.6", 101: "8.6", 103: "8.8", 107: "9.4", 110: "9.0", 120: "8.7", 121: "8.8"}
 # LLVM compiles for an architecture that it does not know as if that had no features, not even shuffles.
 _LLVM_STAND_INS = {88: 86, 107: 100}
@@ -48,7 +54,8 @@ def number(arch: str) -> int:
 
 
 def oldest_ptx(arch: str) -> str:
-    return max(_PTX_VERSIONS.get(number(arch), "8.0"), "8.8" * arch.endswith("f"))
+    version = _PTX_VERSIONS.get(number(arch), _OLDEST_PTX)
+    return max(version, _FIRST_PTX_WITH_FAMILIES) if arch.endswith("f") else version
 
 
 def is_recent(arch: str) -> bool:
@@ -64,14 +71,18 @@ def llvm_target(arch: str) -> tuple[str, str]:
 
 
 def newest_ptx(cuda: tuple[int, int]) -> str:
-    versions = (f"{cuda[0] - 4}.{minor}" for minor in range(cuda[1], -1, -1))
-    return next(version for version in versions if cuda_for(version) <= cuda and version != "8.9")
+    """The latest version of PTX that the driver of a CUDA release loads."""
+    major, latest_minor = cuda
+    versions = (f"{major - 4}.{minor}" for minor in range(latest_minor, -1, -1))
+    return next(version for version in versions if cuda_for(version) <= cuda and version != "8.9")  # there is none
 
 
 def cuda_for(version: str) -> tuple[int, int]:
     """The first CUDA release whose driver loads a version of PTX."""
-    major, minor = (int(part or 0) for part in version.partition(".")[::2])
-    return major + 4, {(8, 6): 7, (8, 7): 8, (8, 8): 9}.get((major, minor), minor)
+    if version in _IRREGULAR_RELEASES:
+        return _IRREGULAR_RELEASES[version]
+    major, _, minor = version.partition(".")
+    return int(major or 0) + 4, int(minor or 0)
 
 
 def runs_on(arch: str, capability: int) -> bool:
@@ -93,21 +104,33 @@ class Occupancy:
 
 def occupancy(arch: str, threads: int, registers: int, shared_bytes: int) -> Occupancy | None:
     """None for an architecture that we have no figures for. `shared_bytes` is static and dynamic together."""
-    unit = _MULTIPROCESSORS.get(number(arch))
-    if unit is None:
+    multiprocessor = _MULTIPROCESSORS.get(number(arch))
+    if multiprocessor is None:
         return None
-    warps, is_recent = -(-threads // WARP), number(arch) >= 80
-    shared = _rounded(shared_bytes + _KIB * is_recent, 128 if is_recent else 256)  # the driver takes 1 KiB
-    resident = _REGISTERS // _PARTITIONS // _rounded(max(registers, 1) * WARP, _REGISTER_UNIT) * _PARTITIONS
-    room = {
-        "block size": min(unit.blocks, unit.threads // WARP // warps) if threads <= 1024 else 0,
-        "registers": resident // warps,
-        "shared memory": unit.shared_kib * _KIB // shared if shared else unit.blocks,
+    warps = _rounded_up(threads, WARP) // WARP
+    registers_per_warp = _rounded_up(max(registers, 1) * WARP, _REGISTER_UNIT)
+    warps_with_registers = _REGISTERS // _PARTITIONS // registers_per_warp * _PARTITIONS
+    shared_per_block = _allocated_shared_bytes(arch, shared_bytes)
+    blocks_allowed_by = {
+        "block size": min(multiprocessor.blocks, multiprocessor.threads // WARP // warps),
+        "registers": warps_with_registers // warps,
+        "shared memory": multiprocessor.blocks,
     }
-    blocks = min(room.values())
-    fraction = blocks * warps * WARP / unit.threads
-    return Occupancy(blocks, fraction, tuple(name for name, most in room.items() if most == blocks and fraction < 1))
+    if threads > _MAX_THREADS_PER_BLOCK:
+        blocks_allowed_by["block size"] = 0
+    if shared_per_block:
+        blocks_allowed_by["shared memory"] = multiprocessor.shared_kib * _KIB // shared_per_block
+    blocks = min(blocks_allowed_by.values())
+    fraction = blocks * warps * WARP / multiprocessor.threads
+    limiters = tuple(name for name, allowed in blocks_allowed_by.items() if allowed == blocks)
+    return Occupancy(blocks, fraction, limiters if fraction < 1 else ())
 
 
-def _rounded(value: int, unit: int) -> int:
+def _allocated_shared_bytes(arch: str, shared_bytes: int) -> int:
+    if number(arch) < 80:
+        return _rounded_up(shared_bytes, 256)
+    return _rounded_up(shared_bytes + _KIB, 128)  # the driver takes 1 KiB of each block
+
+
+def _rounded_up(value: int, unit: int) -> int:
     return -(-value // unit) * unit

@@ -5,148 +5,190 @@ Rounding that to a narrower format gives what rounding the exact result would.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from oxide_analyzers.ptx.datatypes import Array, DataType
+
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
-_SPLITTER = 2.0**27 + 1
+"""For each of PTX's rounding modes, how it rounds to a whole number."""
+
+_VELTKAMP_FACTOR = 2.0**27 + 1
+_ROOT_BITS = 1200
 
 
 @dataclass(frozen=True, slots=True)
-class Format:
-    bits: int
+class FloatFormat:
     precision: int
-    highest: int
-    """The greatest exponent."""
+    """The bits of its significand, with the hidden one."""
+    max_exponent: int
 
     @property
     def largest(self) -> float:
-        return math.ldexp(2 - 2.0 ** (1 - self.precision), self.highest)
+        return math.ldexp(2 - 2.0 ** (1 - self.precision), self.max_exponent)
 
     @property
     def smallest_normal(self) -> float:
-        return math.ldexp(1, 1 - self.highest)
+        return math.ldexp(1, 1 - self.max_exponent)
 
 
 FORMATS = {
-    "f16": Format(16, 11, 15),
-    "bf16": Format(16, 8, 127),
-    "f32": Format(32, 24, 127),
-    "f64": Format(64, 53, 1023),
+    DataType.F16: FloatFormat(11, 15),
+    DataType.BF16: FloatFormat(8, 127),
+    DataType.F32: FloatFormat(24, 127),
+    DataType.F64: FloatFormat(53, 1023),
 }
 
 
-def decode(bits: Array, kind: str, flush: bool = False) -> Array:
-    narrow = (
-        (bits.astype(np.uint32) << 16).view(np.float32) if kind == "bf16" else bits.view(f"float{FORMATS[kind].bits}")
-    )
-    values = narrow.astype(np.float64)
-    return flushed(values, kind) if flush else values
+def decode(bits: Array, datatype: DataType, flushes_subnormals: bool = False) -> Array:
+    """The doubles that some bits stand for."""
+    if datatype is DataType.BF16:
+        values = (bits.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
+    else:
+        values = bits.view(f"float{datatype.bits}").astype(np.float64)
+    if flushes_subnormals:
+        return np.where(np.abs(values) < FORMATS[datatype].smallest_normal, np.copysign(0, values), values)
+    return values
 
 
-def flushed(values: Array, kind: str) -> Array:
-    return np.where(np.abs(values) < FORMATS[kind].smallest_normal, np.copysign(0, values), values)
-
-
-def rounded(values: Array, kind: str, mode: str) -> Array:
-    form = FORMATS[kind]
-    if kind == "f64" or (kind, mode) == ("f32", "rn"):
-        return values.astype(f"float{form.bits}").astype(np.float64)
-    unit = np.maximum(np.frexp(values)[1], 2 - form.highest) - form.precision
-    result: Array = np.ldexp(ROUNDINGS[mode](np.ldexp(values, -unit)), unit)
-    stops = {"rn": False, "rz": True, "rm": values > 0, "rp": values < 0}[mode] & np.isfinite(values)
-    return np.where(np.abs(result) > form.largest, np.copysign(np.where(stops, form.largest, np.inf), values), result)
-
-
-def encode(values: Array, kind: str) -> Array:
-    """For values that the format has. Below 64 bits, a GPU makes only one NaN."""
-    if kind == "f64":
+def encode(values: Array, datatype: DataType) -> Array:
+    """The bits of values that the type has exactly. Below 64 bits, a GPU makes only one NaN."""
+    if datatype is DataType.F64:
         return np.asarray(values, np.float64).view(np.uint64)
-    if kind == "bf16":
+    if datatype is DataType.BF16:
         bits = (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
     else:
-        bits = values.astype(f"float{FORMATS[kind].bits}").view(f"uint{FORMATS[kind].bits}")
-    return np.where(np.isnan(values), bits.dtype.type(2 ** (FORMATS[kind].bits - 1) - 1), bits)
+        bits = values.astype(f"float{datatype.bits}").view(datatype.dtype)
+    canonical_nan = datatype.dtype.type(2 ** (datatype.bits - 1) - 1)
+    return np.where(np.isnan(values), canonical_nan, bits)
+
+
+def rounded(values: Array, datatype: DataType, mode: str) -> Array:
+    """Doubles, rounded to values that the type has."""
+    if datatype is DataType.F64 or (datatype is DataType.F32 and mode == "rn"):
+        return values.astype(f"float{datatype.bits}").astype(np.float64)
+    limits = FORMATS[datatype]
+    _, exponents = np.frexp(values)
+    last_bit = np.maximum(exponents, 2 - limits.max_exponent) - limits.precision
+    result: Array = np.ldexp(ROUNDINGS[mode](np.ldexp(values, -last_bit)), last_bit)
+    rounds_to_zero = {"rn": False, "rz": True, "rm": values > 0, "rp": values < 0}[mode]
+    on_overflow = np.where(rounds_to_zero & np.isfinite(values), limits.largest, np.inf)
+    return np.where(np.abs(result) > limits.largest, np.copysign(on_overflow, values), result)
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum, and exactly what the rounding lost (Knuth)."""
     total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
+    b_share = total - a
+    return total, (a - (total - b_share)) + (b - b_share)
 
 
-def odd_sum(a: Array, b: Array, mode: str = "rn") -> Array:
+def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded product, and exactly what the rounding lost (Dekker)."""
+    a_high, a_low = _split(a)
+    b_high, b_low = _split(b)
+    product = a * b
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _split(values: Array) -> tuple[Array, Array]:
+    """Two halves of the significand, whose products are exact."""
+    scaled = values * _VELTKAMP_FACTOR
+    high = scaled - (scaled - values)
+    return high, values - high
+
+
+def sum_rounded_to_odd(a: Array, b: Array, mode: str = "rn") -> Array:
+    """`mode` is that of the later rounding, which decides the sign of a zero."""
     total, error = _two_sum(a, b)
-    is_off = (np.abs(error) > 0) & (total.view(np.uint64) & np.uint64(1) == 0)
-    total = np.where(is_off, np.nextafter(total, np.copysign(np.inf, error)), total)
+    is_even = total.view(np.uint64) & np.uint64(1) == 0
+    total = np.where((np.abs(error) > 0) & is_even, np.nextafter(total, np.copysign(np.inf, error)), total)
     return np.where(total == 0, -(-a - b), total) if mode == "rm" else total
 
 
-def fused(a: Array, b: Array, c: Array) -> Array:
+def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     """`a * b + c` of doubles, rounded once to the nearest (Boldo and Melquiond, 2008)."""
     a, b, c = np.broadcast_arrays(a, b, c)
-    (a1, a2), (b1, b2) = ((high := x * _SPLITTER - (x * _SPLITTER - x), x - high) for x in (a, b))
-    product = a * b
-    total, error = _two_sum(c, product)
-    result = total + odd_sum(error, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2)
+    product, product_error = _two_product(a, b)
+    total, sum_error = _two_sum(c, product)
+    result = total + sum_rounded_to_odd(sum_error, product_error)
     result = np.where(result == 0, product + c, result)
-    # The splitting is exact only far from the ends of the range.
-    is_extreme = np.any([(x != 0) & ~((np.abs(x) > 1e-120) & (np.abs(x) < 1e120)) for x in (a, b, c)], axis=0)
-    result[is_extreme] = exactly("fma", "rn", a[is_extreme], b[is_extreme], c[is_extreme])
+    # The errors are exact only far from the ends of the range.
+    is_extreme = _is_extreme(a) | _is_extreme(b) | _is_extreme(c)
+    result[is_extreme] = with_fractions("fma", "rn", a[is_extreme], b[is_extreme], c[is_extreme])
     return result
 
 
-def _root(x: Fraction) -> Fraction:
-    """Near enough for any rounding to a double, and exact where the root is."""
-    scaled = (x.numerator << 2400) // x.denominator
+def _is_extreme(values: Array) -> Array:
+    is_moderate = (np.abs(values) > 1e-120) & (np.abs(values) < 1e120)
+    return np.asarray((values != 0) & ~is_moderate)
+
+
+def _square_root(value: Any) -> Any:
+    """For a fraction: near enough for any rounding to a double, and exact where the root is."""
+    if not isinstance(value, Fraction):
+        return np.sqrt(value)
+    scaled = (value.numerator << 2 * _ROOT_BITS) // value.denominator
     root = math.isqrt(scaled)
-    return Fraction(2 * root + (root * root != scaled), 2 << 1200)
+    is_inexact = root * root != scaled
+    return Fraction(2 * root + is_inexact, 2 << _ROOT_BITS)
 
 
-EXACT: dict[str, Callable[..., Any]] = {
+EXACT_OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
     "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b,
     "rcp": lambda a: 1 / a,
     "fma": lambda a, b, c: a * b + c,
-    "sqrt": lambda a: _root(a) if isinstance(a, Fraction) else np.sqrt(a),
+    "sqrt": _square_root,
 }
+"""Each works on arrays and on fractions."""
 
 
-def exactly(operation: str, mode: str, *operands: Array) -> Array:
-    """An operation on doubles in any rounding mode, with fractions. It is slow."""
+def with_fractions(operation: str, mode: str, *operands: Array) -> Array:
+    """An operation on doubles in any rounding mode, lane by lane. It is slow."""
     operands = tuple(np.broadcast_arrays(*operands))
-    result = np.array(EXACT[operation](*operands), np.float64)
+    result = np.array(EXACT_OPERATIONS[operation](*operands), np.float64)
     for lane, values in enumerate(zip(*(operand.tolist() for operand in operands), strict=True)):
-        if all(map(math.isfinite, values)):
-            try:
-                exact = EXACT[operation](*map(Fraction, values))
-            except (ZeroDivisionError, ValueError):
-                continue
-            if exact:
-                result[lane] = _to_double(exact, mode)
-            elif mode == "rm" and operation in ("add", "sub", "fma"):
-                result[lane] = -EXACT[operation](
-                    *(v if (operation, i) == ("fma", 1) else -v for i, v in enumerate(values))
-                )
-        elif operation == "fma" and math.isfinite(values[0]) and math.isfinite(values[1]):
-            result[lane] = values[2]  # the product did not overflow
+        if (corrected := _correctly_rounded(operation, mode, values)) is not None:
+            result[lane] = corrected
     return result
+
+
+def _correctly_rounded(operation: str, mode: str, values: Sequence[float]) -> float | None:
+    """None where plain doubles already give the result: for most infinities, NaNs and zeros."""
+    if not all(map(math.isfinite, values)):
+        has_finite_product = operation == "fma" and math.isfinite(values[0]) and math.isfinite(values[1])
+        return values[2] if has_finite_product else None  # a fused product cannot overflow
+    try:
+        exact = EXACT_OPERATIONS[operation](*map(Fraction, values))
+    except (ZeroDivisionError, ValueError):
+        return None
+    if exact:
+        return _to_double(exact, mode)
+    if mode != "rm" or operation not in ("add", "sub", "fma"):
+        return None
+    # Rounding down, a sum of zero is -0 unless all its terms are +0.
+    negated = [-value for value in values]
+    if operation == "fma":
+        negated[1] = values[1]
+    return -float(EXACT_OPERATIONS[operation](*negated))
 
 
 def _to_double(exact: Fraction, mode: str) -> float:
     sign = 1 if exact > 0 else -1
     try:
-        near = math.copysign(float(exact), sign)
+        nearest = math.copysign(float(exact), sign)
+        error_direction = (Fraction(nearest) > exact) - (Fraction(nearest) < exact)
     except OverflowError:
-        near = sign * math.inf
-    wanted = {"rn": 0, "rz": -sign, "rm": -1, "rp": 1}[mode]
-    side = sign if math.isinf(near) else (Fraction(near) > exact) - (Fraction(near) < exact)
-    return math.nextafter(near, wanted * math.inf) if wanted * side < 0 else near
+        nearest = sign * math.inf
+        error_direction = sign
+    wanted_direction = {"rn": 0, "rz": -sign, "rm": -1, "rp": 1}[mode]
+    if wanted_direction * error_direction < 0:
+        return math.nextafter(nearest, wanted_direction * math.inf)
+    return nearest

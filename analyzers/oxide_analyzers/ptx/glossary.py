@@ -3,11 +3,17 @@
 import re
 
 from oxide_analyzers.ptx import parser
+from oxide_analyzers.ptx.operands import Negation
+from oxide_analyzers.ptx.syntax import Instruction
 
 
 def _table(text: str) -> dict[str, str]:
-    rows = (line.partition(": ") for line in text.strip().splitlines())
-    return {word: meaning for words, _, meaning in rows for word in words.split()}
+    """Reads lines of the form `word word: their meaning`."""
+    meanings = {}
+    for line in text.strip().splitlines():
+        words, _, meaning = line.partition(": ")
+        meanings.update(dict.fromkeys(words.split(), meaning))
+    return meanings
 
 
 _INSTRUCTIONS = _table("""
@@ -23,7 +29,7 @@ barrier.cluster: Arrives at, or waits on, the barrier of all the blocks in a clu
 bfe: Takes a run of bits out of a value.
 bfi: Puts a run of bits into a value.
 bfind: Gives the position of the highest significant bit.
-bra: Jumps to a label. If only some lanes jump, the warp runs the two paths in turn.
+bra: Jumps to a label. If only some lanes jump, the warp runs one path after the other.
 brev: Reverses the order of the bits.
 brkpt: Stops in the debugger.
 brx: Jumps to the label that an index picks from a list, as a `match` may.
@@ -161,7 +167,7 @@ cas: swaps if the old value is the expected one
 exch: swaps
 async: goes on in the background
 """)
-_REGISTERS = _table("""
+_REGISTERS_AND_DIRECTIVES = _table("""
 %tid: The thread's index in its block: `threadIdx`.
 %ntid: The size of a block: `blockDim`.
 %ctaid: The block's index in the grid: `blockIdx`.
@@ -188,7 +194,7 @@ _REGISTERS = _table("""
 .local: Declares memory of the thread's own, for what cannot stay in registers.
 .param: Declares a parameter.
 """)
-_KINDS = {
+_TYPE_FAMILIES = {
     "b": "{} bits of no particular type",
     "s": "`i{}`",
     "u": "`u{}`",
@@ -199,29 +205,41 @@ _KINDS = {
 
 
 def explain(text: str, column: int) -> list[tuple[str, str]]:
-    """For a place in a line of PTX: what is there, and then its parts, each with its meaning."""
-    code = text.partition("//")[0]
-    word = next((m[0] for m in re.finditer(r"%\w+|(?<!\S)\.\w+", code) if m.start() <= column <= m.end()), "")
-    if word in _REGISTERS:
-        return [(word, _REGISTERS[word])]
-    start = code.rfind(";", 0, min(column, len(code.rstrip()) - 1)) + 1
-    one = parser.instruction(code[start:].partition(";")[0].lstrip("{ \t")) if column <= len(code) else None
-    prefixes = (".".join((one.opcode, *one.modifiers[:count])) for count in (2, 1, 0)) if one else ()
-    known = next((prefix for prefix in prefixes if prefix in _INSTRUCTIONS), None)
-    if one is None or known is None:
+    """What is at a column of a line of PTX, and then its parts, each with its meaning."""
+    code, _, _ = text.partition("//")
+    for word in re.finditer(r"%\w+|(?<!\S)\.\w+", code):
+        if word.start() <= column <= word.end() and word[0] in _REGISTERS_AND_DIRECTIVES:
+            return [(word[0], _REGISTERS_AND_DIRECTIVES[word[0]])]
+    if column > len(code):
         return []
-    parts = [(f".{word}", meaning) for word in one.modifiers[known.count(".") :] if (meaning := _modifier(word))]
-    if one.guard:
-        parts.append(
-            (
-                f"@{'!' * one.is_negated}{one.guard}",
-                f"only the threads in which this is {str(not one.is_negated).lower()} do it",
-            )
-        )
-    return [(one.name, _INSTRUCTIONS[known]), *dict.fromkeys(parts)]
+    start = code.rfind(";", 0, min(column, len(code.rstrip()) - 1)) + 1
+    statement, _, _ = code[start:].partition(";")
+    instruction = parser.parse_instruction(statement.lstrip("{ \t"))
+    return _explain_instruction(instruction) if instruction else []
 
 
-def _modifier(word: str) -> str | None:
-    if kind := re.fullmatch(r"(bf|tf|[bsuf])(\d+)(x2)?", word):
-        return "two of " * bool(kind[3]) + _KINDS[kind[1]].format(kind[2])
-    return _MODIFIERS.get(word)
+def _explain_instruction(instruction: Instruction) -> list[tuple[str, str]]:
+    """An entry may cover up to two modifiers too, as `cp.async.bulk` does. The longest is taken."""
+    mnemonic = instruction.mnemonic
+    for covered in (2, 1, 0):
+        name = ".".join((mnemonic.opcode, *mnemonic.modifiers[:covered]))
+        if name in _INSTRUCTIONS:
+            break
+    else:
+        return []
+    explained = [(str(mnemonic), _INSTRUCTIONS[name])]
+    for modifier in dict.fromkeys(mnemonic.modifiers[covered:]):
+        if meaning := _explain_modifier(modifier):
+            explained.append((f".{modifier}", meaning))
+    if instruction.guard is not None:
+        wanted = "false" if isinstance(instruction.guard, Negation) else "true"
+        explained.append((f"@{instruction.guard}", f"only the threads in which this is {wanted} do it"))
+    return explained
+
+
+def _explain_modifier(modifier: str) -> str | None:
+    datatype = re.fullmatch(r"(?P<family>bf|tf|[bsuf])(?P<bits>\d+)(?P<is_packed>x2)?", modifier)
+    if datatype is None:
+        return _MODIFIERS.get(modifier)
+    meaning = _TYPE_FAMILIES[datatype["family"]].format(datatype["bits"])
+    return f"two of {meaning}" if datatype["is_packed"] else meaning

@@ -1,31 +1,44 @@
-"""Parse PTX into functions, instructions and variables. What an instruction means is not known here."""
+"""Parse the text of a PTX module into the types of `syntax`."""
 
 import re
+import string
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-_COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_NAME = r"[%$\w][\w$]*"
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.modifiers import StateSpace, parse_mnemonic
+from oxide_analyzers.ptx.operand_parser import NAME, parse_operand, split_operands
+from oxide_analyzers.ptx.operands import Operand, Register, Symbol
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule, PtxVariable
+
+_STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _LINKAGE = r"(?:\.(?:visible|extern|weak|common)\s+)*"
 _STATEMENT = re.compile(
     rf"""\s*+(?:
         (?P<line>\.(?:version|target|address_size|file|loc)\b[^\n]*)
       | (?P<section>\.section\s[^{{]*\{{[^}}]*\}})
       | (?P<function>{_LINKAGE}\.(?:entry|func)\b[^{{;]*[{{;])
-      | (?P<label>{_NAME})\s*:(?!:)
-      | (?P<brace>[{{}}])
+      | (?P<label>{NAME})\s*:(?!:)
+      | (?P<open>\{{)
+      | (?P<close>\}})
       | (?P<other>(?:"[^"\n]*"|[^;"])*+);
     )""",
     re.VERBOSE,
 )
-_HEADER = re.compile(rf"\.(entry|func)\s*(?:\(([^)]*)\))?\s*({_NAME})\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
-_DECLARATION = re.compile(
-    rf"({_LINKAGE})\.(reg|param|local|shared|global|const)\b((?:\s*\.[\w:]+(?:\s+\d+)?)*)\s*([^=]*)(?:=(.*))?",
-    re.DOTALL,
+_HEADER = re.compile(
+    rf"""\.(?P<kind>entry|func) \s* (?:\((?P<results>[^)]*)\))? \s* (?P<name>{NAME})
+         \s* (?:\((?P<parameters>[^)]*)\))? (?P<directives>.*)""",
+    re.DOTALL | re.VERBOSE,
 )
-_DECLARED = re.compile(rf"({_NAME})\s*(?:<(\d+)>)?((?:\s*\[\d*\])*)")
-_INSTRUCTION = re.compile(rf"(?:@(!?)({_NAME})\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
-_OPERAND = re.compile(r"(?:\[(?:\{[^}]*\}|[^\]])*\]|\{[^}]*\}|\([^)]*\)|[^,])+")
-_WORD = re.compile(rf"(?<![\w$.%]){_NAME}")
+_DECLARATION = re.compile(
+    rf"""{_LINKAGE} \.(?P<space>reg|param|local|shared|global|const)\b (?P<attributes>(?:\s*\.[\w:]+(?:\s+\d+)?)*)
+         \s* (?P<names>[^=]*) (?:=(?P<initializer>.*))?""",
+    re.DOTALL | re.VERBOSE,
+)
+_DECLARED_NAME = re.compile(rf"(?P<name>{NAME})\s*(?P<family><\d+>)?(?P<extents>(?:\s*\[\d*\])*)")
+_TYPE = re.compile(rf"\.({'|'.join(DataType)})\b")
+_INSTRUCTION = re.compile(rf"(?:@(?P<guard>!?{NAME})\s+)?(?P<mnemonic>[a-z][\w.:]*)\s*(?P<operands>.*)", re.DOTALL)
+_WORD = re.compile(rf"(?<![\w$.%]){NAME}")
 _MAX_NESTING = 64
 
 
@@ -33,214 +46,238 @@ class PtxError(ValueError):
     """The text is not PTX. The message names the line."""
 
 
-@dataclass(slots=True)
-class Instruction:
-    line: int
-    """From 0."""
-    opcode: str
-    modifiers: tuple[str, ...]
-    operands: tuple[str, ...]
-    guard: str | None = None
-    is_negated: bool = False
-
-    @property
-    def name(self) -> str:
-        return ".".join((self.opcode, *self.modifiers))
+def parse(text: str) -> PtxModule:
+    return _ModuleParser().parse(_STRING_OR_COMMENT.sub(_blank_comment, text))
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
-    name: str
-    space: str
-    type: str
-    count: int
-    """Of elements. An array of unknown length has none."""
-    align: int
-    initializer: str | None
-    lines: range
-
-    @property
-    def size(self) -> int:
-        return self.count * type_bytes(self.type)
+def parse_instruction(text: str) -> Instruction | None:
+    """One instruction on its own, without its semicolon. Nothing is declared, so it has no `Register`."""
+    return _instruction(text, lambda operand: parse_operand(operand, lookup=lambda name: None))
 
 
-@dataclass(slots=True)
-class Function:
-    name: str
-    is_entry: bool
-    results: list[Variable]
-    parameters: list[Variable]
-    directives: dict[str, tuple[int, ...]]
-    lines: range
-    has_body: bool
-    instructions: list[Instruction] = field(default_factory=list)
-    labels: dict[str, int] = field(default_factory=dict)
-    """The index of the instruction that each is on."""
-    tables: dict[str, list[str]] = field(default_factory=dict)
-    """The labels in each list of branch targets."""
-    variables: dict[str, Variable] = field(default_factory=dict)
-    """Its own, apart from registers. A name from an inner block has `$` and that block's number added."""
-    registers: dict[str, str] = field(default_factory=dict)
-    """The type of each as it is declared: `%r` for `%r<9>`."""
-
-    def type_of(self, name: str) -> str | None:
-        """None if it is not a register."""
-        plain, block = re.fullmatch(r"(.*?)(\$\d+)?", name).groups("")  # type: ignore[union-attr]
-        return self.registers.get(name) or self.registers.get(plain.rstrip("0123456789") + block)
+def names_in(text: str) -> list[str]:
+    """Every word of some PTX that may be an identifier."""
+    return _WORD.findall(text)
 
 
-@dataclass(slots=True)
-class Module:
-    version: str = ""
-    target: str = ""
-    functions: dict[str, Function] = field(default_factory=dict)
-    variables: dict[str, Variable] = field(default_factory=dict)
+def _blank_comment(match: re.Match[str]) -> str:
+    """Spaces in place of a comment, so that all else keeps its line and its index."""
+    if match[0].startswith('"'):
+        return match[0]
+    return "\n".join(" " * len(line) for line in match[0].split("\n"))
 
 
-def type_bytes(name: str) -> int:
-    bits = re.fullmatch(r"[a-z]+(\d+)(x2)?", name)
-    return int(bits[1]) // 8 * (2 if bits[2] else 1) if bits else 1
-
-
-def names_in(operand: str) -> list[str]:
-    return _WORD.findall(operand)
-
-
-def instruction(text: str, line: int = 0) -> Instruction | None:
-    """One instruction, without its semicolon."""
+def _instruction(text: str, operand_of: Callable[[str], Operand]) -> Instruction | None:
     match = _INSTRUCTION.fullmatch(text.strip())
     if match is None:
         return None
-    opcode, *modifiers = match[3].split(".")
-    operands = tuple("".join(operand.split()) for operand in _OPERAND.findall(match[4]))
-    return Instruction(line, opcode, tuple(modifiers), operands, match[2], bool(match[1]))
-
-
-def parse(text: str) -> Module:
-    return _Parser(_COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else "\n" * m[0].count("\n"), text)).module()
+    operands = tuple(map(operand_of, split_operands(match["operands"])))
+    guard = operand_of(match["guard"]) if match["guard"] else None
+    return Instruction(parse_mnemonic(match["mnemonic"]), operands, guard)
 
 
 @dataclass(slots=True)
-class _Block:
-    number: int
-    first: int
-    """Its first instruction."""
-    names: set[str] = field(default_factory=set)
-    families: set[str] = field(default_factory=set)
+class _BlockScope:
+    """The names that one pair of braces declares."""
+
+    suffix: str
+    """Added to each, it makes them unique in their function."""
+    first_instruction: int
+    names: dict[str, Register | Symbol] = field(default_factory=dict)
+    register_families: dict[str, DataType] = field(default_factory=dict)
     """`%r` for `%r<9>`."""
+    labels: set[str] = field(default_factory=set)
+    parsed_operands: dict[str, Operand] = field(default_factory=dict)
+    """A cache, since most operands are written many times."""
+
+    def lookup(self, name: str) -> Register | Symbol | None:
+        if name in self.names:
+            return self.names[name]
+        datatype = self.register_families.get(name.rstrip(string.digits))
+        return None if datatype is None else Register(name + self.suffix, datatype, name)
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self._text, self._module = text, Module()
-        self._function: Function | None = None
-        self._blocks: list[_Block] = []
-        self._count = 0
+class _ModuleParser:
+    """Its methods raise ValueError for a statement that is not PTX."""
 
-    def module(self) -> Module:
-        text, at, line = self._text, 0, 0
-        while match := _STATEMENT.match(text, at):
+    def __init__(self) -> None:
+        self._module = PtxModule()
+        self._function: PtxFunction | None = None
+        self._scopes: list[_BlockScope] = []
+        self._inner_blocks = 0
+
+    def parse(self, text: str) -> PtxModule:
+        position = 0
+        last_line = 0
+        while match := _STATEMENT.match(text, position):
             kind = match.lastgroup or ""
-            first = line + text.count("\n", at, match.start(kind))
-            line += text.count("\n", at, match.end())
-            at = match.end()
+            first_line = last_line + text.count("\n", position, match.start(kind))
+            last_line += text.count("\n", position, match.end())
+            position = match.end()
             try:
-                self._statement(kind, match[kind], range(first, line + 1))
-            except (IndexError, ValueError):
-                raise PtxError(f"line {first + 1} is not PTX: {' '.join(match[kind].split())[:60]}") from None
-        if text[at:].strip() or self._blocks:
-            raise PtxError(f"the PTX ends in the middle of a statement, after line {line + 1}")
+                self._statement(kind, match[kind], range(first_line, last_line + 1), match.start(kind))
+            except ValueError:
+                excerpt = " ".join(match[kind].split())[:60]
+                raise PtxError(f"line {first_line + 1} is not PTX: {excerpt}") from None
+        if text[position:].strip() or self._scopes:
+            raise PtxError(f"the PTX ends in the middle of a statement, after line {last_line + 1}")
         return self._module
 
-    def _statement(self, kind: str, text: str, lines: range) -> None:
-        function = self._function
-        if kind == "line" and (setting := re.match(r"\.(version|target)\s+([\w.]+)", text)):
-            setattr(self._module, setting[1], setting[2])
+    def _statement(self, kind: str, text: str, lines: range, start: int) -> None:
+        """`kind` names a group of `_STATEMENT`."""
+        if kind == "other" and text.startswith("."):
+            self._directive(text, lines)
+        elif kind == "other" and text:
+            self._add_instruction(text, lines.start, start)
+        elif kind == "line":
+            self._line_directive(text)
         elif kind == "function":
-            self._header(text, lines)
-        elif kind == "brace":
-            self._open() if text == "{" else self._close(lines)
-        elif kind == "label" and function is not None:
-            function.labels[self._own(text)] = len(function.instructions)
-        elif kind == "other" and function is not None and text.startswith(".branchtargets") and function.labels:
-            function.tables[function.labels.popitem()[0]] = names_in(text)
-        elif kind == "other" and (declaration := _DECLARATION.match(text)):
-            self._declare(declaration, lines)
-        elif kind == "other" and text and not text.startswith("."):
-            if function is None or (found := instruction(text, lines[0])) is None:
-                raise ValueError(text)
-            function.instructions.append(found)
+            self._start_function(text, lines)
+        elif kind == "label" and self._function is not None:
+            self._scopes[-1].labels.add(text)
+            self._function.labels[text + self._scopes[-1].suffix] = len(self._function.instructions)
+        elif kind == "open":
+            self._open_block()
+        elif kind == "close":
+            self._close_block(lines)
 
-    def _header(self, text: str, lines: range) -> None:
-        match = _HEADER.search(text)
-        if match is None or self._blocks:
+    def _current_function(self) -> PtxFunction:
+        if self._function is None:
+            raise ValueError("outside any function")
+        return self._function
+
+    def _line_directive(self, text: str) -> None:
+        if version := re.match(r"\.version\s+([\w.]+)", text):
+            self._module.version = version[1]
+        elif target := re.match(r"\.target\s+(\w+)", text):
+            self._module.target = target[1]
+
+    def _directive(self, text: str, lines: range) -> None:
+        """A declaration or a table of branch targets. The others, such as `.pragma`, are of no interest."""
+        if declaration := _DECLARATION.match(text):
+            self._declare(declaration, lines)
+        elif text.startswith(".branchtargets") and self._function and self._function.labels:
+            name, _ = self._function.labels.popitem()  # the label before it names the table, not an instruction
+            self._function.branch_tables[name] = names_in(text)
+
+    def _add_instruction(self, text: str, line: int, start: int) -> None:
+        function = self._current_function()
+        instruction = _instruction(text, self._operand)
+        if instruction is None:
             raise ValueError(text)
-        kind, results, name, parameters, rest = match.groups("")
-        listed = [
-            [v for one in some.split(",") if (m := _DECLARATION.search(one)) for v in _variables(m, lines)]
-            for some in (results, parameters)
-        ]
-        directives = {
-            word: tuple(map(int, re.findall(r"\d+", values))) for word, values in re.findall(r"\.(\w+)([\d\s,]*)", rest)
-        }
-        function = Function(name, kind == "entry", listed[0], listed[1], directives, lines, text.endswith("{"))
-        if function.has_body or name not in self._module.functions:
-            self._module.functions[name] = function
+        instruction.line = line
+        instruction.start = start
+        function.instructions.append(instruction)
+
+    def _operand(self, text: str) -> Operand:
+        parsed = self._scopes[-1].parsed_operands
+        if text not in parsed:
+            parsed[text] = parse_operand(text, self._lookup)
+        return parsed[text]
+
+    def _lookup(self, name: str) -> Register | Symbol | None:
+        for scope in reversed(self._scopes):
+            if declared := scope.lookup(name):
+                return declared
+        return Symbol(name) if name in self._module.variables else None
+
+    def _start_function(self, text: str, lines: range) -> None:
+        header = _HEADER.search(text)
+        if header is None or self._scopes:
+            raise ValueError(text)
+        function = PtxFunction(
+            name=header["name"],
+            is_entry=header["kind"] == "entry",
+            results=_parameters(header["results"] or "", lines),
+            parameters=_parameters(header["parameters"] or "", lines),
+            directives=_performance_directives(header["directives"]),
+            lines=lines,
+            has_body=text.endswith("{"),
+        )
+        if function.has_body or function.name not in self._module.functions:
+            self._module.functions[function.name] = function
         if function.has_body:
+            names = [variable.name for variable in (*function.results, *function.parameters)]
             self._function = function
-            self._open()
+            self._scopes.append(_BlockScope("", 0, {name: Symbol(name) for name in names}))
 
     def _declare(self, declaration: re.Match[str], lines: range) -> None:
-        for variable in _variables(declaration, lines):
+        for declared in _DECLARED_NAME.finditer(declaration["names"]):
+            variable = _variable(declaration, declared, lines)
             if self._function is None:
                 self._module.variables[variable.name] = variable
-            elif variable.space != "reg":
-                self._function.variables[self._own(variable.name)] = variable
+                continue
+            scope = self._scopes[-1]
+            scope.parsed_operands.clear()
+            unique_name = variable.name + scope.suffix
+            if variable.space is not StateSpace.REG:
+                scope.names[variable.name] = Symbol(unique_name)
+                self._function.variables[unique_name] = variable
+            elif declared["family"]:
+                scope.register_families[variable.name] = variable.type
             else:
-                self._function.registers[self._own(variable.name)] = variable.type
-        if self._blocks[1:]:
-            self._blocks[-1].families.update(re.findall(rf"({_NAME})\s*<", declaration[4]))
+                scope.names[variable.name] = Register(unique_name, variable.type, variable.name)
 
-    def _own(self, name: str) -> str:
-        """Declares a name in the current block."""
-        block = self._blocks[-1]
-        block.names.add(name)
-        return f"{name}${block.number}" if self._blocks[1:] else name
+    def _open_block(self) -> None:
+        function = self._current_function()
+        if len(self._scopes) > _MAX_NESTING:
+            raise ValueError("nested too deeply")
+        self._inner_blocks += 1
+        self._scopes.append(_BlockScope(f"${self._inner_blocks}", len(function.instructions)))
 
-    def _open(self) -> None:
-        if self._function is None or len(self._blocks) > _MAX_NESTING:
-            raise ValueError("{")
-        self._count += 1
-        self._blocks.append(_Block(self._count, len(self._function.instructions)))
-
-    def _close(self, lines: range) -> None:
-        block, function = self._blocks.pop(), self._function
-        assert function is not None
-        if not self._blocks:
-            function.lines, self._function = range(function.lines.start, lines.stop), None
-            return
-
-        def renamed(match: re.Match[str]) -> str:
-            is_own = match[0] in block.names or match[0].rstrip("0123456789") in block.families
-            return f"{match[0]}${block.number}" if is_own else match[0]
-
-        for one in function.instructions[block.first :] if block.names else ():
-            one.operands = tuple(_WORD.sub(renamed, operand) for operand in one.operands)
-            one.guard = one.guard and _WORD.sub(renamed, one.guard)
+    def _close_block(self, lines: range) -> None:
+        function = self._current_function()
+        scope = self._scopes.pop()
+        if not self._scopes:
+            function.lines = range(function.lines.start, lines.stop)
+            self._function = None
+        elif scope.labels:
+            _rename_labels(function, scope)
 
 
-def _variables(declaration: re.Match[str], lines: range) -> list[Variable]:
-    _, space, words, names, initializer = declaration.groups()
-    kind = re.search(r"\.(pred|b?[bsuf]\d+(?:x2)?)\b", words)
-    # In `.ptr .align 1` the alignment is that of what it points to.
-    align, width = (re.search(pattern, words.partition(".ptr")[0]) for pattern in (r"\.align\s+(\d+)", r"\.v(\d)"))
-    found = []
-    for name, _, extents in _DECLARED.findall(names):
-        count = int(width[1]) if width else 1
-        for extent in re.findall(r"\[(\d*)\]", extents):
-            count *= int(extent or 0)
-        element = kind[1] if kind else "b8"
-        found.append(
-            Variable(name, space, element, count, int(align[1]) if align else type_bytes(element), initializer, lines)
-        )
-    return found
+def _rename_labels(function: PtxFunction, scope: _BlockScope) -> None:
+    """A label may be used before it is declared, so an inner block's are resolved at its end."""
+    renamed: dict[Operand, Operand] = {Symbol(label): Symbol(label + scope.suffix) for label in scope.labels}
+    for instruction in function.instructions[scope.first_instruction :]:
+        instruction.operands = tuple(renamed.get(operand, operand) for operand in instruction.operands)
+    for name in scope.labels:
+        targets = function.branch_tables.get(name + scope.suffix, [])
+        targets[:] = [label + scope.suffix if label in scope.labels else label for label in targets]
+
+
+def _performance_directives(text: str) -> dict[str, tuple[int, ...]]:
+    directives = {}
+    for name, numbers in re.findall(r"\.(\w+)([\d\s,]*)", text):
+        directives[name] = tuple(map(int, re.findall(r"\d+", numbers)))
+    return directives
+
+
+def _parameters(text: str, lines: range) -> list[PtxVariable]:
+    parameters = []
+    for piece in text.split(","):
+        declaration = _DECLARATION.search(piece)
+        if declaration and (declared := _DECLARED_NAME.search(declaration["names"])):
+            parameters.append(_variable(declaration, declared, lines))
+    return parameters
+
+
+def _variable(declaration: re.Match[str], declared: re.Match[str], lines: range) -> PtxVariable:
+    """One of the variables of a declaration, from matches of `_DECLARATION` and `_DECLARED_NAME`."""
+    named_type = _TYPE.search(declaration["attributes"])
+    datatype = DataType(named_type[1]) if named_type else DataType.B8
+    # In `.ptr .align 1`, the alignment is that of what the variable points to.
+    attributes, _, _ = declaration["attributes"].partition(".ptr")
+    alignment = re.search(r"\.align\s+(\d+)", attributes)
+    vector_length = re.search(r"\.v(\d)", attributes)
+    count = int(vector_length[1]) if vector_length else 1
+    for extent in re.findall(r"\[(\d*)\]", declared["extents"]):
+        count *= int(extent or 0)
+    return PtxVariable(
+        name=declared["name"],
+        space=StateSpace(declaration["space"]),
+        type=datatype,
+        count=count,
+        align=int(alignment[1]) if alignment else datatype.size,
+        initializer=declaration["initializer"] or "",
+        lines=lines,
+    )

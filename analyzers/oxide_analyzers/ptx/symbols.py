@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass
 from functools import lru_cache
 
-_BASIC = dict(
+_BASIC_TYPES = dict(
     zip(
         "abcdefhijlmnostuvxyzp",
         "i8 bool char f64 str f32 u8 isize usize i32 u32 i128 u128 i16 u16 () ... i64 u64 ! _".split(),
@@ -53,29 +53,37 @@ def demangle(symbol: str) -> Name:
     if not symbol.startswith("_R"):
         return Name(symbol)
     try:
-        return _Reader(symbol[2:]).path()
+        return _SymbolReader(symbol[2:]).path()
     except (IndexError, ValueError, RecursionError):
         return Name(symbol)
 
 
-class _Reader:
-    def __init__(self, text: str, at: int = 0) -> None:
-        self.text, self.at = text, at
+class _SymbolReader:
+    """A recursive descent over the grammar of v0 symbols. Text that does not fit raises IndexError or ValueError."""
+
+    def __init__(self, text: str, position: int = 0) -> None:
+        self.text = text
+        self.position = position
 
     def take(self) -> str:
-        self.at += 1
-        return self.text[self.at - 1]
+        self.position += 1
+        return self.text[self.position - 1]
 
     def eat(self, letter: str) -> bool:
-        found = self.text[self.at] == letter
-        self.at += found
-        return found
+        """Takes the next letter if it is this one."""
+        is_next = self.text[self.position] == letter
+        if is_next:
+            self.position += 1
+        return is_next
 
     def number(self) -> int:
-        value, digits = 0, 0
+        """In base 62, ended by `_`. The digits give one less than the number, and zero has none."""
+        if self.eat("_"):
+            return 0
+        value = 0
         while not self.eat("_"):
-            value, digits = value * 62 + _BASE62.index(self.take()), digits + 1
-        return value + 1 if digits else 0
+            value = value * 62 + _BASE62.index(self.take())
+        return value + 1
 
     def skip(self, tag: str) -> None:
         """An optional tagged number: a disambiguator, a lifetime or a binder."""
@@ -84,22 +92,24 @@ class _Reader:
 
     def identifier(self) -> str:
         self.skip("s")
-        is_encoded, start = self.eat("u"), self.at
+        is_punycode = self.eat("u")
+        start = self.position
         if self.take() != "0":
-            while self.text[self.at].isdigit():
-                self.at += 1
-        length = int(self.text[start : self.at])
-        self.at += self.text[self.at : self.at + 1] == "_"
-        self.at += length
-        name = self.text[self.at - length : self.at]
-        return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if is_encoded else name
+            while self.text[self.position].isdigit():
+                self.position += 1
+        length = int(self.text[start : self.position])
+        if self.text.startswith("_", self.position):
+            self.position += 1
+        self.position += length
+        name = self.text[self.position - length : self.position]
+        return "-".join(name.rsplit("_", 1)).encode().decode("punycode") if is_punycode else name
 
-    def earlier(self) -> "_Reader":
-        here = self.at
+    def back_reference(self) -> "_SymbolReader":
+        here = self.position
         target = self.number()
         if target >= here - 1:
             raise ValueError("a back reference must point back")
-        return _Reader(self.text, target)
+        return _SymbolReader(self.text, target)
 
     def path(self) -> Name:
         tag = self.take()
@@ -121,22 +131,22 @@ class _Reader:
             generic = self.path()
             return Name(generic.path, generic.arguments + self.arguments())
         if tag == "B":
-            return self.earlier().path()
+            return self.back_reference().path()
         raise ValueError(tag)
 
     def arguments(self) -> tuple[Name | int, ...]:
-        found: list[Name | int] = []
+        arguments: list[Name | int] = []
         while not self.eat("E"):
-            if self.text[self.at] == "L":
+            if self.text[self.position] == "L":
                 self.skip("L")
             else:
-                found.append(self.constant() if self.eat("K") else self.type())
-        return tuple(found)
+                arguments.append(self.constant() if self.eat("K") else self.type())
+        return tuple(arguments)
 
     def type(self) -> Name:
         tag = self.take()
-        if tag in _BASIC:
-            return Name(_BASIC[tag])
+        if tag in _BASIC_TYPES:
+            return Name(_BASIC_TYPES[tag])
         if tag in _POINTERS:
             self.skip("L")
             return Name(_POINTERS[tag], (self.type(),))
@@ -151,8 +161,8 @@ class _Reader:
         if tag == "D":
             return self.trait_object()
         if tag == "B":
-            return self.earlier().type()
-        self.at -= 1
+            return self.back_reference().type()
+        self.position -= 1
         return self.path()
 
     def function(self) -> Name:
@@ -174,16 +184,19 @@ class _Reader:
 
     def constant(self) -> int:
         if self.eat("B"):
-            return self.earlier().constant()
+            return self.back_reference().constant()
         if self.take() == "p":
             return 0
-        sign, start = -1 if self.eat("n") else 1, self.at
-        self.at = self.text.index("_", start) + 1
-        return sign * int(self.text[start : self.at - 1] or "0", 16)
+        sign = -1 if self.eat("n") else 1
+        start = self.position
+        self.position = self.text.index("_", start) + 1
+        return sign * int(self.text[start : self.position - 1] or "0", 16)
 
 
 def variable_name(symbol: str) -> str:
-    """As its source has it. C++ puts the name of a function's static last, after its length."""
-    ends = re.finditer(r"E(\d+)(?=(\w+)$)", symbol) if symbol.startswith("_ZZ") else ()
-    own = next((end[2] for end in ends if int(end[1]) == len(end[2])), None)
-    return own or re.sub(r"_\d+$", "", demangle(symbol).last)
+    """A variable's name as its source has it."""
+    if symbol.startswith("_ZZ"):  # C++ puts the name of a function's static last, after its length
+        for ending in re.finditer(r"E(?P<length>\d+)(?=(?P<name>\w+)$)", symbol):
+            if int(ending["length"]) == len(ending["name"]):
+                return ending["name"]
+    return re.sub(r"_\d+$", "", demangle(symbol).last)

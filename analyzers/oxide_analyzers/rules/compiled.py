@@ -4,50 +4,71 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from oxide_analyzers.ptx.parser import Function, Instruction, Module
+from oxide_analyzers.ptx.operands import Symbol, flattened
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule
 from oxide_analyzers.rules.base import Rule
 
-Line = tuple[str, int]
-Hint = tuple[Instruction, str]
+SourceLine = tuple[str, int]
+"""A path, and a line of it from 0."""
 
 _INDEXING = re.compile(r"[\w)\]]\s*\[")
 # libdevice's slow path for large angles works in local memory and in f64, and so does printing.
-_LIBRARY = re.compile(r"__cudart|__internal_|vprintf|__assertfail")
+_LIBRARY_SYMBOL = re.compile(r"__cudart|__internal_|vprintf|__assertfail")
+
+
+class CostHint(NamedTuple):
+    instruction: Instruction
+    message: str
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledKernel:
     """One entry's PTX, with the source lines behind it."""
 
-    module: Module
-    origins: tuple[tuple[Line, ...], ...]
-    text_of: Callable[[Line], str]
-    types: tuple[str | None, ...]
+    module: PtxModule
+    origins: tuple[tuple[SourceLine, ...], ...]
+    """For each line of the PTX: where it is from, and then the calls that it was inlined at."""
+    text_of: Callable[[SourceLine], str]
+    parameter_types: tuple[str | None, ...]
     """The primitive type in each parameter, where there is one."""
     stack_bytes: int
 
-    def own(self) -> Iterator[tuple[Function, int, Instruction]]:
+    def user_instructions(self) -> Iterator[Instruction]:
         """The instructions from the user's lines, without the lines that call for costly library code."""
-        for function in self.module.functions.values():
-            for index, one in enumerate(function.instructions):
-                if self.origins[one.line] and self.origins[one.line][0] not in self._library_lines:
-                    yield function, index, one
+        return filter(self.is_from_user, self.module.instructions)
+
+    @property
+    def functions(self) -> list[PtxFunction]:
+        return list(self.module.functions.values())
+
+    def is_from_user(self, instruction: Instruction) -> bool:
+        origins = self.origins[instruction.line]
+        return bool(origins) and origins[0] not in self._library_lines
 
     def is_indexing(self, instruction: Instruction) -> bool:
-        return bool(_INDEXING.search(self.text_of(self.origins[instruction.line][0]).partition("//")[0]))
+        """Whether the source line of one of the user's instructions has an index expression."""
+        code, _, _ = self.text_of(self.origins[instruction.line][0]).partition("//")
+        return _INDEXING.search(code) is not None
 
     @cached_property
-    def _library_lines(self) -> set[Line]:
-        every = (one for function in self.module.functions.values() for one in function.instructions)
-        return {line for one in every if _LIBRARY.search("".join(one.operands)) for line in self.origins[one.line][:1]}
+    def _library_lines(self) -> set[SourceLine]:
+        lines: set[SourceLine] = set()
+        for instruction in self.module.instructions:
+            for operand in flattened(instruction.operands):
+                if isinstance(operand, Symbol) and _LIBRARY_SYMBOL.search(operand.name):
+                    lines.update(self.origins[instruction.line][:1])
+        return lines
 
 
-CostCheck = Callable[[Compiled], Iterator[Hint]]
+CostCheck = Callable[[CompiledKernel], Iterator[CostHint]]
 COSTS: dict[str, Rule[CostCheck]] = {}
 
 
 def cost(name: str) -> Callable[[CostCheck], CostCheck]:
+    """Registers a function as the rule of that name. Its docstring is the rule's manual."""
+
     def register(check: CostCheck) -> CostCheck:
         COSTS[name] = Rule(name, check)
         return check

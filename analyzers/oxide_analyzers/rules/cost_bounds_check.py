@@ -1,14 +1,17 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.ptx import graph
-from oxide_analyzers.rules.compiled import Compiled, Hint, cost
+from oxide_analyzers.ptx import control_flow, effects
+from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
+
+_MESSAGE = "a bounds check is left in this loop; slice once before it, and iterate over the slice"
 
 
 @cost("cost-bounds-check")
-def bounds_check(compiled: Compiled) -> Iterator[Hint]:
+def bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A bounds check is left inside a loop.
 
-    Each round pays for a comparison and a branch, and the branch keeps loads from being batched.
+    Each iteration pays for a comparison and a branch, and the branch keeps loads from being batched.
     Take the slice once before the loop and iterate over it, or use a view.
 
     ```rust bad
@@ -42,11 +45,21 @@ def bounds_check(compiled: Compiled) -> Iterator[Hint]:
     }
     ```
     """
-    looping: dict[str, set[int]] = {}
-    for function, index, one in compiled.own():
-        if one.guard and one.opcode in ("bra", "trap") and compiled.is_indexing(one):
-            if function.name not in looping:
-                looping[function.name] = graph.in_loops(function)
-            fails = one.opcode == "trap" or any(graph.traps(function, to) for to in graph.successors(function, index))
-            if fails and index in looping[function.name]:
-                yield one, "a bounds check is left in this loop; slice once before it, and iterate over the slice"
+    for function in kernel.functions:
+        checks = [index for index in range(len(function.instructions)) if _is_bounds_check(kernel, function, index)]
+        looping = control_flow.in_loops(function) if checks else set()
+        for index in checks:
+            if index in looping:
+                yield CostHint(function.instructions[index], _MESSAGE)
+
+
+def _is_bounds_check(kernel: CompiledKernel, function: PtxFunction, index: int) -> bool:
+    """Whether an instruction is a conditional way to a trap, on a line of the user's that indexes."""
+    instruction = function.instructions[index]
+    if instruction.guard is None or not kernel.is_from_user(instruction):
+        return False
+    may_trap = isinstance(instruction.effect, effects.Trap)
+    if isinstance(instruction.effect, effects.DirectBranch):
+        targets = control_flow.successors(function, index)
+        may_trap = any(control_flow.leads_to_trap(function, target) for target in targets)
+    return may_trap and kernel.is_indexing(instruction)

@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.rules.compiled import Compiled, Hint, cost
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
 
 _ARITHMETIC = ("add", "sub", "mul", "fma", "div", "sqrt", "rcp", "rsqrt")
+_MESSAGE = "this computes in `f64`, which most GPUs do at 1/64 of the rate; was `f32` meant?"
 
 
 @cost("cost-f64")
-def double_precision(compiled: Compiled) -> Iterator[Hint]:
+def double_precision(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A kernel computes in `f64`, though none of its parameters is one.
 
     A float literal is an `f64` unless something says otherwise. Outside data centres, GPUs do `f64`
@@ -46,7 +48,9 @@ def double_precision(compiled: Compiled) -> Iterator[Hint]:
     }
     ```
     """
-    if "f64" not in compiled.types and None not in compiled.types:
-        found = (one for _, _, one in compiled.own() if one.opcode in _ARITHMETIC and "f64" in one.modifiers)
-        if first := next(found, None):
-            yield first, "this computes in `f64`, which most GPUs do at 1/64 of the rate; was `f32` meant?"
+    if "f64" in kernel.parameter_types or None in kernel.parameter_types:
+        return
+    for instruction in kernel.user_instructions():
+        if instruction.mnemonic.opcode in _ARITHMETIC and DataType.F64 in instruction.mnemonic.types:
+            yield CostHint(instruction, _MESSAGE)
+            return

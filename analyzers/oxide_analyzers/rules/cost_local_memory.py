@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.rules.compiled import Compiled, Hint, cost
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
 
 
 @cost("cost-local-memory")
-def local_memory(compiled: Compiled) -> Iterator[Hint]:
+def local_memory(kernel: CompiledKernel) -> Iterator[CostHint]:
     """An array is kept in local memory, which is as slow as global memory.
 
     Registers cannot be indexed, so an array stays in them only if every index is a constant once the
@@ -38,8 +39,12 @@ def local_memory(compiled: Compiled) -> Iterator[Hint]:
     }
     ```
     """
-    accesses = (one for _, _, one in compiled.own() if one.opcode in ("ld", "st") and "local" in one.modifiers)
-    first = next((one for one in accesses if compiled.is_indexing(one)), None) if compiled.stack_bytes else None
-    if first is not None:
-        size = f"{compiled.stack_bytes} bytes for each thread"
-        yield first, f"this array is in local memory ({size}), not in registers; index it only with constants"
+    if not kernel.stack_bytes:
+        return
+    size = f"{kernel.stack_bytes} bytes for each thread"
+    message = f"this array is in local memory ({size}), not in registers; index it only with constants"
+    for instruction in kernel.user_instructions():
+        is_local = any(access.space is StateSpace.LOCAL for access in instruction.effect.accesses)
+        if is_local and kernel.is_indexing(instruction):
+            yield CostHint(instruction, message)
+            return

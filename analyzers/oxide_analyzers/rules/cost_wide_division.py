@@ -1,10 +1,13 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.rules.compiled import Compiled, Hint, cost
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
+
+_MESSAGE = "this is a 64-bit division, which is a slow routine on a GPU; cast to `u32` if the values fit"
 
 
 @cost("cost-wide-division")
-def wide_division(compiled: Compiled) -> Iterator[Hint]:
+def wide_division(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A division or a remainder is done in 64 bits.
 
     `usize` has 64 bits on the GPU, and no instruction divides those: it takes a routine of about a
@@ -36,6 +39,7 @@ def wide_division(compiled: Compiled) -> Iterator[Hint]:
     }
     ```
     """
-    for _, _, one in compiled.own():
-        if one.opcode in ("div", "rem") and one.modifiers[-1:] in (("u64",), ("s64",)):
-            yield one, "this is a 64-bit division, which is a slow routine on a GPU; cast to `u32` if the values fit"
+    for instruction in kernel.user_instructions():
+        mnemonic = instruction.mnemonic
+        if mnemonic.opcode in ("div", "rem") and mnemonic.types in ((DataType.U64,), (DataType.S64,)):
+            yield CostHint(instruction, _MESSAGE)

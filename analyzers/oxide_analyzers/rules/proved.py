@@ -13,10 +13,10 @@ def _rule(name: str) -> Callable[[Callable[[], str]], None]:
 
 @_rule("race-conflict")
 def race_conflict() -> str:
-    """Two threads use one place, one of them changes it, and nothing orders them.
+    """A data race: two threads access one address, one of them changes it, and nothing orders them.
 
     The prover found the launch, and the emulator has replayed it. Put a barrier between the two
-    accesses, use an atomic, or give each thread a place of its own.
+    accesses, use an atomic, or give each thread an element of its own.
 
     ```rust bad
     use cuda_device::*;
@@ -24,10 +24,10 @@ def race_conflict() -> str:
     #[kernel]
     pub fn reverse(mut out: DisjointSlice<u32>) {
         static mut TILE: SharedArray<u32, 64> = SharedArray::UNINIT;
-        let own = thread::threadIdx_x() as usize;
-        unsafe { TILE[own] = own as u32 };
+        let tid = thread::threadIdx_x() as usize;
+        unsafe { TILE[tid] = tid as u32 };
         if let Some((cell, _)) = out.get_mut_indexed() {
-            *cell = unsafe { TILE[63 - own] };
+            *cell = unsafe { TILE[63 - tid] };
         }
     }
     ```
@@ -38,11 +38,11 @@ def race_conflict() -> str:
     #[kernel]
     pub fn reverse(mut out: DisjointSlice<u32>) {
         static mut TILE: SharedArray<u32, 64> = SharedArray::UNINIT;
-        let own = thread::threadIdx_x() as usize;
-        unsafe { TILE[own] = own as u32 };
+        let tid = thread::threadIdx_x() as usize;
+        unsafe { TILE[tid] = tid as u32 };
         thread::sync_threads();
         if let Some((cell, _)) = out.get_mut_indexed() {
-            *cell = unsafe { TILE[63 - own] };
+            *cell = unsafe { TILE[63 - tid] };
         }
     }
     ```

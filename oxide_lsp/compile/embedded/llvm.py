@@ -38,7 +38,7 @@ class Options:
 
 @dataclass(frozen=True, slots=True)
 class Emitted:
-    listing: listing.Listing
+    listing: listing.PtxListing
     llvm: str
 
 
@@ -56,7 +56,7 @@ def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Option
     ptx = llvm.emit(text, TRIPLE, *architecture.llvm_target(options.arch), level)
     ptx = listing.retargeted(ptx, options.arch, architecture.oldest_ptx(options.arch))
     if options.debug:
-        return Emitted(listing.Listing(ptx, ()), llvm.label)
+        return Emitted(listing.PtxListing(ptx, ()), llvm.label)
     return Emitted(listing.without_line_tables(ptx), llvm.label)
 
 

@@ -29,3 +29,16 @@ def test_the_oldest_ptx_and_cuda_of_an_architecture(arch, version, cuda):
     assert architecture.oldest_ptx(arch) == version
     assert architecture.cuda_for(version) == cuda
     assert architecture.newest_ptx(cuda) == version
+
+
+def test_an_unknown_architecture_has_no_occupancy_and_an_old_one_reserves_no_shared_memory():
+    assert architecture.occupancy("sm_999", 32, 16, 0) is None
+    assert architecture.occupancy("sm_75", 32, 16, 32 * 1024).blocks == 2
+    assert architecture.occupancy("sm_75", 2048, 16, 0).blocks == 0
+
+
+@pytest.mark.parametrize(
+    ("arch", "capabilities"), [("sm_100", [100, 107, 120]), ("sm_100f", [100, 107]), ("sm_100a", [100])]
+)
+def test_which_gpus_run_an_architectures_ptx(arch, capabilities):
+    assert [gpu for gpu in (90, 100, 107, 120) if architecture.runs_on(arch, gpu)] == capabilities

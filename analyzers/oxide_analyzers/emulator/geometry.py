@@ -1,0 +1,92 @@
+"""How the emulator numbers threads.
+
+A thread's *number* counts through the whole grid, block by block. Blocks run a *batch* at a time, and
+a thread's *lane* is its index in the batch's arrays. Its place in its warp is its *lane id*.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oxide_analyzers.diagnostics import Dim3, Thread
+from oxide_analyzers.ptx.architecture import WARP
+from oxide_analyzers.ptx.datatypes import Array
+
+
+@dataclass(frozen=True)
+class LaunchGeometry:
+    grid: Dim3
+    block: Dim3
+
+    @cached_property
+    def block_count(self) -> int:
+        return math.prod(self.grid)
+
+    @cached_property
+    def threads_per_block(self) -> int:
+        return math.prod(self.block)
+
+    @cached_property
+    def warps_per_block(self) -> int:
+        return -(-self.threads_per_block // WARP)
+
+    def block_of(self, numbers: Array) -> Array:
+        return numbers // self.threads_per_block
+
+    def warp_of(self, numbers: Array) -> Array:
+        """Warps are counted through the whole grid too."""
+        blocks = self.block_of(numbers)
+        in_block = numbers - blocks * self.threads_per_block
+        return np.asarray(blocks * self.warps_per_block + in_block // WARP)
+
+    def thread(self, number: int) -> Thread:
+        block, in_block = divmod(int(number), self.threads_per_block)
+        return Thread(_coordinates(block, self.grid), _coordinates(in_block, self.block))
+
+
+def _coordinates(index: int, shape: Dim3) -> Dim3:
+    rest, x = divmod(index, shape[0])
+    z, y = divmod(rest, shape[1])
+    return x, y, z
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive blocks that run together, with a lane for each of their threads."""
+
+    geometry: LaunchGeometry
+    first_block: int
+    block_count: int
+
+    @cached_property
+    def first_thread(self) -> int:
+        """Added to a lane, it gives the thread's number."""
+        return self.first_block * self.geometry.threads_per_block
+
+    @cached_property
+    def lanes(self) -> Array:
+        return np.arange(self.block_count * self.geometry.threads_per_block)
+
+    @cached_property
+    def index_in_block(self) -> Array:
+        """For each lane."""
+        return np.tile(np.arange(self.geometry.threads_per_block), self.block_count)
+
+    @cached_property
+    def lane_ids(self) -> Array:
+        """For each lane."""
+        return self.index_in_block % WARP
+
+    @cached_property
+    def warps(self) -> Array:
+        """For each lane, its warp, counted from the batch's first."""
+        return self.geometry.warp_of(self.lanes)
+
+    @property
+    def warp_count(self) -> int:
+        return self.block_count * self.geometry.warps_per_block
+
+    def thread(self, lane: int) -> Thread:
+        return self.geometry.thread(self.first_thread + int(lane))

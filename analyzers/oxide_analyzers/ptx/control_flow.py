@@ -1,0 +1,106 @@
+"""The control-flow graph of a PTX function. Its nodes are the indices of instructions."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx.syntax import PtxFunction
+
+Edges = Mapping[int, Sequence[int]]
+_MAX_JUMPS_TO_TRAP = 4
+
+
+def successors(function: PtxFunction, index: int) -> list[int]:
+    """The instructions that may run next: first the following one, and then the targets of a branch."""
+    instruction = function.instructions[index]
+    effect = instruction.effect
+    targets = []
+    if instruction.guard is not None or not isinstance(effect, effects.ControlTransfer):
+        targets.append(index + 1)
+    labels = []
+    if isinstance(effect, effects.DirectBranch):
+        labels = [effect.label]
+    elif isinstance(effect, effects.IndirectBranch):
+        labels = function.branch_tables.get(effect.table, [])
+    targets += [function.labels[label] for label in labels if label in function.labels]
+    return [target for target in targets if target < len(function.instructions)]
+
+
+def _edges(function: PtxFunction) -> Edges:
+    return {index: successors(function, index) for index in range(len(function.instructions))}
+
+
+def _postorder(edges: Edges, entry: int = 0) -> list[int]:
+    if not edges:
+        return []
+    finished = []
+    seen = {entry}
+    stack = [(entry, iter(edges[entry]))]
+    while stack:
+        node, remaining = stack[-1]
+        target = next((target for target in remaining if target not in seen), None)
+        if target is None:
+            finished.append(node)
+            stack.pop()
+        else:
+            seen.add(target)
+            stack.append((target, iter(edges[target])))
+    return finished
+
+
+def strongly_connected_components(edges: Edges, entry: int = 0) -> Iterator[list[int]]:
+    """Those that `entry` leads to, in the order of flow. Each starts with its entrance (Kosaraju's algorithm)."""
+    postorder = _postorder(edges, entry)
+    predecessors = defaultdict[int, list[int]](list)
+    for node in postorder:
+        for target in edges[node]:
+            predecessors[target].append(node)
+    unassigned = set(postorder)
+    for root in reversed(postorder):
+        if root not in unassigned:
+            continue
+        unassigned.remove(root)
+        component = [root]
+        for node in component:
+            for predecessor in predecessors[node]:
+                if predecessor in unassigned:
+                    unassigned.remove(predecessor)
+                    component.append(predecessor)
+        yield component
+
+
+def in_loops(function: PtxFunction) -> set[int]:
+    """The instructions that a thread can come back to."""
+    edges = _edges(function)
+    looping = set()
+    for component in strongly_connected_components(edges):
+        if len(component) > 1 or component[0] in edges[component[0]]:
+            looping.update(component)
+    return looping
+
+
+def reconvergence_ranks(function: PtxFunction) -> list[int]:
+    """A rank for each instruction, and one for the function's end.
+
+    A branch's arms come before their join, and a loop before its exits. So threads that have diverged
+    meet again if those at the lowest rank always run first.
+    """
+    looping = in_loops(function)
+    exits_first = {node: sorted(targets, key=looping.__contains__) for node, targets in _edges(function).items()}
+    count = len(function.instructions)
+    ranks = [count + index for index in range(count + 1)]
+    for rank, index in enumerate(reversed(_postorder(exits_first))):
+        ranks[index] = rank
+    return ranks
+
+
+def leads_to_trap(function: PtxFunction, index: int) -> bool:
+    """Whether a thread that gets here traps without doing anything else."""
+    for _ in range(_MAX_JUMPS_TO_TRAP):
+        if index >= len(function.instructions) or function.instructions[index].guard is not None:
+            return False
+        effect = function.instructions[index].effect
+        if not isinstance(effect, effects.DirectBranch) or effect.label not in function.labels:
+            return isinstance(effect, effects.Trap)
+        index = function.labels[effect.label]
+    return False
