@@ -7,3 +7,7 @@ class ToolError(Exception):
 
 class NotInstalledError(ToolError):
     """There is no sign that the user has cuda-oxide at all."""
+
+
+class NotFetchedError(ToolError):
+    """Cargo works offline for us, and lacks a dependency. `cargo fetch` is the cure."""

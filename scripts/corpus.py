@@ -33,7 +33,7 @@ def main() -> None:
         analysis = snapshot.analysis
         methods = "|".join(name for kernel in analysis.kernels for name in method_names(kernel.name)) or "$^"
         launch = re.compile(rf"cuda_launch(?:_async)?!\s*[({{]|\.\s*(?:{methods})\s*(?:\(|::<)".encode())
-        sites = {analysis.program.span(one.site) for some in analysis.launches.values() for one in some}
+        sites = {span for kernel in analysis.kernels for _, span in analysis.launch_spans(kernel)}
         for path in snapshot.project.own_paths() & analysis.program.sources.keys():
             code = _NOT_CODE.sub(b"", analysis.program.sources[path].data)
             totals["kernels in the text"] += len(re.findall(rb"^\s*#\[(?:\w+::)*kernel\b", code, re.MULTILINE))

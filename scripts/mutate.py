@@ -22,9 +22,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.workspace.files import Files
-from oxide_lsp.workspace.project import load_project
-from oxide_lsp.workspace.settings import Settings
+from oxide_lsp.workspace.loading import LoadContext, load_project
 
 TID = "cuda_device::thread::threadIdx_x()"
 GID = "cuda_device::thread::index_2d_col()"
@@ -161,9 +159,8 @@ def launch(snapshot: Snapshot, kernel: Kernel, launches: list[Launch]) -> Iterat
 
 def is_caught(snapshot: Snapshot, mutant: Mutant, analyzer: Analyzer) -> bool:
     span, old = mutant.span, snapshot.project.program.sources[mutant.span.path]
-    source, files = Source(span.path, old.data[: span.start] + mutant.text.encode() + old.data[span.end :]), Files()
-    files.open = {span.path: source}
-    project = load_project(Path(span.path), files, Settings())
+    source = Source(span.path, old.data[: span.start] + mutant.text.encode() + old.data[span.end :])
+    project = load_project(Path(span.path), LoadContext(open_files={span.path: source}))
     assert project is not None
     first, last = (source.line_of(offset) for offset in (span.start, span.start + len(mutant.text)))
     known = {(one.code, one.message) for one in snapshot.analysis.diagnostics if old.line_of(one.span.start) == first}

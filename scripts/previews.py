@@ -8,17 +8,17 @@ import os
 import sys
 from pathlib import Path
 
-from corpus import snapshots
-
 from oxide_analyzers.diagnostics import Severity
-from oxide_lsp.engine.tools import Tools
+from oxide_lsp.engine import batch
+from oxide_lsp.engine.service import Service
 
 
 async def main(folder: Path) -> None:
     reasons: dict[tuple[str, int, str], str | None] = {}
-    async with Tools() as tools:
-        for snapshot in snapshots(folder):
-            result, line = await tools.compile(snapshot), snapshot.project.program.line
+    async with Service() as service:
+        async for analysed, _ in batch.projects_of(service, list(batch.rust_files(folder))):
+            snapshot = await service.compiled(analysed)
+            result, line = snapshot.compilation, snapshot.project.program.line
             for kernel in snapshot.analysis.kernels:
                 unmeasured = (entry.remark for entry in result.entries.get(kernel.key, ()) if not entry.resources)
                 reasons[*line(kernel.name_span), kernel.name] = result.failures.get(kernel.key) or next(

@@ -12,12 +12,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from corpus import snapshots
-
 from oxide_analyzers.prover.task import Status
 from oxide_analyzers.ptx import control_flow
-from oxide_lsp.engine import proofs, proving
-from oxide_lsp.engine.tools import Tools
+from oxide_lsp.engine import batch, proofs, proving
+from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import packing
 
@@ -26,16 +24,16 @@ SPECIAL = re.compile(r"\b(?:wgmma|tcgen05|w?mma|ldmatrix|stmatrix|movmatrix|cp\.
 
 async def main(folder: Path) -> None:
     tally, times, hard = Counter[str](), dict[object, float](), list[float]()
-    async with Tools() as tools:
-        for snapshot in snapshots(folder):
-            snapshot.compilation = await tools.compile(snapshot)
+    async with Service() as service:
+        async for analysed, _ in batch.projects_of(service, list(batch.rust_files(folder))):
+            snapshot = await service.compiled(analysed)
             for kernel in snapshot.analysis.kernels:
                 entries = snapshot.entries(kernel)
                 if not entries or kernel.name_span in times or SPECIAL.search(ptx := entries[0].ptx):
                     continue
                 began, name = time.perf_counter(), f"{os.path.relpath(kernel.name_span.path, folder)}: {kernel.name}"
                 try:
-                    found = await proving.prove(tools, snapshot, kernel)
+                    found = await proving.prove(service.tools, snapshot, kernel)
                 except ToolError as error:
                     found = []
                     print(f"{name}: {error}")

@@ -4,7 +4,8 @@ import re
 import textwrap
 
 from oxide_analyzers.analysis import Analyzer
-from oxide_analyzers.model.program import CrateSpec, Program
+from oxide_analyzers.model.loading import load_program
+from oxide_analyzers.model.program import CrateSpec
 from oxide_analyzers.syntax.parse import parse
 from oxide_analyzers.text import Source
 
@@ -15,7 +16,9 @@ _MARK = re.compile(r"\s*//\s*(\^+) (error|warning|info) ([\w-]+)(?:: (.*))?")
 
 def program(files, generation=None):
     sources = {path: Source(path, text.encode()) for path, text in files.items()}
-    return Program([CrateSpec("main", ROOT, generation=generation)], lambda p: sources.get(p) and parse(sources[p]))
+    return load_program(
+        [CrateSpec("main", ROOT, generation=generation)], lambda p: sources.get(p) and parse(sources[p])
+    )
 
 
 def analyse(text, generation=None, **modules):

@@ -2,28 +2,30 @@
 
 import logging
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from oxide_analyzers import suppression
 from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity, Witness
-from oxide_analyzers.flow import host, interpreter
+from oxide_analyzers.flow import interpreter
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
+from oxide_analyzers.launches import Launches, LaunchFinder
 from oxide_analyzers.model.dialect import Generation, Toolchain
 from oxide_analyzers.model.generation import generations
 from oxide_analyzers.model.kernels import Kernel, KernelFinder
-from oxide_analyzers.model.program import Crate, Item, Program
-from oxide_analyzers.rules import RULES, Finding, Subject
-from oxide_analyzers.syntax.nodes import WORD
+from oxide_analyzers.model.program import Crate, Program, Site
+from oxide_analyzers.rules import RULES, Finding, Subject, pin_known_bug
+from oxide_analyzers.rules.pin_known_bug import KnownBug
 from oxide_analyzers.text import Derived, Span
 
 log = logging.getLogger(__name__)
 
 # A trial takes a larger size to mean "plenty".
 _MAX_WITNESS_SIZE = 2**22
+_MACRO_CALL = re.compile(r"[\w:]+!")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,202 +42,247 @@ class Analysis:
     kernels: list[Kernel]
     generations: dict[Crate, tuple[Generation, ...]]
     traces: dict[str, Trace] = field(default_factory=dict)
-    launches: dict[str, list[Launch]] = field(default_factory=lambda: defaultdict(list))
+    """By each kernel's key, as are the other tables here."""
+    all_launches: Launches = field(default_factory=Launches)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    known_bugs: dict[str, list[tuple[KnownBug, Span]]] = field(default_factory=dict)
+    """The faults of the pinned cuda-oxide that affect a kernel, each with the first place where it does."""
     unchecked: list[Unchecked] = field(default_factory=list)
     presumed: dict[Diagnostic, Span] = field(default_factory=dict)
     """The warnings that were made without any launch of their kernel, and that kernel's name."""
+    is_complete: bool = True
+    """False for a quick analysis that left launches, or kernels outside its focus, for later."""
+
+    @property
+    def launches(self) -> dict[str, list[Launch]]:
+        """Those that the rules judge."""
+        return self.all_launches.compiled
 
     @cached_property
     def allowed(self) -> suppression.Allowed:
         return suppression.Allowed(self.program)
 
+    def launch_spans(self, kernel: Kernel) -> Iterator[tuple[Launch, Span]]:
+        """Each launch with the place that names the kernel, those that a `cfg` switches off included."""
+        for table in (self.all_launches.compiled, self.all_launches.switched_off):
+            for launch in table.get(kernel.key, ()):
+                yield launch, self.program.span(launch.site)
+
     def kernel_named_at(self, path: str, offset: int) -> tuple[Kernel, Span] | None:
         """The kernel whose name is here, at its definition or at a launch."""
-        for kernel in self.kernels:
-            launched = (self.program.span(launch.site) for launch in self.launches.get(kernel.key, ()))
-            for span in (kernel.name_span, *launched):
-                if span.holds(path, offset):
-                    return kernel, span
+        for kernel, span in self._names_by_file.get(path, ()):
+            if span.holds(path, offset):
+                return kernel, span
         return None
+
+    @cached_property
+    def _names_by_file(self) -> dict[str, list[tuple[Kernel, Span]]]:
+        by_file: dict[str, list[tuple[Kernel, Span]]] = {}
+        for kernel in self.kernels:
+            for span in (kernel.name_span, *(span for _, span in self.launch_spans(kernel))):
+                by_file.setdefault(span.path, []).append((kernel, span))
+        return by_file
 
     def kernels_running(self, path: str, offset: int) -> Iterator[Kernel]:
         """The kernels whose code this place is: in their body, or in a helper that they call."""
-        functions = (item for crate in self.program.crates for item in crate.functions())
-        keys = {item.key for item in functions if item.span(item.node).holds(path, offset)}
-        return (kernel for kernel in self.kernels if not keys.isdisjoint(self.traces[kernel.key].bodies))
+        for kernel in self.kernels:
+            functions = (self.program.items[key] for key in self.traces[kernel.key].bodies)
+            if any(function.span(function.node).holds(path, offset) for function in functions):
+                yield kernel
 
 
 @dataclass(frozen=True, slots=True)
-class _Verdict:
-    inputs: object
+class _RuleInputs:
+    """All that the rules know of a kernel. While it stays the same, so do their findings."""
+
+    trace: Trace
+    launches: tuple[Launch, ...]
+    generations: tuple[Generation, ...]
+    all_launches_seen: bool
+    arch: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class _RuleResults:
+    inputs: _RuleInputs
     findings: list[tuple[str, Finding]]
-    failed: list[str]
+    """Each with the name of its rule."""
+    crashed_rules: list[str]
+    known_bugs: list[tuple[KnownBug, Site]]
+
+
+def _never_cancel() -> None:
+    pass
 
 
 class Analyzer:
     """Analyses successive versions of one program."""
 
     def __init__(self) -> None:
-        self._finder = KernelFinder()
-        self._digests: dict[str, int] = {}
+        self._kernel_finder = KernelFinder()
+        self._launch_finder = LaunchFinder()
+        self._digests: object = None
         self._traces: dict[str, Trace] = {}
-        self._verdicts: dict[str, _Verdict] = {}
-        self._words: dict[bytes, frozenset[bytes]] = {}
-        self._host_inputs: object = None
+        self._results: dict[str, _RuleResults] = {}
 
     def analyse(
-        self, program: Program, arch: str | None = None, checkpoint: Callable[[], None] = lambda: None
+        self,
+        program: Program,
+        arch: str | None = None,
+        checkpoint: Callable[[], None] = _never_cancel,
+        focus: Collection[str] | None = None,
     ) -> Analysis:
-        """`arch` narrows the hardware limits. `checkpoint` is called between functions, and cancels by raising."""
-        kernels = self._finder.find(program)
+        """`arch` narrows the hardware limits. `checkpoint` is called often, and cancels by raising.
+
+        With the paths of some files as `focus`, it is quick: if there is much host code to trace, it leaves that
+        undone, and gives what the kernels of those files show by themselves.
+        """
+        kernels = self._kernel_finder.find(program)
         analysis = Analysis(program, kernels, {crate: generations(crate) for crate in program.crates})
-        same_names, self._digests = program.digests == self._digests, program.digests
-        self._traces = {key: t for key, t in self._traces.items() if interpreter.is_current(t, program, same_names)}
+        analysis.traces = self._trace_kernels(program, kernels, checkpoint)
+        if kernels:
+            device_code = {key for trace in analysis.traces.values() for key in trace.bodies}
+            is_quick = focus is not None
+            analysis.all_launches = self._launch_finder.find(program, kernels, device_code, checkpoint, is_quick)
+        pending = analysis.all_launches.pending
+        analysis.is_complete = not pending
         for kernel in kernels:
             checkpoint()
-            analysis.traces[kernel.key] = self._trace(kernel.item, interpreter.trace_kernel, program, kernel)
-        hidden = self._find_launches(analysis, checkpoint) if kernels else frozenset()
-        for kernel in kernels:
-            checkpoint()
-            is_hidden = any(name.encode() in hidden for name in host.method_names(kernel.name)) if hidden else False
-            self._judge(analysis, kernel, not is_hidden, arch)
-        self._verdicts = {key: verdict for key, verdict in self._verdicts.items() if key in analysis.traces}
-        analysis.unchecked += [
-            Unchecked(span, "this does not parse, so nothing in it was checked")
-            for crate in program.crates
-            for span in crate.broken
-        ]
-        kept = (one for one in _one_for_each_place(analysis.diagnostics) if not analysis.allowed.covers(one))
-        analysis.diagnostics = [*kept, *analysis.allowed.faults]
+            if kernel.key not in pending or kernel.name_span.path in (focus or ()):
+                self._judge(analysis, kernel, arch)
+        self._results = {key: results for key, results in self._results.items() if key in analysis.traces}
+        for crate in program.crates:
+            for span in crate.broken:
+                analysis.unchecked.append(Unchecked(span, "this does not parse, so nothing in it was checked"))
+        analysis.diagnostics = [*_reportable(analysis, analysis.diagnostics), *analysis.allowed.faults]
         return analysis
 
-    def _trace(self, item: Item, make: Callable[..., Trace], *arguments: object) -> Trace:
-        if item.key not in self._traces:
-            try:
-                self._traces[item.key] = make(*arguments)
-            except Exception:  # a fault of ours costs this function, not the others
-                log.exception("tracing %s failed", item.key)
-                return Trace(bodies={item.key: item.text}, failure="of an internal error in oxide-lsp")
-        return self._traces[item.key]
-
-    def _find_launches(self, analysis: Analysis, checkpoint: Callable[[], None]) -> frozenset[bytes]:
-        """Traces the host. Returns the words of the code that may hide a launch from us."""
-        program, by_name = analysis.program, defaultdict(list)
-        for kernel in analysis.kernels:
-            by_name[kernel.name].append(kernel)
-        launchers = self._launchers(analysis)
-        keys = frozenset(item.key for item in launchers if item.kind == "function_item")
-        words = frozenset(
-            {*(item.name for item in launchers), *(n for name in by_name for n in host.method_names(name))}
-        )
-        if (keys, words) != self._host_inputs:
-            self._traces = {key: trace for key, trace in self._traces.items() if key in analysis.traces}
-            self._host_inputs = (keys, words)
-        hidden = [program.sources[s.path].data[s.start : s.end] for c in program.crates for s in c.broken]
-        # Callers come first, so that a helper is seen with its real arguments.
-        followed: set[object] = set()
-        named = frozenset[bytes]().union(*(inside - {item.name.encode()} for item, inside in launchers.items()))
-        for item in sorted(launchers, key=lambda item: item.name.encode() in named):
-            if item.node.has_error:
-                hidden.append(item.text)
-            if item.key in keys and item.key not in followed:
+    def _trace_kernels(
+        self, program: Program, kernels: Sequence[Kernel], checkpoint: Callable[[], None]
+    ) -> dict[str, Trace]:
+        has_same_names = program.digests == self._digests
+        keys = {kernel.key for kernel in kernels}
+        self._traces = {
+            key: trace
+            for key, trace in self._traces.items()
+            if key in keys and interpreter.is_current(trace, program, has_same_names)
+        }
+        self._digests = program.digests
+        for kernel in kernels:
+            if kernel.key not in self._traces:
                 checkpoint()
-                trace = self._trace(item, interpreter.trace_host, program, item, by_name, keys, words)
-                followed.update(trace.entered)
-                for launch in trace.launches:
-                    analysis.launches[launch.kernel].append(launch)
-        return frozenset(word for text in hidden for word in WORD.findall(text))
+                self._traces[kernel.key] = interpreter.trace_kernel(program, kernel)
+        return dict(self._traces)
 
-    def _launchers(self, analysis: Analysis) -> dict[Item, frozenset[bytes]]:
-        """The host functions and macros that may lead to a launch, with the words in each."""
-        device = {key for trace in analysis.traces.values() for key in trace.bodies}
-        known, self._words, waiting = self._words, {}, {}
-        for crate in analysis.program.crates:
-            for item in crate.items:
-                if item.kind in ("function_item", "macro_definition") and item.key not in device:
-                    text = item.text
-                    waiting[item] = self._words[text] = known.get(text) or frozenset(WORD.findall(text))
-        wanted = {name.encode() for kernel in analysis.kernels for name in host.method_names(kernel.name)}
-        found: dict[Item, frozenset[bytes]] = {}
-        while reached := [item for item, words in waiting.items() if not wanted.isdisjoint(words)]:
-            found.update((item, waiting.pop(item)) for item in reached)
-            wanted = {item.name.encode() for item in reached}
-        return found
-
-    def _judge(self, analysis: Analysis, kernel: Kernel, all_launches_seen: bool, arch: str | None) -> None:
-        program, trace = analysis.program, analysis.traces[kernel.key]
+    def _judge(self, analysis: Analysis, kernel: Kernel, arch: str | None) -> None:
+        """Adds what the rules say of one kernel."""
+        trace = analysis.traces[kernel.key]
         if trace.failure is not None:
             message = f"`{kernel.name}` was not checked, because {trace.failure}"
             analysis.unchecked.append(Unchecked(kernel.name_span, message))
             return
-        launches = analysis.launches.get(kernel.key, [])
-        inputs = (trace, tuple(launches), analysis.generations[kernel.crate], all_launches_seen, arch)
-        verdict = self._verdicts.get(kernel.key)
-        if verdict is None or verdict.inputs != inputs:
-            verdict = self._verdicts[kernel.key] = _apply_rules(Subject(program, kernel, *inputs), inputs)
-        for found in _diagnostics(program, kernel, verdict):
-            analysis.diagnostics.append(found)
-            if not launches and found.severity is not Severity.ERROR:
-                analysis.presumed[found] = kernel.name_span
-        for code in verdict.failed:
-            message = f"`{kernel.name}` was not checked for {code}, because of an internal error in oxide-lsp"
-            analysis.unchecked.append(Unchecked(kernel.name_span, message))
+        launches = tuple(analysis.launches.get(kernel.key, ()))
+        all_launches_seen = kernel.key not in analysis.all_launches.hidden
+        inputs = _RuleInputs(trace, launches, analysis.generations[kernel.crate], all_launches_seen, arch)
+        results = self._results.get(kernel.key)
+        if results is None or results.inputs != inputs:
+            results = self._results[kernel.key] = _apply_rules(analysis.program, kernel, inputs)
+        _add_results(analysis, kernel, results)
 
 
 def judge_launch(analysis: Analysis, kernel: Kernel, launch: Launch) -> list[Diagnostic]:
     """What the rules would say if this were the kernel's only launch."""
-    trace, generations_ = analysis.traces[kernel.key], analysis.generations[kernel.crate]
-    subject = Subject(analysis.program, kernel, trace, [launch], generations_, True, None)
-    found = [] if trace.failure else list(_diagnostics(analysis.program, kernel, _apply_rules(subject, None)))
-    return [one for one in _one_for_each_place(found) if not analysis.allowed.covers(one)]
+    trace = analysis.traces[kernel.key]
+    if trace.failure:
+        return []
+    inputs = _RuleInputs(trace, (launch,), analysis.generations[kernel.crate], all_launches_seen=True, arch=None)
+    findings = _apply_rules(analysis.program, kernel, inputs).findings
+    return _reportable(analysis, [_diagnostic(analysis.program, kernel, rule, finding) for rule, finding in findings])
 
 
-def _diagnostics(program: Program, kernel: Kernel, verdict: _Verdict) -> Iterator[Diagnostic]:
-    for code, finding in verdict.findings:
-        related = tuple(Related(program.span(site), message) for site, message in finding.related)
-        fix = finding.fix and Fix(finding.fix[0], tuple((program.span(s), text) for s, text in finding.fix[1]))
-        if finding.fix and any(isinstance(program.items[s.anchor].source, Derived) for s, _ in finding.fix[1]):
-            fix = None  # it would change every use of the macro
-        span, witness = program.span(finding.site), _witness(kernel, finding)
-        yield Diagnostic(span, finding.severity, code, finding.message, related, fix=fix or None, witness=witness)
+def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _RuleResults:
+    subject = Subject(
+        program, kernel, inputs.trace, inputs.launches, inputs.generations, inputs.all_launches_seen, inputs.arch
+    )
+    results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)))
+    # Only a sketch of a C++ kernel is traced, which will do for judging its launches.
+    prefix = "launch-" if kernel.toolchain is Toolchain.CUDA_CPP else ""
+    rules = [rule for rule in RULES.values() if rule.name.startswith(prefix)]
+    for rule in sorted(rules, key=lambda rule: rule.is_symptom):
+        try:
+            for finding in list(rule.check(subject)):
+                results.findings.append((rule.name, finding))
+                subject.explained.update(finding.explains)
+        except Exception:  # one rule's fault must not silence the others
+            log.exception("%s failed on %s", rule.name, subject.name)
+            results.crashed_rules.append(rule.name)
+    return results
+
+
+def _add_results(analysis: Analysis, kernel: Kernel, results: _RuleResults) -> None:
+    program = analysis.program
+    awaits_launches = kernel.key in analysis.all_launches.pending
+    for rule, finding in results.findings:
+        is_presumed = not results.inputs.launches and finding.severity is not Severity.ERROR
+        if is_presumed and awaits_launches and finding.trial is not None:
+            continue  # the kernel's real launches may well take it back
+        diagnostic = _diagnostic(program, kernel, rule, finding)
+        analysis.diagnostics.append(diagnostic)
+        if is_presumed:
+            analysis.presumed[diagnostic] = kernel.name_span
+    for bug, site in results.known_bugs:
+        span = program.span(site)
+        if not analysis.allowed.allows(pin_known_bug.NAME, span):
+            analysis.known_bugs.setdefault(kernel.key, []).append((bug, span))
+    for rule in results.crashed_rules:
+        message = f"`{kernel.name}` was not checked for {rule}, because of an internal error in oxide-lsp"
+        analysis.unchecked.append(Unchecked(kernel.name_span, message))
+
+
+def _diagnostic(program: Program, kernel: Kernel, rule: str, finding: Finding) -> Diagnostic:
+    return Diagnostic(
+        program.span(finding.site),
+        finding.severity,
+        rule,
+        finding.message,
+        related=tuple(Related(program.span(site), message) for site, message in finding.related),
+        fix=_fix(program, finding),
+        witness=_witness(kernel, finding),
+    )
+
+
+def _fix(program: Program, finding: Finding) -> Fix | None:
+    """None also where the code to change is a macro's, since that would change every use of the macro."""
+    if finding.fix is None:
+        return None
+    title, edits = finding.fix
+    for site, _ in edits:
+        if isinstance(program.items[site.anchor].source, Derived) or _MACRO_CALL.match(program.text(site)):
+            return None
+    return Fix(title, tuple((program.span(site), text) for site, text in edits))
 
 
 def _witness(kernel: Kernel, finding: Finding) -> Witness | None:
-    if (trial := finding.trial) is None:
+    trial = finding.trial
+    if trial is None:
         return None
     sizes = {
         symbol: size for symbol, size in trial.symbols if symbol.op is not Op.GENERIC and size <= _MAX_WITNESS_SIZE
     }
-    plenty = min(_MAX_WITNESS_SIZE, 4 * math.prod(trial.grid + trial.block) * max([16, *sizes.values()]))
-    arguments = tuple(
-        (symbol.args[0], f"cycle:{sizes.get(symbol, plenty)}" if symbol.op is Op.LENGTH else str(sizes[symbol]))
-        for symbol, _ in trial.symbols
-        if symbol in sizes or symbol.op is Op.LENGTH
-    )
-    return Witness(kernel.qualified_name, trial.grid, trial.block, finding.threads, arguments)
+    threads = math.prod(trial.grid + trial.block)
+    plenty = min(_MAX_WITNESS_SIZE, 4 * threads * max([16, *sizes.values()]))
+    arguments = []
+    for symbol, _ in trial.symbols:
+        if symbol.op is Op.LENGTH:
+            arguments.append((symbol.args[0], f"cycle:{sizes.get(symbol, plenty)}"))
+        elif symbol in sizes:
+            arguments.append((symbol.args[0], str(sizes[symbol])))
+    return Witness(kernel.qualified_name, trial.grid, trial.block, finding.threads, tuple(arguments))
 
 
-def _apply_rules(subject: Subject, inputs: object) -> _Verdict:
-    verdict = _Verdict(inputs, [], [])
-    # Only a sketch of a C++ kernel is traced, which will do for judging its launches.
-    family = "launch-" if subject.kernel.toolchain is Toolchain.CUDA_CPP else ""
-    for rule in sorted(
-        (one for one in RULES.values() if one.name.startswith(family)), key=lambda rule: rule.is_symptom
-    ):
-        try:
-            for finding in list(rule.check(subject)):
-                verdict.findings.append((rule.name, finding))
-                subject.explained.update(finding.explains)
-        except Exception:  # one rule's fault must not silence the others
-            log.exception("%s failed on %s", rule.name, subject.name)
-            verdict.failed.append(rule.name)
-    return verdict
-
-
-def _one_for_each_place(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """Several launches may show one mistake. The gravest report of it is kept."""
+def _reportable(analysis: Analysis, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Without those that a comment allows. Several launches may show one mistake; its gravest report is kept."""
     kept: dict[tuple[Span, str], Diagnostic] = {}
-    for diagnostic in sorted(diagnostics, key=lambda d: (d.span, d.severity is not Severity.ERROR)):
+    for diagnostic in sorted(diagnostics, key=lambda each: (each.span, each.severity is not Severity.ERROR)):
         kept.setdefault((diagnostic.span, diagnostic.code), diagnostic)
-    return list(kept.values())
+    return [diagnostic for diagnostic in kept.values() if not analysis.allowed.covers(diagnostic)]

@@ -1,18 +1,25 @@
 """Comments that switch a rule off for a line or an item: `// oxide-lsp: allow(rule): reason`."""
 
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from tree_sitter import Node
 
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.program import Program
 from oxide_analyzers.rules import ALL_RULES
-from oxide_analyzers.syntax.parse import Parsed
+from oxide_analyzers.syntax.parse import Parsed, per_file
 from oxide_analyzers.text import Span
 
 INVALID = "invalid-suppression"
 _COMMENT = re.compile(rb"oxide-lsp:[ \t]*allow\(([^)\n]*)\)[ \t:-]*([^\r\n]*)")
+
+
+@dataclass(frozen=True, slots=True)
+class _Suppression:
+    comment: Node
+    rules: list[str]
+    reason: str
 
 
 class Allowed:
@@ -21,33 +28,47 @@ class Allowed:
     def __init__(self, program: Program) -> None:
         self.faults: list[Diagnostic] = []
         """A warning for each comment that cannot work."""
-        self._places: list[tuple[Span, str]] = []
+        self._covered: list[tuple[Span, str]] = []
         files = {path: parsed for crate in program.crates for path, parsed in crate.files.items()}
-        for parsed in (files[path] for path in program.sources):
-            for comment, names, reason in _comments(parsed):
-                if unknown := [name for name in names if name not in ALL_RULES]:
-                    message = f"`{unknown[0]}` is not a rule; `oxide-lsp explain` lists them"
-                elif not reason:
-                    message = f"this has no effect without a reason; write `allow({', '.join(names)}): why it is right`"
-                else:
-                    self._places += [(_covered(parsed, comment), name) for name in names]
-                    continue
-                self.faults.append(
-                    Diagnostic(parsed.source.span(*comment.byte_range), Severity.WARNING, INVALID, message)
-                )
+        for path in program.sources:
+            for suppression in _suppressions(files[path]):
+                self._add(files[path], suppression)
 
-    def covers(self, one: Diagnostic) -> bool:
-        return any(name == one.code and span.holds(one.span.path, one.span.start) for span, name in self._places)
+    def _add(self, parsed: Parsed, suppression: _Suppression) -> None:
+        if fault := _fault(suppression):
+            span = parsed.source.span(*suppression.comment.byte_range)
+            self.faults.append(Diagnostic(span, Severity.WARNING, INVALID, fault))
+        else:
+            self._covered += [(_covered_by(parsed, suppression.comment), rule) for rule in suppression.rules]
+
+    def allows(self, rule: str, span: Span) -> bool:
+        return any(name == rule and covered.holds(span.path, span.start) for covered, name in self._covered)
+
+    def covers(self, diagnostic: Diagnostic) -> bool:
+        return self.allows(diagnostic.code, diagnostic.span)
 
 
-def _comments(parsed: Parsed) -> Iterator[tuple[Node, list[str], str]]:
+def _fault(suppression: _Suppression) -> str | None:
+    for rule in suppression.rules:
+        if rule not in ALL_RULES:
+            return f"`{rule}` is not a rule; `oxide-lsp explain` lists them"
+    if not suppression.reason:
+        return f"this has no effect without a reason; write `allow({', '.join(suppression.rules)}): why it is right`"
+    return None
+
+
+@per_file
+def _suppressions(parsed: Parsed) -> list[_Suppression]:
+    suppressions = []
     for match in _COMMENT.finditer(parsed.source.data):
         node = parsed.tree.root_node.descendant_for_byte_range(match.start(), match.start() + 1)
         if node is not None and node.type == "line_comment":
-            yield node, [name.strip() for name in match[1].decode().split(",")], match[2].decode().strip()
+            rules = [name.strip() for name in match[1].decode().split(",")]
+            suppressions.append(_Suppression(node, rules, match[2].decode().strip()))
+    return suppressions
 
 
-def _covered(parsed: Parsed, comment: Node) -> Span:
+def _covered_by(parsed: Parsed, comment: Node) -> Span:
     """After code, its line. On a line of its own, the statement or item that follows."""
     source = parsed.source
     if source.before(comment.start_byte).strip():
@@ -58,8 +79,5 @@ def _covered(parsed: Parsed, comment: Node) -> Span:
     if following is None:
         return Span(source.path, comment.start_byte, comment.end_byte)
     line = source.line_of(following.start_byte)  # inside a macro call there are only tokens, so take their line
-    return Span(
-        source.path,
-        comment.end_byte,
-        max(following.end_byte, source.line_starts[line] + len(source.line(line).encode())) - 1,
-    )
+    line_end = source.line_starts[line] + len(source.line(line).encode())
+    return Span(source.path, comment.end_byte, max(following.end_byte, line_end) - 1)

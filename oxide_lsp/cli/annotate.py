@@ -9,6 +9,7 @@ from oxide_analyzers.text import Source, Span
 
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.INFO: "1;36", Severity.HINT: "1;36"}
 _FRAME = "1;34"
+_MOST_RELATED = 10
 _WIDTH = 160
 
 
@@ -61,7 +62,9 @@ def annotated(diagnostic: Diagnostic, sources: Mapping[str, Source], colour: boo
     headline, *notes = diagnostic.message.split("\n")
     lines = [f"{paint(code, f'{diagnostic.severity}[{diagnostic.code}]')}: {paint('1', _printable(headline))}"]
     lines += excerpt(diagnostic.span, "-->", "^", code, "")
-    for related in diagnostic.related:
+    for related in diagnostic.related[:_MOST_RELATED]:
         lines += excerpt(related.span, ":::", "-", _FRAME, _printable(related.message))
+    if len(diagnostic.related) > _MOST_RELATED:
+        notes.append(f"and {len(diagnostic.related) - _MOST_RELATED} more places, which `--format json` lists")
     lines += [f"{paint(_FRAME, f'{margin} =')} {_printable(note)}" for note in notes]
     return "\n".join(lines) + "\n"

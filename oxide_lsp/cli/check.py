@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source
-from oxide_lsp.cli import annotate, reports
+from oxide_lsp.cli import annotate, overrides, reports
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
 from oxide_lsp.engine import batch, fixing
 from oxide_lsp.engine.batch import Report
@@ -17,9 +17,10 @@ from oxide_lsp.workspace.files import UNREADABLE
 
 
 def check(options: argparse.Namespace) -> int:
+    settings = overrides.of_options(options)
     if options.fix:
-        print(f"applied {count(fixing.fix(options.paths), 'fix', 'fixes')}", file=sys.stderr)
-    report = batch.check(options.paths, compile_=not options.no_compile)
+        print(f"applied {count(fixing.fix(options.paths, settings), 'fix', 'fixes')}", file=sys.stderr)
+    report = batch.check(options.paths, compile_=not options.no_compile, overrides=settings)
     formats = {"text": _as_text, "json": reports.as_json, "sarif": reports.as_sarif, "github": reports.as_github}
     if text := formats[options.format](report):
         print(text)

@@ -9,7 +9,7 @@ from oxide_lsp.cli.main import CLEAN, FOUND
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.doctor import Diagnosis, examine
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.workspace import project
+from oxide_lsp.workspace import settings_file
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import Settings
 
@@ -17,7 +17,7 @@ from oxide_lsp.workspace.settings import Settings
 def doctor(options: argparse.Namespace) -> int:
     """Only a missing rustc is an error: the rest is optional."""
     folder = batch.absolute(options.folder)
-    settings, problem = project.settings_of(folder, Files(), Settings())
+    settings, problem = settings_file.settings_of(folder, Files(), Settings())
     if problem is not None:
         print(f"error: {problem.source.path}: {problem.diagnostic.message}", file=sys.stderr)
 

@@ -91,8 +91,8 @@ def parser() -> argparse.ArgumentParser:
     prove = command("prove", "cli.prove:prove", "decide races, bounds and barriers, for a .rs, .ptx or .cu file")
     for one in (ptx, run, sanitize, debug, prove):
         one.add_argument("file", type=Path, metavar="FILE")
-        one.add_argument("--kernel", metavar="NAME", help="needed where the file has several")
-    for one in (ptx, run, sanitize, debug, test, prove):
+        one.add_argument("--kernel", metavar="NAME", help="needed where the file has several; `k::<8>` for an instance")
+    for one in (check, ptx, run, sanitize, debug, test, prove):
         one.add_argument("--features", type=_features, action="extend", metavar="A,B", help="Cargo features")
         one.add_argument("--no-default-features", action="store_true")
     for one in (ptx, run, sanitize, test):

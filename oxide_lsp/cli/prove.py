@@ -11,15 +11,17 @@ from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry, Signature
 from oxide_lsp.engine import batch, foreign, proofs, proving
 from oxide_lsp.engine.proofs import Proof
-from oxide_lsp.engine.tools import Tools
+from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run.plan import Choices
+from oxide_lsp.workspace.loading import load_project
 from oxide_lsp.workspace.settings import Settings
 
 
-async def _of_project(tools: Tools, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
-    snapshot, path = loading.load(options.file, options)
-    snapshot.compilation = await tools.compile(snapshot)
+async def _of_project(service: Service, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
+    snapshot, path = await loading.load(service, options.file, options)
+    snapshot = await loading.previewed(service, snapshot, path, options.kernel, None)
+    assert snapshot.compilation is not None
     if loading.show_errors(snapshot) and not snapshot.compilation.entries:
         sys.exit(FOUND)
     if snapshot.compilation.trouble:
@@ -27,7 +29,7 @@ async def _of_project(tools: Tools, options: argparse.Namespace, choices: Choice
     kernels, found = snapshot.kernels_in(path) or snapshot.analysis.kernels, []
     for kernel in kernels if kernels and not options.kernel else [snapshot.kernel(path, options.kernel)]:
         if kernel.key in snapshot.compilation.entries:
-            own = await proving.prove(tools, snapshot, kernel, options.kernel, choices, options.assume)
+            own = await proving.prove(service.tools, snapshot, kernel, options.kernel, choices, options.assume)
         else:
             unknown = Verdict(Status.UNKNOWN, f"it has no PTX: {snapshot.compilation.failures[kernel.key]}")
             own = [
@@ -37,7 +39,7 @@ async def _of_project(tools: Tools, options: argparse.Namespace, choices: Choice
     return found
 
 
-async def _of_other(tools: Tools, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
+async def _of_other(service: Service, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
     flags = [*(f"-I{folder}" for folder in options.include), *(f"-D{name}" for name in options.define)]
     every = await foreign.entries(batch.absolute(options.file), flags, Settings())
     chosen = [entry for entry in every if options.kernel in (None, entry.signature.entry, foreign.plain_name(entry))]
@@ -50,7 +52,7 @@ async def _of_other(tools: Tools, options: argparse.Namespace, choices: Choices)
     return [
         (
             foreign.plain_name(one),
-            await foreign.prove(tools.prover, one, choices, options.assume, seconds, options.pure_externals),
+            await foreign.prove(service.tools.prover, one, choices, options.assume, seconds, options.pure_externals),
         )
         for one in chosen
     ]
@@ -60,18 +62,15 @@ def _is_loose(options: argparse.Namespace) -> bool:
     if options.file.suffix != ".cu":
         return bool(options.file.suffix == ".ptx")
     return bool(
-        options.include
-        or options.define
-        or options.pure_externals
-        or not batch.snapshot_of(batch.absolute(options.file))
+        options.include or options.define or options.pure_externals or not load_project(batch.absolute(options.file))
     )
 
 
 def prove(options: argparse.Namespace) -> int:
     async def work() -> list[tuple[str, Proof]]:
-        async with Tools() as tools:
+        async with Service() as service:
             of_file = _of_other if _is_loose(options) else _of_project
-            return await of_file(tools, options, Choices(options.grid, options.block, options.shared))
+            return await of_file(service, options, Choices(options.grid, options.block, options.shared))
 
     found = asyncio.run(work())
     if options.format == "json":

@@ -14,7 +14,7 @@ from oxide_lsp.cli import loading
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
 from oxide_lsp.engine import actions, programs
 from oxide_lsp.engine.actions import Actions, Result
-from oxide_lsp.engine.tools import Tools
+from oxide_lsp.engine.service import Service
 from oxide_lsp.run import comparing, debugger, plan, report, sanitizer
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.run.prepared import Objection, Prepared
@@ -26,20 +26,22 @@ T = TypeVar("T")
 
 
 def _act(options: argparse.Namespace, act: Callable[[Actions, Choices, SavedRun | None], Awaitable[T]]) -> T:
-    snapshot, path = loading.load(options.file, options)
-    saved, arch = snapshot.project.saved_run(options.run) if options.run else None, getattr(options, "arch", None)
+    arch = getattr(options, "arch", None)
     choices = Choices(options.grid, options.block, options.shared, dict(options.arg))
 
     async def work() -> T:
-        async with Tools() as tools:
-            snapshot.compilation = await tools.compile(snapshot, arch)
+        async with Service() as service:
+            snapshot, path = await loading.load(service, options.file, options)
+            saved = snapshot.project.saved_run(options.run) if options.run else None
+            name = options.kernel or (saved.kernel if saved else None)
+            snapshot = await loading.previewed(service, snapshot, path, name, arch)
+            assert snapshot.compilation is not None
             has_errors = loading.show_errors(snapshot)
             if has_errors and not snapshot.analysis.kernels:
                 sys.exit(FOUND)
-            acting = Actions(tools, snapshot, path, options.kernel or (saved.kernel if saved else None))
-            if has_errors and acting.kernel.key in snapshot.compilation.failures:
+            if has_errors and snapshot.kernel(path, name).key in snapshot.compilation.failures:
                 sys.exit(FOUND)
-            await loading.build(tools, snapshot, arch)
+            acting = Actions(service.tools, await loading.built(service.tools, snapshot, arch), path, name)
             return await act(acting, actions.choices_of(saved, choices) if saved else choices, saved)
 
     return asyncio.run(work())
@@ -120,8 +122,9 @@ def debug(options: argparse.Namespace) -> int:
         return await acting.debug(choices, options.line and (acting.kernel.name_span.path, options.line - 1), thread)
 
     async def of_program() -> debugger.Session:
-        async with Tools() as tools:
-            return await programs.debug(tools, *loading.load(options.file, options), loading.show_step)
+        async with Service() as service:
+            snapshot, path = await loading.load(service, options.file, options)
+            return await programs.debug(service.tools, snapshot, path, loading.show_step)
 
     command = (asyncio.run(of_program()) if options.program else _act(options, of_kernel)).command
     at = command.index("--args")

@@ -11,11 +11,11 @@ from oxide_lsp.cli import loading
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
 from oxide_lsp.engine import actions, batch
 from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import report
-from oxide_lsp.workspace import cargo, runs
+from oxide_lsp.workspace import manifests, runs
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
@@ -24,7 +24,7 @@ def _saved(paths: list[Path]) -> tuple[list[SavedRun], list[str]]:
     """A source file stands for the runs of its kernels."""
     found, faults, files = [], [], Files()
     for path in map(batch.absolute, paths):
-        package = cargo.find_package(path, files) if path.suffix in batch.SUFFIXES else None
+        package = manifests.find_package(path, files) if path.suffix in batch.SUFFIXES else None
         listed = (file.parent for file in batch.walk(path) if file.name == runs.FILE_NAME)
         for folder in listed if path.is_dir() else [package.folder if package else path.parent]:
             some, problems = runs.read(folder, files)
@@ -53,13 +53,14 @@ def test(options: argparse.Namespace) -> int:
 async def _all(chosen: list[SavedRun], options: argparse.Namespace) -> list[dict[str, Any]]:
     results: list[dict[str, Any]] = []
     snapshots: dict[str, Snapshot] = {}
-    async with Tools() as tools:
+    async with Service() as service:
         for saved in chosen:
             try:
                 if saved.path not in snapshots:
-                    snapshots[saved.path] = loading.load(Path(saved.path), options)[0]
-                    await loading.build(tools, snapshots[saved.path], None)
-                acting = Actions(tools, snapshots[saved.path], saved.path, saved.kernel)
+                    snapshot, _ = await loading.load(service, Path(saved.path), options)
+                    snapshots[saved.path] = await loading.built(service.tools, snapshot, None)
+                snapshot = await loading.previewed(service, snapshots[saved.path], saved.path, saved.kernel, None)
+                acting = Actions(service.tools, snapshot, saved.path, saved.kernel)
                 result = await acting.run(actions.choices_of(saved), lambda objection: None, saved=saved)
                 about, outcome = result.prepared.description, result.outcome
                 status, device = "failed" if result.has_failed else "passed", outcome.device.name

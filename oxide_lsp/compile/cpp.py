@@ -52,7 +52,7 @@ class Cpp:
         project, path = request.project, crate.spec.root
         file, source, name = project.cuda[path], project.program.sources[path], cuda.compiler()
         arch = request.arch if request.is_arch_chosen else file.arch or request.arch
-        job = cuda.Job(source, arch, (*file.flags, "-G" if request.debug else "-lineinfo"), file.folder)
+        job = cuda.Job(source, arch, (*file.flags, "-G" if request.is_debug else "-lineinfo"), file.folder)
         headers = tuple((header, project.stamps[header]) for header in project.headers.get(path, ()))
         ptx = await self._made.get((job, headers, name), partial(self._ptx, job, project.settings.compile.timeout))
         if isinstance(ptx, cuda.RejectedError):
@@ -66,7 +66,7 @@ class Cpp:
 
         for kernel, entry in await asyncio.to_thread(list, modules.entries(ptx, f"preview: {name}", kernels, find)):
             entry = replace(_typed(entry, written[kernel.name_span.start]), is_preview=True)
-            is_whole = request.debug and not request.is_for_prover
+            is_whole = request.is_debug and not request.is_for_prover
             result.entries.setdefault(kernel.key, []).append(replace(entry, ptx=ptx, origins=()) if is_whole else entry)
 
     async def _ptx(self, job: cuda.Job, timeout: float) -> str | cuda.RejectedError:

@@ -32,6 +32,8 @@ class Error:
     others: tuple[Label, ...]
     notes: tuple[str, ...]
     has_suggestion: bool
+    call: Label | None = None
+    """For an error in a macro's text, the outermost call in the user's files that leads there."""
 
     @property
     def text(self) -> str:
@@ -55,7 +57,20 @@ def error(message: Mapping[str, Any], find: Finder) -> Error | None:
         tuple(label for label in labels[1:] if label.text),
         tuple(_note(child) for child in helps if child["level"] == "help"),
         any(span["suggested_replacement"] for child in helps for span in child["spans"]),
+        call=_outermost_call(spans[0], find) if spans else None,
     )
+
+
+def _outermost_call(span: Mapping[str, Any], find: Finder) -> Label | None:
+    call = None
+    while span["expansion"]:
+        is_include = span["expansion"]["macro_decl_name"] == "include!" and find(span["file_name"]) is not None
+        if is_include:
+            break
+        span = span["expansion"]["span"]
+        if find(span["file_name"]) is not None:
+            call = _label(span, find)
+    return call
 
 
 def _note(child: Mapping[str, Any]) -> str:

@@ -5,8 +5,10 @@ from enum import StrEnum
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
+from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.workspace.project import Project
+from oxide_lsp.workspace.questions import ScriptQuestion
 
 Line = tuple[str, int]
 """A file, and a line of it from 0."""
@@ -150,6 +152,12 @@ class Compilation:
     """What the user should hear once, such as that a stand-in library was used."""
     trouble: str | None = None
     """The compiler itself is missing or broke down."""
+    failed_instances: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Why an instance has no PTX, by its kernel's key and its entry's name."""
+    awaiting_fetch: set[str] = field(default_factory=set)
+    """The keys of the kernels that `cargo fetch` may give PTX."""
+    awaited_scripts: dict[ScriptQuestion, None] = field(default_factory=dict)
+    """The build scripts that some kernels need. Once they have run, the project is loaded and compiled again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +166,20 @@ class Request:
     analysis: Analysis
     crates: tuple[Crate, ...]
     arch: str
-    debug: str | None = None
-    """The key of one kernel to build for a debugger: unoptimised, with full debug information."""
+    only: str | None = None
+    """The key of the one kernel to compile."""
+    instances: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """More instances than the launches show: the key of a generic kernel, and its generic arguments."""
+    is_debug: bool = False
+    """For a debugger: unoptimised, with full debug information."""
     is_signature_only: bool = False
-    """Stop once that kernel's signature is known."""
+    """Stop once the kernels' signatures are known."""
     is_for_prover: bool = False
-    """With `debug`, for CUDA C++: unoptimised, and with lines as origins."""
+    """With `is_debug`, for CUDA C++: unoptimised, and with lines as origins."""
     is_arch_chosen: bool = False
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """Those that are to get PTX, or a reason why not."""
+        in_crates = (kernel for kernel in self.analysis.kernels if kernel.crate in self.crates)
+        return [kernel for kernel in in_crates if self.only in (None, kernel.key)]

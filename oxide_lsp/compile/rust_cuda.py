@@ -7,7 +7,6 @@ from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.program import Crate
 from oxide_analyzers.ptx.parser import PtxError
 from oxide_lsp.compile import modules
-from oxide_lsp.compile.embedded.needs import with_dependencies
 from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.workspace.cargo import MANIFEST, Package
 from oxide_lsp.workspace.project import Project
@@ -42,7 +41,7 @@ def _current_ptx(project: Project, package: Package, crate: Crate) -> str | None
     newest = max(_ptx_files(package, crate), key=_modified_at, default=None)
     if newest is None:
         return None
-    files = {path for linked in with_dependencies(crate) for path in linked.files}
+    files = {path for linked in project.program.with_dependencies(crate) for path in linked.files}
     inputs = [package.folder / MANIFEST, *map(Path, files & project.program.sources.keys())]
     if _modified_at(newest) <= max(map(_modified_at, inputs)):
         return None

@@ -6,11 +6,15 @@ import re
 import shutil
 import tomllib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from oxide_analyzers.syntax.conditions import Option
+from oxide_lsp.compile.memo import Memo
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
-from oxide_lsp.workspace import folders
+from oxide_lsp.workspace import folders, platforms
+from oxide_lsp.workspace.project import Project
 
 OLDEST = (1, 85)
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "RUSTC_BOOTSTRAP": "1"}
@@ -28,6 +32,8 @@ class Toolchain:
     commit: str
     host: str
     llvm: int
+    options: frozenset[Option]
+    """The `cfg` options that it sets by itself, for the host and the preview's flags."""
 
     @property
     def cargo(self) -> Path | None:
@@ -89,12 +95,29 @@ async def identify(rustc: Path, timeout: float) -> Toolchain:
         raise ToolError(
             f"rustc {facts['release']} is too old for the preview, which needs {oldest}; run `rustup update`"
         )
-    printed = await process.run([rustc, "--print", "sysroot"], timeout=timeout, cwd=folders.cache(), env=OFFLINE)
-    sysroot = Path(printed.stdout.strip())
+    questions = ["--print=sysroot", "--print=cfg", "-Cpanic=abort", "-Cdebug-assertions=off"]
+    printed = await process.run([rustc, *questions], timeout=timeout, cwd=folders.cache(), env=OFFLINE)
+    first_line, *option_lines = printed.stdout.splitlines() or [""]
+    sysroot = Path(first_line)
     # Going around rustup's proxy saves its start-up on every edit. Any other wrapper is kept.
     rustup = shutil.which("rustup", path=rustc.parent)
     direct = shutil.which("rustc", path=sysroot / "bin") if rustup and rustc.samefile(rustup) else None
     llvm = int(facts.get("LLVM version", "0").partition(".")[0])
-    return Toolchain(
-        Path(direct or rustc), sysroot, facts["release"], facts.get("commit-hash", ""), facts["host"], llvm
-    )
+    options = platforms.options_of(option_lines)
+    commit = facts.get("commit-hash", "")
+    return Toolchain(Path(direct or rustc), sysroot, facts["release"], commit, facts["host"], llvm, options)
+
+
+class Toolchains:
+    """Knows the toolchain of each project."""
+
+    def __init__(self) -> None:
+        self._known = Memo[Toolchain](8, survives_cancel=True)
+
+    async def close(self) -> None:
+        await self._known.close()
+
+    async def of(self, project: Project) -> Toolchain:
+        settings = project.settings.compile
+        rustc = candidate(settings.rustc, project.folder)
+        return await self._known.get((rustc, rustc.stat().st_mtime_ns), partial(identify, rustc, settings.timeout))

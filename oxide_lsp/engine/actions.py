@@ -81,7 +81,6 @@ class Actions:
         for objection in prepared.description.objections:
             warn(objection)
         outcome = await self._runner.run(prepared, device, self._settings.run.timeout)
-        self._observe("emulator" if not device.is_gpu else "GPU", prepared, outcome)
         changes = await asyncio.to_thread(comparing.since_last, self.kernel.name_span.path, prepared, outcome)
         is_judged = saved is not None and saved.expect and outcome.is_complete
         mismatches = list(comparing.mismatches(saved, prepared, outcome)) if saved and is_judged else None
@@ -91,7 +90,6 @@ class Actions:
         device = await self._gpu_and(sanitizer.find)
         prepared = await self.preparer.prepare(choices, device, "sanitize")
         outcome = await sanitizer.sanitize(prepared, device, tools, self._settings.run.sanitize_timeout)
-        self._observe("compute-sanitizer", prepared, outcome)
         return Result(prepared, outcome)
 
     async def debug(self, choices: Choices, line: Line | None = None, thread: Thread | None = None) -> debugger.Session:
@@ -117,8 +115,8 @@ class Actions:
             raise ToolError(". Also, ".join(missing))
         return device
 
-    def _observe(self, origin: str, prepared: Prepared, outcome: Outcome) -> None:
-        """What was found on a line becomes a diagnostic of this snapshot, so the next edit clears it."""
+    def diagnostics(self, origin: str, prepared: Prepared, outcome: Outcome) -> list[Diagnostic]:
+        """What a run found, on the lines of this snapshot. `origin` is the tool that found it."""
         about, sources, found = prepared.description, self.snapshot.project.program.sources, []
         for one in outcome.reports:
             lines = filter(None, map(about.source_of, one.lines))
@@ -130,10 +128,10 @@ class Actions:
             )
             if one.threads:
                 found.append(Diagnostic(here, severity, one.code, one.message, related, origin, witness=witness))
-        self.snapshot.observed[self.kernel.key, origin] = found
+        return found
 
     def _label(self, prepared: Prepared) -> str:
-        return prepared.description.signature.entry if self.kernel.is_generic else self.snapshot.label(self.kernel)
+        return self.snapshot.instance_label(self.kernel, prepared.description.signature.entry)
 
     def save(self, name: str, prepared: Prepared, source: Path, expected: Outcome | None) -> Path:
         """Writes down all that was chosen, so that the run stays the same. Files were named from `source`."""

@@ -1,32 +1,30 @@
 """Check many files at once, over all the cores."""
 
 import asyncio
-import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from oxide_analyzers.analysis import Analyzer, Unchecked
-from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.diagnostics import Diagnostic, Related
+from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.text import Source, Span
+from oxide_lsp.engine import feature_summary
+from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.cargo import MANIFEST
-from oxide_lsp.workspace.files import Files, key
-from oxide_lsp.workspace.project import load_project
-from oxide_lsp.workspace.settings import Settings
+from oxide_lsp.workspace.files import key
+from oxide_lsp.workspace.loading import LoadContext, load_project
 
-if TYPE_CHECKING:
-    from oxide_lsp.engine.tools import Tools
+SUFFIXES = (".rs", ".cu")
 
 # Below this, starting more processes costs more than it saves.
 _BYTES_FOR_A_PROCESS = 200_000
-SUFFIXES = (".rs", ".cu")
 
 
 @dataclass(slots=True)
@@ -39,7 +37,9 @@ class Report:
     sources: dict[str, Source] = field(default_factory=dict)
     kernels: int = 0
     launched: set[Span] = field(default_factory=set)
+    """The names of the kernels that have a launch."""
     presumed: dict[Diagnostic, Span] = field(default_factory=dict)
+    """The warnings that were made without any launch of their kernel, and that kernel's name."""
 
 
 def absolute(path: Path) -> Path:
@@ -48,17 +48,21 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would rename a linked file)
 
 
-def snapshot_of(path: Path, files: Files | None = None, overrides: object = None) -> Snapshot | None:
-    project = load_project(path, files or Files(), Settings(), overrides)
-    return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
+def snapshot_of(path: Path, overrides: object = None) -> Snapshot | None:
+    """The analysis of one file's project, made at once. It runs nothing, so it goes by our own reading of Cargo."""
+    context = LoadContext(overrides=overrides)
+    project = load_project(path, context)
+    return Snapshot(path, context, project, Analyzer().analyse(project.program, project.arch)) if project else None
 
 
 def walk(top: Path) -> Iterator[Path]:
     """The files under a folder, without hidden folders and those that builds make."""
     for folder, subfolders, names in os.walk(top):
-        is_build = "CACHEDIR.TAG" in names
-        subfolders[:] = [] if is_build else sorted(n for n in subfolders if n[0] != "." and n != "node_modules")
-        yield from (Path(folder, name) for name in sorted(names) if not is_build)
+        if "CACHEDIR.TAG" in names:
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "node_modules")
+        yield from (Path(folder, name) for name in sorted(names))
 
 
 def rust_files(path: Path) -> Iterator[Path]:
@@ -70,94 +74,136 @@ def rust_files(path: Path) -> Iterator[Path]:
         raise ToolError(f"{path} is not a Rust file; give a folder, a crate or a `.rs` file")
 
 
-def check(paths: Sequence[Path], compile_: bool) -> Report:
-    wanted = list(dict.fromkeys(file for path in paths for file in rust_files(absolute(path))))
-    shards, run = _shards(wanted), partial(_check_shard, shown=frozenset(map(key, wanted)), compile_=compile_)
-    if len(shards) > 1:
-        with ProcessPoolExecutor(len(shards)) as pool:
-            parts = list(pool.map(run, shards))
-    else:
-        parts = [run(wanted)]
+async def projects_of(
+    service: Service, paths: Sequence[Path], overrides: object = None
+) -> AsyncIterator[tuple[Snapshot, set[str]]]:
+    """The snapshot of each project that some files belong to, with those of the files that are its own."""
+    waiting = dict.fromkeys(map(key, paths))
+    context = LoadContext(overrides=overrides, wanted=frozenset(waiting))
+    while waiting:
+        path = next(iter(waiting))
+        snapshot = await service.analyse(Path(path), context)
+        covered = {path}
+        if snapshot is not None:
+            covered |= snapshot.project.own_paths() & waiting.keys()
+            yield snapshot, covered
+        for done in covered:
+            del waiting[done]
+        service.keep_only((), covered)  # the trees of its dependencies stay, for the next package that shares them
+
+
+def check(paths: Sequence[Path], compile_: bool, overrides: object = None) -> Report:
+    """`overrides` are settings that go before all others."""
+    files = list(dict.fromkeys(file for path in paths for file in rust_files(absolute(path))))
+    shards = _shards(files)
+    check_shard = partial(_check_shard, shown=frozenset(map(key, files)), compile_=compile_, overrides=overrides)
+    if len(shards) == 1:
+        return _joined([check_shard(files)])
+    with ProcessPoolExecutor(len(shards)) as pool:
+        return _joined(list(pool.map(check_shard, shards)))
+
+
+def _joined(parts: Sequence[Report]) -> Report:
+    whole = Report()
+    for part in parts:
+        whole.launched |= part.launched
+        whole.sources |= part.sources
+        whole.kernels += part.kernels
     # A library's kernel is judged again with each package that launches it, and that verdict stands.
-    launched = {span for part in parts for span in part.launched}
-    found = {one for part in parts for one in part.diagnostics if part.presumed.get(one) not in launched}
-    return Report(
-        sorted(found, key=lambda one: (one.span, one.code, one.message)),
-        sorted({one for part in parts for one in part.notes}, key=lambda one: (one.span, one.message)),
-        list(dict.fromkeys(one for part in parts for one in part.notices)),
-        list(dict.fromkeys(one for part in parts for one in part.troubles)),
-        {path: source for part in parts for path, source in part.sources.items()},
-        sum(part.kernels for part in parts),
-    )
+    diagnostics: set[Diagnostic] = set()
+    for part in parts:
+        diagnostics.update(each for each in part.diagnostics if part.presumed.get(each) not in whole.launched)
+    whole.diagnostics = sorted(_one_for_each_bug(diagnostics), key=lambda each: (each.span, each.code, each.message))
+    notes = {note for part in parts for note in part.notes}
+    whole.notes = sorted(notes, key=lambda note: (note.span, note.message))
+    whole.notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    whole.troubles = list(dict.fromkeys(trouble for part in parts for trouble in part.troubles))
+    return whole
+
+
+def _one_for_each_bug(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """The packages of a workspace may share one pin."""
+    by_bug: dict[Diagnostic, set[Related]] = defaultdict(set)
+    for diagnostic in diagnostics:
+        if diagnostic.code == pin_known_bug.NAME:
+            by_bug[replace(diagnostic, related=())].update(diagnostic.related)
+        else:
+            yield diagnostic
+    for diagnostic, places in by_bug.items():
+        yield replace(diagnostic, related=tuple(sorted(places, key=lambda place: (place.span, place.message))))
 
 
 def _shards(files: list[Path]) -> list[list[Path]]:
     """Even shares of the work, each of whole packages."""
-    groups: dict[Path, list[Path]] = defaultdict(list)
+    by_package: dict[Path, list[Path]] = defaultdict(list)
+    sizes: dict[Path, int] = defaultdict(int)
     for file in files:
-        groups[next((folder for folder in file.parents if (folder / MANIFEST).is_file()), file.parent)].append(file)
-    sizes = {folder: sum(file.stat().st_size for file in group if file.exists()) for folder, group in groups.items()}
+        package = next((folder for folder in file.parents if (folder / MANIFEST).is_file()), file.parent)
+        by_package[package].append(file)
+        sizes[package] += file.stat().st_size if file.exists() else 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = max(1, min(cores, len(groups), sum(sizes.values()) // _BYTES_FOR_A_PROCESS))
+    count = max(1, min(cores, len(by_package), sum(sizes.values()) // _BYTES_FOR_A_PROCESS))
     shards: list[list[Path]] = [[] for _ in range(count)]
     loads = [0] * count
-    for folder in sorted(groups, key=lambda folder: -sizes[folder]):
+    for package in sorted(by_package, key=lambda folder: -sizes[folder]):
         lightest = loads.index(min(loads))
-        shards[lightest] += groups[folder]
-        loads[lightest] += sizes[folder]
+        shards[lightest] += by_package[package]
+        loads[lightest] += sizes[package]
     return shards
 
 
-def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool) -> Report:
-    return asyncio.run(_check(files, shown, compile_))
-
-
-def _tools() -> "Tools":
-    from oxide_lsp.engine.tools import Tools  # a check that does not compile should not wait for these to load
-
-    return Tools()
-
-
-async def _check(paths: list[Path], shown: frozenset[str], compile_: bool) -> Report:
-    report, waiting = Report(), dict.fromkeys(map(key, paths))
-    files = Files()
-    async with contextlib.AsyncExitStack() as stack:
-        tools = await stack.enter_async_context(_tools()) if compile_ else None
-        while waiting:
-            path = next(iter(waiting))
-            snapshot = snapshot_of(Path(path), files)
-            covered = {path, *(own for own in snapshot.project.own_paths() if own in waiting)} if snapshot else {path}
-            files.forget_trees(covered)  # those of its dependencies stay, for the next package that shares them
-            for done in covered:
-                del waiting[done]
-            if snapshot is not None:
-                snapshot.project.wanted |= covered
-                if tools and snapshot.project.settings.compile.enable:
-                    snapshot.compilation = await tools.compile(snapshot)
+def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool, overrides: object) -> Report:
+    async def work() -> Report:
+        report = Report()
+        async with Service() as service:
+            async for snapshot, covered in projects_of(service, files, overrides):
+                if compile_ and snapshot.project.settings.compile.enable:
+                    snapshot = await service.compiled(snapshot)
                 _add(report, snapshot, covered, shown)
-    return report
+        return report
+
+    return asyncio.run(work())
 
 
 def _add(report: Report, snapshot: Snapshot, covered: set[str], shown: frozenset[str]) -> None:
-    project, compilation = snapshot.project, snapshot.compilation
+    """`covered` are the files that this snapshot answers for, and `shown` all that the user has named."""
+    analysis = snapshot.analysis
     kernels = [kernel for path in covered for kernel in snapshot.kernels_in(path)]
-    found = [one for one in snapshot.diagnostics if one.span.path in shown or one.span.path.endswith(".toml")]
-    notes = [note for note in snapshot.analysis.unchecked if note.span.path in covered]
-    if compilation is not None:
+    diagnostics = list(_shown_diagnostics(snapshot, shown))
+    notes = [note for note in analysis.unchecked if note.span.path in covered]
+    if kernels and (notice := feature_summary.notice(snapshot.project)):
+        report.notices.append(notice)
+    if (compilation := snapshot.compilation) is not None:
         report.notices += compilation.notices
-        report.troubles += filter(None, [compilation.trouble])
-        failed = [
-            (k, reason) for k in kernels if (reason := compilation.failures.get(k.key)) and not compilation.trouble
-        ]
-        notes += [Unchecked(kernel.name_span, f"`{kernel.name}` has no PTX: {reason}") for kernel, reason in failed]
-    spans = [one.span for one in found] + [note.span for note in notes]
-    spans += [related.span for one in found for related in one.related]
-    spans += [span for one in found if one.fix for span, _ in one.fix.edits]
-    launched = {k.name_span for k in snapshot.analysis.kernels if snapshot.analysis.launches.get(k.key)}
-    report.launched |= launched
-    presumed = {(one.span, one.code): name for one, name in snapshot.analysis.presumed.items() if name not in launched}
-    report.presumed |= {one: presumed[one.span, one.code] for one in found if (one.span, one.code) in presumed}
-    report.sources |= {span.path: source for span in spans if (source := project.source(span.path))}
-    report.diagnostics += found
+        if compilation.trouble:
+            report.troubles.append(compilation.trouble)
+        for kernel in () if compilation.trouble else kernels:
+            if reason := compilation.failures.get(kernel.key):
+                notes.append(Unchecked(kernel.name_span, f"`{kernel.name}` has no PTX: {reason}"))
+    report.launched |= {kernel.name_span for kernel in analysis.kernels if analysis.launches.get(kernel.key)}
+    presumed = {(diagnostic.span, diagnostic.code): name for diagnostic, name in analysis.presumed.items()}
+    for diagnostic in diagnostics:
+        if name := presumed.get((diagnostic.span, diagnostic.code)):
+            report.presumed[diagnostic] = name
+    for span in (*(note.span for note in notes), *(span for each in diagnostics for span in _spans_of(each))):
+        if source := snapshot.project.source(span.path):
+            report.sources[span.path] = source
+    report.diagnostics += diagnostics
     report.notes += notes
     report.kernels += len(kernels)
+
+
+def _shown_diagnostics(snapshot: Snapshot, shown: frozenset[str]) -> Iterator[Diagnostic]:
+    for diagnostic in snapshot.diagnostics:
+        if diagnostic.code == pin_known_bug.NAME:
+            if places := tuple(place for place in diagnostic.related if place.span.path in shown):
+                yield replace(diagnostic, related=places)
+        elif diagnostic.span.path in shown or diagnostic.span.path.endswith(".toml"):
+            yield diagnostic
+
+
+def _spans_of(diagnostic: Diagnostic) -> Iterator[Span]:
+    yield diagnostic.span
+    yield from (related.span for related in diagnostic.related)
+    if diagnostic.fix is not None:
+        yield from (span for span, _ in diagnostic.fix.edits)

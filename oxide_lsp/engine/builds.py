@@ -25,17 +25,29 @@ class Build:
     """One that is running."""
 
     task: asyncio.Task[None] = field(init=False)
-    listener: Callable[[str], None] = lambda step: None
+    _listener: Callable[[str], None] | None = None
+    _last_step: str | None = None
+
+    def listen(self, listener: Callable[[str], None]) -> None:
+        """The listener hears of the step that is under way, and of each one after it."""
+        self._listener = listener
+        if self._last_step is not None:
+            listener(self._last_step)
+
+    def report(self, step: str) -> None:
+        self._last_step = step
+        if self._listener is not None:
+            self._listener(step)
 
 
 def _inputs(project: Project) -> Hashable:
     manifests = sorted(
         (path, stamp)
         for path, stamp in project.stamps.items()
-        if stamp and path.endswith((".toml", ".lock")) and not path.endswith(runs.FILE_NAME)
+        if stamp and isinstance(path, str) and path.endswith((".toml", ".lock")) and not path.endswith(runs.FILE_NAME)
     )
     sources = sorted((path, source.data) for path, source in project.program.sources.items())
-    return (*sources, *manifests, project.settings.compile, *project.build.env.items())
+    return (*sources, *manifests, project.settings.compile, project.features, *project.build.env.items())
 
 
 def is_saved(project: Project) -> bool:
@@ -82,7 +94,7 @@ class Builds:
     async def _run(self, snapshot: Snapshot, build: Build) -> None:
         project = snapshot.project
         try:
-            result = await self._tools().build(snapshot, progress=lambda step: build.listener(step))
+            result = await self._tools().build(snapshot, progress=build.report)
         except (ToolError, OSError) as error:
             if not isinstance(error, NotInstalledError) or project.settings.compile.compiler == "cargo-oxide":
                 self._warn(f"cargo-oxide cannot build {project.folder.name}: {error}. The preview carries on")

@@ -6,24 +6,25 @@ import asyncio
 import contextlib
 import gc
 import logging
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from oxide_analyzers.analysis import Analyzer
+from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.result import Compilation
-from oxide_lsp.engine import builds, views
+from oxide_lsp.engine import builds, instances, views
 from oxide_lsp.engine.builds import Build, Builds
+from oxide_lsp.engine.proofs import Proof
+from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workspace.files import Files, Stamps, have_changed
-from oxide_lsp.workspace.project import load_project
+from oxide_lsp.workspace.files import have_changed
+from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,11 +32,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
+DISABLED = "compiling is switched off by `compile.enable`"
+
+_SOURCE_SUFFIXES = (".rs", ".cu")
 # Old snapshots are cycles. They are collected in a pause, so that typing does not wait for it.
 _IDLE_SECONDS = 1.0
 _PAUSE_BEFORE_PROVING = 0.7
-UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
-DISABLED = "compiling is switched off by `compile.enable`"
+_PATIENCE_WITH_SCRIPTS = 3.0
+_MAX_ASKED_INSTANCES = 16
 
 
 class Host(Protocol):
@@ -47,31 +52,25 @@ class Host(Protocol):
 
     def dropped(self, project: str) -> None: ...
 
-    def compiling(self, task: asyncio.Task[None]) -> None: ...
+    def busy(self, title: str, task: asyncio.Future[Any]) -> None: ...
 
     def building(self, build: Build) -> None: ...
 
     def say_once(self, message: str) -> None: ...
 
 
-class _OutdatedError(Exception):
-    pass
-
-
 @dataclass(eq=False)
 class _Tracked:
-    snapshot: Snapshot
-    stamps: Stamps
-    compiling: asyncio.Task[None] | None = None
-    proving: asyncio.Task[None] | None = None
-    answered: asyncio.Event = field(default_factory=asyncio.Event)
-    """The compiler has answered, or never will for this snapshot."""
+    """One version of a project's text, with the latest snapshot of it and the work that is adding to that."""
 
-    @property
-    def tasks(self) -> list[asyncio.Task[None]]:
-        return [task for task in (self.compiling, self.proving) if task]
+    snapshot: Snapshot
+    tasks: list[asyncio.Task[None]] = field(default_factory=list)
+    is_measured: bool = False
+    """Compiling has ended, and ptxas has had its turn."""
+    is_outdated: bool = False
 
     def cancel(self) -> None:
+        self.is_outdated = True
         for task in self.tasks:
             task.cancel()
 
@@ -79,31 +78,30 @@ class _Tracked:
 class Engine:
     def __init__(self, host: Host) -> None:
         self.documents: dict[str, Source] = {}
-        self._host = host
         self.settings = Settings()
-        self._builds = Builds(lambda: self.tools, self._built, host.say_once)
+        self._host = host
+        self._service = Service(is_interactive=True)
+        self._builds = Builds(lambda: self.tools, self._on_built, host.say_once)
         self._projects: dict[str, _Tracked] = {}
         self._project_of: dict[str, str] = {}
+        """The key of each open file's project."""
         self._dirty: dict[str, None] = {}
-        self._revision = 0
+        """The open files whose snapshots are out of date, in order."""
         self._pump: asyncio.Task[None] | None = None
+        self._analysing: asyncio.Task[None] | None = None
+        self._progress = asyncio.Event()
+        """It is set, and replaced, whenever any snapshot changes."""
         self._collection: asyncio.TimerHandle | None = None
-        # These belong to the analysis thread.
-        self._thread = ThreadPoolExecutor(1, "analysis")
-        self._files = Files()
-        self._analyzers: dict[str, Analyzer] = {}
 
-    @cached_property
+    @property
     def tools(self) -> Tools:
-        from oxide_lsp.engine.tools import Tools  # the first diagnostics should not wait for the compilers to load
-
-        return Tools(interactive=True)
+        return self._service.tools
 
     # What has changed
 
     def set_document(self, path: str, source: Source | None) -> None:
-        """The editor's text of a file, or None once it is closed."""
-        if not path.endswith((".rs", ".cu", ".toml", ".ptx", ".sass")):  # a compiler reads a C++ header from the disk
+        """The editor's text of a file, or None once it is closed. A compiler reads a C++ header from the disk."""
+        if not path.endswith((*_SOURCE_SUFFIXES, ".toml", ".ptx", ".sass")):
             return
         if source is None:
             self.documents.pop(path, None)
@@ -111,24 +109,32 @@ class Engine:
             self._dirty.pop(path, None)
         else:
             self.documents[path] = source
-        if not path.endswith((".rs", ".cu", ".toml")):
-            return
-        touched = {key for key, tracked in self._projects.items() if path in tracked.stamps}
-        self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
+        if path.endswith((*_SOURCE_SUFFIXES, ".toml")):
+            touched = {key for key, tracked in self._projects.items() if path in tracked.snapshot.project.stamps}
+            self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
 
     async def saved(self, path: str) -> None:
         """Has cargo-oxide build the projects that a file may be part of."""
-        for opened in list(self._project_of) + list(self._dirty):
+        for opened in [*self._project_of, *self._dirty]:
             await self.snapshot(opened)
-        for tracked in list(self._projects.values()):
-            snapshot, project = tracked.snapshot, tracked.snapshot.project
-            is_own = path in tracked.stamps or Path(path).is_relative_to(project.folder)
-            is_wanted = project.settings.compile.enable and project.settings.compile.compiler != "embedded"
-            if is_own and is_wanted and snapshot.uses(Toolchain.CUDA_OXIDE) and await self._host.trusts(project.folder):
-                self._builds.forget(project.key)
-                self._built(project.key)
-                if builds.is_saved(project):
+        for key in list(self._projects):
+            snapshot = await self._ready_to_build(key, path)
+            if snapshot is not None:
+                self._builds.forget(key)
+                self._on_built(key)
+                if builds.is_saved(snapshot.project):
                     self._host.building(self._builds.start(snapshot))
+
+    async def _ready_to_build(self, key: str, saved_path: str) -> Snapshot | None:
+        """A project's snapshot as Cargo reads it, if the saved file calls for a build of it."""
+        opened = next((path for path, project in self._project_of.items() if project == key), None)
+        snapshot = await self.snapshot(opened) if opened else None
+        if opened is None or snapshot is None or not snapshot.uses(Toolchain.CUDA_OXIDE):
+            return None
+        project = snapshot.project
+        is_own = saved_path in project.stamps or Path(saved_path).is_relative_to(project.folder)
+        is_wanted = project.settings.compile.enable and project.settings.compile.compiler != "embedded"
+        return await self.trusted(opened) if is_own and is_wanted and await self._host.trusts(project.folder) else None
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
@@ -138,16 +144,19 @@ class Engine:
         """Files on disk, or trust, may have changed."""
         self._invalidate(list(self.documents))
 
-    # Questions
+    def observe(self, snapshot: Snapshot, kernel: Kernel, tool: str, diagnostics: Sequence[Diagnostic]) -> None:
+        """Adds what a run has found. It is dropped if the text has been edited since."""
+        if tracked := self._tracking(snapshot):
+            self._update(tracked, observed={**tracked.snapshot.observed, (kernel.key, tool): diagnostics})
 
-    async def snapshot(self, path: str) -> Snapshot | None:
-        """The current snapshot of an open file's project; None if it can have no kernels."""
-        tracked = self._tracked(path)
-        if tracked is not None and path not in self._dirty and have_changed(tracked.stamps):
-            self._invalidate([path])
-        while path in self._dirty and self._pump is not None:
-            await asyncio.shield(self._pump)
-        return self.latest(path)
+    async def fetch(self, path: str) -> None:
+        snapshot = await self.trusted(path)
+        try:
+            await self.tools.fetch(snapshot.project)
+        finally:
+            self.refresh()
+
+    # Questions
 
     @property
     def snapshots(self) -> list[Snapshot]:
@@ -155,202 +164,315 @@ class Engine:
 
     @property
     def is_busy(self) -> bool:
-        waiting = (tracked.snapshot.compilation is None for tracked in self._projects.values())
-        return bool(self._dirty) or any(waiting) or self._builds.is_busy
+        is_compiling = any(snapshot.compilation is None for snapshot in self.snapshots)
+        return bool(self._dirty) or is_compiling or self._builds.is_busy
 
     def latest(self, path: str) -> Snapshot | None:
-        """The same without waiting, so it may be of an earlier text."""
+        """The snapshot of an open file's project without waiting, so it may be of an earlier text."""
         tracked = self._tracked(path)
         return tracked.snapshot if tracked else None
+
+    async def snapshot(self, path: str) -> Snapshot | None:
+        """That of the current text; None if the file can have no kernels. Its launches may be yet to come."""
+        tracked = self._tracked(path)
+        if tracked is not None and path not in self._dirty and have_changed(tracked.snapshot.project.stamps):
+            self._invalidate_project(tracked)
+        while path in self._dirty:
+            await self._progress.wait()
+        return self.latest(path)
+
+    async def complete(self, path: str) -> Snapshot | None:
+        """The same with all launches."""
+        while (snapshot := await self.snapshot(path)) and not snapshot.analysis.is_complete:
+            await self._progress.wait()
+        return snapshot
 
     async def compiled(self, path: str, timeout: float, measured: bool = False) -> Snapshot | None:
         """The same once the compiler has answered, and perhaps ptxas too, or when the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                while await self.snapshot(path) and (tracked := self._tracked(path)) and tracked.compiling:
-                    if tracked.snapshot.compilation is not None and (tracked.compiling.done() or not measured):
+                while (snapshot := await self.complete(path)) and (tracked := self._tracked(path)):
+                    if tracked.is_measured or (snapshot.compilation is not None and not measured):
                         break
-                    await (asyncio.wait([tracked.compiling]) if measured else tracked.answered.wait())
-                    await asyncio.sleep(0)
+                    await self._progress.wait()
         return await self.snapshot(path)
 
     async def kernels(self, path: str) -> Snapshot:
-        snapshot = await self.snapshot(path)
+        snapshot = await self.complete(path)
         if snapshot is None:
             raise ToolError(f"{path} is not an open file with kernels")
         return snapshot
 
     async def trusted(self, path: str) -> Snapshot:
+        """A snapshot to compile or run from: as Cargo reads the project, which must be trusted."""
         snapshot = await self.kernels(path)
         if not await self._host.trusts(snapshot.project.folder):
             raise ToolError(UNTRUSTED)
+        while await self._service.ask_cargo(snapshot):
+            if tracked := self._tracking(snapshot):
+                self._invalidate_project(tracked)
+            snapshot = await self.kernels(path)
         return snapshot
 
-    def observed(self, snapshot: Snapshot) -> None:
-        """A run has added to a snapshot's diagnostics. They are dropped if it has been edited since."""
-        key = snapshot.project.key
-        is_edited = any(self._project_of.get(path) == key for path in self._dirty)
-        if not is_edited and key in self._projects and self._projects[key].snapshot is snapshot:
-            self._host.updated(snapshot)
+    async def with_preview(self, path: str, kernel_name: str | None) -> Snapshot:
+        """A trusted snapshot whose preview has answered, also for the instance that the name may spell out."""
+        snapshot = await self.trusted(path)
+        asking = snapshot.asking_for(path, kernel_name)
+        if asking is not snapshot:
+            await self._add_instance(snapshot, asking, path, kernel_name)
+        if not snapshot.project.settings.compile.enable:
+            return await self._service.compiled(asking, only=snapshot.kernel(path, kernel_name))
+        await self.compiled(path, snapshot.project.settings.compile.build_timeout, measured=True)
+        return await self.kernels(path)
+
+    async def _add_instance(self, before: Snapshot, asking: Snapshot, path: str, name: str | None) -> None:
+        """It is followed from now on, unless it does not compile."""
+        kernel = asking.kernel(path, name)
+        instances.required(kernel, await self.tools.compile(asking, only=kernel), name)
+        if tracked := self._projects.get(before.project.key):
+            asked = asking.asked_instances[-_MAX_ASKED_INSTANCES:]
+            tracked.snapshot = replace(tracked.snapshot, asked_instances=asked)
+            self._invalidate_project(tracked)
 
     async def shown(self, view: View) -> Shown:
         """A view of the current text, once that is compiled."""
         while True:
-            snapshot = await self.trusted(view.path)
-            await self.compiled(view.path, snapshot.project.settings.compile.build_timeout, measured=True)
-            built = snapshot.built
-            found = (
-                await views.render(self.tools, snapshot, view) if snapshot is await self.snapshot(view.path) else None
-            )
-            if found is not None and snapshot is await self.snapshot(view.path) and built is snapshot.built:
-                return found
+            snapshot = await self.with_preview(view.path, view.kernel)
+            shown = await views.render(self.tools, snapshot, view)
+            now = await self.snapshot(view.path)
+            if now is not None and now.project is snapshot.project and now.built is snapshot.built:
+                return shown
 
     async def saved_text(self, view: View) -> str:
         """The same view of the files on disk."""
-        settings = (await self.trusted(view.path)).project.settings
-
-        def load() -> Snapshot | None:
-            project = load_project(Path(view.path), Files(), settings)
-            return Snapshot(project, Analyzer().analyse(project.program, project.arch)) if project else None
-
-        if (snapshot := await asyncio.get_running_loop().run_in_executor(self._thread, load)) is None:
-            raise ToolError(f"{view.path} has no kernels as it is saved")
-        snapshot.built = self._builds.result(snapshot.project) if (await self.kernels(view.path)).built else None
+        current = await self.trusted(view.path)
+        async with Service(tools=self.tools) as from_disk:
+            snapshot = await from_disk.analyse(Path(view.path), LoadContext(current.project.settings))
+            if snapshot is None:
+                raise ToolError(f"{view.path} has no kernels as it is saved")
+            snapshot = replace(snapshot, asked_instances=current.asked_instances)
+            snapshot = await from_disk.compiled(snapshot, view.arch, snapshot.kernel(view.path, view.kernel))
+        snapshot = replace(snapshot, built=self._builds.result(snapshot.project) if current.built else None)
         return (await views.render(self.tools, snapshot, view)).document.text
+
+    async def proofs(self, snapshot: Snapshot, kernel: Kernel) -> list[Proof]:
+        """They are made once for each text."""
+        from oxide_lsp.engine import proving  # z3 is slow to load
+
+        if kernel.key in snapshot.proofs:
+            return snapshot.proofs[kernel.key][0]
+        proved = await proving.with_findings(self.tools, snapshot, kernel)
+        if tracked := self._tracking(snapshot):
+            self._update(tracked, proofs={**tracked.snapshot.proofs, kernel.key: proved})
+        return proved[0]
 
     async def close(self) -> None:
         self._dirty.clear()
-        tasks = [self._pump] if self._pump else []
-        tasks += (task for tracked in self._projects.values() for task in tracked.tasks)
+        tasks = [task for task in (self._pump, self._analysing) if task]
+        tasks += [task for tracked in self._projects.values() for task in tracked.tasks]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        self._wake_waiters()
         await self._builds.close()
-        if "tools" in vars(self):
-            await self.tools.close()
+        await self._service.close()
 
-    # The work
+    # Keeping track
 
     def _tracked(self, path: str) -> _Tracked | None:
         return self._projects.get(self._project_of.get(path, ""))
 
-    def _built(self, key: str) -> None:
+    def _tracking(self, snapshot: Snapshot) -> _Tracked | None:
+        """None if the snapshot's text is no longer the current one."""
+        tracked = self._projects.get(snapshot.project.key)
+        is_current = tracked is not None and tracked.snapshot.project is snapshot.project and not tracked.is_outdated
+        return tracked if is_current else None
+
+    def _update(self, tracked: _Tracked, **results: Any) -> None:
+        tracked.snapshot = replace(tracked.snapshot, **results)
+        if not tracked.is_outdated:
+            self._host.updated(tracked.snapshot)
+        self._wake_waiters()
+
+    def _wake_waiters(self) -> None:
+        self._progress.set()
+        self._progress = asyncio.Event()
+
+    def _on_built(self, key: str) -> None:
         if tracked := self._projects.get(key):
-            result = self._builds.result(tracked.snapshot.project)
-            if result is not tracked.snapshot.built:
-                tracked.snapshot.built = result
-                if not any(self._project_of.get(path) == key for path in self._dirty):
-                    self._host.updated(tracked.snapshot)
+            built = self._builds.result(tracked.snapshot.project)
+            if built is not tracked.snapshot.built:
+                self._update(tracked, built=built)
+
+    def _invalidate_project(self, tracked: _Tracked) -> None:
+        key = tracked.snapshot.project.key
+        paths = [path for path, project in self._project_of.items() if project == key]
+        # The file that it was loaded for goes first again, since that file has a say in the choice of features.
+        self._invalidate(sorted(paths, key=lambda path: Path(path) != tracked.snapshot.path))
 
     def _invalidate(self, paths: list[str]) -> None:
-        self._revision += 1
-        if self._collection is not None:
-            self._collection.cancel()
+        for pending in (self._collection, self._analysing):
+            if pending is not None:
+                pending.cancel()
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
-            if path in self.documents and path.endswith((".rs", ".cu")):
+            if path in self.documents and path.endswith(_SOURCE_SUFFIXES):
                 self._dirty[path] = None
+        self._wake_waiters()
         if self._pump is None or self._pump.done():
             self._pump = asyncio.ensure_future(self._work())
+            self._host.busy("Analysing kernels", self._pump)
+
+    # Analysis
 
     async def _work(self) -> None:
-        while self._dirty:
-            path, revision = next(iter(self._dirty)), self._revision
-            arguments = (path, dict(self.documents), self.settings, revision)
-            try:
-                found = await asyncio.get_running_loop().run_in_executor(self._thread, self._analyse, *arguments)
-            except _OutdatedError:
-                continue
-            except Exception:  # it costs this version of this file
-                log.exception("analysing %s failed", path)
-                found = None
-            if revision == self._revision:
-                self._install(path, found)
-        for key in self._projects.keys() - self._project_of.values():
-            self._projects.pop(key).cancel()
-            self._analyzers.pop(key, None)
-            self._builds.forget(key)
-            self._host.dropped(key)
+        """Each edited file gets its own findings before any project's host code is traced."""
+        while True:
+            self._drop_closed_projects()
+            incomplete = [tracked for tracked in self._projects.values() if not tracked.snapshot.analysis.is_complete]
+            if self._dirty:
+                self._analysing = asyncio.ensure_future(self._analyse(next(iter(self._dirty))))
+            elif incomplete:
+                self._analysing = asyncio.ensure_future(self._complete(incomplete[0]))
+            else:
+                break
+            await asyncio.wait([self._analysing])
         self._collection = asyncio.get_running_loop().call_later(_IDLE_SECONDS, gc.collect)
 
-    def _analyse(
-        self, path: str, documents: Mapping[str, Source], settings: Settings, revision: int
-    ) -> _Tracked | None:
-        def checkpoint() -> None:
-            if revision != self._revision:
-                raise _OutdatedError
+    def _drop_closed_projects(self) -> None:
+        closed = self._projects.keys() - self._project_of.values()
+        if not closed or self._dirty:
+            return
+        for key in closed:
+            self._projects.pop(key).cancel()
+            self._builds.forget(key)
+            self._host.dropped(key)
+        self._service.keep_only(set(self._projects))
 
-        self._files.open, self._files.stamps = documents, {}
-        project = load_project(Path(path), self._files, settings)
-        if project is None:
-            return None
-        analysis = self._analyzers.setdefault(project.key, Analyzer()).analyse(
-            project.program, project.arch, checkpoint
-        )
-        return _Tracked(Snapshot(project, analysis), self._files.stamps)
-
-    def _install(self, path: str, tracked: _Tracked | None) -> None:
-        self._dirty.pop(path, None)
-        if tracked is None:
+    async def _analyse(self, path: str) -> None:
+        context = LoadContext(self.settings, open_files=dict(self.documents))
+        try:
+            snapshot = await self._service.analyse(Path(path), context, is_quick=True)
+        except Exception:  # it costs this version of this file
+            log.exception("analysing %s failed", path)
+            snapshot = None
+        del self._dirty[path]
+        if snapshot is None:
             self._project_of.pop(path, None)
-            return
-        snapshot, key = tracked.snapshot, tracked.snapshot.project.key
-        self._project_of[path] = key
-        for other in [p for p in self._dirty if self._project_of.get(p) == key and snapshot.project.source(p)]:
-            del self._dirty[other]
-        if before := self._projects.get(key):
+        else:
+            self._install(path, snapshot)
+        self._wake_waiters()
+
+    async def _complete(self, tracked: _Tracked) -> None:
+        try:
+            analysis = await self._service.complete(tracked.snapshot)
+        except Exception:  # it costs this version its launches
+            log.exception("tracing the host code of %s failed", tracked.snapshot.project.key)
+            analysis = replace(tracked.snapshot.analysis, is_complete=True)
+        self._update(tracked, analysis=analysis)
+
+    def _install(self, path: str, snapshot: Snapshot) -> None:
+        project = snapshot.project
+        self._project_of[path] = project.key
+        for other in list(self._dirty):
+            if self._project_of.get(other) == project.key and project.source(other):
+                del self._dirty[other]
+        if before := self._projects.get(project.key):
             before.cancel()
-            old = before.snapshot
-            is_same = old.observed and old.project.program.sources == snapshot.project.program.sources
-            snapshot.observed = old.observed if is_same else {}
-            snapshot.earlier = old.compilation.entries if old.compilation else old.earlier
-        snapshot.built = self._builds.result(snapshot.project)
-        self._projects[key] = tracked
-        if snapshot.crates_to_compile():
-            tracked.compiling = asyncio.ensure_future(self._compile(snapshot, tracked.answered))
-            tracked.compiling.add_done_callback(lambda _: tracked.answered.set())
-            tracked.proving = asyncio.ensure_future(self._prove(snapshot, tracked.compiling))
-            self._host.compiling(tracked.compiling)
-        else:
-            snapshot.compilation = Compilation()
-        self._host.updated(snapshot)
-
-    async def _compile(self, snapshot: Snapshot, answered: asyncio.Event) -> None:
-        def refused(reason: str) -> Compilation:
-            return Compilation(failures={kernel.key: reason for kernel in snapshot.analysis.kernels})
-
-        def early(compilation: Compilation) -> None:
-            if snapshot.earlier:  # the first PTX of a file comes complete
-                snapshot.compilation = compilation
-                answered.set()
-                self._host.updated(snapshot)
-
-        if not snapshot.project.settings.compile.enable:
-            snapshot.compilation = refused(DISABLED)
-        elif not await self._host.trusts(snapshot.project.folder):
-            snapshot.compilation = refused(UNTRUSTED)
-        else:
-            try:
-                snapshot.compilation = await self.tools.compile(snapshot, early=early)
-                if snapshot.uses(Toolchain.RUST_CUDA) and builds.is_saved(snapshot.project):
-                    snapshot.built = await self.tools.left_by_build(snapshot)
-            except Exception:
-                log.exception("compiling %s failed", snapshot.project.key)
-                snapshot.compilation = refused("oxide-lsp hit an internal error; its log has the details")
-        self._host.updated(snapshot)
-
-    async def _prove(self, snapshot: Snapshot, compiling: asyncio.Task[None]) -> None:
-        await asyncio.wait([compiling])
-        if not (snapshot.project.settings.prove.enable and snapshot.compilation and snapshot.compilation.entries):
+            snapshot = _following(before.snapshot, snapshot)
+        tracked = self._projects[project.key] = _Tracked(replace(snapshot, built=self._builds.result(project)))
+        if not snapshot.crates_to_compile():
+            tracked.is_measured = True
+            self._update(tracked, compilation=Compilation())
             return
-        await asyncio.sleep(_PAUSE_BEFORE_PROVING)
-        from oxide_lsp.engine import proving
+        compiling = asyncio.ensure_future(self._compile(tracked))
+        tracked.tasks += [compiling, asyncio.ensure_future(self._prove(tracked, compiling))]
+        self._host.busy("Compiling kernels", compiling)
+        self._update(tracked)
 
-        compiled = [kernel for kernel in snapshot.analysis.kernels if kernel.key in snapshot.compilation.entries]
-        for kernel in (kernel for kernel in compiled if kernel.name_span.path in self.documents):
+    async def _wait_for_launches(self, tracked: _Tracked) -> None:
+        while not tracked.snapshot.analysis.is_complete:
+            await self._progress.wait()
+
+    # Compiling and proving
+
+    async def _compile(self, tracked: _Tracked) -> None:
+        project = tracked.snapshot.project
+        refusal = None
+        if not project.settings.compile.enable:
+            refusal = DISABLED
+        elif not await self._host.trusts(project.folder):
+            refusal = UNTRUSTED
+        else:
             try:
-                await proving.record(self.tools, snapshot, kernel)
-            except Exception:  # it costs this kernel its verdict
-                log.exception("proving %s failed", kernel.name)
-            self._host.updated(snapshot)
+                await self._compile_trusted(tracked)
+            except Exception:
+                log.exception("compiling %s failed", project.key)
+                refusal = "oxide-lsp hit an internal error; its log has the details"
+        if refusal is not None:
+            tracked.is_measured = True
+            failures = {kernel.key: refusal for kernel in tracked.snapshot.analysis.kernels}
+            self._update(tracked, compilation=Compilation(failures=failures))
+
+    async def _compile_trusted(self, tracked: _Tracked) -> None:
+        def show_early(compilation: Compilation) -> None:
+            if tracked.snapshot.earlier and not compilation.awaited_scripts:  # the first PTX of a file comes complete
+                self._update(tracked, compilation=compilation)
+
+        if await self._service.ask_cargo(tracked.snapshot):
+            self._invalidate_project(tracked)
+            return
+        if _launches_decide_what_to_compile(tracked.snapshot):
+            await self._wait_for_launches(tracked)
+        compilation = await self.tools.compile(tracked.snapshot, early=show_early)
+        built = tracked.snapshot.built
+        if tracked.snapshot.uses(Toolchain.RUST_CUDA) and builds.is_saved(tracked.snapshot.project):
+            built = await self.tools.left_by_build(replace(tracked.snapshot, compilation=compilation))
+        if compilation.awaited_scripts:
+            await self._run_build_scripts(tracked, compilation)
+            return
+        tracked.is_measured = True
+        self._update(tracked, compilation=compilation, built=built)
+
+    async def _run_build_scripts(self, tracked: _Tracked, compilation: Compilation) -> None:
+        """A slow script must not keep the other kernels' PTX back."""
+        asking = asyncio.ensure_future(self._service.ask_cargo(replace(tracked.snapshot, compilation=compilation)))
+        self._host.busy("Running a build script", asking)
+        try:
+            await asyncio.wait([asking], timeout=_PATIENCE_WITH_SCRIPTS)
+            if not asking.done():
+                self._update(tracked, compilation=compilation)
+            await asking
+        finally:
+            asking.cancel()
+        self._invalidate_project(tracked)
+
+    async def _prove(self, tracked: _Tracked, compiling: asyncio.Task[None]) -> None:
+        await asyncio.wait([compiling])
+        compilation = tracked.snapshot.compilation
+        if not (tracked.snapshot.project.settings.prove.enable and compilation and compilation.entries):
+            return
+        await self._wait_for_launches(tracked)
+        await asyncio.sleep(_PAUSE_BEFORE_PROVING)
+        for kernel in tracked.snapshot.analysis.kernels:
+            if kernel.key in compilation.entries and kernel.name_span.path in self.documents:
+                try:
+                    await self.proofs(tracked.snapshot, kernel)
+                except Exception:  # it costs this kernel its verdict
+                    log.exception("proving %s failed", kernel.name)
+
+
+def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:
+    """A new snapshot with what it takes over from the last one of its project."""
+    has_same_text = bool(before.observed) and before.project.program.sources == fresh.project.program.sources
+    return replace(
+        fresh,
+        asked_instances=before.asked_instances,
+        earlier=before.compilation.entries if before.compilation else before.earlier,
+        observed=before.observed if has_same_text else {},
+    )
+
+
+def _launches_decide_what_to_compile(snapshot: Snapshot) -> bool:
+    return bool(snapshot.project.cuda) or any(kernel.is_generic for kernel in snapshot.analysis.kernels)

@@ -16,11 +16,11 @@ from oxide_lsp.workspace.files import key
 _MAX_ROUNDS = 4
 
 
-def fix(paths: Sequence[Path]) -> int:
+def fix(paths: Sequence[Path], overrides: object = None) -> int:
     """Applies fixes until none is left, to the named files only. Returns how many."""
     applied, named = 0, {key(file) for path in paths for file in batch.rust_files(batch.absolute(path))}
     for _ in range(_MAX_ROUNDS):
-        report = batch.check(paths, compile_=False)
+        report = batch.check(paths, compile_=False, overrides=overrides)
         edits: dict[str, list[tuple[Span, str]]] = defaultdict(list)
         for one in (diagnostic.fix for diagnostic in report.diagnostics if diagnostic.fix):
             taken = [other for span, _ in one.edits for other, _ in edits.get(span.path, ()) if _touch(span, other)]

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import glossary
+from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.text import Span
+from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import figures, insight, proofs
+from oxide_lsp.engine import feature_summary, figures, insight, known_bugs, proofs
 from oxide_lsp.engine.snapshot import Snapshot
 
 _MAX_LINES = 400
@@ -36,7 +38,8 @@ def is_about_ptx(snapshot: Snapshot, path: str, offset: int) -> bool:
 
 def hover(snapshot: Snapshot, path: str, offset: int) -> Hover | None:
     if named := snapshot.analysis.kernel_named_at(path, offset):
-        return Hover("\n\n".join(_kernel(snapshot, named[0])), named[1])
+        kernel, span = named
+        return Hover("\n\n".join(_kernel(snapshot, kernel, _entries_launched_at(snapshot, kernel, span))), span)
     line = (path, snapshot.project.program.sources[path].line_of(offset))
     kernels = list(snapshot.analysis.kernels_running(path, offset))[:_MAX_KERNELS]
     # A closure is device code only by being passed to a generic kernel.
@@ -53,19 +56,37 @@ def _code(lines: Sequence[str]) -> str:
     return "\n".join(["```ptx", *lines[:_MAX_LINES], *rest, "```"])
 
 
-def _kernel(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
-    built, preview, shapes = snapshot.built, snapshot.compilation, figures.shapes(snapshot.analysis, kernel)
+def _entries_launched_at(snapshot: Snapshot, kernel: Kernel, span: Span) -> set[str]:
+    names = units.entry_names(kernel, snapshot.analysis.launches.get(kernel.key, []))
+    return {name for launch, name in names.items() if snapshot.analysis.program.span(launch.site) == span}
+
+
+def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[str]:
+    """`leading` are the entries to show first."""
+    built = snapshot.built
+    preview = snapshot.compilation
+    shapes = figures.shapes(snapshot.analysis, kernel)
+
+    def is_later(entry: Entry) -> bool:
+        return entry.signature.entry not in leading
 
     def shown(entries: Sequence[Entry]) -> Iterator[str]:
-        for entry in entries[:_MAX_ENTRIES]:
+        for entry in sorted(entries, key=is_later)[:_MAX_ENTRIES]:
             yield f"`{entry.signature.entry}` · {plain(figures.facts(entry, shapes))}"
             yield plain(entry.compiler)
             yield _code(entry.ptx.splitlines())
-        yield from [f"The PTX lens shows its {len(entries)} instances."] * (len(entries) > _MAX_ENTRIES)
+        if len(entries) > _MAX_ENTRIES:
+            yield f"The PTX lens shows its {len(entries)} instances."
 
-    for proof in snapshot.proofs.get(kernel.key, ([], []))[0][:_MAX_ENTRIES]:
+    proved = snapshot.proofs[kernel.key][0] if kernel.key in snapshot.proofs else []
+    for proof in sorted(proved, key=lambda proof: is_later(proof.entry))[:_MAX_ENTRIES]:
         yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
         yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))
+    if snapshot.project.settings.rules.get(pin_known_bug.NAME) != "off":
+        for bug, _ in snapshot.analysis.known_bugs.get(kernel.key, ()):
+            yield f"**Known bug:** {plain(known_bugs.message(kernel, bug))}."
+    if snapshot.project.features.is_automatic:
+        yield f"With {plain(feature_summary.title(snapshot.project.features))}, which oxide-lsp chose."
     if built is not None:
         yield from shown(built.entries.get(kernel.key, []))
         yield from (

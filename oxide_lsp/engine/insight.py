@@ -12,9 +12,10 @@ from oxide_analyzers.flow.values import ThreadIndex
 from oxide_analyzers.flow.variation import Spread, spread
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.rules.wording import shape
+from oxide_analyzers.rules.wording import count, shape
 from oxide_analyzers.text import Span
 from oxide_lsp.compile import nvidia
+from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import figures
 from oxide_lsp.engine.snapshot import Snapshot
 
@@ -29,11 +30,20 @@ _SPREADS = {
 def launches(snapshot: Snapshot, kernel: Kernel) -> list[Span]:
     """Where a kernel is launched, by any of the crates that its file is part of."""
     analysis = snapshot.analysis
-    keys = [
-        other.key for other in analysis.kernels if other.name == kernel.name and other.name_span == kernel.name_span
-    ]
-    found = (launch for key in keys for launch in analysis.launches.get(key, ()) if launch.style is not Style.PREPARE)
-    return sorted({analysis.program.span(launch.site) for launch in found})
+    spans: set[Span] = set()
+    for namesake in (
+        other for other in analysis.kernels if (other.name, other.name_span) == (kernel.name, kernel.name_span)
+    ):
+        spans.update(span for launch, span in analysis.launch_spans(namesake) if launch.style is not Style.PREPARE)
+    return sorted(spans)
+
+
+def launches_title(snapshot: Snapshot, kernel: Kernel) -> str:
+    """We cannot know that there are none: a launch may be in a form that we do not follow, or in another project."""
+    if kernel.key in snapshot.analysis.all_launches.pending:
+        return "finding launches…"
+    number = len(launches(snapshot, kernel))
+    return count(number, "launch", "launches") if number else "launches not found"
 
 
 def heading(kernel: Kernel) -> Span:
@@ -43,15 +53,20 @@ def heading(kernel: Kernel) -> Span:
 
 
 def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
-    """Its resources on one line: those of its first instance, at its first block."""
+    """Its resources on one line: those of its most demanding instance, at its first block."""
     is_current = snapshot.compilation is not None or bool(snapshot.entries(kernel))
     entries = snapshot.entries(kernel) if is_current else snapshot.earlier.get(kernel.key, [])
     if not entries:
         return "no PTX" if is_current else None
-    entry = entries[0]
+    entry = max(entries, key=_demand)
     facts = figures.facts(entry, figures.shapes(snapshot.analysis, kernel)[:1]) if entry.resources else entry.arch
-    named = f" of {entry.signature.entry}" * bool(entries[1:] and entry.is_preview)
+    named = f" of {entry.signature.entry}, the worst of {len(entries)}" if len(entries) > 1 else ""
     return f"{'' if is_current else 'out of date: '}{facts} · {entry.maker}{named}"
+
+
+def _demand(entry: Entry) -> tuple[int, ...]:
+    used = entry.resources
+    return (used.spill_store_bytes, used.stack_bytes, used.registers, used.shared_bytes) if used else ()
 
 
 @cache

@@ -12,7 +12,7 @@ from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.text import Derived
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Compilation, Entry, Request
-from oxide_lsp.engine import objections
+from oxide_lsp.engine import instances, objections
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -42,13 +42,7 @@ class Preparer:
         return self._own(await self._tools.compile(self._snapshot, arch, only=self._kernel))
 
     def _own(self, result: Compilation) -> list[Entry]:
-        if self._kernel.key not in result.entries:
-            raise ToolError(f"`{self._kernel.name}` has no PTX: {result.failures[self._kernel.key]}")
-        entries = result.entries[self._kernel.key]
-        named = [entry for entry in entries if entry.signature.entry == self._name]
-        if not named and self._name not in (None, *self._kernel.names, self._kernel.qualified_name):
-            raise ToolError(f"there is no instance `{self._name}`; there is: {_names(entries)}")
-        return named or entries
+        return instances.required(self._kernel, result, self._name)
 
     async def _unoptimised(self, like: Entry, is_signature_only: bool = False, is_for_prover: bool = False) -> Entry:
         snapshot = self._snapshot
@@ -57,9 +51,11 @@ class Preparer:
             snapshot.analysis,
             (self._kernel.crate,) if self._is_cpp else snapshot.crates_to_compile(),
             like.arch,
-            self._kernel.key,
-            is_signature_only,
-            is_for_prover,
+            only=self._kernel.key,
+            instances=snapshot.asked_instances,
+            is_debug=True,
+            is_signature_only=is_signature_only,
+            is_for_prover=is_for_prover,
             is_arch_chosen=True,
         )
         entries = self._own(await self._tools.preview(request))
@@ -121,13 +117,12 @@ class Preparer:
         return replace(prepared, description=replace(about, shared_lengths=sizing.shared_lengths(self._trace)))
 
     def launches(self, entry: Entry) -> list[Launch]:
+        """Those of one instance. One that the user has asked for must not take those of the others."""
         every = self._snapshot.analysis.launches.get(self._kernel.key, [])
-        own = (
-            one
-            for one in every
-            if one.instance and units.instance_name(self._kernel, one.instance) == entry.signature.entry
-        )
-        return list(own) or every
+        names = units.entry_names(self._kernel, every)
+        own = [launch for launch in every if names.get(launch) == entry.signature.entry]
+        is_asked_for = self._snapshot.asked_generics(self._kernel, entry.signature.entry) is not None
+        return own if own or is_asked_for else every
 
     async def sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
         given = sizing.Given(planned.choices.grid, planned.choices.block, planned.sized, most_threads)

@@ -14,7 +14,6 @@ from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import debugger
-from oxide_lsp.workspace import features
 from oxide_lsp.workspace.cargo import Package, Target
 
 
@@ -27,7 +26,7 @@ class Main:
 
 def main_in(snapshot: Snapshot, path: str) -> Main | None:
     package, crates = snapshot.project.package, snapshot.analysis.program.crates
-    items = (item for crate in crates if crate.spec.root == path for item in crate.functions())
+    items = (item for crate in crates if crate.spec.root == path for item in crate.functions)
     item = next((one for one in items if one.name == "main" and one.scope.item is None and one.owner is None), None)
     target = next((one for one in _binaries(package) if one.root.as_posix() == path), None)
     is_real = item is not None and item.source.path == path and snapshot.uses(Toolchain.CUDA_OXIDE)
@@ -56,9 +55,12 @@ def run_command(snapshot: Snapshot, path: str) -> tuple[list[str], Path]:
     cargo, program = (shutil.which(name, path=installation.search_path()) for name in ("cargo", "cargo-oxide"))
     if cargo is None or program is None:
         raise ToolError("`cargo oxide` is not installed; follow cuda-oxide's installation guide")
-    chosen = features.chosen(main.package, settings)
+    choice = snapshot.project.features
+    chosen = choice.features
     options = ["--bin", main.target.name] * (len(_binaries(main.package)) > 1)
     options += ["--features", ",".join(chosen)] * bool(chosen) + ["--arch", settings.arch] * bool(settings.arch)
+    if not choice.has_default:
+        options.append("--no-default-features")
     return [cargo, "oxide", "run", *options], main.package.folder
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.flow import scenarios
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.trace import Launch
@@ -41,14 +42,9 @@ async def prove(
     ]
 
 
-async def record(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> list[Proof]:
-    if kernel.key not in snapshot.proofs:
-        found = await prove(tools, snapshot, kernel)
-        snapshot.proofs[kernel.key] = (
-            found,
-            [one for proof in found for one in violations.findings(snapshot, kernel, proof)],
-        )
-    return snapshot.proofs[kernel.key][0]
+async def with_findings(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> tuple[list[Proof], list[Diagnostic]]:
+    proved = await prove(tools, snapshot, kernel)
+    return proved, [finding for proof in proved for finding in violations.findings(snapshot, kernel, proof)]
 
 
 @dataclass(frozen=True)

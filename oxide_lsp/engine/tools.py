@@ -10,25 +10,30 @@ from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia, rust_cuda
+from oxide_lsp.compile.cargo.inquiry import Inquiry
 from oxide_lsp.compile.cargo_oxide.build import CargoOxide, Progress
 from oxide_lsp.compile.cpp import Cpp
 from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.compile.measure import Measurer, Target
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Request
+from oxide_lsp.compile.toolchain import Toolchains
 from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.run.prover import Prover
 from oxide_lsp.run.runner import Runner
 from oxide_lsp.run.sizing import Sizes
 from oxide_lsp.workspace import cache, cargo
+from oxide_lsp.workspace.project import Project
 
 _OLD_DRIVER = "Your driver supports CUDA {}.{} and will not load this PTX, which needs {}.{}. Update the driver"
 
 
 class Tools:
     def __init__(self, interactive: bool = False) -> None:
-        self.embedded = Embedded(standby=interactive)
+        self._toolchains = Toolchains()
+        self.inquiry = Inquiry(self._toolchains)
+        self.embedded = Embedded(self._toolchains, standby=interactive)
         self._cargo_oxide, self._cpp = CargoOxide(), Cpp()
         self._measurer = Measurer()
         self._history = figures.History()
@@ -44,6 +49,8 @@ class Tools:
 
     async def close(self) -> None:
         await asyncio.gather(
+            self.inquiry.close(),
+            self._toolchains.close(),
             self.embedded.close(),
             self._cargo_oxide.close(),
             self._cpp.close(),
@@ -51,6 +58,13 @@ class Tools:
             self.prover.close(),
             self._gpu.close(),
         )
+
+    async def fetch(self, project: Project) -> None:
+        """`cargo fetch`."""
+        try:
+            await self.inquiry.fetch(project)
+        finally:
+            self.embedded.linker.forget_failures()
 
     async def gpu(self) -> nvidia.Gpu | None:
         return await self._gpu.get((), nvidia.local_gpu)
@@ -74,8 +88,15 @@ class Tools:
     ) -> Compilation:
         """The preview of every kernel, or of one. `early` gets the PTX before ptxas has measured it."""
         target = await self.target(snapshot, arch)
-        crates, is_chosen = snapshot.crates_to_compile(only), target.severity is Severity.ERROR
-        request = Request(snapshot.project, snapshot.analysis, crates, target.arch, is_arch_chosen=is_chosen)
+        request = Request(
+            snapshot.project,
+            snapshot.analysis,
+            snapshot.crates_to_compile(only),
+            target.arch,
+            only=only.key if only else None,
+            instances=snapshot.asked_instances,
+            is_arch_chosen=target.severity is Severity.ERROR,
+        )
         found = await self.preview(request)
         if only is not None:
             found.entries = {key: entries for key, entries in found.entries.items() if key == only.key}

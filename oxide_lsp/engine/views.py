@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile.result import Entry
-from oxide_lsp.engine import documents
+from oxide_lsp.engine import documents, instances
 from oxide_lsp.engine.documents import Document
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
@@ -35,7 +35,6 @@ async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
     """The snapshot's preview must have answered."""
     kernel = snapshot.kernel(view.path, view.kernel)
     entries = await _entries(tools, snapshot, kernel, view)
-    entries = [entry for entry in entries if entry.signature.entry == view.kernel] or entries
     remarks = documents.heading(entries)
     if not any(entry.has_lines for entry in entries):
         remarks.append("This build gives no source lines. The preview's PTX has them.")
@@ -49,17 +48,16 @@ async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
 
 async def _entries(tools: "Tools", snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
     built = snapshot.built.entries.get(kernel.key, []) if snapshot.built and view.compiler != "embedded" else []
+    built = instances.selected(kernel, built, view.kernel)
     if found := [entry for entry in built if view.arch in (None, entry.arch)]:
         return found
     if view.compiler == "cargo-oxide":
         why = snapshot.built.failures.get(kernel.key) if snapshot.built else None
         raise ToolError(why or "cargo-oxide has not built this text for this architecture; save the file")
-    preview = snapshot.compilation if snapshot.project.settings.compile.enable else None
+    preview = snapshot.compilation
     if preview is None or (view.arch and any(entry.arch != view.arch for entry in preview.entries.get(kernel.key, ()))):
         preview = await tools.compile(snapshot, view.arch, only=kernel)
-    if kernel.key not in preview.entries:
-        raise ToolError(f"`{kernel.name}` has no PTX: {preview.failures[kernel.key]}")
-    return preview.entries[kernel.key]
+    return instances.required(kernel, preview, view.kernel)
 
 
 def outdated(document: Document) -> Document:

@@ -12,13 +12,13 @@ import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_lsp.engine import doctor, insight, proofs, proving
+from oxide_lsp.engine import doctor, insight, proofs
 from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
-from oxide_lsp.server import names, publishing, running
+from oxide_lsp.server import choices, names, publishing, running
 from oxide_lsp.server.session import Session
 from oxide_lsp.server.targets import Target
-from oxide_lsp.workspace import folders, project
+from oxide_lsp.workspace import folders, settings_file
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import ARCHITECTURE, Settings
 
@@ -48,7 +48,7 @@ async def _show_launches(ls: Session, path: str, target: Target) -> Mapping[str,
     if found and ls.supports("window", "show_document", "support"):
         ls.window_show_document(types.ShowDocumentParams(found[0].uri, take_focus=True, selection=found[0].range))
     elif not found:
-        ls.say(f"no launch of `{kernel.name}` was found in its package")
+        ls.say(f"no launch of `{kernel.name}` was found; one may be in another project, or in a form not followed")
     return {"locations": found}
 
 
@@ -57,9 +57,8 @@ async def _saved_ptx(ls: Session, path: str, target: Target) -> Mapping[str, Any
 
 
 async def _prove(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    snapshot = await ls.engine.trusted(path)
-    found = await proving.record(ls.engine.tools, snapshot, snapshot.kernel(path, target.kernel))
-    ls.engine.observed(snapshot)
+    snapshot = await ls.engine.with_preview(path, target.kernel)
+    found = await ls.engine.proofs(snapshot, snapshot.kernel(path, target.kernel))
     ls.say(" ".join(f"`{one.entry.signature.entry}`: {'; '.join(proofs.summary(one))}." for one in found))
     return {"kernels": [proofs.as_json(one) for one in found]}
 
@@ -69,7 +68,7 @@ async def _doctor(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
     snapshot, given = await ls.engine.snapshot(path), Path(path)
     folder = snapshot.project.folder if snapshot else given if given.is_dir() else given.parent
     is_trusted = given.is_absolute() and await ls.trusts(folder)
-    settings = project.settings_of(folder, Files(), ls.engine.settings)[0] if is_trusted else Settings()
+    settings = settings_file.settings_of(folder, Files(), ls.engine.settings)[0] if is_trusted else Settings()
     found = await doctor.examine(ls.engine.tools, folder if is_trusted else folders.cache(), settings)
     return {**found.as_json(), "text": found.as_text(), "trusted": is_trusted}
 
@@ -93,6 +92,9 @@ COMMANDS = {
     names.SHOW_LAUNCHES: Command(None, _show_launches),
     names.PROVE: Command("Proving", _prove),
     names.DOCTOR: Command("Checking the tools for", _doctor),
+    names.FETCH: Command("Fetching the dependencies of", choices.fetch),
+    names.CHOOSE_FEATURES: Command(None, choices.choose_features),
+    names.PICK_INSTANCE: Command(None, choices.pick_instance),
 }
 
 

@@ -1,13 +1,14 @@
 """The requests about a document."""
 
+import asyncio
 from collections.abc import Iterator
 
 from lsprotocol import types
 
-from oxide_analyzers.rules.wording import count
+from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source, Span
+from oxide_lsp.engine import feature_summary, insight, programs, proofs
 from oxide_lsp.engine import hover as hovers
-from oxide_lsp.engine import insight, programs, proofs
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
@@ -39,7 +40,7 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
         if later is None or later.project.source(path) != source:
             return None  # the position is in a text that is gone
         snapshot = later
-    shown = hovers.hover(snapshot, path, offset)
+    shown = await asyncio.to_thread(hovers.hover, snapshot, path, offset)
     if shown is None:
         return None
     contents = types.MarkupContent(types.MarkupKind.Markdown, shown.markdown)
@@ -72,23 +73,40 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
 
 
 def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dict[str, str]]]:
-    for kernel in snapshot.kernels_in(path):
-        span, target = kernel.name_span, {"kernel": snapshot.label(kernel)}
-        titles: list[tuple[str | None, str]] = [*_ALWAYS]
-        titles += [("SASS", names.SHOW_SASS)] * insight.has_sass()
-        titles.append((count(len(insight.launches(snapshot, kernel)), "launch", "launches"), names.SHOW_LAUNCHES))
-        yield from ((span, title, name, target) for title, name in titles if title)
-        yield from (
-            (span, f"Run {name}", names.RUN, {"kernel": name}) for name in snapshot.instances(kernel)[1:_MOST_INSTANCES]
-        )
-        yield from ((span, f"Run “{run.name}”", names.RUN, {"run": run.name}) for run in snapshot.runs_of(kernel))
-        if found := snapshot.proofs.get(kernel.key):  # it comes late, so it must not move the others
-            yield span, proofs.title(found[0]), names.PROVE, target
+    kernels = snapshot.kernels_in(path)
+    for kernel in kernels:
+        target = {"kernel": snapshot.label(kernel)}
+        for title, command, argument in _kernel_lenses(snapshot, kernel, target):
+            yield kernel.name_span, title, command, argument
         if summary := insight.summary(snapshot, kernel):  # it is long, so it gets a line of its own
             yield insight.heading(kernel), summary, names.SHOW_PTX, target
+    if kernels and feature_summary.is_worth_showing(snapshot.project):
+        yield Span(path, 0, 0), feature_summary.title(snapshot.project.features), names.CHOOSE_FEATURES, {}
     if main := programs.main_in(snapshot, path):
         yield main.span, "Run with cargo oxide", names.RUN_PROGRAM, {}
         yield main.span, "Debug with cuda-gdb", names.DEBUG_PROGRAM, {}
+
+
+def _kernel_lenses(
+    snapshot: Snapshot, kernel: Kernel, target: dict[str, str]
+) -> Iterator[tuple[str, str, dict[str, str]]]:
+    for title, command in _ALWAYS:
+        yield title, command, target
+    if insight.has_sass():
+        yield "SASS", names.SHOW_SASS, target
+    yield insight.launches_title(snapshot, kernel), names.SHOW_LAUNCHES, target
+    if kernel.is_generic and kernel.crate.spec.root not in snapshot.project.cuda:
+        yield "Instance…", names.PICK_INSTANCE, target
+    for index, entry in enumerate(entry.signature.entry for entry in snapshot.latest_entries(kernel)):
+        if 0 < index < _MOST_INSTANCES or snapshot.asked_generics(kernel, entry) is not None:
+            yield f"Run {entry}", names.RUN, {"kernel": snapshot.instance_label(kernel, entry)}
+    for run in snapshot.runs_of(kernel):
+        yield f"Run “{run.name}”", names.RUN, {"run": run.name}
+    # These come late, so they must not move the others.
+    if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
+        yield "Run cargo fetch", names.FETCH, {}
+    if kernel.key in snapshot.proofs:
+        yield proofs.title(snapshot.proofs[kernel.key][0]), names.PROVE, target
 
 
 async def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:

@@ -74,8 +74,8 @@ class Listings:
 
     def follow(self, snapshot: Snapshot) -> None:
         for listing in (one for one in self._followed.values() if snapshot.project.source(one.view.path)):
-            if listing.made_from != (snapshot, snapshot.built):
-                if listing.made_from[:1] != (snapshot,):
+            if listing.made_from != (snapshot.project, snapshot.built):
+                if listing.made_from[:1] != (snapshot.project,):
                     self._write(listing, views.outdated(listing.document))
                 if listing.task is None or listing.task.done():
                     listing.task = asyncio.ensure_future(self._refresh(listing))
@@ -89,7 +89,7 @@ class Listings:
 
     def _settle(self, listing: Listing, document: Document) -> None:
         snapshot = self._engine.latest(listing.view.path)
-        listing.made_from = (snapshot, snapshot.built) if snapshot else ()
+        listing.made_from = (snapshot.project, snapshot.built) if snapshot else ()
         self._write(listing, document)
 
     def _write(self, listing: Listing, document: Document) -> None:

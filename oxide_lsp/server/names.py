@@ -7,6 +7,9 @@ SHOW_SASS = "oxide.showSass"
 SAVED_PTX = "oxide.savedPtx"
 SHOW_LAUNCHES = "oxide.showLaunches"
 DOCTOR, PROVE = "oxide.doctor", "oxide.prove"
+FETCH = "oxide.fetch"
+CHOOSE_FEATURES = "oxide.chooseFeatures"
+PICK_INSTANCE = "oxide.pickInstance"
 COMMANDS = (
     RUN,
     DEBUG,
@@ -20,6 +23,9 @@ COMMANDS = (
     SHOW_LAUNCHES,
     DOCTOR,
     PROVE,
+    FETCH,
+    CHOOSE_FEATURES,
+    PICK_INSTANCE,
 )
 
 QUICK_FIX, REFACTOR, SHOW, SAVE = "quickfix", "refactor.rewrite", "source.oxide.ptx", "source.oxide.run"

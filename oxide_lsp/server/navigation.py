@@ -1,5 +1,6 @@
 """From launches to kernels and back, hints, and code actions."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -10,7 +11,19 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server.features import current
-from oxide_lsp.server.names import DEBUG, PROVE, QUICK_FIX, REFACTOR, RUN, SANITIZE, SAVE, SAVE_RUN, SHOW, SHOW_PTX
+from oxide_lsp.server.names import (
+    DEBUG,
+    FETCH,
+    PROVE,
+    QUICK_FIX,
+    REFACTOR,
+    RUN,
+    SANITIZE,
+    SAVE,
+    SAVE_RUN,
+    SHOW,
+    SHOW_PTX,
+)
 from oxide_lsp.server.publishing import converted, location
 from oxide_lsp.server.session import Session
 
@@ -21,6 +34,7 @@ async def _kernel_at(
     ls: Session, document: types.TextDocumentIdentifier, position: types.Position
 ) -> tuple[Snapshot, Kernel, bool] | None:
     """The kernel named here, and whether this is its definition."""
+    await ls.engine.complete(ls.positions.path(document.uri) or "")
     if (found := await current(ls, document)) is None:
         return None
     snapshot, path = found
@@ -103,11 +117,14 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
                 actions.append(types.CodeAction(one.fix.title, QUICK_FIX, about, is_preferred=True, edit=edit))
             actions += [types.CodeAction(c.title, QUICK_FIX, about, command=c) for c in _replays(ls, snapshot, one)]
     for kernel in (kernel for kernel in snapshot.kernels_in(path) if kernel.name_span.holds(path, start)):
-        if fix := insight.contract(snapshot, kernel):
+        if fix := await asyncio.to_thread(insight.contract, snapshot, kernel):
             actions.append(types.CodeAction(fix.title, REFACTOR, edit=_edit(ls, snapshot, fix)))
         title = f"Save a run of `{kernel.name}` to edit"
         named = {"uri": params.text_document.uri, "kernel": snapshot.label(kernel)}
         offered = {title: SAVE_RUN}
+        if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
+            fetching = types.Command("Run `cargo fetch`", FETCH, arguments=[named])
+            actions.append(types.CodeAction(fetching.title, QUICK_FIX, command=fetching))
         if not ls.supports("text_document", "code_lens"):
             offered |= {f"{verb} `{kernel.name}`": command for verb, command in _LENSES.items()}
         actions += [

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import attrs
 from lsprotocol import types
 
 
@@ -39,7 +40,24 @@ class Pushed:
     def _tell(self, path: str, force: bool = False) -> None:
         found: list[types.Diagnostic] = []
         for files in () if path in self._pulled else self._projects.values():
-            found += [one for one in files.get(path, ()) if one not in found] if found else files.get(path, ())
+            found = _joined(found, files.get(path, []))
         if force or found != self._told.get(path, []):
             self._told[path] = found
             self._send(path, found)
+
+
+def _joined(first: list[types.Diagnostic], second: list[types.Diagnostic]) -> list[types.Diagnostic]:
+    """What two projects say of one place, such as a pin that they share, is said once with all related places."""
+    if not first or not second:
+        return first or second
+    joined = {_gist(diagnostic): diagnostic for diagnostic in first}
+    for diagnostic in second:
+        earlier = joined.setdefault(_gist(diagnostic), diagnostic)
+        known = list(earlier.related_information or ())
+        if more := [related for related in diagnostic.related_information or () if related not in known]:
+            joined[_gist(diagnostic)] = attrs.evolve(earlier, related_information=known + more)
+    return list(joined.values())
+
+
+def _gist(diagnostic: types.Diagnostic) -> tuple[object, ...]:
+    return repr(diagnostic.range), diagnostic.code, diagnostic.message, diagnostic.severity, diagnostic.source

@@ -1,8 +1,6 @@
 """The commands that run, sanitize, debug and save a launch."""
 
 import shlex
-from collections.abc import Mapping
-from typing import Any
 
 import cattrs
 from lsprotocol import types
@@ -13,30 +11,26 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.run import comparing, debugger, plots, report
 from oxide_lsp.run.plan import Choices
 from oxide_lsp.run.prepared import Objection
-from oxide_lsp.server.session import Session
+from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 _ELEMENTS_SENT = 1024
-Answer = Mapping[str, Any]
 
 
 async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, Choices, SavedRun | None]:
-    snapshot = await ls.engine.trusted(path)
-    project = snapshot.project
-    saved, choices = project.saved_run(target.run) if target.run else None, target.choices(project.folder)
-    acting = Actions(ls.engine.tools, snapshot, path, target.kernel or (saved.kernel if saved else None))
+    project = (await ls.engine.trusted(path)).project
+    saved = project.saved_run(target.run) if target.run else None
+    choices = target.choices(project.folder)
+    name = target.kernel or (saved.kernel if saved else None)
+    acting = Actions(ls.engine.tools, await ls.engine.with_preview(path, name), path, name)
     return acting, actions.choices_of(saved, choices) if saved else choices, saved
 
 
-def _tell(ls: Session, event: str, answer: Answer, otherwise: str, has_failed: bool = False) -> Answer:
-    if ls.supports("experimental", "oxide", event):
-        ls.protocol.notify(f"oxide/{event}", answer)
-    else:
-        ls.say(otherwise, types.MessageType.Error if has_failed else types.MessageType.Info)
-    return answer
+def _observe(ls: Session, acting: Actions, tool: str, result: Result) -> None:
+    ls.engine.observe(acting.snapshot, acting.kernel, tool, acting.diagnostics(tool, result.prepared, result.outcome))
 
 
 def _warner(ls: Session, target: Target) -> actions.Warn:
@@ -50,7 +44,7 @@ def _warner(ls: Session, target: Target) -> actions.Warn:
 async def run(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     result = await acting.run(choices, _warner(ls, target), target.on, saved)
-    ls.engine.observed(acting.snapshot)
+    _observe(ls, acting, "GPU" if result.outcome.device.is_gpu else "emulator", result)
     folder = acting.snapshot.project.folder / target.out if target.out else None
     files = comparing.save(result.prepared, result.outcome.outputs, folder) if folder else {}
     return _show(ls, target, result, files={name: file.as_uri() for name, file in files.items()})
@@ -69,13 +63,13 @@ def _show(ls: Session, target: Target, result: Result, **more: object) -> Answer
     answer["plots"] = {name: plots.reduced(about, outcome, name) for name in outcome.outputs}
     lines = [report.headline(about, outcome), *(result.mismatches or ()), *report.findings(about, outcome.reports)]
     lines += [*report.outputs(about, outcome), *outcome.printed.splitlines()[:3]]
-    return answer if target.quiet else _tell(ls, "runResult", answer, "; ".join(lines), result.has_failed)
+    return answer if target.quiet else ls.tell("runResult", answer, "; ".join(lines), result.has_failed)
 
 
 async def sanitize(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
     result = await acting.sanitize(choices)
-    ls.engine.observed(acting.snapshot)
+    _observe(ls, acting, "compute-sanitizer", result)
     about, outcome = result.prepared.description, result.outcome
     text = report.sanitized(about, outcome)
     ls.say("; ".join(text[:2]), types.MessageType.Warning if outcome.reports else types.MessageType.Info)
@@ -127,12 +121,10 @@ def _start(ls: Session, name: str, session: debugger.Session) -> Answer:
         "configuration": session.configuration,
         "breakpoint": session.stop and {"uri": ls.positions.uri(session.stop.file), "line": session.stop.line},
     }
-    return _tell(
-        ls, "startDebugger", answer, f"to debug `{name}`, run this in a terminal: {shlex.join(session.command)}"
-    )
+    return ls.tell("startDebugger", answer, f"to debug `{name}`, run this in a terminal: {shlex.join(session.command)}")
 
 
 async def run_program(ls: Session, path: str, target: Target) -> Answer:
     command, folder = programs.run_command(await ls.engine.trusted(path), path)
     hint = f"run this in a terminal, in {folder}: {shlex.join(command)}"
-    return _tell(ls, "runInTerminal", {"command": command, "cwd": str(folder)}, hint)
+    return ls.tell("runInTerminal", {"command": command, "cwd": str(folder)}, hint)

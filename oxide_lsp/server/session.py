@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import gc
 import itertools
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from oxide_lsp.engine.snapshot import Snapshot
     from oxide_lsp.server.listings import Listing, Listings
 
+Answer = Mapping[str, Any]
+
 SECTION = "oxide-lsp"
 _TRUST, _REFUSE = "Trust", "Not now"
 # A compile that ends sooner shows no progress, which would only flicker.
@@ -41,6 +43,8 @@ class Session(LanguageServer):
         self.versions: dict[str, int] = {}
         self.trusted: bool | None = None
         self._answers: dict[Path, asyncio.Future[bool]] = {}
+        self._awaiting_launches: set[str] = set()
+        """The projects whose last snapshot had a quick analysis."""
         self._said: set[str] = set()
         self._tokens = itertools.count()
         self._tasks: set[asyncio.Future[None]] = set()
@@ -69,6 +73,14 @@ class Session(LanguageServer):
 
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.window_show_message(types.ShowMessageParams(kind, f"oxide-lsp: {message}"))
+
+    def tell(self, event: str, answer: Answer, otherwise: str, has_failed: bool = False) -> Answer:
+        """Sends a command's result to a client that can show it, and a message to any other."""
+        if self.supports("experimental", "oxide", event):
+            self.protocol.notify(f"oxide/{event}", answer)
+        else:
+            self.say(otherwise, types.MessageType.Error if has_failed else types.MessageType.Info)
+        return answer
 
     def say_once(self, message: str) -> None:
         if message not in self._said:
@@ -143,8 +155,14 @@ class Session(LanguageServer):
         results = [result for result in (snapshot.compilation, snapshot.built) if result is not None]
         for message in filter(None, (message for result in results for message in (result.trouble, *result.notices))):
             self.say_once(message)
+        has_launches_now = snapshot.analysis.is_complete and snapshot.project.key in self._awaiting_launches
+        if snapshot.analysis.is_complete:
+            self._awaiting_launches.discard(snapshot.project.key)
+        else:
+            self._awaiting_launches.add(snapshot.project.key)
         has_news = (
             snapshot.compilation is None
+            or has_launches_now
             or snapshot.built
             or snapshot.observed
             or snapshot.proofs
@@ -152,7 +170,7 @@ class Session(LanguageServer):
         )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:
             self.workspace_diagnostic_refresh(None)
-        if results and self.supports("workspace", "code_lens", "refresh_support"):
+        if (results or has_launches_now) and self.supports("workspace", "code_lens", "refresh_support"):
             self.workspace_code_lens_refresh(None)
 
     def dropped(self, project: str) -> None:
@@ -163,12 +181,12 @@ class Session(LanguageServer):
         if self.supports("experimental", "oxide", "changed"):
             self.protocol.notify("oxide/changed", {})
 
-    def compiling(self, task: asyncio.Task[None]) -> None:
+    def busy(self, title: str, task: asyncio.Future[Any]) -> None:
         async def show() -> None:
-            if (await asyncio.wait([task], timeout=_PROGRESS_DELAY))[1] and all(
-                a.done() for a in self._answers.values()
-            ):
-                async with self.working("Compiling kernels"):
+            await asyncio.wait([task], timeout=_PROGRESS_DELAY)
+            is_asking_for_trust = not all(answer.done() for answer in self._answers.values())
+            if not task.done() and not is_asking_for_trust:
+                async with self.working(title):
                     await asyncio.wait([task])
 
         self.keep(show())
@@ -180,7 +198,7 @@ class Session(LanguageServer):
         async def show() -> None:
             if (await asyncio.wait([build.task], timeout=_PROGRESS_DELAY))[1]:
                 async with self.working("Building with cargo-oxide", cancel=build.task.cancel) as report:
-                    build.listener = report
+                    build.listen(report)
                     await asyncio.wait([build.task])
 
         self.keep(show())

@@ -1,56 +1,122 @@
-"""Which Cargo features are on, in a package and in what it depends on."""
+"""Work out which features a build turns on, as Cargo does. Only packages on a path are looked into."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oxide_lsp.workspace.cargo import Package
-from oxide_lsp.workspace.device_crate import PACKAGE
-from oxide_lsp.workspace.settings import Compile
+from oxide_lsp.workspace.cargo import Dependency, DependencyKind, Package
+from oxide_lsp.workspace.platforms import Platform
+
+
+@dataclass(frozen=True)
+class BuildPlan:
+    """All that a build's features depend on, but for those that the user asks for."""
+
+    root: Package
+    local: Mapping[Path, Package]
+    """By folder."""
+    platform: Platform
+    has_dev_dependencies: bool = False
+    """It builds a test, an example or a benchmark."""
 
 
 @dataclass(slots=True)
-class Features:
-    own: set[str] = field(default_factory=set)
-    asked: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Of each dependency, by the name that code uses."""
+class EnabledFeatures:
+    features: dict[object, set[str]] = field(default_factory=dict)
+    """For each package of the build: by its folder, or else by the identity of the dependency on it."""
+    optional_dependencies: set[tuple[Path, str]] = field(default_factory=set)
+    """Those that are on, as the folder of the package that has one, and its alias."""
 
 
-def chosen(package: Package, settings: Compile) -> list[str]:
-    """Those to ask Cargo for, besides the default ones. Without its `cuda-device` a package has no kernels."""
-    device = {name for name, dependency in package.dependencies.items() if dependency.package == PACKAGE}
-    needed = (
-        name
-        for name, entries in package.features.items()
-        if any(_alias(one) in device for one in entries if "/" not in one)
-    )
-    wanted = [name for name in settings.features if name in package.features or _alias(name) in package.dependencies]
-    return list(dict.fromkeys((*wanted, *(name for name in needed if name != "default"))))
+def resolve(plan: BuildPlan, requested: Iterable[str]) -> EnabledFeatures:
+    """`requested` is what `--features` takes, with `default` unless that is switched off."""
+    resolver = _FeatureResolver(plan)
+    resolver.add_package(plan.root)
+    for entry in requested:
+        resolver.enable(plan.root, entry)
+    return resolver.enabled
 
 
-def resolve(roots: list[Package], local: Mapping[Path, Package], settings: Compile) -> dict[Path, Features]:
-    """By each package's folder. As in Cargo, a package gets all that any of its users asks for."""
-    found = {folder: Features() for folder in local}
-    waiting = [
-        (root, name) for root in roots for name in chosen(root, settings) + ["default"] * settings.default_features
-    ]
-    for package in local.values():
-        waiting += [
-            (package, f"{alias}?/{name}") for alias, one in package.dependencies.items() for name in one.features
-        ]
-    while waiting:
-        package, name = waiting.pop()
-        features, (head, _, inner) = found[package.folder], name.partition("/")
-        if inner and (dependency := package.dependencies.get(_alias(head))):
-            features.asked[_alias(head)].add(inner)
-            waiting += [(local[dependency.folder], inner)] if dependency.folder and dependency.folder in local else []
-            waiting += [(package, head)] if not head.endswith("?") else []
-        elif not inner and not name.startswith("dep:") and name not in features.own:
-            features.own.add(name)
-            waiting += [(package, entry) for entry in package.features.get(name, ())]
-    return found
+def asked_of(package: Package, features: Iterable[str], dependency: Dependency) -> frozenset[str] | None:
+    """What a package with these features asks of one of its dependencies. None if that is optional and off."""
+    table = package.features
+    entries = [entry for name in features for entry in table.get(name, ())]
+    asked = set(dependency.features)
+    is_on = not dependency.is_optional or f"dep:{dependency.alias}" in entries
+    for entry in entries:
+        alias, _, feature = entry.partition("/")
+        if feature and alias.removesuffix("?") == dependency.alias:
+            asked.add(feature)
+            is_on = is_on or not alias.endswith("?")
+    return frozenset(asked) if is_on else None
 
 
-def _alias(entry: str) -> str:
-    return entry.removeprefix("dep:").partition("/")[0].removesuffix("?").replace("-", "_")
+class _FeatureResolver:
+    def __init__(self, plan: BuildPlan) -> None:
+        self.enabled = EnabledFeatures()
+        self._plan = plan
+        self._waiting: dict[tuple[Path, str], list[str]] = {}
+        """What `alias?/feature` has asked of optional dependencies that are not on yet."""
+
+    def add_package(self, package: Package) -> None:
+        if package.folder in self.enabled.features:
+            return
+        self.enabled.features[package.folder] = set()
+        for dependency in self._dependencies(package):
+            if not dependency.is_optional:
+                self._ask(dependency, dependency.features)
+
+    def enable(self, package: Package, entry: str) -> None:
+        """Takes one entry of a feature's list."""
+        alias, _, feature = entry.partition("/")
+        if feature:
+            self._enable_in_dependency(package, alias.removesuffix("?"), feature, is_weak=alias.endswith("?"))
+        elif entry.startswith("dep:"):
+            self._enable_dependency(package, entry.removeprefix("dep:"))
+        elif entry in package.features and entry not in self.enabled.features[package.folder]:
+            self.enabled.features[package.folder].add(entry)
+            for inner in package.features[entry]:
+                self.enable(package, inner)
+
+    def _enable_dependency(self, package: Package, alias: str) -> None:
+        if (package.folder, alias) in self.enabled.optional_dependencies:
+            return
+        self.enabled.optional_dependencies.add((package.folder, alias))
+        waiting = self._waiting.pop((package.folder, alias), [])
+        for dependency in self._dependencies(package, alias):
+            self._ask(dependency, [*dependency.features, *waiting])
+
+    def _enable_in_dependency(self, package: Package, alias: str, feature: str, is_weak: bool) -> None:
+        for dependency in self._dependencies(package, alias):
+            is_on = (package.folder, alias) in self.enabled.optional_dependencies
+            if dependency.is_optional and is_weak and not is_on:
+                self._waiting.setdefault((package.folder, alias), []).append(feature)
+                continue
+            if dependency.is_optional and not is_weak:
+                self._enable_dependency(package, alias)
+                self.enable(package, alias)
+            self._ask(dependency, [feature])
+
+    def _ask(self, dependency: Dependency, features: Iterable[str]) -> None:
+        package = self._plan.local.get(dependency.folder) if dependency.folder else None
+        is_for_compiler = dependency.kind is DependencyKind.BUILD or (package is not None and package.is_macro)
+        if is_for_compiler and not self._plan.root.unifies_all_features:
+            return
+        if package is None:
+            self.enabled.features.setdefault(dependency.identity, set()).update(features)
+            return
+        self.add_package(package)
+        for feature in features:
+            self.enable(package, feature)
+
+    def _dependencies(self, package: Package, alias: str | None = None) -> list[Dependency]:
+        listed = (dependency for dependency in package.dependencies if alias in (None, dependency.alias))
+        return [dependency for dependency in listed if self._counts(package, dependency)]
+
+    def _counts(self, package: Package, dependency: Dependency) -> bool:
+        plan = self._plan
+        if dependency.kind is DependencyKind.DEV:
+            wants_dev = plan.has_dev_dependencies or plan.root.unifies_all_features
+            if package.folder != plan.root.folder or not wants_dev:
+                return False
+        return plan.root.unifies_all_features or plan.platform.matches(dependency.platform)

@@ -38,7 +38,11 @@ class Compile:
         "The GPU architecture, such as `sm_90`. By default the project's, else your GPU's, else sm_80.",
         f"{ARCHITECTURE}|",
     )
-    features: tuple[str, ...] = setting((), "The Cargo features to turn on.")
+    features: tuple[str, ...] = setting(
+        (),
+        "The Cargo features to turn on. With none, those that switch the kernels and their launches on are chosen; "
+        '`["default"]` stops that.',
+    )
     default_features: bool = setting(True, "Turn on a package's default features.")
     rustc: str = setting("", "The rustc to use. By default the project's pinned toolchain if installed, else yours.")
     llvm: str = setting(

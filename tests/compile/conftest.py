@@ -2,11 +2,8 @@ from functools import partial
 
 import pytest
 
-from oxide_analyzers.analysis import Analyzer
-from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.tools import Tools
-from oxide_lsp.workspace.files import Files
-from oxide_lsp.workspace.project import load_project
+from oxide_lsp.engine.service import Service
+from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.settings import Compile, Settings
 from tests.compile.projects import with_own_library, write
 
@@ -34,20 +31,18 @@ class Compiled:
 @pytest.fixture
 async def compile_(tmp_path):
     """Compiles a path, or text as `main.rs` beside the other `files`."""
-    tools = Tools()
+    service = Service()
 
     async def run(source, files=None, root="main.rs", **settings):
         path = source
         if isinstance(source, str):
             path = tmp_path / root
             write(tmp_path, {root: source, **(files or {})})
-        project = load_project(path, Files(), Settings(Compile(**settings)))
-        snapshot = Snapshot(project, Analyzer().analyse(project.program))
-        snapshot.compilation = await tools.compile(snapshot)
-        return Compiled(snapshot)
+        snapshot = await service.analyse(path, LoadContext(Settings(Compile(**settings))))
+        return Compiled(await service.compiled(snapshot))
 
     yield run
-    await tools.close()
+    await service.close()
 
 
 @pytest.fixture

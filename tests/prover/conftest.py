@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from oxide_lsp.engine import batch, proving
@@ -17,11 +19,10 @@ def prove(tools, tmp_path):
     async def run(source, name="main.rs"):
         (tmp_path / name).write_text(source)
         snapshot = batch.snapshot_of(tmp_path / name)
-        snapshot.compilation = await tools.compile(snapshot)
+        snapshot = replace(snapshot, compilation=await tools.compile(snapshot))
         assert not snapshot.compilation.failures, snapshot.compilation.diagnostics
-        found = {
-            kernel.name: (await proving.record(tools, snapshot, kernel))[0] for kernel in snapshot.analysis.kernels
-        }
-        return snapshot, found
+        kernels = snapshot.analysis.kernels
+        proofs = {kernel.key: await proving.with_findings(tools, snapshot, kernel) for kernel in kernels}
+        return replace(snapshot, proofs=proofs), {kernel.name: proofs[kernel.key][0][0] for kernel in kernels}
 
     return run

@@ -21,7 +21,9 @@ def test_examples(name, tmp_path):
     # An index of the wrong space is a type error too, and an example of a mistake need not be fast.
     relevant = [one for one in report.diagnostics if name in COSTS or one.severity != "hint"]
     found = [one for one in relevant if (name, one.code) != ("disjoint-index-space", "E0308")]
-    assert {(one.span.path, one.code) for one in found} == {(f"{tmp_path}/bad.rs", name)}
+    # A warning on the manifest points to the kernels.
+    spans = [(one.related[0].span if one.span.path.endswith(".toml") else one.span, one.code) for one in found]
+    assert {(span.path, code) for span, code in spans} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2
     assert len(report.notes) == len(relevant) - len(found)
 

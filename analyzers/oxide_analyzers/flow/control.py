@@ -8,7 +8,8 @@ from oxide_analyzers.flow.terms import FALSE, Term
 from oxide_analyzers.flow.values import UNIT, Maybe, Value, Variable
 from oxide_analyzers.model.program import Item, Scope
 from oxide_analyzers.syntax import nodes
-from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS, attribute, declarations
+from oxide_analyzers.syntax.attributes import Attribute, attributes_in, condition_of
+from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS, declarations
 
 _DECLARES = ITEM_KINDS | IMPORT_KINDS
 _INERT = _DECLARES | {"line_comment", "block_comment", "empty_statement", "label", "inner_attribute_item"}
@@ -25,15 +26,19 @@ def _block(m: Machine, node: Node) -> Value:
     if exits:
         frame.exits.append(exits)
     value: Value = UNIT
-    conditional = False
+    attributes: list[Attribute] = []
     for child, kind in children:
         if not m.state.is_live:
             break
         if kind == "attribute_item":
-            conditional |= attribute(child).path == ("cfg",)
+            attributes += attributes_in(child)
         elif kind not in _INERT:
-            value = _conditional(m, child) if conditional else m.eval(child)
-            conditional = False
+            is_compiled = m.resolver.holds(frame.scope.crate, condition_of(attributes)) if attributes else True
+            if is_compiled is not False:
+                value = m.eval(child) if is_compiled else _conditional(m, child)
+            attributes = []
+        elif kind in _DECLARES:
+            attributes = []
     if exits:
         frame.exits.pop()
         value = m.join([*exits.breaks, (m.state, value)])
@@ -57,7 +62,7 @@ def _block_scope(m: Machine, node: Node) -> Scope:
     scope.add_imports(found.imports)
     for declaration in found.items:
         key = f"{scope.key}::{declaration.name}"
-        item = Item(declaration, frame.item.source, scope, key, locate=frame.locate)
+        item = Item(declaration, frame.item.source, scope, key, locate=frame.locate, condition=declaration.condition)
         scope.items.setdefault(declaration.name, []).append(item)
         if declaration.kind != "macro_invocation":
             frame.names.pop(declaration.name, None)

@@ -13,7 +13,7 @@ from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Item, Scope
 from oxide_analyzers.syntax import nodes
-from oxide_analyzers.syntax.declarations import Attribute
+from oxide_analyzers.syntax.attributes import Attribute
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
 
 PRIMITIVES = INTEGER_TYPES | FLOAT_TYPES | {"bool"}

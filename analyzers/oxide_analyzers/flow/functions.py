@@ -30,7 +30,7 @@ def _call(
     m: Machine, item: Item, arguments: list[Value], generics: tuple[Value, ...], spelled: dict[str, Written]
 ) -> Value:
     node, attributes = item.node, attributes_of(item, m.resolver)
-    is_worthwhile = m.on_device or item.key in m.launchers or item.locate is not None
+    is_worthwhile = m.on_device or item.key in m.host.launchers or item.locate is not None
     is_worthwhile = is_worthwhile or node.end_byte - node.start_byte <= _MAX_HOST_HELPER_BYTES
     if item.locate is None and Meaning.KERNEL not in attributes:
         m.trace.bodies[item.key] = item.text

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.flow import declared, iterators, spelling, terms
 from oxide_analyzers.flow.device import Call
-from oxide_analyzers.flow.machine import Machine
+from oxide_analyzers.flow.machine import Deferred, Machine
 from oxide_analyzers.flow.terms import ONE, TRUE, ZERO, Term
 from oxide_analyzers.flow.trace import Argument, Config, Launch, Style, Triple
 from oxide_analyzers.flow.values import (
@@ -46,6 +46,16 @@ _METHODS = [
 @lru_cache(maxsize=4096)
 def method_names(kernel: str) -> tuple[str, ...]:
     return tuple(f"{prefix}{kernel}{suffix}" for prefix, suffix, _ in _METHODS)
+
+
+@lru_cache(maxsize=4096)
+def _readings(method: str) -> list[tuple[str, str, bool]]:
+    """The kernels that a method may be named after, each with the method's prefix and whether it takes a stream."""
+    return [
+        (method[len(prefix) : len(method) - len(suffix)], prefix, has_stream)
+        for prefix, suffix, has_stream in _METHODS
+        if method.startswith(prefix) and method.endswith(suffix)
+    ]
 
 
 def call(m: Machine, call: Call, api: Api) -> Value | None:
@@ -112,15 +122,9 @@ def launch_method(m: Machine, call: Call, subject: Value) -> Value | None:
     """A typed launch, if that is what this method call is."""
     if m.on_device or len(call.arguments) < 1:
         return None
-    name = call.name
-    if name not in m.launch_words:
-        return None
-    for prefix, suffix, has_stream in _METHODS:
-        if not (name.startswith(prefix) and name.endswith(suffix)):
-            continue
-        stem = name[len(prefix) : len(name) - len(suffix)]
-        m.resolver.used.add(stem)
-        kernel = stem in m.kernels and _receiving(m, call, m.deref(subject), m.kernels[stem])
+    for stem, prefix, has_stream in _readings(call.name):
+        named = m.kernels_named(stem)
+        kernel = _receiving(m, call, m.deref(subject), named) if named else None
         if kernel and prefix:
             return _prepare(m, call, kernel)
         if kernel and len(call.arguments) == has_stream + 1 + len(kernel.parameters):
@@ -137,7 +141,7 @@ def _receiving(m: Machine, call: Call, subject: Value, named: Sequence[Kernel]) 
     else:
         crate = m.frame.scope.crate
         own = [kernel for kernel in typed if kernel.crate is crate]
-        typed = own or [kernel for kernel in typed if kernel.crate in crate.externs.values()]
+        typed = own or [kernel for kernel in typed if kernel.crate in m.resolver.program.externs(crate).values()]
     return typed[0] if len(typed) == 1 else None
 
 
@@ -172,7 +176,7 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
     if not isinstance(function, Function) or function.item is None:
         return None
     item = function.item
-    kernel = next((kernel for kernel in m.kernels.get(item.name, ()) if kernel.item is item), None)
+    kernel = next((kernel for kernel in m.kernels_named(item.name) if kernel.item is item), None)
     if kernel is None:
         return None
     config = read_config(m, m.eval(fields["config"]), fields["config"])
@@ -198,6 +202,10 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
 
 
 def _macro_argument(m: Machine, node: Node) -> Argument:
+    given_to_wrapper = m.frame.names.get(nodes.text(node)) if node.type == "identifier" else None
+    if isinstance(given_to_wrapper, Deferred):
+        with m.inside(given_to_wrapper.frame):
+            return _macro_argument(m, given_to_wrapper.node)
     if node.type == "call_expression":
         wrapper, inner = (nodes.text(nodes.field(node, "function")), nodes.operands(nodes.field(node, "arguments")))
         if wrapper in ("slice", "slice_mut") and len(inner) == 1:

@@ -1,12 +1,13 @@
 """Trace a kernel, or a host function that launches kernels."""
 
+import logging
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 # Importing these registers the evaluation of each kind of syntax.
 from oxide_analyzers.flow import calls, declared, functions, loops, terms  # noqa: F401
 from oxide_analyzers.flow.contract import read_contract
-from oxide_analyzers.flow.machine import Machine
+from oxide_analyzers.flow.machine import HostContext, Machine
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Trace
 from oxide_analyzers.flow.values import Pointer, Value, parts_of
@@ -17,6 +18,8 @@ from oxide_analyzers.syntax.parse import MAX_NESTING
 
 # The walk is recursive, and takes about a dozen calls for each level of nesting that the parser allows.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 24 * MAX_NESTING))
+
+log = logging.getLogger(__name__)
 
 Observer = Callable[[Site, Value], object]
 
@@ -30,22 +33,15 @@ def observe(program: Program, kernel: Kernel, trace: Trace) -> dict[Site, Value]
 
 
 def trace_kernel(program: Program, kernel: Kernel, observer: Observer | None = None) -> Trace:
-    m = Machine(program, kernel.item, {})
+    m = Machine(program, kernel.item, HostContext(), kernel.is_switched_off)
     m.on_device = m.frame.rewrites_indices = True
     m.observer = observer
     return _run(m, kernel)
 
 
-def trace_host(
-    program: Program,
-    item: Item,
-    kernels: Mapping[str, Sequence[Kernel]],
-    launchers: frozenset[str],
-    words: frozenset[str],
-) -> Trace:
-    m = Machine(program, item, kernels)
-    m.launchers, m.launch_words = launchers, words
-    trace = _run(m, None)
+def trace_host(program: Program, item: Item, host: HostContext) -> Trace:
+    trace = _run(Machine(program, item, host, item.is_switched_off), None)
+    trace.launchers = host.launchers.intersection(trace.bodies)
     if any(attribute.path == ("should_panic",) for attribute in item.declaration.attributes):
         for launch in trace.launches:
             launch.attempt.inspected, launch.attempt.demanded = True, False
@@ -54,8 +50,8 @@ def trace_host(
 
 def is_current(trace: Trace, program: Program, same_names: bool) -> bool:
     """Whether tracing again would give the same. `same_names` says that nothing changed outside function bodies."""
-    digests, items = program.digests, program.items
-    if not same_names and any(digests.get(name, 0) != digest for name, digest in trace.names.items()):
+    items = program.items
+    if not same_names and any(program.digest(name) != digest for name, digest in trace.names.items()):
         return False
     return all(key in items and items[key].text == text for key, text in trace.bodies.items())
 
@@ -70,7 +66,10 @@ def _run(m: Machine, kernel: Kernel | None) -> Trace:
             _execute(m, item, kernel)
     except RecursionError:
         trace = Trace(bodies=trace.bodies, failure="an expression is too long to follow")
-    trace.names = {name: m.resolver.program.digests.get(name, 0) for name in m.resolver.used}
+    except Exception:  # a fault of ours costs this function, not the others
+        log.exception("tracing %s failed", item.key)
+        trace = Trace(bodies={item.key: item.text}, failure="of an internal error in oxide-lsp")
+    trace.names = {name: m.resolver.program.digest(name) for name in m.resolver.used}
     return trace
 
 

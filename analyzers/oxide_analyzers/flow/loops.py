@@ -51,14 +51,14 @@ def _is_own_macro(m: Machine, name: str) -> bool:
     """One that is defined in this function, and has the name of a kernel in it."""
     found = m.resolver.resolve(m.frame.scope, (name,), Space.MACRO)
     words = WORD.findall(found.text) if isinstance(found, Item) and found.locate is not None else []
-    return any(word.decode() in m.launch_words for word in words)
+    return any(word.decode() in m.host.launch_words for word in words)
 
 
 def _skip(m: Machine, node: Node) -> bool:
     """Most host loops fill or check data. One that cannot lead to a launch only clouds its variables."""
     text = node.text or b""
     words = {word.decode() for word in set(WORD.findall(text))} if not m.on_device else set()
-    if m.on_device or not words.isdisjoint(m.launch_words) or _RESIZES.search(text):
+    if m.on_device or not words.isdisjoint(m.host.launch_words) or _RESIZES.search(text):
         return False
     if b"!" in text and any(_is_own_macro(m, name.decode()) for name in _MACRO_CALL.findall(text)):
         return False
@@ -69,6 +69,7 @@ def _skip(m: Machine, node: Node) -> bool:
     for variable in (v for v in variables if isinstance(v, Variable) and v.value is None):
         if variable.name in assigned or not isinstance(m.state.values.get(variable), Series | Pointer):
             m.state.values[variable] = m.foreign()
+    m.trace.skipped_words |= words
     return True
 
 

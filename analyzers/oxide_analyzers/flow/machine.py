@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -34,6 +35,7 @@ from oxide_analyzers.syntax import nodes
 Handler = Callable[["Machine", Node], Value]
 HANDLERS: dict[str, Handler] = {}
 _MAX_STEPS = 60_000
+_STEPS_BETWEEN_CHECKPOINTS = 256
 
 
 def handles(*kinds: str) -> Callable[[Handler], Handler]:
@@ -106,26 +108,42 @@ class Written:
     time: int
 
 
+@dataclass(frozen=True)
+class HostContext:
+    """What tracing a host function knows of the program's kernels, and of the ways to them."""
+
+    kernels: Mapping[str, Sequence[Kernel]] = field(default_factory=dict)
+    """By name."""
+    launchers: frozenset[str] = frozenset()
+    """The keys of the functions that lead to a launch, and are to be followed whatever their size."""
+    launch_words: frozenset[str] = frozenset()
+    """The names of the methods, functions and macros that may lead to a launch."""
+    checkpoint: Callable[[], None] = lambda: None
+    """It is called now and then, and cancels the work by raising what is no `Exception`, as `KeyboardInterrupt` is."""
+
+    @cached_property
+    def has_generic_kernel(self) -> bool:
+        return any(kernel.is_generic for kernels in self.kernels.values() for kernel in kernels)
+
+
 class Machine:
-    def __init__(self, program: Program, item: Item, kernels: Mapping[str, Sequence[Kernel]]) -> None:
-        self.resolver = Resolver(program)
-        self.kernels = kernels
+    def __init__(self, program: Program, item: Item, host: HostContext, is_switched_off: bool) -> None:
+        """`is_switched_off` says that a `cfg` leaves the item out, so that other conditions tell nothing."""
+        self.resolver = Resolver(program, in_any_configuration=is_switched_off)
+        self.host = host
+        self._is_switched_off = is_switched_off
         self.trace = Trace()
         self.frame = Frame(item, item.scope, item.site_at)
         self.returns = self.frame.returns
         self.state = State(TRUE, {})
         self.on_device = False
-        self.launchers: frozenset[str] = frozenset()
-        """The keys of the host functions that lead to a launch."""
-        self.launch_words: frozenset[str] = frozenset()
-        """The names of the methods, functions and macros that may."""
         self.loops: list[Loop] = []
         self.calls: list[Site] = []
         self.entered: list[object] = []
         self.statics: dict[str, Value] = {}
         self.attempts: dict[Term, Attempt] = {}
         self.steps = 0
-        self.spells = any(kernel.is_generic for some in kernels.values() for kernel in some)
+        self.spells = host.has_generic_kernel
         """It keeps what `spelling` needs to rebuild the instances of generic kernels."""
         self.epoch = self.grid_epoch = 0
         self.writes = 0
@@ -138,6 +156,8 @@ class Machine:
 
     def eval(self, node: Node) -> Value:
         self.steps += 1
+        if self.steps % _STEPS_BETWEEN_CHECKPOINTS == 0:
+            self.host.checkpoint()
         handler = HANDLERS.get(node.type)
         return self.foreign() if handler is None else handler(self, node)
 
@@ -145,6 +165,19 @@ class Machine:
     def is_exhausted(self) -> bool:
         """Helpers that call helpers can make the work exponential. From here on a call is unknown."""
         return self.steps > _MAX_STEPS
+
+    @property
+    def can_expand_macros(self) -> bool:
+        """Macros get more room than calls, so that a long function does not lose the launches at its end."""
+        return self.steps <= 2 * _MAX_STEPS
+
+    def kernels_named(self, name: str) -> Sequence[Kernel]:
+        """Those that the code being traced may mean."""
+        self.resolver.used.add(name)
+        kernels = self.host.kernels.get(name, ())
+        if self._is_switched_off or len(kernels) < 2:
+            return kernels
+        return [kernel for kernel in kernels if not kernel.is_switched_off]
 
     def term(self, node: Node) -> Term:
         return self.as_term(self.eval(node))

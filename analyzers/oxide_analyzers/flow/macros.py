@@ -9,8 +9,8 @@ from oxide_analyzers.flow import declared, host, iterators, named, patterns, pla
 from oxide_analyzers.flow.machine import Deferred, Frame, Machine, handles
 from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, Reference, Value, Variable, Via
 from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.model.names import Space
-from oxide_analyzers.model.program import Item
+from oxide_analyzers.model.names import Ambiguous, Space, name_for_dollar_crate
+from oxide_analyzers.model.program import Item, Site
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.macros import Fragment, expand, fragment
 
@@ -30,7 +30,9 @@ def _macro(m: Machine, node: Node) -> Value:
     name = path[-1] if path else ""
     target = m.resolver.resolve(m.frame.scope, path, Space.MACRO)
     meaning = m.resolver.macro(m.frame.scope, path)
-    if meaning is Meaning.LAUNCH or (isinstance(target, Item) and name in ("cuda_launch", "cuda_launch_async")):
+    if isinstance(target, Ambiguous) and not m.on_device:
+        target = _compiled_definition(target)
+    if meaning is Meaning.LAUNCH:
         return _launch(m, tokens) or _unknown(m, tokens)
     if meaning is Meaning.LAUNCH_BY_NAME:
         return _launch_by_name(m, tokens) or _unknown(m, tokens)
@@ -48,6 +50,12 @@ def _macro(m: Machine, node: Node) -> Value:
     if name in _ASSERTS or meaning is Meaning.ASSERT:
         return _assert(m, name, tokens)
     return _standard(m, name, tokens) or _unknown(m, tokens)
+
+
+def _compiled_definition(macros: Ambiguous) -> Item | None:
+    """Host code that is switched off is only searched for launches, so the wrapper of this build will do for it."""
+    compiled = [macro for macro in macros.candidates if not macro.is_switched_off]
+    return compiled[0] if len(compiled) == 1 else None
 
 
 def _frame(m: Machine, piece: Fragment) -> Frame:
@@ -114,11 +122,23 @@ def _launch_by_name(m: Machine, tokens: Node) -> Value | None:
 
 
 def _expand(m: Machine, call: Node, definition: Item, tokens: Node) -> Value | None:
-    expansion = None if m.entered.count(definition.key) >= _MAX_EXPANSIONS else expand(definition.node, tokens)
-    if expansion is None or m.is_exhausted:
+    if m.entered.count(definition.key) >= _MAX_EXPANSIONS or not m.can_expand_macros:
         return None
-    frame, site = m.scoped(), m.site(call)
-    frame.locate, frame.in_macro = (lambda start, end: site), True
+    home = definition.scope.crate
+    expansion = expand(definition.node, tokens, "crate" if home is m.frame.scope.crate else name_for_dollar_crate(home))
+    if expansion is None:
+        return None
+    locate_in_caller = m.frame.locate
+    call_site = m.site(call)
+
+    def locate(start: int, end: int) -> Site:
+        """What the caller wrote keeps its own place, and what the macro wrote is at the call."""
+        written = expansion.range_in_call(start, end)
+        return call_site if written is None else locate_in_caller(*written)
+
+    frame = m.scoped()
+    frame.locate = locate
+    frame.in_macro = True
     for name, piece in expansion.expressions.items():
         frame.names[name] = Deferred(piece.node, _frame(m, piece))
     m.entered.append(definition.key)

@@ -34,8 +34,7 @@ class _Pending:
 
 
 def function(m: Machine, name: str, site: Site) -> Value | None:
-    m.resolver.used.add(name)
-    found = [kernel for kernel in m.kernels.get(name, ()) if kernel.toolchain is not Toolchain.CUDA_OXIDE]
+    found = [kernel for kernel in m.kernels_named(name) if kernel.toolchain is not Toolchain.CUDA_OXIDE]
     return Handle("function", _Pending(found[0], site)) if len(found) == 1 and not found[0].is_generic else None
 
 

@@ -207,3 +207,7 @@ class Trace:
     """The keys of those that were followed."""
     names: dict[str, int] = field(default_factory=dict)
     """The digest of each name that was looked up."""
+    launchers: frozenset[str] = frozenset()
+    """The keys of the called functions that were followed because they lead to a launch."""
+    skipped_words: set[str] = field(default_factory=set)
+    """The words in the host loops that were skipped because they cannot lead to a launch."""

@@ -4,7 +4,7 @@ import re
 
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.program import Crate
-from oxide_analyzers.syntax.parse import Parsed
+from oxide_analyzers.syntax.parse import Parsed, per_file
 
 _V1, _V2, _LATEST = Generation.V0_1, Generation.V0_2, Generation.LATEST
 _LAUNCH = re.compile(rb"cuda_launch!")
@@ -42,6 +42,7 @@ def generations(crate: Crate) -> tuple[Generation, ...]:
     return (_V1, _V2, _LATEST) if any(-1 in found for found in seen) else (_LATEST, _V2, _V1)
 
 
+@per_file
 def _evidence(parsed: Parsed) -> frozenset[int]:
     """The indices into `_EVIDENCE` that a file shows, and -1 for a launch macro in safe code."""
     root, data = parsed.tree.root_node, parsed.source.data

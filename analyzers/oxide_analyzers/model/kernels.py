@@ -1,17 +1,18 @@
 """Kernels, and what their attributes promise."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from tree_sitter import Node
 
 from oxide_analyzers.model.dialect import Api, Meaning, Toolchain
-from oxide_analyzers.model.names import Resolver
+from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Crate, Item, Program, Scope
-from oxide_analyzers.syntax import nodes
-from oxide_analyzers.syntax.declarations import Attribute
+from oxide_analyzers.syntax import conditions, nodes
+from oxide_analyzers.syntax.attributes import BUILT_IN_ATTRIBUTES, Attribute
+from oxide_analyzers.syntax.conditions import ALWAYS, AnyOf, Condition
+from oxide_analyzers.syntax.nodes import Path
 from oxide_analyzers.text import Span
 
 _UNCHECKED = "unchecked_indexing"
@@ -24,6 +25,12 @@ class Kernel:
     typed: bool
     """It is inside a `#[cuda_module]`, so the host has launch methods for it."""
     toolchain: Toolchain
+    condition: Condition
+    """When it is compiled as a kernel."""
+
+    @cached_property
+    def is_switched_off(self) -> bool:
+        return self.crate.spec.configuration.holds(self.condition) is False
 
     @property
     def name(self) -> str:
@@ -48,7 +55,7 @@ class Kernel:
     def crate(self) -> Crate:
         return self.item.scope.crate
 
-    @property
+    @cached_property
     def name_span(self) -> Span:
         return self.item.span(nodes.field(self.item.node, "name"))
 
@@ -62,7 +69,7 @@ class Kernel:
         patterns = [nodes.field(parameter, "pattern") for parameter in self.parameters]
         return [nodes.name(p) if p.type == "identifier" else f"arg{i}" for i, p in enumerate(patterns)]
 
-    @property
+    @cached_property
     def is_generic(self) -> bool:
         return bool(nodes.generic_parameters(self.item.node))
 
@@ -90,36 +97,86 @@ class Kernel:
 
 
 def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:
-    meanings = ((resolver.attribute(item.scope, a), a) for a in item.declaration.attributes)
-    return {meaning: attribute for meaning, attribute in meanings if meaning is not None}
+    """The attributes of the GPU APIs that apply to an item."""
+    by_meaning = {}
+    for attribute in item.declaration.attributes:
+        if resolver.holds(item.scope.crate, attribute.condition) is False:
+            continue
+        if (meaning := resolver.attribute(item.scope, attribute)) is not None:
+            by_meaning[meaning] = attribute
+    return by_meaning
 
 
 class KernelFinder:
-    """Finds the kernels of successive versions of a program. What an attribute means is kept while no name changes."""
+    """Finds the kernels of successive versions of a program, those that a `cfg` switches off included."""
 
     def __init__(self) -> None:
-        self._digests: Mapping[str, int] = {}
-        self._meanings: dict[str, list[Api | None]] = {}
+        self._digests: object = None
+        self._kernels: dict[Crate, list[Kernel]] = {}
 
     def find(self, program: Program) -> list[Kernel]:
-        if program.digests != self._digests:
-            self._digests, self._meanings = dict(program.digests), {}
-        resolver, kernels = Resolver(program), []
-        for item in (item for crate in program.crates for item in crate.functions() if item.declaration.attributes):
-            pairs = zip(self._of(item, resolver), item.declaration.attributes, strict=True)
-            known = {api.meaning: (api, attribute) for api, attribute in pairs if api}
-            if Meaning.KERNEL in known and item.owner is None and item.name:
-                attributes = {meaning: attribute for meaning, (_, attribute) in known.items()}
-                toolchain = Toolchain(known[Meaning.KERNEL][0].detail)
-                kernels.append(Kernel(item, attributes, self._in_cuda_module(item.scope, resolver), toolchain))
-        return kernels
+        earlier = self._kernels if program.digests == self._digests else {}
+        self._digests = program.digests
+        self._kernels = {}
+        reader = _AttributeReader(program)
+        for crate in program.crates:
+            self._kernels[crate] = earlier[crate] if crate in earlier else reader.kernels_of(crate)
+        return [kernel for kernels in self._kernels.values() for kernel in kernels]
 
-    def _of(self, item: Item, resolver: Resolver) -> list[Api | None]:
-        if item.key not in self._meanings:
-            self._meanings[item.key] = [resolver.macro_api(item.scope, a.path) for a in item.declaration.attributes]
-        return self._meanings[item.key]
 
-    def _in_cuda_module(self, scope: Scope, resolver: Resolver) -> bool:
-        if scope.item is None:
+class _AttributeReader:
+    def __init__(self, program: Program) -> None:
+        self._resolver = Resolver(program)
+        self._blind_resolver = Resolver(program, in_any_configuration=True)
+        self._apis: dict[tuple[Scope, Path], tuple[Api | None, Condition]] = {}
+
+    def kernels_of(self, crate: Crate) -> list[Kernel]:
+        candidates = (item for item in crate.functions if item.declaration.attributes and item.owner is None)
+        return [kernel for item in candidates if item.name and (kernel := self._kernel(item))]
+
+    def _kernel(self, item: Item) -> Kernel | None:
+        for attribute in item.declaration.attributes:
+            api, import_condition = self._api(item.scope, attribute.path)
+            if api is not None and api.meaning is Meaning.KERNEL:
+                condition = conditions.both(item.condition, conditions.both(attribute.condition, import_condition))
+                attributes = self._applying(item) | {Meaning.KERNEL: attribute}
+                return Kernel(item, attributes, self._in_cuda_module(item.scope), Toolchain(api.detail), condition)
+        return None
+
+    def _applying(self, item: Item) -> dict[Meaning, Attribute]:
+        by_meaning = {}
+        for attribute in item.declaration.attributes:
+            api, _ = self._api(item.scope, attribute.path)
+            if api is not None and self._resolver.holds(item.scope.crate, attribute.condition) is not False:
+                by_meaning[api.meaning] = attribute
+        return by_meaning
+
+    def _in_cuda_module(self, scope: Scope) -> bool:
+        module = scope.item
+        if module is None:
             return False
-        return Api(Meaning.MODULE) in self._of(scope.item, resolver) or self._in_cuda_module(scope.item.scope, resolver)
+        for attribute in module.declaration.attributes:
+            if self._api(module.scope, attribute.path)[0] == Api(Meaning.MODULE):
+                return True
+        return self._in_cuda_module(module.scope)
+
+    def _api(self, scope: Scope, path: Path) -> tuple[Api | None, Condition]:
+        """What an attribute means, and the condition of the import that gives it this meaning."""
+        if (scope, path) not in self._apis:
+            self._apis[scope, path] = self._look_up(scope, path)
+        return self._apis[scope, path]
+
+    def _look_up(self, scope: Scope, path: Path) -> tuple[Api | None, Condition]:
+        if path in BUILT_IN_ATTRIBUTES:
+            return None, ALWAYS
+        api = self._resolver.macro_api(scope, path)
+        imports = scope.imports.get(path[0], []) if len(path) == 1 else []
+        if api is not None and not any(entry.statement.condition is not ALWAYS for entry in imports):
+            return api, ALWAYS
+        meanings = {}
+        for entry in imports:
+            if imported := self._blind_resolver.api(self._blind_resolver.resolve(scope, entry.path, Space.MACRO)):
+                meanings[entry.statement.condition] = imported
+        if meanings:
+            return api or next(iter(meanings.values())), AnyOf(tuple(meanings))
+        return api or self._blind_resolver.macro_api(scope, path), ALWAYS

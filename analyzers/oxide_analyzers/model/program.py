@@ -1,42 +1,40 @@
-"""Crates as trees of scopes, loaded from a provider of parsed files."""
+"""A program: crates as trees of scopes and items."""
 
-import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from oxide_analyzers.model.configuration import Configuration
 from oxide_analyzers.model.dialect import Dialect, Generation
 from oxide_analyzers.model.tables import DIALECT
-from oxide_analyzers.syntax import nodes
-from oxide_analyzers.syntax.declarations import GLOB, Declaration, Declarations, Import, invocation
-from oxide_analyzers.syntax.expansions import KERNEL_ATTRIBUTE, expanded, kernel_makers
-from oxide_analyzers.syntax.parse import MAX_BYTES, Parsed
+from oxide_analyzers.syntax.conditions import ALWAYS, Condition
+from oxide_analyzers.syntax.declarations import Declaration, Import
+from oxide_analyzers.syntax.parse import Parsed
 from oxide_analyzers.text import Derived, Source, Span
-
-Provider = Callable[[str], Parsed | None]
-"""Gives the file at a path, or None if it is missing or unreadable."""
-
-_MADE = ".rs-expansion-"
-_MAX_EXPANSIONS = 512
 
 
 @dataclass(frozen=True)
 class CrateSpec:
-    """What a manifest says about one crate."""
+    """What the build system says about one crate."""
 
     name: str
     root: str
     local: Mapping[str, str] = field(default_factory=dict)
     """Dependencies whose source is loaded too: the name in code, to the root file."""
     renamed: Mapping[str, str] = field(default_factory=dict)
-    """Other dependencies: the name in code, to the crate's own name."""
+    """All its dependencies: the name in code, to the name of the package with `_` for `-`."""
     generation: Generation | None = None
     """The API generation, where the dependency on cuda-device shows it."""
     revision: str | None = None
     """The tag or commit that it pins cuda-oxide to."""
+    configuration: Configuration = field(default_factory=Configuration)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """The variables that Cargo and the build script set for `env!`."""
+    is_other_build: bool = False
+    """It builds the program's kernels with other features, so its launches say nothing of them as they are here."""
 
 
 class Site(NamedTuple):
@@ -59,10 +57,18 @@ class Scope:
     is_block: bool = False
     items: dict[str, list["Item"]] = field(default_factory=dict)
     imports: dict[str, list[Import]] = field(default_factory=dict)
+    condition: Condition = ALWAYS
+    """When it is compiled, by its own `cfg` attributes and those around it."""
 
     @property
     def module(self) -> "Scope":
         return self.parent.module if self.is_block and self.parent else self
+
+    def is_within(self, other: "Scope") -> bool:
+        scope: Scope | None = self
+        while scope is not None and scope is not other:
+            scope = scope.parent
+        return scope is other
 
     def add_imports(self, imports: list[Import]) -> None:
         for entry in imports:
@@ -76,21 +82,34 @@ class Item:
     scope: Scope
     key: str
     owner: "Item | None" = None
-    """The `impl` or trait of an associated item."""
+    """The `impl`, trait or `extern` block that it is in."""
     inner: Scope | None = None
     """The contents of a module."""
     locate: Callable[[int, int], Site] | None = None
     """For an item inside a function: how that function turns offsets into sites."""
+    condition: Condition = ALWAYS
+    """When it is compiled, by its own `cfg` attributes and those around it."""
+    beside: "Item | None" = None
+    """For an item that a tool has made: the item that it stands next to."""
     name: str = field(init=False)
     kind: str = field(init=False)
     node: Node = field(init=False)
 
     def __post_init__(self) -> None:
-        self.name, self.kind, self.node = self.declaration.name, self.declaration.kind, self.declaration.node
+        self.name = self.declaration.name
+        self.kind = self.declaration.kind
+        self.node = self.declaration.node
+
+    @property
+    def is_switched_off(self) -> bool:
+        return self.scope.crate.spec.configuration.holds(self.condition) is False
 
     @property
     def text(self) -> bytes:
-        return self.source.data[self.declaration.start : self.node.end_byte]
+        declaration = self.declaration
+        if declaration.text is None:
+            declaration.text = self.source.data[declaration.start : self.node.end_byte]
+        return declaration.text
 
     def span(self, node: Node) -> Span:
         return self.source.span(node.start_byte, node.end_byte)
@@ -106,58 +125,68 @@ class Item:
 
 
 class Crate:
+    """It does not change once it is loaded, so successive programs share a crate that an edit did not touch."""
+
     def __init__(self, spec: CrateSpec) -> None:
         self.spec = spec
         self.root = Scope(self, spec.root, None)
         self.files: dict[str, Parsed] = {}
         """With what its macros expand to, where that has kernels."""
+        self.brought_in_by: dict[str, Item] = {}
+        """For each file but the root: its `mod` item, its `include!`, or the macro call that it is the expansion of."""
         self.expansions: dict[Item, Derived] = {}
         self.items: list[Item] = []
         """Every item outside function bodies, associated items included."""
+        self.functions: list[Item] = []
         self.imports: list[tuple[Scope, Source, Import]] = []
         self.broken: list[Span] = []
-        self.externs: dict[str, Crate] = {}
         self.macros: dict[str, list[Item]] = {}
+        self.macro_calls: list[Item] = []
+        """Those among its items, without the `include!` of a file that was loaded."""
         self.associated: dict[str, list[Item]] = {}
-
-    def functions(self) -> Iterator[Item]:
-        return (item for item in self.items if item.kind == "function_item")
+        self.by_key: dict[str, Item] = {}
+        self.sources: dict[str, Source] = {}
+        """Its real files."""
+        self.digests: dict[str, int] = defaultdict(int)
+        """For each name, a number that changes when anything of that name does, bodies of functions aside."""
 
 
 class Program:
     """The crates of one package, with the local crates that they depend on.
 
-    Its crates can be searched only for as long as the program itself is kept.
+    Its crates can be searched only for as long as a program that has them is kept.
     """
 
-    def __init__(self, specs: Sequence[CrateSpec], provider: Provider, dialect: Dialect = DIALECT) -> None:
+    def __init__(self, crates: Sequence[Crate], keep_alive: object = None, dialect: Dialect = DIALECT) -> None:
         self.dialect = dialect
-        self.crates = [Crate(spec) for spec in specs]
+        self.crates = list(crates)
         self.items: dict[str, Item] = {}
         self.sources: dict[str, Source] = {}
-        self.digests: dict[str, int] = defaultdict(int)
-        """For each name, a number that changes when anything of that name does."""
-        self._provider = provider
-        self._seen: dict[str, int] = defaultdict(int)
-        self._calls: list[tuple[Item, str, str]] = []
-        by_root = {crate.spec.root: crate for crate in self.crates}
-        for crate in self.crates:
-            crate.externs = {n: by_root[root] for n, root in crate.spec.local.items() if root in by_root}
-            self._load(crate.root, crate.spec.root, posixpath.dirname(crate.spec.root))
-            self.digests[GLOB] += hash((*crate.spec.local.items(), *crate.spec.renamed.items(), crate.spec.revision))
-        self._expand_macros()
+        for crate in crates:
+            self.items |= crate.by_key
+            self.sources |= crate.sources
+        self.digests = tuple(crate.digests for crate in crates)
+        """These are equal for two programs that differ only in the bodies of functions."""
+        self._keep_alive = keep_alive
+        by_root = {crate.spec.root: crate for crate in crates}
+        self._externs = {crate: externs_of(crate.spec, by_root) for crate in crates}
 
-    def __del__(self) -> None:
-        # Items, scopes and crates refer to each other. Left to the cycle collector, the programs of
-        # some edits would be freed all at once, in the middle of a later one.
-        for crate in self.crates:
-            for item in crate.items:
-                item.scope.items.clear()
-                item.inner = None
-            for held in (crate.items, crate.imports, crate.files, crate.macros, crate.associated, crate.externs):
-                held.clear()
-            crate.expansions.clear()
-            crate.root.imports.clear()
+    def externs(self, crate: Crate) -> Mapping[str, Crate]:
+        """The local crates that a crate can name, by those names."""
+        return self._externs[crate]
+
+    def with_dependencies(self, crate: Crate) -> list[Crate]:
+        """A crate, and then the local crates that it can name or that those can."""
+        reached = [crate]
+        for user in reached:
+            for used in self.externs(user).values():
+                if used not in reached:
+                    reached.append(used)
+        return reached
+
+    def digest(self, name: str) -> int:
+        """A number that changes when anything of that name does, bodies of functions aside."""
+        return sum(digests.get(name, 0) for digests in self.digests)
 
     def span(self, site: Site) -> Span:
         item = self.items[site.anchor]
@@ -172,108 +201,6 @@ class Program:
         item = self.items[site.anchor]
         return item.source.text(item.declaration.start + site.start, item.declaration.start + site.end)
 
-    def _load(self, scope: Scope, path: str, folder: str) -> bool:
-        """Add a file's items to `scope`. Its child modules live in `folder`."""
-        path = posixpath.normpath(path)
-        parsed = None if path in scope.crate.files else self._provider(path)
-        if parsed is None:
-            return False
-        scope.crate.files[path] = parsed
-        self.sources[path] = parsed.original or parsed.source
-        self._fill(scope, parsed.declarations, parsed.source, folder, posixpath.dirname(path))
-        return True
 
-    def _fill(self, scope: Scope, found: Declarations, source: Source, folder: str, here: str) -> None:
-        crate = scope.crate
-        scope.add_imports(found.imports)
-        for entry in found.imports:
-            crate.imports.append((scope, source, entry))
-            self.digests[entry.name] += hash((scope.key, entry.path))
-        crate.broken += [source.span(node.start_byte, node.end_byte) for node in found.broken]
-        for declaration in found.items:
-            item = self._add(declaration, source, scope, None)
-            if item.kind == "mod_item":
-                self._module(item, folder, here)
-            elif item.kind == "macro_invocation" and (included := included_path(declaration)):
-                self._load(scope, posixpath.join(posixpath.dirname(source.path), included), folder)
-            elif item.kind == "macro_invocation":
-                self._calls.append((item, folder, here))
-            elif declaration.members is not None:
-                for member in declaration.members.items:
-                    self._add(member, source, scope, item)
-
-    def _expand_macros(self) -> None:
-        """Adds the items of the macro calls that make kernels. The list grows with the calls among those."""
-        makers = (
-            kernel_makers({n: d[0].text for c in self.crates for n, d in c.macros.items()}) if self._calls else set()
-        )
-        room = MAX_BYTES
-        for call, folder, here in self._calls:
-            crate = call.scope.crate
-            path = f"{call.source.path.partition(_MADE)[0].removesuffix('.rs')}{_MADE}{len(crate.expansions)}"
-            parsed = _expansion(call, path, makers) if len(crate.expansions) < _MAX_EXPANSIONS and room > 0 else None
-            if parsed is not None and isinstance(parsed.source, Derived):
-                crate.files[path], crate.expansions[call] = parsed, parsed.source
-                room -= len(parsed.source.data)
-                self._fill(call.scope, parsed.declarations, parsed.source, folder, here)
-        self._calls.clear()
-
-    def _add(self, declaration: Declaration, source: Source, scope: Scope, owner: Item | None) -> Item:
-        crate, name = scope.crate, declaration.name
-        stem = f"{(owner or scope).key}::{name}"
-        self._seen[stem] += 1
-        item = Item(declaration, source, scope, f"{stem}#{self._seen[stem]}", owner)
-        self.items[item.key] = item
-        crate.items.append(item)
-        if owner is not None:
-            crate.associated.setdefault(name, []).append(item)
-        elif item.kind == "macro_definition":
-            crate.macros.setdefault(name, []).append(item)
-        else:
-            scope.items.setdefault(name, []).append(item)
-        self.digests[name] += hash((item.key, _header(item), owner and _header(owner)))
-        return item
-
-    def _module(self, item: Item, folder: str, here: str) -> None:
-        item.inner = Scope(item.scope.crate, item.key, item.scope, item)
-        declaration = item.declaration
-        explicit = next((_string(a.value) for a in declaration.attributes if a.path == ("path",)), None)
-        inside = posixpath.join(folder, item.name)
-        if declaration.members is not None:
-            inside = posixpath.join(here, explicit) if explicit else inside
-            self._fill(item.inner, declaration.members, item.source, inside, inside)
-        elif explicit:
-            path = posixpath.join(here, explicit)
-            self._load(item.inner, path, posixpath.dirname(path))
-        elif not self._load(item.inner, f"{inside}.rs", inside):
-            self._load(item.inner, f"{inside}/mod.rs", inside)
-
-
-def _expansion(call: Item, path: str, makers: set[str]) -> Parsed | None:
-    node, crate = invocation(call.declaration), call.scope.crate
-    name = "" if node.has_error else nodes.path_of(nodes.field(node, "macro"))[-1]
-    if name not in makers and not (name and KERNEL_ATTRIBUTE.search(call.text)):
-        return None
-    for alias, owner in {"crate": crate, **crate.externs}.items():
-        if len(found := owner.macros.get(name, [])) == 1:
-            return expanded(path, found[0].source, found[0].node, call.source, node, alias)
-    return None
-
-
-def included_path(declaration: Declaration) -> str | None:
-    """The file that `include!("...")` names."""
-    call = invocation(declaration)
-    if call.has_error or nodes.path_of(nodes.field(call, "macro")) != ("include",):
-        return None
-    return next((_string(token) for token in nodes.parts(call.children[-1])), None)
-
-
-def _string(node: Node | None) -> str | None:
-    return nodes.text(node)[1:-1] if node is not None and node.type == "string_literal" else None
-
-
-def _header(item: Item) -> bytes:
-    """An item without its body. Whoever reads a body depends on it separately."""
-    has_body = item.kind in ("function_item", "mod_item", "impl_item", "trait_item")
-    body = item.node.child_by_field_name("body") if has_body else None
-    return item.source.data[item.declaration.start : item.node.end_byte if body is None else body.start_byte]
+def externs_of(spec: CrateSpec, by_root: Mapping[str, Crate]) -> dict[str, Crate]:
+    return {name: by_root[root] for name, root in spec.local.items() if root in by_root}

@@ -6,8 +6,10 @@ from tree_sitter import Node
 from oxide_analyzers.flow.values import Memory, Via
 from oxide_analyzers.model import revisions
 from oxide_analyzers.model.program import Site
-from oxide_analyzers.rules.base import Finding, Subject, rule, warning
+from oxide_analyzers.rules.base import Rule, Subject
 from oxide_analyzers.syntax import nodes
+
+NAME = "pin-known-bug"
 
 Search = Callable[[Subject], Iterator[Site]]
 
@@ -48,41 +50,54 @@ def _borrows_element_of_field(node: Node) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _Bug:
+class KnownBug:
+    """A fault of cuda-oxide that gives wrong results."""
+
     since: str | None
     fixed: str
     """The first commit of the main branch that has the fix."""
     effect: str
     searches: tuple[Search, ...]
+    """They find the code that it affects."""
+
+    def is_in(self, revision: str) -> bool:
+        if self.since is not None and revisions.is_before(revision, self.since):
+            return False
+        return revisions.is_before(revision, self.fixed)
 
 
 _BUGS = (
-    _Bug("acf2328", "ab99b5a", "drops this bounds check, so an index past the end touches other memory", (_indexed,)),
-    _Bug(
+    KnownBug(
+        "acf2328",
+        "ab99b5a",
+        "drops the bounds check of `a[i]` on a slice, so an index past the end touches other memory",
+        (_indexed,),
+    ),
+    KnownBug(
         None,
         "f9eeee8",
-        "makes this test false for NaN",
+        "makes `x != x` and `is_nan()` false for NaN",
         (_method("is_nan"), _syntax("binary_expression", _differs_from_itself)),
     ),
-    _Bug(
+    KnownBug(
         None,
         "790b08a",
-        "never reports an overflow here",
+        "never reports an overflow from `overflowing_add` and its kin",
         (_method("overflowing_add", "overflowing_sub", "overflowing_mul"),),
     ),
-    _Bug(
+    KnownBug(
         None,
         "6941d09",
-        "ignores this index where the struct is behind a reference, and gives element 0",
+        "gives element 0 for `&p.field[i]`, where the struct is behind a reference",
         (_syntax("reference_expression", _borrows_element_of_field),),
     ),
 )
 
 
-@rule("pin-known-bug")
-def known_bug(subject: Subject) -> Iterator[Finding]:
-    """The project pins a revision of cuda-oxide that compiles this code wrongly.
+def known_bugs(subject: Subject) -> Iterator[tuple[KnownBug, Site]]:
+    """The project pins a revision of cuda-oxide that compiles some of its kernels wrongly.
 
+    There is one warning for each fault, on the pin in Cargo.toml. It lists the kernels, and hover on each tells too.
     The preview does not have the fault, so neither its PTX nor a run of it shows what your build does.
     Move the pin to the commit that the message names, or to a later one. These faults are known:
 
@@ -95,7 +110,7 @@ def known_bug(subject: Subject) -> Iterator[Finding]:
 
     ```toml
     [dependencies]
-    cuda-device = { git = "https://github.com/NVlabs/cuda-oxide", tag = "v0.2.1" }
+    cuda-device = { git = "https://github.com/NVlabs/cuda-oxide.git", tag = "v0.2.1" }
     ```
 
     ```rust bad
@@ -122,9 +137,10 @@ def known_bug(subject: Subject) -> Iterator[Finding]:
     """
     pin = subject.kernel.crate.spec.revision
     for bug in _BUGS:
-        if pin and revisions.is_before(pin, bug.fixed) and not (bug.since and revisions.is_before(pin, bug.since)):
-            sites = sorted({site for search in bug.searches for site in search(subject)})
+        if pin and bug.is_in(pin):
+            sites = [site for search in bug.searches for site in search(subject)]
             if sites:
-                message = f"cuda-oxide {pin[:7]}, which this project pins, {bug.effect}. The preview does not show that"
-                others = ((site, "and here") for site in sites[1:9])
-                yield warning(sites[0], f"{message}; move the pin to {bug.fixed} or later", *others)
+                yield bug, min(sites)
+
+
+RULE = Rule(NAME, known_bugs)

@@ -1,5 +1,8 @@
 """Read macro arguments as Rust, and expand `macro_rules!` calls."""
 
+import itertools
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +18,7 @@ _GROUPS = ("token_tree", "token_tree_pattern")
 _SINGLE = ("ident", "tt", "block")
 _IDENTIFIERS = ("identifier", "primitive_type")
 _MAX_BLOCK_BYTES = 64 * 1024
+_NO_TOKENS = re.compile(rb"(?:\s|//[^\n]*+\n|/\*(?:(?!\*/).)*+\*/)*+", re.DOTALL)
 
 Run = list[Node]
 Bindings = dict[str, "tuple[str, Run] | list[Bindings]"]
@@ -27,6 +31,19 @@ class Fragment:
     """Added to an offset in `node`, it gives the offset in the text that held the macro."""
 
 
+class Part(NamedTuple):
+    """Some text of an expansion. `start` is its offset in the call or in the definition, if it is from either."""
+
+    text: bytes
+    start: int | None = None
+    is_argument: bool = False
+    end: int | None = None
+    """Set for a placeholder, which stands for the text of the call from `start` to here."""
+
+
+_END = Part(b";")
+
+
 @dataclass(frozen=True, slots=True)
 class Expansion:
     block: Node
@@ -34,6 +51,21 @@ class Expansion:
     """The `expr` arguments, by the placeholder names that stand for them in the block."""
     binds: list[str]
     """The caller's names that the macro declares."""
+    parts: list[Part]
+    """The text of the block."""
+    offsets: list[int]
+    """Where each part starts."""
+
+    def range_in_call(self, start: int, end: int) -> tuple[int, int] | None:
+        """Where some text of the block stands in the call. None if the definition wrote any of it."""
+        index = bisect_right(self.offsets, start) - 1
+        part = self.parts[index]
+        shift = self.offsets[index]
+        if not part.is_argument or part.start is None or end > shift + len(part.text):
+            return None
+        if part.end is not None:
+            return part.start, part.end
+        return part.start + start - shift, part.start + end - shift
 
 
 def fragment(
@@ -52,14 +84,6 @@ def fragment(
     return Fragment(found[0], start - 1 - len(before)) if found else None
 
 
-class Part(NamedTuple):
-    """Some text of an expansion. `start` is its offset in the call or in the definition, if it is from either."""
-
-    text: bytes
-    start: int | None = None
-    is_argument: bool = False
-
-
 def _matching(definition: Node, tokens: Node) -> tuple[Node, Bindings] | None:
     """The right-hand side of the first rule that matches."""
     for rule in nodes.parts(definition):
@@ -71,8 +95,8 @@ def _matching(definition: Node, tokens: Node) -> tuple[Node, Bindings] | None:
     return None
 
 
-def expand(definition: Node, tokens: Node) -> Expansion | None:
-    """A call as a block; None if no rule matches or the result is not statements."""
+def expand(definition: Node, tokens: Node, crate: str) -> Expansion | None:
+    """A call as a block; None if no rule matches or the result is not statements. `crate` stands for `$crate`."""
     if (found := _matching(definition, tokens)) is None:
         return None
     expressions: dict[str, Fragment] = {}
@@ -84,15 +108,48 @@ def expand(definition: Node, tokens: Node) -> Expansion | None:
             binds.append(nodes.text(run[0]))
         piece = fragment(run[0].parent or run[0], b"(", b",)", run) if kind == "expr" else None
         if piece is None:
-            yield Part(nodes.run_text(run).encode())
+            yield Part(nodes.run_text(run).encode(), run[0].start_byte, is_argument=True)
         else:
             name = f"__argument_{run[0].start_byte}_{len(expressions)}"
             expressions[name] = Fragment(nodes.operands(piece.node)[0], piece.shift)
-            yield Part(name.encode())
+            yield Part(name.encode(), run[0].start_byte, is_argument=True, end=run[-1].end_byte)
 
-    parts = _limited(_Writer(argument, b"crate").write(*found), _MAX_BLOCK_BYTES)
-    block = parts and _parse(b"{" + b"".join(part.text for part in parts[1:-1]) + b"\n}")
-    return Expansion(block, expressions, binds) if block else None
+    parts = _limited(_Writer(argument, crate.encode()).write(*found), _MAX_BLOCK_BYTES)
+    if not parts:
+        return None
+    parts = [Part(b"{"), *_rejoined(parts[1:-1], tokens), Part(b"\n}")]
+    block = _parse(b"".join(part.text for part in parts))
+    offsets = [0, *itertools.accumulate(len(part.text) for part in parts[:-1])]
+    return Expansion(block, expressions, binds, parts, offsets) if block else None
+
+
+def _rejoined(parts: list[Part], call: Node) -> Iterator[Part]:
+    """Tokens that a macro passes on in their order, as with `$($rest:tt)*`, become one part again."""
+    call_text = call.text or b""
+    base = call.start_byte
+    run_start = run_end = None
+    filler: list[Part] = []
+    for part in [*parts, _END]:
+        is_verbatim = part.is_argument and part.end is None
+        if run_end is not None and not is_verbatim and not part.text.strip():
+            filler.append(part)
+            continue
+        if is_verbatim and part.start is not None and run_end is not None and run_end <= part.start:
+            gap = call_text[run_end - base : part.start - base]
+            if _NO_TOKENS.fullmatch(gap):
+                run_end = part.start + len(part.text)
+                filler = []
+                continue
+        if run_start is not None and run_end is not None:
+            yield Part(call_text[run_start - base : run_end - base], run_start, is_argument=True)
+            yield from filler
+        run_start = run_end = None
+        filler = []
+        if is_verbatim and part.start is not None:
+            run_start = part.start
+            run_end = part.start + len(part.text)
+        elif part.text and part is not _END:
+            yield part
 
 
 def expand_items(definition: Node, tokens: Node, crate: str) -> list[Part] | None:

@@ -9,6 +9,7 @@ Path = tuple[str, ...]
 
 INTEGER_TYPES = frozenset(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64, 128, "size"))
 FLOAT_TYPES = frozenset({"f16", "f32", "f64"})
+PRIMITIVE_TYPES = INTEGER_TYPES | FLOAT_TYPES | {"bool", "char", "str"}
 STANDARD_DERIVES = frozenset({"Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"})
 
 WORD = re.compile(rb"[\w\x80-\xff]+")

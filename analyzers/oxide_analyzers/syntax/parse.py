@@ -1,8 +1,10 @@
 """Parse one file, reusing the tree of its previous version."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import tree_sitter_rust
@@ -32,10 +34,33 @@ class Parsed:
     tree: Tree
     original: Source | None = None
     """The file of another language that this Rust stands for."""
+    derived: dict[object, Any] = field(default_factory=dict, repr=False)
+    """What `per_file` functions have worked out."""
 
     @cached_property
     def declarations(self) -> Declarations:
         return declarations(self.tree.root_node)
+
+
+Result = TypeVar("Result")
+
+
+def per_file(compute: Callable[[Parsed], Result]) -> Callable[[Parsed], Result]:
+    """Makes a function run once for each version of a file, so that an edit costs only the file that it changed."""
+
+    @wraps(compute)
+    def remembered(parsed: Parsed) -> Result:
+        if compute not in parsed.derived:
+            parsed.derived[compute] = compute(parsed)
+        result: Result = parsed.derived[compute]
+        return result
+
+    return remembered
+
+
+def has_surplus_closing_brace(data: bytes) -> bool:
+    code = _NOT_CODE.sub(b"", data)
+    return code.count(b"}") > code.count(b"{")
 
 
 def check_size(size: int) -> None:

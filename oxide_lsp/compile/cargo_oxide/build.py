@@ -17,7 +17,7 @@ from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
 from oxide_lsp.workers.worker import Worker
-from oxide_lsp.workspace import cache, features
+from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.cargo import MANIFEST, Package, Target
 from oxide_lsp.workspace.project import Project
 
@@ -171,15 +171,12 @@ def _distinct(packages: list[Package]) -> list[Package]:
 
 def _selection(request: Request, package: Package, only: Target | None) -> list[str]:
     """Cargo's arguments for the package, its features, and the targets that have kernels."""
-    settings = request.project.settings.compile
     with_kernels = [other for other in _packages(request) if other.workspace == package.workspace]
     selected = _distinct([package, *with_kernels])
     arguments = [f"--manifest-path={package.folder / MANIFEST}"]
-    if not settings.default_features:
-        arguments.append("--no-default-features")
     if len(with_kernels) > 1:
         arguments += [f"--package={member.name}" for member in selected]
-    arguments += [f"--features={name}" for name in features.chosen(package, settings)]
+    arguments += request.project.features.arguments
     if only is not None:
         return [*arguments, only.flag]
     roots = {crate.spec.root for crate in request.crates}

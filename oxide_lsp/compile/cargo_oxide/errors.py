@@ -111,6 +111,6 @@ def _device_functions(request: Request, path: str, crates: list[Crate]) -> Itera
     name = written_name(without_generics_and_closures)
     on_device = {key for trace in request.analysis.traces.values() for key in trace.bodies}
     for crate in crates:
-        for item in crate.functions():
+        for item in crate.functions:
             if item.name == name and item.key in on_device:
                 yield item.span(nodes.field(item.node, "name"))

@@ -1,218 +1,203 @@
-"""Tell the user's errors from those that the preview caused.
+"""Turn rustc's errors in a device view into faults: whose each is, and whether it is the user's or ours.
 
-The device view lacks host code and the crates that are not linked yet, and the built-in `cuda-device` lacks part of the
-API. An error that may come from that is a limit of ours: a status, never an underline.
+The view lacks host code and the crates that are not linked yet, and the built-in `cuda-device` lacks part of the
+API. An error that may come from that is a limit of the preview: a status, never an underline.
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
-from oxide_analyzers.model.names import Ambiguous, Space
-from oxide_analyzers.model.program import Crate, Item, Scope
-from oxide_analyzers.syntax.declarations import GLOB, Import
+from oxide_analyzers.model.program import Crate, Item
 from oxide_analyzers.syntax.nodes import Path
 from oxide_analyzers.text import Derived, Span
-from oxide_lsp.compile.embedded.library import Library
-from oxide_lsp.compile.embedded.needs import API, World
-from oxide_lsp.compile.embedded.view import View
+from oxide_lsp.compile.embedded.limits import ErrorContext, Limits
+from oxide_lsp.compile.embedded.slicing.faults import HAS_ERRORS, Fault
+from oxide_lsp.compile.embedded.slicing.growth import Slice, Slicer
+from oxide_lsp.compile.embedded.slicing.routes import Piece, ScopedImport
+from oxide_lsp.compile.embedded.slicing.view import View, end_of
+from oxide_lsp.compile.embedded.slicing.view_file import ViewFile
 from oxide_lsp.compile.messages import Error, Label
-from oxide_lsp.compile.result import Request
-from oxide_lsp.workspace.files import key
 
-_UNRESOLVED = {"E0405", "E0412", "E0422", "E0423", "E0425", "E0432", "E0433", "E0463", "E0531", "E0532", "E0573"}
-_NOT_FOUND = {"E0277", "E0599", "E0609"}
-_UNIMPLEMENTED = {"E0277", "E0368", "E0369", "E0599", "E0600"}
-# Unstable features differ between toolchains, and the view has no build script or data files.
-_ENVIRONMENT = re.compile(
-    r"feature|unstable|intrinsic|environment variable|couldn't read|file not found|"
-    r"can't find crate|built-in cuda-device|register class|\basm\b"
-)
-_QUOTED = re.compile(r"`[^`]*`")
-_STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
-_RUST_CUDA_TYPES = re.compile(r"UVec[23]|cuda_std|GpuFloat|AtomicF(?:32|64)|Warp\w+Value")
 _PATH_BEFORE = re.compile(rb"(?:\w+\s*::\s*)*$")
 _PATH_FROM = re.compile(rb"\w+(?:\s*::\s*\w+)*")
+_FEATURE_ERRORS = frozenset({"E0557", "E0635", "E0636", "E0705", "E0725"})
 
 
 @dataclass(frozen=True, slots=True)
 class Blamed:
-    culprit: Item | Import | None
-    """What to leave out so that the rest compiles."""
-    diagnostic: Diagnostic | None
-    limit: str | None
-    """Set, instead of a diagnostic, where the fault may be ours."""
-    is_syntax: bool = False
-    missing_module: bool = False
+    """What one of rustc's errors comes to."""
+
+    piece: Piece | None
+    """What it is in. With None, nothing can be compiled."""
+    fault: Fault
+    is_in_body: bool = False
 
 
 class Blame:
-    def __init__(self, request: Request, world: World, view: View, library: Library) -> None:
-        self.lacking: set[str] = set()
-        """The outside crates that might mend an error, if they were linked."""
-        self._request, self._world, self._resolver, self._view = request, world, world.resolver, view
-        self._stand_in, self._unavailable = library.kernel_prefix is None, library.unavailable
-        self._imports = [one for crate in view.needs.crates for one in crate.imports]
+    def __init__(self, slicer: Slicer, slice_: Slice, view: View, crate: Crate) -> None:
+        """`crate` is the one that rustc was compiling."""
+        self._slicer = slicer
+        self._slice = slice_
+        self._crate = crate
+        self._files = {path: file for files in view.files.values() for path, file in files.items()} | view.files[crate]
+        self._limits = Limits(slicer, slice_, view)
 
-    def of(self, error: Error) -> Blamed:
-        place = error.place
-        span = self._span(place) if place else None
-        if place is None or span is None:  # it is in text that we added, or nowhere in the crate
-            found = None
-            if place is not None:
-                line_starts = self._view.files[place.path].original.line_starts
-                found = self._culprit(place.path, line_starts[min(place.start[0], len(line_starts) - 1)], nearest=True)
-            return Blamed(found[1] if found else None, None, f"the preview cannot compile it ({error.message})")
-        scope, culprit = self._culprit(span.path, span.start) or (self._world.crates[0].root, None)
-        is_syntax = error.code is None and not error.message.startswith("cannot find") and self._is_broken(culprit)
-        limit = None if is_syntax else self._limit(error, span, scope, culprit)
-        if isinstance(culprit, Item) and culprit.key not in self._resolver.program.items:
-            return Blamed(culprit, None, limit or f"the preview cannot rebuild it from its launch ({error.message})")
-        if error.code is None and isinstance(self._view.files[span.path].original, Derived):
-            limit = limit or f"the preview cannot compile what its macro expands to ({error.message})"
-        if limit:
-            before_leaf = isinstance(culprit, Import) and span.start < culprit.start
-            return Blamed(culprit, None, limit, missing_module=before_leaf)
-        related = tuple(
-            Related(self._real(where), label.text) for label in error.others if (where := self._span(label))
-        )
-        diagnostic = Diagnostic(self._real(span), Severity.ERROR, error.code or "rustc", error.text, related, "rustc")
-        return Blamed(culprit, diagnostic, None, is_syntax)
+    def bad_features(self, errors: Sequence[Error]) -> set[bytes]:
+        """The names in `#![feature(...)]` that this rustc does not know. The host may be all that needs one."""
+        labels = (error.place for error in errors if error.code in _FEATURE_ERRORS and error.place)
+        spans = filter(None, map(self._span, labels))
+        return {self._files[span.path].original.data[span.start : span.end] for span in spans}
 
-    def _real(self, span: Span) -> Span:
-        return self._view.files[span.path].original.span(span.start, span.end)
+    def learn_what_is_missing(self, errors: Sequence[Error]) -> bool:
+        """Adds to the slicer's experience what rustc misses and the program has. Tells whether any was new."""
+        contexts = (self._context(error) for whole in errors for error in _apart(whole))
+        lessons = [context for context in contexts if context is not None and self._limits.learn(context)]
+        return bool(lessons)
 
-    def siblings(self, fault: Blamed) -> list[Blamed]:
-        """One missing module fails every import from it, though rustc says so once."""
-        entry = fault.culprit
-        if not (isinstance(entry, Import) and fault.limit and fault.missing_module):
-            return []
-        others = (other for other in self._view.needs.imports if other.statement is entry.statement)
-        return [Blamed(other, None, fault.limit) for other in others if other.path[:-1] == entry.path[:-1]]
+    def blamed(self, errors: Sequence[Error]) -> list[Blamed]:
+        """One for each piece that has errors."""
+        by_piece: dict[Piece | None, list[Blamed]] = {}
+        for error in (part for whole in errors for part in _apart(whole)):
+            for blamed in self._blamed_for(error):
+                by_piece.setdefault(blamed.piece, []).append(blamed)
+        all_blamed = [_merged(same) for same in by_piece.values()]
+        # After a syntax error or a broken import, what rustc says of the rest is guesswork.
+        syntax_errors = [blamed for blamed in all_blamed if blamed.fault.is_syntax]
+        in_names = [blamed for blamed in all_blamed if _declares_names(blamed.piece)]
+        return syntax_errors[:1] or in_names or all_blamed
 
-    def _span(self, label: Label) -> Span | None:
-        file = self._view.files[label.path]
-        # One byte in, the start is inside any text that we added; at its edge it would not be.
-        inside = file.offset(label.start[0], label.start[1] + 1)
-        start, end = file.offset(*label.start), file.offset(*label.end)
-        return None if inside is None or start is None else Span(label.path, start, max(start, end or start))
+    def _blamed_for(self, error: Error) -> Iterator[Blamed]:
+        context = self._context(error)
+        if context is None:  # it is in text that we added, or nowhere in the crate
+            piece = self._item_near(error.call or error.place)
+            problem = f"cannot be compiled by the preview ({error.message}); cargo-oxide's build on save may have it"
+            yield Blamed(piece, Fault(piece, problem))
+            return
+        fault = self._limits.explain(context) or self._users_fault(context)
+        yield Blamed(context.piece, fault, self._is_in_body(context.piece, context.span))
+        # One missing module fails every import from it, though rustc says so once.
+        if isinstance(context.piece, ScopedImport) and context.span.start < context.piece.entry.start:
+            for other in self._imports_of_same_group(context.piece):
+                yield Blamed(other, replace(fault, culprit=other))
 
-    def _is_broken(self, culprit: Item | Import | None) -> bool:
-        return not isinstance(culprit, Item) or culprit.node.has_error or bool(culprit.scope.crate.broken)
+    def _users_fault(self, context: ErrorContext) -> Fault:
+        error = context.error
+        piece = context.piece
+        place = self._span(error.place) or context.span
+        if isinstance(piece, Item) and piece.beside is not None:
+            return Fault(piece, f"cannot be made with these generic arguments ({error.message}); give others")
+        if error.code is None and isinstance(self._files[place.path].original, Derived):
+            return Fault(piece, f"comes from a macro that the preview cannot expand ({error.message}); write it out")
+        diagnostic = diagnostic_of(error, self._files)
+        assert diagnostic is not None
+        is_syntax = error.code is None and error.message.startswith(("expected", "unexpected", "unknown start"))
+        return Fault(piece, HAS_ERRORS, (diagnostic,), is_syntax=is_syntax)
 
-    def _culprit(self, path: str, offset: int, nearest: bool = False) -> tuple[Scope, Item | Import] | None:
-        for scope, source, entry in self._imports:
-            if source.path == path and entry.start <= offset < entry.end:
-                return scope, entry
-        for scope, source, entry in self._imports:  # the error is on the part before a `{`
-            statement = entry.statement.node
-            if (
-                source.path == path
-                and statement.start_byte <= offset < entry.start
-                and entry in self._view.needs.imports
-            ):
-                return scope, entry
-        for item in self._view.items:
-            is_here = (
-                item.source.path == path
-                and (nearest or item.declaration.start <= offset)
-                and offset < item.node.end_byte
-            )
-            if is_here and item.inner is None:
-                return item.scope, item
-        return None
+    # Places
 
-    def _limit(self, error: Error, span: Span, scope: Scope, culprit: Item | Import | None) -> str | None:
-        is_unresolved = error.code in _UNRESOLVED or error.message.startswith("cannot find")
-        is_environment = error.code == "E0658" or _ENVIRONMENT.search(_QUOTED.sub("", error.message))
-        if (is_environment or re.search(r"cuda_host|cuda_core|intrinsics::", error.message)) and not is_unresolved:
-            return f"the preview cannot compile it ({error.message})"
-        if is_unresolved:
-            path = culprit.path if isinstance(culprit, Import) else self._path_at(span)
-            return self._unresolved(error, path, scope, culprit)
-        if _RUST_CUDA_TYPES.search(error.text):
-            return f"the built-in cuda_std may differ here ({error.message})"
-        if error.code == "E0061" and self._stand_in:
-            callee = self._resolver.resolve(scope, self._path_at(span), Space.VALUE)
-            if any(kernel.item is callee for kernel in self._request.analysis.kernels):
-                return "it calls another kernel, whose parameters only the real `#[kernel]` macro knows"
-        if error.code in _UNIMPLEMENTED and (derives := self._view.lost_derives):
-            self.lacking.update(path[0] for path in derives)
-            return f"it may need `#[derive({min(derives)[-1]})]`, which the preview does not link ({error.message})"
-        if error.code in _NOT_FOUND:
-            if self._stand_in and error.code != "E0277" and _STAND_IN_TYPES.search(error.message):
-                return f"the built-in cuda-device may lack this ({error.message})"
-            if lost := self._lost_import(traits=True):
-                return f"it may need `{lost}`, which the preview does not link ({error.message})"
-        return None
+    def _span(self, label: Label | None) -> Span | None:
+        return None if label is None else _span(label, self._files)
+
+    def _context(self, error: Error) -> ErrorContext | None:
+        """An error in a macro's text belongs to the code that calls the macro."""
+        place = self._span(error.place)
+        span = self._span(error.call) or place
+        piece = self._piece_at(span) if span and place else None
+        if place is None or span is None or piece is None:
+            return None
+        path = piece.entry.path if isinstance(piece, ScopedImport) else self._path_at(place)
+        return ErrorContext(error, piece, span, path)
+
+    def _piece_at(self, span: Span) -> Piece | None:
+        """The innermost one."""
+        best: tuple[int, Piece] | None = None
+        for piece in self._slice.pieces:
+            if self._slicer.graph.source_of(piece).path != span.path:
+                continue
+            if isinstance(piece, Item):
+                start, end = piece.declaration.start, end_of(piece)
+            else:  # the error may be on the part of a path before a `{`
+                start, end = piece.entry.statement.start, piece.entry.end
+            closeness = -end if piece.scope.crate is self._crate else -end - 1
+            if start <= span.start < end and (best is None or closeness > best[0]):
+                best = (closeness, piece)
+        return best and best[1]
+
+    def _item_near(self, label: Label | None) -> Item | None:
+        """The first item that ends on or after a label's line."""
+        if label is None:
+            return None
+        line_starts = self._files[label.path].original.line_starts
+        offset = line_starts[min(label.start[0], len(line_starts) - 1)]
+        items = (item for item in self._slice.items if item.source.path == label.path and item.inner is None)
+        later = [item for item in items if offset < item.node.end_byte]
+        return min(later, key=lambda item: item.node.end_byte, default=None)
+
+    def _is_in_body(self, piece: Piece, span: Span) -> bool:
+        if not isinstance(piece, Item) or piece not in self._slice.with_body:
+            return False
+        body = piece.node.child_by_field_name("body")
+        return body is not None and body.start_byte <= span.start
 
     def _path_at(self, span: Span) -> Path:
-        data = self._view.files[span.path].original.data
+        data = self._files[span.path].original.data
         before = _PATH_BEFORE.search(data, max(0, span.start - 200), span.start)
         after = _PATH_FROM.match(data, span.start)
         written = (before[0] if before else b"") + (after[0] if after else b"")
         return tuple(segment.strip() for segment in written.decode().split("::"))
 
-    def _unresolved(self, error: Error, path: Path, scope: Scope, culprit: Item | Import | None) -> str | None:
-        crate, name = scope.crate, "::".join(path)
-        package = self._request.project.origins[crate.spec.root].package
-        is_orphan = package is not None and all(key(target.root) != crate.spec.root for target in package.targets)
-        if is_orphan or (path[0] == "super" and scope.module is crate.root):
-            return f"the preview cannot find `{name}`: no `mod` item makes this file part of a crate"
-        target = next((found for space in Space if (found := self._resolver.resolve(scope, path, space))), None)
-        if isinstance(target, Item | Ambiguous) and target not in self._view.needs.items:
-            return f"the preview took `{name}` for host code"
-        if isinstance(target, tuple):
-            return self._outside(error, target, crate, isinstance(culprit, Import) or self._is_import(culprit, path))
-        if isinstance(culprit, Item) and re.search(rb"\buse\s+(?!super|crate|self|core|std)", culprit.text):
-            return f"the preview cannot find `{name}`, which may come from an import in the body"
-        may_be_lost = not path[-1][:1].islower() or "value" not in error.message
-        if may_be_lost and (lost := self._lost_import(traits=False)):
-            return f"the preview cannot find `{name}`, which may come from `{lost}`"
-        calls = {item for item in crate.items if item.kind == "macro_invocation"}
-        if calls - self._view.needs.items - crate.expansions.keys():
-            return f"the preview cannot find `{name}`, which a macro may define" if may_be_lost else None
-        return None
-
-    def _is_import(self, culprit: Item | Import | None, path: Path) -> bool:
-        return isinstance(culprit, Item) and b"use " + path[0].encode() in culprit.text
-
-    def _outside(self, error: Error, path: Path, crate: Crate, is_import: bool) -> str | None:
-        spec, name = crate.spec, "::".join(path)
-        if path[0] == "core":
-            return f"this rustc lacks `{name}`" if "intrinsics" in path else None
-        if path[0] in self._world.linked:
-            return (
-                f"the built-in {'cuda_std' if 'std' in path[0] else 'cuda-device'} lacks `{name}`"
-                if self._stand_in and path[0] in API
-                else None
-            )
-        package = self._request.project.origins[spec.root].package
-        is_listed = path[0] in spec.renamed.values() or path[0] in self._resolver.program.dialect.crates
-        # Without a readable manifest any name may be a crate, unless rustc sees what was meant.
-        may_be_listed = (package is None or package.problem is not None) and (is_import or not error.has_suggestion)
-        may_be_listed &= path[0][:1].islower()
-        if is_listed or may_be_listed:
-            self.lacking.add(path[0])
-            why = self._unavailable.get(path[0])
-            return f"it uses `{name}`, and the preview does not link `{path[0]}`" + (f": {why}" if why else "")
-        lost = self._lost_import(traits=False)
-        return lost and f"the preview cannot find `{name}`, which may come from `{lost}`"
-
-    def _lost_import(self, traits: bool) -> str | None:
-        """An import that may bring in names without spelling them, and that the view lacks in whole or part."""
-        lost = []
-        for where, _, entry in self._imports:
-            is_macro_use = any(attribute.path == ("macro_use",) for attribute in entry.statement.attributes)
-            if not (entry.name == GLOB or is_macro_use or (traits and not entry.name[0].islower())):
+    def _imports_of_same_group(self, first: ScopedImport) -> Iterator[ScopedImport]:
+        for piece in self._slice.pieces:
+            if not isinstance(piece, ScopedImport) or piece == first:
                 continue
-            target = self._resolver.resolve(where, entry.path, Space.TYPE)
-            if not isinstance(target, tuple):
-                is_lost = target is None and entry.name == GLOB
-            elif target[0] in self._world.linked:
-                is_partial = self._stand_in and target[0] in API - {"core"}
-                is_lost = is_partial and (entry not in self._view.needs.imports or not traits)
-            elif is_lost := target[0] not in self._resolver.program.dialect.crates or target[0] == "cuda_intrinsics":
-                self.lacking.add(target[0])
-            lost += ["::".join(entry.path)] * is_lost
-        return next(iter(lost), None)
+            if piece.entry.statement is first.entry.statement and piece.entry.path[:-1] == first.entry.path[:-1]:
+                yield piece
+
+
+def diagnostic_of(error: Error, files: dict[str, ViewFile]) -> Diagnostic | None:
+    """None if the error is nowhere in the user's text."""
+
+    def real_span(label: Label) -> Span | None:
+        span = _span(label, files)
+        return span and files[span.path].original.span(span.start, span.end)
+
+    place = real_span(error.place) if error.place else None
+    if place is None:
+        return None
+    related = tuple(Related(span, label.text) for label in error.others if (span := real_span(label)))
+    return Diagnostic(place, Severity.ERROR, error.code or "rustc", error.text, related, "rustc")
+
+
+def _span(label: Label, files: dict[str, ViewFile]) -> Span | None:
+    """Where a label is in the text that the view was cut from; None in text that we added."""
+    file = files[label.path]
+    line, column = label.start
+    start = file.offset(line, column)
+    # One byte in, the start is inside any text that we added; at its edge it would not be.
+    if start is None or file.offset(line, column + 1) is None:
+        return None
+    return Span(label.path, start, max(start, file.offset(*label.end) or start))
+
+
+def _apart(error: Error) -> list[Error]:
+    """rustc gives one error for all the names that a `use` cannot find."""
+    if error.place is None or not error.message.startswith("unresolved imports"):
+        return [error]
+    return [replace(error, place=label, others=()) for label in (error.place, *error.others)]
+
+
+def _declares_names(piece: Piece | None) -> bool:
+    return isinstance(piece, ScopedImport) or (piece is not None and piece.kind in ("mod_item", "macro_invocation"))
+
+
+def _merged(all_blamed: list[Blamed]) -> Blamed:
+    """Where a limit of ours is among a piece's errors, the others may follow from it."""
+    is_in_body = all(blamed.is_in_body for blamed in all_blamed)
+    piece = all_blamed[0].piece
+    for blamed in all_blamed:
+        if blamed.fault.is_syntax or blamed.fault.culprit is not piece or not blamed.fault.diagnostics:
+            return replace(blamed, is_in_body=is_in_body)
+    diagnostics = dict.fromkeys(diagnostic for blamed in all_blamed for diagnostic in blamed.fault.diagnostics)
+    return Blamed(piece, Fault(piece, HAS_ERRORS, tuple(diagnostics)), is_in_body)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oxide_analyzers.model.dialect import Generation
+from oxide_lsp.compile.cargo.shadow import Artifact
 from oxide_lsp.compile.embedded.source import SUPPORT_CRATE
 from oxide_lsp.compile.toolchain import OFFLINE, Toolchain
 from oxide_lsp.errors import ToolError
@@ -28,27 +29,43 @@ COMMON_FLAGS = (
 # With this, all of a crate that is not a stub gets a body in the user's IR.
 INLINED = "-Zcross-crate-inline-threshold=always"
 _LIBRARY_FLAGS = (*COMMON_FLAGS, "-Copt-level=3", INLINED)
+HOST_API_NAMES = frozenset({"DeviceCopy"})
+"""What device code may use of `cuda_host` and `cuda_core`, for which our support crate stands in."""
 _PROBE = "oxide_lsp_probe"
+
+
+@dataclass(frozen=True, slots=True)
+class LinkFailure:
+    reason: str
+    needs_fetch: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Library:
     label: str
     externs: tuple[tuple[str, Path], ...]
+    """The crates that every crate of a view gets. One may have two files."""
     search: tuple[Path, ...]
     kernel_prefix: str | None
     """What the real `#[kernel]` puts before a function's name. None for the stand-in, which has no macros."""
-    dependencies: frozenset[str] = frozenset()
-    """The other crates among `externs`."""
+    dependencies: Mapping[object, Artifact] = field(default_factory=dict)
+    """The project's other outside crates, by the identity of the dependency."""
     ir: Mapping[str, Path] = field(default_factory=dict, compare=False)
     stub_names: Mapping[str, str] = field(default_factory=dict, compare=False)
-    unavailable: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """The crates that could not be built, and why."""
+    unavailable: Mapping[object, LinkFailure] = field(default_factory=dict, compare=False)
+    """The dependencies that could not be built."""
 
     @property
     def exists(self) -> bool:
         """The cache may have been trimmed since."""
-        return all(path.exists() for _, path in self.externs)
+        files = [path for _, path in self.externs] + [artifact.files[0] for artifact in self.dependencies.values()]
+        return all(path.exists() for path in files)
+
+    @property
+    def stamps(self) -> tuple[tuple[Path, int], ...]:
+        """A dependency that is built again keeps its path."""
+        files = (artifact.files[0] for artifact in self.dependencies.values())
+        return tuple((file, file.stat().st_mtime_ns) for file in files)
 
     @property
     def flags(self) -> list[str]:
@@ -57,7 +74,7 @@ class Library:
 
 
 def folder_for(toolchain: Toolchain, *more: str) -> Path:
-    digest = hashlib.sha256(repr((toolchain, _LIBRARY_FLAGS, more)).encode())
+    digest = hashlib.sha256(repr((toolchain.rustc, toolchain.commit, toolchain.host, _LIBRARY_FLAGS, more)).encode())
     for path in sorted(RUST.rglob("*.rs")):
         digest.update(path.read_bytes())
     return cache.entry("libraries", digest.hexdigest()[:24])

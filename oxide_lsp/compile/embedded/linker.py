@@ -2,24 +2,33 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.embedded import dependencies, library
-from oxide_lsp.compile.embedded.library import Library
-from oxide_lsp.compile.embedded.needs import with_dependencies
+from oxide_lsp.compile.embedded.library import Library, LinkFailure
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.toolchain import Toolchain
-from oxide_lsp.errors import ToolError
+from oxide_lsp.errors import NotFetchedError, ToolError
 from oxide_lsp.workers.process import InterruptionError
-from oxide_lsp.workspace.project import Origin, Project
+from oxide_lsp.workers.threads import Cancellation
+from oxide_lsp.workspace.cargo import Dependency
+from oxide_lsp.workspace.crates import Origin
+from oxide_lsp.workspace.project import Project
 
 # The user may have run `cargo fetch` by then.
 _RETRY_SECONDS = 30.0
+_NOTHING = Library("", (), (), None)
+
+
+@dataclass(frozen=True, slots=True)
+class _Failed:
+    failure: LinkFailure
+    retry_at: float
 
 
 class Linker:
@@ -27,20 +36,25 @@ class Linker:
 
     def __init__(self) -> None:
         # Building outlives the edit that asked for it.
-        self._built = Memo[Library | tuple[str, float]](32, survives_cancel=True)
-        self._wanted: dict[str, set[str]] = defaultdict(set)
+        self._built = Memo[Library | _Failed](32, survives_cancel=True)
+        self._wanted: dict[str, set[object]] = defaultdict(set)
+        """For each crate's root, the identities of the dependencies that its kernels have needed."""
+        self._retry_all_at = 0.0
 
     async def close(self) -> None:
         await self._built.close()
 
-    def want(self, project: Project, crate: Crate, names: set[str]) -> bool:
-        """Whether any of these crates is new, and can be tried."""
+    def forget_failures(self) -> None:
+        self._retry_all_at = time.monotonic() + _RETRY_SECONDS
+
+    def want(self, crate: Crate, needed: Iterable[Dependency]) -> bool:
+        """Tells whether any of these is new."""
         wanted = self._wanted[crate.spec.root]
-        fresh = (names & dependencies.linkable(_origins(project, crate))) - wanted
+        fresh = {dependency.identity for dependency in needed} - wanted
         wanted |= fresh
         return bool(fresh)
 
-    async def own(self, tools: Toolchain, project: Project, crate: Crate) -> Library | str | None:
+    async def own(self, tools: Toolchain, project: Project, crate: Crate) -> Library | LinkFailure | None:
         """With the project's own `cuda-device`; or why that cannot be built; or None if it has none."""
         device = next((origin.device.folder for origin in _origins(project, crate) if origin.device.folder), None)
         return await self._with_dependencies(tools, project, crate, device) if device else None
@@ -48,48 +62,61 @@ class Linker:
     async def stand_in(self, tools: Toolchain, project: Project, crate: Crate, generation: Generation) -> Library:
         build = partial(library.stand_in, tools, generation, project.settings.compile.timeout)
         base = await self._get((tools, generation), build)
-        if isinstance(base, str):
-            raise ToolError(base)
+        if isinstance(base, LinkFailure):
+            raise ToolError(base.reason)
         more = await self._with_dependencies(tools, project, crate, None)
-        if isinstance(more, str):
+        if isinstance(more, LinkFailure):
             return base
-        return replace(more, label=base.label, externs=more.externs + base.externs, search=more.search + base.search)
+        return replace(more, label=base.label, externs=base.externs, search=more.search + base.search)
 
     async def _with_dependencies(
         self, tools: Toolchain, project: Project, crate: Crate, device: Path | None
-    ) -> Library | str:
-        origins, unavailable = _origins(project, crate), {}
-        wanted = self._wanted[crate.spec.root] & dependencies.linkable(origins)
+    ) -> Library | LinkFailure:
+        listed = {entry.identity: entry for origin in _origins(project, crate) for entry in origin.dependencies}
+        wanted = [entry for identity, entry in listed.items() if identity in self._wanted[crate.spec.root]]
+        build = partial(self._build, tools, project, device)
+        together = await build(wanted)
+        if isinstance(together, Library) or not wanted:
+            return together
+        # One that does not build must not take the others with it.
+        unavailable = {}
+        for dependency in wanted:
+            alone = await build([dependency])
+            if isinstance(alone, LinkFailure):
+                unavailable[dependency.identity] = alone
+        rest = await build([dependency for dependency in wanted if dependency.identity not in unavailable])
+        return replace(rest, unavailable=unavailable) if isinstance(rest, Library) else rest
 
-        async def built(names: set[str]) -> Library | str:
-            if not (names or device):
-                return Library("", (), (), None)
-            plan = dependencies.plan(origins, names, device)
-            job = partial(dependencies.build, tools, plan, project.settings.compile.build_timeout)
-            return await self._get((tools, plan if names else plan.manifest), job)
+    async def _build(
+        self, tools: Toolchain, project: Project, device: Path | None, wanted: Sequence[Dependency]
+    ) -> Library | LinkFailure:
+        if not wanted and device is None:
+            return _NOTHING
+        plan = await Cancellation().run(partial(dependencies.plan, project, wanted, device))
+        job = partial(dependencies.build, tools, plan, project.settings.compile.build_timeout)
+        return await self._get((tools, plan if wanted else device), job)
 
-        found = await built(wanted)
-        if isinstance(found, str) and wanted:  # one that does not build must not take the others with it
-            alone = {name: await built({name}) for name in sorted(wanted)}
-            unavailable = {name: why for name, why in alone.items() if isinstance(why, str)}
-            found = await built(wanted - unavailable.keys())
-        return found if isinstance(found, str) else replace(found, unavailable=unavailable)
-
-    async def _get(self, key: Hashable, build: Callable[[], Awaitable[Library]]) -> Library | str:
-        async def attempt() -> Library | tuple[str, float]:
+    async def _get(self, key: Hashable, build: Callable[[], Awaitable[Library]]) -> Library | LinkFailure:
+        async def attempt() -> Library | _Failed:
             try:
                 return await build()
             except InterruptionError:
                 raise
             except ToolError as error:
-                return str(error), time.monotonic() + _RETRY_SECONDS
+                failure = LinkFailure(str(error), needs_fetch=isinstance(error, NotFetchedError))
+                return _Failed(failure, time.monotonic() + _RETRY_SECONDS)
 
-        found = await self._built.get(key, attempt)
-        if not (found.exists if isinstance(found, Library) else time.monotonic() < found[1]):
+        result = await self._built.get(key, attempt)
+        if self._is_outdated(result):
             self._built.forget(key)
-            found = await self._built.get(key, attempt)
-        return found if isinstance(found, Library) else found[0]
+            result = await self._built.get(key, attempt)
+        return result if isinstance(result, Library) else result.failure
+
+    def _is_outdated(self, result: Library | _Failed) -> bool:
+        if isinstance(result, Library):
+            return not result.exists
+        return result.retry_at <= max(time.monotonic(), self._retry_all_at)
 
 
 def _origins(project: Project, crate: Crate) -> list[Origin]:
-    return [project.origins[one.spec.root] for one in with_dependencies(crate)]
+    return [project.origin(used) for used in project.program.with_dependencies(crate)]

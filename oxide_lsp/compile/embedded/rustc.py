@@ -34,15 +34,27 @@ _ENVIRONMENT = {**OFFLINE, "RUSTC_ICE": "0"}
 
 
 @dataclass(frozen=True, slots=True)
+class LocalCrate:
+    """One of the project's crates that was compiled before."""
+
+    file_stem: str
+    names: tuple[str, ...]
+    """Those that the crate being compiled has for it."""
+    metadata: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
-    """One run of rustc."""
+    """One run of rustc, with all that its output depends on."""
 
     root: str
     files: tuple[tuple[str, bytes], ...]
     flags: tuple[str, ...]
-    crates: tuple[tuple[tuple[str, ...], bytes], ...]
-    """The metadata of each local crate that was compiled before, with the names that this one has for it."""
-    is_dependency: bool
+    crates: tuple[LocalCrate, ...] = ()
+    is_dependency: bool = False
+    environment: tuple[tuple[str, str], ...] = ()
+    data_stamps: tuple[object, ...] = ()
+    """Of the files that it includes from outside the view."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,31 +80,25 @@ class Rustc:
 
     async def run(self, toolchain: Toolchain, call: Call, timeout: float) -> Output:
         with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-            for path, data in call.files:
-                copy = _mirror(scratch, path)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(data)
-            arguments = [str(_mirror(scratch, call.root)), *_ALWAYS, *COMMON_FLAGS, *call.flags, f"--out-dir={scratch}"]
-            arguments += [f"--remap-path-prefix={scratch}={PurePath(call.root).anchor}", f"-Ldependency={scratch}"]
-            for (name, *aliases), data in call.crates:
-                linked = Path(scratch, f"lib{name}.rmeta")
-                linked.write_bytes(data)
-                arguments += [f"--extern={alias}={linked}" for alias in aliases]
             metadata = Path(scratch, "own.rmeta")
-            arguments += [f"--emit=metadata={metadata}", f"-Cmetadata={call.root}"] * call.is_dependency
+            arguments = _set_out(call, scratch, metadata)
             try:
-                done = await self._finished(toolchain, arguments, timeout)
+                done = await self._finished(toolchain, arguments, dict(call.environment), timeout)
             except process.TimedOutError as error:
                 raise ToolError(f"{error}; look for an endless constant or macro, or raise `compile.timeout`") from None
             if done.status == 0:
                 return Output(done.stdout, (), metadata.read_bytes() if call.is_dependency else b"")
         return Output(None, _errors(done, {path: Source(path, data) for path, data in call.files}))
 
-    async def _finished(self, toolchain: Toolchain, arguments: list[str], timeout: float) -> process.Finished:
+    async def _finished(
+        self, toolchain: Toolchain, arguments: list[str], environment: dict[str, str], timeout: float
+    ) -> process.Finished:
         rustc = toolchain.rustc
-        afresh = partial(process.run, [rustc, *arguments], timeout=timeout, cwd=folders.cache(), env=_ENVIRONMENT)
+        variables = environment | _ENVIRONMENT
+        afresh = partial(process.run, [rustc, *arguments], timeout=timeout, cwd=folders.cache(), env=variables)
         # A wrapper may want to see its arguments, and a line break cannot be written in a file of them.
-        if not self._standby or rustc.parent != toolchain.sysroot / "bin" or "\n" in "".join(arguments):
+        is_wrapper = rustc.parent != toolchain.sysroot / "bin"
+        if not self._standby or environment or is_wrapper or "\n" in "".join(arguments):
             return await afresh()
         start = partial(process.start, [rustc, "@/dev/stdin"], folders.cache(), _ENVIRONMENT, piped=True)
         if self._waiting is not None and self._waiting[0] != rustc:
@@ -105,6 +111,23 @@ class Rustc:
             return await afresh() if given is None or process.was_killed(done.status) else done
         finally:
             self._waiting = self._waiting or (rustc, asyncio.ensure_future(start()))
+
+
+def _set_out(call: Call, scratch: str, metadata: Path) -> list[str]:
+    """Writes a call's files to a folder, and gives rustc's arguments."""
+    for path, data in call.files:
+        copy = _mirror(scratch, path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(data)
+    arguments = [str(_mirror(scratch, call.root)), *_ALWAYS, *COMMON_FLAGS, *call.flags, f"--out-dir={scratch}"]
+    arguments += [f"--remap-path-prefix={scratch}={PurePath(call.root).anchor}", f"-Ldependency={scratch}"]
+    for crate in call.crates:
+        linked = Path(scratch, f"lib{crate.file_stem}.rmeta")
+        linked.write_bytes(crate.metadata)
+        arguments += [f"--extern={name}={linked}" for name in crate.names]
+    if call.is_dependency:
+        arguments += [f"--emit=metadata={metadata}", f"-Cmetadata={call.root}"]
+    return arguments
 
 
 def _mirror(scratch: str, path: str) -> Path:

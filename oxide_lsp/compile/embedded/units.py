@@ -1,19 +1,21 @@
-"""What there is to compile in a crate: its kernels and helpers, and the instances that it launches."""
+"""What there is to compile in a crate: its kernels and helpers, and the instances of generic kernels."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.flow.trace import Instance, Launch, Spelling
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel, attributes_of
 from oxide_analyzers.model.names import Resolver
-from oxide_analyzers.model.program import Crate, Item, Scope
+from oxide_analyzers.model.program import Crate, Item, Program
+from oxide_analyzers.syntax import conditions
+from oxide_analyzers.syntax.conditions import Condition
 from oxide_analyzers.syntax.parse import RefusedError, parse
 from oxide_analyzers.text import Derived, Piece
 from oxide_lsp.compile.embedded.source import SUPPORT_CRATE
+from oxide_lsp.compile.result import Request
 
 MAX_INSTANCES = 64
 KERNEL_PREFIX = "/*prefix*/"
@@ -26,23 +28,30 @@ class Unit:
     """A kernel, a `#[device]` function, or a function of ours that makes an instance."""
     kernel: Kernel | None = None
     host: Item | None = None
-    """For an instance: the function that launches it."""
+    """For an instance: the item that its maker stands beside. That has its launch, or is the kernel."""
     entry: str = ""
     number: int = 0
 
     @property
-    def roots(self) -> list[Item]:
-        return [self.item, self.kernel.item] if self.kernel else [self.item]
+    def condition(self) -> Condition:
+        """When it is compiled, as far as its own crate decides that."""
+        if self.kernel is None or self.kernel.crate is not self.item.scope.crate:
+            return self.item.condition
+        return conditions.both(self.item.condition, self.kernel.condition)
 
 
-def units_of(analysis: Analysis, crate: Crate) -> list[Unit]:
-    resolver, kernels = Resolver(analysis.program), {kernel.item: kernel for kernel in analysis.kernels}
-    own = [
-        Unit(item, kernels.get(item))
-        for item in crate.functions()
-        if item in kernels or (item.declaration.attributes and Meaning.DEVICE in attributes_of(item, resolver))
-    ]
-    return own + [unit for unit in _instances(analysis) if unit.item.scope.crate is crate]
+def units_of(request: Request, crate: Crate) -> list[Unit]:
+    analysis = request.analysis
+    kernels = {kernel.item: kernel for kernel in analysis.kernels}
+    resolver = Resolver(analysis.program)
+    units = []
+    for item in () if request.project.origin(crate).is_only_for_launches else crate.functions:
+        if item in kernels or (b"device" in item.text and Meaning.DEVICE in attributes_of(item, resolver)):
+            units.append(Unit(item, kernels.get(item)))
+    units += [unit for unit in _instances(request) if unit.item.scope.crate is crate]
+    if request.only is None:
+        return units
+    return [unit for unit in units if unit.kernel is not None and unit.kernel.key == request.only]
 
 
 def entry_name(*words: str) -> str:
@@ -50,66 +59,105 @@ def entry_name(*words: str) -> str:
     return re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", "_".join(words), flags=re.ASCII)
 
 
-def instance_name(kernel: Kernel, instance: Instance) -> str:
-    words = (word for text in instance.generics for word in re.findall(r"[^\W_]\w*(?!\w|::)", text))
+def instance_name(kernel: Kernel, generics: tuple[str, ...]) -> str:
+    """Such as `scale_f32`."""
+    unsigned = (re.sub(r"-(?!>)", "minus ", text) for text in generics)
+    words = (word for text in unsigned for word in re.findall(r"[^\W_]\w*(?!\w|::)", text))
     return entry_name(kernel.name, *words)
 
 
-def _instances(analysis: Analysis) -> Iterator[Unit]:
-    named, number = Counter[str](), 0
-    for kernel in (kernel for kernel in analysis.kernels if kernel.is_generic and not kernel.instantiations):
-        distinct: dict[object, tuple[Launch, Instance]] = {}
-        for launch in analysis.launches.get(kernel.key, ()):
-            if (one := launch.instance) is not None:
-                rest = [one.statements, *(spelling for _, spelling in one.witnesses)] if one.witnesses else []
-                distinct.setdefault((one.generics, *map(_text, rest)), (launch, one))
-        for launch, instance in list(distinct.values())[:MAX_INSTANCES]:
-            entry = instance_name(kernel, instance)
-            named[entry] += 1
+def entry_names(kernel: Kernel, launches: Sequence[Launch]) -> dict[Launch, str]:
+    """The entry of each launch that shows its instance. Launches with different closures get numbers."""
+    name_counts = Counter[str]()
+    by_identity: dict[object, str] = {}
+    names = {}
+    for launch in launches:
+        if launch.instance is None:
+            continue
+        identity = _identity(launch.instance)
+        if identity not in by_identity:
+            name = instance_name(kernel, launch.instance.generics)
+            name_counts[name] += 1
+            by_identity[identity] = name if name_counts[name] == 1 else f"{name}_{name_counts[name]}"
+        names[launch] = by_identity[identity]
+    return names
+
+
+def _instances(request: Request) -> Iterator[Unit]:
+    number = 0
+    for kernel in request.analysis.kernels:
+        if not kernel.is_generic or kernel.is_switched_off:
+            continue
+        for entry, (instance, host) in _distinct_instances(request, kernel).items():
             number += 1
-            host = analysis.program.items[launch.site.anchor]
-            if item := _maker(analysis, kernel, instance, host, number):
-                yield Unit(item, kernel, host.owner or host, entry + f"_{named[entry]}" * (named[entry] > 1), number)
+            if maker := _maker(request.analysis.program, kernel, instance, host, number):
+                yield Unit(maker, kernel, host.owner or host, entry, number)
 
 
-def _text(spelling: Spelling) -> str:
-    return "".join(text for text, _ in spelling)
+def _distinct_instances(request: Request, kernel: Kernel) -> dict[str, tuple[Instance, Item]]:
+    """By entry. Each with a function that launches it, or with the kernel if the user has asked for it."""
+    launches = [] if kernel.instantiations else request.analysis.launches.get(kernel.key, [])
+    distinct: dict[str, tuple[Instance, Item]] = {}
+    for launch, entry in entry_names(kernel, launches).items():
+        if launch.instance is not None and len(distinct) < MAX_INSTANCES:
+            distinct.setdefault(entry, (launch.instance, request.analysis.program.items[launch.site.anchor]))
+    listed = {instance_name(kernel, (written,)) for written in kernel.instantiations}
+    for key, generics in request.instances:
+        entry = instance_name(kernel, generics)
+        if key == kernel.key and entry not in listed:
+            distinct.setdefault(entry, (Instance(generics, (), ()), kernel.item))
+    return distinct
 
 
-def _path(kernel: Kernel, user: Crate) -> str | None:
-    scope: Scope = kernel.item.scope
+def _identity(instance: Instance) -> object:
+    if not instance.witnesses:
+        return instance.generics
+    spellings = [instance.statements, *(spelling for _, spelling in instance.witnesses)]
+    return instance.generics, tuple("".join(text for text, _ in spelling) for spelling in spellings)
+
+
+def _path_from(program: Program, user: Crate, kernel: Kernel) -> str | None:
+    """How code in a crate names a kernel's function; None if it cannot."""
+    crate_names = {"crate": user, **program.externs(user)}
+    root = next((name for name, crate in crate_names.items() if crate is kernel.crate), None)
+    if root is None:
+        return None
     modules = []
-    while scope.item is not None:
-        modules.append(f"r#{scope.item.name}")
-        scope = scope.item.scope
-    names = (name for name, crate in {"crate": user, **user.externs}.items() if crate is kernel.crate)
-    root = next(names, None)
-    return root and "::".join([root, *reversed(modules), KERNEL_PREFIX + kernel.name])
+    module = kernel.item.scope.item
+    while module is not None:
+        modules.append(f"r#{module.name}")
+        module = module.scope.item
+    return "::".join([root, *reversed(modules), KERNEL_PREFIX + kernel.name])
 
 
-def _maker(analysis: Analysis, kernel: Kernel, instance: Instance, host: Item, number: int) -> Item | None:
+def _maker(program: Program, kernel: Kernel, instance: Instance, host: Item, number: int) -> Item | None:
     """A function, in the host's module, from which rustc infers the instance. It is never run."""
-    callee, support, slots = _path(kernel, host.scope.crate), SUPPORT_CRATE, range(len(kernel.parameters))
+    callee = _path_from(program, host.scope.crate, kernel)
     if callee is None:
         return None
 
-    def placed(spelling: Spelling) -> list[Piece]:
-        return [(text.encode(), site and analysis.program.span(site)) for text, site in spelling]
+    def ours(text: str) -> list[Piece]:
+        return [(text.encode(), None)]
 
-    passed = ", ".join(f"__slot{i}.tie({support}::parameter::<_, {i}>(__table))" for i in slots)
-    head = (
-        f'#[unsafe(export_name = "{support}_maker_{number}")]\n'
-        f"unsafe fn {support}_maker_{number}(__table: *const *const u8) {{\nuse {support}::any as __any;\n"
-    )
-    middle = "".join(f"let __slot{i} = {support}::Slot::NEW;\n" for i in slots)
-    middle += f"let __run = move |__table| {{ {callee}::<{', '.join(instance.generics)}>({passed}); }};\n"
-    pieces = [(head.encode(), None), *placed(instance.statements), (middle.encode(), None)]
-    for index, spelling in instance.witnesses:
-        pieces += [(f"__slot{index}.tie(\n".encode(), None), *placed(spelling), (b");\n", None)]
-    pieces.append((f"{support}::instance::<{number}, _>(__run, __table)\n}}\n".encode(), None))
+    def users(spelling: Spelling) -> list[Piece]:
+        return [(text.encode(), site and program.span(site)) for text, site in spelling]
+
+    support = SUPPORT_CRATE
+    slots = range(len(kernel.parameters))
+    arguments = ", ".join(f"__slot{slot}.tie({support}::parameter::<_, {slot}>(__table))" for slot in slots)
+    pieces = ours(f'#[unsafe(export_name = "{support}_maker_{number}")]\n')
+    pieces += ours(f"unsafe fn {support}_maker_{number}(__table: *const *const u8) {{\nuse {support}::any as __any;\n")
+    pieces += users(instance.statements)
+    pieces += ours("".join(f"let __slot{slot} = {support}::Slot::NEW;\n" for slot in slots))
+    pieces += ours(f"let __run = move |__table| {{ {callee}::<{', '.join(instance.generics)}>({arguments}); }};\n")
+    for slot, spelling in instance.witnesses:
+        pieces += [*ours(f"__slot{slot}.tie(\n"), *users(spelling), *ours(");\n")]
+    pieces += ours(f"{support}::instance::<{number}, _>(__run, __table)\n}}\n")
     source = Derived.of(f"{host.source.path}-instance-{number}", pieces, kernel.name_span)
     try:
-        found = parse(source).declarations.items
+        items = parse(source).declarations.items
     except RefusedError:
         return None
-    return Item(found[0], source, host.scope, f"{kernel.key}/{number}") if found else None
+    if not items:
+        return None
+    return Item(items[0], source, host.scope, f"{kernel.key}/{number}", condition=host.condition, beside=host)

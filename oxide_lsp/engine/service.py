@@ -1,0 +1,132 @@
+"""The one service behind the command line and the server: from a file to a snapshot, and on to its PTX."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from oxide_analyzers.analysis import Analysis, Analyzer
+from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.errors import ToolError
+from oxide_lsp.workers.threads import Cancellation
+from oxide_lsp.workspace.loading import LoadContext, ProjectLoader
+
+if TYPE_CHECKING:
+    from oxide_lsp.engine.tools import Tools
+
+# An answer may raise another question, as when a build script generates code that needs another's.
+_MAX_INQUIRIES = 8
+
+
+class Service:
+    """Loading and analysis have a thread of their own, and keep what an edit did not touch."""
+
+    def __init__(self, is_interactive: bool = False, tools: Tools | None = None) -> None:
+        """`tools` are another service's, for this one to borrow."""
+        self._is_interactive = is_interactive
+        self._tools = tools
+        self._owns_tools = tools is None
+        self._thread = ThreadPoolExecutor(1, "analysis")
+        # These two belong to that thread.
+        self._loader = ProjectLoader()
+        self._analyzers: dict[str, Analyzer] = {}
+
+    async def __aenter__(self) -> Service:
+        return self
+
+    async def __aexit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+        if self._tools is not None and self._owns_tools:
+            await self._tools.close()
+
+    @property
+    def tools(self) -> Tools:
+        if self._tools is None:
+            from oxide_lsp.engine.tools import Tools  # reading the source should not wait for the compilers to load
+
+            self._tools = Tools(self._is_interactive)
+        return self._tools
+
+    # Reading. None of this runs a program.
+
+    async def analyse(self, path: Path, context: LoadContext, is_quick: bool = False) -> Snapshot | None:
+        """The snapshot of a file's project, by the answers that Cargo has given so far. None if it can have no kernels.
+
+        With `is_quick`, a file with kernels gets their own findings without waiting for much host code to be traced.
+        """
+        cancellation = Cancellation()
+        if self._tools is not None:
+            context = replace(context, answers=self.tools.inquiry.answers)
+
+        def work() -> Snapshot | None:
+            project = self._loader.load(path, context)
+            if project is None:
+                return None
+            analyzer = self._analyzers.setdefault(project.key, Analyzer())
+            focus = (path.as_posix(), *context.open_files) if is_quick else None
+            analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint, focus)
+            if not analysis.is_complete and all(
+                kernel.name_span.path != path.as_posix() for kernel in analysis.kernels
+            ):
+                analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint)
+            return Snapshot(path, context, project, analysis)
+
+        return await cancellation.run(work, self._thread)
+
+    async def complete(self, snapshot: Snapshot) -> Analysis:
+        """The whole analysis of a snapshot that has a quick one."""
+        cancellation = Cancellation()
+        project = snapshot.project
+
+        def work() -> Analysis:
+            analyzer = self._analyzers.setdefault(project.key, Analyzer())
+            return analyzer.analyse(project.program, project.arch, cancellation.checkpoint)
+
+        return await cancellation.run(work, self._thread)
+
+    def keep_only(self, project_keys: Collection[str], unneeded_files: Collection[str] = ()) -> None:
+        """Frees what was kept for all other projects."""
+
+        def work() -> None:
+            self._loader.keep_only(project_keys)
+            self._loader.files.forget_trees(unneeded_files)
+            self._analyzers = {key: analyzer for key, analyzer in self._analyzers.items() if key in project_keys}
+
+        self._thread.submit(work)
+
+    # Running what the project names. It must be trusted.
+
+    async def ask_cargo(self, snapshot: Snapshot) -> bool:
+        """Gets the answers that a snapshot, or its compilation, is waiting for. Tells whether to load it again."""
+        awaited_scripts = snapshot.compilation.awaited_scripts if snapshot.compilation else ()
+        questions = [*snapshot.project.open_questions, *awaited_scripts]
+        return bool(questions) and await self.tools.inquiry.ask(snapshot.project, questions)
+
+    async def as_cargo_reads_it(self, snapshot: Snapshot) -> Snapshot:
+        for _ in range(_MAX_INQUIRIES):
+            if not await self.ask_cargo(snapshot):
+                break
+            reloaded = await self.analyse(snapshot.path, snapshot.context)
+            if reloaded is None:
+                raise ToolError(f"{snapshot.path} has no kernels any more")
+            snapshot = replace(reloaded, asked_instances=snapshot.asked_instances)
+        return snapshot
+
+    async def compiled(self, snapshot: Snapshot, arch: str | None = None, only: Kernel | None = None) -> Snapshot:
+        """With the preview of every kernel, or of one, after the build scripts that those need."""
+        for _ in range(_MAX_INQUIRIES):
+            snapshot = await self.as_cargo_reads_it(snapshot)
+            kernel = only and next((other for other in snapshot.analysis.kernels if other.key == only.key), None)
+            compilation = await self.tools.compile(snapshot, arch, only=kernel)
+            snapshot = replace(snapshot, compilation=compilation)
+            if not compilation.awaited_scripts:
+                break
+        return snapshot

@@ -1,0 +1,36 @@
+"""Run Python work beside the event loop, so that it can be cancelled."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+class Abandoned(BaseException):
+    """Ends work whose result nobody waits for. It is no `Exception`, so no handler of faults stops it."""
+
+
+class Cancellation:
+    """Shared by a task and the threads that work for it."""
+
+    def __init__(self) -> None:
+        self._is_cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        self._is_cancelled.set()
+
+    def checkpoint(self) -> None:
+        """Long work calls this often."""
+        if self._is_cancelled.is_set():
+            raise Abandoned
+
+    async def run(self, work: Callable[[], Result], executor: Executor | None = None) -> Result:
+        """Cancelling the caller stops the work at its next checkpoint."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(executor, work)
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
