@@ -9,6 +9,7 @@ from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.prover.task import Setting, Status, Verdict
 from oxide_analyzers.rules import PROOFS, wording
 from oxide_lsp.compile.result import Entry, Line
+from oxide_lsp.run.wording import describe_finding
 
 if TYPE_CHECKING:
     from oxide_lsp.engine.snapshot import Snapshot
@@ -70,7 +71,7 @@ def described(verdict: Verdict) -> str:
         return verdict.reason or ""
     given = [f"`{name}` = {value}" for name, value in list((found.sizes | found.data).items())[:8]]
     launch = ", ".join([f"grid {wording.shape(found.grid)}", f"block {wording.shape(found.block)}", *given])
-    return f"{found.report.message} ({launch})"
+    return f"{describe_finding(found.report, found.grid, found.block)} ({launch})"
 
 
 def is_conditional(verdict: Verdict) -> bool:

@@ -5,25 +5,27 @@ import math
 import numpy as np
 
 from oxide_analyzers import emulator
+from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.rules.wording import place
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing
-from oxide_lsp.run.outcome import CPU, Outcome
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.run import packing, wording
+from oxide_lsp.run.outcome import CPU, Outcome, RunReport
+from oxide_lsp.run.prepared import Description, Prepared
 
 
-def emulate(prepared: Prepared, steps: float = math.inf) -> emulator.Result:
-    about, module, arguments = prepared.description, packing.module_of(prepared.ptx), packing.arguments(prepared)
-    return emulator.run(
-        module,
+def emulate(prepared: Prepared, max_jumps: float = math.inf) -> emulator.EmulationResult:
+    about = prepared.description
+    emulated = emulator.EmulatedLaunch(
+        packing.module_of(prepared.ptx),
         about.signature.entry,
         about.grid,
         about.block,
+        packing.arguments(prepared),
         about.shared_bytes,
-        arguments,
-        steps,
-        lengths=about.shared_lengths,
+        max_jumps=max_jumps,
+        shared_lengths=about.shared_lengths or {},
     )
+    return emulator.run(emulated)
 
 
 def launch(prepared: Prepared) -> Outcome:
@@ -32,11 +34,21 @@ def launch(prepared: Prepared) -> Outcome:
         result = emulate(prepared)
     except emulator.CannotEmulateError as error:
         line = None if error.line is None else about.source_of(error.line)
-        raise ToolError(f"{error}{f', at {place(*line)}' if line else ''}; run it on a GPU") from None
+        where = f", at {place(*line)}" if line else ""
+        raise ToolError(f"{error}{where}; run it on a GPU") from None
     except MemoryError:
         raise ToolError("this machine has too little memory to emulate that; pass smaller buffers") from None
-    parts = [part for part in about.parts if part.is_buffer and (part.is_output or part.name in result.written)]
-    before = {part.name: prepared.values[part.name] for part in parts if result.is_complete}
-    outputs = {name: result.buffers[name].view(value.dtype).reshape(value.shape) for name, value in before.items()}
-    unwritten = {name: ~result.written.get(name, np.zeros(value.size, bool)) for name, value in before.items()}
-    return Outcome(CPU, outputs, unwritten, result.printed, tuple(result.reports), is_complete=result.is_complete)
+    outputs = {}
+    unwritten = {}
+    for part in about.parts if result.is_complete else ():
+        if part.is_buffer and (part.is_output or part.name in result.written):
+            given = prepared.values[part.name]
+            outputs[part.name] = result.buffers[part.name].view(given.dtype).reshape(given.shape)
+            unwritten[part.name] = ~result.written.get(part.name, np.zeros(given.size, bool))
+    reports = tuple(_report(finding, about) for finding in result.findings)
+    return Outcome(CPU, outputs, unwritten, result.printed, reports, is_complete=result.is_complete)
+
+
+def _report(finding: RuntimeFinding, about: Description) -> RunReport:
+    message = wording.describe_finding(finding, about.grid, about.block)
+    return RunReport(finding.code, message, finding.lines, finding.threads, finding.is_error)

@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.emulator import Report
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import driver, packing, store_marking
 from oxide_lsp.run.driver import Resources, ok
-from oxide_lsp.run.outcome import Device, Outcome
+from oxide_lsp.run.outcome import Device, Outcome, RunReport
 from oxide_lsp.run.prepared import Prepared
 
 _BAND, _ALIGNMENT, _PATTERN = 2**14, 256, 0xA5
@@ -123,7 +122,7 @@ def launch(prepared: Prepared, index: int, marking: Marking | None) -> Outcome:
             outcome = _Run(held, prepared, device).measured(printed, marking)
         except driver.FaultError as fault:
             code, message = fault.args
-            outcome = Outcome(device, reports=(Report(code, message + _WHERE),), is_complete=False)
+            outcome = Outcome(device, reports=(RunReport(code, message + _WHERE),), is_complete=False)
     return replace(outcome, printed="".join(printed))
 
 
@@ -175,7 +174,7 @@ class _Run:
         ok(cuda.cuCtxSynchronize())
         return float(ok(cuda.cuEventElapsedTime(start, end)))
 
-    def _strays(self) -> Iterator[Report]:
+    def _strays(self) -> Iterator[RunReport]:
         for name, value in self._buffers.items():
             for start in (-_BAND, value.nbytes):
                 (hit,) = np.nonzero(_download(self._addresses[name] + start, _BAND) != _PATTERN)
@@ -183,7 +182,7 @@ class _Run:
                     first, last = ((start + int(at)) // value.itemsize for at in (hit[0], hit[-1]))
                     places = f"`{name}[{first}]`" + f" to `{name}[{last}]`" * (last > first)
                     message = f"the kernel wrote {places}, but `{name}` has {value.size} elements"
-                    yield Report("bounds-exceeded", message + _WHERE)
+                    yield RunReport("bounds-exceeded", message + _WHERE)
 
     def _written(self, marking: Marking) -> dict[str, Array]:
         cuda, grain = driver.bindings(), marking.grain

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from oxide_analyzers.emulator import Report
+from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.ptx.datatypes import Array
 
 
@@ -28,13 +28,25 @@ CPU = Device("CPU (emulator)")
 
 
 @dataclass(frozen=True, slots=True)
+class RunReport:
+    """A fault in words, whether the emulator, the GPU's driver or compute-sanitizer found it."""
+
+    code: str
+    message: str
+    lines: tuple[int, ...] = ()
+    """Of the PTX, from 0: its own, and for a data race that of the other access."""
+    threads: tuple[Thread, ...] = ()
+    is_error: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     device: Device
     outputs: dict[str, Array] = field(default_factory=dict)
     unwritten: dict[str, Array] = field(default_factory=dict)
     """For each output where that is known, whether no thread wrote each element."""
     printed: str = ""
-    reports: tuple[Report, ...] = ()
+    reports: tuple[RunReport, ...] = ()
     milliseconds: tuple[float, ...] = ()
     """Of each timed launch."""
     is_complete: bool = True

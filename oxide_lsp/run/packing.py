@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from oxide_analyzers.emulator import Buffer, Bytes
+from oxide_analyzers.emulator import GlobalBuffer, ParameterBytes
 from oxide_analyzers.ptx import parser
 from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_lsp.compile.result import Kind, Parameter, Signature
@@ -48,16 +48,16 @@ def layout(signature: Signature, ptx: str) -> list[tuple[Parameter, int, int]]:
     )
 
 
-def arguments(prepared: Prepared) -> list[Bytes]:
+def arguments(prepared: Prepared) -> list[ParameterBytes]:
     found = []
     for parameter, start, size in layout(prepared.description.signature, prepared.ptx):
         whole = _whole(prepared, parameter)
         pointers = tuple((at - start, buffer) for at, buffer in whole.pointers if start <= at < start + size)
-        found.append(Bytes(whole.data[start : start + size], pointers))
+        found.append(ParameterBytes(whole.data[start : start + size], pointers))
     return found
 
 
-def _whole(prepared: Prepared, parameter: Parameter) -> Bytes:
+def _whole(prepared: Prepared, parameter: Parameter) -> ParameterBytes:
     data, pointers = bytearray(parameter.size), []
     for part in (part for part in parameter.parts or () if part.name in prepared.values):
         value = prepared.values[part.name]
@@ -65,11 +65,11 @@ def _whole(prepared: Prepared, parameter: Parameter) -> Bytes:
             tag, size = part.variants[int(value)][1], part.element.size
             own = b"" if tag is None else (tag % 256**size).to_bytes(size, "little")
         elif part.is_buffer:
-            pointers.append((part.offset, Buffer(part.name, value.reshape(-1).view(np.uint8), part.element.size)))
+            pointers.append((part.offset, GlobalBuffer(part.name, value.reshape(-1).view(np.uint8), part.element.size)))
             own = bytes(8) + value.size.to_bytes(8, "little") * (part.kind is not Kind.POINTER)
             if part.kind is Kind.MATRIX:
                 own += prepared.description.widths[part.name].to_bytes(4, "little")
         else:
             own = value.tobytes()
         data[part.offset : part.offset + len(own)] = own
-    return Bytes(bytes(data), tuple(pointers))
+    return ParameterBytes(bytes(data), tuple(pointers))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oxide_analyzers import emulator
+from oxide_analyzers.emulator.findings import OutOfBounds
 from oxide_lsp.compile.result import Kind, Part
 from oxide_lsp.run import cpu
 from oxide_lsp.run.plan import Plan
@@ -40,7 +41,7 @@ def _fitted(plan: Plan, sizes: Sizes) -> Sizes | None:
         """The elements that it uses of each buffer, if it stays inside them."""
         changed = replace(sizes, numbers={**sizes.numbers, **lengths})
         result = cpu.emulate(plan.launch(changed, {}), _WORK // (_STEP_COST + math.prod(sizes.grid + sizes.block) // 8))
-        is_inside = result.is_complete and not any(report.code.startswith("bounds-") for report in result.reports)
+        is_inside = result.is_complete and not any(isinstance(finding, OutOfBounds) for finding in result.findings)
         return changed, {p.name: -(-result.reach[p.name] // p.element.size) for p in free} if is_inside else None
 
     free = [part for part in _chosen(plan, sizes) if part.is_buffer]

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.emulator import Report
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count, place, shape
 from oxide_lsp.run import values
-from oxide_lsp.run.outcome import Outcome
+from oxide_lsp.run.outcome import Outcome, RunReport
 from oxide_lsp.run.prepared import Description, Objection, Prepared
 
 _SHOWN, _SHOWN_RANGES, _MAX_RANGES, _SHOWN_LINES = 8, 4, 100, 40
@@ -70,7 +69,7 @@ def timing(prepared: Prepared, outcome: Outcome) -> dict[str, Any] | None:
     }
 
 
-def finding(about: Description, report: Report) -> dict[str, Any]:
+def finding(about: Description, report: RunReport) -> dict[str, Any]:
     first, *others = [about.source_of(line) for line in report.lines] or [None]
     return {
         "severity": "error" if report.is_error else "warning",
@@ -138,7 +137,7 @@ def objection(one: Objection) -> str:
     return f"{one.severity}[{one.code}]: {place(*one.line)}: {one.message}"
 
 
-def findings(about: Description, reports: Sequence[Report]) -> list[str]:
+def findings(about: Description, reports: Sequence[RunReport]) -> list[str]:
     lines = []
     for report in reports:
         places = [place(*line) for number in report.lines if (line := about.source_of(number))]

@@ -3,12 +3,11 @@
 import time
 from dataclasses import replace
 
-from oxide_analyzers.emulator import Report
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import cpu, driver, gpu, packing, store_marking
-from oxide_lsp.run.outcome import CPU, Device, Outcome
+from oxide_lsp.run.outcome import CPU, Device, Outcome, RunReport
 from oxide_lsp.run.prepared import Prepared
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker
@@ -44,7 +43,7 @@ class Runner:
         except TimedOutError:
             cure = "look for an endless loop" if device.is_gpu else "look for an endless loop, pass smaller sizes"
             message = f"the kernel did not finish in {timeout:g} s and was stopped; {cure}, or raise `run.timeout`"
-            return Outcome(device, reports=(Report("timeout", message),), is_complete=False)
+            return Outcome(device, reports=(RunReport("timeout", message),), is_complete=False)
 
     async def _on_gpu(self, prepared: Prepared, device: Device, timeout: float) -> Outcome:
         module = packing.module_of(prepared.ptx)

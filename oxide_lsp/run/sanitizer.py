@@ -8,12 +8,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from oxide_analyzers.diagnostics import Dim3, Thread
-from oxide_analyzers.emulator import Report
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run import launcher, runner
-from oxide_lsp.run.outcome import Device, Outcome
+from oxide_lsp.run.outcome import Device, Outcome, RunReport
 from oxide_lsp.run.prepared import Prepared
 from oxide_lsp.workers import process
 
@@ -49,14 +48,14 @@ async def sanitize(prepared: Prepared, device: Device, tools: Sequence[str], tim
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
         replace(prepared, cubin=cubin).save(Path(scratch))
 
-        async def run(tool: str) -> tuple[list[Report], process.Finished]:
+        async def run(tool: str) -> tuple[list[RunReport], process.Finished]:
             launch = launcher.command(Path(scratch), device.index, *unfilled * (tool == "initcheck"))
             command = [str(program), "--tool", tool, *TOOLS[tool], *_COMMON, "--save", f"{tool}.xml", *launch]
             try:
                 done = await process.run(command, timeout=timeout, cwd=Path(scratch))
                 return list(reports(tool, Path(scratch, f"{tool}.xml").read_bytes())), done
             except process.TimedOutError:
-                return [Report("timeout", _ENDLESS.format(timeout))], process.Finished(1, "", "")
+                return [RunReport("timeout", _ENDLESS.format(timeout))], process.Finished(1, "", "")
             except (OSError, ElementTree.ParseError):
                 raise ToolError(f"compute-sanitizer's {tool} failed ({done.last_words})") from None
 
@@ -76,7 +75,7 @@ async def sanitize(prepared: Prepared, device: Device, tools: Sequence[str], tim
     return Outcome(device, reports=tuple(reversed(first.values())), is_complete=failed is None)
 
 
-def reports(tool: str, saved: bytes) -> Iterator[Report]:
+def reports(tool: str, saved: bytes) -> Iterator[RunReport]:
     for record in ElementTree.fromstring(saved).iter("record"):
         lines = tuple(int(line.text or 0) - 1 for line in record.iterfind(".//where/line"))
         block = _ids(record.find(".//blockIdx"))
@@ -85,19 +84,20 @@ def reports(tool: str, saved: bytes) -> Iterator[Report]:
             continue
         if record.findtext("kind") == "Hazard":
             first, second = (f"{(verb.text or '').lower()}s" for verb in record.iter("access"))
-            message = f"{threads[1]} {second} shared memory that {threads[0]} {first}, with nothing to order them"
+            accesses = f"{threads[1]} {second} shared memory that {threads[0]} {first}"
+            message = f"data race: {accesses}, with nothing to order them"
             old, new = record.findtext(".//current"), record.findtext(".//incoming")
             is_harmless = first == second and old == new
-            yield Report(
+            yield RunReport(
                 tool, message + "; the value is the same" * is_harmless, lines[::-1], threads[::-1], not is_harmless
             )
         elif (trap := record.findtext("what/exception")) is not None:
-            yield Report("trap", f"{threads[0]} trapped: {trap}", lines[:1], threads)
+            yield RunReport("trap", f"{threads[0]} trapped: {trap}", lines[:1], threads)
         else:
             what = ": ".join(filter(None, (record.findtext("what/text"), record.findtext("what/type"))))
             what = f"{threads[0]}: {what[:1].lower()}{what[1:].replace('__', '')}"
             is_unfilled = tool == "initcheck"
-            yield Report(tool, what + _UNFILLED * is_unfilled, lines[:1], threads, is_error=not is_unfilled)
+            yield RunReport(tool, what + _UNFILLED * is_unfilled, lines[:1], threads, is_error=not is_unfilled)
 
 
 def _ids(element: ElementTree.Element | None) -> Dim3:

@@ -239,9 +239,10 @@ def batches(forms, count=64):
 
 def on_emulator(forms):
     given, blank = np.stack([inputs(form.sources) for form in forms]), bytes(len(forms) * LANES * 8)
-    buffers = [emulator.Buffer("inputs", given.tobytes(), 8), emulator.Buffer("outputs", blank, 8)]
-    result = emulator.run(parser.parse(ptx(forms)), "forms", (LANES // BLOCK, 1, 1), (BLOCK, 1, 1), 0, buffers)
-    assert not result.reports
+    buffers = [emulator.GlobalBuffer("inputs", given.tobytes(), 8), emulator.GlobalBuffer("outputs", blank, 8)]
+    launch = emulator.EmulatedLaunch(parser.parse(ptx(forms)), "forms", (LANES // BLOCK, 1, 1), (BLOCK, 1, 1), buffers)
+    result = emulator.run(launch)
+    assert not result.findings
     return result.buffers["outputs"].view(np.uint64).reshape(len(forms), LANES)
 
 

@@ -67,7 +67,7 @@ def test_each_fault_has_its_line_and_threads(prepared):
         ("unwritten", "race-unwritten-shared", "thread 0 of block 0 reads `TILE[63]`, which no thread has"),
         ("parted", "sync-divergent-barrier", "thread 0 of block 0 waits at this barrier, and thread 16 of block 0"),
         ("masked", "sync-divergent-warp", "thread 16 of block 0 takes part in this, but the mask leaves its lane out"),
-        ("wild", "bounds-invalid-address", "thread 0 of block 0 writes at 0x1000, which is in none of its buffers"),
+        ("wild", "bounds-invalid-address", "thread 0 of block 0 writes the illegal address 0x1000, which is in none"),
         ("short", "trap", "thread 3 of block 0 trapped"),
         ("asserts", "trap", "thread 5 of block 0 trapped"),
     ]:

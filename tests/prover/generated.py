@@ -98,15 +98,17 @@ def emulated(entry, block):
     reads_flags = "ld.global.b8" in entry.ptx or "ld.global.u8" in entry.ptx or ".nc" in entry.ptx
     for blocks, n, flags in itertools.product(range(1, MOST_BLOCKS + 1), range(MOST_N + 1), range(1 + 3 * reads_flags)):
         arguments = [
-            emulator.Bytes(n.to_bytes(4, "little")),
-            emulator.Buffer("flags", bytes(divmod(flags, 2)), 1),
-            emulator.Bytes((2).to_bytes(8, "little")),
-            emulator.Buffer("out", np.arange(LENGTH, dtype=np.uint32).tobytes(), 4),
-            emulator.Bytes(LENGTH.to_bytes(8, "little")),
+            emulator.ParameterBytes(n.to_bytes(4, "little")),
+            emulator.GlobalBuffer("flags", bytes(divmod(flags, 2)), 1),
+            emulator.ParameterBytes((2).to_bytes(8, "little")),
+            emulator.GlobalBuffer("out", np.arange(LENGTH, dtype=np.uint32).tobytes(), 4),
+            emulator.ParameterBytes(LENGTH.to_bytes(8, "little")),
         ]
         module = packing.module_of(entry.ptx)
-        result = emulator.run(module, entry.signature.entry, (blocks, 1, 1), (block, 1, 1), 0, arguments)
-        failed |= {name for name in PROPERTIES for report in result.reports if report.code in CODES[name]}
+        result = emulator.run(
+            emulator.EmulatedLaunch(module, entry.signature.entry, (blocks, 1, 1), (block, 1, 1), arguments)
+        )
+        failed |= {name for name in PROPERTIES for report in result.findings if report.code in CODES[name]}
         is_whole &= result.is_complete
     return failed, is_whole
 

@@ -1,5 +1,7 @@
 """Why an emulation may not reach its end."""
 
+from oxide_analyzers.emulator.findings import RuntimeFinding
+
 
 class CannotEmulateError(Exception):
     """The emulator lacks something that this launch needs. The message names it."""
@@ -8,3 +10,11 @@ class CannotEmulateError(Exception):
         super().__init__(message)
         self.line = line
         """Of the PTX, from 0."""
+
+
+class LaunchAbortedError(Exception):
+    """The launch ends here, as it would on a GPU. `Emulation` catches it, and keeps the fault."""
+
+    def __init__(self, fault: RuntimeFinding) -> None:
+        super().__init__(fault)
+        self.fault = fault

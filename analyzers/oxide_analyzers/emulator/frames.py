@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from oxide_analyzers.emulator.address_space import WINDOWS, MemoryRegion
 from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
-from oxide_analyzers.emulator.memory import WINDOWS, Region
 from oxide_analyzers.emulator.special_registers import SpecialRegisters
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.effects import MemoryOperand
+from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import (
     Immediate,
     Negation,
@@ -21,19 +23,42 @@ from oxide_analyzers.ptx.operands import (
     Symbol,
     VectorOperand,
 )
-from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 _NEVER_WRITTEN = np.zeros(1, np.uint64)
 _LOW_32_BITS = np.uint64(2**32 - 1)
+
+
+class ProgramPoint(NamedTuple):
+    """An instruction of one call."""
+
+    frame: "CallFrame"
+    position: int
+    """The instruction's index in its function."""
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.frame.function.instructions[self.position]
+
+    @property
+    def next(self) -> "ProgramPoint":
+        return ProgramPoint(self.frame, self.position + 1)
 
 
 class CallFrame:
     """An array of values has one for each of the lanes that were asked for, or a single one for them all."""
 
     def __init__(
-        self, function: PtxFunction, batch: Batch, special_registers: SpecialRegisters, variables: Mapping[str, Region]
+        self,
+        function: PtxFunction,
+        caller: ProgramPoint | None,
+        batch: Batch,
+        special_registers: SpecialRegisters,
+        variables: Mapping[str, MemoryRegion],
     ) -> None:
         self.function = function
+        self.caller = caller
+        """The call instruction that leads here. A function has a frame for each chain of calls that reaches it."""
         self.batch = batch
         self.variables = variables
         """The memory of each variable that the function can name."""
@@ -81,8 +106,10 @@ class CallFrame:
     def generic_address(self, access: MemoryOperand, lanes: Array) -> Array:
         base = access.address.base
         addresses = self.read(base, DataType.U64, lanes) + np.uint64(access.address.offset % 2**64)
-        window = self.variables[base.name].window if isinstance(base, Symbol) else WINDOWS.get(access.space or "", 0)
-        return addresses & _LOW_32_BITS | np.uint64(window) if window else addresses
+        space = self.variables[base.name].space if isinstance(base, Symbol) else access.space
+        if space is None or space is StateSpace.GLOBAL:
+            return addresses
+        return addresses & _LOW_32_BITS | np.uint64(WINDOWS[space])
 
     def _select(self, values: Array, datatype: DataType, lanes: Array) -> Array:
         if len(values) > 1 and len(lanes) < self._lane_count:

@@ -1,7 +1,7 @@
 """How the emulator numbers threads.
 
 A thread's *number* counts through the whole grid, block by block. Blocks run a *batch* at a time, and
-a thread's *lane* is its index in the batch's arrays. Its place in its warp is its *lane id*.
+a thread's *lane* is its index in the batch's arrays. Its position in its warp is its *lane id*.
 """
 
 import math
@@ -13,6 +13,8 @@ import numpy as np
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import Array
+
+MAX_THREADS = 2**28
 
 
 @dataclass(frozen=True)

@@ -103,20 +103,21 @@ class Search:
             for _, name, offset, held in loads:
                 buffers[name][offset : offset + len(held)] = np.frombuffer(held, np.uint8)
             try:
-                result = emulator.run(
+                launch = emulator.EmulatedLaunch(
                     world.module,
                     world.entry.name,
                     grid,
                     block,
-                    shared,
                     _arguments(world, numbers, buffers),
-                    _STEPS,
-                    blocks,
-                    dict(world.setting.shared_lengths),
+                    shared,
+                    max_jumps=_STEPS,
+                    only_blocks=blocks,
+                    shared_lengths=dict(world.setting.shared_lengths),
                 )
+                result = emulator.run(launch)
             except emulator.CannotEmulateError:
                 return None
-            reports = [one for one in result.reports if one.code in CODES[self.name]]
+            reports = [one for one in result.findings if one.code in CODES[self.name]]
             exact = [one for one in reports if set(one.lines) <= set(case.lines)]
             if report := next(iter(exact if self.name == "bounds" else exact + reports), None):
                 deciding = set(terms.subterms(question.setting, case.condition))
@@ -185,7 +186,7 @@ def _filled(one: Input, size: int, fill: str) -> Array:
     return np.tile(pattern, size // len(pattern) + 1)[:size]
 
 
-def _arguments(world: World, numbers: dict[str, int], buffers: dict[str, Array]) -> list[emulator.Bytes]:
+def _arguments(world: World, numbers: dict[str, int], buffers: dict[str, Array]) -> list[emulator.ParameterBytes]:
     made = []
     for index, parameter in enumerate(world.entry.parameters):
         data, own = bytearray(parameter.size), [one for one in world.inputs.values() if one.parameter == index]
@@ -194,9 +195,9 @@ def _arguments(world: World, numbers: dict[str, int], buffers: dict[str, Array])
                 size_of(one), "little"
             )
         pointers = (
-            (one.offset, emulator.Buffer(one.name, buffers[one.name], one.stride * world.is_typed))
+            (one.offset, emulator.GlobalBuffer(one.name, buffers[one.name], one.stride if world.is_typed else None))
             for one in own
             if one.name in buffers
         )
-        made.append(emulator.Bytes(bytes(data), tuple(pointers)))
+        made.append(emulator.ParameterBytes(bytes(data), tuple(pointers)))
     return made

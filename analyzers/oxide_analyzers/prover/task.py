@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.emulator import Report
+from oxide_analyzers.emulator.findings import RuntimeFinding
 
 Extents = tuple[int | None, int | None, int | None]
 PROPERTIES = ("races", "bounds", "barriers")
@@ -69,7 +69,7 @@ class Counterexample:
     buffers: dict[str, bytes]
     data: dict[str, int]
     """The elements whose values matter, such as `index[3]`."""
-    report: Report
+    report: RuntimeFinding
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,14 +28,32 @@ def kernel(body, declarations=""):
     return TEMPLATE.format(body=body, declarations=declarations)
 
 
-def run(ptx, threads=4, blocks=1, out=None):
-    """The result of a launch. Unless it is given, `out` has a zero for each thread."""
+def launch(ptx, threads=4, blocks=1, out=None, **settings):
+    """Unless it is given, `out` has a zero for each thread."""
     data = np.zeros(threads * blocks, np.uint32) if out is None else np.array(out, np.uint32)
-    arguments = [emulator.Buffer("out", data.tobytes(), 4)]
-    return emulator.run(parser.parse(ptx), "kernel", (blocks, 1, 1), (threads, 1, 1), 0, arguments)
+    arguments = [emulator.GlobalBuffer("out", data.tobytes(), 4)]
+    return emulator.EmulatedLaunch(parser.parse(ptx), "kernel", (blocks, 1, 1), (threads, 1, 1), arguments, **settings)
+
+
+def run(ptx, observers=(), **settings):
+    return emulator.run(launch(ptx, **settings), observers)
 
 
 def output(result):
     """What a launch with no findings left in `out`."""
-    assert result.is_complete and not result.reports, result.reports
+    assert result.is_complete and not result.findings, result.findings
     return result.buffers["out"].view(np.uint32).tolist()
+
+
+def findings(body, declarations="", **settings):
+    return run(kernel(body, declarations), **settings).findings
+
+
+def names(finding):
+    """Of its instructions."""
+    return [str(instruction.mnemonic) for instruction in finding.instructions]
+
+
+def threads(finding):
+    """Its threads in a launch along x, as pairs of a block and a thread."""
+    return [(thread.block[0], thread.thread[0]) for thread in finding.threads]

@@ -11,7 +11,7 @@ def test_a_32_bit_address_reaches_its_variable(name):
 
 @pytest.mark.parametrize("name", ["a truncated stack pointer", "a constant", "the caller's frame"])
 def test_an_overrun_through_a_32_bit_address_is_found(name):
-    (finding,) = run(short_pointers.KERNELS[name], threads=5).reports
+    (finding,) = run(short_pointers.KERNELS[name], threads=5).findings
     assert finding.code == "bounds-exceeded" and finding.threads[0].thread == (4, 0, 0)
 
 

@@ -17,8 +17,8 @@ from oxide_analyzers.ptx import architecture
     ],
 )
 def test_occupancy(arch, threads, registers, shared, blocks, limiters):
-    found = architecture.occupancy(arch, threads, registers, shared)
-    assert (found.blocks, found.limiters) == (blocks, limiters)
+    occupancy = architecture.occupancy(arch, threads, registers, shared)
+    assert (occupancy.blocks, occupancy.limiters) == (blocks, limiters)
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,9 @@ def test_an_unknown_architecture_has_no_occupancy_and_an_old_one_reserves_no_sha
 )
 def test_which_gpus_run_an_architectures_ptx(arch, capabilities):
     assert [gpu for gpu in (90, 100, 107, 120) if architecture.runs_on(arch, gpu)] == capabilities
+
+
+def test_llvm_is_asked_for_a_relative_of_what_it_may_not_know():
+    targets = [architecture.llvm_target(arch) for arch in ("sm_90a", "sm_88", "sm_107f")]
+    assert targets == [("sm_90a", "+ptx80"), ("sm_86", "+ptx80"), ("sm_100f", "+ptx88")]
+    assert architecture.is_recent("sm_88") and not architecture.is_recent("sm_89")

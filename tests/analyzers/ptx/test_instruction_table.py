@@ -2,6 +2,8 @@ import pytest
 
 from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.effects import UnknownEffect
+from oxide_analyzers.ptx.instruction_table import formula_of
+from oxide_analyzers.ptx.modifiers import parse_mnemonic
 from tests.analyzers.ptx.programs import instruction
 
 # An instruction, its effect, the registers that it writes, and those that it reads.
@@ -42,6 +44,16 @@ def test_the_registers_that_an_instruction_writes_and_reads(text, effect, writte
     assert type(parsed.effect) is effect
     assert [register.name for register in parsed.registers_written] == written.split()
     assert [register.name for register in parsed.registers_read] == read.split()
+
+
+def test_volatile_is_strong_but_not_atomic():
+    orders = ("", ".volatile", ".relaxed.gpu")
+    accesses = [instruction(f"ld{order}.u32 %r1, [%rd1]").effect.access for order in orders]
+    assert [(access.is_strong, access.is_atomic) for access in accesses] == [
+        (False, False),
+        (True, False),
+        (True, True),
+    ]
 
 
 def summary(access):
@@ -126,6 +138,22 @@ def test_some_unknown_instructions_are_known_to_spare_global_memory(text):
     assert isinstance(effect, UnknownEffect) and not effect.may_write_global
 
 
-@pytest.mark.parametrize("name", ["add.novel.u32", "add.global.u32", "add.rn.u32", "add.b128", "add.rz.f16", "add"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "add.novel.u32",
+        "selp.novel.b32",
+        "mul24.hi.u32",
+        "shf.novel.b32",
+        "dp4a.u32",
+        "testp.normal.f32",
+        "add.global.u32",
+        "add.rn.u32",
+        "add.b128",
+        "add.rz.f16",
+        "add",
+    ],
+)
 def test_no_modifier_of_an_arithmetic_instruction_is_ignored(name):
+    assert formula_of(parse_mnemonic(name)) is None
     assert isinstance(instruction(f"{name} %r1, %r2, %r3").effect, effects.OpaqueResults)

@@ -86,7 +86,8 @@ def test_modifiers_are_sorted_by_kind():
 def test_names_of_inner_blocks_are_kept_apart():
     block = "{ .reg .pred p; .reg .b32 %t<2>; @p bra end; again: setp.eq.u32 p, %t1, %r1; @p bra again; end: }"
     function = programs.function(f"{block} {block} ret;")
-    first, second = function.instructions[:3], function.instructions[3:6]
+    first = function.instructions[:3]
+    second = function.instructions[3:6]
     assert first[1].operands[2] == second[1].operands[2] and first[1].operands[1] != second[1].operands[1]
     assert first[2].guard == first[1].operands[0] != second[2].guard
     assert str(first[2].guard) == "p"
@@ -104,7 +105,7 @@ def test_variables():
     module = parser.parse(f"""{HEADER}
         .extern .shared .align 16 .b8 dynamic[];
         .const .v2 .f32 pairs[2][3], pair;
-        .global .u64 mixed[4] = {{7, generic(pairs)+8, 0xFF00(pair), 1+1}};""")
+        .global .u64 mixed[4] = {{7, generic(pairs)+8, 0xFF00(pair), 1*1}};""")
     sizes = {name: (variable.space, variable.size, variable.align) for name, variable in module.variables.items()}
     assert sizes == {
         "dynamic": ("shared", 0, 16),
@@ -112,10 +113,11 @@ def test_variables():
         "pair": ("const", 8, 4),
         "mixed": ("global", 32, 8),
     }
-    assert module.variables["mixed"].initial_values[:3] == (
+    assert module.variables["mixed"].initial_values == (
         operands.Immediate(7),
         operands.InitialAddress(operands.Symbol("pairs", 8), is_generic=True, byte=None),
         operands.InitialAddress(operands.Symbol("pair"), is_generic=False, byte=1),
+        operands.UnparsedOperand("1*1"),
     )
 
 

@@ -13,6 +13,8 @@ from oxide_analyzers.ptx.symbols import demangle, variable_name
         ("_RINvC4main3mapL_FUKCmEuDNtB2_5Traitp4ItemhEL_E", "main::map", "map<fn<u32, ()>, dyn>"),
         ("_RNvMC4mainINtB2_4PairdE3sum", "main::Pair::sum", "sum<f64>"),
         ("_RNvXC4mainNtB2_4PairNtB2_5Trait3sum", "main::Pair::sum", "sum"),
+        ("_RINvC4main3mapKj7_KBd_KpFK6systemEuE", "main::map", "map<7, 7, 0, fn<()>>"),
+        ("_RNvC4main2_1a", "main::1a", "1a"),
         ("_RNCNvC4main5scale0", "main::scale::{closure}", "{closure}"),
         ("_RNvC4mainu9gre_6ka8i", "main::größe", "größe"),
     ],

@@ -1,0 +1,76 @@
+"""An emulation with all the checks attached."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oxide_analyzers.emulator.emulation import Emulation
+from oxide_analyzers.emulator.events import Observer
+from oxide_analyzers.emulator.findings import FindingLog, RuntimeFinding
+from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.emulator.observers.bounds import BoundsChecker
+from oxide_analyzers.emulator.observers.buffer_usage import BufferUsage
+from oxide_analyzers.emulator.observers.divergence import DivergenceChecker
+from oxide_analyzers.emulator.observers.granules import granule_size
+from oxide_analyzers.emulator.observers.races import RaceDetector
+from oxide_analyzers.emulator.observers.uninitialized import UninitializedReadChecker
+from oxide_analyzers.ptx.datatypes import Array
+
+
+@dataclass(frozen=True, slots=True)
+class EmulationResult:
+    buffers: dict[str, Array]
+    """The bytes of each, afterwards."""
+    written: dict[str, Array]
+    """For each buffer that was written to, whether each of its elements was."""
+    reach: dict[str, int]
+    """How many bytes each buffer would need, to hold all that was accessed."""
+    printed: str
+    findings: list[RuntimeFinding]
+    """A fault that ended the launch is the last."""
+    is_complete: bool
+
+
+class CheckedRun:
+    """Drive `emulation` as you like, and ask for `result` at any time."""
+
+    def __init__(self, launch: EmulatedLaunch, observers: Sequence[Observer] = ()) -> None:
+        """`observers` are attached after the checks."""
+        granule = granule_size(launch.module)
+        self.log = FindingLog()
+        self._usage = BufferUsage()
+        checks = [
+            BoundsChecker(self.log),
+            UninitializedReadChecker(self.log, granule),
+            RaceDetector(self.log, launch.geometry, granule),
+            DivergenceChecker(self.log),
+        ]
+        self.emulation = Emulation(launch, [*checks, self._usage, *observers])
+
+    def result(self) -> EmulationResult:
+        emulation = self.emulation
+        findings = self.log.findings
+        if emulation.fault is not None:
+            findings.append(emulation.fault)
+        buffers = {}
+        written = {}
+        reach = {}
+        for name, region in emulation.buffers.items():
+            buffers[name] = region.data[: region.size]
+            reach[name] = self._usage.reach.get(region, 0)
+            if region in self._usage.written:
+                written[name] = self._usage.written[region]
+        return EmulationResult(
+            buffers=buffers,
+            written=written,
+            reach=reach,
+            printed=emulation.printed,
+            findings=findings,
+            is_complete=emulation.next_step is None and emulation.fault is None,
+        )
+
+
+def run(launch: EmulatedLaunch, observers: Sequence[Observer] = ()) -> EmulationResult:
+    """Runs a launch to its end, with all the checks and any further observers."""
+    checked = CheckedRun(launch, observers)
+    checked.emulation.run()
+    return checked.result()

@@ -1,0 +1,47 @@
+"""The state that all the batches of a launch share."""
+
+from collections.abc import Sequence
+
+from oxide_analyzers.emulator.address_space import AddressSpace
+from oxide_analyzers.emulator.errors import CannotEmulateError
+from oxide_analyzers.emulator.events import EventListeners, Observer
+from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.emulator.loader import Loader
+from oxide_analyzers.emulator.memory import DeviceMemory
+from oxide_analyzers.ptx import control_flow
+from oxide_analyzers.ptx.syntax import PtxFunction
+
+
+class FunctionFlow:
+    """What the scheduler needs to know of a function's control-flow graph, by the indices of instructions."""
+
+    def __init__(self, function: PtxFunction) -> None:
+        self.ranks = control_flow.reconvergence_ranks(function)
+        self.in_loops = control_flow.in_loops(function)
+        self.joins = set(function.labels.values())
+        self.leads_to_trap = {
+            index for index in range(len(function.instructions)) if control_flow.leads_to_trap(function, index)
+        }
+
+
+class EmulatedDevice:
+    def __init__(self, launch: EmulatedLaunch, observers: Sequence[Observer]) -> None:
+        address_space = AddressSpace()
+        self.launch = launch
+        self.listeners = EventListeners(observers)
+        self.loader = Loader(launch, address_space)
+        self.memory = DeviceMemory(address_space, self.listeners)
+        self.printed: list[str] = []
+        """The text of each call of `printf`."""
+        self._jumps = 0
+        self._flows: dict[PtxFunction, FunctionFlow] = {}
+
+    def flow_of(self, function: PtxFunction) -> FunctionFlow:
+        if function not in self._flows:
+            self._flows[function] = FunctionFlow(function)
+        return self._flows[function]
+
+    def count_jump(self) -> None:
+        self._jumps += 1
+        if self._jumps > self.launch.max_jumps:
+            raise CannotEmulateError("the emulator has run out of steps")

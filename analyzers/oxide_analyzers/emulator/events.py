@@ -1,0 +1,150 @@
+"""What the emulator tells its observers. Every array has an item for each lane of its event."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from oxide_analyzers.diagnostics import Thread
+from oxide_analyzers.emulator.address_space import MemoryRegion
+from oxide_analyzers.emulator.frames import CallFrame
+from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.ptx.datatypes import Array
+from oxide_analyzers.ptx.effects import MemoryOperand
+from oxide_analyzers.ptx.syntax import Instruction
+
+_Event = TypeVar("_Event")
+
+
+@dataclass(slots=True)
+class ExecutionStep:
+    """One instruction, run by some threads together."""
+
+    instruction: Instruction
+    frame: CallFrame
+    """The call that they are in, with their registers."""
+    lanes: Array
+    """Of the batch, in rising order. These arrays never change, so an observer may keep one."""
+
+    @property
+    def batch(self) -> Batch:
+        return self.frame.batch
+
+    @property
+    def thread_numbers(self) -> Array:
+        """Of the lanes, counted through the whole grid."""
+        return self.lanes + self.frame.batch.first_thread
+
+    def thread(self, lane: int) -> Thread:
+        return self.frame.batch.thread(lane)
+
+
+@dataclass(slots=True)
+class LineEvent(ExecutionStep):
+    """The lanes have come to an instruction, and it has not run yet."""
+
+    active_lanes: Array
+    """Those whose guard is true."""
+
+
+@dataclass(slots=True)
+class BranchEvent(ExecutionStep):
+    targets: Array
+    """The index, in its function, of the instruction that each lane goes to. It differs where they diverge."""
+
+
+@dataclass(slots=True)
+class RegionAccess:
+    """The part of an access that is to one region. Each element of a vector is a part of its own."""
+
+    region: MemoryRegion
+    lanes: Array
+    offsets: Array
+    """In bytes, from the start of the copy of the region that each lane sees."""
+    size: int
+    """In bytes."""
+    indices: Array
+    """Where in the region's data, in units of `size`. Unlike an offset, this tells the copies apart."""
+
+
+@dataclass(slots=True)
+class RegionWrite(RegionAccess):
+    old_values: Array
+    stored_values: Array
+    final_values: Array
+    """What is there afterwards. It is not what a lane stored if another lane stored to the same address."""
+
+
+@dataclass(slots=True)
+class AccessEvent(ExecutionStep):
+    """The lanes have read or written memory."""
+
+    operand: MemoryOperand
+    addresses: Array
+    """Generic ones, of the first element."""
+    in_bounds: list[RegionAccess]
+    """Each is a `RegionWrite` if the operand writes."""
+    out_of_bounds: list[RegionAccess]
+    """These stores were dropped, and these loads gave zero."""
+
+
+@dataclass(slots=True)
+class BarrierEvent(ExecutionStep):
+    """The lanes get past a block's barrier, a warp operation, or a wait on an mbarrier."""
+
+
+@dataclass(slots=True)
+class BlockBarrierEvent(BarrierEvent):
+    """Each other thread of their blocks has exited, or is released at the same time from another barrier."""
+
+    has_exited: Array
+    """Unlike other arrays, for every lane of the batch."""
+
+
+@dataclass(slots=True)
+class WarpSyncEvent(BarrierEvent):
+    masks: Array
+    missing: Array
+    """The bits of each mask whose lanes can never come. The emulator goes on without them."""
+
+
+class Observer:
+    """Watches an emulation. Override what you need: an event that nobody listens to is never built."""
+
+    def on_batch(self, batch: Batch) -> None:
+        """New blocks start. The shared and local memory of those before is gone."""
+
+    def on_line(self, event: LineEvent) -> None:
+        """Before every instruction."""
+
+    def on_branch(self, event: BranchEvent) -> None:
+        """At every branch, whether it is taken or not."""
+
+    def on_access(self, event: AccessEvent) -> None:
+        """After every load, store and atomic update, in any state space."""
+
+    def on_barrier(self, event: BarrierEvent) -> None:
+        """When threads have waited for others, and go on."""
+
+    def on_fence(self, event: ExecutionStep) -> None:
+        """At every `fence` and `membar`."""
+
+
+class EventListeners:
+    """For each kind of event, the methods of the observers that override it."""
+
+    def __init__(self, observers: Sequence[Observer]) -> None:
+        def overriding(default: Callable[..., None]) -> list[Any]:
+            methods = (getattr(observer, default.__name__) for observer in observers)
+            return [method for method in methods if method.__func__ is not default]
+
+        self.batch: list[Callable[[Batch], None]] = overriding(Observer.on_batch)
+        self.line: list[Callable[[LineEvent], None]] = overriding(Observer.on_line)
+        self.branch: list[Callable[[BranchEvent], None]] = overriding(Observer.on_branch)
+        self.access: list[Callable[[AccessEvent], None]] = overriding(Observer.on_access)
+        self.barrier: list[Callable[[BarrierEvent], None]] = overriding(Observer.on_barrier)
+        self.fence: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_fence)
+
+
+def notify(listeners: Sequence[Callable[[_Event], None]], event: _Event) -> None:
+    for listener in listeners:
+        listener(event)

@@ -1,0 +1,124 @@
+"""Lay a launch's buffers, parameters and variables out in memory, as a driver would."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oxide_analyzers.emulator.address_space import AddressSpace, MemoryRegion
+from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.ptx.datatypes import Array, DataType
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.operands import Immediate, InitialAddress, InitialValue
+from oxide_analyzers.ptx.symbols import variable_name
+from oxide_analyzers.ptx.syntax import PtxFunction, PtxVariable
+
+# A batch is large enough to keep NumPy busy, and small enough for its arrays to stay in the cache.
+_BATCH_THREADS = 2**15
+_BATCH_BYTES = 2**23
+_GRID_WORKSPACE_BYTES = 16
+
+
+def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
+    geometry = launch.geometry
+    if launch.only_blocks is not None:
+        yield from (Batch(geometry, block, 1) for block in launch.only_blocks)
+        return
+    bytes_per_block = launch.shared_bytes
+    for variable in launch.module.all_variables:
+        if variable.space is StateSpace.SHARED:
+            bytes_per_block += variable.size
+        elif variable.space is StateSpace.LOCAL:
+            bytes_per_block += variable.size * geometry.threads_per_block
+    size = max(1, min(_BATCH_THREADS // geometry.threads_per_block, _BATCH_BYTES // max(bytes_per_block, 1)))
+    for first in range(0, geometry.block_count, size):
+        yield Batch(geometry, first, min(size, geometry.block_count - first))
+
+
+class Loader:
+    def __init__(self, launch: EmulatedLaunch, address_space: AddressSpace) -> None:
+        self._launch = launch
+        self._address_space = address_space
+        self._regions: dict[PtxVariable, MemoryRegion] = {}
+        """Of the variables that belong to no one call."""
+        self.grid_workspace = address_space.allocate("grid barrier", StateSpace.GLOBAL, _GRID_WORKSPACE_BYTES)
+        self.buffers = self._load_buffers()
+        self.parameters = self._load_parameters()
+        self._load_statics()
+
+    def start_batch(self, batch: Batch) -> None:
+        """Gives the batch's blocks their shared memory."""
+        allocate = self._address_space.allocate
+        self._address_space.start_batch(batch)
+        dynamic = allocate(None, StateSpace.SHARED, self._launch.shared_bytes)
+        for variable in self._variables_in(StateSpace.SHARED):
+            if variable.count == 0:  # every array of unknown length is the dynamic shared memory
+                self._regions[variable] = dynamic
+                continue
+            name = variable_name(variable.name)
+            length = self._launch.shared_lengths.get(name)
+            element_size = variable.size // length if length else None
+            self._regions[variable] = allocate(name, StateSpace.SHARED, variable.size, element_size)
+
+    def variables_of_call(self, function: PtxFunction, parameters: dict[str, MemoryRegion]) -> dict[str, MemoryRegion]:
+        """All that a new call of a function can name. Its local variables are allocated here."""
+        regions = self._module_regions() | parameters
+        for name, variable in function.variables.items():
+            if variable.space in (StateSpace.LOCAL, StateSpace.PARAM):
+                regions[name] = self._address_space.allocate(None, StateSpace.LOCAL, variable.size)
+            else:
+                regions[name] = self._regions[variable]
+        return regions
+
+    def _module_regions(self) -> dict[str, MemoryRegion]:
+        declared = self._launch.module.variables
+        return {name: self._regions[variable] for name, variable in declared.items() if variable in self._regions}
+
+    def _variables_in(self, *spaces: StateSpace) -> list[PtxVariable]:
+        return [variable for variable in self._launch.module.all_variables if variable.space in spaces]
+
+    def _load_buffers(self) -> dict[str, MemoryRegion]:
+        regions = {}
+        for value in self._launch.parameter_values:
+            for _, buffer in value.pointers:
+                regions[buffer.name] = self._filled(buffer.name, StateSpace.GLOBAL, buffer.data, buffer.element_size)
+        return regions
+
+    def _load_parameters(self) -> dict[str, MemoryRegion]:
+        addresses = {name: region.address for name, region in self.buffers.items()}
+        declared = self._launch.module.functions[self._launch.entry].parameters
+        regions = {}
+        for parameter, value in zip(declared, self._launch.parameter_values, strict=True):
+            regions[parameter.name] = self._filled(parameter.name, StateSpace.PARAM, value.with_addresses(addresses))
+        return regions
+
+    def _filled(
+        self, name: str, space: StateSpace, data: bytes | Array, element_size: int | None = None
+    ) -> MemoryRegion:
+        content = np.frombuffer(data, np.uint8)
+        region = self._address_space.allocate(name, space, len(content), element_size)
+        region.data[: len(content)] = content
+        return region
+
+    def _load_statics(self) -> None:
+        """All are allocated before any is filled, because one may hold another's address."""
+        statics = self._variables_in(StateSpace.GLOBAL, StateSpace.CONST)
+        for variable in statics:
+            name = variable_name(variable.name)
+            self._regions[variable] = self._address_space.allocate(name, variable.space, variable.size)
+        by_name = {variable.name: self._regions[variable] for variable in statics}
+        for variable in statics:
+            if variable.initial_values:
+                values = [_initial_bits(value, variable.type, by_name) for value in variable.initial_values]
+                content = np.array(values, np.uint64).astype(variable.type.dtype).view(np.uint8)
+                self._regions[variable].data[: len(content)] = content
+
+
+def _initial_bits(value: InitialValue, datatype: DataType, statics: dict[str, MemoryRegion]) -> int:
+    if isinstance(value, Immediate):
+        return value.bits(datatype)
+    if not isinstance(value, InitialAddress) or value.symbol.name not in statics:
+        return 0  # the address of a function, and calls through pointers are refused
+    region = statics[value.symbol.name]
+    address = (region.generic_address if value.is_generic else region.address) + value.symbol.offset
+    return address if value.byte is None else address >> 8 * value.byte & 255

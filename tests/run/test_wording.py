@@ -1,0 +1,43 @@
+import pytest
+
+from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_lsp.run.wording import describe_finding
+from tests.analyzers.emulator.kernels import findings
+
+DECLARATIONS = ".extern .shared .b32 dynamic[]; .global .b8 text[2] = {110, 0};"
+FIRST = "thread 0 of block 0"
+SENTENCES = {
+    "trap;": f"{FIRST} trapped: an index was out of range, or it panicked",
+    ".param .b64 p; mov.u64 %rd1, text; st.param.b64 [p], %rd1; call __assertfail, (p);": (
+        f"{FIRST} fails an assertion: n"
+    ),
+    "st.u32 [16], 1;": f"{FIRST} writes the illegal address 0x10, which is in none of its buffers",
+    "ld.u32 %r1, [%out+2];": f"{FIRST} reads 4 bytes at byte 2 of `out`, which is a misaligned address",
+    "st.u32 [%out+16], 1;": f"out of bounds: {FIRST} writes `out[4]`, which has 4 elements",
+    ".local .b8 a[1]; st.u8 [a+1], 1;": f"out of bounds: {FIRST} writes byte 1 of a local array, which has 1 byte",
+    "st.u32 [%out], %thread;": (
+        f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them"
+    ),
+    "ld.shared.u32 %r1, [dynamic];": (
+        f"uninitialized shared memory: {FIRST} reads byte 0 of dynamic shared memory, which no thread has written"
+    ),
+    "@%p1 exit; bar.sync 0;": f"{FIRST} waits at this barrier, and thread 1 of block 0 has exited",
+    "bar.warp.sync 14;": f"{FIRST} takes part in this, but the mask leaves its lane out",
+    "@!%p1 vote.sync.any.pred %p2, %p1, 15; bar.sync 0;": (
+        f"{FIRST} waits here for lane 1 of its warp, which never comes"
+    ),
+}
+
+
+def finding_of(body):
+    (finding,) = findings(f"setp.eq.u32 %p1, %thread, 1; {body}", DECLARATIONS, shared_bytes=4)
+    return finding
+
+
+@pytest.mark.parametrize("body", SENTENCES)
+def test_the_sentence_of_a_finding(body):
+    assert describe_finding(finding_of(body), (1, 1, 1), (4, 1, 1)) == SENTENCES[body]
+
+
+def test_every_kind_of_finding_has_a_sentence():
+    assert {type(finding_of(body)) for body in SENTENCES} == set(RuntimeFinding.__subclasses__())
