@@ -122,6 +122,9 @@ class Observer:
     def on_access(self, event: AccessEvent) -> None:
         """After every load, store and atomic update, in any state space."""
 
+    def on_arrival(self, event: ExecutionStep) -> None:
+        """When threads come to a block's barrier or a warp operation, before they wait."""
+
     def on_barrier(self, event: BarrierEvent) -> None:
         """When threads have waited for others, and go on."""
 
@@ -141,6 +144,7 @@ class EventListeners:
         self.line: list[Callable[[LineEvent], None]] = overriding(Observer.on_line)
         self.branch: list[Callable[[BranchEvent], None]] = overriding(Observer.on_branch)
         self.access: list[Callable[[AccessEvent], None]] = overriding(Observer.on_access)
+        self.arrival: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_arrival)
         self.barrier: list[Callable[[BarrierEvent], None]] = overriding(Observer.on_barrier)
         self.fence: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_fence)
 

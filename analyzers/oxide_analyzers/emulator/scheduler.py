@@ -129,8 +129,10 @@ class BatchScheduler:
             case effects.Trap():
                 raise _trap(step, step.lanes)
             case effects.WarpSync():
+                notify(self._device.listeners.arrival, step)
                 self._waiting.arrive_at_warp_sync(point, step.lanes)
             case effects.BlockBarrier(waits=True, thread_count=None, reduction=None):
+                notify(self._device.listeners.arrival, step)
                 self._waiting.arrive_at_block_barrier(point, step.lanes)
             case _:
                 execution.execute(self._device, step)

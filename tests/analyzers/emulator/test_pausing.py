@@ -18,7 +18,7 @@ class Trace(emulator.Observer):
     def on_line(self, event):
         self.events.append((type(event).__name__, event.instruction.start, event.thread_numbers.tolist()))
 
-    on_branch = on_access = on_barrier = on_fence = on_line
+    on_branch = on_access = on_arrival = on_barrier = on_fence = on_line
 
 
 def comparable(result):

@@ -147,6 +147,7 @@ def test_some_unknown_instructions_are_known_to_spare_global_memory(text):
         "shf.novel.b32",
         "dp4a.u32",
         "testp.normal.f32",
+        "cvt.rna.f32.f32",
         "add.global.u32",
         "add.rn.u32",
         "add.b128",

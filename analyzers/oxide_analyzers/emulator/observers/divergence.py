@@ -2,20 +2,30 @@
 
 import numpy as np
 
-from oxide_analyzers.emulator.events import BarrierEvent, BlockBarrierEvent, Observer, WarpSyncEvent
+from oxide_analyzers.emulator.events import BarrierEvent, BlockBarrierEvent, ExecutionStep, Observer, WarpSyncEvent
 from oxide_analyzers.emulator.findings import DivergentBarrier, FindingLog, LaneNotInMask, MissingLane
-from oxide_analyzers.ptx.effects import WarpCollective
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.effects import WarpCollective, WarpSync
 
 
 class DivergenceChecker(Observer):
     def __init__(self, log: FindingLog) -> None:
         self._log = log
 
+    def on_arrival(self, event: ExecutionStep) -> None:
+        effect = event.instruction.effect
+        if not isinstance(effect, WarpSync):
+            return
+        masks = event.frame.read(effect.mask, DataType.U32, event.lanes)
+        is_left_out = masks >> event.batch.lane_ids[event.lanes].astype(np.uint32) & 1 == 0
+        if is_left_out.any():
+            thread = event.thread(event.lanes[is_left_out.argmax()])
+            self._log.add(LaneNotInMask(instructions=(event.instruction,), threads=(thread,)))
+
     def on_barrier(self, event: BarrierEvent) -> None:
         if isinstance(event, BlockBarrierEvent):
             self._check_whole_blocks(event)
         elif isinstance(event, WarpSyncEvent):
-            self._check_lanes_are_in_masks(event)
             self._check_no_lane_is_missing(event)
 
     def _check_whole_blocks(self, event: BlockBarrierEvent) -> None:
@@ -38,12 +48,6 @@ class DivergenceChecker(Observer):
             other_has_exited=bool(event.has_exited[absent]),
         )
         self._log.add(finding)
-
-    def _check_lanes_are_in_masks(self, event: WarpSyncEvent) -> None:
-        is_left_out = event.masks >> event.batch.lane_ids[event.lanes].astype(np.uint32) & 1 == 0
-        if is_left_out.any():
-            thread = event.thread(event.lanes[is_left_out.argmax()])
-            self._log.add(LaneNotInMask(instructions=(event.instruction,), threads=(thread,)))
 
     def _check_no_lane_is_missing(self, event: WarpSyncEvent) -> None:
         """A plain warp barrier is let off, because its lanes may meet at different instructions."""

@@ -24,6 +24,12 @@ def test_a_lane_that_its_own_mask_leaves_out():
     assert isinstance(finding, LaneNotInMask) and threads(finding) == [(0, 3)]
 
 
+def test_a_wrong_mask_is_reported_even_if_the_launch_ends_while_its_lane_waits():
+    body = """setp.ne.u32 %p1, %thread, 3; @%p1 bra others; bar.warp.sync 0x7;
+        others: st.global.u32 [0], 1;"""
+    assert [finding.code for finding in findings(body)] == ["sync-divergent-warp", "bounds-invalid-address"]
+
+
 def test_a_lane_that_waits_elsewhere_is_missing_and_one_that_has_exited_is_not():
     vote = "setp.ne.u32 %p1, %thread, 2; @%p1 vote.sync.any.pred %p2, %p1, 0xF;"
     (finding,) = findings(f"{vote} bar.sync 0;")
