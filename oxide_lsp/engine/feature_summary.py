@@ -1,28 +1,53 @@
 """What the user is told of the Cargo features that a project is analysed with."""
 
+from pathlib import PurePosixPath
+
 from oxide_lsp.workspace.cargo import DEFAULT_FEATURE
 from oxide_lsp.workspace.feature_choice import FeatureChoice
 from oxide_lsp.workspace.project import Project
 
 
 def title(choice: FeatureChoice) -> str:
-    """For a lens."""
-    names = [DEFAULT_FEATURE, *choice.features] if choice.has_default else [*choice.features, "no default"]
-    return f"features: {', '.join(dict.fromkeys(names))}"
+    """The features on one line, for a lens."""
+    names = _named_features(choice)
+    names = [DEFAULT_FEATURE, *names] if DEFAULT_FEATURE in choice.requested else [*names, "no default"]
+    return f"features: {', '.join(names)}"
+
+
+def as_json(choice: FeatureChoice) -> dict[str, object]:
+    return {
+        "features": _named_features(choice),
+        "default_features": DEFAULT_FEATURE in choice.requested,
+        "automatic": choice.is_automatic,
+    }
+
+
+def _named_features(choice: FeatureChoice) -> list[str]:
+    return [name for name in dict.fromkeys(choice.features) if name != DEFAULT_FEATURE]
+
+
+def available(project: Project) -> list[str]:
+    """The features to choose from: the package's own, and any other that is on, such as `dependency/feature`."""
+    declared = project.package.features if project.package else ()
+    return [name for name in dict.fromkeys([*declared, *project.features.features]) if name != DEFAULT_FEATURE]
 
 
 def is_worth_showing(project: Project) -> bool:
     """Whether there is any choice to make."""
-    names = project.package.features.keys() if project.package else project.features.features
-    return bool(set(names) - {DEFAULT_FEATURE})
+    return bool(available(project))
+
+
+def package_name(project: Project) -> str:
+    """For a file in no package, the file's name."""
+    return project.package.name if project.package else PurePosixPath(project.key).name
 
 
 def notice(project: Project) -> str | None:
-    """None unless we chose the features."""
+    """What the command line says when it has chosen the features itself."""
     if not project.features.is_automatic:
         return None
-    name = project.package.name if project.package else project.key.rpartition("/")[2]
+    flags = " ".join(project.features.arguments)
     return (
-        f"`{name}` is read with `{' '.join(project.features.arguments)}`, which switches its kernels and their "
+        f"`{package_name(project)}` is read with `{flags}`, which switches its kernels and their "
         "launches on; choose otherwise with `--features` or `compile.features`"
     )

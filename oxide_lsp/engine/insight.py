@@ -3,18 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from oxide_analyzers.diagnostics import Fix
 from oxide_analyzers.flow import geometry, interpreter, scenarios, terms
-from oxide_analyzers.flow.trace import Style
+from oxide_analyzers.flow.trace import Launch, Style
 from oxide_analyzers.flow.values import ThreadIndex
 from oxide_analyzers.flow.variation import Spread, spread
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.ptx import architecture
 from oxide_analyzers.rules.wording import count, shape
 from oxide_analyzers.text import Span
 from oxide_lsp.compile import nvidia
+from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import figures
 from oxide_lsp.engine.snapshot import Snapshot
@@ -27,19 +30,35 @@ _SPREADS = {
 }
 
 
-def launches(snapshot: Snapshot, kernel: Kernel) -> list[Span]:
-    """Where a kernel is launched, by any of the crates that its file is part of."""
+def launches(snapshot: Snapshot, kernel: Kernel, entry_name: str | None = None) -> list[Span]:
+    """Where a kernel, or one instance of it, is launched, by any of the crates that its file is part of."""
     analysis = snapshot.analysis
     spans: set[Span] = set()
-    for namesake in (
-        other for other in analysis.kernels if (other.name, other.name_span) == (kernel.name, kernel.name_span)
-    ):
-        spans.update(span for launch, span in analysis.launch_spans(namesake) if launch.style is not Style.PREPARE)
+    for copy in analysis.kernels:
+        if (copy.name, copy.name_span) != (kernel.name, kernel.name_span):
+            continue
+        of_instance = _launches_of_instance(snapshot, copy, entry_name) if entry_name else None
+        for launch, span in analysis.launch_spans(copy):
+            if launch.style is not Style.PREPARE and (of_instance is None or launch in of_instance):
+                spans.add(span)
     return sorted(spans)
 
 
+def _launches_of_instance(snapshot: Snapshot, kernel: Kernel, entry_name: str) -> list[Launch] | None:
+    """None for a kernel whose launches do not tell its entries apart."""
+    if not takes_instances(snapshot, kernel) or kernel.instantiations:
+        return None
+    entry_names = units.entry_names(kernel, snapshot.analysis.launches.get(kernel.key, []))
+    return [launch for launch, name in entry_names.items() if name == entry_name]
+
+
+def takes_instances(snapshot: Snapshot, kernel: Kernel) -> bool:
+    """Whether the user can ask for an instance of it. The instances of a C++ template come from its compiler."""
+    return kernel.is_generic and kernel.crate.spec.root not in snapshot.project.cuda
+
+
 def launches_title(snapshot: Snapshot, kernel: Kernel) -> str:
-    """We cannot know that there are none: a launch may be in a form that we do not follow, or in another project."""
+    """It never says that there are none: a launch may be in a form that we do not follow, or in another project."""
     if kernel.key in snapshot.analysis.all_launches.pending:
         return "finding launches…"
     number = len(launches(snapshot, kernel))
@@ -53,20 +72,54 @@ def heading(kernel: Kernel) -> Span:
 
 
 def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
-    """Its resources on one line: those of its most demanding instance, at its first block."""
-    is_current = snapshot.compilation is not None or bool(snapshot.entries(kernel))
-    entries = snapshot.entries(kernel) if is_current else snapshot.earlier.get(kernel.key, [])
+    """A kernel's resources on one line: those of its worst instance. None until it is first compiled."""
+    entries = snapshot.entries(kernel)
+    is_current = snapshot.compilation is not None or bool(entries)
+    if not is_current:
+        entries = snapshot.earlier.get(kernel.key, [])
     if not entries:
         return "no PTX" if is_current else None
-    entry = max(entries, key=_demand)
-    facts = figures.facts(entry, figures.shapes(snapshot.analysis, kernel)[:1]) if entry.resources else entry.arch
-    named = f" of {entry.signature.entry}, the worst of {len(entries)}" if len(entries) > 1 else ""
-    return f"{'' if is_current else 'out of date: '}{facts} · {entry.maker}{named}"
+
+    worst = max(entries, key=lambda entry: _demand(snapshot, kernel, entry))
+    line = f"{_figures(snapshot, kernel, worst)} · {worst.maker}"
+    if len(entries) > 1:
+        line += f" of {worst.signature.entry}, the worst of {len(entries)}"
+    if worst.is_preview and snapshot.compilation is not None and kernel.key in snapshot.compilation.failures:
+        line += " · another instance has no PTX"
+    return line if is_current else f"out of date: {line}"
 
 
-def _demand(entry: Entry) -> tuple[int, ...]:
+def instance_summary(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
+    """The resources of one of `snapshot.latest_entries` on one line."""
+    line = _figures(snapshot, kernel, entry)
+    return line if snapshot.compilation is not None else f"out of date: {line}"
+
+
+def _figures(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
+    if entry.resources is None:
+        return entry.arch
+    return figures.facts(entry, [_first_block(snapshot, kernel, entry)])
+
+
+def _first_block(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> figures.Shape:
+    """The block to work an entry's occupancy out for. The instances of a kernel often have different ones."""
+    analysis = snapshot.analysis
+    own_launches = _launches_of_instance(snapshot, kernel, entry.signature.entry)
+    if own_launches is not None:
+        analysis = replace(analysis, all_launches=replace(analysis.all_launches, compiled={kernel.key: own_launches}))
+    return figures.shapes(analysis, kernel)[0]
+
+
+def _demand(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> tuple[float, ...]:
+    """Greater is worse: spills count most, then local memory, then low occupancy."""
     used = entry.resources
-    return (used.spill_store_bytes, used.stack_bytes, used.registers, used.shared_bytes) if used else ()
+    if used is None:
+        return ()
+    block = _first_block(snapshot, kernel, entry)
+    shared_bytes = used.shared_bytes + (block.dynamic_bytes or 0)
+    occupancy = architecture.occupancy(entry.arch, block.threads, used.registers, shared_bytes)
+    unused_warps = 1 - occupancy.fraction if occupancy else 0
+    return used.spill_store_bytes, used.stack_bytes, unused_warps, used.registers, shared_bytes
 
 
 @cache
@@ -75,60 +128,84 @@ def has_sass() -> bool:
 
 
 def geometries(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str]]:
-    """What each configuration in a file works out to, where all that reach it agree."""
-    found: dict[Span, set[str]] = defaultdict(set)
-    for launch in (launch for some in snapshot.analysis.launches.values() for launch in some):
-        span = snapshot.analysis.program.span(launch.config.site)
-        if span.path != path:
-            continue
-        grid, block = ([term.value for term in extents] for extents in (launch.config.grid, launch.config.block))
-        sizes = [size for size in grid + block if size is not None]
-        total = "" if None in grid + block else f" = {math.prod(sizes)} threads"
-        is_known = any(extents[0] is not None for extents in (grid, block))
-        label = f"grid {shape(grid)}, block {shape(block)}{total}" if is_known else ""
-        found[span].add(label)
-    for span, labels in found.items():
+    """What each launch configuration in a file works out to, where all launches that use it agree."""
+    labels_at: dict[Span, set[str | None]] = defaultdict(set)
+    for launches_of_kernel in snapshot.analysis.launches.values():
+        for launch in launches_of_kernel:
+            span = snapshot.analysis.program.span(launch.config.site)
+            if span.path == path:
+                labels_at[span].add(_geometry_label(launch))
+    for span, labels in labels_at.items():
         if len(labels) == 1 and (label := labels.pop()):
             yield span, label
 
 
-def variation(snapshot: Snapshot, kernel: Kernel, path: str, offset: int) -> str | None:
-    """How the value of the name at a place differs between threads; None where that is unknown."""
-    program, trace = snapshot.analysis.program, snapshot.analysis.traces[kernel.key]
-    # A helper may be called with different values, so only the kernel's own names are described.
-    if trace.failure or kernel.item.source.path != path or not kernel.item.span(kernel.item.node).holds(path, offset):
+def _geometry_label(launch: Launch) -> str | None:
+    """None if too little of it is constant."""
+    grid = [term.value for term in launch.config.grid]
+    block = [term.value for term in launch.config.block]
+    if grid[0] is None and block[0] is None:
         return None
-    at = offset - kernel.item.declaration.start
+    label = f"grid {shape(grid)}, block {shape(block)}"
+    known_extents = [extent for extent in grid + block if extent is not None]
+    if len(known_extents) == len(grid + block):
+        label += f" = {math.prod(known_extents)} threads"
+    return label
+
+
+def variation(snapshot: Snapshot, kernel: Kernel, path: str, offset: int) -> str | None:
+    """How the value of the name at an offset differs between threads; None where that is unknown."""
+    program = snapshot.analysis.program
+    trace = snapshot.analysis.traces[kernel.key]
+    # A helper may be called with different values, so only the kernel's own names are described.
+    is_in_kernel = kernel.item.source.path == path and kernel.item.span(kernel.item.node).holds(path, offset)
+    if trace.failure or not is_in_kernel:
+        return None
+    offset_in_kernel = offset - kernel.item.declaration.start
     for site, value in interpreter.observe(program, kernel, trace).items():
+        if site.anchor != kernel.key or not site.start <= offset_in_kernel <= site.end:
+            continue
+        name = program.text(site)
         term = value.value if isinstance(value, ThreadIndex) else value
-        if site.anchor == kernel.key and site.start <= at <= site.end and isinstance(term, terms.Term):
-            name, how = program.text(site), spread(term)
-            if name.isidentifier() and (term.value is not None or how in _SPREADS):
-                constant = str(bool(term.value)).lower() if term.is_boolean else term.value
-                return f"`{name}` {_SPREADS[how] if term.value is None else f'is {constant} for all threads'}."
+        if name.isidentifier() and isinstance(term, terms.Term) and (how := _how_it_varies(term)):
+            return f"`{name}` {how}."
     return None
 
 
+def _how_it_varies(term: terms.Term) -> str | None:
+    if term.value is None:
+        return _SPREADS.get(spread(term))
+    constant = str(bool(term.value)).lower() if term.is_boolean else term.value
+    return f"is {constant} for all threads"
+
+
 def contract(snapshot: Snapshot, kernel: Kernel) -> Fix | None:
-    """The `#[launch_contract]` that a kernel's indexing implies. It changes the kernel's launch methods."""
-    analysis, item = snapshot.analysis, kernel.item
-    trace = analysis.traces[kernel.key]
-    is_latest = analysis.generations[kernel.crate][0] is Generation.LATEST
-    is_latest &= item.source.path == kernel.name_span.path  # what a macro wrote cannot be edited
-    if trace.failure or trace.opaque or not (kernel.typed and is_latest) or Meaning.CONTRACT in kernel.attributes:
+    """The edit that adds the `#[launch_contract]` which a kernel's indexing and launches imply."""
+    if not _can_take_contract(snapshot, kernel):
         return None
+    trace = snapshot.analysis.traces[kernel.key]
     bench = scenarios.Bench(trace)
     domain = max([0, *bench.thread_axes, *bench.block_axes]) + 1
-    known = scenarios.scenarios_of(trace, analysis.launches.get(kernel.key, []), assume=True)
+    known = scenarios.scenarios_of(trace, snapshot.analysis.launches.get(kernel.key, []), assume=True)
     blocks = {bench.typical_block(geometry.with_assumed_block(trace, scenario)) for scenario in known}
-    shared = {scenario.launch.config.shared.value for scenario in known if scenario.launch} or {0}
-    if len(blocks) != 1 or len(shared) != 1 or None in shared:
+    shared_sizes = {scenario.launch.config.shared.value for scenario in known if scenario.launch} or {0}
+    if len(blocks) != 1 or len(shared_sizes) != 1 or None in shared_sizes:
         return None
-    block, size = blocks.pop(), shared.pop()
-    clauses = f"domain = {domain}, block = {block}" + (f", dynamic_shared = {size}" if size else "")
-    start = item.node.start_byte
-    edit = (
-        Span(item.source.path, start, start),
-        item.source.own_line(start, f"#[cuda_device::launch_contract({clauses})]"),
-    )
-    return Fix(f"Add a launch contract ({clauses})", (edit,)) if math.prod(block[domain:]) == 1 else None
+    block = blocks.pop()
+    if math.prod(block[domain:]) != 1:  # it has threads along an axis that the kernel does not read
+        return None
+
+    clauses = f"domain = {domain}, block = {block}"
+    if shared_bytes := shared_sizes.pop():
+        clauses += f", dynamic_shared = {shared_bytes}"
+    source, start = kernel.item.source, kernel.item.node.start_byte
+    attribute = source.own_line(start, f"#[cuda_device::launch_contract({clauses})]")
+    return Fix(f"Add a launch contract ({clauses})", ((Span(source.path, start, start), attribute),))
+
+
+def _can_take_contract(snapshot: Snapshot, kernel: Kernel) -> bool:
+    trace = snapshot.analysis.traces[kernel.key]
+    is_understood = not trace.failure and not trace.opaque
+    has_contracts = kernel.typed and snapshot.analysis.generations[kernel.crate][0] is Generation.LATEST
+    is_editable = kernel.item.source.path == kernel.name_span.path  # what a macro wrote is not
+    return is_understood and has_contracts and is_editable and Meaning.CONTRACT not in kernel.attributes

@@ -1,5 +1,6 @@
 """The names by which a user asks for a kernel, or for one instance of a generic kernel."""
 
+import re
 from collections.abc import Sequence
 
 from oxide_analyzers.model.kernels import Kernel
@@ -11,23 +12,41 @@ from oxide_lsp.errors import ToolError
 
 Generics = tuple[str, ...]
 
+# Rust takes `k::<-1>`, but tree-sitter only `k::<{-1}>`.
+_NEGATIVE_ARGUMENT = re.compile(r"(?<=[<,])\s*(-\s*\d\w*)\s*(?=[,>])")
+
 
 def split(name: str) -> tuple[str, Generics | None]:
     """`sgemm::<8, f32>` as the kernel's name and its generic arguments. The `::` may be left out."""
     kernel, bracket, rest = name.partition("<")
     if not bracket:
         return name, None
-    text = f"{{ k::<{rest} }}".encode()
+    kernel = kernel.strip().removesuffix("::").strip()
+    generics = _generic_arguments(f"<{rest}")
+    if generics is None:
+        raise ToolError(f"`{name}` is no instance; write it as Rust does, such as `{kernel}::<8, f32>`")
+    return kernel, generics
+
+
+def _generic_arguments(text: str) -> Generics | None:
+    """The arguments in `<8, f32>`. They are pasted into Rust code, so anything more than such a list gives None."""
+    if "/" in text:  # a comment could hide the code after it
+        return None
+    text = _NEGATIVE_ARGUMENT.sub(r"{\1}", text)
+    fragment = f"{{ k::{text} }}".encode()
     try:
-        check_nesting(text)
-        block = parse_fragment(text)
+        check_nesting(fragment)
+        block = parse_fragment(fragment)
     except RefusedError:
-        block = None
+        return None
     expressions = [] if block is None else nodes.parts(block)
-    if len(expressions) != 1 or expressions[0].type != "generic_function" or b"/" in text:
-        raise ToolError(f"`{name}` is no instance; write it as Rust does, such as `{kernel.strip(': ')}::<8, f32>`")
-    generics = tuple(" ".join(nodes.text(argument).split()) for argument in nodes.generic_arguments(expressions[0]))
-    return kernel.strip().removesuffix("::").strip(), generics
+    if len(expressions) != 1 or expressions[0].type != "generic_function":
+        return None
+    return tuple(_on_one_line(nodes.text(argument)) for argument in nodes.generic_arguments(expressions[0]))
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def spelled(name: str, generics: Generics) -> str:
@@ -36,10 +55,11 @@ def spelled(name: str, generics: Generics) -> str:
 
 def parameters_of(kernel: Kernel) -> list[str]:
     """Its generic parameters as they are written, such as `const TILE: usize`."""
-    return [" ".join(nodes.text(parameter).split()) for parameter in nodes.generic_parameters(kernel.item.node)]
+    return [_on_one_line(nodes.text(parameter)) for parameter in nodes.generic_parameters(kernel.item.node)]
 
 
 def check(kernel: Kernel, generics: Generics) -> None:
+    """Refuse generic arguments that are too many or too few. Whether they fit is for rustc to say."""
     parameters = parameters_of(kernel)
     if not parameters:
         raise ToolError(f"`{kernel.name}` is not generic; name it without `::<...>`")
@@ -53,24 +73,29 @@ def entry_name(kernel: Kernel, name: str | None) -> str | None:
     """The entry that a name picks. None if it is the kernel's own name, which stands for all of them."""
     if name is None or name in (kernel.name, kernel.qualified_name):
         return None
-    generics = split(name)[1]
-    return name if generics is None else instance_name(kernel, generics)
+    _, generics = split(name)
+    if generics is None:
+        return name
+    check(kernel, generics)
+    return instance_name(kernel, generics)
 
 
 def selected(kernel: Kernel, entries: Sequence[Entry], name: str | None) -> list[Entry]:
+    """The entries that a name picks, which may be none."""
     wanted = entry_name(kernel, name)
     return [entry for entry in entries if wanted in (None, entry.signature.entry)]
 
 
 def required(kernel: Kernel, compilation: Compilation, name: str | None) -> list[Entry]:
     """The entries that a name picks; an error that says why, if there are none."""
-    every = compilation.entries.get(kernel.key, [])
-    if entries := selected(kernel, every, name):
+    compiled = compilation.entries.get(kernel.key, [])
+    if entries := selected(kernel, compiled, name):
         return entries
     wanted = entry_name(kernel, name)
     if wanted is not None and (kernel.key, wanted) in compilation.failed_instances:
         raise ToolError(f"`{name}` has no PTX: {compilation.failed_instances[kernel.key, wanted]}")
-    if wanted is None or (not every and (name in kernel.names or "<" in (name or ""))):
+    is_valid_name = name is None or name in kernel.names or "<" in name
+    if is_valid_name and not compiled:
         raise ToolError(f"`{kernel.name}` has no PTX: {compilation.failures[kernel.key]}")
-    known = ", ".join(entry.signature.entry for entry in every) or "none"
+    known = ", ".join(entry.signature.entry for entry in compiled) or "none"
     raise ToolError(f"there is no instance `{name}`; there is: {known}. Ask for another as `{kernel.name}::<...>`")

@@ -15,18 +15,24 @@ if TYPE_CHECKING:
 
 OUT_OF_DATE = "OUT OF DATE: the source has changed since this was made."
 
+Form = Literal["ptx", "sass"]
+
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """What the user has asked to see. It holds no result, so it can be rendered again after each edit."""
+
     path: str
     kernel: str | None
-    form: Literal["ptx", "sass"] = "ptx"
+    form: Form = "ptx"
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
 
 
 @dataclass(frozen=True, slots=True)
 class Shown:
+    """A rendered view, with the entries that are in it."""
+
     document: Document
     entries: list[Entry]
 
@@ -40,27 +46,29 @@ async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
         remarks.append("This build gives no source lines. The preview's PTX has them.")
     if view.form == "ptx":
         return Shown(documents.of(remarks, documents.ptx_rows(entries), snapshot.project), entries)
-    rows = [
-        row for entry in entries for row in await documents.sass_rows(entry, snapshot.project.settings.compile.timeout)
-    ]
+    timeout = snapshot.project.settings.compile.timeout
+    rows = [row for entry in entries for row in await documents.sass_rows(entry, timeout)]
     return Shown(documents.of(remarks, rows, snapshot.project), entries)
 
 
 async def _entries(tools: "Tools", snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
-    built = snapshot.built.entries.get(kernel.key, []) if snapshot.built and view.compiler != "embedded" else []
-    built = instances.selected(kernel, built, view.kernel)
-    if found := [entry for entry in built if view.arch in (None, entry.arch)]:
-        return found
+    """Those of the project's own build if it has what the view asks for, and else the preview's."""
+    if snapshot.built is not None and view.compiler != "embedded":
+        built = instances.selected(kernel, snapshot.built.entries.get(kernel.key, []), view.kernel)
+        built = [entry for entry in built if view.arch in (None, entry.arch)]
+        if built:
+            return built
     if view.compiler == "cargo-oxide":
-        why = snapshot.built.failures.get(kernel.key) if snapshot.built else None
-        raise ToolError(why or "cargo-oxide has not built this text for this architecture; save the file")
+        failure = snapshot.built.failures.get(kernel.key) if snapshot.built else None
+        raise ToolError(failure or "cargo-oxide has not built this text for this architecture; save the file")
     preview = snapshot.compilation
-    if preview is None or (view.arch and any(entry.arch != view.arch for entry in preview.entries.get(kernel.key, ()))):
+    if preview is None or any(view.arch not in (None, entry.arch) for entry in preview.entries.get(kernel.key, ())):
         preview = await tools.compile(snapshot, view.arch, only=kernel)
     return instances.required(kernel, preview, view.kernel)
 
 
 def outdated(document: Document) -> Document:
-    """Its lines no longer match the source's, so it has no origins."""
-    text = document.text if document.text.startswith(f"// {OUT_OF_DATE}") else f"// {OUT_OF_DATE}\n{document.text}"
+    """The document, marked as out of date. Its lines no longer match the source's, so it has no origins."""
+    mark = f"// {OUT_OF_DATE}\n"
+    text = mark + document.text.removeprefix(mark)
     return Document(text, ((),) * text.count("\n"))

@@ -45,7 +45,7 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.TEXT_DOCUMENT_INLAY_HINT, _later("navigation.inlay_hints"), None),
     (
         types.TEXT_DOCUMENT_CODE_ACTION,
-        _later("navigation.code_actions"),
+        _later("code_actions.code_actions"),
         types.CodeActionOptions([*names.ACTION_KINDS]),
     ),
     (

@@ -1,11 +1,14 @@
 """The commands that change what is compiled: fetching dependencies, choosing features, picking an instance."""
 
-from oxide_lsp.engine import feature_summary, instances
+from oxide_lsp.engine import feature_summary, insight, instances
+from oxide_lsp.errors import ToolError
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace import settings_file
-from oxide_lsp.workspace.cargo import DEFAULT_FEATURE
 from oxide_lsp.workspace.files import Files
+
+# How long the list of instances waits for the compiler. One can still be typed without it.
+_COMPILER_WAIT_SECONDS = 5.0
 
 
 async def fetch(ls: Session, path: str, target: Target) -> Answer:
@@ -15,36 +18,43 @@ async def fetch(ls: Session, path: str, target: Target) -> Answer:
 
 
 async def choose_features(ls: Session, path: str, target: Target) -> Answer:
-    """The client changes its own settings, unless a file of the project overrides them."""
+    """Tell the client what there is to choose. It changes its own settings, unless a file overrides them."""
     project = (await ls.engine.kernels(path)).project
-    choice = project.features
-    listed = project.package.features if project.package else choice.features
-    file = settings_file.choosing_features(project.folder, Files())
+    available = feature_summary.available(project)
+    if not available:
+        raise ToolError(f"`{feature_summary.package_name(project)}` has no Cargo features to choose from")
+    overriding_file = settings_file.choosing_features(project.folder, Files())
     answer = {
         "uri": target.uri,
-        "package": project.package and project.package.name,
-        "available": [name for name in listed if name != DEFAULT_FEATURE],
-        "features": [name for name in choice.features if name != DEFAULT_FEATURE],
-        "default_features": choice.has_default,
-        "automatic": choice.is_automatic,
-        "settings_file": file and ls.positions.uri(file),
+        "package": feature_summary.package_name(project),
+        "available": available,
+        **feature_summary.as_json(project.features),
+        "settings_file": ls.positions.uri(overriding_file) if overriding_file else None,
     }
-    hint = "set `compile.features` and `compile.default_features` to change that"
-    return ls.tell("chooseFeatures", answer, f"the kernels are read with {feature_summary.title(choice)}; {hint}")
+    message = (
+        f"the kernels are read with {feature_summary.title(project.features)}; "
+        f"to change that, set `compile.features` and `compile.default_features` in "
+        f"{overriding_file or 'the settings'}. The features are: {', '.join(available)}"
+    )
+    return ls.tell("chooseFeatures", answer, message)
 
 
 async def pick_instance(ls: Session, path: str, target: Target) -> Answer:
-    """The client asks its user for generic arguments, and gives `kernel::<arguments>` to any other command."""
+    """Tell the client of a generic kernel's instances. It gives the one that its user picks to another command."""
+    await ls.engine.compiled(path, _COMPILER_WAIT_SECONDS, measured=True)
     snapshot = await ls.engine.kernels(path)
     kernel = snapshot.kernel(path, target.kernel)
     label = snapshot.label(kernel)
+    if not insight.takes_instances(snapshot, kernel):
+        raise ToolError(f"`{label}` is not a generic Rust kernel, so there is no instance to pick")
     parameters = instances.parameters_of(kernel)
-    entries = snapshot.latest_entries(kernel)
-    answer = {
-        "uri": target.uri,
-        "kernel": label,
-        "parameters": parameters,
-        "instances": [snapshot.instance_label(kernel, entry.signature.entry) for entry in entries],
-    }
-    hint = f"name one in a saved run, or with `oxide-lsp ptx --kernel '{label}::<...>'`"
-    return ls.tell("pickInstance", answer, f"`{label}` has an instance for each <{', '.join(parameters)}>; {hint}")
+    known = []
+    for entry in snapshot.latest_entries(kernel):
+        name = snapshot.instance_label(kernel, entry.signature.entry)
+        known.append({"name": name, "summary": insight.instance_summary(snapshot, kernel, entry)})
+    answer = {"uri": target.uri, "kernel": label, "parameters": parameters, "instances": known}
+    message = (
+        f"`{label}` has an instance for each <{', '.join(parameters)}>; "
+        f"name one in a saved run, or with `oxide-lsp ptx --kernel '{label}::<...>'`"
+    )
+    return ls.tell("pickInstance", answer, message)

@@ -2,119 +2,143 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
 
 import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_lsp.engine import doctor, insight, proofs
-from oxide_lsp.engine.views import View
+from oxide_lsp.engine import doctor, insight, instances, proofs
+from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.server import choices, names, publishing, running
-from oxide_lsp.server.session import Session
+from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace import folders, settings_file
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import ARCHITECTURE, Settings
 
 
-def _view(form: Literal["ptx", "sass"], path: str, target: Target) -> View:
+def _view(form: Form, path: str, target: Target) -> View:
     if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
         raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
     return View(path, target.kernel, form, target.arch, target.compiler)
 
 
-async def _show(form: Literal["ptx", "sass"], ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+async def _show_listing(form: Form, ls: Session, path: str, target: Target) -> Answer:
     listing = await ls.listings.open(_view(form, path, target))
-    lines = [] if target.line is None else listing.document.lines_of((path, target.line))
+    selection = None
+    if target.line is not None and (lines := listing.document.lines_of((path, target.line))):
+        start = types.Position(lines[0], 0)
+        selection = types.Range(start, start)
     if ls.supports("window", "show_document", "support"):
-        selection = types.Range(types.Position(lines[0], 0), types.Position(lines[0], 0)) if lines else None
         ls.window_show_document(types.ShowDocumentParams(listing.file.as_uri(), take_focus=True, selection=selection))
     else:
         ls.say(f"the {form.upper()} of `{listing.file.stem}` is in {listing.file}")
     return ls.described(listing)
 
 
-async def _show_launches(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+async def _show_launches(ls: Session, path: str, target: Target) -> Answer:
     """It only reads the source, so it needs no trust."""
     snapshot = await ls.engine.kernels(path)
     kernel = snapshot.kernel(path, target.kernel)
-    found = [publishing.location(ls.positions, snapshot, span) for span in insight.launches(snapshot, kernel)]
-    if found and ls.supports("window", "show_document", "support"):
-        ls.window_show_document(types.ShowDocumentParams(found[0].uri, take_focus=True, selection=found[0].range))
-    elif not found:
-        ls.say(f"no launch of `{kernel.name}` was found; one may be in another project, or in a form not followed")
-    return {"locations": found}
+    spans = insight.launches(snapshot, kernel, instances.entry_name(kernel, target.kernel))
+    locations = [publishing.location(ls.positions, snapshot, span) for span in spans]
+    if not locations:
+        name = target.kernel or kernel.name
+        ls.say(f"no launch of `{name}` was found; one may be in another project, or in a form not followed")
+    elif ls.supports("window", "show_document", "support"):
+        first = locations[0]
+        ls.window_show_document(types.ShowDocumentParams(first.uri, take_focus=True, selection=first.range))
+    return {"locations": locations}
 
 
-async def _saved_ptx(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    return {"ptx": await ls.engine.saved_text(_view("ptx", path, target))}
+async def _saved_ptx(ls: Session, path: str, target: Target) -> Answer:
+    view = _view("ptx", path, target)
+    if target.kernel and instances.split(target.kernel)[1] is not None:
+        await ls.engine.with_preview(path, target.kernel)  # the saved text gets the instances of the current one
+    return {"ptx": await ls.engine.saved_text(view)}
 
 
-async def _prove(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
+async def _prove(ls: Session, path: str, target: Target) -> Answer:
     snapshot = await ls.engine.with_preview(path, target.kernel)
-    found = await ls.engine.proofs(snapshot, snapshot.kernel(path, target.kernel))
-    ls.say(" ".join(f"`{one.entry.signature.entry}`: {'; '.join(proofs.summary(one))}." for one in found))
-    return {"kernels": [proofs.as_json(one) for one in found]}
+    kernel = snapshot.kernel(path, target.kernel)
+    wanted_entry = instances.entry_name(kernel, target.kernel)
+    if wanted_entry is not None and snapshot.compilation is not None:
+        instances.required(kernel, snapshot.compilation, target.kernel)
+    of_all_instances = await ls.engine.proofs(snapshot, kernel)
+    wanted = [proof for proof in of_all_instances if wanted_entry in (None, proof.entry.signature.entry)]
+    ls.say(" ".join(f"`{proof.entry.signature.entry}`: {'; '.join(proofs.summary(proof))}." for proof in wanted))
+    return {"kernels": [proofs.as_json(proof) for proof in wanted]}
 
 
-async def _doctor(ls: Session, path: str, target: Target) -> Mapping[str, Any]:
-    """A folder that is not trusted is left out of it."""
-    snapshot, given = await ls.engine.snapshot(path), Path(path)
-    folder = snapshot.project.folder if snapshot else given if given.is_dir() else given.parent
+async def _doctor(ls: Session, path: str, target: Target) -> Answer:
+    """Check the tools. A folder that is not trusted has no say in which those are."""
+    given = Path(path)
+    if snapshot := await ls.engine.snapshot(path):
+        folder = snapshot.project.folder
+    else:
+        folder = given if given.is_dir() else given.parent
     is_trusted = given.is_absolute() and await ls.trusts(folder)
-    settings = settings_file.settings_of(folder, Files(), ls.engine.settings)[0] if is_trusted else Settings()
-    found = await doctor.examine(ls.engine.tools, folder if is_trusted else folders.cache(), settings)
-    return {**found.as_json(), "text": found.as_text(), "trusted": is_trusted}
+    if is_trusted:
+        settings, _ = settings_file.settings_of(folder, Files(), ls.engine.settings)
+        report = await doctor.examine(ls.engine.tools, folder, settings)
+    else:
+        report = await doctor.examine(ls.engine.tools, folders.cache(), Settings())
+    return {**report.as_json(), "text": report.as_text(), "trusted": is_trusted}
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ServerCommand:
     progress: str | None
-    act: Callable[[Session, str, Target], Awaitable[Mapping[str, Any]]]
+    """The title of its progress, where `{}` is the run, the kernel or the file. None if it shows none."""
+    act: Callable[[Session, str, Target], Awaitable[Answer]]
 
 
 COMMANDS = {
-    names.RUN: Command("Running", running.run),
-    names.DEBUG: Command("Preparing to debug", running.debug),
-    names.SANITIZE: Command("Sanitizing", running.sanitize),
-    names.SAVE_RUN: Command("Saving a run of", running.save),
-    names.RUN_PROGRAM: Command(None, running.run_program),
-    names.DEBUG_PROGRAM: Command("Building for the debugger:", running.debug_program),
-    names.SHOW_PTX: Command("Compiling", partial(_show, "ptx")),
-    names.SHOW_SASS: Command("Assembling", partial(_show, "sass")),
-    names.SAVED_PTX: Command("Compiling the saved", _saved_ptx),
-    names.SHOW_LAUNCHES: Command(None, _show_launches),
-    names.PROVE: Command("Proving", _prove),
-    names.DOCTOR: Command("Checking the tools for", _doctor),
-    names.FETCH: Command("Fetching the dependencies of", choices.fetch),
-    names.CHOOSE_FEATURES: Command(None, choices.choose_features),
-    names.PICK_INSTANCE: Command(None, choices.pick_instance),
+    names.RUN: ServerCommand("Running {}", running.run),
+    names.DEBUG: ServerCommand("Preparing to debug {}", running.debug),
+    names.SANITIZE: ServerCommand("Sanitizing {}", running.sanitize),
+    names.SAVE_RUN: ServerCommand("Saving a run of {}", running.save),
+    names.RUN_PROGRAM: ServerCommand(None, running.run_program),
+    names.DEBUG_PROGRAM: ServerCommand("Building for the debugger: {}", running.debug_program),
+    names.SHOW_PTX: ServerCommand("Compiling {}", partial(_show_listing, "ptx")),
+    names.SHOW_SASS: ServerCommand("Assembling {}", partial(_show_listing, "sass")),
+    names.SAVED_PTX: ServerCommand("Compiling the saved {}", _saved_ptx),
+    names.SHOW_LAUNCHES: ServerCommand(None, _show_launches),
+    names.PROVE: ServerCommand("Proving {}", _prove),
+    names.DOCTOR: ServerCommand("Checking the tools for {}", _doctor),
+    names.FETCH: ServerCommand("Running cargo fetch", choices.fetch),
+    names.CHOOSE_FEATURES: ServerCommand(None, choices.choose_features),
+    names.PICK_INSTANCE: ServerCommand(None, choices.pick_instance),
 }
 
 
-async def execute(ls: Session, params: types.ExecuteCommandParams) -> Mapping[str, Any]:
-    """A job that cannot be done is shown to the user, and answered with `{"error": message}`."""
-    try:
-        command, target = COMMANDS[params.command], cattrs.structure((params.arguments or [])[0], Target)
-    except (LookupError, TypeError, cattrs.BaseValidationError):
-        usage = f'the commands are {", ".join(COMMANDS)}, and each takes [{{"uri": ..., "kernel": ...}}]'
-        raise JsonRpcInvalidParams(usage) from None
-    task, path = asyncio.current_task(), ls.positions.path(target.uri) or target.uri
-    assert task is not None
+async def execute(ls: Session, params: types.ExecuteCommandParams) -> Answer:
+    """Run a command. A job that cannot be done is shown to the user, and answered with `{"error": message}`."""
+    command, target = _parsed(params)
+    path = ls.positions.path(target.uri) or target.uri
     try:
         if command.progress is None:
             return await command.act(ls, path, target)
-        async with ls.working(
-            f"{command.progress} {target.run or target.kernel or Path(path).name}", cancel=task.cancel
-        ):
+        task = asyncio.current_task()
+        assert task is not None
+        title = command.progress.format(target.run or target.kernel or Path(path).name)
+        async with ls.working(title, cancel=task.cancel):
             return await command.act(ls, path, target)
     except ToolError as error:
         if not target.quiet:
             ls.say(str(error), types.MessageType.Error)
         return {"error": str(error)}
+
+
+def _parsed(params: types.ExecuteCommandParams) -> tuple[ServerCommand, Target]:
+    arguments = params.arguments or []
+    try:
+        return COMMANDS[params.command], cattrs.structure(arguments[0], Target)
+    except (LookupError, TypeError, cattrs.BaseValidationError):
+        usage = f'the commands are {", ".join(COMMANDS)}, and each takes [{{"uri": ..., "kernel": ...}}]'
+        raise JsonRpcInvalidParams(usage) from None

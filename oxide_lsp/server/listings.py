@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import documents, views
 from oxide_lsp.engine.documents import Document
 from oxide_lsp.engine.engine import Engine
@@ -16,54 +17,65 @@ from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.files import key
+from oxide_lsp.workspace.project import Project
 
 _MAX_FOLLOWED = 16
 _REOPEN_SECONDS = 2.0
+_MAX_STEM_LENGTH = 48
 
 
 @dataclass(eq=False)
 class Listing:
+    """A view as a file in the cache, which the client opens."""
+
     view: View
     file: Path
     document: Document
-    made_from: tuple[object, ...] = ()
-    task: asyncio.Task[None] | None = None
+    project: Project | None = None
+    """With `built`, the version of the source that the document was made from."""
+    built: Compilation | None = None
+    refreshing: asyncio.Task[None] | None = None
 
 
 class Listings:
+    """`changed` is called with each new text of a listing."""
+
     def __init__(self, engine: Engine, changed: Callable[[Listing], None]) -> None:
-        self._engine, self._changed = engine, changed
+        self._engine = engine
+        self._changed = changed
         self._followed: dict[str, Listing] = {}
+        """By path, the oldest first."""
 
     def at(self, path: str | None) -> Listing | None:
         return self._followed.get(path or "")
 
     async def open(self, view: View) -> Listing:
         shown = await self._engine.shown(view)
-        name = re.sub(r"\W+", "_", view.kernel or shown.entries[0].signature.entry)
-        folder = cache.entry("ptx", hashlib.sha256(repr(view).encode()).hexdigest()[:12])
-        listing = Listing(view, folder / ".".join(filter(None, (name, view.arch, view.form))), shown.document)
-        self.close(key(listing.file))
-        self._followed[key(listing.file)] = listing
-        self._settle(listing, shown.document)
+        file = _file_for(view, view.kernel or shown.entries[0].signature.entry)
+        listing = Listing(view, file, shown.document)
+        self.close(key(file))
+        self._followed[key(file)] = listing
+        self._set_current(listing, shown.document)
         self._changed(listing)
         for path in list(self._followed)[:-_MAX_FOLLOWED]:
             self.close(path)
         return listing
 
     def close(self, path: str) -> None:
-        """Nothing will tell the file of later edits, so it has to say so now."""
-        if listing := self._followed.pop(path, None):
-            if listing.task is not None:
-                listing.task.cancel()
-            self._write(listing, views.outdated(listing.document))
+        """Stop following a file. Nothing will tell it of later edits, so it is marked as out of date now."""
+        listing = self._followed.pop(path, None)
+        if listing is None:
+            return
+        if listing.refreshing is not None:
+            listing.refreshing.cancel()
+        self._write(listing, views.outdated(listing.document))
 
     def closed_by_client(self, path: str) -> None:
         """An editor that reloads a file closes it first, so wait and see."""
         if listing := self._followed.get(path):
-            asyncio.get_running_loop().call_later(_REOPEN_SECONDS, self._close_if_unseen, listing)
+            asyncio.get_running_loop().call_later(_REOPEN_SECONDS, self._close_unless_reopened, listing)
 
-    def _close_if_unseen(self, listing: Listing) -> None:
+    def _close_unless_reopened(self, listing: Listing) -> None:
         path = key(listing.file)
         if self.at(path) is listing and path not in self._engine.documents:
             self.close(path)
@@ -73,31 +85,52 @@ class Listings:
             self.close(path)
 
     def follow(self, snapshot: Snapshot) -> None:
-        for listing in (one for one in self._followed.values() if snapshot.project.source(one.view.path)):
-            if listing.made_from != (snapshot.project, snapshot.built):
-                if listing.made_from[:1] != (snapshot.project,):
-                    self._write(listing, views.outdated(listing.document))
-                if listing.task is None or listing.task.done():
-                    listing.task = asyncio.ensure_future(self._refresh(listing))
+        """Bring the listings of a project up to its new snapshot."""
+        for listing in self._followed.values():
+            if not snapshot.project.source(listing.view.path):
+                continue
+            has_same_text = listing.project is snapshot.project
+            if has_same_text and listing.built is snapshot.built:
+                continue
+            if not has_same_text:
+                self._write(listing, views.outdated(listing.document))
+            if listing.refreshing is None or listing.refreshing.done():
+                listing.refreshing = asyncio.ensure_future(self._refresh(listing))
 
     async def _refresh(self, listing: Listing) -> None:
         try:
             document = (await self._engine.shown(listing.view)).document
         except ToolError as error:
             document = documents.of([str(error)])
-        self._settle(listing, document)
+        self._set_current(listing, document)
 
-    def _settle(self, listing: Listing, document: Document) -> None:
+    def _set_current(self, listing: Listing, document: Document) -> None:
         snapshot = self._engine.latest(listing.view.path)
-        listing.made_from = (snapshot.project, snapshot.built) if snapshot else ()
+        listing.project = snapshot.project if snapshot else None
+        listing.built = snapshot.built if snapshot else None
         self._write(listing, document)
 
     def _write(self, listing: Listing, document: Document) -> None:
-        is_new, listing.document = listing.document != document, document
+        is_new = listing.document != document
+        listing.document = document
         with contextlib.suppress(OSError):  # a full disk must not stop the diagnostics
-            if not listing.file.exists() or listing.file.read_text(encoding="utf-8") != document.text:
-                listing.file.parent.mkdir(parents=True, exist_ok=True)
-                listing.file.with_suffix(".part").write_text(document.text, encoding="utf-8")
-                listing.file.with_suffix(".part").replace(listing.file)
+            _replace_text(listing.file, document.text)
         if is_new:
             self._changed(listing)
+
+
+def _file_for(view: View, kernel_name: str) -> Path:
+    """Such as `sgemm_8.sm_90.ptx`, in a folder that is the view's own."""
+    folder = cache.entry("ptx", hashlib.sha256(repr(view).encode()).hexdigest()[:12])
+    stem = re.sub(r"\W+", "_", kernel_name.rstrip("> "))[:_MAX_STEM_LENGTH]
+    return folder / ".".join(filter(None, (stem, view.arch, view.form)))
+
+
+def _replace_text(file: Path, text: str) -> None:
+    """In one step, so that an editor never reads half of it."""
+    if file.exists() and file.read_text(encoding="utf-8") == text:
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = file.with_suffix(".part")
+    unfinished.write_text(text, encoding="utf-8")
+    unfinished.replace(file)

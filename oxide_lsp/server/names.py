@@ -1,12 +1,17 @@
 """The names of our commands and code actions. docs/protocol.md is their contract."""
 
-RUN, DEBUG, SANITIZE, SAVE_RUN = "oxide.run", "oxide.debug", "oxide.sanitize", "oxide.saveRun"
-RUN_PROGRAM, DEBUG_PROGRAM = "oxide.runProgram", "oxide.debugProgram"
+RUN = "oxide.run"
+DEBUG = "oxide.debug"
+SANITIZE = "oxide.sanitize"
+SAVE_RUN = "oxide.saveRun"
+RUN_PROGRAM = "oxide.runProgram"
+DEBUG_PROGRAM = "oxide.debugProgram"
 SHOW_PTX = "oxide.showPtx"
 SHOW_SASS = "oxide.showSass"
 SAVED_PTX = "oxide.savedPtx"
 SHOW_LAUNCHES = "oxide.showLaunches"
-DOCTOR, PROVE = "oxide.doctor", "oxide.prove"
+DOCTOR = "oxide.doctor"
+PROVE = "oxide.prove"
 FETCH = "oxide.fetch"
 CHOOSE_FEATURES = "oxide.chooseFeatures"
 PICK_INSTANCE = "oxide.pickInstance"
@@ -28,5 +33,8 @@ COMMANDS = (
     PICK_INSTANCE,
 )
 
-QUICK_FIX, REFACTOR, SHOW, SAVE = "quickfix", "refactor.rewrite", "source.oxide.ptx", "source.oxide.run"
-ACTION_KINDS = (QUICK_FIX, REFACTOR, SHOW, SAVE)
+QUICK_FIX = "quickfix"
+REFACTOR = "refactor.rewrite"
+SOURCE_PTX = "source.oxide.ptx"
+SOURCE_RUN = "source.oxide.run"
+ACTION_KINDS = (QUICK_FIX, REFACTOR, SOURCE_PTX, SOURCE_RUN)

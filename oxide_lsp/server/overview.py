@@ -3,45 +3,67 @@
 from pathlib import Path
 from typing import Any
 
-from oxide_lsp.engine import insight
+from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.engine import feature_summary, insight
+from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import publishing
-from oxide_lsp.server.session import Session
+from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.files import Files
 
 
-async def overview(ls: Session, params: Any) -> dict[str, Any]:
-    """Of the projects that have an open file. The status is that of the one with `uri`, or else of any."""
-    path = ls.positions.path(getattr(params, "uri", None) or "") or ""
+async def overview(ls: Session, params: Any) -> Answer:
+    """The kernels of the projects that have an open file, and the status of the one with `uri`, or else of any."""
+    path = _path_in(ls, params) or ""
     if path in ls.engine.documents:
         await ls.engine.snapshot(path)
-    snapshots, kernels = ls.engine.snapshots, {}
-    for snapshot in snapshots:
-        for kernel in snapshot.analysis.kernels:
-            where = publishing.location(ls.positions, snapshot, kernel.name_span)
-            kernels[kernel.name_span] = {
-                "uri": where.uri,
-                "range": where.range,
-                "name": snapshot.label(kernel),
-                "summary": insight.summary(snapshot, kernel),
-                "runs": [run.name for run in snapshot.runs_of(kernel)],
-            }
-    own = ls.engine.latest(path) or next(iter(snapshots), None)
-    entries = [entry for kernel in own.analysis.kernels for entry in own.entries(kernel)] if own else []
-    gpu = await ls.engine.tools.gpu() if own else None
-    status = own and {
-        "compiler": entries[0].maker if entries else None,
-        "arch": (await ls.engine.tools.target(own)).arch,
-        "gpu": gpu and gpu.arch,
-        "busy": ls.engine.is_busy,
+    snapshots = ls.engine.snapshots
+    in_view = ls.engine.latest(path) or next(iter(snapshots), None)
+
+    # A file that several projects share lists each kernel once.
+    by_span = {kernel.name_span: (snapshot, kernel) for snapshot in snapshots for kernel in snapshot.analysis.kernels}
+    kernels = [_described(ls, *by_span[span]) for span in sorted(by_span)]
+    return {"kernels": kernels, "status": await _status(ls, in_view) if in_view else None}
+
+
+def _described(ls: Session, snapshot: Snapshot, kernel: Kernel) -> Answer:
+    location = publishing.location(ls.positions, snapshot, kernel.name_span)
+    return {
+        "uri": location.uri,
+        "range": location.range,
+        "name": snapshot.label(kernel),
+        "generic": insight.takes_instances(snapshot, kernel),
+        "summary": insight.summary(snapshot, kernel),
+        "runs": [run.name for run in snapshot.runs_of(kernel)],
     }
-    return {"kernels": [kernels[span] for span in sorted(kernels)], "status": status}
 
 
-async def saved_runs(ls: Session, params: Any) -> list[dict[str, Any]]:
-    """Those in the file `uri`, as it is on disk."""
-    path = ls.positions.path(getattr(params, "uri", None) or "")
-    found = runs.read(Path(path).parent, Files())[0] if path else []
+async def _status(ls: Session, snapshot: Snapshot) -> Answer:
+    entries = [entry for kernel in snapshot.analysis.kernels for entry in snapshot.entries(kernel)]
+    gpu = await ls.engine.tools.gpu()
+    target = await ls.engine.tools.target(snapshot)
+    features = None
+    if feature_summary.is_worth_showing(snapshot.project):
+        features = feature_summary.as_json(snapshot.project.features)
+    return {
+        "compiler": entries[0].maker if entries else None,
+        "arch": target.arch,
+        "gpu": gpu.arch if gpu else None,
+        "busy": ls.engine.is_busy,
+        "cargo": features,
+    }
+
+
+async def saved_runs(ls: Session, params: Any) -> list[Answer]:
+    """The runs in the file `uri`, as it is on disk."""
+    path = _path_in(ls, params)
+    if path is None:
+        return []
+    saved, _ = runs.read(Path(path).parent, Files())
     return [
-        {"name": run.name, "uri": ls.positions.uri(run.path), "kernel": run.kernel, "line": run.line} for run in found
+        {"name": run.name, "uri": ls.positions.uri(run.path), "kernel": run.kernel, "line": run.line} for run in saved
     ]
+
+
+def _path_in(ls: Session, params: Any) -> str | None:
+    return ls.positions.path(getattr(params, "uri", None) or "")

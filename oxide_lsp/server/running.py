@@ -1,10 +1,13 @@
 """The commands that run, sanitize, debug and save a launch."""
 
+import itertools
 import shlex
+from collections.abc import Collection
 
 import cattrs
 from lsprotocol import types
 
+from oxide_analyzers.text import Source
 from oxide_lsp.engine import actions, programs
 from oxide_lsp.engine.actions import Actions, Result
 from oxide_lsp.errors import ToolError
@@ -18,19 +21,25 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 _ELEMENTS_SENT = 1024
+_PRINTED_LINES_IN_MESSAGE = 3
 
 
 async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, Choices, SavedRun | None]:
+    """The kernel and the launch that a target means, and the saved run that it starts from."""
     project = (await ls.engine.trusted(path)).project
     saved = project.saved_run(target.run) if target.run else None
     choices = target.choices(project.folder)
-    name = target.kernel or (saved.kernel if saved else None)
-    acting = Actions(ls.engine.tools, await ls.engine.with_preview(path, name), path, name)
-    return acting, actions.choices_of(saved, choices) if saved else choices, saved
+    kernel_name = target.kernel
+    if saved is not None:
+        choices = actions.choices_of(saved, choices)
+        kernel_name = kernel_name or saved.kernel
+    snapshot = await ls.engine.with_preview(path, kernel_name)
+    return Actions(ls.engine.tools, snapshot, path, kernel_name), choices, saved
 
 
-def _observe(ls: Session, acting: Actions, tool: str, result: Result) -> None:
-    ls.engine.observe(acting.snapshot, acting.kernel, tool, acting.diagnostics(tool, result.prepared, result.outcome))
+def _publish_findings(ls: Session, acting: Actions, tool: str, result: Result) -> None:
+    diagnostics = acting.diagnostics(tool, result.prepared, result.outcome)
+    ls.engine.observe(acting.snapshot, acting.kernel, tool, diagnostics)
 
 
 def _warner(ls: Session, target: Target) -> actions.Warn:
@@ -44,75 +53,107 @@ def _warner(ls: Session, target: Target) -> actions.Warn:
 async def run(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     result = await acting.run(choices, _warner(ls, target), target.on, saved)
-    _observe(ls, acting, "GPU" if result.outcome.device.is_gpu else "emulator", result)
-    folder = acting.snapshot.project.folder / target.out if target.out else None
-    files = comparing.save(result.prepared, result.outcome.outputs, folder) if folder else {}
-    return _show(ls, target, result, files={name: file.as_uri() for name, file in files.items()})
-
-
-def _show(ls: Session, target: Target, result: Result, **more: object) -> Answer:
-    about, outcome = result.prepared.description, result.outcome
+    description, outcome = result.prepared.description, result.outcome
+    _publish_findings(ls, acting, "GPU" if outcome.device.is_gpu else "emulator", result)
+    files = {}
+    if target.out:
+        files = comparing.save(result.prepared, outcome.outputs, acting.snapshot.project.folder / target.out)
     answer = {
         "uri": target.uri,
         "target": cattrs.unstructure(target),
         "run": target.run,
         **result.as_json(_ELEMENTS_SENT),
         "text": result.as_text(),
-        **more,
+        "files": {name: file.as_uri() for name, file in files.items()},
+        "plots": {name: plots.reduced(description, outcome, name) for name in outcome.outputs},
     }
-    answer["plots"] = {name: plots.reduced(about, outcome, name) for name in outcome.outputs}
-    lines = [report.headline(about, outcome), *(result.mismatches or ()), *report.findings(about, outcome.reports)]
-    lines += [*report.outputs(about, outcome), *outcome.printed.splitlines()[:3]]
-    return answer if target.quiet else ls.tell("runResult", answer, "; ".join(lines), result.has_failed)
+    if target.quiet:
+        return answer
+    return ls.tell("runResult", answer, _as_message(result), result.has_failed)
+
+
+def _as_message(result: Result) -> str:
+    """A run on one line, for a client that has no view for it."""
+    description, outcome = result.prepared.description, result.outcome
+    parts = [
+        report.headline(description, outcome),
+        *(result.mismatches or ()),
+        *report.findings(description, outcome.reports),
+        *report.outputs(description, outcome),
+        *outcome.printed.splitlines()[:_PRINTED_LINES_IN_MESSAGE],
+    ]
+    return "; ".join(parts)
 
 
 async def sanitize(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
     result = await acting.sanitize(choices)
-    _observe(ls, acting, "compute-sanitizer", result)
-    about, outcome = result.prepared.description, result.outcome
-    text = report.sanitized(about, outcome)
-    ls.say("; ".join(text[:2]), types.MessageType.Warning if outcome.reports else types.MessageType.Info)
-    return {"uri": target.uri, **result.as_json(0), "text": "\n".join(text)}
+    _publish_findings(ls, acting, "compute-sanitizer", result)
+    lines = report.sanitized(result.prepared.description, result.outcome)
+    ls.say("; ".join(lines[:2]), types.MessageType.Warning if result.outcome.reports else types.MessageType.Info)
+    return {"uri": target.uri, **result.as_json(0), "text": "\n".join(lines)}
 
 
 async def save(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     project = acting.snapshot.project
-    file = key(project.folder / runs.FILE_NAME)
-    if (shown := ls.engine.documents.get(file)) and shown.data.splitlines() != _on_disk(file):
+    if _has_unsaved_changes(ls, key(project.folder / runs.FILE_NAME)):
         raise ToolError(f"{runs.FILE_NAME} has unsaved changes; save it first")
-    taken = {one.name for one in project.runs}
-    names = (acting.kernel.name + f"-{number}" * (number > 1) for number in range(1, len(taken) + 2))
-    name = target.name or (saved and saved.name) or next(one for one in names if one not in taken)
-    result = await acting.run(choices, _warner(ls, target), target.on) if target.expect else None
-    prepared = result.prepared if result else await acting.preparer.prepare(choices, await acting.device(target.on))
-    written = acting.save(name, prepared, choices.folder, result.outcome if result else None)
-    ls.engine.refresh()
-    if target.name is None and ls.supports("window", "show_document", "support"):
-        ls.window_show_document(types.ShowDocumentParams(written.as_uri(), take_focus=True))
+
+    if target.name:
+        name = target.name
+    elif saved is not None:
+        name = saved.name
     else:
-        ls.say(f"saved the run `{name}` in {written}")
-    return {"uri": written.as_uri(), "name": name}
+        name = _unused_name(acting.kernel.name, taken={other.name for other in project.runs})
+
+    if target.expect:
+        result = await acting.run(choices, _warner(ls, target), target.on)
+        file = acting.save(name, result.prepared, choices.folder, expected=result.outcome)
+    else:
+        prepared = await acting.preparer.prepare(choices, await acting.device(target.on))
+        file = acting.save(name, prepared, choices.folder, expected=None)
+    ls.engine.refresh()
+
+    if target.name is None and ls.supports("window", "show_document", "support"):
+        ls.window_show_document(types.ShowDocumentParams(file.as_uri(), take_focus=True))
+    else:
+        ls.say(f"saved the run `{name}` in {file}")
+    return {"uri": file.as_uri(), "name": name}
 
 
-def _on_disk(path: str) -> list[bytes]:
-    return getattr(Files().source(path), "data", b"").splitlines()
+def _has_unsaved_changes(ls: Session, path: str) -> bool:
+    in_editor = ls.engine.documents.get(path)
+    if in_editor is None:
+        return False
+    on_disk = Files().source(path)
+    saved_data = on_disk.data if isinstance(on_disk, Source) else b""
+    return in_editor.data.splitlines() != saved_data.splitlines()
+
+
+def _unused_name(stem: str, taken: Collection[str]) -> str:
+    """`stem`, or else `stem-2`, `stem-3` and so on."""
+    numbered = (f"{stem}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([stem], numbered) if name not in taken)
 
 
 async def debug(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
-    line = None if target.line is None else (ls.positions.path(target.stop or target.uri) or path, target.line)
-    return _start(ls, acting.kernel.name, await acting.debug(choices, line, target.thread))
+    stop_at = None
+    if target.line is not None:
+        stop_path = ls.positions.path(target.stop or target.uri) or path
+        stop_at = (stop_path, target.line)
+    session = await acting.debug(choices, stop_at, target.thread)
+    return _start_debugger(ls, acting.kernel.name, session)
 
 
 async def debug_program(ls: Session, path: str, target: Target) -> Answer:
     snapshot = await ls.engine.trusted(path)
     session = await programs.debug(ls.engine.tools, snapshot, path, lambda step: None)
-    return _start(ls, snapshot.project.folder.name, session)
+    return _start_debugger(ls, snapshot.project.folder.name, session)
 
 
-def _start(ls: Session, name: str, session: debugger.Session) -> Answer:
+def _start_debugger(ls: Session, name: str, session: debugger.Session) -> Answer:
     answer = {
         "kernel": name,
         "command": session.command,
@@ -126,5 +167,5 @@ def _start(ls: Session, name: str, session: debugger.Session) -> Answer:
 
 async def run_program(ls: Session, path: str, target: Target) -> Answer:
     command, folder = programs.run_command(await ls.engine.trusted(path), path)
-    hint = f"run this in a terminal, in {folder}: {shlex.join(command)}"
-    return ls.tell("runInTerminal", {"command": command, "cwd": str(folder)}, hint)
+    message = f"run this in a terminal, in {folder}: {shlex.join(command)}"
+    return ls.tell("runInTerminal", {"command": command, "cwd": str(folder)}, message)

@@ -12,28 +12,39 @@ from oxide_lsp.workspace import runs
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """The fields of all commands; each reads those that docs/protocol.md lists for it."""
+
     uri: str
     kernel: str | None = None
+    """A kernel's name, or that of one instance, such as `sgemm::<8>`."""
     run: str | None = None
+    """The saved run to start from."""
     grid: Any = None
     block: Any = None
     shared: int | None = None
     args: Any = field(default_factory=dict)
     on: Literal["auto", "gpu", "cpu"] | None = None
     out: str | None = None
+    """The folder to write a run's outputs to."""
     name: str | None = None
+    """The name to save a run under."""
     expect: bool = False
+    """A run is saved with its outputs, as the expected ones."""
     quiet: bool = False
+    """The client shows the answer itself, so no message or event is sent."""
     thread: Thread | None = None
     stop: str | None = None
+    """The URI of the file that `line` is in, if that is not `uri`."""
     line: int | None = None
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
 
     def choices(self, folder: Path) -> Choices:
-        if not isinstance(self.args or {}, dict) or (self.shared or 0) < 0:  # Lua's empty table is a list
+        """The launch that it asks for. Files among the arguments are named from `folder`."""
+        arguments = self.args or {}  # Lua's empty table arrives as a list
+        if not isinstance(arguments, dict) or (self.shared or 0) < 0:
             raise ToolError("`args` maps names to values, and `shared` is a number of bytes")
-        return Choices(_extents("grid", self.grid), _extents("block", self.block), self.shared, self.args or {}, folder)
+        return Choices(_extents("grid", self.grid), _extents("block", self.block), self.shared, arguments, folder)
 
 
 def _extents(name: str, given: object) -> Dim3 | None:
