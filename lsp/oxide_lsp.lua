@@ -24,7 +24,15 @@ return {
   end,
   capabilities = {
     experimental = {
-      oxide = { runResult = true, startDebugger = true, runInTerminal = true, listingChanged = true, trust = true },
+      oxide = {
+        runResult = true,
+        startDebugger = true,
+        runInTerminal = true,
+        listingChanged = true,
+        pickInstance = true,
+        chooseFeatures = true,
+        trust = true,
+      },
     },
   },
   before_init = function(params)
@@ -40,7 +48,14 @@ return {
     ['oxide/runResult'] = handler('runs', 'show'),
     ['oxide/startDebugger'] = handler('debugging', 'start'),
     ['oxide/runInTerminal'] = handler('debugging', 'in_terminal'),
+    ['oxide/pickInstance'] = handler('instances', 'pick'),
+    ['oxide/chooseFeatures'] = handler('cargo', 'choose_features'),
     ['oxide/trust'] = handler('trust', 'ask'),
+  },
+  commands = {
+    ['oxide.fetch'] = function(command, context)
+      require('oxide_lsp.cargo').fetch(command, context)
+    end,
   },
   on_attach = function(server, buffer)
     server.server_capabilities.diagnosticProvider = nil

@@ -1,45 +1,95 @@
 -- `:Oxide`. doc/oxide-lsp.txt describes it.
 
+local instances = require('oxide_lsp.instances')
+local server = require('oxide_lsp.server')
+
 local M = {}
 
-local function warn(message)
-  vim.notify('oxide-lsp: ' .. message, vim.log.levels.WARN)
+-- The last kernel that starts at or above the cursor, or else the first.
+local function under_cursor(kernels)
+  local chosen = kernels[1]
+  for _, kernel in ipairs(kernels) do
+    if kernel.range.start.line < vim.fn.line('.') then
+      chosen = kernel
+    end
+  end
+  return chosen
 end
 
--- The command for the last kernel that starts at or above the cursor, or else the file's first.
-local function on_kernel(command, first_word)
+-- The current buffer's client and the kernel under the cursor. If either is missing, the user is told.
+local function current_kernel()
+  local client = server.client()
+  if not client then
+    return
+  end
+  local kernel = under_cursor(server.kernels(client))
+  if not kernel then
+    return server.warn('there is no kernel in this buffer')
+  end
+  return client, kernel
+end
+
+-- What is no number stays text, for the server to refuse.
+local function number_or_text(text)
+  return tonumber(text) or text
+end
+
+-- The argument of a server command, from the words after the action. A word without `=` goes into `bare_field`.
+local function target_of(kernel, words, bare_field)
+  local target = { uri = kernel.uri, args = vim.empty_dict() }
+  for _, word in ipairs(words) do
+    local name, value = word:match('^(.-)=(.*)$')
+    if not name then
+      target[bare_field] = word
+    elseif name == '--grid' or name == '--block' then
+      target[name:sub(3)] = vim.tbl_map(number_or_text, vim.split(value, ','))
+    elseif name == '--shared' or name == '--on' then
+      target[name:sub(3)] = number_or_text(value)
+    elseif name == '--instance' then
+      target.kernel = instances.name(kernel.name, value)
+    else
+      target.args[name] = value
+    end
+  end
+  if not target.kernel and not target.run then -- a saved run names its own
+    target.kernel = kernel.name
+  end
+  return target
+end
+
+local function on_kernel(command, bare_field)
   return function(...)
-    local client, uri = vim.lsp.get_clients({ name = 'oxide_lsp', bufnr = 0 })[1], vim.uri_from_bufnr(0)
-    local overview = client and (client:request_sync('oxide/overview', { uri = uri }, 10000) or {}).result
-    local target, words = { uri = uri, args = vim.empty_dict() }, { ... }
-    for _, kernel in ipairs(overview and overview.kernels or {}) do
-      if kernel.uri == uri and (not target.kernel or kernel.range.start.line < vim.fn.line('.')) then
-        target.kernel = kernel.name
-      end
+    local client, kernel = current_kernel()
+    if client then
+      server.execute(client, command, target_of(kernel, { ... }, bare_field))
     end
-    if not target.kernel then
-      return warn('there is no kernel in this buffer')
-    end
-    for _, word in ipairs(words) do
-      local name, value = word:match('^(.-)=(.*)$')
-      if not name then
-        target[first_word] = word
-      elseif name == '--grid' or name == '--block' then
-        target[name:sub(3)] = vim.tbl_map(function(part)
-          return tonumber(part) or part
-        end, vim.split(value, ','))
-      elseif name == '--shared' or name == '--on' then
-        target[name:sub(3)] = tonumber(value) or value
-      else
-        target.args[name] = value
-      end
-    end
-    target.kernel = not target.run and target.kernel or nil
-    client:exec_cmd({ command = command, title = command, arguments = { target } })
   end
 end
 
-local function of(module, name)
+local function on_buffer(command)
+  return function()
+    local client = server.client()
+    if client then
+      server.execute(client, command, { uri = vim.uri_from_bufnr(0) })
+    end
+  end
+end
+
+local function pick_instance(...)
+  local client, kernel = current_kernel()
+  if not client then
+    return
+  end
+  local typed = table.concat({ ... }, ' ')
+  if typed == '' then
+    server.execute(client, 'oxide.pickInstance', { uri = kernel.uri, kernel = kernel.name })
+  else
+    instances.ask_for_action(client, kernel.uri, instances.name(kernel.name, typed))
+  end
+end
+
+-- A function whose module loads when it is first called.
+local function lazily(module, name)
   return function(...)
     require('oxide_lsp.' .. module)[name](...)
   end
@@ -53,9 +103,12 @@ local ACTIONS = {
   save = on_kernel('oxide.saveRun', 'name'),
   ptx = on_kernel('oxide.showPtx', 'arch'),
   sass = on_kernel('oxide.showSass', 'arch'),
-  diff = of('listings', 'diff_with_saved'),
-  thread = of('debugging', 'switch_thread'),
-  install = of('install', 'install'),
+  instance = pick_instance,
+  features = on_buffer('oxide.chooseFeatures'),
+  fetch = on_buffer('oxide.fetch'),
+  diff = lazily('listings', 'diff_with_saved'),
+  thread = lazily('debugging', 'switch_thread'),
+  install = lazily('install', 'install'),
 }
 
 function M.complete(start)
@@ -65,10 +118,11 @@ function M.complete(start)
 end
 
 function M.execute(words)
-  if not ACTIONS[words[1]] then
-    return warn('give one of: ' .. table.concat(M.complete(''), ', '))
+  local action = ACTIONS[words[1]]
+  if not action then
+    return server.warn('give one of: ' .. table.concat(M.complete(''), ', '))
   end
-  ACTIONS[words[1]](unpack(words, 2))
+  action(unpack(words, 2))
 end
 
 return M

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.compile.projects import manifest, write
+from tests.server.projects import with_choices
 
 SOURCE = """use cuda_device::{DisjointSlice, cuda_module, kernel, thread};
 
@@ -34,12 +35,20 @@ CORRECT = SOURCE.replace("fn position", "#[cuda_device::device]\nfn position")
 @pytest.fixture
 def project(tmp_path):
     """rust-analyzer can check it too. Its rustc leaves a mark when the preview uses it."""
-    folder, mark = tmp_path / "my kérnels", tmp_path / "compiled"
+    folder = tmp_path / "my kérnels"
+    mark = tmp_path / "compiled"
     write(folder, {"Cargo.toml": manifest("kernels") + "\n[workspace]", "src/main.rs": CORRECT})
     write(tmp_path, {"rustc": f'#!/bin/sh\ntouch "{mark}"\nexec rustc "$@"\n'})
     (tmp_path / "rustc").chmod(0o755)
     (folder / "oxide-lsp.toml").write_text(f'[compile]\nrustc = "{tmp_path}/rustc"\n[run]\non = "cpu"')
     return folder
+
+
+@pytest.fixture
+def tiles(project, env, tmp_path):
+    """A second package in that folder, with a generic kernel, features and a dependency to fetch."""
+    env.update(with_choices(project / "tiles", tmp_path))
+    return project / "tiles"
 
 
 @pytest.fixture

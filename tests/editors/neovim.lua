@@ -29,12 +29,22 @@ local function codes(buffer)
     return one.code
   end, vim.diagnostic.get(buffer, { severity = vim.diagnostic.severity.ERROR })), ' ')
 end
-local function choose(title)
+-- The user's answers to the next lists, as patterns. The last one also answers all after it.
+local function choose(...)
+  local answers = { ... }
   vim.ui.select = function(items, options, chosen)
+    local answer = #answers > 1 and table.remove(answers, 1) or answers[1]
     chosen(vim.iter(items):find(function(item)
-      return (options.format_item or tostring)(item):find(title)
+      return (options.format_item or tostring)(item):find(answer)
     end))
   end
+end
+local said = {}
+vim.notify = function(message)
+  table.insert(said, message)
+end
+local function has_said(words)
+  return table.concat(said, '\n'):find(words, 1, true)
 end
 
 local root = vim.fs.root(file, 'Cargo.toml')
@@ -54,10 +64,81 @@ wait(function()
 end)
 
 local function lens(title)
+  local buffer = vim.api.nvim_win_get_buf(home)
   wait(function()
-    local listed = vim.fn.has('nvim-0.12') == 1 and vim.lsp.codelens.get({ bufnr = source }) or vim.lsp.codelens.get(source)
+    local listed = vim.lsp.codelens.get(vim.fn.has('nvim-0.12') == 1 and { bufnr = buffer } or buffer)
     return vim.inspect(listed):find(title)
   end)
+end
+
+local function open_tiles()
+  vim.cmd('tabedit ' .. vim.fn.fnameescape(root .. '/tiles/src/lib.rs'))
+  home = vim.api.nvim_get_current_win()
+end
+
+local function pick_instances()
+  local prompt
+  vim.ui.input = function(options, typed)
+    prompt = options.prompt
+    typed('3')
+  end
+  lens('Instance')
+  go_to('fn repeat')
+  choose('^Instance', 'Show PTX')
+  vim.lsp.codelens.run()
+  wait(function() return shown('%.entry repeat_3') end)
+  assert(prompt:find('repeat<const N: u32>', 1, true), prompt)
+
+  choose('^repeat::<3>.*registers', '^Run')
+  vim.cmd('Oxide instance')
+  wait(function() return shown('out = %[3333, ') end)
+  choose('^Run')
+  vim.cmd('Oxide instance <2>')
+  wait(function() return shown('out = %[2222, ') end)
+  vim.cmd('Oxide save fives --instance=5 --grid=1 --block=2')
+  lens('fives')
+  vim.cmd('Oxide run fives')
+  wait(function() return shown('out = %[5555, 5555') end)
+end
+
+local function choose_features()
+  lens('"features: default"')
+  vim.api.nvim_win_set_cursor(home, { 1, 0 })
+  choose('%[ %] wide', '%[x%] default features', 'Apply')
+  vim.lsp.codelens.run()
+  lens('"features: wide, no default"')
+  wait(function() return shown('6666') end) -- the PTX of `repeat::<3>` follows
+
+  local client = vim.lsp.get_clients({ bufnr = 0 })[1]
+  local function settings_become(features)
+    wait(function()
+      return vim.deep_equal(client.settings['oxide-lsp'].compile, { features = features, default_features = true })
+    end)
+  end
+  choose('%[x%] wide', '%[ %] default features', 'Apply')
+  vim.cmd('Oxide features')
+  settings_become({ 'default' })
+  choose('automatically')
+  vim.cmd('Oxide features')
+  settings_become({})
+  lens('"features: default"')
+end
+
+local function fetch()
+  lens('Run cargo fetch')
+  go_to('fn stamp')
+  choose('^Run cargo fetch')
+  vim.lsp.codelens.run()
+  wait(function() return has_said('running cargo fetch') and has_said('Cargo has fetched') end)
+  assert(vim.lsp.status():find('Running cargo fetch'))
+  vim.cmd('Oxide ptx')
+  wait(function() return shown('%.entry stamp.*4242') end)
+end
+
+local function features_from_a_file()
+  vim.fn.writefile({ '[compile]', 'features = ["wide"]' }, root .. '/tiles/oxide-lsp.toml')
+  vim.cmd('Oxide features')
+  wait(function() return shown('features = %["wide"%]') and has_said('overrides the editor') end)
 end
 
 local flows = {}
@@ -106,6 +187,13 @@ function flows.trusted()
   -- This needs a GPU, so it is given to the handler directly.
   require('oxide_lsp.debugging').start({ command = { 'echo', "it's $HOME" }, cwd = '/' })
   wait(function() return shown("it's %$HOME") end)
+  vim.cmd.stopinsert()
+
+  open_tiles()
+  pick_instances()
+  choose_features()
+  fetch()
+  features_from_a_file()
 end
 
 function flows.untrusted()
@@ -116,6 +204,11 @@ function flows.untrusted()
   go_to('halve')
   vim.lsp.buf.hover()
   wait(function() return shown('not trusted') end)
+
+  open_tiles()
+  lens('no PTX')
+  vim.cmd('Oxide fetch')
+  wait(function() return has_said('not trusted') end)
 end
 
 function flows.beside_rust_analyzer()

@@ -50,7 +50,8 @@ def take(window, name):
 
 
 def main(out):
-    vsix, env = vscode.package(), os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    vsix = vscode.package()
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for theme in ("Light", "Dark"):
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "kernels/matmul.rs")).parent.mkdir()
@@ -60,8 +61,9 @@ def main(out):
                 "editor.fontSize": 13,
                 "breadcrumbs.enabled": False,
             }
-            with vscode.window(Path(folder, "code"), env, [vsix], file.parent, file, settings, size=(1500, 820)) as one:
-                take(one, lambda view, theme=theme: out / f"{view}-{theme.lower()}.png")
+            home = Path(folder, "code")
+            with vscode.window(home, env, [vsix], file.parent, file, settings, size=(1500, 820)) as window:
+                take(window, lambda view, theme=theme: out / f"{view}-{theme.lower()}.png")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -24,7 +25,98 @@ def delete_the_attribute(window):
     expect(window.editor(".rs").locator(".squiggly-error").first).to_be_attached()
 
 
-def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
+def pick_instances(window):
+    page, view = window.page, window.run_view
+    window.lens("Instance…").click()
+    expect(page.locator(".quick-input-title")).to_have_text("repeat<const N: u32>")
+    window.pick("3", "repeat::<3>")
+    window.row("Show PTX").click()
+    window.line(".ptx", ".entry repeat_3").wait_for()
+
+    window.command("oxide-lsp: Pick an Instance")
+    expect(window.row("repeat::<3>")).to_contain_text("registers")
+    window.row("repeat::<3>").click()
+    window.row("Show PTX").wait_for()
+    window.row("Run").click()
+    expect(view.locator("td").first).to_have_text("3333")
+    view.locator('[name="arg:out"]').fill("zeros:2")
+    view.locator('[name="arg:out"]').press("Enter")
+    expect(view.locator("td")).to_have_text(["3333", "3333"])
+    save_the_run(window, "threes")
+
+
+def save_the_run(window, name):
+    window.run_view.get_by_role("button", name="Save run").click()
+    window.page.locator(".quick-input-box input").fill(name)
+    window.page.locator(".quick-input-box input").press("Enter")
+    window.row("its outputs").click()
+    window.lens(f"Run\\s“{name}”").wait_for()
+
+
+def choose_features(window, project):
+    page = window.page
+
+    def stored():
+        return json.loads((project / ".vscode/settings.json").read_text())
+
+    window.lens(r"features:\sdefault").click()
+    window.row("wide").click()
+    window.row("default features").click()
+    page.get_by_role("button", name="OK", exact=True).click()
+    window.lens(r"features:\swide,\sno\sdefault").wait_for()
+    assert stored() == {"oxide-lsp.compile.features": ["wide"], "oxide-lsp.compile.default_features": False}
+    expect(window.run_view.locator(".notice")).to_contain_text("changed since this run")
+    status = page.locator(".statusbar-item", has_text=re.compile(r"preview · sm_")).first
+    expect(status).to_have_attribute("aria-label", re.compile("Cargo features: wide, no default"))
+
+    window.command("oxide-lsp: Choose Cargo Features")
+    page.get_by_role("button", name="Choose automatically").click()
+    window.lens(r"features:\sdefault").wait_for()
+    assert stored() == {}
+
+
+def fetch(window):
+    window.lens(r"Run\scargo\sfetch").click()
+    expect(window.page.locator(".notification-toast", has_text="Cargo has fetched")).to_be_visible()
+    expect(window.lens(r"Run\scargo\sfetch")).to_have_count(0)
+    expect(window.page.get_by_role("treeitem", name="stamp")).to_contain_text("registers")
+
+    window.command("Notifications: Clear All Notifications")
+    window.command("oxide-lsp: Run cargo fetch")
+    expect(window.page.locator(".notification-toast", has_text="Cargo has fetched")).to_be_visible()
+
+
+def tree_rows(window):
+    """The labels in GPU Kernels, each with its depth."""
+    rows = window.page.get_by_role("tree", name="GPU Kernels").get_by_role("treeitem")
+    return rows.evaluate_all("rows => rows.map(row => [row.ariaLevel, row.querySelector('.label-name').innerText])")
+
+
+def make_choices(window, project, tiles):
+    page = window.page
+    window.open_file("tiles/src/lib.rs")
+    pick_instances(window)
+    choose_features(window, project)
+    fetch(window)
+    assert tree_rows(window) == [
+        ["1", "main.rs"],
+        ["2", "halve"],
+        ["3", "small"],
+        ["1", "lib.rs"],
+        ["2", "repeat"],
+        ["3", "threes"],
+        ["2", "stamp"],
+    ]
+
+    (tiles / "oxide-lsp.toml").write_text('[compile]\nfeatures = ["checked"]\n[run]\non = "cpu"')
+    window.lens("features:.*").click()
+    window.line("oxide-lsp.toml", "features").wait_for()
+    expect(page.locator(".notification-toast", has_text="overrides the editor")).to_be_visible()
+    window.command("Notifications: Clear All Notifications")
+    window.open_file("src/main.rs")
+
+
+def test_from_a_mistake_to_a_saved_run(vsix, project, tiles, env, tmp_path):
     extensions = [vsix, vscode.rust_analyzer(tmp_path)]
     with vscode.window(tmp_path / "code", env, extensions, project, project / "src/main.rs") as window:
         page = window.page
@@ -73,17 +165,15 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
         expect(view.locator("td")).to_have_text(["2.0", "nan", "4.0", "·"])
         expect(view.locator(".output .badge")).to_have_text(["1 NaN", "1 unwritten"])
 
-        view.get_by_role("button", name="Save run").click()
-        page.locator(".quick-input-box input").fill("small")
-        page.locator(".quick-input-box input").press("Enter")
-        page.locator(".quick-input-list .monaco-list-row", has_text="its outputs").click()
-        window.lens("Run\\s“small”").wait_for()
+        save_the_run(window, "small")
         page.get_by_role("button", name="GPU Kernels Section").click()
-        expect(page.get_by_role("treeitem", name="halve")).to_be_visible()
+        page.get_by_role("button", name="Explorer Section").click()  # to make room
+        make_choices(window, project, tiles)
+
         page.get_by_role("tab", name="Testing").click()
-        page.get_by_role("treeitem", name="oxide-runs.toml").wait_for()
+        page.get_by_role("treeitem", name="tiles/oxide-runs.toml").wait_for()
         window.command("Test: Run All Tests")
-        expect(page.get_by_role("treeitem", name=re.compile(r"oxide-runs.toml \(Passed"))).to_be_visible()
+        expect(page.get_by_role("treeitem", name=re.compile(r"oxide-runs.toml \(Passed"))).to_have_count(2)
 
         window.line(".rs", "index_1d").click()
         page.keyboard.press("Control+Shift+K")
@@ -102,7 +192,7 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, env, tmp_path):
 
 def test_it_installs_its_server_and_an_untrusted_folder_compiles_nothing(vsix, project, env, tmp_path):
     env["PATH"] = os.pathsep.join(
-        one for one in env["PATH"].split(os.pathsep) if not shutil.which("oxide-lsp", path=one)
+        folder for folder in env["PATH"].split(os.pathsep) if not shutil.which("oxide-lsp", path=folder)
     )
     env["PATH"] += f"{os.pathsep}{Path(sys.executable).resolve().parent}"
     env["PIP_CACHE_DIR"] = env.get("PIP_CACHE_DIR") or str(Path.home() / ".cache/pip")

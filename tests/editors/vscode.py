@@ -75,7 +75,19 @@ class Window:
 
     def pick(self, typed, shown):
         self.page.locator(".quick-input-box input").fill(typed)
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=shown).first.click()
+        self.row(shown).click()
+
+    def row(self, text):
+        """In the quick pick that is open."""
+        return self.page.locator(".quick-input-list .monaco-list-row", has_text=text).first
+
+    def open_file(self, path):
+        """In the first column."""
+        self.page.keyboard.press("Control+1")
+        self.page.keyboard.press("F1")
+        name = path.rpartition("/")[2]
+        self.pick(path, name)
+        self.editor(name).first.wait_for()
 
     def editor(self, suffix):
         return self.page.locator(f'.editor-instance > .monaco-editor[data-uri$="{suffix}"]')
@@ -109,14 +121,13 @@ def window(home, env, extensions, folder, file, settings=None, trusted=True, siz
     (home / "User/settings.json").write_text(json.dumps(QUIET | (settings or {})))
     start = ["code-server", f"--user-data-dir={home}", f"--extensions-dir={home / 'extensions'}"]
     env = env | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}  # no marketplace, and no login shell to change PATH
-    subprocess.run(
-        [*start, *(f"--install-extension={one}" for one in extensions)], env=env, check=True, capture_output=True
-    )
+    install = [f"--install-extension={extension}" for extension in extensions]
+    subprocess.run([*start, *install], env=env, check=True, capture_output=True)
     start += ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
     start += ["--disable-workspace-trust"] * trusted
     server = subprocess.Popen(start, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True)
     try:
-        address = next(found[0] for line in server.stdout if (found := re.search(r"127\.0\.0\.1:\d+", line)))
+        address = next(match[0] for line in server.stdout if (match := re.search(r"127\.0\.0\.1:\d+", line)))
         opened = json.dumps([["openFile", f"vscode-remote://{address}{urllib.parse.quote(str(file))}"]])
         query = urllib.parse.urlencode({"folder": folder, "payload": opened}, quote_via=urllib.parse.quote)
         expect.set_options(timeout=PATIENCE_MS)

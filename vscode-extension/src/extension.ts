@@ -1,9 +1,11 @@
 // A thin client: it shows what the server works out.
 
 import * as vscode from "vscode";
+import * as cargo from "./cargo";
 import * as debugging from "./debugging";
 import * as duplicates from "./duplicates";
 import { Installer } from "./install";
+import * as instances from "./instances";
 import * as listings from "./listings";
 import * as overview from "./overview";
 import * as runView from "./runView";
@@ -46,6 +48,8 @@ export function activate(context: vscode.ExtensionContext): void {
     listings.register(server),
     runView.register(server, context),
     debugging.register(server),
+    instances.register(server),
+    cargo.register(server),
     overview.register(server, ensureStarted),
     testing.register(server),
     vscode.commands.registerCommand("oxide-lsp.restart", () => restart(true)),

@@ -99,13 +99,41 @@ export interface Kernel {
   uri: string;
   range: { start: { line: number; character: number } };
   name: string;
+  generic: boolean;
   summary: string | null;
   runs: string[];
 }
 
+export interface Features {
+  features: string[];
+  default_features: boolean;
+  automatic: boolean;
+}
+
+export interface FeatureChoice extends Features {
+  package: string;
+  available: string[];
+  settings_file: string | null;
+}
+
+export interface InstanceChoice {
+  uri: string;
+  kernel: string;
+  parameters: string[];
+  instances: { name: string; summary: string }[];
+}
+
+export interface Status {
+  compiler: string | null;
+  arch: string;
+  gpu: string | null;
+  busy: boolean;
+  cargo: Features | null;
+}
+
 export interface Overview {
   kernels: Kernel[];
-  status: { compiler: string | null; arch: string; gpu: string | null; busy: boolean } | null;
+  status: Status | null;
 }
 
 export interface SavedRun {

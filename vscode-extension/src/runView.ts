@@ -6,6 +6,7 @@ import type { FromView, RunResult, Target, ToView } from "./protocol";
 import { isSource, type Server } from "./server";
 
 const MOST_TIMES = 50;
+const SETTINGS_FILE = /\/(oxide-lsp|Cargo)\.toml$/;
 
 class RunView {
   private panel: vscode.WebviewPanel | undefined;
@@ -27,8 +28,8 @@ class RunView {
     this.post(this.last);
   }
 
-  edited(document: vscode.TextDocument): void {
-    if (isSource(document) && !this.isStale) {
+  markStale(): void {
+    if (!this.isStale) {
       this.isStale = true;
       this.post({ kind: "stale" });
     }
@@ -122,9 +123,16 @@ export function register(server: Server, context: vscode.ExtensionContext): vsco
   server.on("runResult", (result) => {
     view.show(result);
   });
-  return vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-    if (contentChanges.length) {
-      view.edited(document);
-    }
-  });
+  return vscode.Disposable.from(
+    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+      if (contentChanges.length && (isSource(document) || SETTINGS_FILE.test(document.uri.path))) {
+        view.markStale();
+      }
+    }),
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      if (event.affectsConfiguration("oxide-lsp.compile")) {
+        view.markStale();
+      }
+    }),
+  );
 }

@@ -2,18 +2,35 @@
 
 import * as vscode from "vscode";
 import { LanguageClient, type Middleware, type StaticFeature } from "vscode-languageclient/node";
-import type { Command, DebugStart, Failure, Listing, RunResult, Target } from "./protocol";
+import type {
+  Command,
+  DebugStart,
+  Failure,
+  FeatureChoice,
+  InstanceChoice,
+  Listing,
+  RunResult,
+  Target,
+} from "./protocol";
 
 interface Events {
   runResult: RunResult;
   startDebugger: DebugStart;
   runInTerminal: Command;
   listingChanged: Listing;
+  pickInstance: InstanceChoice;
+  chooseFeatures: FeatureChoice;
   changed: unknown;
 }
 
 export function isSource({ languageId, fileName }: vscode.TextDocument): boolean {
   return languageId === "rust" || fileName.endsWith(".cu");
+}
+
+/** The active source file, or else one that is visible, as beside its PTX. */
+export function sourceInView(): vscode.Uri | undefined {
+  const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
+  return editors.find((editor) => editor && isSource(editor.document))?.document.uri;
 }
 
 export class Server {
@@ -74,6 +91,17 @@ export class Server {
     const running = this.client;
     this.client = undefined;
     await running?.stop().catch(() => undefined);
+  }
+
+  /** The URI that a palette command acts on. If it cannot act, the user is told why. */
+  activeSource(): string | undefined {
+    const uri = sourceInView();
+    if (uri === undefined) {
+      void vscode.window.showInformationMessage("Open a file with kernels first.");
+    } else if (!this.isRunning) {
+      void vscode.window.showErrorMessage('The oxide-lsp server is not running. Try "oxide-lsp: Restart the Server".');
+    }
+    return this.isRunning ? uri?.toString() : undefined;
   }
 
   async ask<Answer>(method: string, params: object): Promise<Answer | undefined> {

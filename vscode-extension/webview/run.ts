@@ -53,7 +53,7 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
     draw();
   } else if (message.kind === "stale") {
     document.body.classList.add("stale");
-    status.replaceChildren(results.notice("info", "The source has changed since this run."));
+    status.replaceChildren(results.notice("info", "The source or its settings have changed since this run."));
   } else {
     buttons.forEach((one) => (one.disabled = message.kind === "busy"));
     stop.hidden = message.kind !== "busy";

@@ -1,0 +1,40 @@
+-- Talking to the server, and to the user.
+
+local M = {}
+
+local PATIENCE_MS = 10000
+
+function M.say(message, level)
+  vim.notify('oxide-lsp: ' .. message, level or vim.log.levels.INFO)
+end
+
+function M.warn(message)
+  M.say(message, vim.log.levels.WARN)
+end
+
+-- The client of the current buffer. If there is none, the user is told.
+function M.client()
+  local client = vim.lsp.get_clients({ name = 'oxide_lsp', bufnr = 0 })[1]
+  if not client then
+    M.warn('the server is not attached to this buffer')
+  end
+  return client
+end
+
+-- The kernels of the current buffer, from top to bottom.
+function M.kernels(client)
+  local uri = vim.uri_from_bufnr(0)
+  local response = client:request_sync('oxide/overview', { uri = uri }, PATIENCE_MS)
+  local overview = response and response.result or { kernels = {} }
+  return vim.tbl_filter(function(kernel)
+    return kernel.uri == uri
+  end, overview.kernels)
+end
+
+-- The server shows the result, or the error, by itself.
+function M.execute(client, command, target)
+  local context = { bufnr = vim.uri_to_bufnr(target.uri) }
+  client:exec_cmd({ command = command, title = command, arguments = { target } }, context)
+end
+
+return M
