@@ -25,6 +25,7 @@ from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.files import have_changed
 from oxide_lsp.workspace.loading import LoadContext
+from oxide_lsp.workspace.questions import ScriptQuestion
 from oxide_lsp.workspace.settings import Settings
 
 if TYPE_CHECKING:
@@ -382,7 +383,8 @@ class Engine:
             before.cancel()
             snapshot = _following(before.snapshot, snapshot)
         tracked = self._projects[project.key] = _Tracked(replace(snapshot, built=self._builds.result(project)))
-        if not snapshot.crates_to_compile():
+        may_get_kernels = any(isinstance(question, ScriptQuestion) for question in project.open_questions)
+        if not snapshot.crates_to_compile() and not may_get_kernels:
             tracked.is_measured = True
             self._update(tracked, compilation=Compilation())
             return

@@ -9,6 +9,7 @@ from oxide_analyzers.model.configuration import Configuration
 from oxide_analyzers.model.program import CrateSpec
 from oxide_analyzers.syntax import conditions
 from oxide_analyzers.syntax.conditions import Option
+from oxide_analyzers.text import Source
 from oxide_lsp.workspace import cargo_config, device_crate, features, platforms, rust_cuda
 from oxide_lsp.workspace.cargo import DEFAULT_FEATURE, Dependency, DependencyKind, Package, Target, crate_name
 from oxide_lsp.workspace.device_crate import DeviceCrate
@@ -18,6 +19,8 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.package_graph import PackageGraph
 from oxide_lsp.workspace.platforms import Platform
 from oxide_lsp.workspace.questions import Answers, FeatureQuestion, Question, ScriptOutcome, ScriptQuestion
+
+_KERNEL_OUTSIDE_COMMENT = re.compile(rb"^(?![ \t]*//).*#\[(?:\w+::)?kernel\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -259,7 +262,14 @@ class _CratePlanner:
             changed = [path for path, stamp in outcome.watched.items() if self._files.stamp(path) != stamp]
             if changed:
                 self._result.open_questions.append(question)
+        elif question is not None and self._writes_kernels(question.package):
+            self._result.open_questions.append(question)
         return outcome
+
+    def _writes_kernels(self, package: Package) -> bool:
+        """Such a script runs at once, since no kernel that we know of would ask for it."""
+        script = self._files.source(key(package.build_script)) if package.build_script else None
+        return isinstance(script, Source) and _KERNEL_OUTSIDE_COMMENT.search(script.data) is not None
 
 
 def _cargos_variables(package: Package) -> dict[str, str]:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.parse import Parsed, per_file
 
-_CALL = re.compile(rb"include(?:_bytes|_str)?\s*!\s*[(\[{]")
+_CALL = re.compile(rb"include(_bytes|_str)?\s*!\s*[(\[{]")
 _RAW_STRING = re.compile(r'r(#*)"(.*)"\1', re.DOTALL)
 
 
@@ -49,6 +49,8 @@ class Include:
     arguments: Node
     """With their brackets."""
     template: Template
+    is_code: bool
+    """It is `include!`."""
 
     def path(self, from_file: str, environment: Mapping[str, str]) -> str | None:
         written = filled(self.template, environment)
@@ -63,7 +65,7 @@ def includes_in(parsed: Parsed) -> list[Include]:
         arguments = bracket.parent if bracket is not None else None
         is_call = arguments is not None and arguments.type == "token_tree" and arguments.start_byte == call.end() - 1
         if arguments is not None and is_call and (template := template_of(arguments)):
-            includes.append(Include(arguments, template))
+            includes.append(Include(arguments, template, is_code=call[1] is None))
     return includes
 
 

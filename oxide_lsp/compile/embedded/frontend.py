@@ -81,17 +81,19 @@ class FrontEnd:
         self._calls: dict[Unit, set[Item]] = {}
         """The guessed functions that each unit is known to call."""
         self._syntax_checked: set[syntax_errors.Suspect] = set()
+        self._goes_one_by_one = False
+        """Set after an error that we cannot place, so that it costs only the units that have it."""
 
     async def compile(self, units: Sequence[Unit]) -> FrontEndResult:
         result = self._result
         if self._request.only is None:
             await self._report_swallowed_kernels()
         self._faults = Faults(remembered=self._experience.left_out)
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(_MAX_ROUNDS + len(units)):
             waiting = [unit for unit in units if unit not in result.compiled and unit not in result.failed]
             if not waiting or result.wants_more_dependencies:
                 return result
-            await self._round(waiting)
+            await self._round(waiting[:1] if self._goes_one_by_one else waiting)
         problem = "reaches more broken code than the preview can sort out; mend what `cargo check` reports"
         result.failed |= {unit: Fault(None, problem) for unit in waiting if unit not in result.compiled}
         return result
@@ -170,7 +172,9 @@ class FrontEnd:
             return
         all_blamed = blame.blamed(errors)
         news = [blamed for blamed in all_blamed if self._add_fault(blamed)]
-        if not news:
+        if not news and len(waiting) > 1:
+            self._goes_one_by_one = True
+        elif not news:
             self._result.failed |= dict.fromkeys(waiting, all_blamed[0].fault)
 
     def _add_fault(self, blamed: Blamed) -> bool:

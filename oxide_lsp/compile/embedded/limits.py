@@ -95,6 +95,10 @@ class Limits:
     # Code that had to be left out
 
     def _faults_of_absent_code(self, context: ErrorContext) -> Iterator[Fault]:
+        all_words = set(re.findall(r"\w+", context.error.text))
+        for struct, fault in self._slice.hollow.items():
+            if struct.name in all_words:
+                yield fault
         words = context.quoted_words
         if context.is_unresolved:
             words |= set(context.path)
@@ -112,7 +116,8 @@ class Limits:
         if absent.kind == "impl_item":
             return not context.is_unresolved and self._is_missed_impl(absent, context.error, words)
         if absent.kind == "macro_invocation" and included_template(absent):
-            return absent.scope.crate is context.piece.scope.crate and not is_mismatch
+            is_in_reach = absent.scope.crate is context.piece.scope.crate or absent.scope in self._searched_for(context)
+            return is_in_reach and not is_mismatch
         if absent.kind == "macro_invocation" or absent.name == "_":
             return not is_mismatch and not words.isdisjoint(self._graph.words(absent) - nodes.PRIMITIVE_TYPES)
         if absent.owner is not None:
@@ -120,6 +125,11 @@ class Limits:
         if absent.kind == "trait_item" and context.error.code in _NO_MEMBER:
             return any(member.name in words for member in self._slicer.implicit.members(absent))
         return context.is_unresolved and absent.name in words
+
+    def _searched_for(self, context: ErrorContext) -> set[Scope]:
+        """The modules where the path at an error was looked for in vain."""
+        routes = (self._graph.finder.route(context.piece.scope, context.path, space) for space in Space)
+        return {scope for route in routes for scope, _ in route.misses}
 
     def _is_missed_impl(self, block: Item, error: Error, words: set[str]) -> bool:
         trait = block.node.child_by_field_name("trait")
@@ -193,7 +203,7 @@ class Limits:
                 if item.name in words and outside:
                     return self._may_need(context.piece, [(item.scope.crate, path) for path in outside])
         if code in _NO_MEMBER or code == "E0277":
-            return self._may_need_import(context.piece, "may need", wants_trait=True)
+            return self._may_need_import(context.piece, context.piece.scope, "may need", wants_trait=True)
         return None
 
     def _may_need(self, piece: Piece, paths: list[tuple[Crate, Path]], doing: str = "may need") -> Fault:
@@ -201,16 +211,16 @@ class Limits:
         faults = [self._surroundings.missing_crate(piece, user, path, doing) for user, path in paths]
         return next((fault for fault in faults if fault.dependencies), faults[0])
 
-    def _may_need_import(self, piece: Piece, doing: str, wants_trait: bool) -> Fault | None:
+    def _may_need_import(self, piece: Piece, scope: Scope, doing: str, wants_trait: bool) -> Fault | None:
         """For an import in scope that brings in names without spelling them, and that the view lacks."""
         unlinked = []
-        for entry, route in self._lost_imports(piece.scope):
+        for entry, route in self._lost_imports(scope):
             is_macro_use = any(attribute.path == ("macro_use",) for attribute in entry.statement.attributes)
             may_be_trait = wants_trait and entry.statement.kind == "use_declaration"
             if not (entry.name == GLOB or is_macro_use or may_be_trait):
                 continue
             if isinstance(route.target, tuple) and route.target[0] not in HOST_API:
-                user = next((user for user, _ in route.outside), piece.scope.crate)
+                user = next((user for user, _ in route.outside), scope.crate)
                 unlinked.append((user, route.target))
             elif route.target is None and entry.name == GLOB:
                 return Fault(
@@ -218,7 +228,7 @@ class Limits:
                 )
         if unlinked:
             return self._may_need(piece, unlinked, doing)
-        for path in self._partial_globs(piece.scope) if not wants_trait else ():
+        for path in self._partial_globs(scope) if not wants_trait else ():
             lacks = self._cuda_std_lacks if path[0] == "cuda_std" else self._stand_in_lacks
             return lacks(piece, f"{doing} `{'::'.join(path)}`, of which the preview has only a part")
         return None
@@ -270,7 +280,9 @@ class Limits:
         is_variable = context.path[-1][:1].islower() and "value" in context.error.message
         if is_variable:
             return None
-        return self._may_need_import(piece, f"uses `{name}`, which may come from", wants_trait=False)
+        module = self._graph.finder.route(piece.scope, context.path[:-1], Space.TYPE).target
+        scope = module if isinstance(module, Scope) else piece.scope
+        return self._may_need_import(piece, scope, f"uses `{name}`, which may come from", wants_trait=False)
 
     def _is_outside_any_crate(self, scope: Scope, path: Path) -> bool:
         if path[0] == "super" and scope.module is scope.crate.root:
@@ -302,7 +314,7 @@ class Limits:
         is_listed = self._surroundings.is_known_crate(crate, path[0]) or path[0] in crate.spec.renamed.values()
         if is_listed or self._may_be_unlisted_crate(context, path[0]):
             return self._surroundings.missing_crate(piece, crate, path)
-        return self._may_need_import(piece, f"uses `{name}`, which may come from", wants_trait=False)
+        return self._may_need_import(piece, piece.scope, f"uses `{name}`, which may come from", wants_trait=False)
 
     def _may_be_unlisted_crate(self, context: ErrorContext, name: str) -> bool:
         """Without a readable manifest any name may be a crate, unless rustc sees what was meant."""

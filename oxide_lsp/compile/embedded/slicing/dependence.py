@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from oxide_analyzers.model.loading import included_template
-from oxide_analyzers.model.names import Space, name_for_dollar_crate
+from oxide_analyzers.model.names import Ambiguous, Space, name_for_dollar_crate
 from oxide_analyzers.model.program import Crate, Item, Scope
-from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax import includes, nodes
 from oxide_analyzers.syntax.nodes import WORD, Path
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.embedded.slicing.faults import Fault
+from oxide_lsp.compile.embedded.slicing.included_code import mentions_in_file
 from oxide_lsp.compile.embedded.slicing.mentions import (
     Certainty,
     ItemMentions,
     Mention,
     Mentions,
     generic_names,
+    has_separate_body,
     mentions_of,
 )
-from oxide_lsp.compile.embedded.slicing.routes import Piece, Route, RouteFinder
+from oxide_lsp.compile.embedded.slicing.routes import Piece, Route, RouteFinder, ScopedImport
 from oxide_lsp.compile.embedded.slicing.surroundings import Surroundings
 
 _MACRO_CALL = re.compile(rb"(\w+)\s*!")
@@ -41,6 +43,8 @@ class Edge:
     """Without them the code does not compile, or means something else. Any other edge is a guess."""
     crates: tuple[Crate, ...] = ()
     """The local crates that the way there names."""
+    namespace: Item | None = None
+    """A type among the pieces whose fields are not needed, as in `Type::CONSTANT`."""
 
 
 @dataclass(slots=True)
@@ -90,16 +94,19 @@ class DependenceGraph:
             needs = Needs([Edge(tuple(self._containers(piece)), is_certain=True)])
             if isinstance(piece, Item) and self._has_own_needs(piece):
                 self._add_mentions(needs, piece, self._mentions(piece).head)
+                if piece.kind in ("const_item", "static_item"):
+                    self._add_included_code(needs, piece)
             if self.holds(piece) is None or (isinstance(piece, Item) and self._awaits_generated_file(piece)):
                 needs.fault = self.surroundings.awaited_script(piece, piece.scope.crate)
             self._heads[piece] = needs
         return self._heads[piece]
 
-    def body(self, function: Item) -> Needs:
-        if function not in self._bodies:
-            needs = self._bodies[function] = Needs()
-            self._add_mentions(needs, function, self._mentions(function).body)
-        return self._bodies[function]
+    def body(self, item: Item) -> Needs:
+        if item not in self._bodies:
+            needs = self._bodies[item] = Needs()
+            self._add_mentions(needs, item, self._mentions(item).body)
+            self._add_included_code(needs, item)
+        return self._bodies[item]
 
     def certainly_needed(self, roots: Iterable[Item], checkpoint: Callable[[], None]) -> list[Piece]:
         """Some functions, and all that they lead to by certain edges."""
@@ -108,7 +115,7 @@ class DependenceGraph:
         for piece in waiting:
             checkpoint()
             edges = list(self.head(piece).edges)
-            if isinstance(piece, Item) and piece.kind == "function_item":
+            if isinstance(piece, Item) and has_separate_body(piece):
                 edges += self.body(piece).edges
             for needed in (needed for edge in edges if edge.is_certain for needed in edge.pieces):
                 if needed not in reached:
@@ -217,6 +224,18 @@ class DependenceGraph:
             if mention.path[0] not in generics:
                 self._add_mention(needs, item, mention, mentions.local_globs, macros)
 
+    def _add_included_code(self, needs: Needs, item: Item) -> None:
+        """The names in a file that the item has as an expression, with `include!`."""
+        crate = item.scope.crate
+        parsed = crate.files.get(item.source.path)
+        if parsed is None or b"include" not in item.text:
+            return
+        home = item.source.span(0, 0).path
+        for include in includes.includes_in(parsed):
+            is_inside = item.node.start_byte <= include.arguments.start_byte < item.node.end_byte
+            if include.is_code and is_inside and (path := include.path(home, crate.spec.environment)):
+                self._add_mentions(needs, item, mentions_in_file(path))
+
     def _add_mention(self, needs: Needs, item: Item, mention: Mention, globs: list[Path], macros: set[Item]) -> None:
         routes = [self.finder.route(item.scope, mention.path, space) for space in mention.spaces]
         for glob in globs:
@@ -262,7 +281,7 @@ class DependenceGraph:
         is_function = isinstance(route.target, Item) and route.target.kind == "function_item"
         may_be_variable = mention.certainty is Certainty.UNLESS_FUNCTION and (is_function or not self._is_item(route))
         is_certain = mention.certainty is not Certainty.GUESS and not may_be_variable
-        needs.edges.append(_along(route, is_certain))
+        needs.edges.append(replace(_along(route, is_certain), namespace=_namespace_of(item, route)))
 
     def _is_item(self, route: Route) -> bool:
         """Whether we can see what it leads to, which an outside path or a broken import does not show."""
@@ -278,10 +297,14 @@ class DependenceGraph:
 
     def _add_providers(self, needs: Needs, mention: Mention, routes: list[Route]) -> None:
         """For a name that no item of ours has: whatever may declare it out of our sight."""
-        is_variable = mention.certainty is not Certainty.SURE and mention.path[0][:1].islower() and not mention.path[1:]
+        is_plain_name = len(mention.path) == 1 and not mention.path[0][:1].isupper()
+        is_variable = is_plain_name and mention.certainty is not Certainty.SURE
+        # On the way, the resolver also looks for the first segments of glob imports.
+        imports = (piece for route in routes for piece in route.pieces if isinstance(piece, ScopedImport))
+        sought = {*mention.path, *(segment for piece in imports for segment in piece.entry.path)} - _PRELUDE
         for scope, name in {miss: None for route in routes for miss in route.misses}:
             needs.scopes[scope] = None
-            if name in _PRELUDE or not name:
+            if name not in sought or not name:
                 continue
             needs.unresolved.add(name)
             for provider in self.opaque_items(scope):
@@ -293,8 +316,18 @@ class DependenceGraph:
                     if not is_variable and not self.surroundings.is_known_crate(scope.crate, name):
                         needs.edges.append(Edge((provider,), is_certain=mention.is_pattern))
                 elif name in self.words(provider):
-                    needs.edges.append(Edge((provider,), is_certain=False))
+                    is_named_in_call = name.encode() in WORD.findall(provider.text)
+                    is_certain = mention.is_pattern and not is_variable and is_named_in_call
+                    needs.edges.append(Edge((provider,), is_certain))
 
 
 def _along(route: Route, is_certain: bool) -> Edge:
     return Edge(tuple(route.pieces), is_certain, tuple(route.crates))
+
+
+def _namespace_of(user: Item, route: Route) -> Item | None:
+    """The type on a route, if the path goes on to a member of it, or is in the header of an `impl`."""
+    target = route.target
+    if isinstance(target, Ambiguous) and len(target.candidates) == 1:
+        return target.candidates[0]
+    return target if isinstance(target, Item) and user.kind == "impl_item" else None

@@ -3,6 +3,8 @@
 We have no types, so which method a call means is a guess by its name. A guess must cost nothing if it is wrong.
 So a function that is only guessed at may go in as a stub, without its body, and is left out if even its signature
 does not compile. Whether a kernel does call it is for rustc to say.
+
+Likewise a struct with fields that only the host has goes in hollow, for the sake of its constants and functions.
 """
 
 from collections import deque
@@ -15,6 +17,7 @@ from oxide_analyzers.syntax import nodes
 from oxide_lsp.compile.embedded.slicing.dependence import DependenceGraph, Edge, Needs
 from oxide_lsp.compile.embedded.slicing.faults import HAS_ERRORS, Fault
 from oxide_lsp.compile.embedded.slicing.implicit import TYPE_KINDS, Implementation, ImplicitUses
+from oxide_lsp.compile.embedded.slicing.mentions import has_separate_body
 from oxide_lsp.compile.embedded.slicing.routes import Piece
 
 # How much source of guessed functions gets its body before anything shows that a kernel calls it.
@@ -28,7 +31,7 @@ class Faults:
     heads: dict[Piece, Fault] = field(default_factory=dict)
     """Pieces that must be left out."""
     bodies: dict[Item, Fault] = field(default_factory=dict)
-    """Functions that can still be stubs."""
+    """Functions and structs that can still be stubs."""
     remembered: frozenset[str] = frozenset()
     """The keys of the pieces that had to be left out of an earlier view."""
 
@@ -83,7 +86,9 @@ class Slice:
     pieces: dict[Piece, None] = field(default_factory=dict)
     """In the order in which they were reached."""
     with_body: set[Item] = field(default_factory=set)
-    """The functions that are no stubs."""
+    """The functions and structs that are no stubs."""
+    hollow: dict[Item, Fault] = field(default_factory=dict)
+    """The structs that are stubs, each with what is wrong with the real one."""
     left_out: dict[Piece, Fault] = field(default_factory=dict)
     """What was guessed at, and could not be had."""
     member_names: set[str] = field(default_factory=set)
@@ -98,13 +103,13 @@ class Slice:
         return [piece for piece in self.pieces if isinstance(piece, Item)]
 
     def is_stub(self, item: Item) -> bool:
-        return item.kind == "function_item" and item not in self.with_body
+        return has_separate_body(item) and item not in self.with_body
 
 
 def can_be_stub(item: Item) -> bool:
     """The compiler needs the body of a `const fn`, and of one that returns `impl Trait`."""
     if item.kind != "function_item":
-        return False
+        return has_separate_body(item)
     modifiers = next((child for child in item.node.children if child.type == "function_modifiers"), None)
     if modifiers is not None and nodes.has_child(modifiers, "const"):
         return False
@@ -133,6 +138,16 @@ class Slicer:
                 return growth.result
 
 
+@dataclass(frozen=True, slots=True)
+class _Dependant:
+    """Code with a certain edge to some piece."""
+
+    piece: Piece
+    is_in_body: bool
+    """The edge starts in its body."""
+    accepts_stub: bool = False
+
+
 class _Growth:
     def __init__(self, slicer: Slicer, faults: Faults, bodies: frozenset[str] | None) -> None:
         self.result = Slice()
@@ -147,8 +162,7 @@ class _Growth:
         """Each with whether a kernel is sure to need it. Those come first."""
         self._roots: set[Item] = set()
         self._sure: set[Piece] = set()
-        self._dependants: dict[Piece, list[tuple[Piece, bool]]] = {}
-        """For a piece, those with a certain edge to it, each with whether that is from a body."""
+        self._dependants: dict[Piece, list[_Dependant]] = {}
         self._required_members: dict[Item, Item] = {}
         """A member without which its `impl` is incomplete, and that `impl`."""
         self._unresolved_names: set[str] = set()
@@ -179,13 +193,12 @@ class _Growth:
                 faults.add(block, faults.heads[member], is_in_body=False)
         waiting = [piece for piece in self._dependants if faults.of(piece)]
         for piece in waiting:
-            fault = faults.of(piece)
-            assert fault is not None
-            for dependant, is_in_body in self._dependants.get(piece, ()):
-                if faults.add(dependant, fault, is_in_body):
-                    waiting.append(dependant)
+            for dependant in self._dependants.get(piece, ()):
+                fault = faults.heads.get(piece) if dependant.accepts_stub else faults.of(piece)
+                if fault is not None and faults.add(dependant.piece, fault, dependant.is_in_body):
+                    waiting.append(dependant.piece)
         has_broken_head = any(piece in faults.heads for piece in self.result.pieces)
-        return has_broken_head or any(function in faults.bodies for function in self.result.with_body)
+        return has_broken_head or any(item in faults.bodies for item in self.result.with_body)
 
     # Following edges
 
@@ -201,11 +214,18 @@ class _Growth:
         if is_sure:
             self._sure.add(piece)
         self._follow(piece, self._graph.head(piece), is_sure, is_in_body=False)
-        if isinstance(piece, Item) and piece.kind == "function_item" and self._gets_body(piece, is_sure):
-            self.result.with_body.add(piece)
-            self._follow(piece, self._graph.body(piece), is_sure, is_in_body=True)
+        if isinstance(piece, Item) and has_separate_body(piece):
+            self._visit_body(piece, is_sure)
         if is_new:
             self._on_new(piece)
+
+    def _visit_body(self, item: Item, is_sure: bool) -> None:
+        is_struct = item.kind == "struct_item"
+        if self._gets_body(item, is_sure or is_struct):
+            self.result.with_body.add(item)
+            self._follow(item, self._graph.body(item), is_sure, is_in_body=True)
+        elif is_struct:
+            self.result.hollow[item] = self._faults.bodies[item]
 
     def _head_fault(self, piece: Piece) -> Fault | None:
         faults = self._faults
@@ -216,13 +236,13 @@ class _Growth:
                 faults.add(piece, Fault(piece, HAS_ERRORS, is_remembered=True), is_in_body=False)
         return faults.heads.get(piece)
 
-    def _gets_body(self, function: Item, is_sure: bool) -> bool:
-        if function in self._faults.bodies:
+    def _gets_body(self, item: Item, is_wanted: bool) -> bool:
+        if item in self._faults.bodies:
             return False
-        if not is_sure and can_be_stub(function) and not self._is_worth_guessing(function):
+        if not is_wanted and can_be_stub(item) and not self._is_worth_guessing(item):
             return False
-        if fault := self._graph.body(function).fault:
-            self._faults.add(function, fault, is_in_body=True)
+        if fault := self._graph.body(item).fault:
+            self._faults.add(item, fault, is_in_body=True)
             return False
         return True
 
@@ -241,7 +261,8 @@ class _Growth:
         for edge in needs.edges:
             if edge.is_certain:
                 for needed in edge.pieces:
-                    self._dependants.setdefault(needed, []).append((piece, is_in_body))
+                    dependant = _Dependant(piece, is_in_body, accepts_stub=needed is edge.namespace)
+                    self._dependants.setdefault(needed, []).append(dependant)
             self._take(edge, is_sure and edge.is_certain)
         self.result.reads_environment |= needs.reads_environment
         self._name_members(needs.members)
@@ -344,7 +365,7 @@ class _Growth:
             self._guess(block)
         if implementation.trait_name == "Drop":  # leaving it out would change the program, and be no error
             for dropped in implementation.required:
-                self._dependants.setdefault(block, []).append((dropped, False))
+                self._dependants.setdefault(block, []).append(_Dependant(dropped, is_in_body=True))
         if implementation.trait_name is not None and block in self._faults.heads:
             return
         for member in self._implicit.members(block):
@@ -391,7 +412,7 @@ class _Growth:
     def _tie_hidden_destructor(self, item: Item) -> None:
         words = self._graph.words(item)
         for name in words & self._types.keys() if "Drop" in words else ():
-            self._dependants.setdefault(item, []).append((self._types[name], False))
+            self._dependants.setdefault(item, []).append(_Dependant(self._types[name], is_in_body=True))
 
 
 def _is_always_needed(member: Item) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.names import Space
+from oxide_analyzers.model.names import Space, Target
 from oxide_analyzers.model.program import Crate, Item, Scope
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import GLOB, Import
@@ -14,6 +14,8 @@ from oxide_lsp.compile.embedded.slicing.mentions import generic_names
 from oxide_lsp.compile.embedded.slicing.routes import Route, ScopedImport
 
 TYPE_KINDS = frozenset({"struct_item", "enum_item", "union_item", "trait_item"})
+# No method that a kernel can call comes from a trait in these modules of `std`.
+_HOST_MODULES = frozenset("collections env ffi fs net os path process rc sync thread time".split())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -144,6 +146,8 @@ class ImplicitUses:
     def _add_import(self, contents: InScope, scope: Scope, entry: Import) -> None:
         route = self._graph.finder.route(scope, entry.path, Space.TYPE)
         target = route.target
+        if entry.name != GLOB and _is_in_host_module(target):
+            return
         edge = self._graph.edge_for(ScopedImport(scope, entry), route)
         is_linked = all(self._graph.surroundings.has_crate(user, name) for user, name in route.outside)
         if target is None or isinstance(target, tuple):
@@ -155,3 +159,7 @@ class ImplicitUses:
             contents.traits.append((target, edge))
         elif edge is not None and isinstance(target, Scope) and entry.name == GLOB:
             contents.globs.append((target, edge))
+
+
+def _is_in_host_module(target: Target | None) -> bool:
+    return isinstance(target, tuple) and len(target) > 2 and target[0] == "core" and target[1] in _HOST_MODULES

@@ -64,7 +64,7 @@ class Mentions:
 class ItemMentions:
     head: Mentions
     body: Mentions
-    """Of a function. The members of a module, an `impl` or a trait are items of their own."""
+    """A function's, or the fields of a struct. The members of a module, an `impl` or a trait are items."""
 
 
 _remembered: dict[tuple[bytes, Configuration], ItemMentions] = {}
@@ -88,16 +88,25 @@ def generic_names(item: Node) -> list[str]:
     return [nodes.name(name) for name in names if name is not None]
 
 
+def has_separate_body(item: Item) -> bool:
+    """Whether an item can be of use without its body: a function, or a struct that only names its constants."""
+    if item.kind != "struct_item":
+        return item.kind == "function_item"
+    body = item.node.child_by_field_name("body")
+    is_generic = item.node.child_by_field_name("type_parameters") is not None
+    return body is not None and body.type == "field_declaration_list" and not is_generic
+
+
 def _read(item: Item, body: Node | None, configuration: Configuration) -> ItemMentions:
     is_function = item.kind == "function_item"
     is_opaque = item.kind in ("macro_definition", "macro_invocation")
     head = _Reader(configuration, is_all_guesses=is_opaque)
     for attribute in item.declaration.attributes:
         head.read_attribute(attribute, has_code=is_function)
-    separate = body if is_function or item.declaration.members is not None else None
+    separate = body if has_separate_body(item) or item.declaration.members is not None else None
     head.read(item.node, {}, without=separate)
     inside = _Reader(configuration, is_all_guesses=False)
-    if is_function and body is not None:
+    if has_separate_body(item) and body is not None:
         inside.bound = set(head.bound)
         inside.read(body, dict.fromkeys(generic_names(item.node)))
     return ItemMentions(head.finished(), inside.finished())

@@ -98,8 +98,15 @@ class RouteFinder(Resolver):
 
     def _step(self, target: Target, name: str, space: Space) -> Target | None:
         if isinstance(target, Item):
-            return Ambiguous()
+            return Ambiguous((target,))
         return super()._step(target, name, space)
+
+    def _lexical(self, scope: Scope, name: str, space: Space) -> Target | None:
+        """An imported attribute such as `constant` does not hide a `macro_rules!` of that name."""
+        target = super()._lexical(scope, name, space)
+        if isinstance(target, tuple):
+            self._macro(scope, name, space)
+        return target
 
     def _declared(self, scope: Scope, name: str, space: Space, viewer: Scope) -> Target | None:
         target = super()._declared(scope, name, space, viewer)

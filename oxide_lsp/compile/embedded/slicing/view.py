@@ -159,6 +159,9 @@ class _ViewBuilder:
             self._file(crate, expansion)
             self._include_after(item, expansion)
             return
+        if item in self._slice.hollow:
+            self._keep_hollow(item, file)
+            return
         body = item.node.child_by_field_name("body")
         is_stub = self._slice.is_stub(item)
         end = end_of(item)
@@ -181,11 +184,18 @@ class _ViewBuilder:
             if edit.end <= end:
                 file.replace(edit.start, edit.end, edit.text)
 
+    def _keep_hollow(self, struct: Item, file: ViewFile) -> None:
+        """It has no size, so that rustc refuses any code that would have a value of it."""
+        fields = nodes.field(struct.node, "body")
+        file.keep(struct.node.start_byte, fields.start_byte + 1)
+        file.insert(fields.start_byte + 1, "left_out: [()]")
+        file.keep(fields.end_byte - 1, fields.end_byte)
+
     def _stub_body(self, function: Item) -> str:
         """It has any type, and it returns, so that the code after a call to it is compiled too."""
         symbol = f"{SUPPORT_CRATE}_stub_{hashlib.sha256(function.key.encode()).hexdigest()[:16]}"
         self._view.stubs[symbol] = function
-        return f'unsafe extern "C" {{ fn {symbol}() -> *const u8; }} unsafe {{ {symbol}().cast::<_>().read() }}'
+        return f'unsafe extern "C" {{ safe fn {symbol}(); }} {symbol}(); {SUPPORT_CRATE}::any()'
 
     def _include_after(self, item: Item, source: Source) -> None:
         name = json.dumps(posixpath.basename(source.path), ensure_ascii=False)
