@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from oxide_analyzers import suppression
@@ -61,6 +61,11 @@ class Analysis:
     @cached_property
     def allowed(self) -> suppression.Allowed:
         return suppression.Allowed(self.program)
+
+    def for_instance(self, kernel: Kernel, generic_arguments: Sequence[str]) -> "Analysis":
+        """With the trace of one instance of a generic kernel in place of the kernel's."""
+        trace = interpreter.trace_kernel(self.program, kernel, generic_arguments=generic_arguments)
+        return replace(self, traces=self.traces | {kernel.key: trace})
 
     def launch_spans(self, kernel: Kernel) -> Iterator[tuple[Launch, Span]]:
         """Each launch with the place that names the kernel, those that a `cfg` switches off included."""

@@ -5,7 +5,8 @@ import contextlib
 from dataclasses import replace
 from functools import partial
 
-from oxide_analyzers.flow.trace import Launch
+from oxide_analyzers.analysis import Analysis
+from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.dialect import Meaning, Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture, listing
@@ -32,7 +33,21 @@ class Preparer:
 
     def __init__(self, tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None) -> None:
         self._tools, self._snapshot, self._kernel, self._name = tools, snapshot, kernel, name
-        self._trace, self._is_cpp = snapshot.analysis.traces[kernel.key], kernel.toolchain is Toolchain.CUDA_CPP
+        self._is_cpp = kernel.toolchain is Toolchain.CUDA_CPP
+        self._analyses: dict[str, Analysis] = {}
+
+    def _analysis(self, entry: Entry) -> Analysis:
+        """No launch gives the constants of an instance that the user has asked for, so its trace must have them."""
+        name = entry.signature.entry
+        generics = self._snapshot.asked_generics(self._kernel, name)
+        if generics is None:
+            return self._snapshot.analysis
+        if name not in self._analyses:
+            self._analyses[name] = self._snapshot.analysis.for_instance(self._kernel, generics)
+        return self._analyses[name]
+
+    def trace(self, entry: Entry) -> Trace:
+        return self._analysis(entry).traces[self._kernel.key]
 
     async def entries(self, arch: str | None = None) -> list[Entry]:
         """The preview's."""
@@ -99,7 +114,8 @@ class Preparer:
             entries = await self.entries(f"sm_{device.capability}" + "a" * (device.capability >= 90))
         is_emulated = device is not None and not device.is_gpu
         entry = await self._for_running(entries[0], device, needs_lines=is_emulated or purpose != "run")
-        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in self._trace.calls)
+        trace = await asyncio.to_thread(self.trace, entry)
+        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in trace.calls)
         is_cooperative |= Meaning.COOPERATIVE in self._kernel.attributes
         planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
         launches = self.launches(entry)
@@ -108,13 +124,13 @@ class Preparer:
         )
         if purpose == "debug":
             planned = replace(planned, entry=await self._for_debugger(entries[0]))
-        prepared = await asyncio.to_thread(planned.launch, sizes, sizing.widths(self._trace, sizes))
+        prepared = await asyncio.to_thread(planned.launch, sizes, sizing.widths(trace, sizes))
         plan.check(prepared)
         generics, levels = launches[0].generics if launches else (), self._snapshot.project.settings.rules
-        against = objections.against(self._snapshot.analysis, self._kernel, prepared, generics, levels)
+        against = objections.against(self._analysis(entry), self._kernel, prepared, generics, levels)
         assumed = [f"the instance is `{entry.signature.entry}`, of: {_names(entries)}"] * (len(entries) > 1)
         about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
-        return replace(prepared, description=replace(about, shared_lengths=sizing.shared_lengths(self._trace)))
+        return replace(prepared, description=replace(about, shared_lengths=sizing.shared_lengths(trace)))
 
     def launches(self, entry: Entry) -> list[Launch]:
         """Those of one instance. One that the user has asked for must not take those of the others."""
@@ -126,7 +142,7 @@ class Preparer:
 
     async def sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
         given = sizing.Given(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
-        candidates = sizing.candidates(self._trace, launches, given)
+        candidates = sizing.candidates(self.trace(planned.entry), launches, given)
         if rehearsal.is_worthwhile(planned, candidates[0]):
             key = (planned.entry.ptx, repr(candidates), *planned.texts.items())
             job = partial(self._tools.runner.emulator.call, _REHEARSAL_SECONDS, rehearsal.best, planned, candidates)

@@ -62,7 +62,7 @@ class _Proving:
         return prover.inputs_of(self.entry)
 
     async def proof(self) -> Proof:
-        trace, is_chosen = self.snapshot.analysis.traces[self.kernel.key], bool(self.choices.grid or self.choices.block)
+        trace, is_chosen = self.preparer.trace(self.entry), bool(self.choices.grid or self.choices.block)
         known = scenarios.scenarios_of(trace, [] if is_chosen else self.preparer.launches(self.entry), assume=False)
         if len(known) > _MOST_LAUNCHES:
             unknown = Verdict(Status.UNKNOWN, f"it has over {_MOST_LAUNCHES} different launches")
@@ -81,7 +81,7 @@ class _Proving:
         )
 
     async def _under(self, scenario: Scenario) -> Verdicts:
-        trace = self.snapshot.analysis.traces[self.kernel.key]
+        trace = self.preparer.trace(self.entry)
         choices = self.choices
         launches = [scenario.launch] if scenario.launch else []
         inputs = {one.name for one in self._inputs}

@@ -112,7 +112,8 @@ def _block(bench: Bench, scenario: Scenario) -> Dim3:
     tiles = [p.buffer.length.value or 0 for p in own if p.buffer.memory is Memory.SHARED and p.buffer.length]
     if axes and all(scenario.block[axis] is None for axis in axes) and max(tiles, default=0) >= WARP:
         limit = min(max(tiles), bench.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS)
-        side = 2 ** (int(math.log2(limit)) // len(axes))
+        is_exact = len(axes) == 1 and limit == bench.trace.contract.max_threads
+        side = limit if is_exact else 2 ** (int(math.log2(limit)) // len(axes))
         x, y, z = (extent or (side if axis in axes else 1) for axis, extent in enumerate(scenario.block))
         return x, y, z
     return bench.typical_block(scenario, alone=(1, 1, 1))

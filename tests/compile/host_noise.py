@@ -1,4 +1,4 @@
-"""Adding host-only code to a crate must leave each kernel's PTX the same: `python -m tests.compile.host_noise FIRST LAST`.
+"""Host-only code must leave each kernel's PTX the same: `python -m tests.compile.host_noise FIRST LAST`.
 
 A working workspace has marks where host code may stand. A seed fills them with items, methods, impls, derives,
 imports, modules and dependencies that no kernel reaches. They borrow the kernels' own names, need crates that are
@@ -154,7 +154,9 @@ FILES = {
         pub const WIDTH: u32 = 64;
         @items
         pub trait Mix { fn mixed(self) -> u32; }
-        macro_rules! mixes { ($($kind:ty),*) => { $(impl Mix for $kind { fn mixed(self) -> u32 { self as u32 * 31 } })* } }
+        macro_rules! mixes {
+            ($($kind:ty),*) => { $(impl Mix for $kind { fn mixed(self) -> u32 { self as u32 * 31 } })* }
+        }
         mixes!(u8, u32);
         pub trait Operation {
             fn call(&self, value: u32) -> u32;
@@ -291,7 +293,8 @@ class Noise:
         repeatable = [
             f"impl {owner} {{ {self.method(owner)} }}",
             f"trait {own_trait} {{ {signature}; }} impl {own_trait} for {owner} {{ {signature} {self.body()} }}",
-            f"struct {own_trait}; impl From<{own_trait}> for {owner} {{ fn from(_: {own_trait}) -> Self {self.body()} }}",
+            f"struct {own_trait};"
+            f" impl From<{own_trait}> for {owner} {{ fn from(_: {own_trait}) -> Self {self.body()} }}",
             f"macro_rules! m{self.count} {{ ($t:ty) => {{ impl $t {{ fn n{self.count}() {self.body()} }} }} }}"
             f" m{self.count}!({owner});",
         ]

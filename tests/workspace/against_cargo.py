@@ -190,7 +190,8 @@ def differences(project, truth):
             continue
         origin = project.origins[root]
         if (set(origin.features), origin.target.edition) != (features, edition):
-            yield f"{root} has {sorted(origin.features)} in {origin.target.edition}, not {sorted(features)} in {edition}"
+            ours = f"{sorted(origin.features)} in {origin.target.edition}"
+            yield f"{root} has {ours}, not {sorted(features)} in {edition}"
         outside = {entry.name_in_code for entry in origin.dependencies if entry.kind is not DependencyKind.BUILD}
         for name, path in names.items():
             is_right = (
