@@ -17,7 +17,7 @@ from oxide_analyzers.ptx import control_flow
 from oxide_lsp.engine import batch, proofs, proving
 from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing
+from oxide_lsp.launch import packing
 
 SPECIAL = re.compile(r"\b(?:wgmma|tcgen05|w?mma|ldmatrix|stmatrix|movmatrix|cp\.(?:reduce\.)?async\.bulk)\.")
 

@@ -13,12 +13,12 @@ from oxide_lsp.engine import batch, foreign, proofs, proving
 from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.workspace.loading import load_project
 from oxide_lsp.workspace.settings import Settings
 
 
-async def _of_project(service: Service, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
+async def _of_project(service: Service, options: argparse.Namespace, choices: LaunchOptions) -> list[tuple[str, Proof]]:
     snapshot, path = await loading.load(service, options.file, options)
     snapshot = await loading.previewed(service, snapshot, path, options.kernel, None)
     assert snapshot.compilation is not None
@@ -39,7 +39,7 @@ async def _of_project(service: Service, options: argparse.Namespace, choices: Ch
     return found
 
 
-async def _of_other(service: Service, options: argparse.Namespace, choices: Choices) -> list[tuple[str, Proof]]:
+async def _of_other(service: Service, options: argparse.Namespace, choices: LaunchOptions) -> list[tuple[str, Proof]]:
     flags = [*(f"-I{folder}" for folder in options.include), *(f"-D{name}" for name in options.define)]
     every = await foreign.entries(batch.absolute(options.file), flags, Settings())
     chosen = [entry for entry in every if options.kernel in (None, entry.signature.entry, foreign.plain_name(entry))]
@@ -70,7 +70,7 @@ def prove(options: argparse.Namespace) -> int:
     async def work() -> list[tuple[str, Proof]]:
         async with Service() as service:
             of_file = _of_other if _is_loose(options) else _of_project
-            return await of_file(service, options, Choices(options.grid, options.block, options.shared))
+            return await of_file(service, options, LaunchOptions(options.grid, options.block, options.shared))
 
     found = asyncio.run(work())
     if options.format == "json":

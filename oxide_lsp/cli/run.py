@@ -12,22 +12,25 @@ from typing import TypeVar
 from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
-from oxide_lsp.engine import actions, programs
+from oxide_lsp.debug import cuda_gdb
+from oxide_lsp.engine import actions, whole_program
 from oxide_lsp.engine.actions import Actions, Result
 from oxide_lsp.engine.service import Service
-from oxide_lsp.run import comparing, debugger, plan, report, sanitizer
-from oxide_lsp.run.plan import Choices
-from oxide_lsp.run.prepared import Objection, Prepared
-from oxide_lsp.run.runner import Runner
+from oxide_lsp.executors import sanitizer
+from oxide_lsp.executors.runner import Runner
+from oxide_lsp.launch import comparing, plan
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
+from oxide_lsp.render import report
 from oxide_lsp.workspace.runs import SavedRun
 from oxide_lsp.workspace.settings import Run
 
 T = TypeVar("T")
 
 
-def _act(options: argparse.Namespace, act: Callable[[Actions, Choices, SavedRun | None], Awaitable[T]]) -> T:
+def _act(options: argparse.Namespace, act: Callable[[Actions, LaunchOptions, SavedRun | None], Awaitable[T]]) -> T:
     arch = getattr(options, "arch", None)
-    choices = Choices(options.grid, options.block, options.shared, dict(options.arg))
+    choices = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
 
     async def work() -> T:
         async with Service() as service:
@@ -47,7 +50,7 @@ def _act(options: argparse.Namespace, act: Callable[[Actions, Choices, SavedRun 
     return asyncio.run(work())
 
 
-def warn(objection: Objection) -> None:
+def warn(objection: LaunchDiagnostic) -> None:
     print(report.objection(objection), file=sys.stderr, flush=True)
 
 
@@ -61,14 +64,14 @@ def _shown(result: Result, options: argparse.Namespace, text: str) -> int:
 
 
 def run(options: argparse.Namespace) -> int:
-    async def prepare(acting: Actions, choices: Choices, saved: SavedRun | None) -> int:
+    async def prepare(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> int:
         prepared = await acting.preparer.prepare(choices, arch=options.arch)
         for objection in prepared.description.objections:
             warn(objection)
         prepared.save(options.prepare)
         return CLEAN
 
-    async def start(acting: Actions, choices: Choices, saved: SavedRun | None) -> int:
+    async def start(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> int:
         result = await acting.run(choices, warn, saved=saved, arch=options.arch)
         status = _shown(result, options, result.as_text())
         if options.save:
@@ -91,7 +94,7 @@ def sanitize(options: argparse.Namespace) -> int:
 
 
 def launch(options: argparse.Namespace) -> int:
-    prepared, usual = Prepared.load(options.folder), Run()
+    prepared, usual = PreparedLaunch.load(options.folder), Run()
     plan.check(prepared)
     for objection in prepared.description.objections:
         warn(objection)
@@ -118,13 +121,13 @@ def debug(options: argparse.Namespace) -> int:
         else None
     )
 
-    async def of_kernel(acting: Actions, choices: Choices, saved: SavedRun | None) -> debugger.Session:
+    async def of_kernel(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> cuda_gdb.Session:
         return await acting.debug(choices, options.line and (acting.kernel.name_span.path, options.line - 1), thread)
 
-    async def of_program() -> debugger.Session:
+    async def of_program() -> cuda_gdb.Session:
         async with Service() as service:
             snapshot, path = await loading.load(service, options.file, options)
-            return await programs.debug(service.tools, snapshot, path, loading.show_step)
+            return await whole_program.debug(service.tools, snapshot, path, loading.show_step)
 
     command = (asyncio.run(of_program()) if options.program else _act(options, of_kernel)).command
     at = command.index("--args")

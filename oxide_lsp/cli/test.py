@@ -14,7 +14,7 @@ from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import report
+from oxide_lsp.render import report
 from oxide_lsp.workspace import manifests, runs
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun

@@ -15,27 +15,30 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
 from oxide_lsp.compile.result import Line
+from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine.preparing import Preparer
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import comparing, debugger, report, sanitizer, values
-from oxide_lsp.run.outcome import Device, Outcome
-from oxide_lsp.run.plan import Choices
-from oxide_lsp.run.prepared import Objection, Prepared
+from oxide_lsp.executors import sanitizer
+from oxide_lsp.executors.outcome import Device, RunOutcome
+from oxide_lsp.launch import comparing, values
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
+from oxide_lsp.render import report
 from oxide_lsp.workspace import cache, runs
 from oxide_lsp.workspace.runs import SavedRun
 
 _MOST_LISTED = 64
 _EXPECTED_FOLDER = "oxide-runs"
 
-Warn = Callable[[Objection], None]
+Warn = Callable[[LaunchDiagnostic], None]
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    prepared: Prepared
-    outcome: Outcome
+    prepared: PreparedLaunch
+    outcome: RunOutcome
     changes: list[str] = field(default_factory=list)
     mismatches: list[str] | None = None
     """None if nothing was expected."""
@@ -69,7 +72,7 @@ class Actions:
 
     async def run(
         self,
-        choices: Choices,
+        choices: LaunchOptions,
         warn: Warn,
         on: str | None = None,
         saved: SavedRun | None = None,
@@ -86,19 +89,21 @@ class Actions:
         mismatches = list(comparing.mismatches(saved, prepared, outcome)) if saved and is_judged else None
         return Result(prepared, outcome, changes, mismatches)
 
-    async def sanitize(self, choices: Choices, tools: Sequence[str] = tuple(sanitizer.TOOLS)) -> Result:
+    async def sanitize(self, choices: LaunchOptions, tools: Sequence[str] = tuple(sanitizer.TOOLS)) -> Result:
         device = await self._gpu_and(sanitizer.find)
         prepared = await self.preparer.prepare(choices, device, "sanitize")
         outcome = await sanitizer.sanitize(prepared, device, tools, self._settings.run.sanitize_timeout)
         return Result(prepared, outcome)
 
-    async def debug(self, choices: Choices, line: Line | None = None, thread: Thread | None = None) -> debugger.Session:
-        device = await self._gpu_and(lambda: debugger.locate(self._settings.debug.gdb))
+    async def debug(
+        self, choices: LaunchOptions, line: Line | None = None, thread: Thread | None = None
+    ) -> cuda_gdb.Session:
+        device = await self._gpu_and(lambda: cuda_gdb.locate(self._settings.debug.gdb))
         prepared = await self.preparer.prepare(choices, device, "debug")
         path, number = line or (self.kernel.name_span.path, first_line(self.snapshot, self.kernel))
-        stop, folder = debugger.Stop(path, number + 1, thread), cache.entry("debug", uuid.uuid4().hex[:12])
-        gdb = await debugger.find(self._settings.debug.gdb)
-        return await debugger.session(gdb, prepared, device, folder, stop, self._settings.compile.timeout)
+        stop, folder = cuda_gdb.Stop(path, number + 1, thread), cache.entry("debug", uuid.uuid4().hex[:12])
+        gdb = await cuda_gdb.find(self._settings.debug.gdb)
+        return await cuda_gdb.session(gdb, prepared, device, folder, stop, self._settings.compile.timeout)
 
     async def _gpu_and(self, find: Callable[[], object]) -> Device:
         """Whatever is missing is said at once."""
@@ -115,7 +120,7 @@ class Actions:
             raise ToolError(". Also, ".join(missing))
         return device
 
-    def diagnostics(self, origin: str, prepared: Prepared, outcome: Outcome) -> list[Diagnostic]:
+    def diagnostics(self, origin: str, prepared: PreparedLaunch, outcome: RunOutcome) -> list[Diagnostic]:
         """What a run found, on the lines of this snapshot. `origin` is the tool that found it."""
         about, sources, found = prepared.description, self.snapshot.project.program.sources, []
         for one in outcome.reports:
@@ -130,10 +135,10 @@ class Actions:
                 found.append(Diagnostic(here, severity, one.code, one.message, related, origin, witness=witness))
         return found
 
-    def _label(self, prepared: Prepared) -> str:
+    def _label(self, prepared: PreparedLaunch) -> str:
         return self.snapshot.instance_label(self.kernel, prepared.description.signature.entry)
 
-    def save(self, name: str, prepared: Prepared, source: Path, expected: Outcome | None) -> Path:
+    def save(self, name: str, prepared: PreparedLaunch, source: Path, expected: RunOutcome | None) -> Path:
         """Writes down all that was chosen, so that the run stays the same. Files were named from `source`."""
         about, folder = prepared.description, self.snapshot.project.folder
         if not re.fullmatch(runs.NAME, name):
@@ -165,7 +170,7 @@ class Actions:
         )
 
 
-def _first_error(prepared: Prepared, outcome: Outcome) -> str:
+def _first_error(prepared: PreparedLaunch, outcome: RunOutcome) -> str:
     about = prepared.description
     lines = (*report.findings(about, outcome.reports), *map(report.objection, about.objections))
     return next(line for line in lines if line.startswith("error"))
@@ -179,15 +184,15 @@ def _as_toml(text: str) -> Any:
         return text
 
 
-def choices_of(saved: SavedRun, over: Choices | None = None) -> Choices:
+def choices_of(saved: SavedRun, over: LaunchOptions | None = None) -> LaunchOptions:
     """`over` has changes to it."""
-    over = over or Choices()
+    over = over or LaunchOptions()
     shared = saved.shared if over.shared_bytes is None else over.shared_bytes
     arguments = dict(values.spelled(saved.args)) | {
         name: f"@{(over.folder / Path(text[1:]).expanduser()).absolute()}" if text.startswith("@") else text
         for name, text in values.spelled(over.arguments)
     }
-    return Choices(over.grid or saved.grid, over.block or saved.block, shared, arguments, saved.folder)
+    return LaunchOptions(over.grid or saved.grid, over.block or saved.block, shared, arguments, saved.folder)
 
 
 def first_line(snapshot: Snapshot, kernel: Kernel) -> int:

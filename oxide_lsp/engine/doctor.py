@@ -13,9 +13,10 @@ from typing import Any
 from oxide_analyzers.ptx import architecture
 from oxide_lsp.compile import cuda, nvidia, toolchain
 from oxide_lsp.compile.cargo_oxide import installation
+from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import debugger, sanitizer
+from oxide_lsp.executors import sanitizer
 from oxide_lsp.workers import process
 from oxide_lsp.workspace import build_config, folders
 from oxide_lsp.workspace.files import Files
@@ -181,7 +182,7 @@ class _Doctor:
         return f"{found.name}, sm_{found.capability}" + f" (number {found.index} of {found.count})" * (found.count > 1)
 
     async def gdb(self) -> str:
-        found = await debugger.find(self._settings.debug.gdb)
+        found = await cuda_gdb.find(self._settings.debug.gdb)
         limit = "" if found.has_python else "; it has no Python, so it works only in a terminal"
         return await _version(found.path, r"(?m)^NVIDIA.*?(\d[.\d]+)") + limit
 

@@ -15,8 +15,8 @@ from oxide_lsp.compile.result import Entry, Signature
 from oxide_lsp.engine import proofs
 from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.run.prover import Prover
 from oxide_lsp.workers.worker import Worker
 from oxide_lsp.workspace.settings import Settings
@@ -72,7 +72,7 @@ def _block(function: PtxFunction, ptx: str) -> Dim3:
 
 
 async def prove(
-    prover: Prover, entry: Entry, choices: Choices, assumed: Sequence[str], seconds: float, trusts_externals: bool
+    prover: Prover, entry: Entry, choices: LaunchOptions, assumed: Sequence[str], seconds: float, trusts_externals: bool
 ) -> Proof:
     module, name = packing.module_of(entry.ptx), entry.signature.entry
     own = listing.only(listing.PtxListing(entry.ptx, ((),) * len(entry.origins)), module, name).text

@@ -13,15 +13,16 @@ from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.text import Derived
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Compilation, Entry, Request
-from oxide_lsp.engine import instances, objections
+from oxide_lsp.engine import instances, launch_checks
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import plan, rehearsal, sizing
-from oxide_lsp.run.outcome import Device
-from oxide_lsp.run.plan import Choices, Plan
-from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.run.sizing import Sizes
+from oxide_lsp.executors import dry_run
+from oxide_lsp.executors.outcome import Device
+from oxide_lsp.launch import default_sizes, plan
+from oxide_lsp.launch.default_sizes import LaunchSizes
+from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
+from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workers.process import TimedOutError
 
 _MOST_EMULATED_THREADS = 2**16
@@ -106,8 +107,8 @@ class Preparer:
         return preview
 
     async def prepare(
-        self, choices: Choices, device: Device | None = None, purpose: str = "run", arch: str | None = None
-    ) -> Prepared:
+        self, choices: LaunchOptions, device: Device | None = None, purpose: str = "run", arch: str | None = None
+    ) -> PreparedLaunch:
         """`purpose` is `run`, `sanitize` or `debug`. With no device, it is for some GPU."""
         entries = await self.entries(arch)
         if device is not None and device.is_gpu and not architecture.runs_on(entries[0].arch, device.capability):
@@ -120,17 +121,17 @@ class Preparer:
         planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
         launches = self.launches(entry)
         sizes = await self.sizes(
-            planned, launches, _MOST_EMULATED_THREADS if is_emulated else sizing.MAX_DEFAULT_ELEMENTS
+            planned, launches, _MOST_EMULATED_THREADS if is_emulated else default_sizes.MAX_DEFAULT_ELEMENTS
         )
         if purpose == "debug":
             planned = replace(planned, entry=await self._for_debugger(entries[0]))
-        prepared = await asyncio.to_thread(planned.launch, sizes, sizing.widths(trace, sizes))
+        prepared = await asyncio.to_thread(planned.launch, sizes, default_sizes.widths(trace, sizes))
         plan.check(prepared)
         generics, levels = launches[0].generics if launches else (), self._snapshot.project.settings.rules
-        against = objections.against(self._analysis(entry), self._kernel, prepared, generics, levels)
+        against = launch_checks.against(self._analysis(entry), self._kernel, prepared, generics, levels)
         assumed = [f"the instance is `{entry.signature.entry}`, of: {_names(entries)}"] * (len(entries) > 1)
         about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
-        return replace(prepared, description=replace(about, shared_lengths=sizing.shared_lengths(trace)))
+        return replace(prepared, description=replace(about, shared_lengths=default_sizes.shared_lengths(trace)))
 
     def launches(self, entry: Entry) -> list[Launch]:
         """Those of one instance. One that the user has asked for must not take those of the others."""
@@ -140,12 +141,12 @@ class Preparer:
         is_asked_for = self._snapshot.asked_generics(self._kernel, entry.signature.entry) is not None
         return own if own or is_asked_for else every
 
-    async def sizes(self, planned: Plan, launches: list[Launch], most_threads: int) -> Sizes:
-        given = sizing.Given(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
-        candidates = sizing.candidates(self.trace(planned.entry), launches, given)
-        if rehearsal.is_worthwhile(planned, candidates[0]):
+    async def sizes(self, planned: LaunchPlan, launches: list[Launch], most_threads: int) -> LaunchSizes:
+        given = default_sizes.SizeConstraints(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
+        candidates = default_sizes.candidates(self.trace(planned.entry), launches, given)
+        if dry_run.is_worthwhile(planned, candidates[0]):
             key = (planned.entry.ptx, repr(candidates), *planned.texts.items())
-            job = partial(self._tools.runner.emulator.call, _REHEARSAL_SECONDS, rehearsal.best, planned, candidates)
+            job = partial(self._tools.runner.emulator.call, _REHEARSAL_SECONDS, dry_run.best, planned, candidates)
             with contextlib.suppress(TimedOutError):
                 return await self._tools.rehearsals.get(key, job)
         return candidates[0]

@@ -9,7 +9,7 @@ from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.prover.task import Setting, Status, Verdict
 from oxide_analyzers.rules import PROOFS, wording
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.run.wording import describe_finding
+from oxide_lsp.render.run_findings import describe_finding
 
 if TYPE_CHECKING:
     from oxide_lsp.engine.snapshot import Snapshot

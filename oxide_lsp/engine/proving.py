@@ -17,8 +17,9 @@ from oxide_lsp.engine.preparing import Preparer
 from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.run import plan, prover, sizing
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.launch import default_sizes, plan
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.run import prover
 from oxide_lsp.run.prover import Verdicts
 
 _GENERAL_SHARE = 0.15
@@ -30,14 +31,14 @@ async def prove(
     snapshot: Snapshot,
     kernel: Kernel,
     name: str | None = None,
-    choices: Choices | None = None,
+    choices: LaunchOptions | None = None,
     assumed: Sequence[str] = (),
 ) -> list[Proof]:
     """One for each instance."""
     preparer = Preparer(tools, snapshot, kernel, name)
     entries = [await preparer.for_prover(entry) for entry in await preparer.entries()]
     return [
-        await _Proving(tools, snapshot, kernel, preparer, entry, choices or Choices(), tuple(assumed)).proof()
+        await _Proving(tools, snapshot, kernel, preparer, entry, choices or LaunchOptions(), tuple(assumed)).proof()
         for entry in entries
     ]
 
@@ -54,7 +55,7 @@ class _Proving:
     kernel: Kernel
     preparer: Preparer
     entry: Entry
-    choices: Choices
+    choices: LaunchOptions
     assumed: tuple[str, ...]
 
     @cached_property
@@ -85,7 +86,9 @@ class _Proving:
         choices = self.choices
         launches = [scenario.launch] if scenario.launch else []
         inputs = {one.name for one in self._inputs}
-        likely = sizing.candidates(trace, launches, sizing.Given(choices.grid, choices.block, {}, 2**63))[0]
+        likely = default_sizes.candidates(
+            trace, launches, default_sizes.SizeConstraints(choices.grid, choices.block, {}, 2**63)
+        )[0]
         is_blind = (
             likely.block == (1, 1, 1) and None in scenario.block and "%tid.x" in self.entry.ptx and not choices.block
         )

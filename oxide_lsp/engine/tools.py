@@ -20,9 +20,9 @@ from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.compile.toolchain import Toolchains
 from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.executors.runner import Runner
+from oxide_lsp.launch.default_sizes import LaunchSizes
 from oxide_lsp.run.prover import Prover
-from oxide_lsp.run.runner import Runner
-from oxide_lsp.run.sizing import Sizes
 from oxide_lsp.workspace import cache, cargo
 from oxide_lsp.workspace.project import Project
 
@@ -38,7 +38,7 @@ class Tools:
         self._measurer = Measurer()
         self._history = figures.History()
         self.runner, self.prover = Runner(), Prover()
-        self.rehearsals = Memo[Sizes](64)
+        self.rehearsals = Memo[LaunchSizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
     async def __aenter__(self) -> "Tools":

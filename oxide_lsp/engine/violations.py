@@ -12,7 +12,7 @@ from oxide_analyzers.prover.task import Counterexample, Status
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Entry, Kind, Line
 from oxide_lsp.engine.proofs import CODES, Proof, described, is_conditional
-from oxide_lsp.run import values
+from oxide_lsp.launch import values
 from oxide_lsp.workspace import cache
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from oxide_analyzers.prover.task import ConditionError, Input, Setting, Status, 
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Entry, Kind
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing
+from oxide_lsp.launch import packing
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker, WorkerDiedError
 

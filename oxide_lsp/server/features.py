@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source, Span
-from oxide_lsp.engine import feature_summary, insight, programs, proofs
+from oxide_lsp.engine import feature_summary, insight, proofs, whole_program
 from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import names, publishing
@@ -82,7 +82,7 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
             yield insight.heading(kernel), summary, names.SHOW_PTX, target
     if kernels and feature_summary.is_worth_showing(snapshot.project):
         yield Span(path, 0, 0), feature_summary.title(snapshot.project.features), names.CHOOSE_FEATURES, {}
-    if main := programs.main_in(snapshot, path):
+    if main := whole_program.main_in(snapshot, path):
         yield main.span, "Run with cargo oxide", names.RUN_PROGRAM, {}
         yield main.span, "Debug with cuda-gdb", names.DEBUG_PROGRAM, {}
 

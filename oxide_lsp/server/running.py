@@ -8,12 +8,14 @@ import cattrs
 from lsprotocol import types
 
 from oxide_analyzers.text import Source
-from oxide_lsp.engine import actions, programs
+from oxide_lsp.debug import cuda_gdb
+from oxide_lsp.engine import actions, whole_program
 from oxide_lsp.engine.actions import Actions, Result
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import comparing, debugger, plots, report
-from oxide_lsp.run.plan import Choices
-from oxide_lsp.run.prepared import Objection
+from oxide_lsp.launch import comparing
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.launch.prepared import LaunchDiagnostic
+from oxide_lsp.render import plots, report
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace import runs
@@ -24,7 +26,7 @@ _ELEMENTS_SENT = 1024
 _PRINTED_LINES_IN_MESSAGE = 3
 
 
-async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, Choices, SavedRun | None]:
+async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, LaunchOptions, SavedRun | None]:
     """The kernel and the launch that a target means, and the saved run that it starts from."""
     project = (await ls.engine.trusted(path)).project
     saved = project.saved_run(target.run) if target.run else None
@@ -43,7 +45,7 @@ def _publish_findings(ls: Session, acting: Actions, tool: str, result: Result) -
 
 
 def _warner(ls: Session, target: Target) -> actions.Warn:
-    def warn(objection: Objection) -> None:
+    def warn(objection: LaunchDiagnostic) -> None:
         if not target.quiet:
             ls.say(f"against this launch: {report.objection(objection)}", types.MessageType.Warning)
 
@@ -149,11 +151,11 @@ async def debug(ls: Session, path: str, target: Target) -> Answer:
 
 async def debug_program(ls: Session, path: str, target: Target) -> Answer:
     snapshot = await ls.engine.trusted(path)
-    session = await programs.debug(ls.engine.tools, snapshot, path, lambda step: None)
+    session = await whole_program.debug(ls.engine.tools, snapshot, path, lambda step: None)
     return _start_debugger(ls, snapshot.project.folder.name, session)
 
 
-def _start_debugger(ls: Session, name: str, session: debugger.Session) -> Answer:
+def _start_debugger(ls: Session, name: str, session: cuda_gdb.Session) -> Answer:
     answer = {
         "kernel": name,
         "command": session.command,
@@ -166,6 +168,6 @@ def _start_debugger(ls: Session, name: str, session: debugger.Session) -> Answer
 
 
 async def run_program(ls: Session, path: str, target: Target) -> Answer:
-    command, folder = programs.run_command(await ls.engine.trusted(path), path)
+    command, folder = whole_program.run_command(await ls.engine.trusted(path), path)
     message = f"run this in a terminal, in {folder}: {shlex.join(command)}"
     return ls.tell("runInTerminal", {"command": command, "cwd": str(folder)}, message)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.workspace import runs
 
 
@@ -39,12 +39,12 @@ class Target:
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
 
-    def choices(self, folder: Path) -> Choices:
+    def choices(self, folder: Path) -> LaunchOptions:
         """The launch that it asks for. Files among the arguments are named from `folder`."""
         arguments = self.args or {}  # Lua's empty table arrives as a list
         if not isinstance(arguments, dict) or (self.shared or 0) < 0:
             raise ToolError("`args` maps names to values, and `shared` is a number of bytes")
-        return Choices(_extents("grid", self.grid), _extents("block", self.block), self.shared, arguments, folder)
+        return LaunchOptions(_extents("grid", self.grid), _extents("block", self.block), self.shared, arguments, folder)
 
 
 def _extents(name: str, given: object) -> Dim3 | None:

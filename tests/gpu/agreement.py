@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import report, values
-from oxide_lsp.run.outcome import CPU
-from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.run.runner import Runner
+from oxide_lsp.executors.outcome import CPU
+from oxide_lsp.executors.runner import Runner
+from oxide_lsp.launch import values
+from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.render import report
 
 SECONDS = 10
 # ptxas may fuse a multiplication and an addition that name no rounding.
@@ -59,7 +60,7 @@ async def main(folder, lanes):
         runner = Runner()
         gpu = await runner.device("auto")
         for place in waiting:
-            prepared = Prepared.load(place)
+            prepared = PreparedLaunch.load(place)
             found = [await outcome_of(runner, prepared, device) for device in dict.fromkeys((gpu, CPU))]
             words = [word for _, word, _ in found]
             words += [verdict(prepared, found[0][0], found[1][0])] if words == ["runs", "runs"] else []

@@ -15,8 +15,8 @@ import numpy as np
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.run import values
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.launch import values
+from oxide_lsp.launch.plan import LaunchOptions
 from tests.conftest import EXAMPLES
 
 API, ARGUMENTS, FAULTS = (Path(__file__).parent / f"{name}.rs" for name in ("api", "arguments", "faults"))
@@ -32,7 +32,7 @@ class Case:
     file: Path
     kernel: str
     expect: Callable | None
-    choices: Choices = Choices()  # noqa: RUF009
+    choices: LaunchOptions = LaunchOptions()  # noqa: RUF009
     debug: bool = False
     needs_gpu: bool = False
 
@@ -65,7 +65,7 @@ def warps(x, out):
 
 
 def given(grid=None, block=None, shared=None, **arguments):
-    return Choices(grid and (*grid, 1, 1)[:3], block and (*block, 1, 1)[:3], shared, arguments)
+    return LaunchOptions(grid and (*grid, 1, 1)[:3], block and (*block, 1, 1)[:3], shared, arguments)
 
 
 def by_value(**given):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.prepared import Prepared
-from oxide_lsp.run.runner import Runner
+from oxide_lsp.executors.runner import Runner
+from oxide_lsp.launch.prepared import PreparedLaunch
 from tests.gpu import cases
 
 
@@ -35,6 +35,6 @@ def prepared(tmp_path_factory):
         if not any(folder.iterdir()):
             with ThreadPoolExecutor() as pool:
                 pool.submit(asyncio.run, cases.prepare_all(folder)).result()
-        return Prepared.load(folder / name)
+        return PreparedLaunch.load(folder / name)
 
     return load

@@ -19,8 +19,8 @@ from oxide_analyzers.ptx import atomic_arithmetic, float_arithmetic, floats, ins
 from oxide_analyzers.ptx.datatypes import DataType, type_bytes
 from oxide_analyzers.ptx.modifiers import parse_mnemonic
 from oxide_lsp.compile import nvidia
-from oxide_lsp.run import driver
-from oxide_lsp.run.driver import ok
+from oxide_lsp.executors import driver
+from oxide_lsp.executors.driver import ok
 
 RECORDED = Path(__file__).with_suffix(".txt")
 SEED, LANES, BLOCK = 5, 2048, 256

@@ -10,7 +10,7 @@ import numpy as np
 
 from oxide_analyzers.ptx import architecture, listing, parser
 from oxide_lsp.compile import nvidia
-from oxide_lsp.run import driver
+from oxide_lsp.executors import driver
 
 BLOCKS = (1, 32, 33, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024)
 DYNAMIC_BYTES = (0, 100, 4096, 13_000, 32_768)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from oxide_analyzers.diagnostics import Thread
+from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine.actions import first_line
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.run import debugger
 from tests.conftest import EXAMPLES
 from tests.gpu import cases, dap
 from tests.gpu.cases import CASES
@@ -31,8 +31,8 @@ def session(gpu, prepared, tmp_path):
         named = "".join(f"\\{byte:03o}" for byte in bytes(file))
         launch = replace(launch, ptx=re.sub(rf'"[^"]*/examples/[^"]*{file.name}"', lambda _: f'"{named}"', launch.ptx))
         actions = cases.actions(Tools(), CASES[name])
-        stop = debugger.Stop(str(file), line or first_line(actions.snapshot, actions.kernel) + 1, thread)
-        return await debugger.session(await debugger.find(""), launch, gpu, file.parent / "launch", stop, 60)
+        stop = cuda_gdb.Stop(str(file), line or first_line(actions.snapshot, actions.kernel) + 1, thread)
+        return await cuda_gdb.session(await cuda_gdb.find(""), launch, gpu, file.parent / "launch", stop, 60)
 
     return start
 

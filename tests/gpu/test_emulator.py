@@ -5,11 +5,13 @@ import pytest
 
 from oxide_analyzers.ptx import instruction_table
 from oxide_lsp.compile import nvidia
+from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, debugger, packing, store_marking
-from oxide_lsp.run.outcome import CPU, Device
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.executors import cpu, store_marking
+from oxide_lsp.executors.outcome import CPU, Device
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.plan import LaunchOptions
 from tests.gpu import cases, instructions
 from tests.gpu.cases import CASES, marked
 
@@ -31,9 +33,9 @@ async def test_debug_information_has_the_real_path(tmp_path):
     file.write_text(CASES["scale"].file.read_text())
     async with Tools() as tools:
         launch = await cases.actions(tools, cases.Case(file, "scale", None)).preparer.prepare(
-            Choices(), purpose="debug"
+            LaunchOptions(), purpose="debug"
         )
-    cubin = await debugger.assembled(launch.ptx, Device("", 90), 60)
+    cubin = await cuda_gdb.assembled(launch.ptx, Device("", 90), 60)
     assert b"%s\0" % bytes(file.parent) in cubin and "größe.rs\0".encode() in cubin
 
 

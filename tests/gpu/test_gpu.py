@@ -6,8 +6,9 @@ import pytest
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import driver, report, sanitizer
-from oxide_lsp.run.outcome import CPU
+from oxide_lsp.executors import driver, sanitizer
+from oxide_lsp.executors.outcome import CPU
+from oxide_lsp.render import report
 from tests.gpu import agreement, cases, instructions, occupancy
 from tests.gpu.cases import CASES, marked
 

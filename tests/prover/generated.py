@@ -18,7 +18,8 @@ from oxide_analyzers.prover.replay import CODES
 from oxide_analyzers.prover.task import PROPERTIES, Setting, Status
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.run import packing, prover
+from oxide_lsp.launch import packing
+from oxide_lsp.run import prover
 
 KERNELS, LENGTH, MOST_BLOCKS, MOST_N = 30, 2048, 2, 4
 TEMPLATE = """

@@ -6,8 +6,8 @@ from oxide_analyzers.prover.replay import CODES
 from oxide_analyzers.prover.task import Status
 from oxide_lsp.engine import proofs
 from oxide_lsp.engine.actions import Actions
-from oxide_lsp.run import cpu
-from oxide_lsp.run.plan import Choices
+from oxide_lsp.executors import cpu
+from oxide_lsp.launch.plan import LaunchOptions
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES
 
 BARRIER = re.compile(r"thread::sync_threads\(\);")
@@ -39,7 +39,7 @@ async def test_each_mutant_that_emulation_faults_is_violated_at_its_lines(name, 
     for source, changed in mutants((EXAMPLES / f"{name}.rs").read_text()):
         snapshot, found = await prove(source)
         (proof,), path = found.values(), snapshot.analysis.kernels[0].name_span.path
-        launch = await Actions(tools, snapshot, path, None).preparer.prepare(Choices())
+        launch = await Actions(tools, snapshot, path, None).preparer.prepare(LaunchOptions())
         reports = cpu.launch(launch).reports
         for what, codes in CODES.items():
             seen = [{launch.description.source_of(at) for at in one.lines} for one in reports if one.code in codes]

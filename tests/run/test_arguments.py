@@ -11,8 +11,10 @@ from oxide_lsp.compile.embedded import layouts
 from oxide_lsp.compile.result import Kind, Part
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, packing, plots, report, values
-from oxide_lsp.run.outcome import CPU, Outcome
+from oxide_lsp.executors import cpu
+from oxide_lsp.executors.outcome import CPU, RunOutcome
+from oxide_lsp.launch import packing, values
+from oxide_lsp.render import plots, report
 from tests.conftest import EXAMPLES
 from tests.gpu.cases import API, ARGUMENTS, Case, actions, given
 
@@ -128,7 +130,7 @@ async def test_the_report_and_the_plot_keep_what_is_rare(prepare):
     assert "no thread wrote 136 elements of sum: 4864..5000" in report.as_text(launch, outcome)
     out = np.zeros(5000, np.float32)
     out[[7, 1234, 4000]] = np.nan, 9, -np.inf
-    outcome = Outcome(CPU, {"sum": out}, outcome.unwritten)
+    outcome = RunOutcome(CPU, {"sum": out}, outcome.unwritten)
     found = json.loads(json.dumps(report.as_json(launch, outcome), allow_nan=False))
     assert found["outputs"]["sum"][7] == "nan" and found["time_ms"] is None
     assert {k: found["summaries"]["sum"][k] for k in ("min", "max", "nan")} == {"min": "-inf", "max": 9, "nan": 1}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oxide_analyzers.ptx import parser
-from oxide_lsp.run import store_marking
+from oxide_lsp.executors import store_marking
 from tests.analyzers.emulator.kernels import kernel, run
 
 ELEMENTS = 16

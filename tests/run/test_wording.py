@@ -1,7 +1,7 @@
 import pytest
 
 from oxide_analyzers.emulator.findings import RuntimeFinding
-from oxide_lsp.run.wording import describe_finding
+from oxide_lsp.render.run_findings import describe_finding
 from tests.analyzers.emulator.kernels import findings
 
 DECLARATIONS = ".extern .shared .b32 dynamic[]; .global .b8 text[2] = {110, 0};"

@@ -1,4 +1,4 @@
-"""What the emulator finds, as facts. `oxide_lsp.run.wording` makes the sentences."""
+"""What the emulator finds, as facts. `oxide_lsp.render.run_findings` makes the sentences."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -15,16 +15,16 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.compile.result import Entry, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing, values
-from oxide_lsp.run.prepared import Description, Prepared
-from oxide_lsp.run.sizing import Sizes
+from oxide_lsp.launch import packing, values
+from oxide_lsp.launch.default_sizes import LaunchSizes
+from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
 
 _DEFAULT_SHARED_BYTES = 48 * 1024
 _WIDTH = ".row_width()"
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
+class LaunchOptions:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     shared_bytes: int | None = None
@@ -34,11 +34,11 @@ class Choices:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class LaunchPlan:
     """What does not depend on the sizes."""
 
     entry: Entry
-    choices: Choices
+    choices: LaunchOptions
     parts: dict[str, Part]
     texts: dict[str, str]
     given: dict[str, Array]
@@ -55,7 +55,7 @@ class Plan:
         }
         return found | {name: value for name, value in self.given.items() if name.endswith(_WIDTH)}
 
-    def numbers(self, sizes: Sizes) -> dict[str, int]:
+    def numbers(self, sizes: LaunchSizes) -> dict[str, int]:
         """The integers and the lengths that a launch of these sizes would have."""
         found: dict[str, int] = {}
         for name, part in self.parts.items():
@@ -64,7 +64,7 @@ class Plan:
             found |= {name + _WIDTH: sizes.numbers.get(name + _WIDTH, sizes.side)} if part.kind is Kind.MATRIX else {}
         return found
 
-    def launch(self, sizes: Sizes, widths: Mapping[str, int]) -> Prepared:
+    def launch(self, sizes: LaunchSizes, widths: Mapping[str, int]) -> PreparedLaunch:
         entry, choices = self.entry, self.choices
         made = {name: _default(part, sizes) for name, part in self.parts.items() if name not in self.texts}
         held = self.given | {name: values.parse(self.parts[name], text, Path()) for name, text in made.items()}
@@ -80,7 +80,7 @@ class Plan:
         assumed += [f"{shared} bytes of dynamic shared memory"] * (choices.shared_bytes is None and shared > 0)
         assumed += [f"{name} = {text}" for name, text in made.items()]
         texts = {name: (self.texts | made)[name] for name in (*self.parts, *self.texts, *made)}
-        about = Description(
+        about = LaunchDescription(
             entry.signature,
             sizes.grid,
             sizes.block,
@@ -92,10 +92,10 @@ class Plan:
             tuple(assumed),
             self.is_cooperative,
         )
-        return Prepared(about, entry.ptx, {name: held[name] for name in self.parts})
+        return PreparedLaunch(about, entry.ptx, {name: held[name] for name in self.parts})
 
 
-def of(entry: Entry, choices: Choices, is_cooperative: bool) -> Plan:
+def of(entry: Entry, choices: LaunchOptions, is_cooperative: bool) -> LaunchPlan:
     every = {part.name: part for parameter in entry.signature.parameters for part in parameter.parts or ()}
     widths = {
         name + _WIDTH: Part(name + _WIDTH, Kind.SCALAR, values.WIDTH)
@@ -112,10 +112,10 @@ def of(entry: Entry, choices: Choices, is_cooperative: bool) -> Plan:
     given = {name: values.parse((every | widths)[name], text, choices.folder) for name, text in texts.items()}
     for name in texts.keys() & every.keys() - parts.keys():
         raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
-    return Plan(entry, choices, parts, texts, given, is_cooperative)
+    return LaunchPlan(entry, choices, parts, texts, given, is_cooperative)
 
 
-def _default(part: Part, sizes: Sizes) -> str:
+def _default(part: Part, sizes: LaunchSizes) -> str:
     kind = values.dtype(part.element)
     if part.variants:
         return part.variants[0][0]
@@ -131,7 +131,7 @@ def _free_shared(entry: Entry) -> int:
     return max(0, _DEFAULT_SHARED_BYTES - used) if ".extern .shared" in entry.ptx else 0
 
 
-def check(prepared: Prepared) -> None:
+def check(prepared: PreparedLaunch) -> None:
     """Refuses what every GPU would, so that the emulator does too."""
     about = prepared.description
     directives = packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives

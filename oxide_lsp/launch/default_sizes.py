@@ -21,7 +21,7 @@ MAX_DEFAULT_ELEMENTS = 2**26
 
 
 @dataclass(frozen=True, slots=True)
-class Sizes:
+class LaunchSizes:
     grid: Dim3
     block: Dim3
     shared_bytes: int | None
@@ -44,7 +44,7 @@ class Sizes:
 
 
 @dataclass(frozen=True, slots=True)
-class Given:
+class SizeConstraints:
     grid: Dim3 | None
     block: Dim3 | None
     values: Mapping[str, Array]
@@ -57,14 +57,14 @@ def _symbols(*roots: Term) -> list[Term]:
     return [term for term in terms.subterms(*roots) if term.op in terms.SYMBOLS and term.op is not Op.GENERIC]
 
 
-def candidates(trace: Trace, launches: Sequence[Launch], given: Given) -> list[Sizes]:
+def candidates(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> list[LaunchSizes]:
     known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
     scenario, bench = max(known, key=lambda one: one.is_exact), Bench(trace)
     found = [*_launched(bench, scenario, given), *_implied(bench, scenario, given)]
     return [_repaired(trace, sizes, set(given.values)) for sizes in found]
 
 
-def widths(trace: Trace, sizes: Sizes) -> dict[str, int]:
+def widths(trace: Trace, sizes: LaunchSizes) -> dict[str, int]:
     """The stride of each buffer that is written by rows."""
     strides = {buffer.name: buffer.width for buffer in trace.buffers if buffer.width is not None}
     strides = {one.access.pointer.buffer.name: one.stride for one in _layouts(trace)} | strides
@@ -88,7 +88,7 @@ def _shared(scenario: Scenario) -> int | None:
     return scenario.launch.config.shared.value if scenario.launch else None
 
 
-def _launched(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]:
+def _launched(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
     if not scenario.is_exact or given.values or given.grid or given.block:
         return
     grid, block = bench.one_block(scenario), bench.typical_block(scenario)
@@ -102,7 +102,7 @@ def _launched(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]
             fixed |= {own.buffer.name: count} if count and own.buffer.element and count <= MAX_DEFAULT_ELEMENTS else {}
     if threads <= given.most_threads and max(lengths, default=0) <= MAX_DEFAULT_ELEMENTS:
         for side in (grid[0] * block[0], *_SMALLER_SIDES[1:]):
-            yield Sizes(grid, block, _shared(scenario), fixed, side, threads, "that of a launch in the source")
+            yield LaunchSizes(grid, block, _shared(scenario), fixed, side, threads, "that of a launch in the source")
 
 
 def _block(bench: Bench, scenario: Scenario) -> Dim3:
@@ -119,7 +119,7 @@ def _block(bench: Bench, scenario: Scenario) -> Dim3:
     return bench.typical_block(scenario, alone=(1, 1, 1))
 
 
-def _implied(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]:
+def _implied(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
     trace, block = bench.trace, given.block or _block(bench, scenario)
     axes = sorted({0, *bench.thread_axes, *bench.block_axes})
     buffers = {name: value for name, value in given.values.items() if value.ndim}
@@ -152,7 +152,7 @@ def _implied(bench: Bench, scenario: Scenario, given: Given) -> Iterator[Sizes]:
     x, y, z = (extent + -extent % each for extent, each in zip((x, y, z), cluster, strict=True))
     others = [length // count for count in counts] + [math.isqrt(length)] * bool(buffers)
     shorter = sorted({value.size for value in buffers.values()} - {length}, reverse=True)
-    first = Sizes(
+    first = LaunchSizes(
         given.grid or (x, y, z), block, _shared(scenario), numbers, side, length, "the one that its indexing implies"
     )
     yield first
@@ -167,7 +167,7 @@ def _usual_side(bench: Bench, block: Dim3, axes: list[int]) -> int:
     return _SIDES[len(axes)] + -_SIDES[len(axes)] % step if bench.block_axes else max(block)
 
 
-def _repaired(trace: Trace, sizes: Sizes, given: set[str]) -> Sizes:
+def _repaired(trace: Trace, sizes: LaunchSizes, given: set[str]) -> LaunchSizes:
     """Meets each clause of the contract, and each assertion, by changing one size if that is enough."""
     conditions = [*(clause.holds for clause in trace.contract.requires), *trace.requirements]
     conditions = [part for condition in conditions for part in terms.conjuncts(condition)]
@@ -179,7 +179,7 @@ def _repaired(trace: Trace, sizes: Sizes, given: set[str]) -> Sizes:
     return sizes
 
 
-def _changed(sizes: Sizes, condition: Term, given: set[str]) -> Iterator[Sizes]:
+def _changed(sizes: LaunchSizes, condition: Term, given: set[str]) -> Iterator[LaunchSizes]:
     found = {abs(value) for term in terms.subterms(condition) if (value := sizes.value(term))}
     sums = (term for term in terms.subterms(condition) if term.op is Op.SUM)
     found |= {abs(factor) for term in sums for _, factor in terms.monomials(term)}

@@ -8,12 +8,13 @@ from oxide_analyzers import emulator
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.rules.wording import place
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import packing, wording
-from oxide_lsp.run.outcome import CPU, Outcome, RunReport
-from oxide_lsp.run.prepared import Description, Prepared
+from oxide_lsp.executors.outcome import CPU, RunOutcome, RunReport
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
+from oxide_lsp.render import run_findings
 
 
-def emulate(prepared: Prepared, max_jumps: float = math.inf) -> emulator.EmulationResult:
+def emulate(prepared: PreparedLaunch, max_jumps: float = math.inf) -> emulator.EmulationResult:
     about = prepared.description
     emulated = emulator.EmulatedLaunch(
         packing.module_of(prepared.ptx),
@@ -28,7 +29,7 @@ def emulate(prepared: Prepared, max_jumps: float = math.inf) -> emulator.Emulati
     return emulator.run(emulated)
 
 
-def launch(prepared: Prepared) -> Outcome:
+def launch(prepared: PreparedLaunch) -> RunOutcome:
     about = prepared.description
     try:
         result = emulate(prepared)
@@ -46,9 +47,9 @@ def launch(prepared: Prepared) -> Outcome:
             outputs[part.name] = result.buffers[part.name].view(given.dtype).reshape(given.shape)
             unwritten[part.name] = ~result.written.get(part.name, np.zeros(given.size, bool))
     reports = tuple(_report(finding, about) for finding in result.findings)
-    return Outcome(CPU, outputs, unwritten, result.printed, reports, is_complete=result.is_complete)
+    return RunOutcome(CPU, outputs, unwritten, result.printed, reports, is_complete=result.is_complete)
 
 
-def _report(finding: RuntimeFinding, about: Description) -> RunReport:
-    message = wording.describe_finding(finding, about.grid, about.block)
+def _report(finding: RuntimeFinding, about: LaunchDescription) -> RunReport:
+    message = run_findings.describe_finding(finding, about.grid, about.block)
     return RunReport(finding.code, message, finding.lines, finding.threads, finding.is_error)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.outcome import Device
+from oxide_lsp.executors.outcome import Device
 
 _NO_DRIVER = (
     "no NVIDIA driver was found. This needs an NVIDIA GPU and its driver (https://www.nvidia.com/drivers); "

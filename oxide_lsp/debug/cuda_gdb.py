@@ -11,12 +11,12 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import launcher, runner
-from oxide_lsp.run.outcome import Device
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.executors import launcher, runner
+from oxide_lsp.executors.outcome import Device
+from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workers import process
 
-_SCRIPT = Path(__file__).with_name("gdb") / "extension.py"
+_SCRIPT = Path(__file__).with_name("gdb_extension.py")
 _PROBE_SECONDS = 30.0
 
 
@@ -128,7 +128,9 @@ async def assembled(ptx: str, device: Device, timeout: float) -> bytes:
     return cubin
 
 
-async def session(gdb: Gdb, prepared: Prepared, device: Device, folder: Path, stop: Stop, timeout: float) -> Session:
+async def session(
+    gdb: Gdb, prepared: PreparedLaunch, device: Device, folder: Path, stop: Stop, timeout: float
+) -> Session:
     """Assembles a debug build for the device, and saves its launch in `folder`."""
     replace(prepared, cubin=await assembled(prepared.ptx, device, timeout)).save(folder)
     return Session(gdb, launcher.command(folder, device.index), folder, stop, prepared.description.signature.entry)

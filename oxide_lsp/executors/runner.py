@@ -6,9 +6,10 @@ from dataclasses import replace
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import cpu, driver, gpu, packing, store_marking
-from oxide_lsp.run.outcome import CPU, Device, Outcome, RunReport
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.executors import cpu, driver, gpu_worker, store_marking
+from oxide_lsp.executors.outcome import CPU, Device, RunOutcome, RunReport
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker
 
@@ -35,7 +36,7 @@ class Runner:
         self._absent_until = time.monotonic() + _ABSENT_SECONDS
         return CPU
 
-    async def run(self, prepared: Prepared, device: Device, timeout: float) -> Outcome:
+    async def run(self, prepared: PreparedLaunch, device: Device, timeout: float) -> RunOutcome:
         try:
             if device.is_gpu:
                 return await self._on_gpu(prepared, device, timeout)
@@ -43,9 +44,9 @@ class Runner:
         except TimedOutError:
             cure = "look for an endless loop" if device.is_gpu else "look for an endless loop, pass smaller sizes"
             message = f"the kernel did not finish in {timeout:g} s and was stopped; {cure}, or raise `run.timeout`"
-            return Outcome(device, reports=(RunReport("timeout", message),), is_complete=False)
+            return RunOutcome(device, reports=(RunReport("timeout", message),), is_complete=False)
 
-    async def _on_gpu(self, prepared: Prepared, device: Device, timeout: float) -> Outcome:
+    async def _on_gpu(self, prepared: PreparedLaunch, device: Device, timeout: float) -> RunOutcome:
         module = packing.module_of(prepared.ptx)
         if not architecture.runs_on(module.target, device.capability):
             raise ToolError(
@@ -54,11 +55,11 @@ class Runner:
             )
         marked = store_marking.with_marks(prepared.ptx, module)
         prepared = replace(prepared, cubin=await _image(prepared.ptx, device))
-        marking = gpu.Marking(await _image(marked.ptx, device), marked.grain) if marked else None
+        marking = gpu_worker.Marking(await _image(marked.ptx, device), marked.grain) if marked else None
         await self.device(index=device.index)
         outcome = None
         try:
-            outcome = await self._gpu.call(timeout, gpu.launch, prepared, device.index, marking)
+            outcome = await self._gpu.call(timeout, gpu_worker.launch, prepared, device.index, marking)
             return outcome
         finally:
             if outcome is None or not outcome.is_complete:

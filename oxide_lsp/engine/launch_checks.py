@@ -13,7 +13,7 @@ from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.syntax import nodes
-from oxide_lsp.run.prepared import Objection, Prepared
+from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
 
 # These are about how the host's code is written. A run gets them right by itself.
 _ABOUT_THE_HOST = ("launch-arguments", "launch-cooperative", "pin-known-bug")
@@ -22,8 +22,8 @@ _SEEN_IN_THE_RESULT = "launch-coverage"
 
 
 def against(
-    analysis: Analysis, kernel: Kernel, prepared: Prepared, generics: tuple[Value, ...], levels: Mapping[str, str]
-) -> tuple[Objection, ...]:
+    analysis: Analysis, kernel: Kernel, prepared: PreparedLaunch, generics: tuple[Value, ...], levels: Mapping[str, str]
+) -> tuple[LaunchDiagnostic, ...]:
     about, site = prepared.description, kernel.item.site(nodes.field(kernel.item.node, "name"))
     (gx, gy, gz), (bx, by, bz) = (map(terms.const, extents) for extents in (about.grid, about.block))
     config = Config((gx, gy, gz), (bx, by, bz), terms.const(about.shared_bytes), site, divisions=(None,) * 3)
@@ -33,11 +33,11 @@ def against(
     for one in judge_launch(analysis, kernel, launch):
         level = levels.get(one.code, Severity.WARNING if one.code == _SEEN_IN_THE_RESULT else one.severity)
         if level in (Severity.ERROR, Severity.WARNING) and one.code not in _ABOUT_THE_HOST:
-            found.append(Objection(str(level), one.code, one.message, analysis.program.line(one.span)))
+            found.append(LaunchDiagnostic(str(level), one.code, one.message, analysis.program.line(one.span)))
     return tuple(found)
 
 
-def _passed(parameter: Value, prepared: Prepared, site: Site) -> Value:
+def _passed(parameter: Value, prepared: PreparedLaunch, site: Site) -> Value:
     """The host's value for a kernel's parameter."""
     if isinstance(parameter, Term) and parameter.op in terms.SYMBOLS and parameter.args[0] in prepared.values:
         return terms.const(int(prepared.values[parameter.args[0]].flat[0]))

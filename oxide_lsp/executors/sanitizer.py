@@ -11,9 +11,9 @@ from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import launcher, runner
-from oxide_lsp.run.outcome import Device, Outcome, RunReport
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.executors import launcher, runner
+from oxide_lsp.executors.outcome import Device, RunOutcome, RunReport
+from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workers import process
 
 TOOLS = {
@@ -40,7 +40,7 @@ def find() -> Path:
     return found
 
 
-async def sanitize(prepared: Prepared, device: Device, tools: Sequence[str], timeout: float) -> Outcome:
+async def sanitize(prepared: PreparedLaunch, device: Device, tools: Sequence[str], timeout: float) -> RunOutcome:
     about, program = prepared.description, find()
     cubin = await runner.assembled(listing.self_located(prepared.ptx, about.origins), device, ["-lineinfo"], timeout)
     # Every buffer is filled for a run. Outputs that the user did not give are not, where that is the question.
@@ -72,7 +72,7 @@ async def sanitize(prepared: Prepared, device: Device, tools: Sequence[str], tim
     failed = next((done for _, done in results if done.status != 0), None)
     if failed and not any(one.is_error for one in first.values()):
         raise ToolError(f"the kernel did not run to its end under compute-sanitizer ({failed.last_words})")
-    return Outcome(device, reports=tuple(reversed(first.values())), is_complete=failed is None)
+    return RunOutcome(device, reports=tuple(reversed(first.values())), is_complete=failed is None)
 
 
 def reports(tool: str, saved: bytes) -> Iterator[RunReport]:

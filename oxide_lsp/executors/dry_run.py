@@ -7,9 +7,9 @@ from dataclasses import replace
 from oxide_analyzers import emulator
 from oxide_analyzers.emulator.findings import OutOfBounds
 from oxide_lsp.compile.result import Kind, Part
-from oxide_lsp.run import cpu
-from oxide_lsp.run.plan import Plan
-from oxide_lsp.run.sizing import Sizes
+from oxide_lsp.executors import cpu
+from oxide_lsp.launch.default_sizes import LaunchSizes
+from oxide_lsp.launch.plan import LaunchPlan
 
 _MAX_THREADS, _MAX_ELEMENTS = 2**16, 2**21
 _ROOMY_BYTES = 2**23
@@ -17,18 +17,18 @@ _ROOMY_BYTES = 2**23
 _WORK, _STEP_COST = 4 * 10**6, 1000
 
 
-def is_worthwhile(plan: Plan, sizes: Sizes) -> bool:
+def is_worthwhile(plan: LaunchPlan, sizes: LaunchSizes) -> bool:
     """Only where something is left to choose, and trying it is quick."""
     free = [part for part in _chosen(plan, sizes) if part.is_buffer or part.element.fields[0].type[0] in "ui"]
     largest = max([sizes.length, *(sizes.numbers.get(name, 0) for name, part in plan.parts.items() if part.is_buffer)])
     return bool(free) and math.prod(sizes.grid + sizes.block) <= _MAX_THREADS and largest <= _MAX_ELEMENTS
 
 
-def _chosen(plan: Plan, sizes: Sizes) -> list[Part]:
+def _chosen(plan: LaunchPlan, sizes: LaunchSizes) -> list[Part]:
     return [p for name, p in plan.parts.items() if name not in {*plan.texts, *sizes.numbers} and not p.count]
 
 
-def best(plan: Plan, candidates: Sequence[Sizes]) -> Sizes:
+def best(plan: LaunchPlan, candidates: Sequence[LaunchSizes]) -> LaunchSizes:
     """The first that works. If none does, the kernel is at fault, and the likeliest sizes will show how."""
     try:
         return next(filter(None, (_fitted(plan, sizes) for sizes in candidates)), candidates[0])
@@ -36,8 +36,8 @@ def best(plan: Plan, candidates: Sequence[Sizes]) -> Sizes:
         return candidates[0]
 
 
-def _fitted(plan: Plan, sizes: Sizes) -> Sizes | None:
-    def tried(lengths: dict[str, int]) -> tuple[Sizes, dict[str, int] | None]:
+def _fitted(plan: LaunchPlan, sizes: LaunchSizes) -> LaunchSizes | None:
+    def tried(lengths: dict[str, int]) -> tuple[LaunchSizes, dict[str, int] | None]:
         """The elements that it uses of each buffer, if it stays inside them."""
         changed = replace(sizes, numbers={**sizes.numbers, **lengths})
         result = cpu.emulate(plan.launch(changed, {}), _WORK // (_STEP_COST + math.prod(sizes.grid + sizes.block) // 8))

@@ -9,20 +9,20 @@ import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count, place, shape
-from oxide_lsp.run import values
-from oxide_lsp.run.outcome import Outcome, RunReport
-from oxide_lsp.run.prepared import Description, Objection, Prepared
+from oxide_lsp.executors.outcome import RunOutcome, RunReport
+from oxide_lsp.launch import values
+from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic, PreparedLaunch
 
 _SHOWN, _SHOWN_RANGES, _MAX_RANGES, _SHOWN_LINES = 8, 4, 100, 40
 
 
-def shape_of(about: Description, name: str, value: Array) -> tuple[int, ...]:
+def shape_of(about: LaunchDescription, name: str, value: Array) -> tuple[int, ...]:
     width = about.widths.get(name, 0)
     is_rows = value.ndim == 1 and 0 < width < value.size and value.size % width == 0
     return (value.size // width, width) if is_rows else value.shape
 
 
-def summary(about: Description, outcome: Outcome, name: str) -> dict[str, Any]:
+def summary(about: LaunchDescription, outcome: RunOutcome, name: str) -> dict[str, Any]:
     value, unwritten = outcome.outputs[name], outcome.unwritten.get(name)
     numbers = values.numbers(value)
     nans = int(np.count_nonzero(np.isnan(numbers))) if numbers.dtype.kind == "f" else 0
@@ -53,7 +53,7 @@ def listed(value: Array) -> list[Any]:
     return found if np.isfinite(value).all() else [v if math.isfinite(v) else str(v) for v in found]
 
 
-def timing(prepared: Prepared, outcome: Outcome) -> dict[str, Any] | None:
+def timing(prepared: PreparedLaunch, outcome: RunOutcome) -> dict[str, Any] | None:
     """The bandwidth takes each buffer to pass once."""
     if not (times := outcome.milliseconds):
         return None
@@ -69,7 +69,7 @@ def timing(prepared: Prepared, outcome: Outcome) -> dict[str, Any] | None:
     }
 
 
-def finding(about: Description, report: RunReport) -> dict[str, Any]:
+def finding(about: LaunchDescription, report: RunReport) -> dict[str, Any]:
     first, *others = [about.source_of(line) for line in report.lines] or [None]
     return {
         "severity": "error" if report.is_error else "warning",
@@ -83,7 +83,7 @@ def finding(about: Description, report: RunReport) -> dict[str, Any]:
 
 
 def as_json(
-    prepared: Prepared, outcome: Outcome, changes: Sequence[str] = (), most: int | None = None
+    prepared: PreparedLaunch, outcome: RunOutcome, changes: Sequence[str] = (), most: int | None = None
 ) -> dict[str, Any]:
     """`most` cuts each output to its first elements."""
     about, time = prepared.description, timing(prepared, outcome)
@@ -118,7 +118,7 @@ def as_json(
     }
 
 
-def has_errors(about: Description, outcome: Outcome) -> bool:
+def has_errors(about: LaunchDescription, outcome: RunOutcome) -> bool:
     return any(one.is_error for one in outcome.reports) or any(one.severity == "error" for one in about.objections)
 
 
@@ -126,18 +126,18 @@ def duration(milliseconds: float) -> str:
     return f"{milliseconds * 1000:.1f} µs" if milliseconds < 1 else f"{milliseconds:.2f} ms"
 
 
-def headline(about: Description, outcome: Outcome) -> str:
+def headline(about: LaunchDescription, outcome: RunOutcome) -> str:
     device, time = outcome.device, outcome.milliseconds and statistics.median(outcome.milliseconds)
     verb = "failed" if not outcome.is_complete else f"ran in {duration(time)}" if time else "ran"
     name = device.name + f", GPU {device.index} of {device.count}" * (device.count > 1)
     return f"{about.signature.entry} {verb} on {name} (grid {shape(about.grid)}, block {shape(about.block)})"
 
 
-def objection(one: Objection) -> str:
+def objection(one: LaunchDiagnostic) -> str:
     return f"{one.severity}[{one.code}]: {place(*one.line)}: {one.message}"
 
 
-def findings(about: Description, reports: Sequence[RunReport]) -> list[str]:
+def findings(about: LaunchDescription, reports: Sequence[RunReport]) -> list[str]:
     lines = []
     for report in reports:
         places = [place(*line) for number in report.lines if (line := about.source_of(number))]
@@ -146,7 +146,7 @@ def findings(about: Description, reports: Sequence[RunReport]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def outputs(about: Description, outcome: Outcome) -> list[str]:
+def outputs(about: LaunchDescription, outcome: RunOutcome) -> list[str]:
     lines = []
     for name, value in outcome.outputs.items():
         facts = summary(about, outcome, name)
@@ -166,7 +166,7 @@ def _short(number: object) -> str:
     return f"{number:.7g}" if isinstance(number, float) else str(number)
 
 
-def as_text(prepared: Prepared, outcome: Outcome, changes: Sequence[str] = ()) -> str:
+def as_text(prepared: PreparedLaunch, outcome: RunOutcome, changes: Sequence[str] = ()) -> str:
     about, printed = prepared.description, outcome.printed.splitlines()
     details = [*findings(about, outcome.reports), *outputs(about, outcome)]
     details += ["which elements were written is not known"] * bool(outcome.outputs.keys() - outcome.unwritten.keys())
@@ -185,7 +185,7 @@ def as_text(prepared: Prepared, outcome: Outcome, changes: Sequence[str] = ()) -
     return "\n".join([headline(about, outcome), *(f"  {line}" for line in details)])
 
 
-def sanitized(about: Description, outcome: Outcome) -> list[str]:
+def sanitized(about: LaunchDescription, outcome: RunOutcome) -> list[str]:
     found, launch = findings(about, outcome.reports), f"grid {shape(about.grid)}, block {shape(about.block)}"
     verdict = f"compute-sanitizer found {count(len(found), 'fault') if found else 'nothing'}"
     return [

@@ -12,9 +12,10 @@ import numpy as np
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import report, values
-from oxide_lsp.run.outcome import Outcome
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.launch import values
+from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.render import report
 from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.runs import SavedRun
 
@@ -32,7 +33,7 @@ def _differing(found: Array, wanted: Array, rtol: float = 0, atol: float = 0) ->
     return differs
 
 
-def mismatches(run: SavedRun, prepared: Prepared, outcome: Outcome) -> Iterator[str]:
+def mismatches(run: SavedRun, prepared: PreparedLaunch, outcome: RunOutcome) -> Iterator[str]:
     buffers = {part.name: part for part in prepared.description.parts if part.is_buffer}
     for name, text in values.spelled(run.expect):
         if name not in buffers:
@@ -45,7 +46,7 @@ def mismatches(run: SavedRun, prepared: Prepared, outcome: Outcome) -> Iterator[
             yield f"`{name}[{at}]` is {found.ravel()[at]!s}, not {wanted.ravel()[at]!s}; {total} of {found.size} differ"
 
 
-def save(prepared: Prepared, outputs: Mapping[str, Array], folder: Path, prefix: str = "") -> dict[str, Path]:
+def save(prepared: PreparedLaunch, outputs: Mapping[str, Array], folder: Path, prefix: str = "") -> dict[str, Path]:
     files = {name: folder / f"{prefix}{name}.npy" for name in outputs}
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,7 +57,7 @@ def save(prepared: Prepared, outputs: Mapping[str, Array], folder: Path, prefix:
     return files
 
 
-def since_last(identity: str, prepared: Prepared, outcome: Outcome) -> list[str]:
+def since_last(identity: str, prepared: PreparedLaunch, outcome: RunOutcome) -> list[str]:
     """What has changed since a run of the same identity, sizes and device. This one is kept for the next."""
     about, time = prepared.description, outcome.milliseconds and statistics.median(outcome.milliseconds)
     if not outcome.is_complete:

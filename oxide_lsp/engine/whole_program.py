@@ -9,11 +9,11 @@ from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.cargo_oxide import installation
 from oxide_lsp.compile.cargo_oxide.build import Progress
+from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine import builds
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import debugger
 from oxide_lsp.workspace.cargo import Package, Target
 
 
@@ -64,12 +64,12 @@ def run_command(snapshot: Snapshot, path: str) -> tuple[list[str], Path]:
     return [cargo, "oxide", "run", *options], main.package.folder
 
 
-async def debug(tools: Tools, snapshot: Snapshot, path: str, progress: Progress) -> debugger.Session:
+async def debug(tools: Tools, snapshot: Snapshot, path: str, progress: Progress) -> cuda_gdb.Session:
     main, settings = _main(snapshot, path), snapshot.project.settings
-    gdb = await debugger.find(settings.debug.gdb)
+    gdb = await cuda_gdb.find(settings.debug.gdb)
     program = await tools.debug_build(snapshot, main.target, progress)
     line_of, spans = snapshot.project.program.line, (k.item.span(k.item.node) for k in snapshot.analysis.kernels)
     kernels = tuple(
         (span.path, line_of(span)[1] + 1, line_of(Span(span.path, span.end, span.end))[1] + 1) for span in spans
     )
-    return debugger.Session(gdb, (str(program),), main.package.folder, None, None, kernels, main.package.workspace)
+    return cuda_gdb.Session(gdb, (str(program),), main.package.folder, None, None, kernels, main.package.workspace)

@@ -15,10 +15,11 @@ import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import driver, packing, store_marking
-from oxide_lsp.run.driver import Resources, ok
-from oxide_lsp.run.outcome import Device, Outcome, RunReport
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.executors import driver, store_marking
+from oxide_lsp.executors.driver import Resources, ok
+from oxide_lsp.executors.outcome import Device, RunOutcome, RunReport
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.prepared import PreparedLaunch
 
 _BAND, _ALIGNMENT, _PATTERN = 2**14, 256, 0xA5
 _TIMING_SECONDS, _FEWEST_TIMES, _MOST_TIMES = 0.008, 3, 20
@@ -46,7 +47,7 @@ class Marking:
 
 
 class _Kernel:
-    def __init__(self, held: Resources, prepared: Prepared, image: bytes, addresses: Mapping[str, int]) -> None:
+    def __init__(self, held: Resources, prepared: PreparedLaunch, image: bytes, addresses: Mapping[str, int]) -> None:
         cuda, self._about = driver.bindings(), prepared.description
         self.module = held.module(image)
         self._function = ok(cuda.cuModuleGetFunction(self.module, self._about.signature.entry.encode()))
@@ -78,7 +79,7 @@ def _pause(device: int) -> Any:
     return ok(driver.bindings().cuModuleGetFunction(Resources().module(_PAUSE), b"pause"))
 
 
-def _buffers(prepared: Prepared) -> dict[str, Array]:
+def _buffers(prepared: PreparedLaunch) -> dict[str, Array]:
     return {part.name: prepared.values[part.name] for part in prepared.description.parts if part.is_buffer}
 
 
@@ -93,7 +94,7 @@ def _download(address: int, size: int) -> Array:
     return data
 
 
-def _outputs(prepared: Prepared, addresses: Mapping[str, int]) -> dict[str, Array]:
+def _outputs(prepared: PreparedLaunch, addresses: Mapping[str, int]) -> dict[str, Array]:
     """A `&[T]` can be written too."""
     found = {}
     for part in (part for part in prepared.description.parts if part.is_buffer):
@@ -104,17 +105,17 @@ def _outputs(prepared: Prepared, addresses: Mapping[str, int]) -> dict[str, Arra
     return found
 
 
-def once(prepared: Prepared, index: int, unfilled: frozenset[str] = frozenset()) -> Outcome:
+def once(prepared: PreparedLaunch, index: int, unfilled: frozenset[str] = frozenset()) -> RunOutcome:
     """For a tool that watches the launch. Each buffer is an allocation of its own, and some may be left unfilled."""
     device, buffers = driver.use(index), _buffers(prepared)
     held = Resources()  # the process ends next, and a debugger keeps its breakpoints while the module is loaded
     addresses = {name: held.memory(value.nbytes) for name, value in buffers.items()}
     _upload({name: value for name, value in buffers.items() if name not in unfilled}, addresses)
     _Kernel(held, prepared, prepared.cubin or prepared.ptx.encode(), addresses).run()
-    return Outcome(device, {} if unfilled else _outputs(prepared, addresses))
+    return RunOutcome(device, {} if unfilled else _outputs(prepared, addresses))
 
 
-def launch(prepared: Prepared, index: int, marking: Marking | None) -> Outcome:
+def launch(prepared: PreparedLaunch, index: int, marking: Marking | None) -> RunOutcome:
     device = driver.use(index)
     printed: list[str] = []
     with Resources() as held:
@@ -122,14 +123,14 @@ def launch(prepared: Prepared, index: int, marking: Marking | None) -> Outcome:
             outcome = _Run(held, prepared, device).measured(printed, marking)
         except driver.FaultError as fault:
             code, message = fault.args
-            outcome = Outcome(device, reports=(RunReport(code, message + _WHERE),), is_complete=False)
+            outcome = RunOutcome(device, reports=(RunReport(code, message + _WHERE),), is_complete=False)
     return replace(outcome, printed="".join(printed))
 
 
 class _Run:
     """All the buffers are in one allocation, with a band on each side of each."""
 
-    def __init__(self, held: Resources, prepared: Prepared, device: Device) -> None:
+    def __init__(self, held: Resources, prepared: PreparedLaunch, device: Device) -> None:
         self._device = device
         self._held, self._prepared, self._buffers = held, prepared, _buffers(prepared)
         self._offsets, self._size = {}, 0
@@ -139,7 +140,7 @@ class _Run:
         self._base = held.memory(self._size)
         self._addresses = {name: self._base + offset for name, offset in self._offsets.items()}
 
-    def measured(self, printed: list[str], marking: Marking | None) -> Outcome:
+    def measured(self, printed: list[str], marking: Marking | None) -> RunOutcome:
         """The outputs are those of the first launch. Each later one starts from the same values."""
         prepared, held = self._prepared, self._held
         ok(driver.bindings().cuMemsetD8(self._base, _PATTERN, self._size))
@@ -149,7 +150,7 @@ class _Run:
             first = self._timed(kernel, None)
         outputs, reports = _outputs(prepared, self._addresses), tuple(self._strays())
         if first > _SLOW_SECONDS * 1000:  # more launches could pass the time limit, and warming gains nothing
-            return Outcome(self._device, outputs, reports=reports, milliseconds=(first,))
+            return RunOutcome(self._device, outputs, reports=reports, milliseconds=(first,))
         changed = {name: self._buffers[name] for name in outputs}
         times: list[float] = []
         pause = _pause(self._device.index)
@@ -162,7 +163,7 @@ class _Run:
             written = self._written(marking) if marking else {}
         outputs |= {name: self._buffers[name] for name, marks in written.items() if name not in outputs and marks.any()}
         unwritten = {name: ~marks for name, marks in written.items() if name in outputs}
-        return Outcome(self._device, outputs, unwritten, reports=reports, milliseconds=tuple(times))
+        return RunOutcome(self._device, outputs, unwritten, reports=reports, milliseconds=tuple(times))
 
     def _timed(self, kernel: _Kernel, pause: Any) -> float:
         cuda, start, end = driver.bindings(), self._held.event(), self._held.event()

@@ -12,14 +12,14 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Part, Signature
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run import values
+from oxide_lsp.launch import values
 
 FORMAT_VERSION = 1
 PTX, CUBIN, _DESCRIPTION, _VALUES = "kernel.ptx", "kernel.cubin", "launch.json", "arguments.npz"
 
 
 @dataclass(frozen=True, slots=True)
-class Objection:
+class LaunchDiagnostic:
     """What a rule says against a launch."""
 
     severity: str
@@ -29,7 +29,7 @@ class Objection:
 
 
 @dataclass(frozen=True, slots=True)
-class Description:
+class LaunchDescription:
     signature: Signature
     grid: Dim3
     block: Dim3
@@ -44,7 +44,7 @@ class Description:
     assumed: tuple[str, ...] = ()
     """What was chosen for the user, in words."""
     is_cooperative: bool = False
-    objections: tuple[Objection, ...] = ()
+    objections: tuple[LaunchDiagnostic, ...] = ()
     shared_lengths: dict[str, int] | None = None
 
     @property
@@ -56,8 +56,8 @@ class Description:
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
-    description: Description
+class PreparedLaunch:
+    description: LaunchDescription
     ptx: str
     values: dict[str, Array]
     """By the name of each part. A scalar is an array with no dimensions."""
@@ -75,19 +75,19 @@ class Prepared:
             raise ToolError(f"{folder} cannot be written ({error.strerror}); name another folder") from None
 
     @staticmethod
-    def load(folder: Path) -> "Prepared":
+    def load(folder: Path) -> "PreparedLaunch":
         try:
             about = json.loads((folder / _DESCRIPTION).read_bytes())
             if about["version"] != FORMAT_VERSION:
                 raise ToolError(f"{folder} was prepared by a later oxide-lsp; upgrade this one")
-            description = cattrs.structure(about, Description)
+            description = cattrs.structure(about, LaunchDescription)
             with np.load(folder / _VALUES) as stored:
                 found = {
                     part.name: stored[f"arr_{index}"].astype(int if part.variants else values.dtype(part.element))
                     for index, part in enumerate(description.parts)
                 }
             cubin = (folder / CUBIN).read_bytes() if (folder / CUBIN).exists() else None
-            return Prepared(description, (folder / PTX).read_text(encoding="utf-8"), found, cubin)
+            return PreparedLaunch(description, (folder / PTX).read_text(encoding="utf-8"), found, cubin)
         except (OSError, ValueError, LookupError, TypeError, zipfile.BadZipFile, cattrs.BaseValidationError) as error:
             raise ToolError(
                 f"{folder} is not a prepared launch ({error}); make one with `oxide-lsp run --prepare`"

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
-from oxide_lsp.run import report, values
-from oxide_lsp.run.outcome import Outcome
-from oxide_lsp.run.prepared import Description
+from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.launch import values
+from oxide_lsp.launch.prepared import LaunchDescription
+from oxide_lsp.render import report
 
 _POINTS, _CELLS = 1024, 128
 _ROWS, _COLUMNS, _MOST_COLUMNS = 32, 8, 32
 NAN, UNWRITTEN = 1, 2
 
 
-def reduced(about: Description, outcome: Outcome, name: str) -> dict[str, Any]:
+def reduced(about: LaunchDescription, outcome: RunOutcome, name: str) -> dict[str, Any]:
     """Each cell stands for `step` rows and columns. A struct is shown by its first field."""
     value = outcome.outputs[name]
     *rows, width = report.shape_of(about, name, value)

@@ -40,7 +40,7 @@ class RunReport:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RunOutcome:
     device: Device
     outputs: dict[str, Array] = field(default_factory=dict)
     unwritten: dict[str, Array] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from oxide_analyzers.ptx import parser
 from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_lsp.compile.result import Kind, Parameter, Signature
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.prepared import Prepared
+from oxide_lsp.launch.prepared import PreparedLaunch
 
 _PIECES = {Kind.SLICE: ((0, 8), (8, 8)), Kind.MATRIX: ((0, 8), (8, 8), (16, 4)), Kind.EMPTY: ()}
 
@@ -48,7 +48,7 @@ def layout(signature: Signature, ptx: str) -> list[tuple[Parameter, int, int]]:
     )
 
 
-def arguments(prepared: Prepared) -> list[ParameterBytes]:
+def arguments(prepared: PreparedLaunch) -> list[ParameterBytes]:
     found = []
     for parameter, start, size in layout(prepared.description.signature, prepared.ptx):
         whole = _whole(prepared, parameter)
@@ -57,7 +57,7 @@ def arguments(prepared: Prepared) -> list[ParameterBytes]:
     return found
 
 
-def _whole(prepared: Prepared, parameter: Parameter) -> ParameterBytes:
+def _whole(prepared: PreparedLaunch, parameter: Parameter) -> ParameterBytes:
     data, pointers = bytearray(parameter.size), []
     for part in (part for part in parameter.parts or () if part.name in prepared.values):
         value = prepared.values[part.name]

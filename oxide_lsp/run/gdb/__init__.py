@@ -1,1 +1,0 @@
-"""What is loaded into cuda-gdb. Nothing imports it."""
