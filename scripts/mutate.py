@@ -17,7 +17,7 @@ from corpus import snapshots
 from tree_sitter import Node
 
 from oxide_analyzers.analysis import Analyzer
-from oxide_analyzers.flow.trace import Launch, Style
+from oxide_analyzers.flow.trace import Launch, LaunchStyle
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Source, Span
@@ -134,9 +134,9 @@ def launch(snapshot: Snapshot, kernel: Kernel, launches: list[Launch]) -> Iterat
         span, old = program.span(one.config.site), program.text(one.config.site)
         if old.partition("!")[0].isidentifier() and "!" in old:
             continue  # it is made inside one of the project's macros
-        if one.style is Style.PREPARE and "block =" in text and "domain = 1" in text:
+        if one.style is LaunchStyle.PREPARE and "block =" in text and "domain = 1" in text:
             yield from _spelled("launch contract", span, ["cuda_core::LaunchConfig1D::new(1, 7, 0)"])
-        if one.style not in (Style.MACRO, Style.METHOD):
+        if one.style not in (LaunchStyle.MACRO, LaunchStyle.METHOD):
             continue
         changed = "{{ let mut c = @; c.{}; c }}".format
         yield from _spelled("launch limits", span, [changed("block_dim.0 = 2048"), changed("grid_dim.1 = 70_000")], old)
@@ -148,7 +148,7 @@ def launch(snapshot: Snapshot, kernel: Kernel, launches: list[Launch]) -> Iterat
             yield from _spelled("launch shared size", span, [changed("block_dim.0 = 512")], old)
         if "DynamicSharedArray" in text:
             yield from _spelled("launch dynamic shared", span, [changed("shared_mem_bytes = 0")], old)
-        for argument in (one.arguments or ())[:1] if one.style is Style.MACRO else ():
+        for argument in (one.arguments or ())[:1] if one.style is LaunchStyle.MACRO else ():
             where, was = program.span(argument.site), program.text(argument.site)
             yield from _spelled("launch arguments", where, ["@, 1u32", "@, @"], was)
         for argument in one.arguments or ():

@@ -8,7 +8,7 @@ from functools import cache
 
 from oxide_analyzers.diagnostics import Fix
 from oxide_analyzers.flow import geometry, interpreter, scenarios, terms
-from oxide_analyzers.flow.trace import Launch, Style
+from oxide_analyzers.flow.trace import Launch, LaunchStyle
 from oxide_analyzers.flow.values import ThreadIndex
 from oxide_analyzers.flow.variation import Spread, spread
 from oxide_analyzers.model.dialect import Generation, Meaning
@@ -39,7 +39,7 @@ def launches(snapshot: Snapshot, kernel: Kernel, entry_name: str | None = None) 
             continue
         of_instance = _launches_of_instance(snapshot, copy, entry_name) if entry_name else None
         for launch, span in analysis.launch_spans(copy):
-            if launch.style is not Style.PREPARE and (of_instance is None or launch in of_instance):
+            if launch.style is not LaunchStyle.PREPARE and (of_instance is None or launch in of_instance):
                 spans.add(span)
     return sorted(spans)
 
@@ -205,7 +205,7 @@ def contract(snapshot: Snapshot, kernel: Kernel) -> Fix | None:
 
 def _can_take_contract(snapshot: Snapshot, kernel: Kernel) -> bool:
     trace = snapshot.analysis.traces[kernel.key]
-    is_understood = not trace.failure and not trace.opaque
+    is_understood = not trace.failure and not trace.has_unknown_effects
     has_contracts = kernel.typed and snapshot.analysis.generations[kernel.crate][0] is Generation.LATEST
     is_editable = kernel.item.source.path == kernel.name_span.path  # what a macro wrote is not
     return is_understood and has_contracts and is_editable and Meaning.CONTRACT not in kernel.attributes

@@ -7,8 +7,8 @@ from oxide_analyzers.analysis import Analysis, judge_launch
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.flow.trace import Argument, Config, Launch, Style
-from oxide_analyzers.flow.values import Attempt, Memory, Pointer, Record, Value
+from oxide_analyzers.flow.trace import Argument, Launch, LaunchConfig, LaunchStyle
+from oxide_analyzers.flow.values import BufferKind, LaunchResult, Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Site
@@ -26,9 +26,11 @@ def against(
 ) -> tuple[LaunchDiagnostic, ...]:
     about, site = prepared.description, kernel.item.site(nodes.field(kernel.item.node, "name"))
     (gx, gy, gz), (bx, by, bz) = (map(terms.const, extents) for extents in (about.grid, about.block))
-    config = Config((gx, gy, gz), (bx, by, bz), terms.const(about.shared_bytes), site, divisions=(None,) * 3)
+    config = LaunchConfig((gx, gy, gz), (bx, by, bz), terms.const(about.shared_bytes), site, divisions=(None,) * 3)
     arguments = tuple(Argument(site, _passed(one, prepared, site)) for one in analysis.traces[kernel.key].parameters)
-    launch = Launch(kernel.key, site, Style.METHOD, config, arguments, Attempt(terms.TRUE), generics=generics)
+    launch = Launch(
+        kernel.key, site, LaunchStyle.METHOD, config, arguments, LaunchResult(terms.TRUE), generics=generics
+    )
     found = []
     for one in judge_launch(analysis, kernel, launch):
         level = levels.get(one.code, Severity.WARNING if one.code == _SEEN_IN_THE_RESULT else one.severity)
@@ -45,6 +47,6 @@ def _passed(parameter: Value, prepared: PreparedLaunch, site: Site) -> Value:
         return replace(parameter, fields={n: _passed(one, prepared, site) for n, one in parameter.fields.items()})
     if isinstance(parameter, Pointer) and (name := parameter.buffer.name) in prepared.values:
         length, width = terms.const(prepared.values[name].size), prepared.description.widths.get(name)
-        passed = Pointer(replace(parameter.buffer, memory=Memory.DEVICE, length=length, site=site), length=length)
+        passed = Pointer(replace(parameter.buffer, kind=BufferKind.DEVICE, length=length, site=site), length=length)
         return Record({"buffer": passed, "width": terms.const(width)}, Meaning.ROW_WIDTH) if width else passed
     return terms.opaque("argument")

@@ -116,7 +116,7 @@ class Preparer:
         is_emulated = device is not None and not device.is_gpu
         entry = await self._for_running(entries[0], device, needs_lines=is_emulated or purpose != "run")
         trace = await asyncio.to_thread(self.trace, entry)
-        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in trace.calls)
+        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in trace.api_calls)
         is_cooperative |= Meaning.COOPERATIVE in self._kernel.attributes
         planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
         launches = self.launches(entry)

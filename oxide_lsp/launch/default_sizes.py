@@ -11,7 +11,7 @@ from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.scenarios import Bench, Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.flow.values import Memory, Pointer
+from oxide_analyzers.flow.values import BufferKind, Pointer
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import Array
 
@@ -73,7 +73,7 @@ def widths(trace: Trace, sizes: LaunchSizes) -> dict[str, int]:
 
 def shared_lengths(trace: Trace) -> dict[str, int]:
     """Of the shared arrays that have a name to themselves."""
-    arrays = {one.pointer.buffer for one in trace.accesses if one.pointer.buffer.memory is Memory.SHARED}
+    arrays = {one.pointer.buffer for one in trace.accesses if one.pointer.buffer.kind is BufferKind.SHARED}
     names = Counter(one.name for one in arrays)
     return {
         one.name: int(one.length.value) for one in arrays if names[one.name] == 1 and one.length and one.length.value
@@ -109,7 +109,7 @@ def _block(bench: Bench, scenario: Scenario) -> Dim3:
     """Where nothing else fixes it, it is as large as the shared array that its threads index."""
     scenario, axes = geometry.with_assumed_block(bench.trace, scenario), bench.thread_axes
     own = (a.pointer for a in bench.trace.accesses if terms.THREAD[0] in terms.subterms(a.pointer.offset))
-    tiles = [p.buffer.length.value or 0 for p in own if p.buffer.memory is Memory.SHARED and p.buffer.length]
+    tiles = [p.buffer.length.value or 0 for p in own if p.buffer.kind is BufferKind.SHARED and p.buffer.length]
     if axes and all(scenario.block[axis] is None for axis in axes) and max(tiles, default=0) >= WARP:
         limit = min(max(tiles), bench.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS)
         is_exact = len(axes) == 1 and limit == bench.trace.contract.max_threads

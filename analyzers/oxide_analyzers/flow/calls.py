@@ -7,9 +7,9 @@ from oxide_analyzers.flow.machine import Machine, handles
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Action
 from oxide_analyzers.flow.values import (
+    BufferKind,
     Function,
     Maybe,
-    Memory,
     Pointer,
     Record,
     Reference,
@@ -62,7 +62,7 @@ def _follow(m: Machine, call: device.Call, function: Function, *subject: Value) 
 
 def _method(m: Machine, call: device.Call, subject: Value) -> Value:
     held = m.deref(subject)
-    if isinstance(held, Pointer) and held.buffer.memory is Memory.DEVICE:
+    if isinstance(held, Pointer) and held.buffer.kind is BufferKind.DEVICE:
         m.note_use_of_results()
     if isinstance(held, Record) and isinstance(held.type, Item):
         member = m.resolver.member(held.type, call.name)

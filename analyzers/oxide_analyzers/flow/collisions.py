@@ -13,7 +13,7 @@ from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 
 Key = TypeVar("Key", bound=Hashable)
 Witness = TypeVar("Witness")
@@ -123,7 +123,7 @@ def read_collisions(lanes: Lanes, reads: Sequence[Access], writes: Sequence[Acce
 
 
 def _is_shared(access: Access) -> bool:
-    return access.pointer.buffer.memory in (Memory.SHARED, Memory.DYNAMIC_SHARED)
+    return access.pointer.buffer.kind in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED)
 
 
 def _phases(

@@ -7,7 +7,7 @@ from tree_sitter import Node
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.machine import Frame, Machine
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.values import Buffer, Maybe, Memory, Pointer, Record, Series, Value, Variable, Via
+from oxide_analyzers.flow.values import Buffer, BufferKind, Maybe, Pointer, Record, Series, Value, Variable, Via
 from oxide_analyzers.model import grid_constants
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Resolver, Space
@@ -94,22 +94,22 @@ def _indirect(m: Machine, name: str, written: Node, depth: int) -> Value:
     if is_grid_constant or not m.on_device:
         return parameter(m, name, inner, depth + 1)
     if written.type == "pointer_type":
-        return Pointer(_buffer(m, name, Memory.RAW, None, inner, written), via=Via.RAW)
+        return Pointer(_buffer(m, name, BufferKind.RAW, None, inner, written), via=Via.RAW)
     if inner.type != "array_type":
         return terms.opaque(name)
-    memory = Memory.MUTABLE if nodes.has_child(written, "mutable_specifier") else Memory.INPUT
+    memory = BufferKind.MUTABLE if nodes.has_child(written, "mutable_specifier") else BufferKind.INPUT
     size = inner.child_by_field_name("length")
     length = terms.make(Op.LENGTH, name) if size is None else m.term(size)
     return Pointer(_buffer(m, name, memory, length, nodes.field(inner, "element"), written), length=length)
 
 
-def _buffer(m: Machine, name: str, memory: Memory, length: Term | None, element: Node, written: Node) -> Buffer:
+def _buffer(m: Machine, name: str, memory: BufferKind, length: Term | None, element: Node, written: Node) -> Buffer:
     return Buffer(name, memory, length, primitive(element), m.site(written))
 
 
 def _disjoint(m: Machine, name: str, written: Node, arguments: list[Node]) -> Value:
     length = terms.make(Op.LENGTH, name)
-    buffer = _buffer(m, name, Memory.DISJOINT, length, arguments[0], written)
+    buffer = _buffer(m, name, BufferKind.DISJOINT, length, arguments[0], written)
     if len(arguments) > 1:
         space = m.resolve(arguments[1], Space.TYPE)
         api = m.resolver.api(space)
@@ -161,4 +161,4 @@ def _shared(m: Machine, item: Item, scope: Scope, element: Node, size: Node) -> 
     site = item.site(nodes.field(item.node, "name"))
     with m.inside(Frame(item, scope, lambda start, end: site)):
         length = m.term(size)
-    return Pointer(Buffer(item.name, Memory.SHARED, length, primitive(element), site), length=length)
+    return Pointer(Buffer(item.name, BufferKind.SHARED, length, primitive(element), site), length=length)

@@ -10,7 +10,18 @@ from oxide_analyzers.flow import declared, terms
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import TRUE, Op, Term, global_id
 from oxide_analyzers.flow.trace import ApiCall, IndexMade
-from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, Record, ThreadIndex, Value, Via, tuple_of
+from oxide_analyzers.flow.values import (
+    UNIT,
+    Buffer,
+    BufferKind,
+    Maybe,
+    Pointer,
+    Record,
+    ThreadIndex,
+    Value,
+    Via,
+    tuple_of,
+)
 from oxide_analyzers.model.dialect import VECTOR, Api, Meaning
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.syntax import nodes
@@ -113,7 +124,7 @@ def _record(m: Machine, call: Call, meaning: Meaning) -> None:
     if m.state.is_live:
         returned = reduce(terms.either, (state.path for state, _ in m.returns), terms.FALSE)
         seen = (tuple(call.arguments), len(m.trace.accesses), returned)
-        m.trace.calls.append(ApiCall(m.site(call.node), m.reach(), meaning, call.name, *seen))
+        m.trace.api_calls.append(ApiCall(m.site(call.node), m.reach(), meaning, call.name, *seen))
 
 
 def source_lane(call: ApiCall) -> Term | None:
@@ -185,7 +196,7 @@ def _dynamic_shared(m: Machine, call: Call) -> Value:
     start = m.as_term(call.arguments[0]) if call.arguments else terms.ZERO
     # `width` holds where this view of the memory starts, in bytes.
     site = m.site(call.node)
-    buffer = Buffer("dynamic shared memory", Memory.DYNAMIC_SHARED, None, element, site, width=start)
+    buffer = Buffer("dynamic shared memory", BufferKind.DYNAMIC_SHARED, None, element, site, width=start)
     return Pointer(buffer, via=Via.RAW)
 
 
@@ -197,13 +208,13 @@ def index_method(m: Machine, call: Call, index: ThreadIndex) -> Value | None:
 
 def pointer_method(m: Machine, call: Call, slice_: Pointer) -> Value | None:
     """The methods that only `DisjointSlice` has."""
-    if slice_.via is not Via.WHOLE or slice_.buffer.memory is Memory.DEVICE:
+    if slice_.via is not Via.WHOLE or slice_.buffer.kind is BufferKind.DEVICE:
         return None
     name, buffer = call.name, slice_.buffer
     if name == "row_width":
         return buffer.width or m.foreign()
     if name in _VIEWS:
-        m.trace.opaque = True
+        m.trace.has_unknown_effects = True
         return m.foreign()
     if name == "get_mut_indexed" and not call.arguments and buffer.space in ("", "Index1D", "Index2D"):
         site = m.site(call.node)
@@ -216,7 +227,7 @@ def pointer_method(m: Machine, call: Call, slice_: Pointer) -> Value | None:
     if name in ("get_mut", "element_thread32") and len(call.arguments) == 1:
         site = m.site(call.written[0])
         if isinstance(given := m.deref(call.arguments[0]), Term):
-            if buffer.memory is Memory.DISJOINT or slice_.view is not None:  # it can only be a ThreadIndex
+            if buffer.kind is BufferKind.DISJOINT or slice_.view is not None:  # it can only be a ThreadIndex
                 _record(m, replace(call, node=call.written[0], arguments=[given, slice_]), Meaning.THREAD_INDEX)
                 return Maybe(m.foreign(), replace(slice_, offset=m.foreign(), length=None, via=Via.CHECKED, site=site))
             return None

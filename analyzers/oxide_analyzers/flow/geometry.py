@@ -9,7 +9,7 @@ from oxide_analyzers.flow.collisions import terms_of
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS, Scenario
 from oxide_analyzers.flow.terms import Monomial, Op, Term
 from oxide_analyzers.flow.trace import Access, Trace
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 
 
 def _assumptions(index: Term, axis: int) -> Iterator[tuple[int, Monomial]]:
@@ -35,7 +35,7 @@ def misfit(trace: Trace, axis: int, launched: int) -> tuple[int, list[Access]] |
     found = [
         (access, assumption)
         for access in trace.accesses
-        if access.pointer.buffer.memory not in (Memory.SHARED, Memory.DYNAMIC_SHARED)
+        if access.pointer.buffer.kind not in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED)
         for assumption in _assumptions(access.pointer.offset, axis)
         if assumption[0] != launched
     ]

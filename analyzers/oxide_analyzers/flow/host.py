@@ -10,15 +10,15 @@ from oxide_analyzers.flow import declared, iterators, spelling, terms
 from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Deferred, Machine
 from oxide_analyzers.flow.terms import ONE, TRUE, ZERO, Term
-from oxide_analyzers.flow.trace import Argument, Config, Launch, Style, Triple
+from oxide_analyzers.flow.trace import Argument, Launch, LaunchConfig, LaunchStyle, Triple
 from oxide_analyzers.flow.values import (
     UNIT,
-    Attempt,
     Buffer,
+    BufferKind,
     Function,
     Handle,
+    LaunchResult,
     Maybe,
-    Memory,
     Pointer,
     Record,
     Series,
@@ -81,7 +81,7 @@ def call(m: Machine, call: Call, api: Api) -> Value | None:
 
 
 def _buffer(length: Term, element: str | None, site: Site) -> Maybe:
-    return Maybe(TRUE, Pointer(Buffer("", Memory.DEVICE, length, element, site), length=length))
+    return Maybe(TRUE, Pointer(Buffer("", BufferKind.DEVICE, length, element, site), length=length))
 
 
 def copied(m: Machine, source: Value, element: str | None, site: Site) -> Maybe:
@@ -147,7 +147,7 @@ def _receiving(m: Machine, call: Call, subject: Value, named: Sequence[Kernel]) 
 
 def _prepare(m: Machine, call: Call, kernel: Kernel) -> Value:
     config = read_config(m, call.arguments[-1], call.written[-1])
-    launch = Launch(kernel.key, m.site(call.name_node), Style.PREPARE, config, None, attempted(m))
+    launch = Launch(kernel.key, m.site(call.name_node), LaunchStyle.PREPARE, config, None, attempted(m))
     instance = spelling.instance(m, kernel, m.written(call.callee), [])
     return recorded(m, replace(launch, generics=_generics(m, call), instance=instance), Handle("prepared", config))
 
@@ -158,7 +158,7 @@ def _typed(m: Machine, call: Call, kernel: Kernel, skip: int) -> Value:
     config = given.content if isinstance(given, Handle) and prepared else read_config(m, given, written)
     pairs = list(zip(call.written[skip + 1 :], call.arguments[skip + 1 :], strict=True))
     arguments = tuple(Argument(m.site(node), m.deref(value)) for node, value in pairs)
-    style = Style.PREPARED if prepared else Style.METHOD
+    style = LaunchStyle.PREPARED if prepared else LaunchStyle.METHOD
     launch = Launch(kernel.key, m.site(call.name_node), style, config, arguments, attempted(m))
     instance = spelling.instance(m, kernel, m.written(call.callee), pairs)
     return recorded(m, replace(launch, generics=_generics(m, call), instance=instance), UNIT)
@@ -188,7 +188,7 @@ def launch_macro(m: Machine, fields: dict[str, Node]) -> Value | None:
     launch = Launch(
         item.key,
         m.site(name.child_by_field_name("name") or name),
-        Style.MACRO,
+        LaunchStyle.MACRO,
         config,
         arguments,
         attempted(m),
@@ -213,7 +213,7 @@ def _macro_argument(m: Machine, node: Node) -> Argument:
     return Argument(m.site(node), m.deref(m.eval(node)), None, declared.type_of(m, node))
 
 
-def read_config(m: Machine, value: Value, written: Node) -> Config:
+def read_config(m: Machine, value: Value, written: Node) -> LaunchConfig:
     value = m.deref(value)
     if not isinstance(value, Record):
         value = m.foreign()
@@ -231,11 +231,11 @@ def read_config(m: Machine, value: Value, written: Node) -> Config:
         for blocks, threads in zip(grid, block, strict=True)
     )
     grid_site, block_site, shared_site = places
-    return Config(grid, block, shared, m.site(written), grid_site, block_site, shared_site, divisions)
+    return LaunchConfig(grid, block, shared, m.site(written), grid_site, block_site, shared_site, divisions)
 
 
-def attempted(m: Machine) -> Attempt:
-    attempt = Attempt(m.foreign())
+def attempted(m: Machine) -> LaunchResult:
+    attempt = LaunchResult(m.foreign())
     m.attempts[attempt.succeeded] = attempt
     return attempt
 

@@ -7,7 +7,18 @@ from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import FALSE, TRUE, Term
 from oxide_analyzers.flow.trace import Action
-from oxide_analyzers.flow.values import UNIT, Function, Maybe, Memory, Pointer, Reference, Value, Via, merge, terms_in
+from oxide_analyzers.flow.values import (
+    UNIT,
+    BufferKind,
+    Function,
+    Maybe,
+    Pointer,
+    Reference,
+    Value,
+    Via,
+    merge,
+    terms_in,
+)
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES, Path
 
@@ -161,7 +172,7 @@ def _slice_method(m: Machine, call: Call, slice_: Pointer) -> Value | None:
         return Pointer(slice_.buffer, slice_.offset, None, Via.RAW, m.site(call.node))
     if name == "cast":  # `&raw mut` of a shared array
         return expressions.cast_pointer(slice_, next(iter(nodes.generic_arguments(call.callee)), None))
-    if slice_.buffer.memory is Memory.DEVICE:
+    if slice_.buffer.kind is BufferKind.DEVICE:
         return None
     if name in ("iter", "iter_mut"):
         return iterators.as_series(m, slice_)

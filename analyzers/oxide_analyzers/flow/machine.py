@@ -12,10 +12,10 @@ from oxide_analyzers.flow.terms import FALSE, TRUE, Loop, Op, Term
 from oxide_analyzers.flow.trace import Access, Action, Reach, Trace
 from oxide_analyzers.flow.values import (
     UNIT,
-    Attempt,
+    BufferKind,
     Function,
+    LaunchResult,
     Maybe,
-    Memory,
     Pointer,
     Record,
     Reference,
@@ -141,7 +141,7 @@ class Machine:
         self.calls: list[Site] = []
         self.entered: list[object] = []
         self.statics: dict[str, Value] = {}
-        self.attempts: dict[Term, Attempt] = {}
+        self.attempts: dict[Term, LaunchResult] = {}
         self.steps = 0
         self.spells = host.has_generic_kernel
         """It keeps what `spelling` needs to rebuild the instances of generic kernels."""
@@ -295,7 +295,7 @@ class Machine:
     def unfollowed(self, *values: Value) -> Term:
         """The result of a call that is not followed."""
         self.escape(*values)
-        self.trace.opaque = True
+        self.trace.has_unknown_effects = True
         self.synchronise(grid=True)
         return self.foreign()
 
@@ -385,7 +385,7 @@ class Machine:
             loop.synchronises = True
 
     def load(self, pointer: Pointer) -> Term:
-        version = 0 if pointer.buffer.memory is Memory.INPUT else (self.epoch, self.writes)
+        version = 0 if pointer.buffer.kind is BufferKind.INPUT else (self.epoch, self.writes)
         return terms.make(Op.LOAD, pointer.buffer.name + pointer.part, version, pointer.offset)
 
     def access(self, site: Site, pointer: Pointer, action: Action, value: Value | None = None) -> Term:

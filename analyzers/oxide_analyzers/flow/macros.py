@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.flow import declared, host, iterators, named, patterns, places, terms
 from oxide_analyzers.flow.machine import Deferred, Frame, Machine, handles
-from oxide_analyzers.flow.values import UNIT, Buffer, Maybe, Memory, Pointer, Reference, Value, Variable, Via
+from oxide_analyzers.flow.values import UNIT, Buffer, BufferKind, Maybe, Pointer, Reference, Value, Variable, Via
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Ambiguous, Space, name_for_dollar_crate
 from oxide_analyzers.model.program import Item, Site
@@ -40,7 +40,9 @@ def _macro(m: Machine, node: Node) -> Value:
         with m.inside(_frame(m, piece)):
             size, site = piece.node.child_by_field_name("length"), m.site(nodes.parts(piece.node)[0])
             element = declared.primitive(nodes.parts(piece.node)[0])
-            return Pointer(Buffer("shared_array!", Memory.SHARED, size and m.term(size), element, site), via=Via.RAW)
+            return Pointer(
+                Buffer("shared_array!", BufferKind.SHARED, size and m.term(size), element, site), via=Via.RAW
+            )
     if isinstance(target, Item):
         return _expand(m, node, target, tokens) or _unknown(m, tokens)
     if name in _PRINTS or name in _IGNORED or meaning is Meaning.NO_EFFECT or name == "cfg":

@@ -10,8 +10,8 @@ from oxide_analyzers.flow import declared, host
 from oxide_analyzers.flow.device import Call
 from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import ONE, TRUE, ZERO, Op, Term
-from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, Style
-from oxide_analyzers.flow.values import UNIT, Handle, Maybe, Memory, Pointer, Record, Series, Value, tuple_of
+from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, LaunchStyle
+from oxide_analyzers.flow.values import UNIT, BufferKind, Handle, Maybe, Pointer, Record, Series, Value, tuple_of
 from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Site
@@ -49,7 +49,7 @@ def method(m: Machine, call: Call, subject: Value) -> Value | None:
         return Maybe(TRUE, found) if found else None
     if name in ("as_dbuf", "as_unified_buf") and not call.arguments:
         return host.copied(m, held, None, m.site(call.node))
-    if name in _ADDRESSES and isinstance(held, Pointer) and held.buffer.memory is Memory.DEVICE:
+    if name in _ADDRESSES and isinstance(held, Pointer) and held.buffer.kind is BufferKind.DEVICE:
         return held
     if name == "as_slice" and isinstance(held, Series):
         return held
@@ -108,7 +108,9 @@ def launched(m: Machine, pending: _Pending, at: Node) -> Value:
     )
     config = replace(config, site=config.grid_site or site)
     kernel, values = pending.kernel, pending.arguments
-    launch = Launch(kernel.key, pending.site, Style.NAMED, config, _grouped(m, kernel, values), host.attempted(m), site)
+    launch = Launch(
+        kernel.key, pending.site, LaunchStyle.NAMED, config, _grouped(m, kernel, values), host.attempted(m), site
+    )
     return host.recorded(m, replace(launch, values=values), UNIT)
 
 

@@ -138,7 +138,7 @@ def store(m: Machine, site: Site, address: Value, value: Value, action: Action =
             m.access(site, target, action, value)
             m.state.path = before
         else:
-            m.trace.opaque = True
+            m.trace.has_unknown_effects = True
     return UNIT
 
 
@@ -179,7 +179,7 @@ def _assign_to(m: Machine, left: Node, value: Value, source: Site) -> None:
     if is_address:
         store(m, source if isinstance(address, Reference) else m.site(left), address, value)
     elif left.text != b"_":
-        m.trace.opaque = True
+        m.trace.has_unknown_effects = True
 
 
 @handles("compound_assignment_expr")
@@ -187,7 +187,7 @@ def _update(m: Machine, node: Node) -> Value:
     left, right = nodes.field(node, "left"), m.term(nodes.field(node, "right"))
     address, is_address = place(m, left)
     if not is_address:
-        m.trace.opaque = True
+        m.trace.has_unknown_effects = True
         return UNIT
     result = arithmetic.operate(nodes.field(node, "operator").type[:-1], m.as_term(address), right)
     return store(m, m.site(left), address, result, Action.UPDATE)

@@ -9,7 +9,7 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.lanes import Lanes, Trial
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Contract, Launch, Style, Trace
+from oxide_analyzers.flow.trace import Contract, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
 
@@ -138,7 +138,7 @@ def implied(contract: Contract) -> Scenario:
 
 def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list[Scenario]:
     """One for each distinct launch that can run; with none known, what the kernel implies."""
-    real = [launch for launch in launches if launch.style is not Style.PREPARE]
+    real = [launch for launch in launches if launch.style is not LaunchStyle.PREPARE]
     if not real:
         return [implied(trace.contract)] if assume else []
     found = (of_launch(trace, launch) for launch in real if not launch.attempt.may_be_meant_to_fail)

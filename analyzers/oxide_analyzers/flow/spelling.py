@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from oxide_analyzers.flow.machine import Deferred, Machine, Written
-from oxide_analyzers.flow.trace import Instance, Spelling
+from oxide_analyzers.flow.trace import Instance, RustText
 from oxide_analyzers.flow.values import Function, Pointer, Record, Value, Variable
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Item, Scope
@@ -55,7 +55,7 @@ def instance(
 class _Speller:
     def __init__(self, m: Machine) -> None:
         self._m = m
-        self.statements: dict[object, tuple[int, Spelling]] = {}
+        self.statements: dict[object, tuple[int, RustText]] = {}
         """Each with the time that orders it."""
         self.is_complete = True
 
@@ -79,12 +79,12 @@ class _Speller:
                         return self.type(Written(held[0], found.declared.frame, found.declared.time))
         return None
 
-    def expression(self, written: Written) -> Spelling:
+    def expression(self, written: Written) -> RustText:
         """Its text, with what stands for macro arguments and generic parameters put in."""
         node, frame, data = written.node, written.frame, written.node.text or b""
         pieces, at = [], node.start_byte
 
-        def copied(end: int) -> Spelling:
+        def copied(end: int) -> RustText:
             return ((data[at - node.start_byte : end - node.start_byte].decode(), frame.locate(at, end)),)
 
         for name in _free_names(node):
@@ -130,7 +130,7 @@ class _Speller:
         pattern = f"mut {pattern}" if pattern.isidentifier() else pattern
         self.statements[key] = (where.time, ((f"let {pattern} =\n", None), *parts, (";\n", None)))
 
-    def _initial(self, declarer: Node, where: Written) -> Spelling | None:
+    def _initial(self, declarer: Node, where: Written) -> RustText | None:
         """An expression of the type that a `let`, a parameter or a `for` gives its pattern."""
         stated, value = declarer.child_by_field_name("type"), declarer.child_by_field_name("value")
         if stated is None and value is not None and value.type == "type_cast_expression":

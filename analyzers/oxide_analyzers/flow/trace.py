@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.terms import FALSE, Loop, Term
-from oxide_analyzers.flow.values import Attempt, Buffer, Pointer, ThreadIndex, Value
+from oxide_analyzers.flow.values import Buffer, LaunchResult, Pointer, ThreadIndex, Value
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
 
@@ -111,7 +111,7 @@ class ApiCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class LaunchConfig:
     grid: Triple
     block: Triple
     shared: Term
@@ -134,7 +134,7 @@ class Argument:
     """Its primitive type, where the source states it."""
 
 
-class Style(Enum):
+class LaunchStyle(Enum):
     MACRO = auto()
     METHOD = auto()
     NAMED = auto()  # by a string, with bare values
@@ -142,7 +142,7 @@ class Style(Enum):
     PREPARED = auto()  # the launch that follows one
 
 
-Spelling = tuple[tuple[str, Site | None], ...]
+RustText = tuple[tuple[str, Site | None], ...]
 """Rust, in pieces that each know where they were written."""
 
 
@@ -152,9 +152,9 @@ class Instance:
 
     generics: tuple[str, ...]
     """`_` for one that the witnesses fix."""
-    statements: Spelling
+    statements: RustText
     """They declare the local names in the rest. `__any()` stands for a value of any type."""
-    witnesses: tuple[tuple[int, Spelling], ...]
+    typed_arguments: tuple[tuple[int, RustText], ...]
     """For some parameters, an expression of the right type, such as a closure."""
 
 
@@ -164,10 +164,10 @@ class Launch:
     """The kernel's key."""
     site: Site
     """The kernel's name at the launch."""
-    style: Style
-    config: Config
+    style: LaunchStyle
+    config: LaunchConfig
     arguments: tuple[Argument, ...] | None
-    attempt: Attempt
+    attempt: LaunchResult
     arguments_site: Site | None = None
     generics: tuple[Value, ...] = ()
     cluster: Value | None = None
@@ -186,7 +186,7 @@ class Trace:
     buffers: list[Buffer] = field(default_factory=list)
     accesses: list[Access] = field(default_factory=list)
     indices: list[IndexMade] = field(default_factory=list)
-    calls: list[ApiCall] = field(default_factory=list)
+    api_calls: list[ApiCall] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     products: list[Operation] = field(default_factory=list)
     quotients: list[Operation] = field(default_factory=list)
@@ -197,7 +197,7 @@ class Trace:
     reads_lane: bool = False
     observed: dict[Site, Value] | None = None
     """The value of each name in it, once something has asked."""
-    opaque: bool = False
+    has_unknown_effects: bool = False
     """It calls code that was not followed, which may read ids, write memory or synchronise."""
     failure: str | None = None
     """Why the function could not be traced at all."""

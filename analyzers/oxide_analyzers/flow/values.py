@@ -14,7 +14,7 @@ from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Item, Site
 
 
-class Memory(Enum):
+class BufferKind(Enum):
     DISJOINT = auto()  # a DisjointSlice parameter
     INPUT = auto()  # &[T]
     MUTABLE = auto()  # &mut [T]
@@ -27,7 +27,7 @@ class Memory(Enum):
 @dataclass(frozen=True, eq=False, slots=True)
 class Buffer:
     name: str
-    memory: Memory
+    kind: BufferKind
     length: Term | None
     element: str | None
     """The element's type, where it is a primitive one."""
@@ -87,7 +87,7 @@ class Record:
 
 
 @dataclass(eq=False, slots=True)
-class Attempt:
+class LaunchResult:
     """A launch's `Result`, and what the host does with it."""
 
     succeeded: Term
@@ -105,7 +105,7 @@ class Maybe:
 
     present: Term
     payload: "Value"
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[LaunchResult, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

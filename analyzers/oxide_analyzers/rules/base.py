@@ -16,7 +16,7 @@ from oxide_analyzers.flow.layouts import Layout, layout_of
 from oxide_analyzers.flow.scenarios import Bench, Scenario, leaves, scenarios_of
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Launch, Trace
-from oxide_analyzers.flow.values import Buffer, Memory, Pointer, parts_of
+from oxide_analyzers.flow.values import Buffer, BufferKind, Pointer, parts_of
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Program, Site
@@ -149,7 +149,7 @@ class Subject:
     def global_writes(self) -> dict[Buffer, list[Access]]:
         found = defaultdict(list)
         for access in self.trace.accesses:
-            if access.writes and access.pointer.buffer.memory not in (Memory.SHARED, Memory.DYNAMIC_SHARED):
+            if access.writes and access.pointer.buffer.kind not in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED):
                 found[access.pointer.buffer].append(access)
         return found
 

@@ -55,7 +55,7 @@ def disjoint_aliased(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    made = {call.site: call for call in subject.trace.calls if call.meaning is Meaning.DISJOINT_FROM_PARTS}
+    made = {call.site: call for call in subject.trace.api_calls if call.meaning is Meaning.DISJOINT_FROM_PARTS}
     for writes in subject.global_writes.values() if made else ():
         by_view = {write.pointer.view: write for write in reversed(writes) if write.pointer.via is Via.CHECKED}
         for first, second in itertools.combinations(reversed(by_view.values()), 2):

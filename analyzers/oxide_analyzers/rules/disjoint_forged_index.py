@@ -42,7 +42,7 @@ def disjoint_forged_index(subject: Subject) -> Iterator[Finding]:
     stores = [
         a for a in subject.trace.accesses if a.value and any(isinstance(v, ThreadIndex) for v in parts_of(a.value))
     ]
-    for call in subject.trace.calls:
+    for call in subject.trace.api_calls:
         index = call.arguments[0] if call.meaning is Meaning.THREAD_INDEX else None
         if not isinstance(index, Term):
             continue

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
 
@@ -56,7 +56,7 @@ def disjoint_index_space(subject: Subject) -> Iterator[Finding]:
     for access in subject.trace.accesses:
         index, buffer = access.pointer.index, access.pointer.buffer
         space = buffer.space or "Index1D"
-        if index is None or buffer.memory is not Memory.DISJOINT or access.pointer.view or space not in _DOMAINS:
+        if index is None or buffer.kind is not BufferKind.DISJOINT or access.pointer.view or space not in _DOMAINS:
             continue
         wanted = _SPACES.get(index.made_by, space)
         strides = [term.value for term in (index.stride, buffer.width) if term is not None]
@@ -68,6 +68,6 @@ def disjoint_index_space(subject: Subject) -> Iterator[Finding]:
     domain = subject.trace.contract.domain
     for buffer in subject.trace.buffers if domain and subject.kernel.typed else ():
         space = buffer.space or "Index1D"
-        if buffer.memory is Memory.DISJOINT and domain not in _DOMAINS.get(space, (domain,)):
+        if buffer.kind is BufferKind.DISJOINT and domain not in _DOMAINS.get(space, (domain,)):
             note = (subject.attribute_site(Meaning.CONTRACT), "the contract")
             yield error(buffer.site, f"a slice of `{space}` does not fit a contract with `domain = {domain}`", note)

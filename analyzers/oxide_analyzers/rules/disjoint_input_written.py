@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow.trace import Action
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.rules.base import Finding, Subject, call_note, rule, warning
 
 
@@ -35,7 +35,7 @@ def disjoint_input_written(subject: Subject) -> Iterator[Finding]:
     """
     # An element that is not a primitive may be an atomic or a cell, which is made to be written so.
     writes = [
-        a for a in subject.trace.accesses if a.action is not Action.READ and a.pointer.buffer.memory is Memory.INPUT
+        a for a in subject.trace.accesses if a.action is not Action.READ and a.pointer.buffer.kind is BufferKind.INPUT
     ]
     for buffer, access in {a.pointer.buffer: a for a in reversed(writes) if a.pointer.buffer.element}.items():
         cure = "a slice of atomics" if access.action is Action.ATOMIC else "a `DisjointSlice`"

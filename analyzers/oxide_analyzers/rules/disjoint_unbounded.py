@@ -6,7 +6,7 @@ from oxide_analyzers.flow import collisions, terms, witnesses
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Access
-from oxide_analyzers.flow.values import Buffer, Memory, Via
+from oxide_analyzers.flow.values import Buffer, BufferKind, Via
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, call_note, error, launch_note, rule, warning
@@ -47,7 +47,7 @@ def disjoint_unbounded(subject: Subject) -> Iterator[Finding]:
     reported: set[Buffer] = set()
     for access in subject.trace.accesses:
         pointer, buffer = access.pointer, access.pointer.buffer
-        is_unchecked = pointer.via in (Via.UNCHECKED, Via.RAW) and buffer.memory is not Memory.SHARED
+        is_unchecked = pointer.via in (Via.UNCHECKED, Via.RAW) and buffer.kind is not BufferKind.SHARED
         if is_unchecked and buffer.length is not None and buffer not in reported and access not in subject.explained:
             for found in (
                 f for scenario in subject.scenarios for f in _outside(subject, scenario, access, buffer.length)
@@ -95,7 +95,7 @@ def _checked(subject: Subject, access: Access) -> list[tuple[Site, str]]:
     """`*slice.get_unchecked_mut(i) = value` as `get_mut`, where `i` is the thread's own 1-D index."""
     target, pointer = subject.node(access.site), access.pointer
     assignment = target.parent if target is not None and access.writes else None
-    is_own = pointer.offset is terms.global_id(0) and pointer.buffer.memory is Memory.DISJOINT
+    is_own = pointer.offset is terms.global_id(0) and pointer.buffer.kind is BufferKind.DISJOINT
     if (
         assignment is None
         or not is_own

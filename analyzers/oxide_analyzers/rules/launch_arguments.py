@@ -2,8 +2,8 @@ from collections.abc import Iterator, Sequence
 
 from oxide_analyzers.flow import declared, library
 from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, Style
-from oxide_analyzers.flow.values import Buffer, Function, Memory, Pointer, Record
+from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, LaunchStyle
+from oxide_analyzers.flow.values import Buffer, BufferKind, Function, Pointer, Record
 from oxide_analyzers.model import grid_constants
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.rules import wording
@@ -82,10 +82,10 @@ def launch_arguments(subject: Subject) -> Iterator[Finding]:
     ```
     """
     for launch in subject.launches:
-        if launch.style is Style.NAMED and (wanted := _parameter_slots(subject, are_whole=True)) is not None:
+        if launch.style is LaunchStyle.NAMED and (wanted := _parameter_slots(subject, are_whole=True)) is not None:
             yield from _compared(subject, launch, launch.values, wanted)
         is_plain = not any(isinstance(argument.value, Function | Record) for argument in launch.arguments or ())
-        wanted = _parameter_slots(subject) if launch.style is Style.MACRO and is_plain else None
+        wanted = _parameter_slots(subject) if launch.style is LaunchStyle.MACRO and is_plain else None
         if launch.arguments is not None and wanted is not None:
             yield from _compared(subject, launch, launch.arguments, wanted)
 
@@ -151,7 +151,7 @@ def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], w
             needs = f"a `{expected}`" if buffer is None else "a pointer" if buffer.length is None else "a slice"
             needs += ", whose length goes here" * (bool(buffer) and expected != POINTER and not argument.wrapper)
             message = f"this is {has}, but `{name}` of `{subject.name}` is {needs}"
-            if launch.style is Style.NAMED and buffer is None and kind != POINTER and _is_wider(kind, expected):
+            if launch.style is LaunchStyle.NAMED and buffer is None and kind != POINTER and _is_wider(kind, expected):
                 yield warning(argument.site, f"{message}; that is right only if it fits", subject.kernel_note)
                 continue
             yield error(argument.site, message, subject.kernel_note)
@@ -166,5 +166,5 @@ def _buffer(subject: Subject, argument: Argument, buffer: Buffer) -> Iterator[Fi
     if held and buffer.element and _class(held) != _class(buffer.element):
         message = f"this buffer holds `{held}`, but `{buffer.name}` reads it as `{buffer.element}`"
         yield warning(argument.site, f"{message}; that is right only if its bytes are meant so", note)
-    elif argument.wrapper == "slice" and buffer.memory in (Memory.DISJOINT, Memory.MUTABLE):
+    elif argument.wrapper == "slice" and buffer.kind in (BufferKind.DISJOINT, BufferKind.MUTABLE):
         yield warning(argument.site, f"`{subject.name}` may write `{buffer.name}`; pass it with `slice_mut`", note)

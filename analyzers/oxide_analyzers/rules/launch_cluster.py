@@ -62,7 +62,7 @@ def launch_cluster(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    uses = [c for c in subject.trace.calls if c.meaning in (Meaning.CLUSTER_QUERY, Meaning.CLUSTER_BARRIER)]
+    uses = [c for c in subject.trace.api_calls if c.meaning in (Meaning.CLUSTER_QUERY, Meaning.CLUSTER_BARRIER)]
     has_shape = Meaning.CLUSTER_SHAPE in subject.kernel.attributes
     plain = [launch for launch in subject.launches if launch.cluster is None]
     if uses and not has_shape and (plain or (subject.scenarios and not subject.launches)):

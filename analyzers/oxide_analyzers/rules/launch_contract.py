@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from oxide_analyzers.flow import scenarios, terms
 from oxide_analyzers.flow.lanes import Lanes, Trial
-from oxide_analyzers.flow.trace import Config, Contract, Launch, Style
+from oxide_analyzers.flow.trace import Contract, Launch, LaunchConfig, LaunchStyle
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
@@ -70,14 +70,14 @@ def launch_contract(subject: Subject) -> Iterator[Finding]:
     of_kernel = f"the contract of `{subject.name}`"
     for launch in subject.launches if note[0] else ():
         config = launch.config
-        if launch.style is not Style.PREPARED and (broken := next(_geometry(contract, config), None)):
+        if launch.style is not LaunchStyle.PREPARED and (broken := next(_geometry(contract, config), None)):
             found = error(config.site, f"{broken[0]}, but {of_kernel} {broken[1]}", note)
             yield found.fixed_by("Match the contract", *_matching(subject, contract, config))
         for clause, values in _unmet(subject, launch):
             yield error(launch.site, f"{of_kernel} requires `{clause}`, but this launch has {values}", note)
 
 
-def _geometry(contract: Contract, config: Config) -> Iterator[tuple[str, str]]:
+def _geometry(contract: Contract, config: LaunchConfig) -> Iterator[tuple[str, str]]:
     """What the launch has, and what the contract wants instead."""
     grid, block = ([term.value for term in extents] for extents in (config.grid, config.block))
     for what, extents in (("block", block), ("grid", grid)):
@@ -95,7 +95,7 @@ def _geometry(contract: Contract, config: Config) -> Iterator[tuple[str, str]]:
         yield f"this launch has {wording.count(shared, 'byte')} of dynamic shared memory", wanted
 
 
-def _matching(subject: Subject, contract: Contract, config: Config) -> list[tuple[Site, str]]:
+def _matching(subject: Subject, contract: Contract, config: LaunchConfig) -> list[tuple[Site, str]]:
     """Edits of literal numbers that meet the contract, with as many threads as before."""
     grid, block = ([term.value or 0 for term in extents] for extents in (config.grid, config.block))
     wanted = contract.block or tuple(block)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow import terms, witnesses
-from oxide_analyzers.flow.trace import Style
+from oxide_analyzers.flow.trace import LaunchStyle
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
 
@@ -63,15 +63,15 @@ def launch_cooperative(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    barrier = next((call for call in subject.trace.calls if call.meaning is Meaning.GRID_BARRIER), None)
+    barrier = next((call for call in subject.trace.api_calls if call.meaning is Meaning.GRID_BARRIER), None)
     for scenario, launch in subject.launched if barrier else ():
         if barrier is None or not witnesses.is_reached(subject.bench, scenario, barrier.reach):
             continue
         message = f"`{subject.name}` calls `grid::sync`, but this launch is not cooperative"
         note = (barrier.site, "the barrier")
-        if launch.style is Style.MACRO and launch.cooperative in (None, terms.FALSE):
+        if launch.style is LaunchStyle.MACRO and launch.cooperative in (None, terms.FALSE):
             yield error(launch.site, f"{message}; pass `cooperative: true`", note)
-        elif launch.style is not Style.MACRO and Meaning.COOPERATIVE not in subject.kernel.attributes:
+        elif launch.style is not LaunchStyle.MACRO and Meaning.COOPERATIVE not in subject.kernel.attributes:
             found = error(launch.site, f"{message}; give the kernel `#[cooperative_launch]`", note)
             edits = [subject.added_attribute(subject.kernel.key, "#[cuda_device::cooperative_launch]")]
             yield found.fixed_by("Add `#[cooperative_launch]`", *edits[: subject.generations[0] is Generation.LATEST])

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow import library, scenarios
 from oxide_analyzers.flow.trace import Launch
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
@@ -67,7 +67,7 @@ def launch_limits(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    arrays = {a.pointer.buffer for a in subject.trace.accesses if a.pointer.buffer.memory is Memory.SHARED}
+    arrays = {a.pointer.buffer for a in subject.trace.accesses if a.pointer.buffer.kind is BufferKind.SHARED}
     static = sum(((b.length and b.length.value) or 0) * (library.size_of(b.element) or 0) for b in arrays)
     if static > _MAX_STATIC_BYTES and subject.arch_number is not None and subject.arch_number < 90:
         yield error(subject.name_site, f"its shared arrays take {static} bytes, and the limit is {_MAX_STATIC_BYTES}")

@@ -6,7 +6,7 @@ from oxide_analyzers.flow import collisions, library, scenarios, terms, witnesse
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Access
-from oxide_analyzers.flow.values import Memory
+from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.base import Finding, Subject, error, rule
 
@@ -72,12 +72,14 @@ def launch_shared_size(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    accesses = [a for a in subject.trace.accesses if a.pointer.buffer.memory in (Memory.SHARED, Memory.DYNAMIC_SHARED)]
+    accesses = [
+        a for a in subject.trace.accesses if a.pointer.buffer.kind in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED)
+    ]
     for scenario in subject.scenarios if accesses else ():
         if None not in scenario.block:
             yield from itertools.islice((f for access in accesses for f in _outside(subject, scenario, access)), 1)
     # Launches that differ only in their shared memory are one scenario.
-    dynamic = [access for access in accesses if access.pointer.buffer.memory is Memory.DYNAMIC_SHARED]
+    dynamic = [access for access in accesses if access.pointer.buffer.kind is BufferKind.DYNAMIC_SHARED]
     for launch in subject.launches if dynamic else ():
         scenario = scenarios.of_launch(subject.trace, launch)
         if scenario in subject.scenarios and None not in scenario.block:
@@ -87,7 +89,7 @@ def launch_shared_size(subject: Subject) -> Iterator[Finding]:
 def _outside(subject: Subject, scenario: Scenario, access: Access) -> Iterator[Finding]:
     bench, buffer, launch = subject.bench, access.pointer.buffer, scenario.launch
     size, start, limit = library.size_of(buffer.element), buffer.width or terms.ZERO, buffer.length
-    if buffer.memory is Memory.DYNAMIC_SHARED:
+    if buffer.kind is BufferKind.DYNAMIC_SHARED:
         given = launch.config.shared if launch else None
         if size is None or given is None or given.value is None:
             return
@@ -100,7 +102,7 @@ def _outside(subject: Subject, scenario: Scenario, access: Access) -> Iterator[F
     if found is None or not is_certain:
         return
     thread = wording.thread(found.trial, found.thread)
-    if launch is not None and buffer.memory is Memory.DYNAMIC_SHARED:
+    if launch is not None and buffer.kind is BufferKind.DYNAMIC_SHARED:
         has = wording.count(launch.config.shared.value or 0, "byte")
         message = (
             f"this launch has {has} of dynamic shared memory, "

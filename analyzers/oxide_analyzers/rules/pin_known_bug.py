@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.values import Memory, Via
+from oxide_analyzers.flow.values import BufferKind, Via
 from oxide_analyzers.model import revisions
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules.base import Rule, Subject
@@ -16,7 +16,7 @@ Search = Callable[[Subject], Iterator[Site]]
 
 def _indexed(subject: Subject) -> Iterator[Site]:
     for access in subject.trace.accesses:
-        if access.pointer.via is Via.INDEXED and access.pointer.buffer.memory in (Memory.INPUT, Memory.MUTABLE):
+        if access.pointer.via is Via.INDEXED and access.pointer.buffer.kind in (BufferKind.INPUT, BufferKind.MUTABLE):
             yield access.site
 
 

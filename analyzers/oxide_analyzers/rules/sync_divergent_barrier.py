@@ -46,7 +46,7 @@ def sync_divergent_barrier(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    for call in subject.trace.calls:
+    for call in subject.trace.api_calls:
         if call.meaning in (Meaning.BLOCK_BARRIER, Meaning.CLUSTER_BARRIER, Meaning.GRID_BARRIER):
             group = None if call.meaning is Meaning.GRID_BARRIER else scenarios.MAX_BLOCK_THREADS
             yield from divergence.findings(subject, call, group)

@@ -47,7 +47,7 @@ def sync_divergent_warp(subject: Subject) -> Iterator[Finding]:
     }
     ```
     """
-    for call in subject.trace.calls:
+    for call in subject.trace.api_calls:
         given = call.arguments[0] if call.meaning is Meaning.MASKED_WARP_COLLECTIVE and call.arguments else None
         mask = _ALL_LANES if call.meaning is Meaning.WARP_COLLECTIVE else _mask(given)
         if mask is not None:

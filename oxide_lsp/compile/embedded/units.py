@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from oxide_analyzers.flow.trace import Instance, Launch, Spelling
+from oxide_analyzers.flow.trace import Instance, Launch, RustText
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel, attributes_of
 from oxide_analyzers.model.names import Resolver
@@ -110,9 +110,9 @@ def _distinct_instances(request: Request, kernel: Kernel) -> dict[str, tuple[Ins
 
 
 def _identity(instance: Instance) -> object:
-    if not instance.witnesses:
+    if not instance.typed_arguments:
         return instance.generics
-    spellings = [instance.statements, *(spelling for _, spelling in instance.witnesses)]
+    spellings = [instance.statements, *(spelling for _, spelling in instance.typed_arguments)]
     return instance.generics, tuple("".join(text for text, _ in spelling) for spelling in spellings)
 
 
@@ -139,7 +139,7 @@ def _maker(program: Program, kernel: Kernel, instance: Instance, host: Item, num
     def ours(text: str) -> list[Piece]:
         return [(text.encode(), None)]
 
-    def users(spelling: Spelling) -> list[Piece]:
+    def users(spelling: RustText) -> list[Piece]:
         return [(text.encode(), site and program.span(site)) for text, site in spelling]
 
     support = SUPPORT_CRATE
@@ -150,7 +150,7 @@ def _maker(program: Program, kernel: Kernel, instance: Instance, host: Item, num
     pieces += users(instance.statements)
     pieces += ours("".join(f"let __slot{slot} = {support}::Slot::NEW;\n" for slot in slots))
     pieces += ours(f"let __run = move |__table| {{ {callee}::<{', '.join(instance.generics)}>({arguments}); }};\n")
-    for slot, spelling in instance.witnesses:
+    for slot, spelling in instance.typed_arguments:
         pieces += [*ours(f"__slot{slot}.tie(\n"), *users(spelling), *ours(");\n")]
     pieces += ours(f"{support}::instance::<{number}, _>(__run, __table)\n}}\n")
     source = Derived.of(f"{host.source.path}-instance-{number}", pieces, kernel.name_span)
