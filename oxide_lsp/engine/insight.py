@@ -8,9 +8,10 @@ from functools import cache
 
 from oxide_analyzers.diagnostics import Fix
 from oxide_analyzers.flow import geometry, interpreter, scenarios, terms
+from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.trace import Launch, LaunchStyle
+from oxide_analyzers.flow.uniformity import Uniformity, uniformity_of
 from oxide_analyzers.flow.values import ThreadIndex
-from oxide_analyzers.flow.variation import Spread, spread
 from oxide_analyzers.model.dialect import Generation, Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture
@@ -23,10 +24,10 @@ from oxide_lsp.engine import figures
 from oxide_lsp.engine.snapshot import Snapshot
 
 _SPREADS = {
-    Spread.GRID: "is the same for all threads",
-    Spread.BLOCK: "is the same within a block, and may differ between blocks",
-    Spread.WARP: "is the same for each 32 threads along x, and may differ between them",
-    Spread.THREAD: "may differ from thread to thread",
+    Uniformity.GRID: "is the same for all threads",
+    Uniformity.BLOCK: "is the same within a block, and may differ between blocks",
+    Uniformity.WARP: "is the same for each 32 threads along x, and may differ between them",
+    Uniformity.THREAD: "may differ from thread to thread",
 }
 
 
@@ -174,7 +175,7 @@ def variation(snapshot: Snapshot, kernel: Kernel, path: str, offset: int) -> str
 
 def _how_it_varies(term: terms.Term) -> str | None:
     if term.value is None:
-        return _SPREADS.get(spread(term))
+        return _SPREADS.get(uniformity_of(term))
     constant = str(bool(term.value)).lower() if term.is_boolean else term.value
     return f"is {constant} for all threads"
 
@@ -184,10 +185,10 @@ def contract(snapshot: Snapshot, kernel: Kernel) -> Fix | None:
     if not _can_take_contract(snapshot, kernel):
         return None
     trace = snapshot.analysis.traces[kernel.key]
-    bench = scenarios.Bench(trace)
-    domain = max([0, *bench.thread_axes, *bench.block_axes]) + 1
+    guesser = GeometryGuesser(trace)
+    domain = max([0, *guesser.thread_axes, *guesser.block_axes]) + 1
     known = scenarios.scenarios_of(trace, snapshot.analysis.launches.get(kernel.key, []), assume=True)
-    blocks = {bench.typical_block(geometry.with_assumed_block(trace, scenario)) for scenario in known}
+    blocks = {guesser.typical_block(geometry.with_assumed_block(trace, scenario)) for scenario in known}
     shared_sizes = {scenario.launch.config.shared.value for scenario in known if scenario.launch} or {0}
     if len(blocks) != 1 or len(shared_sizes) != 1 or None in shared_sizes:
         return None

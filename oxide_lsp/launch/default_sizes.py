@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import geometry, layouts, scenarios, terms
-from oxide_analyzers.flow.lanes import Lanes, Trial
-from oxide_analyzers.flow.scenarios import Bench, Scenario
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
+from oxide_analyzers.flow.guesses import GeometryGuesser
+from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.flow.values import BufferKind, Pointer
@@ -39,7 +40,7 @@ class LaunchSizes:
     def value(self, term: Term) -> int | None:
         """None if it differs between threads, or is unknown."""
         known = tuple((symbol, self.of(symbol)) for symbol in _symbols(term))
-        values = Lanes(Trial(self.grid, self.block, known)).array(term)
+        values = Evaluation(Trial(self.grid, self.block, known)).array(term)
         return int(values[0]) if (values == values[0]).all() else None
 
 
@@ -59,8 +60,8 @@ def _symbols(*roots: Term) -> list[Term]:
 
 def candidates(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> list[LaunchSizes]:
     known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
-    scenario, bench = max(known, key=lambda one: one.is_exact), Bench(trace)
-    found = [*_launched(bench, scenario, given), *_implied(bench, scenario, given)]
+    scenario, guesser = max(known, key=lambda one: one.is_exact), GeometryGuesser(trace)
+    found = [*_launched(guesser, scenario, given), *_implied(guesser, scenario, given)]
     return [_repaired(trace, sizes, set(given.values)) for sizes in found]
 
 
@@ -88,14 +89,14 @@ def _shared(scenario: Scenario) -> int | None:
     return scenario.launch.config.shared.value if scenario.launch else None
 
 
-def _launched(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
+def _launched(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
     if not scenario.is_exact or given.values or given.grid or given.block:
         return
-    grid, block = bench.one_block(scenario), bench.typical_block(scenario)
+    grid, block = guesser.one_block(scenario), guesser.typical_block(scenario)
     threads = math.prod(grid) * math.prod(block)
     fixed = {s.args[0]: host.value for s, host in scenario.given if s.op is not Op.GENERIC and host.value is not None}
     lengths = [host.value or 0 for symbol, host in scenario.given if symbol.op is Op.LENGTH]
-    passed = zip(bench.trace.parameters, (scenario.launch and scenario.launch.arguments) or (), strict=False)
+    passed = zip(guesser.trace.parameters, (scenario.launch and scenario.launch.arguments) or (), strict=False)
     for own, argument in passed:  # a raw pointer gets a buffer like the launch's
         if isinstance(own, Pointer) and own.length is None and isinstance(host := argument.value, Pointer):
             count = host.length and host.length.value
@@ -105,23 +106,23 @@ def _launched(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Itera
             yield LaunchSizes(grid, block, _shared(scenario), fixed, side, threads, "that of a launch in the source")
 
 
-def _block(bench: Bench, scenario: Scenario) -> Dim3:
+def _block(guesser: GeometryGuesser, scenario: Scenario) -> Dim3:
     """Where nothing else fixes it, it is as large as the shared array that its threads index."""
-    scenario, axes = geometry.with_assumed_block(bench.trace, scenario), bench.thread_axes
-    own = (a.pointer for a in bench.trace.accesses if terms.THREAD[0] in terms.subterms(a.pointer.offset))
+    scenario, axes = geometry.with_assumed_block(guesser.trace, scenario), guesser.thread_axes
+    own = (a.pointer for a in guesser.trace.accesses if terms.THREAD[0] in terms.subterms(a.pointer.offset))
     tiles = [p.buffer.length.value or 0 for p in own if p.buffer.kind is BufferKind.SHARED and p.buffer.length]
     if axes and all(scenario.block[axis] is None for axis in axes) and max(tiles, default=0) >= WARP:
-        limit = min(max(tiles), bench.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS)
-        is_exact = len(axes) == 1 and limit == bench.trace.contract.max_threads
+        limit = min(max(tiles), guesser.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS)
+        is_exact = len(axes) == 1 and limit == guesser.trace.contract.max_threads
         side = limit if is_exact else 2 ** (int(math.log2(limit)) // len(axes))
         x, y, z = (extent or (side if axis in axes else 1) for axis, extent in enumerate(scenario.block))
         return x, y, z
-    return bench.typical_block(scenario, alone=(1, 1, 1))
+    return guesser.typical_block(scenario, alone=(1, 1, 1))
 
 
-def _implied(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
-    trace, block = bench.trace, given.block or _block(bench, scenario)
-    axes = sorted({0, *bench.thread_axes, *bench.block_axes})
+def _implied(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
+    trace, block = guesser.trace, given.block or _block(guesser, scenario)
+    axes = sorted({0, *guesser.thread_axes, *guesser.block_axes})
     buffers = {name: value for name, value in given.values.items() if value.ndim}
     numbers = {name: value.size if value.ndim else int(value) for name, value in given.values.items()}
     # An integer that bounds or strides the threads is a size, so the buffers must reach as far as it does.
@@ -131,7 +132,7 @@ def _implied(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterat
     for one in _layouts(trace):
         if one.stride.op is Op.PARAMETER and (rows := buffers.get(one.access.pointer.buffer.name)) is not None:
             numbers = {one.stride.args[0]: rows.shape[-1], **numbers} if rows.ndim > 1 else numbers
-    usual = _usual_side(bench, block, axes)
+    usual = _usual_side(guesser, block, axes)
     if buffers:
         largest = max(buffers.values(), key=lambda value: value.size)
         length, side = largest.size, largest.shape[0] if largest.ndim > 1 else round(largest.size ** (1 / len(axes)))
@@ -147,7 +148,7 @@ def _implied(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterat
         side = max(given.grid[axis] * block[axis] for axis in axes) if given.grid else usual
         reach = max([side, *counts]) if len(used) > len(counts) and len(axes) == 1 else max(counts, default=side)
         side, length = reach if counts else side, min(reach ** len(axes), MAX_DEFAULT_ELEMENTS)
-    x, y, z = (max(1, -(-reach // block[axis])) if axis in bench.block_axes else 1 for axis in range(3))
+    x, y, z = (max(1, -(-reach // block[axis])) if axis in guesser.block_axes else 1 for axis in range(3))
     cluster = trace.contract.cluster or (1, 1, 1)
     x, y, z = (extent + -extent % each for extent, each in zip((x, y, z), cluster, strict=True))
     others = [length // count for count in counts] + [math.isqrt(length)] * bool(buffers)
@@ -161,10 +162,10 @@ def _implied(bench: Bench, scenario: Scenario, given: SizeConstraints) -> Iterat
         yield replace(first, side=each)
 
 
-def _usual_side(bench: Bench, block: Dim3, axes: list[int]) -> int:
+def _usual_side(guesser: GeometryGuesser, block: Dim3, axes: list[int]) -> int:
     """It fills whole blocks, and whole steps of each loop that counts them."""
-    step = math.lcm(*(block[axis] for axis in axes), *(step for _, step in geometry.whole_steps(bench.trace)))
-    return _SIDES[len(axes)] + -_SIDES[len(axes)] % step if bench.block_axes else max(block)
+    step = math.lcm(*(block[axis] for axis in axes), *(step for _, step in geometry.whole_steps(guesser.trace)))
+    return _SIDES[len(axes)] + -_SIDES[len(axes)] % step if guesser.block_axes else max(block)
 
 
 def _repaired(trace: Trace, sizes: LaunchSizes, given: set[str]) -> LaunchSizes:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from oxide_analyzers.analysis import Analyzer
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.syntax.parse import parse
 from oxide_analyzers.text import Source
 from tests.conftest import EXAMPLES
@@ -53,7 +53,7 @@ def test_a_known_value_is_the_one_that_the_hardware_computes(seed):
     for _ in range(40):
         text, truth = expression(rng, 3)
         (trace,) = analyse(PRELUDE + kernel(f"*out.get_unchecked_mut({text}) = 0.0;")).traces.values()
-        values = Lanes(Trial((GRID, 1, 1), (BLOCK, 1, 1))).array(trace.accesses[0].pointer.offset)
+        values = Evaluation(Trial((GRID, 1, 1), (BLOCK, 1, 1))).array(trace.accesses[0].pointer.offset)
         for value, ids in zip(values, THREADS, strict=True):
             if not np.isnan(value):
                 known += 1

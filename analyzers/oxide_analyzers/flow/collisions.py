@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
 from oxide_analyzers.flow.values import BufferKind
@@ -48,7 +48,7 @@ def depends_on(access: Access, *ids: Term) -> bool:
 
 
 def in_every(
-    trials: Iterable[Lanes], keys: Iterable[Key], probe: Callable[[Lanes], Outcome[Key, Witness]]
+    trials: Iterable[Evaluation], keys: Iterable[Key], probe: Callable[[Evaluation], Outcome[Key, Witness]]
 ) -> dict[Key, Witness]:
     """The first witness for each key that has one in every trial that gave it a chance."""
     open_, found = set(keys), dict[Key, Witness]()
@@ -63,7 +63,7 @@ def in_every(
     return {key: witness for key, witness in found.items() if key in open_}
 
 
-def in_some(trials: Iterable[Lanes], probe: Callable[[Lanes], Outcome[Key, Witness]]) -> dict[Key, Witness]:
+def in_some(trials: Iterable[Evaluation], probe: Callable[[Evaluation], Outcome[Key, Witness]]) -> dict[Key, Witness]:
     found: dict[Key, Witness] = {}
     for lanes in trials:
         for key, witness in probe(lanes).items():
@@ -81,7 +81,7 @@ class _Touches:
     lanes: NDArray[np.intp]
 
 
-def write_collisions(lanes: Lanes, writes: Sequence[Access]) -> Outcome[Access, Collision]:
+def write_collisions(lanes: Evaluation, writes: Sequence[Access]) -> Outcome[Access, Collision]:
     """Collisions among writes to one buffer. A write that collides with itself is blamed first."""
     outcome, phases = _phases(lanes, writes)
     crossed = []
@@ -97,7 +97,7 @@ def write_collisions(lanes: Lanes, writes: Sequence[Access]) -> Outcome[Access, 
     return outcome
 
 
-def read_collisions(lanes: Lanes, reads: Sequence[Access], writes: Sequence[Access]) -> Outcome[Access, Collision]:
+def read_collisions(lanes: Evaluation, reads: Sequence[Access], writes: Sequence[Access]) -> Outcome[Access, Collision]:
     """For each read of a buffer, another thread's write to the element that it reads."""
     accesses = [*writes, *reads]
     live, phases = _phases(lanes, accesses)
@@ -127,7 +127,7 @@ def _is_shared(access: Access) -> bool:
 
 
 def _phases(
-    lanes: Lanes, accesses: Sequence[Access]
+    lanes: Evaluation, accesses: Sequence[Access]
 ) -> tuple[Outcome[Access, Collision], dict[tuple[bool, object], list[_Touches]]]:
     """Groups the touches that nothing orders: within a block, and between blocks."""
     live: Outcome[Access, Collision] = {}
@@ -160,13 +160,13 @@ def _sorted(group: list[_Touches]) -> tuple[NDArray[np.float64], NDArray[np.intp
     return elements[order], owners[order], which[order]
 
 
-def _apart(lanes: Lanes, a: NDArray[np.intp], b: NDArray[np.intp], between_blocks: bool) -> NDArray[np.bool_]:
+def _apart(lanes: Evaluation, a: NDArray[np.intp], b: NDArray[np.intp], between_blocks: bool) -> NDArray[np.bool_]:
     unit = lanes.threads.per_block if between_blocks else 1
     return np.not_equal(a // unit, b // unit)
 
 
 def _pairs(
-    lanes: Lanes, accesses: Sequence[Access], group: list[_Touches], between_blocks: bool
+    lanes: Evaluation, accesses: Sequence[Access], group: list[_Touches], between_blocks: bool
 ) -> Iterable[tuple[int, int, Collision]]:
     """The first collision of each pair of accesses."""
     elements, owners, which = _sorted(group)

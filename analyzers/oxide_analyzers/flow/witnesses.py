@@ -11,8 +11,9 @@ import numpy as np
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.flow import collisions, device
 from oxide_analyzers.flow.collisions import Collision, Outcome
-from oxide_analyzers.flow.lanes import Lanes, Trial
-from oxide_analyzers.flow.scenarios import Bench, Scenario
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
+from oxide_analyzers.flow.guesses import GeometryGuesser
+from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, ApiCall, Reach
 
@@ -21,14 +22,18 @@ Witness = TypeVar("Witness")
 WARP_SIZE = 32
 
 
-def search(trials: Iterable[Lanes], probe: Callable[[Lanes], Outcome[Key, Witness]]) -> tuple[Witness | None, bool]:
+def search(
+    trials: Iterable[Evaluation], probe: Callable[[Evaluation], Outcome[Key, Witness]]
+) -> tuple[Witness | None, bool]:
     """The first witness, and whether every trial that had its chance gave one."""
     results = [witness for lanes in trials for witness in probe(lanes).values()]
     found = [witness for witness in results if witness is not None]
     return (found[0], len(found) == len(results)) if found else (None, False)
 
 
-def collision(bench: Bench, scenario: Scenario, writes: Sequence[Access], seed: int | None = None) -> Collision | None:
+def collision(
+    bench: GeometryGuesser, scenario: Scenario, writes: Sequence[Access], seed: int | None = None
+) -> Collision | None:
     """A collision among writes, for some sizes."""
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
     trials = bench.trials(scenario, grid, block, collisions.access_terms(writes), seed=seed)
@@ -45,11 +50,11 @@ class Needs(Enum):
 
 
 def staged(
-    bench: Bench,
+    bench: GeometryGuesser,
     scenario: Scenario,
     accesses: Sequence[Access],
     keys: Sequence[Access],
-    probe: Callable[[Lanes], Outcome[Access, Collision]],
+    probe: Callable[[Evaluation], Outcome[Access, Collision]],
 ) -> Iterator[tuple[Needs, dict[Access, Collision]]]:
     """The collisions that do not depend on sizes, from the most certain to the least."""
     about = collisions.access_terms(accesses)
@@ -68,14 +73,14 @@ def staged(
         yield Needs.SMALL_BLOCKS, under(fewest, typical)
 
 
-def is_reached(bench: Bench, scenario: Scenario, reach: Reach) -> bool:
+def is_reached(bench: GeometryGuesser, scenario: Scenario, reach: Reach) -> bool:
     trials = bench.trials(
         scenario, bench.one_block(scenario), bench.typical_block(scenario), collisions.terms_of(reach)
     )
     return any(any(lanes.visits(reach)) for lanes in trials)
 
 
-def value_at(lanes: Lanes, reach: Reach, term: Term) -> int | None:
+def value_at(lanes: Evaluation, reach: Reach, term: Term) -> int | None:
     """A term's value for the first thread that certainly gets to a place."""
     for inner, active in lanes.visits(reach):
         value = inner.array(term)[active][0]
@@ -92,7 +97,7 @@ class Overrun:
     limit: int
 
 
-def overrun(lanes: Lanes, access: Access, limit: Term) -> Outcome[Access, Overrun]:
+def overrun(lanes: Evaluation, access: Access, limit: Term) -> Outcome[Access, Overrun]:
     """A thread whose index is `limit` or more."""
     outcome: Outcome[Access, Overrun] = {}
     for inner, active in lanes.visits(access.reach):
@@ -117,7 +122,7 @@ class Split:
     """False if `inside` gets there only under a condition that we cannot work out."""
 
 
-def split(lanes: Lanes, call: ApiCall, group: int | None, mask: int | None = None) -> Outcome[Reach, Split]:
+def split(lanes: Evaluation, call: ApiCall, group: int | None, mask: int | None = None) -> Outcome[Reach, Split]:
     """Two threads of one group, of which only one gets to a place.
 
     A group is `group` consecutive threads of a block, or with None the whole grid. `mask` picks

@@ -11,9 +11,10 @@ from tree_sitter import Node
 
 from oxide_analyzers.diagnostics import Severity, Thread
 from oxide_analyzers.flow.collisions import Collision
-from oxide_analyzers.flow.lanes import Trial
+from oxide_analyzers.flow.evaluation import Trial
+from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.layouts import Layout, layout_of
-from oxide_analyzers.flow.scenarios import Bench, Scenario, leaves, scenarios_of
+from oxide_analyzers.flow.scenarios import Scenario, leaves, scenarios_of
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Launch, Trace
 from oxide_analyzers.flow.values import Buffer, BufferKind, Pointer, parts_of
@@ -83,7 +84,7 @@ class Subject:
         self.launches = [launch for launch in launches if not launch.attempt.may_be_meant_to_fail]
         """The launches that are meant to work."""
         self.scenarios: list[Scenario] = scenarios_of(trace, launches, assume=all_launches_seen)
-        self.bench = Bench(trace)
+        self.bench = GeometryGuesser(trace)
         self.explained: set[Access] = set()
 
     @property

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import library, variation
+from oxide_analyzers.flow import library, uniformity
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.values import ThreadIndex, parts_of
 from oxide_analyzers.model.dialect import Meaning
@@ -47,7 +47,9 @@ def disjoint_forged_index(subject: Subject) -> Iterator[Finding]:
         if not isinstance(index, Term):
             continue
         if index.op is Op.OPAQUE and index.args[0] == library.TRANSMUTED:
-            is_shared = variation.spread(index) <= variation.Spread.GRID and not variation.reads_ids(call.reach.guard)
+            is_shared = uniformity.uniformity_of(index) <= uniformity.Uniformity.GRID and not uniformity.reads_ids(
+                call.reach.guard
+            )
             if is_shared and not _is_one_thread(subject):
                 yield error(call.site, "this `ThreadIndex` is forged, and every thread gets the same element")
             else:
@@ -62,7 +64,7 @@ def disjoint_forged_index(subject: Subject) -> Iterator[Finding]:
             )
             if store := next(given, None):
                 message = "this `ThreadIndex` is another thread's; it is right only if no two threads use the same one"
-                is_shared = not variation.reads_ids(index, call.reach.guard) and not _is_one_thread(subject)
+                is_shared = not uniformity.reads_ids(index, call.reach.guard) and not _is_one_thread(subject)
                 message = (
                     "this `ThreadIndex` is another thread's, and the whole block uses it" if is_shared else message
                 )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, variation, witnesses
+from oxide_analyzers.flow import collisions, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.trace import Access, Action
@@ -49,7 +49,7 @@ def disjoint_neighbour_read(subject: Subject) -> Iterator[Finding]:
             read
             for read in reads
             if places != {read.pointer.offset}
-            or (read.reach.guard is not writes[0].reach.guard and not variation.reads_ids(read.pointer.offset))
+            or (read.reach.guard is not writes[0].reach.guard and not uniformity.reads_ids(read.pointer.offset))
         ]
         for scenario in subject.scenarios if reads and writes else ():
             flat = scenario.flattened(subject.bench.unread_axes)

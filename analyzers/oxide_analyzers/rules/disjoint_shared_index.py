@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.flow import collisions, device, terms, variation, witnesses
+from oxide_analyzers.flow import collisions, device, terms, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op
@@ -73,10 +73,10 @@ def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Itera
 def _conditional(subject: Subject, scenario: Scenario, write: Access) -> Iterator[Finding]:
     """Indices that are shared for some sizes or some data."""
     offset = write.pointer.offset
-    wraps = offset.op is Op.REM and not offset.inputs[1].value and not variation.reads_ids(offset.inputs[1])
+    wraps = offset.op is Op.REM and not offset.inputs[1].value and not uniformity.reads_ids(offset.inputs[1])
     if wraps and (collision := witnesses.collision(subject.bench, scenario, [write])):
         yield _report(subject, scenario, write, collision, "the divisor is at least the number of threads")
-    is_scattered = write.action is Action.UPDATE and variation.reads_data(offset) and variation.reads_ids(offset)
+    is_scattered = write.action is Action.UPDATE and uniformity.reads_data(offset) and uniformity.reads_ids(offset)
     if is_scattered and witnesses.collision(subject.bench, scenario, [write], seed=0):
         name = write.pointer.buffer.name
         message = f"this update of `{name}` is right only if no two threads read the same index; use an atomic"
@@ -89,7 +89,7 @@ def _stores_one_value(subject: Subject, write: Access, other: Access) -> bool:
         return False
     stored = terms_in(write.value) if write.value else ()
     is_unindexed = not subject.bench.thread_axes and not subject.bench.block_axes
-    return is_unindexed or all(variation.spread(term) <= variation.Spread.GRID for term in stored)
+    return is_unindexed or all(uniformity.uniformity_of(term) <= uniformity.Uniformity.GRID for term in stored)
 
 
 def _may_agree(write: Access) -> bool:

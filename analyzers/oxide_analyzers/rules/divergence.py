@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, geometry, variation, witnesses
+from oxide_analyzers.flow import collisions, geometry, uniformity, witnesses
 from oxide_analyzers.flow.scenarios import Sample
 from oxide_analyzers.flow.trace import ApiCall
 from oxide_analyzers.rules import wording
@@ -12,10 +12,10 @@ from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, war
 
 def findings(subject: Subject, call: ApiCall, group: int | None, mask: int | None = None) -> Iterator[Finding]:
     about = collisions.terms_of(call.reach)
-    if not variation.reads_ids(*about):
+    if not uniformity.reads_ids(*about):
         return
     bench, probe = subject.bench, partial(witnesses.split, call=call, group=group, mask=mask)
-    varies = (variation.origin(subject.trace, *about), "the condition comes to vary here")
+    varies = (uniformity.origin(subject.trace, *about), "the condition comes to vary here")
     for scenario in subject.scenarios:
         block = bench.typical_block(geometry.with_assumed_block(subject.trace, scenario))
         grid = (
@@ -37,7 +37,7 @@ def findings(subject: Subject, call: ApiCall, group: int | None, mask: int | Non
                 message += f"; it is right only for sizes that fill whole {'warps' if mask else 'blocks'}"
             made = (error if is_certain and found.is_sure else warning)(call.site, message, *notes)
             yield made.naming(found.trial, found.inside, found.outside)
-        elif variation.reads_data(*about):
+        elif uniformity.reads_data(*about):
             trials = (
                 one for seed in range(3) for one in bench.trials(scenario, grid, block, about, [Sample.ROUND], seed)
             )

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from oxide_analyzers.flow import scenarios, terms
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.trace import Contract, Launch, LaunchConfig, LaunchStyle
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.program import Site
@@ -123,7 +123,7 @@ def _unmet(subject: Subject, launch: Launch) -> Iterator[tuple[str, str]]:
     passed = scenarios.bindings(subject.trace, launch) if subject.trace.contract.requires else {}
     known = {symbol: host.value for symbol, host in passed.items() if host.value is not None}
     for clause in subject.trace.contract.requires:
-        if Lanes(Trial((1, 1, 1), (1, 1, 1), tuple(known.items()))).value(clause.holds) == 0:
+        if Evaluation(Trial((1, 1, 1), (1, 1, 1), tuple(known.items()))).value(clause.holds) == 0:
             used = set(terms.subterms(clause.holds))
             values = [f"{wording.symbol(symbol)} = {value}" for symbol, value in known.items() if symbol in used]
             yield clause.text, ", ".join(values)

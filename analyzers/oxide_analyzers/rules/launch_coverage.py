@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from oxide_analyzers.flow import collisions, layouts, terms, variation, witnesses
+from oxide_analyzers.flow import collisions, layouts, terms, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Outcome
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Access, Launch
@@ -77,7 +77,7 @@ def launch_coverage(subject: Subject) -> Iterator[Finding]:
         positions = (layout.column, layout.row) if layout else (write.pointer.offset,)
         axes = [axis for position in positions if (axis := layouts.axis_of(position)) is not None]
         is_one_each = len(axes) == len(positions) and len({other.pointer.offset for other in writes}) == 1
-        is_one_each &= layout is None or not variation.reads_ids(layout.stride)
+        is_one_each &= layout is None or not uniformity.reads_ids(layout.stride)
         length = buffer.length or (_PLENTY if all(_is_bounded(write, one) for one in positions) else None)
         if is_one_each and length is not None and subject.explained.isdisjoint(writes):
             for scenario, launch in subject.launched:
@@ -127,10 +127,10 @@ def _is_rounded_up(size: Term, each: Term) -> bool:
     return len(terms.monomials(size - each + 1)) < len(terms.monomials(size))
 
 
-def _left_out(lanes: Lanes, write: Access, inside: Term, axis: int) -> Outcome[int, tuple[Trial, int]]:
+def _left_out(lanes: Evaluation, write: Access, inside: Term, axis: int) -> Outcome[int, tuple[Trial, int]]:
     """The first element that one more block along an axis would write."""
     x, y, z = (extent + (index == axis) for index, extent in enumerate(lanes.trial.grid))
-    larger = Lanes(replace(lanes.trial, grid=(x, y, z)))
+    larger = Evaluation(replace(lanes.trial, grid=(x, y, z)))
     for inner, active in larger.visits(write.reach):
         elements = inner.array(write.pointer.offset)
         added = active & (inner.array(terms.BLOCK[axis]) == lanes.trial.grid[axis]) & (inner.array(inside) == 1)

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import terms, variation, witnesses
+from oxide_analyzers.flow import terms, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Outcome
-from oxide_analyzers.flow.lanes import Lanes
+from oxide_analyzers.flow.evaluation import Evaluation
 from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
@@ -70,7 +70,7 @@ def stride_buffer(subject: Subject) -> Iterator[Finding]:
         buffer = write.pointer.buffer
         # With a pitch of its own, the last row need not be whole.
         is_packed = terms.less(layout.column, layout.stride) in terms.conjuncts(write.reach.guard)
-        if buffer.length is None or not (is_packed and layout.is_plain()) or variation.reads_ids(layout.stride):
+        if buffer.length is None or not (is_packed and layout.is_plain()) or uniformity.reads_ids(layout.stride):
             continue
         for scenario, launch in subject.launched:
             if scenario.knows(buffer.length, layout.stride):
@@ -78,7 +78,7 @@ def stride_buffer(subject: Subject) -> Iterator[Finding]:
 
 
 def _uneven(subject: Subject, scenario: Scenario, launch: Launch, layout: Layout, length: Term) -> Iterator[Finding]:
-    def probe(lanes: Lanes) -> Outcome[Term, tuple[int, int]]:
+    def probe(lanes: Evaluation) -> Outcome[Term, tuple[int, int]]:
         stride, count = float(lanes.value(layout.stride)), float(lanes.value(length))
         return (
             {length: (int(stride), int(count)) if count % stride else None} if 0 < stride < 2**32 and count > 0 else {}

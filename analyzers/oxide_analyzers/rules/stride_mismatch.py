@@ -2,9 +2,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import collisions, variation, witnesses
+from oxide_analyzers.flow import collisions, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Outcome
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
@@ -53,7 +53,7 @@ def stride_mismatch(subject: Subject) -> Iterator[Finding]:
         layouts = (subject.layouts[write] for write in writes if write in subject.layouts)
         distinct: dict[Term, Layout] = {}
         for layout in layouts:
-            if not variation.reads_ids(layout.stride):
+            if not uniformity.reads_ids(layout.stride):
                 distinct.setdefault(layout.stride, layout)
         for first, second in itertools.combinations(distinct.values(), 2):
             is_one_matrix = first.row is second.row and first.column is second.column
@@ -66,7 +66,7 @@ def _mismatched(subject: Subject, scenario: Scenario, first: Layout, second: Lay
     bench, writes = subject.bench, [first.access, second.access]
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
 
-    def probe(lanes: Lanes) -> Outcome[Layout, tuple[Trial, int, int]]:
+    def probe(lanes: Evaluation) -> Outcome[Layout, tuple[Trial, int, int]]:
         a, b = (witnesses.value_at(lanes, layout.access.reach, layout.stride) for layout in (first, second))
         return {} if a is None or b is None else {second: None if a == b else (lanes.trial, a, b)}
 

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import collisions, geometry, layouts, terms, variation, witnesses
+from oxide_analyzers.flow import collisions, geometry, layouts, terms, uniformity, witnesses
 from oxide_analyzers.flow.collisions import Collision, Outcome
-from oxide_analyzers.flow.lanes import Lanes
+from oxide_analyzers.flow.evaluation import Evaluation
 from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Sample, Scenario
 from oxide_analyzers.flow.terms import Op
@@ -45,7 +45,7 @@ def stride_row_overlap(subject: Subject) -> Iterator[Finding]:
     """
     for write, layout in subject.layouts.items():
         axis = layouts.axis_of(layout.column)
-        if layout.is_hand_made and axis is not None and not variation.reads_ids(layout.stride):
+        if layout.is_hand_made and axis is not None and not uniformity.reads_ids(layout.stride):
             for scenario in subject.scenarios:
                 yield from _overlap(subject, scenario, write, layout, axis)
 
@@ -56,7 +56,7 @@ def _overlap(subject: Subject, scenario: Scenario, write: Access, layout: Layout
     if 0 in (layout.stride.value, scenario.value_of(layout.stride)):
         return
 
-    def probe(lanes: Lanes) -> Outcome[Access, Collision]:
+    def probe(lanes: Evaluation) -> Outcome[Access, Collision]:
         is_past = any(
             (inner.array(layout.column) >= inner.array(layout.stride))[on].any()
             for inner, on in lanes.visits(write.reach)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, variation, witnesses
+from oxide_analyzers.flow import collisions, uniformity, witnesses
 from oxide_analyzers.flow.scenarios import Sample, Scenario
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
@@ -49,12 +49,12 @@ def stride_varies(subject: Subject) -> Iterator[Finding]:
     """
     for made in subject.trace.indices:
         stride, site = made.index.stride, made.index.stride_site
-        if stride is not None and site is not None and variation.reads_ids(stride):
+        if stride is not None and site is not None and uniformity.reads_ids(stride):
             writes = [a for a in subject.trace.accesses if a.writes and a.pointer.index == made.index]
             for scenario in subject.scenarios:
                 yield from _varying(subject, scenario, made.reach, stride, site, writes)
     for write, layout in subject.layouts.items():
-        if layout.is_hand_made and variation.reads_ids(layout.stride):
+        if layout.is_hand_made and uniformity.reads_ids(layout.stride):
             for scenario in subject.scenarios:
                 # Ragged and triangular layouts vary on purpose, so here only a collision counts.
                 if witnesses.collision(subject.bench, scenario, [write]):
@@ -67,8 +67,8 @@ def _varying(
     bench = subject.bench
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
     about = [*collisions.terms_of(reach, stride), *collisions.access_terms(writes)]
-    probe = partial(variation.difference, reach=reach, term=stride)
-    notes = ((variation.origin(subject.trace, stride), "it comes to vary here"), launch_note(scenario))
+    probe = partial(uniformity.difference, reach=reach, term=stride)
+    notes = ((uniformity.origin(subject.trace, stride), "it comes to vary here"), launch_note(scenario))
     certain = collisions.in_every(bench.trials(scenario, grid, block, about), [stride], probe)
     found = certain or collisions.in_some(bench.trials(scenario, grid, block, about), probe)
     if witness := found.get(stride):
@@ -82,7 +82,7 @@ def _varying(
             message += f"; {wording.both_write(scenario, collision)}"
         made = (error if certain else warning)(site, message, *notes).explaining(*writes)
         yield made.naming(witness.trial, witness.first, witness.second)
-    elif variation.reads_data(stride) and any(
+    elif uniformity.reads_data(stride) and any(
         collisions.in_some(bench.trials(scenario, grid, block, about, [Sample.UNEVEN], seed), probe)
         for seed in range(3)
     ):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oxide_analyzers.diagnostics import Thread, position
 from oxide_analyzers.flow.collisions import Collision
-from oxide_analyzers.flow.lanes import Trial
+from oxide_analyzers.flow.evaluation import Trial
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.witnesses import Needs

@@ -8,13 +8,13 @@ import numpy as np
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.collisions import Outcome
-from oxide_analyzers.flow.lanes import Lanes, Trial
+from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Reach, Trace
 from oxide_analyzers.model.program import Site
 
 
-class Spread(IntEnum):
+class Uniformity(IntEnum):
     """The widest group of threads that certainly agree on a value, from widest to narrowest."""
 
     CONSTANT = 0
@@ -26,28 +26,28 @@ class Spread(IntEnum):
 
 
 _SPREADS = {
-    Op.FOREIGN: Spread.UNKNOWN,
-    Op.THREAD: Spread.THREAD,
-    Op.BLOCK: Spread.BLOCK,
-    Op.LOAD: Spread.GRID,
-    Op.OPAQUE: Spread.GRID,
-    Op.CARRIED: Spread.GRID,
-    **dict.fromkeys(terms.SYMBOLS + terms.SIZES, Spread.GRID),
+    Op.FOREIGN: Uniformity.UNKNOWN,
+    Op.THREAD: Uniformity.THREAD,
+    Op.BLOCK: Uniformity.BLOCK,
+    Op.LOAD: Uniformity.GRID,
+    Op.OPAQUE: Uniformity.GRID,
+    Op.CARRIED: Uniformity.GRID,
+    **dict.fromkeys(terms.SYMBOLS + terms.SIZES, Uniformity.GRID),
 }
 
 
-def spread(term: Term) -> Spread:
-    found, seen, stack = Spread.CONSTANT, set(), [term]
+def uniformity_of(term: Term) -> Uniformity:
+    found, seen, stack = Uniformity.CONSTANT, set(), [term]
     while stack:
         inner = stack.pop()
         if inner in seen:
             continue
         seen.add(inner)
         if inner.op is Op.DIV and inner.args[0] is terms.THREAD[0] and (inner.args[1].value or 1) % 32 == 0:
-            found = max(found, Spread.WARP)
+            found = max(found, Uniformity.WARP)
             continue
         is_writable = inner.op is Op.LOAD and inner.args[1] != 0
-        found = max(found, Spread.UNKNOWN if is_writable else _SPREADS.get(inner.op, Spread.CONSTANT))
+        found = max(found, Uniformity.UNKNOWN if is_writable else _SPREADS.get(inner.op, Uniformity.CONSTANT))
         if inner.op is Op.CARRIED:
             stack += (inner.args[0].first[inner], inner.args[0].next.get(inner, inner))
         stack += inner.inputs
@@ -78,7 +78,7 @@ class Difference:
     second_value: int
 
 
-def difference(lanes: Lanes, reach: Reach, term: Term) -> Outcome[Term, Difference]:
+def difference(lanes: Evaluation, reach: Reach, term: Term) -> Outcome[Term, Difference]:
     """Two threads that get to a place in the same iteration, and see different values there."""
     outcome: Outcome[Term, Difference] = {}
     for inner, active in lanes.visits(reach):

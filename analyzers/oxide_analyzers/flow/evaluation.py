@@ -77,19 +77,19 @@ def threads_of(grid: Dim3, block: Dim3) -> Threads:
     return Threads(ids, blocks, per_block, block)
 
 
-class Lanes:
+class Evaluation:
     """The threads of a trial, in one iteration of each enclosing loop."""
 
-    def __init__(self, trial: Trial, parent: "Lanes | None" = None, loop: Loop | None = None) -> None:
+    def __init__(self, trial: Trial, parent: "Evaluation | None" = None, loop: Loop | None = None) -> None:
         self.trial = trial
         self.threads = threads_of(trial.grid, trial.block)
         self.parent, self.loop = parent, loop
-        self.previous: Lanes | None = None
+        self.previous: Evaluation | None = None
         self.iteration: tuple[int, ...] = ()
         self.alive: Values = np.float64(1) if parent is None else parent.alive
         """Whether each thread gets to this iteration."""
         self._known: dict[Term, Values] = {}
-        self._inner: dict[Loop, list[Lanes]] = {}
+        self._inner: dict[Loop, list[Evaluation]] = {}
         if parent is None:
             self._known = {**self.threads.ids, **{term: np.float64(value) for term, value in trial.symbols}}
 
@@ -111,14 +111,14 @@ class Lanes:
         """For each thread: 1 if it gets here, 0 if it does not, NaN if that is unknown."""
         return self.widen(_both(self.alive, self.value(guard)) if self.parent else self.value(guard))
 
-    def visits(self, reach: Reach) -> Iterator[tuple["Lanes", Mask]]:
+    def visits(self, reach: Reach) -> Iterator[tuple["Evaluation", Mask]]:
         """Each followed iteration in which some thread certainly gets to a place, and which do."""
         for lanes in self.iterations(reach.loops):
             active = lanes.reached(reach.guard) == 1
             if active.any():
                 yield lanes, active
 
-    def iterations(self, loops: tuple[Loop, ...], most: int | None = None) -> Iterator["Lanes"]:
+    def iterations(self, loops: tuple[Loop, ...], most: int | None = None) -> Iterator["Evaluation"]:
         if not loops:
             yield self
             return
@@ -131,8 +131,8 @@ class Lanes:
                 return
             yield from made[index].iterations(loops[1:], most)
 
-    def _iterate(self, loop: Loop, previous: "Lanes | None") -> "Lanes":
-        lanes = Lanes(self.trial, self, loop)
+    def _iterate(self, loop: Loop, previous: "Evaluation | None") -> "Evaluation":
+        lanes = Evaluation(self.trial, self, loop)
         lanes.previous = previous
         lanes.iteration = (*self.iteration, 0 if previous is None else previous.iteration[-1] + 1)
         if previous is not None:
