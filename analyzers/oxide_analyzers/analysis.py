@@ -13,11 +13,11 @@ from oxide_analyzers.flow import interpreter
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.launches import Launches, LaunchFinder
-from oxide_analyzers.model.dialect import Generation, Toolchain
+from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.generation import generations
 from oxide_analyzers.model.kernels import Kernel, KernelFinder
 from oxide_analyzers.model.program import Crate, Program, Site
-from oxide_analyzers.rules import RULES, Finding, Subject, pin_known_bug
+from oxide_analyzers.rules import RULES, Finding, RuleContext, pin_known_bug
 from oxide_analyzers.rules.pin_known_bug import KnownBug
 from oxide_analyzers.text import Derived, Span
 
@@ -59,8 +59,8 @@ class Analysis:
         return self.all_launches.compiled
 
     @cached_property
-    def allowed(self) -> suppression.Allowed:
-        return suppression.Allowed(self.program)
+    def allowed(self) -> suppression.Suppressions:
+        return suppression.Suppressions(self.program)
 
     def for_instance(self, kernel: Kernel, generic_arguments: Sequence[str]) -> "Analysis":
         """With the trace of one instance of a generic kernel in place of the kernel's."""
@@ -206,13 +206,11 @@ def judge_launch(analysis: Analysis, kernel: Kernel, launch: Launch) -> list[Dia
 
 
 def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _RuleResults:
-    subject = Subject(
+    subject = RuleContext(
         program, kernel, inputs.trace, inputs.launches, inputs.generations, inputs.all_launches_seen, inputs.arch
     )
     results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)))
-    # Only a sketch of a C++ kernel is traced, which will do for judging its launches.
-    prefix = "launch-" if kernel.toolchain is Toolchain.CUDA_CPP else ""
-    rules = [rule for rule in RULES.values() if rule.name.startswith(prefix)]
+    rules = [rule for rule in RULES.values() if rule.needs <= kernel.source_detail]
     for rule in sorted(rules, key=lambda rule: rule.is_symptom):
         try:
             for finding in list(rule.check(subject)):

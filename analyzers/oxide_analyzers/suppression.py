@@ -22,7 +22,7 @@ class _Suppression:
     reason: str
 
 
-class Allowed:
+class Suppressions:
     """What a program's comments allow."""
 
     def __init__(self, program: Program) -> None:

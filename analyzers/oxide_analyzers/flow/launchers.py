@@ -12,7 +12,6 @@ from functools import lru_cache
 from tree_sitter import Parser
 
 from oxide_analyzers.flow import host
-from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.names import Ambiguous, Resolver, Space
 from oxide_analyzers.model.program import Crate, Item, Program
@@ -143,7 +142,7 @@ class _Planner:
         may_call_launch_macro = not names.macros <= _STANDARD_MACROS
         for word in (names.all | names.strings) & self._kernels_by_word.keys():
             for kernel in self._kernels_by_word[word]:
-                if kernel.toolchain is not Toolchain.CUDA_OXIDE:
+                if kernel.is_launched_by_name:
                     is_launch = word in names.strings or may_call_launch_macro
                 else:
                     is_launch = may_call_launch_macro or (kernel.typed and word in names.methods)

@@ -12,7 +12,6 @@ from oxide_analyzers.flow.machine import Machine
 from oxide_analyzers.flow.terms import ONE, TRUE, ZERO, Op, Term
 from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, LaunchStyle
 from oxide_analyzers.flow.values import UNIT, BufferKind, Handle, Maybe, Pointer, Record, Series, Value, tuple_of
-from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.syntax import nodes
@@ -34,7 +33,7 @@ class _Pending:
 
 
 def function(m: Machine, name: str, site: Site) -> Value | None:
-    found = [kernel for kernel in m.kernels_named(name) if kernel.toolchain is not Toolchain.CUDA_OXIDE]
+    found = [kernel for kernel in m.kernels_named(name) if kernel.is_launched_by_name]
     return Handle("function", _Pending(found[0], site)) if len(found) == 1 and not found[0].is_generic else None
 
 

@@ -81,6 +81,29 @@ class Toolchain(IntEnum):
     CUDA_CPP = 2
 
 
+class SourceDetail(IntEnum):
+    """How much of a kernel's source the analysis gets to see, from least to most."""
+
+    ATTRIBUTES = 0
+    """Only its name and its launch bounds."""
+    SKETCH = 1
+    """Also its parameters, and those statements that say which thread writes what."""
+    WHOLE_BODY = 2
+
+
+@dataclass(frozen=True, slots=True)
+class ToolchainFacts:
+    source_detail: SourceDetail
+    is_launched_by_name: bool
+    """The host looks its kernels up by a string, and passes them bare values."""
+
+
+TOOLCHAIN_FACTS = {
+    Toolchain.CUDA_OXIDE: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=False),
+    Toolchain.RUST_CUDA: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=True),
+    Toolchain.CUDA_CPP: ToolchainFacts(SourceDetail.SKETCH, is_launched_by_name=True),
+}
+
 VECTOR = -1
 """As a `detail`: all axes, as fields `x`, `y` and `z`."""
 

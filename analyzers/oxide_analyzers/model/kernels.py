@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import Api, Meaning, Toolchain
+from oxide_analyzers.model.dialect import TOOLCHAIN_FACTS, Api, Meaning, SourceDetail, Toolchain
 from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Crate, Item, Program, Scope
 from oxide_analyzers.syntax import conditions, nodes
@@ -31,6 +31,14 @@ class Kernel:
     @cached_property
     def is_switched_off(self) -> bool:
         return self.crate.spec.configuration.holds(self.condition) is False
+
+    @property
+    def source_detail(self) -> SourceDetail:
+        return TOOLCHAIN_FACTS[self.toolchain].source_detail
+
+    @property
+    def is_launched_by_name(self) -> bool:
+        return TOOLCHAIN_FACTS[self.toolchain].is_launched_by_name
 
     @property
     def name(self) -> str:

@@ -37,10 +37,10 @@ from oxide_analyzers.rules import (  # noqa: F401  (each registers its rule)
     sync_divergent_barrier,
     sync_divergent_warp,
 )
-from oxide_analyzers.rules.base import RULES, Finding, Rule, Subject
+from oxide_analyzers.rules.base import RULES, Finding, Rule, RuleContext
 from oxide_analyzers.rules.compiled import COSTS
 from oxide_analyzers.rules.proved import PROOFS
 
 ALL_RULES: dict[str, Rule[Any]] = {**RULES, pin_known_bug.NAME: pin_known_bug.RULE, **COSTS, **PROOFS}
 
-__all__ = ["ALL_RULES", "COSTS", "PROOFS", "RULES", "Finding", "Rule", "Subject"]
+__all__ = ["ALL_RULES", "COSTS", "PROOFS", "RULES", "Finding", "Rule", "RuleContext"]

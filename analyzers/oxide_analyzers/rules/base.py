@@ -18,7 +18,7 @@ from oxide_analyzers.flow.scenarios import Scenario, leaves, scenarios_of
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Launch, Trace
 from oxide_analyzers.flow.values import Buffer, BufferKind, Pointer, parts_of
-from oxide_analyzers.model.dialect import Generation, Meaning
+from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Program, Site
 from oxide_analyzers.syntax import nodes
@@ -64,7 +64,7 @@ def finding(severity: Severity, site: Site, message: str, *related: Note) -> Fin
     return Finding(site, severity, message, tuple(notes))
 
 
-class Subject:
+class RuleContext:
     """One kernel, with everything that is known of its launches."""
 
     def __init__(
@@ -163,7 +163,7 @@ def call_note(access: Access) -> Note:
     return next(iter(access.reach.calls), None), "reached from the kernel by this call"
 
 
-Check = Callable[[Subject], Iterator[Finding]]
+Check = Callable[[RuleContext], Iterator[Finding]]
 C = TypeVar("C", bound=Callable[..., object])
 
 
@@ -173,6 +173,8 @@ class Rule(Generic[C]):
     check: C
     is_symptom: bool = False
     """It runs after the rules that may name the cause of what it finds."""
+    needs: SourceDetail = SourceDetail.WHOLE_BODY
+    """It is applied only to kernels of which the analysis sees at least this much."""
 
     @property
     def manual(self) -> str:
@@ -201,9 +203,11 @@ RULES: dict[str, Rule[Check]] = {}
 """Those that read the source."""
 
 
-def rule(name: str, *, is_symptom: bool = False) -> Callable[[Check], Check]:
+def rule(
+    name: str, *, is_symptom: bool = False, needs: SourceDetail = SourceDetail.WHOLE_BODY
+) -> Callable[[Check], Check]:
     def register(check: Check) -> Check:
-        RULES[name] = Rule(name, check, is_symptom)
+        RULES[name] = Rule(name, check, is_symptom, needs)
         return check
 
     return register

@@ -9,11 +9,11 @@ from oxide_analyzers.flow.trace import Access
 from oxide_analyzers.flow.values import Via
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule, warning
 
 
 @rule("disjoint-aliased")
-def disjoint_aliased(subject: Subject) -> Iterator[Finding]:
+def disjoint_aliased(subject: RuleContext) -> Iterator[Finding]:
     """Two `DisjointSlice`s cover the same memory.
 
     Each gives a thread its own element, but through the other slice that element is someone else's.
@@ -74,7 +74,7 @@ def disjoint_aliased(subject: Subject) -> Iterator[Finding]:
                 yield warning(site, message, note)
 
 
-def _meeting(subject: Subject, scenario: Scenario, writes: list[Access]) -> Collision | None:
+def _meeting(subject: RuleContext, scenario: Scenario, writes: list[Access]) -> Collision | None:
     probe = partial(collisions.write_collisions, writes=writes)
     _, found = next(
         witnesses.staged(subject.bench, scenario.flattened(subject.bench.unread_axes), writes, writes, probe)

@@ -4,11 +4,11 @@ from oxide_analyzers.flow import library, uniformity
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.values import ThreadIndex, parts_of
 from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 
 
 @rule("disjoint-forged-index")
-def disjoint_forged_index(subject: Subject) -> Iterator[Finding]:
+def disjoint_forged_index(subject: RuleContext) -> Iterator[Finding]:
     """A `ThreadIndex` was forged, or taken from another thread.
 
     `get_mut` is safe because only the owning thread can hold an element's index. One that is made
@@ -71,5 +71,5 @@ def disjoint_forged_index(subject: Subject) -> Iterator[Finding]:
                 yield (error if is_shared else warning)(call.site, message, (store.site, "it is stored here"))
 
 
-def _is_one_thread(subject: Subject) -> bool:
+def _is_one_thread(subject: RuleContext) -> bool:
     return all(scenario.grid == scenario.block == (1, 1, 1) for scenario in subject.scenarios)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.model.dialect import Generation, Meaning
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 _SPACES = {
     Meaning.INDEX_1D: "Index1D",
@@ -22,7 +22,7 @@ _DOMAINS = {
 
 
 @rule("disjoint-index-space")
-def disjoint_index_space(subject: Subject) -> Iterator[Finding]:
+def disjoint_index_space(subject: RuleContext) -> Iterator[Finding]:
     """An index does not fit the index space of the slice that it is used on.
 
     From cuda-oxide v0.2 on, a `DisjointSlice` names the kind of index that it takes: `Index1D` by

@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow.trace import Action
 from oxide_analyzers.flow.values import BufferKind
-from oxide_analyzers.rules.base import Finding, Subject, call_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, call_note, rule, warning
 
 
 @rule("disjoint-input-written")
-def disjoint_input_written(subject: Subject) -> Iterator[Finding]:
+def disjoint_input_written(subject: RuleContext) -> Iterator[Finding]:
     """A `&[T]` parameter is written through a cast pointer.
 
     Rust promises that nothing behind a shared reference changes, so this is undefined behaviour

@@ -6,11 +6,11 @@ from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.trace import Access, Action
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, call_note, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, call_note, error, launch_note, rule, warning
 
 
 @rule("disjoint-neighbour-read", is_symptom=True)
-def disjoint_neighbour_read(subject: Subject) -> Iterator[Finding]:
+def disjoint_neighbour_read(subject: RuleContext) -> Iterator[Finding]:
     """A thread reads an element that another thread writes, with nothing between them.
 
     It may see the old value or the new one. `sync_threads` orders the threads of one block only.
@@ -60,7 +60,9 @@ def disjoint_neighbour_read(subject: Subject) -> Iterator[Finding]:
                         yield _report(subject, scenario, read, collision, wording.CONDITIONS[needs])
 
 
-def _report(subject: Subject, scenario: Scenario, read: Access, collision: Collision, condition: str | None) -> Finding:
+def _report(
+    subject: RuleContext, scenario: Scenario, read: Access, collision: Collision, condition: str | None
+) -> Finding:
     message = wording.read_and_write(scenario, collision)
     notes = ((collision.other.index_site, "the write"), call_note(read), launch_note(scenario))
     if condition is None:

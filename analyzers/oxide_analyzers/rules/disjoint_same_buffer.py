@@ -7,11 +7,11 @@ from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.values import Buffer, Pointer
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
 @rule("disjoint-same-buffer")
-def disjoint_same_buffer(subject: Subject) -> Iterator[Finding]:
+def disjoint_same_buffer(subject: RuleContext) -> Iterator[Finding]:
     """A launch passes one buffer for two parameters, and threads meet in it.
 
     The launch macros end their borrows at once, so `slice(b), slice_mut(b)` compiles. That is right
@@ -104,7 +104,7 @@ def disjoint_same_buffer(subject: Subject) -> Iterator[Finding]:
                     ).showing(met)
 
 
-def _meeting(subject: Subject, scenario: Scenario, read: Buffer, written: Buffer) -> Collision | None:
+def _meeting(subject: RuleContext, scenario: Scenario, read: Buffer, written: Buffer) -> Collision | None:
     writes = subject.global_writes[written]
     reads = [access for access in subject.trace.accesses if access.pointer.buffer is read]
     probe = partial(collisions.read_collisions, reads=reads, writes=writes)

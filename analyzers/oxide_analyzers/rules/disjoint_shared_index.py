@@ -9,11 +9,11 @@ from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Access, Action
 from oxide_analyzers.flow.values import Via, terms_in
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, call_note, finding, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, call_note, finding, launch_note, rule, warning
 
 
 @rule("disjoint-shared-index", is_symptom=True)
-def shared_index(subject: Subject) -> Iterator[Finding]:
+def shared_index(subject: RuleContext) -> Iterator[Finding]:
     """Two threads write one element through an unchecked index or a raw pointer.
 
     `get_unchecked_mut`, pointer arithmetic and `&mut [T]` leave it to you to give each thread
@@ -54,7 +54,7 @@ def shared_index(subject: Subject) -> Iterator[Finding]:
                 yield from _shared(subject, scenario.flattened(subject.bench.unread_axes), writes)
 
 
-def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Iterator[Finding]:
+def _shared(subject: RuleContext, scenario: Scenario, writes: list[Access]) -> Iterator[Finding]:
     probe = partial(collisions.write_collisions, writes=writes)
     reported: set[Access] = set()
     for needs, met in witnesses.staged(subject.bench, scenario, writes, writes, probe):
@@ -70,7 +70,7 @@ def _shared(subject: Subject, scenario: Scenario, writes: list[Access]) -> Itera
             yield from _conditional(subject, scenario, write)
 
 
-def _conditional(subject: Subject, scenario: Scenario, write: Access) -> Iterator[Finding]:
+def _conditional(subject: RuleContext, scenario: Scenario, write: Access) -> Iterator[Finding]:
     """Indices that are shared for some sizes or some data."""
     offset = write.pointer.offset
     wraps = offset.op is Op.REM and not offset.inputs[1].value and not uniformity.reads_ids(offset.inputs[1])
@@ -83,7 +83,7 @@ def _conditional(subject: Subject, scenario: Scenario, write: Access) -> Iterato
         yield warning(write.index_site, message, call_note(write))
 
 
-def _stores_one_value(subject: Subject, write: Access, other: Access) -> bool:
+def _stores_one_value(subject: RuleContext, write: Access, other: Access) -> bool:
     """Plain stores of one value through a raw pointer: a race in name, with only one outcome."""
     if write is not other or write.action is not Action.WRITE or write.pointer.via is not Via.RAW:
         return False
@@ -98,7 +98,7 @@ def _may_agree(write: Access) -> bool:
 
 
 def _report(
-    subject: Subject, scenario: Scenario, write: Access, collision: Collision, condition: str | None
+    subject: RuleContext, scenario: Scenario, write: Access, collision: Collision, condition: str | None
 ) -> Finding:
     other = collision.other
     if write.pointer.via is Via.CHECKED:

@@ -9,12 +9,12 @@ from oxide_analyzers.flow.trace import Access
 from oxide_analyzers.flow.values import Buffer, BufferKind, Via
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, call_note, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, call_note, error, launch_note, rule, warning
 from oxide_analyzers.syntax import nodes
 
 
 @rule("disjoint-unbounded", is_symptom=True)
-def disjoint_unbounded(subject: Subject) -> Iterator[Finding]:
+def disjoint_unbounded(subject: RuleContext) -> Iterator[Finding]:
     """An unchecked index can be past the end of its slice.
 
     `get_unchecked_mut` and pointer arithmetic check nothing, and a grid is mostly larger than its
@@ -56,7 +56,7 @@ def disjoint_unbounded(subject: Subject) -> Iterator[Finding]:
                 yield found.fixed_by("Use the checked accessor", *_checked(subject, access))
 
 
-def _outside(subject: Subject, scenario: Scenario, access: Access, length: Term) -> Iterator[Finding]:
+def _outside(subject: RuleContext, scenario: Scenario, access: Access, length: Term) -> Iterator[Finding]:
     bench, name = subject.bench, access.pointer.buffer.name
     about, notes = [*collisions.access_terms([access]), length], (call_note(access), launch_note(scenario))
     if scenario.launch is None:
@@ -78,7 +78,7 @@ def _outside(subject: Subject, scenario: Scenario, access: Access, length: Term)
             )
 
 
-def _has_no_bound(subject: Subject, access: Access) -> bool:
+def _has_no_bound(subject: RuleContext, access: Access) -> bool:
     trace, modifiers = subject.trace, [c for c in subject.kernel.item.node.children if c.type == "function_modifiers"]
     if trace.contract.requires or trace.requirements or any(nodes.has_child(one, "unsafe") for one in modifiers):
         return False
@@ -91,7 +91,7 @@ def _has_no_bound(subject: Subject, access: Access) -> bool:
     )
 
 
-def _checked(subject: Subject, access: Access) -> list[tuple[Site, str]]:
+def _checked(subject: RuleContext, access: Access) -> list[tuple[Site, str]]:
     """`*slice.get_unchecked_mut(i) = value` as `get_mut`, where `i` is the thread's own 1-D index."""
     target, pointer = subject.node(access.site), access.pointer
     assignment = target.parent if target is not None and access.writes else None

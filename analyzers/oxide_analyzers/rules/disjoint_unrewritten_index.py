@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.model.dialect import Generation
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 _REASONS = {
     "helper": "its function has no `#[device]`",
@@ -11,7 +11,7 @@ _REASONS = {
 
 
 @rule("disjoint-unrewritten-index")
-def disjoint_unrewritten_index(subject: Subject) -> Iterator[Finding]:
+def disjoint_unrewritten_index(subject: RuleContext) -> Iterator[Finding]:
     """An index function is called where the kernel macros do not rewrite it.
 
     From cuda-oxide v0.2 on, `index_1d` and its kin are stubs that panic, and `#[kernel]` and

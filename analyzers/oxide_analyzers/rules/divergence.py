@@ -7,10 +7,10 @@ from oxide_analyzers.flow import collisions, geometry, uniformity, witnesses
 from oxide_analyzers.flow.scenarios import Sample
 from oxide_analyzers.flow.trace import ApiCall
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, warning
 
 
-def findings(subject: Subject, call: ApiCall, group: int | None, mask: int | None = None) -> Iterator[Finding]:
+def findings(subject: RuleContext, call: ApiCall, group: int | None, mask: int | None = None) -> Iterator[Finding]:
     about = collisions.terms_of(call.reach)
     if not uniformity.reads_ids(*about):
         return

@@ -5,17 +5,17 @@ from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, LaunchStyle
 from oxide_analyzers.flow.values import Buffer, BufferKind, Function, Pointer, Record
 from oxide_analyzers.model import grid_constants
-from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.model.dialect import Generation, SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 from oxide_analyzers.syntax import nodes
 
 Slot = tuple[str, str, Buffer | None]
 """The parameter that a value belongs to, its type, and the buffer that it describes."""
 
 
-@rule("launch-arguments")
-def launch_arguments(subject: Subject) -> Iterator[Finding]:
+@rule("launch-arguments", needs=SourceDetail.SKETCH)
+def launch_arguments(subject: RuleContext) -> Iterator[Finding]:
     """The arguments of a launch macro, or of a launch by name, do not fit the kernel's parameters.
 
     `cuda_launch!` checks neither their number, their order nor their types, and the kernel reads
@@ -90,7 +90,7 @@ def launch_arguments(subject: Subject) -> Iterator[Finding]:
             yield from _compared(subject, launch, launch.arguments, wanted)
 
 
-def _parameter_slots(subject: Subject, are_whole: bool = False) -> list[Slot] | None:
+def _parameter_slots(subject: RuleContext, are_whole: bool = False) -> list[Slot] | None:
     """The kernel's PTX parameters, if all of them are plain. With `are_whole`, a struct is one, of no known type."""
     slots: list[Slot] = []
     kernel = subject.kernel
@@ -130,7 +130,9 @@ def _is_wider(kind: str | None, expected: str) -> bool:
     return not (is_float or wants_float) and (size or 0) > (wanted or 0)
 
 
-def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], wanted: list[Slot]) -> Iterator[Finding]:
+def _compared(
+    subject: RuleContext, launch: Launch, arguments: Sequence[Argument], wanted: list[Slot]
+) -> Iterator[Finding]:
     given = [(a, kind) for a in arguments for kind in ((POINTER, "usize") if a.wrapper else (a.type,))]
     if len(given) != len(wanted):
         takes = ", ".join(f"`{name}`" for name in subject.kernel.parameter_names)
@@ -160,7 +162,7 @@ def _compared(subject: Subject, launch: Launch, arguments: Sequence[Argument], w
             yield from _buffer(subject, argument, buffer)
 
 
-def _buffer(subject: Subject, argument: Argument, buffer: Buffer) -> Iterator[Finding]:
+def _buffer(subject: RuleContext, argument: Argument, buffer: Buffer) -> Iterator[Finding]:
     held = argument.value.buffer.element if isinstance(argument.value, Pointer) else None
     note = (buffer.site, "the parameter")
     if held and buffer.element and _class(held) != _class(buffer.element):

@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow import geometry
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
-@rule("launch-block-size")
-def launch_block_size(subject: Subject) -> Iterator[Finding]:
+@rule("launch-block-size", needs=SourceDetail.SKETCH)
+def launch_block_size(subject: RuleContext) -> Iterator[Finding]:
     """A launch has another block size than the kernel's body assumes.
 
     `blockIdx_x() * 16 + threadIdx_x()` numbers the threads only in blocks of 16. A larger block

@@ -1,12 +1,12 @@
 import math
 from collections.abc import Iterator
 
-from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.model.dialect import Meaning, SourceDetail
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
-@rule("launch-bounds")
-def launch_bounds(subject: Subject) -> Iterator[Finding]:
+@rule("launch-bounds", needs=SourceDetail.ATTRIBUTES)
+def launch_bounds(subject: RuleContext) -> Iterator[Finding]:
     """A launch has more threads in a block than the kernel's `#[launch_bounds]` allows.
 
     The driver refuses it. Use a smaller block, or raise the bound.

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.values import Record
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.dialect import Meaning, SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 
 
-@rule("launch-cluster")
-def launch_cluster(subject: Subject) -> Iterator[Finding]:
+@rule("launch-cluster", needs=SourceDetail.SKETCH)
+def launch_cluster(subject: RuleContext) -> Iterator[Finding]:
     """A kernel uses clusters without a cluster shape, or its grid is not made of whole clusters.
 
     Without `#[cluster_launch]`, or `cluster_dim` at the launch, every cluster is one block, so

@@ -5,15 +5,15 @@ from dataclasses import replace
 from oxide_analyzers.flow import scenarios, terms
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.trace import Contract, Launch, LaunchConfig, LaunchStyle
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.dialect import Meaning, SourceDetail
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 from oxide_analyzers.syntax import nodes
 
 
-@rule("launch-contract")
-def launch_contract(subject: Subject) -> Iterator[Finding]:
+@rule("launch-contract", needs=SourceDetail.SKETCH)
+def launch_contract(subject: RuleContext) -> Iterator[Finding]:
     """A launch breaks its kernel's `#[launch_contract]`.
 
     The clauses `domain`, `block`, `coordinates`, `dynamic_shared`, `dynamic_shared_range` and
@@ -95,7 +95,7 @@ def _geometry(contract: Contract, config: LaunchConfig) -> Iterator[tuple[str, s
         yield f"this launch has {wording.count(shared, 'byte')} of dynamic shared memory", wanted
 
 
-def _matching(subject: Subject, contract: Contract, config: LaunchConfig) -> list[tuple[Site, str]]:
+def _matching(subject: RuleContext, contract: Contract, config: LaunchConfig) -> list[tuple[Site, str]]:
     """Edits of literal numbers that meet the contract, with as many threads as before."""
     grid, block = ([term.value or 0 for term in extents] for extents in (config.grid, config.block))
     wanted = contract.block or tuple(block)
@@ -119,7 +119,7 @@ def _matching(subject: Subject, contract: Contract, config: LaunchConfig) -> lis
     return [] if any(_geometry(contract, replace(fixed, block=(x, y, z)))) else edits
 
 
-def _unmet(subject: Subject, launch: Launch) -> Iterator[tuple[str, str]]:
+def _unmet(subject: RuleContext, launch: Launch) -> Iterator[tuple[str, str]]:
     passed = scenarios.bindings(subject.trace, launch) if subject.trace.contract.requires else {}
     known = {symbol: host.value for symbol, host in passed.items() if host.value is not None}
     for clause in subject.trace.contract.requires:

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow import terms, witnesses
 from oxide_analyzers.flow.trace import LaunchStyle
-from oxide_analyzers.model.dialect import Generation, Meaning
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
-@rule("launch-cooperative")
-def launch_cooperative(subject: Subject) -> Iterator[Finding]:
+@rule("launch-cooperative", needs=SourceDetail.SKETCH)
+def launch_cooperative(subject: RuleContext) -> Iterator[Finding]:
     """A kernel with a grid barrier is not launched cooperatively.
 
     `grid::sync` needs all blocks to be resident, and memory that only a cooperative launch sets up.

@@ -9,14 +9,15 @@ from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Access, Launch
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 
 _PLENTY = terms.const(2**62)
 
 
-@rule("launch-coverage", is_symptom=True)
-def launch_coverage(subject: Subject) -> Iterator[Finding]:
+@rule("launch-coverage", is_symptom=True, needs=SourceDetail.SKETCH)
+def launch_coverage(subject: RuleContext) -> Iterator[Finding]:
     """A launch has too few threads for its data.
 
     Where each thread writes one element, those past the grid keep their old contents, and nothing
@@ -94,7 +95,7 @@ def _is_bounded(write: Access, position: Term) -> bool:
 
 
 def _short(
-    subject: Subject, scenario: Scenario, launch: Launch, write: Access, length: Term, axes: list[int]
+    subject: RuleContext, scenario: Scenario, launch: Launch, write: Access, length: Term, axes: list[int]
 ) -> Iterator[Finding]:
     bench, about = subject.bench, [*collisions.access_terms([write]), length]
     block = bench.typical_block(scenario)

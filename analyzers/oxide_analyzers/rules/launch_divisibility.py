@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow import geometry
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, rule, warning
 
 
-@rule("launch-divisibility")
-def launch_divisibility(subject: Subject) -> Iterator[Finding]:
+@rule("launch-divisibility", needs=SourceDetail.SKETCH)
+def launch_divisibility(subject: RuleContext) -> Iterator[Finding]:
     """A launch passes a size that the kernel's loop does not divide.
 
     A loop of `size / 16` steps drops the remainder, unless the kernel deals with it afterwards.

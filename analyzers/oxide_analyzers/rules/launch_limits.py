@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from oxide_analyzers.flow import library, scenarios
 from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 _MAX_STATIC_BYTES = 48 * 1024
 _SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
 
 
-@rule("launch-limits")
-def launch_limits(subject: Subject) -> Iterator[Finding]:
+@rule("launch-limits", needs=SourceDetail.ATTRIBUTES)
+def launch_limits(subject: RuleContext) -> Iterator[Finding]:
     """A launch has a dimension of zero, or exceeds a limit of the hardware.
 
     The driver refuses it. A block has at most 1,024 threads and 64 along z. A grid has at most
@@ -76,7 +77,7 @@ def launch_limits(subject: Subject) -> Iterator[Finding]:
             yield error(launch.config.site, f"this launch's {broken}", subject.kernel_note)
 
 
-def _broken(subject: Subject, launch: Launch, static: int) -> Iterator[str]:
+def _broken(subject: RuleContext, launch: Launch, static: int) -> Iterator[str]:
     config = launch.config
     for what, extents, limits in (("grid", config.grid, MAX_GRID), ("block", config.block, MAX_BLOCK)):
         for axis, term, limit in zip(wording.AXES, extents, limits, strict=True):

@@ -6,15 +6,15 @@ from oxide_analyzers.flow.collisions import Collision
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.trace import Access, Launch
 from oxide_analyzers.flow.values import Via
-from oxide_analyzers.model.dialect import Generation, Meaning
+from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 
 _RANKS = {Meaning.INDEX_1D: 1, Meaning.INDEX_WARP: 1, Meaning.INDEX_2D: 2, Meaning.INDEX_2D_RUNTIME: 2}
 
 
-@rule("launch-rank")
-def launch_rank(subject: Subject) -> Iterator[Finding]:
+@rule("launch-rank", needs=SourceDetail.SKETCH)
+def launch_rank(subject: RuleContext) -> Iterator[Finding]:
     """A launch has more or fewer dimensions than the kernel's indexing.
 
     With more, threads that differ only on the extra axis get the same index. In cuda-oxide v0.1
@@ -78,7 +78,7 @@ def launch_rank(subject: Subject) -> Iterator[Finding]:
             yield from _too_few(subject, scenario, scenario.launch)
 
 
-def _too_many(subject: Subject, scenario: Scenario, launch: Launch, spanned: list[int]) -> Iterator[Finding]:
+def _too_many(subject: RuleContext, scenario: Scenario, launch: Launch, spanned: list[int]) -> Iterator[Finding]:
     narrow = [made for made in subject.trace.indices if _RANKS.get(made.index.made_by, 3) <= spanned[-1]]
     race = _race(subject, scenario, spanned)
     checks_rank = subject.generations[0] is Generation.LATEST and subject.trace.contract.domain is None
@@ -107,7 +107,7 @@ def _reads(write: Access, axis: int) -> bool:
     return collisions.depends_on(write, terms.THREAD[axis], terms.BLOCK[axis])
 
 
-def _race(subject: Subject, scenario: Scenario, spanned: list[int]) -> Collision | None:
+def _race(subject: RuleContext, scenario: Scenario, spanned: list[int]) -> Collision | None:
     """A collision that the same launch without the ignored axes does not have."""
     for writes in subject.global_writes.values():
         for write in writes:
@@ -119,14 +119,14 @@ def _race(subject: Subject, scenario: Scenario, spanned: list[int]) -> Collision
     return None
 
 
-def _collision(subject: Subject, scenario: Scenario, write: Access) -> Collision | None:
+def _collision(subject: RuleContext, scenario: Scenario, write: Access) -> Collision | None:
     bench = subject.bench
     grid, block = bench.one_block(scenario), bench.smallest_block(scenario)
     trials = bench.trials(scenario, grid, block, collisions.access_terms([write]))
     return collisions.in_every(trials, [write], partial(collisions.write_collisions, writes=[write])).get(write)
 
 
-def _too_few(subject: Subject, scenario: Scenario, launch: Launch) -> Iterator[Finding]:
+def _too_few(subject: RuleContext, scenario: Scenario, launch: Launch) -> Iterator[Finding]:
     for writes in subject.global_writes.values():
         layout, buffer = subject.layouts.get(writes[0]), writes[0].pointer.buffer
         if layout is None or len({write.pointer.offset for write in writes}) > 1 or not layout.is_plain(row_axis=1):
@@ -152,7 +152,7 @@ def _too_few(subject: Subject, scenario: Scenario, launch: Launch) -> Iterator[F
             yield error(launch.config.site, f"{message}, of {length // stride} rows", *notes).explaining(*writes)
 
 
-def _writes_row(subject: Subject, scenario: Scenario, write: Access) -> bool:
+def _writes_row(subject: RuleContext, scenario: Scenario, write: Access) -> bool:
     """Whether a second row of threads would write, or at least might."""
     bench, about = subject.bench, collisions.terms_of(write.reach)
     x, _, z = bench.one_block(scenario)

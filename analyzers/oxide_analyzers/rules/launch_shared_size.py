@@ -7,12 +7,13 @@ from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Access
 from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
-@rule("launch-shared-size")
-def launch_shared_size(subject: Subject) -> Iterator[Finding]:
+@rule("launch-shared-size", needs=SourceDetail.SKETCH)
+def launch_shared_size(subject: RuleContext) -> Iterator[Finding]:
     """A block indexes past the end of its shared memory.
 
     `SharedArray` has no bounds check, and dynamic shared memory is as large as the launch says. Use
@@ -86,7 +87,7 @@ def launch_shared_size(subject: Subject) -> Iterator[Finding]:
             yield from itertools.islice((f for access in dynamic for f in _outside(subject, scenario, access)), 1)
 
 
-def _outside(subject: Subject, scenario: Scenario, access: Access) -> Iterator[Finding]:
+def _outside(subject: RuleContext, scenario: Scenario, access: Access) -> Iterator[Finding]:
     bench, buffer, launch = subject.bench, access.pointer.buffer, scenario.launch
     size, start, limit = library.size_of(buffer.element), buffer.width or terms.ZERO, buffer.length
     if buffer.kind is BufferKind.DYNAMIC_SHARED:

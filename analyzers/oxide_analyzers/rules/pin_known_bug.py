@@ -6,22 +6,22 @@ from tree_sitter import Node
 from oxide_analyzers.flow.values import BufferKind, Via
 from oxide_analyzers.model import revisions
 from oxide_analyzers.model.program import Site
-from oxide_analyzers.rules.base import Rule, Subject
+from oxide_analyzers.rules.base import Rule, RuleContext
 from oxide_analyzers.syntax import nodes
 
 NAME = "pin-known-bug"
 
-Search = Callable[[Subject], Iterator[Site]]
+Search = Callable[[RuleContext], Iterator[Site]]
 
 
-def _indexed(subject: Subject) -> Iterator[Site]:
+def _indexed(subject: RuleContext) -> Iterator[Site]:
     for access in subject.trace.accesses:
         if access.pointer.via is Via.INDEXED and access.pointer.buffer.kind in (BufferKind.INPUT, BufferKind.MUTABLE):
             yield access.site
 
 
 def _syntax(kind: str, matches: Callable[[Node], bool]) -> Search:
-    def search(subject: Subject) -> Iterator[Site]:
+    def search(subject: RuleContext) -> Iterator[Site]:
         for item in (subject.program.items[key] for key in subject.trace.bodies):
             yield from (
                 item.site(n) for n in nodes.descendants(item.node) if n.type == kind and not n.has_error and matches(n)
@@ -94,7 +94,7 @@ _BUGS = (
 )
 
 
-def known_bugs(subject: Subject) -> Iterator[tuple[KnownBug, Site]]:
+def known_bugs(subject: RuleContext) -> Iterator[tuple[KnownBug, Site]]:
     """The project pins a revision of cuda-oxide that compiles some of its kernels wrongly.
 
     There is one warning for each fault, on the pin in Cargo.toml. It lists the kernels, and hover on each tells too.

@@ -7,11 +7,11 @@ from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Launch
-from oxide_analyzers.rules.base import Finding, Subject, error, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
 
 
 @rule("stride-buffer")
-def stride_buffer(subject: Subject) -> Iterator[Finding]:
+def stride_buffer(subject: RuleContext) -> Iterator[Finding]:
     """A launch passes a row width that does not divide its buffer.
 
     The kernel takes the buffer for whole rows of that width. A wrong width causes no race: the
@@ -77,7 +77,9 @@ def stride_buffer(subject: Subject) -> Iterator[Finding]:
                 yield from _uneven(subject, scenario, launch, layout, buffer.length)
 
 
-def _uneven(subject: Subject, scenario: Scenario, launch: Launch, layout: Layout, length: Term) -> Iterator[Finding]:
+def _uneven(
+    subject: RuleContext, scenario: Scenario, launch: Launch, layout: Layout, length: Term
+) -> Iterator[Finding]:
     def probe(lanes: Evaluation) -> Outcome[Term, tuple[int, int]]:
         stride, count = float(lanes.value(layout.stride)), float(lanes.value(length))
         return (

@@ -10,12 +10,12 @@ from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule, warning
 from oxide_analyzers.syntax import nodes
 
 
 @rule("stride-mismatch")
-def stride_mismatch(subject: Subject) -> Iterator[Finding]:
+def stride_mismatch(subject: RuleContext) -> Iterator[Finding]:
     """One slice is written through 2-D indices with different strides.
 
     Each stride gives every thread its own element, but the two layouts overlap, so one thread's
@@ -62,7 +62,7 @@ def stride_mismatch(subject: Subject) -> Iterator[Finding]:
                     yield from _mismatched(subject, scenario, first, second)
 
 
-def _mismatched(subject: Subject, scenario: Scenario, first: Layout, second: Layout) -> Iterator[Finding]:
+def _mismatched(subject: RuleContext, scenario: Scenario, first: Layout, second: Layout) -> Iterator[Finding]:
     bench, writes = subject.bench, [first.access, second.access]
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
 
@@ -87,7 +87,7 @@ def _mismatched(subject: Subject, scenario: Scenario, first: Layout, second: Lay
     yield found.fixed_by("Use the first stride for both", *_same_stride(subject, first, second))
 
 
-def _same_stride(subject: Subject, first: Layout, second: Layout) -> list[tuple[Site, str]]:
+def _same_stride(subject: RuleContext, first: Layout, second: Layout) -> list[tuple[Site, str]]:
     """Only a literal, or a name that is bound once and so means the same in both places, is copied."""
     kept, replaced = subject.node(first.site), subject.node(second.site)
     if kept is None or replaced is None or {first.site.anchor, second.site.anchor} != {subject.kernel.key}:

@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow import layouts, witnesses
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule
 
 
 @rule("stride-mixed")
-def stride_mixed(subject: Subject) -> Iterator[Finding]:
+def stride_mixed(subject: RuleContext) -> Iterator[Finding]:
     """One slice is written through both a 1-D and a 2-D index.
 
     Each kind gives every thread its own element, but not the same one: `index_1d` ignores the row,

@@ -8,11 +8,11 @@ from oxide_analyzers.flow.scenarios import Sample, Scenario
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Access
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, call_note, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, call_note, error, launch_note, rule, warning
 
 
 @rule("stride-row-overlap")
-def stride_row_overlap(subject: Subject) -> Iterator[Finding]:
+def stride_row_overlap(subject: RuleContext) -> Iterator[Finding]:
     """A hand-made `row * width + col` has no `col < width`, so rows overlap.
 
     A grid is mostly rounded up to whole blocks. A thread past the end of a row then writes into the
@@ -50,7 +50,7 @@ def stride_row_overlap(subject: Subject) -> Iterator[Finding]:
                 yield from _overlap(subject, scenario, write, layout, axis)
 
 
-def _overlap(subject: Subject, scenario: Scenario, write: Access, layout: Layout, axis: int) -> Iterator[Finding]:
+def _overlap(subject: RuleContext, scenario: Scenario, write: Access, layout: Layout, axis: int) -> Iterator[Finding]:
     bench, about = subject.bench, collisions.access_terms([write])
     block = bench.typical_block(geometry.with_assumed_block(subject.trace, scenario))
     if 0 in (layout.stride.value, scenario.value_of(layout.stride)):

@@ -7,11 +7,11 @@ from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Access, Reach
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, launch_note, rule, warning
+from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule, warning
 
 
 @rule("stride-varies")
-def stride_varies(subject: Subject) -> Iterator[Finding]:
+def stride_varies(subject: RuleContext) -> Iterator[Finding]:
     """The row stride of a 2-D index differs between threads.
 
     `row * stride + col` gives each thread its own element only if all threads use one stride.
@@ -62,7 +62,7 @@ def stride_varies(subject: Subject) -> Iterator[Finding]:
 
 
 def _varying(
-    subject: Subject, scenario: Scenario, reach: Reach, stride: Term, site: Site, writes: list[Access]
+    subject: RuleContext, scenario: Scenario, reach: Reach, stride: Term, site: Site, writes: list[Access]
 ) -> Iterator[Finding]:
     bench = subject.bench
     grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)

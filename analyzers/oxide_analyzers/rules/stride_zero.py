@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, Subject, error, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
 
 
 @rule("stride-zero")
-def stride_zero(subject: Subject) -> Iterator[Finding]:
+def stride_zero(subject: RuleContext) -> Iterator[Finding]:
     """The row stride of a 2-D index is zero.
 
     No column is below zero, so the API's index is always `None` and nothing is written. A hand-made

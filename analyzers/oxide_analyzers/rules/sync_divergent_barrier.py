@@ -3,11 +3,11 @@ from collections.abc import Iterator
 from oxide_analyzers.flow import scenarios
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.rules import divergence
-from oxide_analyzers.rules.base import Finding, Subject, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, rule
 
 
 @rule("sync-divergent-barrier")
-def sync_divergent_barrier(subject: Subject) -> Iterator[Finding]:
+def sync_divergent_barrier(subject: RuleContext) -> Iterator[Finding]:
     """Only some threads of a block reach a barrier.
 
     The block may hang, or go on before the others' writes have landed. A thread that has returned

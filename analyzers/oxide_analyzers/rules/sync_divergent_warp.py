@@ -5,13 +5,13 @@ from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.values import Value
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.rules import divergence
-from oxide_analyzers.rules.base import Finding, Subject, rule
+from oxide_analyzers.rules.base import Finding, RuleContext, rule
 
 _ALL_LANES = 2**32 - 1
 
 
 @rule("sync-divergent-warp")
-def sync_divergent_warp(subject: Subject) -> Iterator[Finding]:
+def sync_divergent_warp(subject: RuleContext) -> Iterator[Finding]:
     """Only some lanes of a warp reach an operation that waits for more.
 
     A shuffle or a vote without a mask names all 32 lanes. If some never arrive, the result is
