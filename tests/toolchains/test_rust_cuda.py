@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 from lsprotocol import types
@@ -114,3 +115,32 @@ def test_a_loose_file_has_the_meanings_and_the_errors_of_what_it_imports(tmp_pat
     for body, codes in (("*out.add((at.y * w + at.x.min(w)) as usize) = 1.5;", {"E0308"}), ("let _ = at.y;", set())):
         (tmp_path / "lib.rs").write_text(source % body)
         assert {one["code"] for one in found(tmp_path / "lib.rs") if one["source"] == "rustc"} == codes
+
+
+VECTORS = """use cuda_std::*;
+#[kernel]
+pub unsafe fn turns(scale: cuda_std::glam::Vec4, out: *mut f32) {
+    let position = thread::thread_idx().as_vec3();
+    let turned = glam::Quat::from_rotation_z(0.0) * position;
+    *out.add(thread::index_1d() as usize) = (turned.extend(4.0) * scale).length();
+}
+"""
+
+
+def test_glam_is_the_real_crate_once_cargo_has_fetched_it(tmp_path):
+    manifest = '[package]\nname = "{}"\nversion = "0.2.2"\nedition = "2021"\n[dependencies]\n{}\n'
+    files = {
+        "Cargo.toml": manifest.format("kernels", 'cuda_std = { path = "cuda_std" }'),
+        "src/lib.rs": VECTORS,
+        "cuda_std/Cargo.toml": manifest.format("cuda_std", 'glam = "=0.30.1"'),
+        "cuda_std/src/lib.rs": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    unfetched = oxide("ptx", tmp_path / "src/lib.rs", CARGO_HOME=str(tmp_path / "empty"))
+    assert "`cuda_std::glam`" in unfetched.stderr and "run `cargo fetch`" in unfetched.stderr
+    subprocess.run(["cargo", "fetch"], cwd=tmp_path, check=True, capture_output=True)
+    scale = [f"--arg=scale.{axis}=1" for axis in "xyzw"]
+    ran = oxide("run", tmp_path / "src/lib.rs", "--on=cpu", "--block=4", "--grid=1", "--arg=out=zeros:4", *scale)
+    assert "out = [4.0, 4.1231055, 4.472136, 5.0]" in ran.stdout, ran

@@ -140,7 +140,8 @@ class Embedded:
     async def _best_attempt(self, job: _Job, result: Compilation) -> _Attempt:
         project = job.request.project
         generations = job.request.analysis.generations[job.crate]
-        if invocations.is_rust_cuda(job.request, job.crate):
+        is_rust_cuda = invocations.is_rust_cuda(job.request, job.crate)
+        if is_rust_cuda:
             generations = (Generation.LATEST,)
         own = await self.linker.own(job.tools, project, job.crate)
         if isinstance(own, Library):
@@ -151,7 +152,7 @@ class Embedded:
         # Where the source fits several generations, it is wrong only if none accepts it.
         attempts = []
         for generation in generations:
-            stand_in = await self.linker.stand_in(job.tools, project, job.crate, generation)
+            stand_in = await self.linker.stand_in(job.tools, project, job.crate, generation, is_rust_cuda)
             attempts.append(await self._attempt(job, stand_in, generation))
             if attempts[-1].front.wants_more_dependencies:
                 return attempts[-1]

@@ -115,6 +115,20 @@ async def stand_in(toolchain: Toolchain, generation: Generation, timeout: float)
     return await _with_support(toolchain, library, folder, timeout)
 
 
+async def with_reexports(
+    toolchain: Toolchain, library: Library, reexported: Mapping[str, Artifact], timeout: float
+) -> Library:
+    """With a `cuda_std` that exports some outside crates, by name."""
+    flags = [f"--extern=cuda_device={dict(library.externs)['cuda_device']}"]
+    flags += [f"-Ldependency={folder}" for folder in library.search]
+    for name, artifact in reexported.items():
+        flags += [f"--cfg=has_{name}", *(f"--extern={name}={file}" for file in artifact.files)]
+    folder = folder_for(toolchain, *flags, repr(library.stamps))
+    std = await _build(toolchain, "cuda_std", RUST / "cuda_std.rs", flags, folder, timeout)
+    others = tuple((name, path) for name, path in library.externs if name != "cuda_std")
+    return replace(library, externs=(*others, ("cuda_std", std)), search=(folder, *library.search))
+
+
 async def completed(toolchain: Toolchain, library: Library, folder: Path, timeout: float) -> Library:
     """The project's own `cuda-device`, with our support crate and what its `#[kernel]` does to names."""
     device = dict(library.externs)["cuda_device"]

@@ -12,6 +12,7 @@ from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import GLOB, Import
 from oxide_analyzers.syntax.nodes import WORD, Path
 from oxide_analyzers.text import Span
+from oxide_lsp.compile.embedded import reexports
 from oxide_lsp.compile.embedded.slicing.faults import Fault
 from oxide_lsp.compile.embedded.slicing.growth import Slice, Slicer
 from oxide_lsp.compile.embedded.slicing.routes import Piece, Route, ScopedImport
@@ -29,7 +30,8 @@ _TOOLCHAIN = re.compile(r"feature|unstable|intrinsic|can't find crate|register c
 _MISSING_INPUT = re.compile(r"environment variable|couldn't read|file not found")
 _QUOTED = re.compile(r"`([^`]*)`")
 _STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
-_RUST_CUDA_TYPES = re.compile(r"UVec[23]|cuda_std|GpuFloat|AtomicF(?:32|64)|Warp\w+Value")
+_RUST_CUDA_TYPES = re.compile(r"cuda_std|GpuFloat|AtomicF(?:32|64)|Warp\w+Value")
+_GLAM_TYPES = re.compile(r"\bUVec[23]\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +90,8 @@ class Limits:
         """None where the error is the user's own."""
         if inherited := next(self._faults_of_absent_code(context), None):
             return inherited
+        if self._view.is_rust_cuda and (exported := self._reexport_behind(context)):
+            return self._surroundings.missing_reexport(context.piece, exported)
         if context.is_unresolved:
             return self._unresolved(context)
         return self._of_environment(context) or self._of_stand_in(context) or self._of_unlinked_crate(context)
@@ -157,6 +161,18 @@ class Limits:
             cure = "install the project's pinned toolchain, or set `compile.rustc`"
             return Fault(context.piece, f"cannot be compiled by this rustc ({error.message}); {cure}")
         return None
+
+    def _reexport_behind(self, context: ErrorContext) -> str | None:
+        """The crate that `cuda_std` exports and that an error is about."""
+        if _GLAM_TYPES.search(context.error.text):
+            return reexports.GLAM
+        if not context.is_unresolved and context.error.code != "E0658":  # `f16` is also an unstable type of Rust's
+            return None
+        path = self._outside_path(context.piece.scope, context.path)
+        if path[:1] == ("cuda_std",):
+            return reexports.crate_behind(path[1]) if len(path) > 1 else None
+        has_glob = any(glob[0] == "cuda_std" for glob in self._partial_globs(context.piece.scope))
+        return reexports.crate_behind(context.path[0]) if has_glob else None
 
     def _of_stand_in(self, context: ErrorContext) -> Fault | None:
         error = context.error
@@ -229,6 +245,8 @@ class Limits:
         if unlinked:
             return self._may_need(piece, unlinked, doing)
         for path in self._partial_globs(scope) if not wants_trait else ():
+            if path[0] == "cuda_std" and len(path) > 1 and reexports.crate_behind(path[1]):
+                continue  # that is the real crate
             lacks = self._cuda_std_lacks if path[0] == "cuda_std" else self._stand_in_lacks
             return lacks(piece, f"{doing} `{'::'.join(path)}`, of which the preview has only a part")
         return None

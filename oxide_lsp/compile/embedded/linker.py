@@ -2,14 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from oxide_analyzers.model.dialect import Generation
 from oxide_analyzers.model.program import Crate
-from oxide_lsp.compile.embedded import dependencies, library
+from oxide_lsp.compile.embedded import dependencies, library, reexports
 from oxide_lsp.compile.embedded.library import Library, LinkFailure
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.toolchain import Toolchain
@@ -57,23 +57,44 @@ class Linker:
     async def own(self, tools: Toolchain, project: Project, crate: Crate) -> Library | LinkFailure | None:
         """With the project's own `cuda-device`; or why that cannot be built; or None if it has none."""
         device = next((origin.device.folder for origin in _origins(project, crate) if origin.device.folder), None)
-        return await self._with_dependencies(tools, project, crate, device) if device else None
+        if device is None:
+            return None
+        return await self._with_dependencies(tools, project, crate, _listed(project, crate), device)
 
-    async def stand_in(self, tools: Toolchain, project: Project, crate: Crate, generation: Generation) -> Library:
-        build = partial(library.stand_in, tools, generation, project.settings.compile.timeout)
+    async def stand_in(
+        self, tools: Toolchain, project: Project, crate: Crate, generation: Generation, is_rust_cuda: bool
+    ) -> Library:
+        timeout = project.settings.compile.timeout
+        build = partial(library.stand_in, tools, generation, timeout)
         base = await self._get((tools, generation), build)
         if isinstance(base, LinkFailure):
             raise ToolError(base.reason)
-        more = await self._with_dependencies(tools, project, crate, None)
+        listed = _listed(project, crate)
+        exported = reexports.dependencies(listed) if is_rust_cuda else {}
+        more = await self._with_dependencies(tools, project, crate, [*listed, *exported.values()], None)
         if isinstance(more, LinkFailure):
             return base
-        return replace(more, label=base.label, externs=base.externs, search=more.search + base.search)
+        whole = replace(more, label=base.label, externs=base.externs, search=more.search + base.search)
+        return await self._with_reexports(tools, whole, exported, timeout)
+
+    async def _with_reexports(
+        self, tools: Toolchain, plain: Library, exported: Mapping[str, Dependency], timeout: float
+    ) -> Library:
+        linked = {name: entry.identity for name, entry in exported.items() if entry.identity in plain.dependencies}
+        if not linked:
+            return plain
+        artifacts = {name: plain.dependencies[identity] for name, identity in linked.items()}
+        build = partial(library.with_reexports, tools, plain, artifacts, timeout)
+        built = await self._get((tools, tuple(plain.flags), plain.stamps), build)
+        if isinstance(built, LinkFailure):
+            return replace(plain, unavailable={**plain.unavailable, **dict.fromkeys(linked.values(), built)})
+        return replace(plain, externs=built.externs, search=built.search)
 
     async def _with_dependencies(
-        self, tools: Toolchain, project: Project, crate: Crate, device: Path | None
+        self, tools: Toolchain, project: Project, crate: Crate, listed: Sequence[Dependency], device: Path | None
     ) -> Library | LinkFailure:
-        listed = {entry.identity: entry for origin in _origins(project, crate) for entry in origin.dependencies}
-        wanted = [entry for identity, entry in listed.items() if identity in self._wanted[crate.spec.root]]
+        by_identity = {entry.identity: entry for entry in listed}
+        wanted = [entry for identity, entry in by_identity.items() if identity in self._wanted[crate.spec.root]]
         build = partial(self._build, tools, project, device)
         together = await build(wanted)
         if isinstance(together, Library) or not wanted:
@@ -120,3 +141,7 @@ class Linker:
 
 def _origins(project: Project, crate: Crate) -> list[Origin]:
     return [project.origin(used) for used in project.program.with_dependencies(crate)]
+
+
+def _listed(project: Project, crate: Crate) -> list[Dependency]:
+    return [entry for origin in _origins(project, crate) for entry in origin.dependencies]

@@ -8,10 +8,20 @@ pub use cuda_device as __device;
 pub use float::GpuFloat;
 pub use std::{assert_eq, assert_ne, print, println};
 
+// Each of these crates is linked once a kernel has needed it.
+#[cfg(has_glam)]
+pub use glam;
+#[cfg(has_half)]
+pub use half::{self, bf16, f16};
+#[cfg(has_vek)]
+pub use vek;
+
 #[path = "cuda_std_io.rs"]
 pub mod io;
 
 pub mod prelude {
+    #[cfg(has_half)]
+    pub use crate::f16;
     pub use crate::{assert_eq, assert_ne, print, println, thread};
 }
 
@@ -33,13 +43,17 @@ pub mod shared {
 
 pub mod thread {
     use cuda_device::thread as own;
+    #[cfg(has_glam)]
+    use glam::{UVec2, UVec3};
 
+    #[cfg(not(has_glam))]
     #[derive(Clone, Copy, PartialEq)]
     pub struct UVec2 {
         pub x: u32,
         pub y: u32,
     }
 
+    #[cfg(not(has_glam))]
     #[derive(Clone, Copy, PartialEq)]
     pub struct UVec3 {
         pub x: u32,

@@ -7,6 +7,7 @@ from oxide_analyzers.model.configuration import Configuration
 from oxide_analyzers.model.program import Crate
 from oxide_analyzers.syntax.conditions import Option
 from oxide_analyzers.syntax.nodes import Path
+from oxide_lsp.compile.embedded import reexports
 from oxide_lsp.compile.embedded.library import HOST_API_NAMES, Library
 from oxide_lsp.compile.embedded.slicing.faults import Fault
 from oxide_lsp.compile.embedded.slicing.routes import Piece
@@ -62,6 +63,20 @@ class Surroundings:
         dependencies = self.dependencies_named(user, name)
         if not dependencies:
             return Fault(culprit, f"{problem}; list it under [dependencies] in a Cargo.toml")
+        return self._unlinked(culprit, problem, dependencies)
+
+    def missing_reexport(self, culprit: Piece, name: str) -> Fault | None:
+        """For code that needs a crate which `cuda_std` exports. None if that is linked."""
+        crates = self.project.program.with_dependencies(culprit.scope.crate)
+        listed = (entry for crate in crates for entry in self.project.origin(crate).dependencies)
+        dependency = reexports.dependencies(listed)[name]
+        if dependency.identity in self.library.dependencies and dependency.identity not in self.library.unavailable:
+            return None
+        return self._unlinked(
+            culprit, f"needs `cuda_std::{name}`, and the preview does not link `{name}`", [dependency]
+        )
+
+    def _unlinked(self, culprit: Piece | None, problem: str, dependencies: list[Dependency]) -> Fault:
         failure = self.library.unavailable.get(dependencies[-1].identity)
         if failure is None:
             return Fault(culprit, problem, dependencies=tuple(dependencies))
