@@ -119,7 +119,7 @@ class Editor:
             self.seconds[label].append(time.perf_counter() - began)
             assert hover is not None and isinstance(hover.contents, types.MarkupContent)
             text = hover.contents.value
-            assert "No PTX" not in text, text
+            assert "has no PTX" not in text, text
             if ".entry" in text and "Out of date" not in text:
                 return
             await asyncio.sleep(SECONDS_BETWEEN_HOVERS)
