@@ -10,7 +10,7 @@ from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source
 from oxide_lsp.cli import annotate, overrides, reports
-from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.engine import batch, fixing
 from oxide_lsp.engine.batch import Report
 from oxide_lsp.workspace.files import UNREADABLE
@@ -40,7 +40,7 @@ def annotated(diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source], 
 
 def _as_text(report: Report) -> str:
     lines = annotated(report.diagnostics, report.sources, sys.stdout.isatty())
-    lines += [f"note: {annotate.place(report.sources, note.span)}: {note.message}" for note in report.notes]
+    lines += [f"note: {annotate.location(report.sources, note.span)}: {note.message}" for note in report.notes]
     severities = Counter(one.severity for one in report.diagnostics)
     found = ", ".join(count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING))
     return "\n".join([*lines, f"{count(report.kernels, 'kernel')}: {found}"])

@@ -5,7 +5,7 @@ import asyncio
 import json
 import sys
 
-from oxide_lsp.cli.main import CLEAN, FOUND
+from oxide_lsp.cli.status import CLEAN, FOUND
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.doctor import Diagnosis, examine
 from oxide_lsp.engine.tools import Tools

@@ -4,7 +4,7 @@ import argparse
 import difflib
 
 from oxide_analyzers.rules import ALL_RULES
-from oxide_lsp.cli.main import CLEAN
+from oxide_lsp.cli.status import CLEAN
 from oxide_lsp.errors import ToolError
 
 

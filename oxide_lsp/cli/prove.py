@@ -7,7 +7,7 @@ import sys
 
 from oxide_analyzers.prover.task import PROPERTIES, Status, Verdict
 from oxide_lsp.cli import loading
-from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry, Signature
 from oxide_lsp.engine import batch, foreign, proofs, proving
 from oxide_lsp.engine.proofs import Proof

@@ -5,7 +5,7 @@ import asyncio
 import sys
 
 from oxide_lsp.cli import loading
-from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import documents, instances
 from oxide_lsp.engine.service import Service

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from oxide_analyzers.diagnostics import Severity
+from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.rules import ALL_RULES
 from oxide_analyzers.text import Span
 from oxide_lsp import __version__
@@ -18,37 +18,33 @@ _GITHUB_PROPERTY = _GITHUB_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def _place(report: Report, span: Span) -> dict[str, Any]:
-    (line, column), (end_line, end_column) = (
-        annotate.point(report.sources[span.path], o) for o in (span.start, span.end)
-    )
+    source = report.sources[span.path]
+    line, column = annotate.line_and_column(source, span.start)
+    end_line, end_column = annotate.line_and_column(source, span.end)
     file = annotate.shown_path(span.path)
     return {"file": file, "line": line, "column": column, "end_line": end_line, "end_column": end_column}
 
 
 def as_json(report: Report) -> str:
-    diagnostics = [
-        {
-            **_place(report, one.span),
-            "severity": one.severity,
-            "code": one.code,
-            "message": one.message,
-            "source": one.origin,
-            "related": [{**_place(report, other.span), "message": other.message} for other in one.related],
-            "fix": one.fix.title if one.fix else None,
-        }
-        for one in report.diagnostics
-    ]
-    notes = [{**_place(report, note.span), "message": note.message} for note in report.notes]
-    whole = {"diagnostics": diagnostics, "notes": notes, "failures": report.troubles, "kernels": report.kernels}
+    whole = {
+        "diagnostics": [_json_diagnostic(report, diagnostic) for diagnostic in report.diagnostics],
+        "notes": [{**_place(report, note.span), "message": note.message} for note in report.notes],
+        "failures": report.troubles,
+        "kernels": report.kernels,
+    }
     return json.dumps(whole, indent=2)
 
 
-def _physical(report: Report, span: Span) -> dict[str, Any]:
-    place = _place(report, span)
-    file = Path(place.pop("file"))
-    region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), place.values(), strict=True))
-    uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+def _json_diagnostic(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
+    return {
+        **_place(report, diagnostic.span),
+        "severity": diagnostic.severity,
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "source": diagnostic.origin,
+        "related": [{**_place(report, related.span), "message": related.message} for related in diagnostic.related],
+        "fix": diagnostic.fix.title if diagnostic.fix else None,
+    }
 
 
 def as_sarif(report: Report) -> str:
@@ -56,42 +52,66 @@ def as_sarif(report: Report) -> str:
         {"id": name, "shortDescription": {"text": rule.summary}, "help": {"text": rule.page, "markdown": rule.page}}
         for name, rule in sorted(ALL_RULES.items())
     ]
-    results = [
-        {
-            "ruleId": one.code,
-            "level": _SARIF_LEVELS.get(one.severity, "note"),
-            "message": {"text": one.message},
-            "locations": [_physical(report, one.span)],
-            "relatedLocations": [
-                {"id": number, **_physical(report, other.span), "message": {"text": other.message}}
-                for number, other in enumerate(one.related)
-            ],
-        }
-        for one in report.diagnostics
-    ]
-    notes = [
-        {"level": "note", "message": {"text": n.message}, "locations": [_physical(report, n.span)]}
-        for n in report.notes
-    ]
-    notes += [{"level": "error", "message": {"text": trouble}} for trouble in report.troubles]
+    notifications: list[dict[str, Any]] = []
+    for note in report.notes:
+        locations = [_sarif_location(report, note.span)]
+        notifications.append({"level": "note", "message": {"text": note.message}, "locations": locations})
+    for trouble in report.troubles:
+        notifications.append({"level": "error", "message": {"text": trouble}})
     run = {
         "tool": {"driver": {"name": "oxide-lsp", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": not report.troubles, "toolExecutionNotifications": notes}],
+        "invocations": [{"executionSuccessful": not report.troubles, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
-        "results": results,
+        "results": [_sarif_result(report, diagnostic) for diagnostic in report.diagnostics],
     }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)
 
 
+def _sarif_result(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
+    return {
+        "ruleId": diagnostic.code,
+        "level": _SARIF_LEVELS.get(diagnostic.severity, "note"),
+        "message": {"text": diagnostic.message},
+        "locations": [_sarif_location(report, diagnostic.span)],
+        "relatedLocations": [
+            {"id": number, **_sarif_location(report, related.span), "message": {"text": related.message}}
+            for number, related in enumerate(diagnostic.related)
+        ],
+    }
+
+
+def _sarif_location(report: Report, span: Span) -> dict[str, Any]:
+    place = _place(report, span)
+    file = Path(place["file"])
+    uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
+    region = {
+        "startLine": place["line"],
+        "startColumn": place["column"],
+        "endLine": place["end_line"],
+        "endColumn": place["end_column"],
+    }
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
 def as_github(report: Report) -> str:
-    entries = [
-        (_SARIF_LEVELS.get(one.severity, "notice"), one.span, one.code, one.message) for one in report.diagnostics
-    ]
-    entries += [("notice", note.span, "oxide-lsp", note.message) for note in report.notes]
     lines = []
-    for level, span, title, message in entries:
-        values = (*_place(report, span).values(), title)
-        pairs = zip(("file", "line", "col", "endLine", "endColumn", "title"), values, strict=True)
-        properties = ",".join(f"{name}={str(value).translate(_GITHUB_PROPERTY)}" for name, value in pairs)
-        lines.append(f"::{level} {properties}::{message.translate(_GITHUB_TEXT)}")
+    for diagnostic in report.diagnostics:
+        level = _SARIF_LEVELS.get(diagnostic.severity, "notice")
+        lines.append(_annotation(level, _place(report, diagnostic.span), diagnostic.code, diagnostic.message))
+    for note in report.notes:
+        lines.append(_annotation("notice", _place(report, note.span), "oxide-lsp", note.message))
     return "\n".join(lines)
+
+
+def _annotation(level: str, place: dict[str, Any], title: str, message: str) -> str:
+    """One workflow command of GitHub Actions."""
+    properties = {
+        "file": place["file"],
+        "line": place["line"],
+        "col": place["column"],
+        "endLine": place["end_line"],
+        "endColumn": place["end_column"],
+        "title": title,
+    }
+    written = ",".join(f"{name}={str(value).translate(_GITHUB_PROPERTY)}" for name, value in properties.items())
+    return f"::{level} {written}::{message.translate(_GITHUB_TEXT)}"

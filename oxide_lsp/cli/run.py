@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading
-from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.engine import actions, whole_program
 from oxide_lsp.engine.actions import Actions, Result

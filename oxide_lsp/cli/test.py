@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oxide_lsp.cli import loading
-from oxide_lsp.cli.main import CLEAN, FAILED, FOUND
+from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.engine import actions, batch
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service

@@ -1,12 +1,13 @@
 """The server, put together."""
 
 import asyncio
-import importlib
 import logging
 import os
+import pkgutil
 import stat
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,13 +18,19 @@ from oxide_lsp import __version__
 from oxide_lsp.server import lifecycle, names
 from oxide_lsp.server.session import Session
 
+log = logging.getLogger(__name__)
 
-def _later(path: str) -> Callable[..., Any]:
-    """A handler whose module loads when it is first called, so that `initialize` does not wait for it."""
-    module, name = path.split(".")
+
+def _lazy(name: str) -> Callable[..., Any]:
+    """The handler `module:function`. It is imported when first called, so that `initialize` does not wait for that."""
 
     async def handle(ls: Session, params: object) -> object:
-        return await getattr(importlib.import_module(f"oxide_lsp.server.{module}"), name)(ls, params)
+        handler = pkgutil.resolve_name(f"oxide_lsp.server.{name}")
+        began = time.perf_counter()
+        try:
+            return await handler(ls, params)
+        finally:
+            log.debug("%s took %.0f ms", name, (time.perf_counter() - began) * 1000)
 
     return handle
 
@@ -37,37 +44,35 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.TEXT_DOCUMENT_DID_SAVE, lifecycle.did_save, None),
     (types.WORKSPACE_DID_CHANGE_CONFIGURATION, lifecycle.did_change_configuration, None),
     (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, lifecycle.did_change_watched_files, None),
-    (types.TEXT_DOCUMENT_HOVER, _later("features.hover"), None),
-    (types.TEXT_DOCUMENT_CODE_LENS, _later("features.code_lenses"), types.CodeLensOptions(resolve_provider=True)),
-    (types.CODE_LENS_RESOLVE, _later("features.resolve_code_lens"), None),
-    (types.TEXT_DOCUMENT_DEFINITION, _later("navigation.definition"), None),
-    (types.TEXT_DOCUMENT_REFERENCES, _later("navigation.references"), None),
-    (types.TEXT_DOCUMENT_INLAY_HINT, _later("navigation.inlay_hints"), None),
+    (types.TEXT_DOCUMENT_HOVER, _lazy("features:hover"), None),
+    (types.TEXT_DOCUMENT_CODE_LENS, _lazy("features:code_lenses"), types.CodeLensOptions(resolve_provider=True)),
+    (types.CODE_LENS_RESOLVE, _lazy("features:resolve_code_lens"), None),
+    (types.TEXT_DOCUMENT_DEFINITION, _lazy("navigation:definition"), None),
+    (types.TEXT_DOCUMENT_REFERENCES, _lazy("navigation:references"), None),
+    (types.TEXT_DOCUMENT_INLAY_HINT, _lazy("navigation:inlay_hints"), None),
     (
         types.TEXT_DOCUMENT_CODE_ACTION,
-        _later("code_actions.code_actions"),
+        _lazy("code_actions:code_actions"),
         types.CodeActionOptions([*names.ACTION_KINDS]),
     ),
     (
         types.TEXT_DOCUMENT_DIAGNOSTIC,
-        _later("features.diagnostics"),
+        _lazy("features:diagnostics"),
         types.DiagnosticOptions(identifier="oxide-lsp", inter_file_dependencies=True, workspace_diagnostics=False),
     ),
-    ("oxide/overview", _later("overview.overview"), None),
-    ("oxide/savedRuns", _later("overview.saved_runs"), None),
+    ("oxide/overview", _lazy("overview:overview"), None),
+    ("oxide/savedRuns", _lazy("overview:saved_runs"), None),
 ]
 
 
 def serve() -> None:
-    logging.basicConfig(level=logging.WARNING, stream=sys.stderr)
-    logging.getLogger("pygls").setLevel(logging.ERROR)
     # The analysis thread must hand the interpreter back soon enough for a hover to feel instant.
     sys.setswitchinterval(0.001)
     server = Session("oxide-lsp", __version__, protocol_cls=lifecycle.Protocol)
     for method, handler, options in _HANDLERS:
         server.feature(method, options)(handler)
     for name in names.COMMANDS:  # this advertises them; `lifecycle.Protocol` runs them
-        server.command(name)(_later("commands.execute"))
+        server.command(name)(_lazy("commands:execute"))
     if sys.platform != "win32" and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
         asyncio.run(_listen(server))
     else:

@@ -117,7 +117,7 @@ async def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens
 async def diagnostics(ls: Session, params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
     path = ls.positions.path(params.text_document.uri) or ""
     if ls.supports("text_document", "diagnostic"):
-        ls.pushed.hand_over(path, is_pulled=True)
+        ls.published.hand_over(path, is_pulled=True)
     # A client that cannot be told to ask again gets the compiler's errors in this answer.
     can_refresh = ls.supports("workspace", "diagnostics", "refresh_support")
     snapshot = await (ls.engine.snapshot(path) if can_refresh else ls.engine.compiled(path, _PATIENCE))

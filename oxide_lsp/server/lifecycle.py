@@ -49,7 +49,7 @@ class Protocol(LanguageServerProtocol):
 
 def _set(ls: Session, source: Source, version: int) -> None:
     ls.versions[source.path] = version
-    ls.pushed.expect(source.path)
+    ls.published.expect(source.path)
     ls.engine.set_document(source.path, source)
 
 
@@ -100,7 +100,7 @@ def did_open(ls: Session, params: types.DidOpenTextDocumentParams) -> None:
 def did_close(ls: Session, params: types.DidCloseTextDocumentParams) -> None:
     if path := ls.positions.path(params.text_document.uri):
         ls.versions.pop(path, None)
-        ls.pushed.hand_over(path, is_pulled=False)
+        ls.published.hand_over(path, is_pulled=False)
         ls.listings.closed_by_client(path)
         ls.engine.set_document(path, None)
 

@@ -17,7 +17,7 @@ from pygls.lsp.server import LanguageServer
 
 from oxide_lsp.errors import ToolError
 from oxide_lsp.server.positions import Positions
-from oxide_lsp.server.pushed import Pushed
+from oxide_lsp.server.published_diagnostics import PublishedDiagnostics
 from oxide_lsp.workspace import settings, trust
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Session(LanguageServer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.positions = Positions()
-        self.pushed = Pushed(self._publish)
+        self.published = PublishedDiagnostics(self._publish)
         self.first_settings: object = None
         self.versions: dict[str, int] = {}
         self.trusted: bool | None = None
@@ -149,7 +149,7 @@ class Session(LanguageServer):
         from oxide_lsp.server import publishing
 
         opened: dict[str, list[types.Diagnostic]] = {p: [] for p in self.versions if snapshot.project.source(p)}
-        self.pushed.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
+        self.published.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
         self.listings.follow(snapshot)
         self._changed()
         results = [result for result in (snapshot.compilation, snapshot.built) if result is not None]
@@ -168,13 +168,13 @@ class Session(LanguageServer):
             or snapshot.proofs
             or any(r.diagnostics or any(r.hints.values()) for r in results)
         )
-        if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.pushed.is_pulled:
+        if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.published.is_pulled:
             self.workspace_diagnostic_refresh(None)
         if (results or has_launches_now) and self.supports("workspace", "code_lens", "refresh_support"):
             self.workspace_code_lens_refresh(None)
 
     def dropped(self, project: str) -> None:
-        self.pushed.update(project, {})
+        self.published.update(project, {})
         self._changed()
 
     def _changed(self) -> None:

@@ -6,7 +6,7 @@ import attrs
 from lsprotocol import types
 
 
-class Pushed:
+class PublishedDiagnostics:
     """What each project has to say of each file, and what the client has been told."""
 
     def __init__(self, send: Callable[[str, list[types.Diagnostic]], None]) -> None:
@@ -26,7 +26,10 @@ class Pushed:
 
     def hand_over(self, path: str, is_pulled: bool) -> None:
         """A client that pulls a file's diagnostics would show pushed ones twice."""
-        (self._pulled.add if is_pulled else self._pulled.discard)(path)
+        if is_pulled:
+            self._pulled.add(path)
+        else:
+            self._pulled.discard(path)
         self._tell(path)
 
     def update(self, project: str, files: dict[str, list[types.Diagnostic]]) -> None:
@@ -38,12 +41,13 @@ class Pushed:
             self._awaited.discard(path)
 
     def _tell(self, path: str, force: bool = False) -> None:
-        found: list[types.Diagnostic] = []
-        for files in () if path in self._pulled else self._projects.values():
-            found = _joined(found, files.get(path, []))
-        if force or found != self._told.get(path, []):
-            self._told[path] = found
-            self._send(path, found)
+        diagnostics: list[types.Diagnostic] = []
+        if path not in self._pulled:
+            for files in self._projects.values():
+                diagnostics = _joined(diagnostics, files.get(path, []))
+        if force or diagnostics != self._told.get(path, []):
+            self._told[path] = diagnostics
+            self._send(path, diagnostics)
 
 
 def _joined(first: list[types.Diagnostic], second: list[types.Diagnostic]) -> list[types.Diagnostic]:
