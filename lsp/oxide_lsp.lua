@@ -31,6 +31,7 @@ return {
         listingChanged = true,
         pickInstance = true,
         chooseFeatures = true,
+        showLaunches = true,
         trust = true,
       },
     },
@@ -50,6 +51,7 @@ return {
     ['oxide/runInTerminal'] = handler('debugging', 'in_terminal'),
     ['oxide/pickInstance'] = handler('instances', 'pick'),
     ['oxide/chooseFeatures'] = handler('cargo', 'choose_features'),
+    ['oxide/showLaunches'] = handler('launches', 'show'),
     ['oxide/trust'] = handler('trust', 'ask'),
   },
   commands = {

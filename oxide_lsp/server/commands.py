@@ -50,6 +50,9 @@ async def _show_launches(ls: Session, path: str, target: Target) -> Answer:
     if not locations:
         name = target.kernel or kernel.name
         ls.say(f"no launch of `{name}` was found; one may be in another project, or in a form not followed")
+    elif len(locations) > 1 and ls.supports("experimental", "oxide", "showLaunches"):
+        definition = publishing.location(ls.positions, snapshot, kernel.name_span)
+        ls.protocol.notify("oxide/showLaunches", {"definition": definition, "locations": locations})
     elif ls.supports("window", "show_document", "support"):
         first = locations[0]
         ls.window_show_document(types.ShowDocumentParams(first.uri, take_focus=True, selection=first.range))

@@ -127,12 +127,22 @@ end
 local function fetch()
   lens('Run cargo fetch')
   go_to('fn stamp')
-  choose('^Run cargo fetch')
-  vim.lsp.codelens.run()
+  vim.cmd.normal('w')
+  choose('cargo fetch')
+  vim.lsp.buf.code_action()
   wait(function() return has_said('running cargo fetch') and has_said('Cargo has fetched') end)
   assert(vim.lsp.status():find('Running cargo fetch'))
   vim.cmd('Oxide ptx')
   wait(function() return shown('%.entry stamp.*4242') end)
+end
+
+local function list_launches()
+  lens('2 launches')
+  choose('^2 launches')
+  vim.lsp.codelens.run()
+  wait(function() return #vim.fn.getqflist() == 2 end)
+  assert(vim.fn.getqflist()[2].text:find('kernel: stamp'))
+  vim.api.nvim_set_current_win(home)
 end
 
 local function features_from_a_file()
@@ -193,6 +203,7 @@ function flows.trusted()
   pick_instances()
   choose_features()
   fetch()
+  list_launches()
   features_from_a_file()
 end
 

@@ -108,6 +108,12 @@ def make_choices(window, project, tiles):
         ["2", "stamp"],
     ]
 
+    window.lens(r"2\slaunches").click()
+    expect(page.locator(".peekview-widget .ref-tree .monaco-list-row")).to_have_count(2)
+    page.locator(".peekview-widget").get_by_role("button", name="Close").click()
+    window.line("lib.rs", "constants::STAMP").click()
+    page.keyboard.press("Control+Home")
+
     (tiles / "oxide-lsp.toml").write_text('[compile]\nfeatures = ["checked"]\n[run]\non = "cpu"')
     window.lens("features:.*").click()
     window.line("oxide-lsp.toml", "features").wait_for()

@@ -4,7 +4,8 @@ import subprocess
 
 from tests.compile.projects import manifest, write
 
-KERNELS = """use cuda_device::{DisjointSlice, kernel, thread};
+KERNELS = """use cuda_core::{CudaModule, CudaStream, LaunchConfig};
+use cuda_device::{DisjointSlice, kernel, thread};
 
 #[cfg(feature = "wide")]
 const STEP: u32 = 2222;
@@ -21,6 +22,11 @@ pub fn repeat<const N: u32>(mut out: DisjointSlice<u32>) {
 #[kernel]
 pub unsafe fn stamp(to: *mut u32) {
     *to = constants::STAMP;
+}
+
+pub unsafe fn stamp_twice(stream: &CudaStream, module: &CudaModule, config: LaunchConfig, to: *mut u32) {
+    cuda_host::cuda_launch! { kernel: stamp, stream: stream, module: module, config: config, args: [to] };
+    cuda_host::cuda_launch! { kernel: stamp, stream: stream, module: module, config: config, args: [to] };
 }
 """
 

@@ -6,6 +6,7 @@ import * as debugging from "./debugging";
 import * as duplicates from "./duplicates";
 import { Installer } from "./install";
 import * as instances from "./instances";
+import * as launches from "./launches";
 import * as listings from "./listings";
 import * as overview from "./overview";
 import * as runView from "./runView";
@@ -43,6 +44,7 @@ export function activate(context: vscode.ExtensionContext): void {
     }
   }
 
+  launches.register(server);
   context.subscriptions.push(
     duplicates.register(server),
     listings.register(server),

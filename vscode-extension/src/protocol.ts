@@ -1,5 +1,7 @@
 // What the server sends. docs/protocol.md and docs/cli.md describe it.
 
+import type { Location } from "vscode-languageclient";
+
 export interface Target {
   uri: string;
   kernel?: string | null;
@@ -121,6 +123,11 @@ export interface InstanceChoice {
   kernel: string;
   parameters: string[];
   instances: { name: string; summary: string }[];
+}
+
+export interface Launches {
+  definition: Location;
+  locations: Location[];
 }
 
 export interface Status {

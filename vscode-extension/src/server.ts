@@ -8,6 +8,7 @@ import type {
   Failure,
   FeatureChoice,
   InstanceChoice,
+  Launches,
   Listing,
   RunResult,
   Target,
@@ -20,6 +21,7 @@ interface Events {
   listingChanged: Listing;
   pickInstance: InstanceChoice;
   chooseFeatures: FeatureChoice;
+  showLaunches: Launches;
   changed: unknown;
 }
 
