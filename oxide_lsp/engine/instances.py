@@ -1,8 +1,9 @@
 """The names by which a user asks for a kernel, or for one instance of a generic kernel."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.parse import RefusedError, check_nesting, parse_fragment
@@ -58,8 +59,29 @@ def parameters_of(kernel: Kernel) -> list[str]:
     return [_on_one_line(nodes.text(parameter)) for parameter in nodes.generic_parameters(kernel.item.node)]
 
 
-def check(kernel: Kernel, generics: Generics) -> None:
-    """Refuse generic arguments that are too many or too few. Whether they fit is for rustc to say."""
+def check(kernel: Kernel, generics: Generics, analysis: Analysis, asked: Iterable[tuple[str, Generics]]) -> None:
+    """Refuse an instance that cannot be added to those that are launched or `asked` for, each by its kernel's key.
+
+    Whether its arguments fit the parameters is for rustc to say.
+    """
+    _check_count(kernel, generics)
+    others = [other for key, other in asked if key == kernel.key]
+    others += [launch.instance.generics for launch in analysis.launches.get(kernel.key, ()) if launch.instance]
+    entry = instance_name(kernel, generics)
+    # An entry's name leaves out paths and operators, so `a::T` would be shown the PTX of `b::T`.
+    for other in others:
+        if instance_name(kernel, other) == entry and _without_layout(other) != _without_layout(generics):
+            raise ToolError(
+                f"`{spelled(kernel.name, generics)}` would get the name `{entry}`, which "
+                f"`{spelled(kernel.name, other)}` has; ask for that one, or write yours with a type alias or a value"
+            )
+
+
+def _without_layout(generics: Generics) -> list[str]:
+    return ["".join(argument.split()).strip("{}") for argument in generics]
+
+
+def _check_count(kernel: Kernel, generics: Generics) -> None:
     parameters = parameters_of(kernel)
     if not parameters:
         raise ToolError(f"`{kernel.name}` is not generic; name it without `::<...>`")
@@ -76,7 +98,7 @@ def entry_name(kernel: Kernel, name: str | None) -> str | None:
     _, generics = split(name)
     if generics is None:
         return name
-    check(kernel, generics)
+    _check_count(kernel, generics)
     return instance_name(kernel, generics)
 
 

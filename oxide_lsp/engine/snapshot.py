@@ -169,7 +169,7 @@ class Snapshot:
         if generics is None:
             return self
         kernel = self.kernel(path, name)
-        instances.check(kernel, generics)
+        instances.check(kernel, generics, self.analysis, self.asked_instances)
         if (kernel.key, generics) in self.asked_instances:
             return self
         return replace(self, asked_instances=(*self.asked_instances, (kernel.key, generics)), compilation=None)

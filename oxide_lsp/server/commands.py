@@ -116,7 +116,7 @@ COMMANDS = {
     names.DOCTOR: ServerCommand("Checking the tools for {}", _doctor),
     names.FETCH: ServerCommand("Running cargo fetch", choices.fetch),
     names.CHOOSE_FEATURES: ServerCommand(None, choices.choose_features),
-    names.PICK_INSTANCE: ServerCommand(None, choices.pick_instance),
+    names.PICK_INSTANCE: ServerCommand("Listing the instances of {}", choices.pick_instance),
 }
 
 

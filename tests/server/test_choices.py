@@ -118,6 +118,7 @@ async def test_the_picker_gets_the_parameters_and_the_known_instances(start):
     events = []
     editor.client.protocol.fm.features["oxide/pickInstance"] = lambda params: events.append(params)
     document = editor.open(LAUNCHED)
+    await lens(document, "registers")
 
     answer = await click(document, await lens(document, "^Instance…$"))
     assert (answer["kernel"], answer["parameters"]) == ("pick", ["const N: usize"])
@@ -194,6 +195,20 @@ async def test_an_instance_may_have_types_and_negative_numbers(start):
     )
     result = await document.execute("oxide.run", kernel="put::<f32, -3>", grid=1, block=1, args={"to": "zeros:1"})
     assert result["outputs"] == {"to": [-3.0]}
+
+
+async def test_an_instance_is_never_shown_the_ptx_of_a_namesake(start):
+    editor = await start(TRUSTED)
+    document = editor.open("""
+        mod small { pub type Cell = u8; }
+        mod large { pub type Cell = u64; }
+        #[cuda_device::kernel] pub unsafe fn clear<T: Default>(to: *mut T) { *to = T::default(); }
+    """)
+    assert re.search(
+        r"st.global.[bu]8", (await document.execute("oxide.showPtx", kernel="clear::<small::Cell>"))["ptx"]
+    )
+    refusal = (await document.execute("oxide.showPtx", kernel="clear::<large::Cell>"))["error"]
+    assert "which `clear::<small::Cell>` has" in refusal
 
 
 async def test_hover_on_a_launch_leads_with_its_instance_and_the_lens_shows_the_worst(start):
