@@ -8,7 +8,8 @@ from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors.outcome import CPU
+from oxide_lsp.executors.cpu import CpuExecutor
+from oxide_lsp.launch import storage
 from oxide_lsp.launch.plan import LaunchOptions
 
 
@@ -21,7 +22,7 @@ async def main(out: Path, folders: list[Path]) -> None:
                 name = "-".join([*file.relative_to(folder).parts[:1], kernel.name])
                 try:
                     preparer = Actions(tools, snapshot, file.as_posix(), snapshot.label(kernel)).preparer
-                    (await preparer.prepare(LaunchOptions(), CPU)).save(out / name)
+                    storage.save(await preparer.prepare(LaunchOptions(), CpuExecutor.requirements), out / name)
                 except ToolError as error:
                     print(f"{name}: {error}", flush=True)
 

@@ -2,135 +2,186 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import signal
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
-from oxide_lsp.debug import cuda_gdb
-from oxide_lsp.engine import actions, whole_program
-from oxide_lsp.engine.actions import Actions, Result
+from oxide_lsp.debug.cuda_gdb import DebugSession
+from oxide_lsp.engine import whole_program
+from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service
-from oxide_lsp.executors import sanitizer
-from oxide_lsp.executors.runner import Runner
-from oxide_lsp.launch import comparing, plan
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.executors.findings import SanitizerTool
+from oxide_lsp.executors.pool import ExecutorPool
+from oxide_lsp.executors.protocol import Executor
+from oxide_lsp.executors.result import RunResult
+from oxide_lsp.executors.sanitizer import ALL_TOOLS, SanitizerExecutor
+from oxide_lsp.launch import saved_runs, storage, validation
+from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
-from oxide_lsp.render import report
+from oxide_lsp.render import run_json, run_text
 from oxide_lsp.workspace.runs import SavedRun
-from oxide_lsp.workspace.settings import Run
-
-T = TypeVar("T")
-
-
-def _act(options: argparse.Namespace, act: Callable[[Actions, LaunchOptions, SavedRun | None], Awaitable[T]]) -> T:
-    arch = getattr(options, "arch", None)
-    choices = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
-
-    async def work() -> T:
-        async with Service() as service:
-            snapshot, path = await loading.load(service, options.file, options)
-            saved = snapshot.project.saved_run(options.run) if options.run else None
-            name = options.kernel or (saved.kernel if saved else None)
-            snapshot = await loading.previewed(service, snapshot, path, name, arch)
-            assert snapshot.compilation is not None
-            has_errors = loading.show_errors(snapshot)
-            if has_errors and not snapshot.analysis.kernels:
-                sys.exit(FOUND)
-            if has_errors and snapshot.kernel(path, name).key in snapshot.compilation.failures:
-                sys.exit(FOUND)
-            acting = Actions(service.tools, await loading.built(service.tools, snapshot, arch), path, name)
-            return await act(acting, actions.choices_of(saved, choices) if saved else choices, saved)
-
-    return asyncio.run(work())
-
-
-def warn(objection: LaunchDiagnostic) -> None:
-    print(report.objection(objection), file=sys.stderr, flush=True)
-
-
-def _shown(result: Result, options: argparse.Namespace, text: str) -> int:
-    if getattr(options, "out", None):
-        comparing.save(result.prepared, result.outcome.outputs, options.out)
-    print(json.dumps(result.as_json()) if options.format == "json" else text)
-    for line in report.findings(result.prepared.description, result.outcome.reports) * (options.format == "json"):
-        print(line, file=sys.stderr)
-    return FOUND if result.has_failed else CLEAN
+from oxide_lsp.workspace.settings import Settings
 
 
 def run(options: argparse.Namespace) -> int:
-    async def prepare(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> int:
-        prepared = await acting.preparer.prepare(choices, arch=options.arch)
-        for objection in prepared.description.objections:
-            warn(objection)
-        prepared.save(options.prepare)
-        return CLEAN
-
-    async def start(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> int:
-        result = await acting.run(choices, warn, saved=saved, arch=options.arch)
-        status = _shown(result, options, result.as_text())
-        if options.save:
-            written = acting.save(
-                options.save, result.prepared, choices.folder, result.outcome if options.expect else None
-            )
-            print(f"note: saved the run `{options.save}` in {written}", file=sys.stderr)
-        return status
-
-    return _act(options, prepare if options.prepare else start)
-
-
-def _sanitized(result: Result, options: argparse.Namespace) -> int:
-    return _shown(result, options, "\n  ".join(report.sanitized(result.prepared.description, result.outcome)))
+    return asyncio.run(_prepare_only(options) if options.prepare else _run(options))
 
 
 def sanitize(options: argparse.Namespace) -> int:
-    tools = options.tool or list(sanitizer.TOOLS)
-    return _sanitized(_act(options, lambda acting, choices, saved: acting.sanitize(choices, tools)), options)
+    result = asyncio.run(_sanitize(options))
+    return _print_result(result, _sanitizer_text(result), options)
 
 
 def launch(options: argparse.Namespace) -> int:
-    prepared, usual = PreparedLaunch.load(options.folder), Run()
-    plan.check(prepared)
-    for objection in prepared.description.objections:
-        warn(objection)
-
-    async def work() -> Result:
-        runner = Runner()
-        try:
-            device = await runner.device("gpu" if options.sanitize else options.on or usual.on, options.device or 0)
-            if options.sanitize:
-                seconds = options.timeout or usual.sanitize_timeout
-                return Result(prepared, await sanitizer.sanitize(prepared, device, list(sanitizer.TOOLS), seconds))
-            return Result(prepared, await runner.run(prepared, device, options.timeout or usual.timeout))
-        finally:
-            await runner.close()
-
-    result = asyncio.run(work())
-    return _sanitized(result, options) if options.sanitize else _shown(result, options, result.as_text())
+    prepared = storage.load(options.folder)
+    validation.validate(prepared)
+    for diagnostic in prepared.description.diagnostics:
+        _print_diagnostic(diagnostic)
+    result = asyncio.run(_run_stored(prepared, options))
+    text = _sanitizer_text(result) if options.sanitize else run_text.full_text(result)
+    return _print_result(result, text, options)
 
 
 def debug(options: argparse.Namespace) -> int:
-    thread = (
-        Thread(options.in_block or (0, 0, 0), options.thread or (0, 0, 0))
-        if options.thread or options.in_block
-        else None
-    )
-
-    async def of_kernel(acting: Actions, choices: LaunchOptions, saved: SavedRun | None) -> cuda_gdb.Session:
-        return await acting.debug(choices, options.line and (acting.kernel.name_span.path, options.line - 1), thread)
-
-    async def of_program() -> cuda_gdb.Session:
-        async with Service() as service:
-            snapshot, path = await loading.load(service, options.file, options)
-            return await whole_program.debug(service.tools, snapshot, path, loading.show_step)
-
-    command = (asyncio.run(of_program()) if options.program else _act(options, of_kernel)).command
-    at = command.index("--args")
-    command[at:at] = [word for line in options.ex for word in ("-ex", line)]
+    session = asyncio.run(_program_session(options) if options.program else _kernel_session(options))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the debugger's
-    return CLEAN if subprocess.run(command, check=False).returncode == 0 else FAILED
+    finished = subprocess.run(session.terminal_command(options.ex), check=False)
+    return CLEAN if finished.returncode == 0 else FAILED
+
+
+# The kernel that the command line names
+
+
+@dataclass(frozen=True, slots=True)
+class _RequestedLaunch:
+    actions: Actions
+    options: LaunchOptions
+    saved: SavedRun | None
+    """The saved run that it starts from."""
+
+
+@contextlib.asynccontextmanager
+async def _requested_launch(options: argparse.Namespace) -> AsyncIterator[_RequestedLaunch]:
+    """Compiles the kernel, and keeps the service for the `with` block. It exits if the kernel does not compile."""
+    arch = getattr(options, "arch", None)
+    launch_options = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
+    async with Service() as service:
+        snapshot, path = await loading.load(service, options.file, options)
+        saved = snapshot.project.saved_run(options.run) if options.run else None
+        name = options.kernel
+        if saved is not None:
+            name = name or saved.kernel
+            launch_options = saved_runs.options_of(saved, launch_options)
+
+        snapshot = await loading.previewed(service, snapshot, path, name, arch)
+        has_errors = loading.show_errors(snapshot)
+        if has_errors and not _has_compiled(snapshot, path, name):
+            sys.exit(FOUND)
+        snapshot = await loading.built(service.tools, snapshot, arch)
+        yield _RequestedLaunch(Actions(service.tools, snapshot, path, name), launch_options, saved)
+
+
+def _has_compiled(snapshot: Snapshot, path: str, name: str | None) -> bool:
+    """Errors in other kernels do not keep this one from running."""
+    assert snapshot.compilation is not None
+    if not snapshot.analysis.kernels:
+        return False
+    return snapshot.kernel(path, name).key not in snapshot.compilation.failures
+
+
+# Running
+
+
+async def _run(options: argparse.Namespace) -> int:
+    async with _requested_launch(options) as request:
+        result = await request.actions.run(request.options, _print_diagnostic, saved=request.saved, arch=options.arch)
+        status = _print_result(result, run_text.full_text(result), options)
+        if options.save:
+            expected = result if options.expect else None
+            file = request.actions.save(options.save, result.launch, request.options.folder, expected)
+            print(f"note: saved the run `{options.save}` in {file}", file=sys.stderr)
+        return status
+
+
+async def _prepare_only(options: argparse.Namespace) -> int:
+    async with _requested_launch(options) as request:
+        prepared = await request.actions.preparer.prepare(request.options, arch=options.arch)
+    for diagnostic in prepared.description.diagnostics:
+        _print_diagnostic(diagnostic)
+    storage.save(prepared, options.prepare)
+    return CLEAN
+
+
+async def _sanitize(options: argparse.Namespace) -> RunResult:
+    tools = [SanitizerTool(name) for name in options.tool or ALL_TOOLS]
+    async with _requested_launch(options) as request:
+        return await request.actions.sanitize(request.options, tools)
+
+
+async def _run_stored(prepared: PreparedLaunch, options: argparse.Namespace) -> RunResult:
+    """A stored launch belongs to no project, so it has the default settings."""
+    defaults = Settings().run
+    gpu_index = options.device or defaults.device
+    async with ExecutorPool() as executors:
+        executor: Executor
+        if options.sanitize:
+            executor = SanitizerExecutor(await executors.gpu(gpu_index))
+            timeout = options.timeout or defaults.sanitize_timeout
+        else:
+            executor = await executors.choose(options.on or defaults.on, gpu_index)
+            timeout = options.timeout or defaults.timeout
+        return RunResult(executor.name, prepared, await executor.run(prepared, timeout))
+
+
+# Debugging
+
+
+async def _kernel_session(options: argparse.Namespace) -> DebugSession:
+    thread = None
+    if options.thread or options.in_block:
+        thread = Thread(block=options.in_block or (0, 0, 0), thread=options.thread or (0, 0, 0))
+    async with _requested_launch(options) as request:
+        line = None
+        if options.line:
+            line = (request.actions.kernel.name_span.path, options.line - 1)
+        return await request.actions.debug(request.options, line, thread)
+
+
+async def _program_session(options: argparse.Namespace) -> DebugSession:
+    async with Service() as service:
+        snapshot, path = await loading.load(service, options.file, options)
+        return await whole_program.debug(service.tools, snapshot, path, loading.show_step)
+
+
+# Printing
+
+
+def _print_diagnostic(diagnostic: LaunchDiagnostic) -> None:
+    print(run_text.diagnostic_line(diagnostic), file=sys.stderr, flush=True)
+
+
+def _sanitizer_text(result: RunResult) -> str:
+    return "\n  ".join(run_text.sanitizer_lines(result))
+
+
+def _print_result(result: RunResult, text: str, options: argparse.Namespace) -> int:
+    """Prints it in the chosen format, saves its outputs if that was asked for, and returns the exit status."""
+    description = result.launch.description
+    if getattr(options, "out", None):
+        save_outputs(description, result.outcome.outputs, options.out)
+    if options.format == "json":
+        print(json.dumps(run_json.as_json(result)))
+        for line in run_text.finding_lines(description, result.outcome.findings):
+            print(line, file=sys.stderr)
+    else:
+        print(text)
+    return FOUND if result.has_failed else CLEAN

@@ -1,88 +1,111 @@
-"""`oxide-lsp test`: the saved runs."""
+"""`oxide-lsp test`: run the saved runs, and compare their outputs with those expected."""
 
 import argparse
 import asyncio
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
-from oxide_lsp.engine import actions, batch
+from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
-from oxide_lsp.render import report
+from oxide_lsp.executors.result import RunResult, SavedRunResult, SavedRunStatus
+from oxide_lsp.launch import saved_runs
+from oxide_lsp.render import saved_run_results
 from oxide_lsp.workspace import manifests, runs
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 
-def _saved(paths: list[Path]) -> tuple[list[SavedRun], list[str]]:
-    """A source file stands for the runs of its kernels."""
-    found, faults, files = [], [], Files()
-    for path in map(batch.absolute, paths):
-        package = manifests.find_package(path, files) if path.suffix in batch.SUFFIXES else None
-        listed = (file.parent for file in batch.walk(path) if file.name == runs.FILE_NAME)
-        for folder in listed if path.is_dir() else [package.folder if package else path.parent]:
-            some, problems = runs.read(folder, files)
-            found += [
-                one for one in some if one not in found and (path.suffix not in batch.SUFFIXES or one.path == key(path))
-            ]
-            faults += [f"{one.source.path}: {one.diagnostic.message}" for one in problems]
-    return found, faults
-
-
 def test(options: argparse.Namespace) -> int:
-    found, faults = _saved(options.paths)
-    chosen = [one for one in found if not options.run or one.name in options.run]
-    faults += [f"there is no saved run `{name}`" for name in options.run if all(one.name != name for one in found)]
-    for fault in faults:
-        print(f"error: {fault}", file=sys.stderr)
-    if not chosen and not faults:
+    chosen, errors = _find_runs(options.paths)
+    if options.run:
+        known_names = {saved.name for saved in chosen}
+        errors += [f"there is no saved run `{name}`" for name in options.run if name not in known_names]
+        chosen = [saved for saved in chosen if saved.name in options.run]
+    for error in errors:
+        print(f"error: {error}", file=sys.stderr)
+    if not chosen and not errors:
         raise ToolError(f"no {runs.FILE_NAME} with a run was found; save one with `oxide-lsp run --save NAME --expect`")
-    results = asyncio.run(_all(chosen, options))
-    passed = sum(result["status"] == "passed" for result in results)
-    print(json.dumps({"runs": results}) if options.format == "json" else f"{passed} of {len(results)} passed")
-    statuses = {result["status"] for result in results}
-    return FOUND if "failed" in statuses else FAILED if faults or "error" in statuses else CLEAN
+
+    statuses = asyncio.run(_run_and_print(chosen, options))
+    if SavedRunStatus.FAILED in statuses:
+        return FOUND
+    return FAILED if errors or SavedRunStatus.ERROR in statuses else CLEAN
 
 
-async def _all(chosen: list[SavedRun], options: argparse.Namespace) -> list[dict[str, Any]]:
-    results: list[dict[str, Any]] = []
-    snapshots: dict[str, Snapshot] = {}
+def _find_runs(paths: list[Path]) -> tuple[list[SavedRun], list[str]]:
+    """The runs under each path, and what is wrong in their files. A source file stands for the runs of its kernels."""
+    files = Files()
+    wanted = []
+    errors = []
+    for path in map(batch.absolute, paths):
+        is_source = path.suffix in batch.SUFFIXES
+        for folder in _folders_with_runs(path, files):
+            in_folder, problems = runs.read(folder, files)
+            errors += [f"{problem.source.path}: {problem.diagnostic.message}" for problem in problems]
+            for saved in in_folder:
+                is_under_path = not is_source or saved.path == key(path)
+                if is_under_path and saved not in wanted:
+                    wanted.append(saved)
+    return wanted, errors
+
+
+def _folders_with_runs(path: Path, files: Files) -> list[Path]:
+    if path.is_dir():
+        return [file.parent for file in batch.walk(path) if file.name == runs.FILE_NAME]
+    if path.suffix in batch.SUFFIXES and (package := manifests.find_package(path, files)):
+        return [package.folder]
+    return [path.parent]
+
+
+async def _run_and_print(chosen: list[SavedRun], options: argparse.Namespace) -> list[SavedRunStatus]:
+    """Text is printed as each run ends, and JSON once they all have."""
+    statuses = []
+    json_results = []
     async with Service() as service:
+        runner = _SavedRunRunner(service, options)
         for saved in chosen:
-            try:
-                if saved.path not in snapshots:
-                    snapshot, _ = await loading.load(service, Path(saved.path), options)
-                    snapshots[saved.path] = await loading.built(service.tools, snapshot, None)
-                snapshot = await loading.previewed(service, snapshots[saved.path], saved.path, saved.kernel, None)
-                acting = Actions(service.tools, snapshot, saved.path, saved.kernel)
-                result = await acting.run(actions.choices_of(saved), lambda objection: None, saved=saved)
-                about, outcome = result.prepared.description, result.outcome
-                status, device = "failed" if result.has_failed else "passed", outcome.device.name
-                said = [*map(report.objection, about.objections), *report.findings(about, outcome.reports)]
-                said += result.mismatches or ["nothing is expected of its outputs"] * (not saved.expect)
-            except ToolError as error:
-                status, device, said = "error", None, [str(error)]
-            results.append(
-                {
-                    "name": saved.name,
-                    "file": saved.path,
-                    "kernel": saved.kernel,
-                    "status": status,
-                    "device": device,
-                    "messages": said,
-                }
-            )
-            if options.format == "text":
-                print(
-                    f"{status}: {saved.name} ({saved.kernel}{f', on {device}' if device else ''})",
-                    *said,
-                    sep="\n  ",
-                    flush=True,
-                )
-    return results
+            tested = await runner.test(saved)
+            statuses.append(tested.status)
+            if options.format == "json":
+                json_results.append(saved_run_results.as_json(tested))
+            else:
+                print(saved_run_results.as_text(tested), flush=True)
+    if options.format == "json":
+        print(json.dumps({"runs": json_results}))
+    else:
+        print(f"{statuses.count(SavedRunStatus.PASSED)} of {len(statuses)} passed")
+    return statuses
+
+
+class _SavedRunRunner:
+    """Loads and builds each source file once, however many runs it has."""
+
+    def __init__(self, service: Service, options: argparse.Namespace) -> None:
+        self._service = service
+        self._options = options
+        self._snapshots: dict[str, Snapshot] = {}
+
+    async def test(self, saved: SavedRun) -> SavedRunResult:
+        try:
+            return SavedRunResult(saved, await self._run(saved))
+        except ToolError as error:
+            return SavedRunResult(saved, error)
+
+    async def _run(self, saved: SavedRun) -> RunResult:
+        snapshot = await self._snapshot_of(saved.path)
+        snapshot = await loading.previewed(self._service, snapshot, saved.path, saved.kernel, None)
+        actions = Actions(self._service.tools, snapshot, saved.path, saved.kernel)
+        # The rules' diagnostics are among the result's messages, so they are not printed ahead of it.
+        return await actions.run(saved_runs.options_of(saved), lambda diagnostic: None, saved=saved)
+
+    async def _snapshot_of(self, path: str) -> Snapshot:
+        if path not in self._snapshots:
+            snapshot, _ = await loading.load(self._service, Path(path), self._options)
+            self._snapshots[path] = await loading.built(self._service.tools, snapshot, None)
+        return self._snapshots[path]

@@ -1,4 +1,4 @@
-"""Runs inside cuda-gdb, whose Python may be as old as 3.8.
+"""Runs inside cuda-gdb, whose Python may be as old as 3.8. Nothing of ours imports it, and it imports nothing of ours.
 
 It shows slices as their elements, says why a breakpoint never bound, and keeps DAP mode on the GPU.
 """
@@ -12,133 +12,193 @@ from typing import Any
 
 import gdb
 
-_SLICE = re.compile(r"&(?:mut )?\[.*\]$|cuda_device::disjoint::DisjointSlice<")
-_MAX_CHILDREN = 1024
-_ELSEWHERE = "it is not in `{}` or in code that it calls, and no host code runs here"
+_SLICE_TYPE = re.compile(r"&(?:mut )?\[.*\]$|cuda_device::disjoint::DisjointSlice<")
+_MAX_SHOWN_ELEMENTS = 1024
+# Either `FILE:LINE` or `-source FILE -line LINE`, where the file may be quoted.
+_LINE_LOCATION = re.compile(r"(?:-source )?['\"]?(?P<file>.*?)['\"]?(?: -line |:)(?P<line>\d+)")
+_EXPLICIT_LOCATION = re.compile(r"-source ['\"]?(.*?)['\"]? -line (\d+)")
 
 
-class Slice:
+def start(kernel: str | None, device_code: list[tuple[str, int, int]]) -> None:
+    """`DebugSession` has gdb call this, with its fields of the same names."""
+    gdb.pretty_printers.append(_find_printer)
+    BreakpointWatcher(kernel, device_code)
+    if _is_dap_mode():
+        GpuFocusForDap().install()
+
+
+def _is_dap_mode() -> bool:
+    return "gdb.dap" in sys.modules
+
+
+def _gpu_focus() -> str | None:
+    """The GPU thread in focus, such as `block (0,0,0), thread (3,0,0)`. None while the focus is on the host."""
+    try:
+        answer = gdb.execute("cuda block thread", to_string=True).strip()
+    except gdb.error:
+        return None
+    return answer if answer.startswith("block") else None
+
+
+# Slices
+
+
+class SlicePrinter:
+    """A pretty-printer for a struct that starts with a pointer and a length."""
+
     def __init__(self, value: Any) -> None:
         fields = [value[field] for field in value.type.fields()]
-        self._start, self._length = fields[0], int(fields[1])
+        self._pointer = fields[0]
+        self._length = int(fields[1])
 
     def to_string(self) -> str:
-        return f"{self._length} × {self._start.type.target()}"
+        return f"{self._length} × {self._pointer.type.target()}"
 
     def children(self) -> Iterator[tuple[str, Any]]:
-        return ((f"[{i}]", (self._start + i).dereference()) for i in range(min(self._length, _MAX_CHILDREN)))
+        for index in range(min(self._length, _MAX_SHOWN_ELEMENTS)):
+            yield f"[{index}]", (self._pointer + index).dereference()
 
     def display_hint(self) -> str:
         return "array"
 
 
-def _printer(value: Any) -> Slice | None:
-    return Slice(value) if value.type.code == gdb.TYPE_CODE_STRUCT and _SLICE.match(value.type.name or "") else None
+def _find_printer(value: Any) -> SlicePrinter | None:
+    if value.type.code == gdb.TYPE_CODE_STRUCT and _SLICE_TYPE.match(value.type.name or ""):
+        return SlicePrinter(value)
+    return None
 
 
-class Breakpoints:
+# Breakpoints
+
+
+class BreakpointWatcher:
+    """Keeps breakpoints in kernels off host code, and explains those that never bind or are never hit."""
+
     def __init__(self, kernel: str | None, device_code: list[tuple[str, int, int]]) -> None:
-        self._kernel, self._device_code = kernel, device_code
+        self._kernel = kernel
+        self._device_code = device_code
+        # These two hold the numbers of breakpoints.
         self._bound: set[int] = set()
-        self._told: set[int] = set()
-        gdb.events.breakpoint_created.connect(self._note)
-        gdb.events.breakpoint_modified.connect(self._note)
-        gdb.events.stop.connect(self._stopped)
-        gdb.events.exited.connect(self._ended)
+        self._explained: set[int] = set()
+        gdb.events.breakpoint_created.connect(self._on_change)
+        gdb.events.breakpoint_modified.connect(self._on_change)
+        gdb.events.stop.connect(self._on_stop)
+        gdb.events.exited.connect(self._on_exit)
 
-    def _note(self, one: Any) -> None:
-        """Until a kernel is loaded, gdb moves a breakpoint in it down to the next line of host code."""
-        asked = re.fullmatch(r"(?:-source )?['\"]?(.*?)['\"]?(?: -line |:)(\d+)", one.location or "")
-        is_in_kernel = asked is not None and self._is_device_code(asked[1], int(asked[2]))
-        for place in one.locations:
-            if not (is_in_kernel and place.source and not self._is_device_code(place.fullname, place.source[1])):
-                self._bound.add(one.number)
-            elif place.enabled:
-                place.enabled = False
+    def _on_change(self, breakpoint: Any) -> None:
+        """Until a kernel is loaded, gdb moves a breakpoint in it down to the next line of host code. Disable that."""
+        asked = _LINE_LOCATION.fullmatch(breakpoint.location or "")
+        is_asked_in_kernel = asked is not None and self._is_device_code(asked["file"], int(asked["line"]))
+        for location in breakpoint.locations:
+            is_misplaced = is_asked_in_kernel and self._is_host_location(location)
+            if not is_misplaced:
+                self._bound.add(breakpoint.number)
+            elif location.enabled:
+                location.enabled = False
+
+    def _is_host_location(self, location: Any) -> bool:
+        if not location.source:
+            return False
+        _, line = location.source
+        return not self._is_device_code(location.fullname, line)
 
     def _is_device_code(self, file: str, line: int) -> bool:
         return any(path.endswith(file) and first <= line <= last for path, first, last in self._device_code)
 
-    def _stopped(self, event: Any) -> None:
-        if self._kernel and _focus():  # the only kernel is loaded, so nothing more can bind
-            self._tell(_ELSEWHERE.format(self._kernel))
+    def _on_stop(self, event: Any) -> None:
+        if self._kernel and _gpu_focus():  # the only kernel is loaded, so nothing more can bind
+            self._explain_unbound(self._usual_cause())
 
-    def _ended(self, event: Any) -> None:
-        if getattr(event, "exit_code", 1) != 0 and not self._bound:
-            self._tell("the program failed before it loaded a kernel")
-        elif self._kernel:
-            self._tell(_ELSEWHERE.format(self._kernel))
+    def _on_exit(self, event: Any) -> None:
+        has_failed = getattr(event, "exit_code", 1) != 0  # a program that a signal ended has no exit code
+        if has_failed and not self._bound:
+            self._explain_unbound("the program failed before it loaded a kernel")
         else:
-            self._tell("no code was made for that line, or the program never loaded the kernel that has it")
-        for one in gdb.breakpoints():
-            if one.temporary and one.number in self._bound and not one.hit_count:
-                _say(f"{'that thread never came' if one.condition else 'no thread came'} to {one.location}")
+            self._explain_unbound(self._usual_cause())
+        for breakpoint in gdb.breakpoints():
+            if breakpoint.temporary and breakpoint.number in self._bound and not breakpoint.hit_count:
+                outcome = "that thread never reached" if breakpoint.condition else "no thread reached"
+                _tell_user(f"{outcome} {breakpoint.location}")
 
-    def _tell(self, cause: str) -> None:
-        for one in gdb.breakpoints():
-            if one.location and one.number not in self._bound | self._told:
-                self._told.add(one.number)
-                _say(f"the breakpoint at {one.location} never bound: {cause}")
+    def _usual_cause(self) -> str:
+        if self._kernel:
+            return f"it is not in `{self._kernel}` or in code that it calls, and no host code runs here"
+        return "no code was made for that line, or the program never loaded the kernel that has it"
+
+    def _explain_unbound(self, cause: str) -> None:
+        for breakpoint in gdb.breakpoints():
+            if breakpoint.location and breakpoint.number not in self._bound | self._explained:
+                self._explained.add(breakpoint.number)
+                _tell_user(f"the breakpoint at {breakpoint.location} never bound: {cause}")
 
 
-def _say(message: str) -> None:
-    text = "oxide-lsp: " + re.sub(r"-source ['\"]?(.*?)['\"]? -line (\d+)", r"\1:\2", message) + "\n"
-    if "gdb.dap" in sys.modules:
-        sys.modules["gdb.dap.server"].send_event("output", {"category": "important", "output": text})
+def _tell_user(message: str) -> None:
+    readable = _EXPLICIT_LOCATION.sub(r"\1:\2", message)
+    text = f"oxide-lsp: {readable}\n"
+    if _is_dap_mode():
+        _dap_module("server").send_event("output", {"category": "important", "output": text})
     else:
         print(text, end="")
 
 
-def _focus() -> str | None:
-    """Such as `block (0,0,0), thread (3,0,0)`."""
-    try:
-        found = gdb.execute("cuda block thread", to_string=True).strip()
-    except gdb.error:
-        return None
-    return found if found.startswith("block") else None
+# DAP mode
 
 
-def _follow_the_gpu() -> None:
-    """DAP mode knows only host threads, and selecting one leaves the GPU. So the current one stands for the focus."""
-    modules = {name.rpartition(".")[2]: module for name, module in sys.modules.items() if name.startswith("gdb.dap.")}
-    select, commands = modules["state"].set_thread, modules["server"]._commands
-    on_gdb = modules["server"].send_gdb_with_response
-    list_threads, evaluate = commands["threads"], commands["evaluate"]
+def _dap_module(name: str) -> Any:
+    return sys.modules[f"gdb.dap.{name}"]
 
-    def set_thread(number: int) -> None:
-        if not _focus():
-            select(number)
 
-    def threads(**arguments: Any) -> Any:
-        listed = list_threads(**arguments)
-        focus = on_gdb(_focus)
-        return (
-            {"threads": [{"id": on_gdb(lambda: gdb.selected_thread().global_num), "name": focus}]} if focus else listed
-        )
+class GpuFocusForDap:
+    """Patches gdb's DAP mode, which knows only host threads, and leaves the GPU whenever a client selects one.
 
-    def refresh() -> None:
-        modules["frames"]._clear_frame_ids(None)
-        modules["scopes"].clear_scopes(None)
-        stopped = {"reason": "goto", "threadId": gdb.selected_thread().global_num, "allThreadsStopped": True}
-        modules["server"].send_event("stopped", stopped)
+    With this, the current host thread stands for the GPU thread in focus.
+    """
 
-    def evaluated(**arguments: Any) -> Any:
-        before = on_gdb(_focus) if arguments.get("context") == "repl" else None
-        result = evaluate(**arguments)
-        if before and on_gdb(_focus) != before:
-            on_gdb(refresh)
+    def __init__(self) -> None:
+        self._server = _dap_module("server")
+        self._on_gdb_thread = self._server.send_gdb_with_response
+        self._original_set_thread = _dap_module("state").set_thread
+        self._original_threads = self._server._commands["threads"]
+        self._original_evaluate = self._server._commands["evaluate"]
+
+    def install(self) -> None:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("gdb.dap.") and hasattr(module, "set_thread"):
+                module.set_thread = self._set_thread  # type: ignore[attr-defined]
+        self._server._commands.update(threads=self._threads, evaluate=self._evaluate)
+        # What we say of breakpoints at the end must come before a client is told that the session is over.
+        end_session = _dap_module("events")._on_exit
+        gdb.events.exited.disconnect(end_session)
+        gdb.events.exited.connect(end_session)
+
+    def _set_thread(self, number: int) -> None:
+        if not _gpu_focus():
+            self._original_set_thread(number)
+
+    def _threads(self, **arguments: Any) -> Any:
+        """The `threads` request. On the GPU there is one, which is named after the focus."""
+        host_threads = self._original_threads(**arguments)
+        focus = self._on_gdb_thread(_gpu_focus)
+        if not focus:
+            return host_threads
+        return {"threads": [{"id": self._on_gdb_thread(_current_thread_id), "name": focus}]}
+
+    def _evaluate(self, **arguments: Any) -> Any:
+        """The `evaluate` request. A command in the debug console, such as `cuda thread 3`, may move the focus."""
+        is_console = arguments.get("context") == "repl"
+        focus_before = self._on_gdb_thread(_gpu_focus) if is_console else None
+        result = self._original_evaluate(**arguments)
+        if focus_before and self._on_gdb_thread(_gpu_focus) != focus_before:
+            self._on_gdb_thread(self._announce_new_focus)
         return result
 
-    for module in (module for module in modules.values() if hasattr(module, "set_thread")):
-        module.set_thread = set_thread  # type: ignore[attr-defined]
-    commands.update(threads=threads, evaluate=evaluated)
-    # What is said of breakpoints at the end must come before a client is told that the session is over.
-    gdb.events.exited.disconnect(modules["events"]._on_exit)
-    gdb.events.exited.connect(modules["events"]._on_exit)
+    def _announce_new_focus(self) -> None:
+        """A `stopped` event makes the client fetch the stack and the variables again."""
+        _dap_module("frames")._clear_frame_ids(None)
+        _dap_module("scopes").clear_scopes(None)
+        stopped = {"reason": "goto", "threadId": _current_thread_id(), "allThreadsStopped": True}
+        self._server.send_event("stopped", stopped)
 
 
-def start(kernel: str | None, device_code: list[tuple[str, int, int]]) -> None:
-    gdb.pretty_printers.append(_printer)
-    Breakpoints(kernel, device_code)
-    if "gdb.dap" in sys.modules:
-        _follow_the_gpu()
+def _current_thread_id() -> Any:
+    return gdb.selected_thread().global_num

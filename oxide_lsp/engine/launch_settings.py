@@ -9,7 +9,7 @@ from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Trace
 from oxide_analyzers.prover.task import FREE, Extents, Setting
-from oxide_lsp.launch import default_sizes
+from oxide_lsp.launch import buffer_shapes
 
 _FORMS = {
     Op.PRODUCT: "({} * {})",
@@ -57,7 +57,7 @@ def general(trace: Trace, ptx: str, inputs: Collection[str], block: Dim3, grid: 
     shared = scenario.launch.config.shared.value if scenario.launch else contract.shared and contract.shared[0]
     required = tuple(spell(clause.holds) for clause in contract.requires)
     return Setting(
-        (x, y, z), block, shared, required, shared_lengths=tuple(sorted(default_sizes.shared_lengths(trace).items()))
+        (x, y, z), block, shared, required, shared_lengths=tuple(sorted(buffer_shapes.shared_lengths(trace).items()))
     )
 
 

@@ -1,41 +1,102 @@
-"""From a kernel of a snapshot, and the user's choices, to a prepared launch."""
+"""From a kernel of a snapshot, and what the user has chosen, to a prepared launch."""
 
 import asyncio
 import contextlib
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.dialect import Meaning, Toolchain
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.ptx import architecture, listing
+from oxide_analyzers.model.program import Crate
+from oxide_analyzers.ptx import listing
 from oxide_analyzers.text import Derived
 from oxide_lsp.compile.embedded import units
-from oxide_lsp.compile.result import Compilation, Entry, Request
+from oxide_lsp.compile.result import Entry, Request
 from oxide_lsp.engine import instances, launch_checks
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import dry_run
-from oxide_lsp.executors.outcome import Device
-from oxide_lsp.launch import default_sizes, plan
-from oxide_lsp.launch.default_sizes import LaunchSizes
+from oxide_lsp.executors.protocol import ANY_GPU, LaunchRequirements
+from oxide_lsp.launch import buffer_shapes, default_sizes, plan, validation
+from oxide_lsp.launch.assumptions import AssumedInstance
+from oxide_lsp.launch.default_sizes import SizeConstraints
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
 from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.workers.process import TimedOutError
 
-_MOST_EMULATED_THREADS = 2**16
-_REHEARSAL_SECONDS = 10.0
+_DRY_RUN_SECONDS = 10.0
+
+
+class LaunchPurpose(Enum):
+    """Which build a launch gets. What a tool such as the sanitizer needs is in its executor's requirements."""
+
+    RUN = auto()
+    """The optimised one."""
+    DEBUG = auto()
+    """An unoptimised one, with full debug information."""
 
 
 class Preparer:
-    """`name` picks an instance, if the kernel is generic."""
+    """Gets the PTX of one kernel, and prepares launches of it."""
 
     def __init__(self, tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None) -> None:
-        self._tools, self._snapshot, self._kernel, self._name = tools, snapshot, kernel, name
-        self._is_cpp = kernel.toolchain is Toolchain.CUDA_CPP
-        self._analyses: dict[str, Analysis] = {}
+        """`name` picks an instance, if the kernel is generic."""
+        self._tools = tools
+        self._snapshot = snapshot
+        self._kernel = kernel
+        self._name = name
+        self._instance_analyses: dict[str, Analysis] = {}
+
+    async def prepare(
+        self,
+        options: LaunchOptions,
+        requirements: LaunchRequirements = ANY_GPU,
+        purpose: LaunchPurpose = LaunchPurpose.RUN,
+        arch: str | None = None,
+    ) -> PreparedLaunch:
+        """A launch of the first instance, for an executor with these requirements."""
+        previews = await self._previews_for(requirements, arch)
+        entry = await self._entry_to_run(previews[0], requirements, purpose)
+        trace = await asyncio.to_thread(self.trace, entry)
+        launch_plan = await asyncio.to_thread(plan.of, entry, options, self._is_cooperative(trace))
+        sizes = await self.sizes(launch_plan, self.launches(entry), requirements.max_default_threads)
+        if purpose is LaunchPurpose.DEBUG:  # only now, so that it gets the very sizes that a run gets
+            launch_plan = replace(launch_plan, entry=await self._for_debugger(previews[0]))
+        launch = await asyncio.to_thread(launch_plan.launch, sizes, buffer_shapes.row_strides(trace, sizes))
+        validation.validate(launch)
+        return self._with_source_facts(launch, entry, previews)
+
+    async def sizes(self, launch_plan: LaunchPlan, launches: list[Launch], max_threads: int) -> LaunchSizes:
+        """The default sizes: the likeliest at which dry runs show that the kernel stays in bounds."""
+        options = launch_plan.options
+        constraints = SizeConstraints(options.grid, options.block, launch_plan.given_sizes, max_threads)
+        candidates = default_sizes.candidates(self.trace(launch_plan.entry), launches, constraints)
+        if dry_run.is_worthwhile(launch_plan, candidates[0]):
+            worker = self._tools.executors.cpu.worker
+            job = partial(worker.call, _DRY_RUN_SECONDS, dry_run.best_sizes, launch_plan, candidates)
+            key = (launch_plan.entry.ptx, repr(candidates), *launch_plan.given_texts.items())
+            with contextlib.suppress(TimedOutError):
+                return await self._tools.dry_runs.get(key, job)
+        return candidates[0]
+
+    # What the source says
+
+    def trace(self, entry: Entry) -> Trace:
+        return self._analysis(entry).traces[self._kernel.key]
+
+    def launches(self, entry: Entry) -> list[Launch]:
+        """The launches of one instance in the host code."""
+        all_launches = self._snapshot.analysis.launches.get(self._kernel.key, [])
+        entry_names = units.entry_names(self._kernel, all_launches)
+        of_instance = [launch for launch in all_launches if entry_names.get(launch) == entry.signature.entry]
+        # An instance that the user has asked for must not borrow the launches of the others.
+        is_asked_for = self._snapshot.asked_generics(self._kernel, entry.signature.entry) is not None
+        return of_instance if of_instance or is_asked_for else all_launches
 
     def _analysis(self, entry: Entry) -> Analysis:
         """No launch gives the constants of an instance that the user has asked for, so its trace must have them."""
@@ -43,114 +104,110 @@ class Preparer:
         generics = self._snapshot.asked_generics(self._kernel, name)
         if generics is None:
             return self._snapshot.analysis
-        if name not in self._analyses:
-            self._analyses[name] = self._snapshot.analysis.for_instance(self._kernel, generics)
-        return self._analyses[name]
+        if name not in self._instance_analyses:
+            self._instance_analyses[name] = self._snapshot.analysis.for_instance(self._kernel, generics)
+        return self._instance_analyses[name]
 
-    def trace(self, entry: Entry) -> Trace:
-        return self._analysis(entry).traces[self._kernel.key]
+    def _is_cooperative(self, trace: Trace) -> bool:
+        has_grid_barrier = any(call.meaning is Meaning.GRID_BARRIER for call in trace.api_calls)
+        return has_grid_barrier or Meaning.COOPERATIVE in self._kernel.attributes
+
+    def _with_source_facts(self, launch: PreparedLaunch, entry: Entry, previews: list[Entry]) -> PreparedLaunch:
+        """Adds what only the source can tell: the rules' diagnostics, the other instances, the shared arrays."""
+        host_launches = self.launches(entry)
+        generics = host_launches[0].generics if host_launches else ()
+        levels = self._snapshot.project.settings.rules
+        assumptions = launch.description.assumptions
+        if len(previews) > 1:
+            instance_names = tuple(preview.signature.entry for preview in previews)
+            assumptions = (AssumedInstance(entry.signature.entry, instance_names), *assumptions)
+        description = replace(
+            launch.description,
+            assumptions=assumptions,
+            diagnostics=launch_checks.diagnose(self._analysis(entry), self._kernel, launch, generics, levels),
+            shared_lengths=buffer_shapes.shared_lengths(self.trace(entry)),
+        )
+        return replace(launch, description=description)
+
+    # The PTX
 
     async def entries(self, arch: str | None = None) -> list[Entry]:
-        """The preview's."""
-        known = self._snapshot.compilation
-        if known and not arch and any(e.resources for e in known.entries.get(self._kernel.key, ())):
-            return self._own(known)
-        return self._own(await self._tools.compile(self._snapshot, arch, only=self._kernel))
+        """The preview of each instance that the name picks. The snapshot's will do once ptxas has measured it."""
+        compilation = self._snapshot.compilation
+        known = compilation.entries.get(self._kernel.key, []) if compilation else []
+        if compilation is None or arch or not any(entry.resources for entry in known):
+            compilation = await self._tools.compile(self._snapshot, arch, only=self._kernel)
+        return instances.required(self._kernel, compilation, self._name)
 
-    def _own(self, result: Compilation) -> list[Entry]:
-        return instances.required(self._kernel, result, self._name)
+    async def typed(self, preview: Entry) -> Entry:
+        """With the fields inside each parameter, which take a build with debug information to find."""
+        if all(parameter.parts is not None for parameter in preview.signature.parameters):
+            return preview
+        unoptimised = await self._unoptimised(preview, is_signature_only=True)
+        return replace(preview, signature=unoptimised.signature)
 
-    async def _unoptimised(self, like: Entry, is_signature_only: bool = False, is_for_prover: bool = False) -> Entry:
-        snapshot = self._snapshot
-        request = Request(
-            snapshot.project,
-            snapshot.analysis,
-            (self._kernel.crate,) if self._is_cpp else snapshot.crates_to_compile(),
-            like.arch,
-            only=self._kernel.key,
-            instances=snapshot.asked_instances,
-            is_debug=True,
-            is_signature_only=is_signature_only,
-            is_for_prover=is_for_prover,
-            is_arch_chosen=True,
-        )
-        entries = self._own(await self._tools.preview(request))
-        return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
+    async def for_prover(self, preview: Entry) -> Entry:
+        """PTX from which no racing write has been optimised away."""
+        if self._is_cuda_cpp():
+            return await self._unoptimised(preview, is_for_prover=True)
+        return await self.typed(preview)
+
+    async def _previews_for(self, requirements: LaunchRequirements, arch: str | None) -> list[Entry]:
+        previews = await self.entries(arch)
+        if requirements.accepts(previews[0].arch):
+            return previews
+        return await self.entries(requirements.native_arch)
+
+    async def _entry_to_run(self, preview: Entry, requirements: LaunchRequirements, purpose: LaunchPurpose) -> Entry:
+        if purpose is LaunchPurpose.DEBUG:
+            requirements = replace(requirements, needs_line_info=True)
+        preview = await self.typed(preview)
+        built = self._built_entry(preview.signature.entry, requirements)
+        return preview if built is None else replace(built, signature=preview.signature)
 
     async def _for_debugger(self, optimised: Entry) -> Entry:
         """The optimised build has shown that the kernel compiles, and what its instructions need."""
-        if isinstance(self._kernel.item.source, Derived) and not self._is_cpp:
+        if self._is_made_by_macro():
             name = optimised.signature.entry
             raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
         entry = await self._unoptimised(optimised)
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
 
-    async def for_prover(self, preview: Entry) -> Entry:
-        """PTX from which no racing write has been optimised away."""
-        return await (self._unoptimised(preview, is_for_prover=True) if self._is_cpp else self.typed(preview))
-
-    async def typed(self, preview: Entry) -> Entry:
-        """With what is inside each parameter, which only the preview can tell."""
-        if all(parameter.parts is not None for parameter in preview.signature.parameters):
-            return preview
-        return replace(preview, signature=(await self._unoptimised(preview, is_signature_only=True)).signature)
-
-    async def _for_running(self, preview: Entry, device: Device | None, needs_lines: bool) -> Entry:
-        """cargo-oxide's PTX where that is current and will do."""
-        preview = await self.typed(preview)
-        for built in self._snapshot.built.entries.get(self._kernel.key, []) if self._snapshot.built else ():
-            fits = not (device and device.is_gpu) or architecture.runs_on(
-                built.arch, device.capability if device else 0
-            )
-            if fits and built.signature.entry == preview.signature.entry and (built.has_lines or not needs_lines):
-                return replace(built, signature=preview.signature)
-        return preview
-
-    async def prepare(
-        self, choices: LaunchOptions, device: Device | None = None, purpose: str = "run", arch: str | None = None
-    ) -> PreparedLaunch:
-        """`purpose` is `run`, `sanitize` or `debug`. With no device, it is for some GPU."""
-        entries = await self.entries(arch)
-        if device is not None and device.is_gpu and not architecture.runs_on(entries[0].arch, device.capability):
-            entries = await self.entries(f"sm_{device.capability}" + "a" * (device.capability >= 90))
-        is_emulated = device is not None and not device.is_gpu
-        entry = await self._for_running(entries[0], device, needs_lines=is_emulated or purpose != "run")
-        trace = await asyncio.to_thread(self.trace, entry)
-        is_cooperative = any(call.meaning is Meaning.GRID_BARRIER for call in trace.api_calls)
-        is_cooperative |= Meaning.COOPERATIVE in self._kernel.attributes
-        planned = await asyncio.to_thread(plan.of, entry, choices, is_cooperative)
-        launches = self.launches(entry)
-        sizes = await self.sizes(
-            planned, launches, _MOST_EMULATED_THREADS if is_emulated else default_sizes.MAX_DEFAULT_ELEMENTS
+    async def _unoptimised(self, like: Entry, is_signature_only: bool = False, is_for_prover: bool = False) -> Entry:
+        """The same instance, for the same architecture, with full debug information."""
+        request = Request(
+            self._snapshot.project,
+            self._snapshot.analysis,
+            self._crates_to_compile(),
+            like.arch,
+            only=self._kernel.key,
+            instances=self._snapshot.asked_instances,
+            is_debug=True,
+            is_signature_only=is_signature_only,
+            is_for_prover=is_for_prover,
+            is_arch_chosen=True,
         )
-        if purpose == "debug":
-            planned = replace(planned, entry=await self._for_debugger(entries[0]))
-        prepared = await asyncio.to_thread(planned.launch, sizes, default_sizes.widths(trace, sizes))
-        plan.check(prepared)
-        generics, levels = launches[0].generics if launches else (), self._snapshot.project.settings.rules
-        against = launch_checks.against(self._analysis(entry), self._kernel, prepared, generics, levels)
-        assumed = [f"the instance is `{entry.signature.entry}`, of: {_names(entries)}"] * (len(entries) > 1)
-        about = replace(prepared.description, objections=against, assumed=(*assumed, *prepared.description.assumed))
-        return replace(prepared, description=replace(about, shared_lengths=default_sizes.shared_lengths(trace)))
+        entries = instances.required(self._kernel, await self._tools.preview(request), self._name)
+        return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
 
-    def launches(self, entry: Entry) -> list[Launch]:
-        """Those of one instance. One that the user has asked for must not take those of the others."""
-        every = self._snapshot.analysis.launches.get(self._kernel.key, [])
-        names = units.entry_names(self._kernel, every)
-        own = [launch for launch in every if names.get(launch) == entry.signature.entry]
-        is_asked_for = self._snapshot.asked_generics(self._kernel, entry.signature.entry) is not None
-        return own if own or is_asked_for else every
+    # What depends on the back end
 
-    async def sizes(self, planned: LaunchPlan, launches: list[Launch], most_threads: int) -> LaunchSizes:
-        given = default_sizes.SizeConstraints(planned.choices.grid, planned.choices.block, planned.sized, most_threads)
-        candidates = default_sizes.candidates(self.trace(planned.entry), launches, given)
-        if dry_run.is_worthwhile(planned, candidates[0]):
-            key = (planned.entry.ptx, repr(candidates), *planned.texts.items())
-            job = partial(self._tools.runner.emulator.call, _REHEARSAL_SECONDS, dry_run.best, planned, candidates)
-            with contextlib.suppress(TimedOutError):
-                return await self._tools.rehearsals.get(key, job)
-        return candidates[0]
+    def _built_entry(self, entry_name: str, requirements: LaunchRequirements) -> Entry | None:
+        """The PTX of the project's real compiler. It wins over the preview where it is current and will do."""
+        if self._snapshot.built is None:
+            return None
+        for built in self._snapshot.built.entries.get(self._kernel.key, []):
+            has_needed_lines = built.has_lines or not requirements.needs_line_info
+            if built.signature.entry == entry_name and requirements.accepts(built.arch) and has_needed_lines:
+                return built
+        return None
 
+    def _is_cuda_cpp(self) -> bool:
+        return self._kernel.toolchain is Toolchain.CUDA_CPP
 
-def _names(entries: list[Entry]) -> str:
-    return ", ".join(entry.signature.entry for entry in entries)
+    def _is_made_by_macro(self) -> bool:
+        """A C++ kernel's model is derived text too, but its lines are real."""
+        return isinstance(self._kernel.item.source, Derived) and not self._is_cuda_cpp()
+
+    def _crates_to_compile(self) -> tuple[Crate, ...]:
+        return (self._kernel.crate,) if self._is_cuda_cpp() else self._snapshot.crates_to_compile()

@@ -20,8 +20,8 @@ from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.compile.toolchain import Toolchains
 from oxide_lsp.engine import costs, figures
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.executors.runner import Runner
-from oxide_lsp.launch.default_sizes import LaunchSizes
+from oxide_lsp.executors.pool import ExecutorPool
+from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.run.prover import Prover
 from oxide_lsp.workspace import cache, cargo
 from oxide_lsp.workspace.project import Project
@@ -37,8 +37,8 @@ class Tools:
         self._cargo_oxide, self._cpp = CargoOxide(), Cpp()
         self._measurer = Measurer()
         self._history = figures.History()
-        self.runner, self.prover = Runner(), Prover()
-        self.rehearsals = Memo[LaunchSizes](64)
+        self.executors, self.prover = ExecutorPool(), Prover()
+        self.dry_runs = Memo[LaunchSizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 
     async def __aenter__(self) -> "Tools":
@@ -54,7 +54,7 @@ class Tools:
             self.embedded.close(),
             self._cargo_oxide.close(),
             self._cpp.close(),
-            self.runner.close(),
+            self.executors.close(),
             self.prover.close(),
             self._gpu.close(),
         )

@@ -12,7 +12,7 @@ from oxide_analyzers.prover.task import Counterexample, Status
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Entry, Kind, Line
 from oxide_lsp.engine.proofs import CODES, Proof, described, is_conditional
-from oxide_lsp.launch import values
+from oxide_lsp.launch import arrays
 from oxide_lsp.workspace import cache
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ _ANSWERED = {"races": ("disjoint-shared-index", "disjoint-neighbour-read"), "bar
 def _arguments(entry: Entry, found: Counterexample) -> Iterator[tuple[str, str]]:
     """The very buffers of the replay are kept in the cache."""
     for part in (part for parameter in entry.signature.parameters for part in parameter.parts or ()):
-        kind = values.dtype(part.element)
+        kind = arrays.dtype(part.element)
         if part.name in found.buffers:
             file = (
                 cache.entry("runs", hashlib.sha256(found.buffers[part.name] + repr(kind).encode()).hexdigest()[:16])
                 / "case.npy"
             )
-            np.save(file, values.packed(np.frombuffer(found.buffers[part.name], kind)))
+            np.save(file, arrays.packed(np.frombuffer(found.buffers[part.name], kind)))
             yield part.name, f"@{file}"
         elif part.kind is Kind.SCALAR and part.name in found.numbers:
             bits = np.array(found.numbers[part.name] % 256**kind.itemsize, f"u{kind.itemsize}")

@@ -1,4 +1,7 @@
 """What runs a prepared launch: the emulator, the GPU, and the tools that wrap the GPU.
 
-Nothing here knows Rust source or a workspace, or words a finding.
+Each is an `Executor` (see `protocol`), and `pool` picks one. A kernel may hang or fault, so it always runs in
+another process.
+
+Nothing here reads Rust source or a workspace, or words a finding.
 """

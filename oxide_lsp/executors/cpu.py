@@ -1,55 +1,77 @@
-"""Run a prepared launch on the emulator. This runs in a worker, which is killed if the kernel never ends."""
+"""Run a prepared launch on the emulator."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from oxide_analyzers import emulator
-from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.rules.wording import place
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors.outcome import CPU, RunOutcome, RunReport
+from oxide_lsp.executors.devices import Device, DeviceKind
+from oxide_lsp.executors.findings import EmulatorTimeout
+from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.executors.protocol import LaunchRequirements
 from oxide_lsp.launch import packing
-from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
-from oxide_lsp.render import run_findings
+from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.workers.process import TimedOutError
+from oxide_lsp.workers.worker import Worker
+
+CPU = Device(kind=DeviceKind.CPU, name="CPU (emulator)")
 
 
-def emulate(prepared: PreparedLaunch, max_jumps: float = math.inf) -> emulator.EmulationResult:
-    about = prepared.description
-    emulated = emulator.EmulatedLaunch(
-        packing.module_of(prepared.ptx),
-        about.signature.entry,
-        about.grid,
-        about.block,
-        packing.arguments(prepared),
-        about.shared_bytes,
-        max_jumps=max_jumps,
-        shared_lengths=about.shared_lengths or {},
-    )
-    return emulator.run(emulated)
+@dataclass(frozen=True)
+class CpuExecutor:
+    worker: Worker
+    """The process that emulates. It is killed if the kernel never ends."""
+
+    name = "emulator"
+    requirements = LaunchRequirements(needs_line_info=True, max_default_threads=2**16)
+
+    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
+        try:
+            return await self.worker.call(timeout, run_in_process, launch)
+        except TimedOutError:
+            return RunOutcome(CPU, findings=(EmulatorTimeout(seconds=timeout),), is_complete=False)
 
 
-def launch(prepared: PreparedLaunch) -> RunOutcome:
-    about = prepared.description
-    try:
-        result = emulate(prepared)
-    except emulator.CannotEmulateError as error:
-        line = None if error.line is None else about.source_of(error.line)
-        where = f", at {place(*line)}" if line else ""
-        raise ToolError(f"{error}{where}; run it on a GPU") from None
-    except MemoryError:
-        raise ToolError("this machine has too little memory to emulate that; pass smaller buffers") from None
+def run_in_process(launch: PreparedLaunch) -> RunOutcome:
+    """Emulates a launch in this process, with no time limit."""
+    result = _emulate_or_explain(launch)
     outputs = {}
     unwritten = {}
-    for part in about.parts if result.is_complete else ():
-        if part.is_buffer and (part.is_output or part.name in result.written):
-            given = prepared.values[part.name]
-            outputs[part.name] = result.buffers[part.name].view(given.dtype).reshape(given.shape)
-            unwritten[part.name] = ~result.written.get(part.name, np.zeros(given.size, bool))
-    reports = tuple(_report(finding, about) for finding in result.findings)
-    return RunOutcome(CPU, outputs, unwritten, result.printed, reports, is_complete=result.is_complete)
+    if result.is_complete:
+        for buffer in launch.description.buffers:
+            name = buffer.name
+            if buffer.is_output or name in result.written:
+                given = launch.values[name]
+                outputs[name] = result.buffers[name].view(given.dtype).reshape(given.shape)
+                unwritten[name] = ~result.written.get(name, np.zeros(given.size, bool))
+    return RunOutcome(CPU, outputs, unwritten, result.printed, tuple(result.findings), is_complete=result.is_complete)
 
 
-def _report(finding: RuntimeFinding, about: LaunchDescription) -> RunReport:
-    message = run_findings.describe_finding(finding, about.grid, about.block)
-    return RunReport(finding.code, message, finding.lines, finding.threads, finding.is_error)
+def _emulate_or_explain(launch: PreparedLaunch) -> emulator.EmulationResult:
+    try:
+        return emulator.run(emulated_launch(launch))
+    except emulator.CannotEmulateError as error:
+        reason = str(error)
+        if error.line is not None and (line := launch.description.source_of(error.line)):
+            reason += f", at {place(*line)}"
+        raise ToolError(f"{reason}; run it on a GPU") from None
+    except MemoryError:
+        raise ToolError("this machine has too little memory to emulate that; pass smaller buffers") from None
+
+
+def emulated_launch(launch: PreparedLaunch, max_jumps: float = math.inf) -> emulator.EmulatedLaunch:
+    """A launch in the emulator's terms, to run with any observers."""
+    description = launch.description
+    return emulator.EmulatedLaunch(
+        module=packing.module_of(launch.ptx),
+        entry=description.entry_name,
+        grid=description.grid,
+        block=description.block,
+        arguments=packing.pack(launch),
+        shared_bytes=description.shared_bytes,
+        max_jumps=max_jumps,
+        shared_lengths=description.shared_lengths,
+    )

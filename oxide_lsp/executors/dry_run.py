@@ -1,67 +1,117 @@
-"""Try small launches on the emulator, to find sizes at which a kernel stays inside its buffers. It runs in a worker."""
+"""Choose among default sizes by dry runs: small launches on the emulator that show how far a kernel reaches.
+
+A default launch should not accuse a correct kernel of going out of bounds. It should not hide a real overrun either.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from oxide_analyzers import emulator
 from oxide_analyzers.emulator.findings import OutOfBounds
 from oxide_lsp.compile.result import Kind, Part
 from oxide_lsp.executors import cpu
-from oxide_lsp.launch.default_sizes import LaunchSizes
 from oxide_lsp.launch.plan import LaunchPlan
+from oxide_lsp.launch.sizes import LaunchSizes
 
-_MAX_THREADS, _MAX_ELEMENTS = 2**16, 2**21
+_MAX_THREADS = 2**16
+_MAX_ELEMENTS = 2**21
+# A buffer this large shows how much of it a kernel wants.
 _ROOMY_BYTES = 2**23
-# Steps of the emulator, times threads: a step costs about as much as this many of those.
-_WORK, _STEP_COST = 4 * 10**6, 1000
+# The budget of one dry run. A jump of the emulator has a fixed cost, and one more for every few threads.
+_BUDGET = 4 * 10**6
+_JUMP_COST = 1000
+_THREADS_PER_COST = 8
+
+Lengths = dict[str, int]
+"""Elements, by the name of a buffer."""
 
 
 def is_worthwhile(plan: LaunchPlan, sizes: LaunchSizes) -> bool:
-    """Only where something is left to choose, and trying it is quick."""
-    free = [part for part in _chosen(plan, sizes) if part.is_buffer or part.element.fields[0].type[0] in "ui"]
-    largest = max([sizes.length, *(sizes.numbers.get(name, 0) for name, part in plan.parts.items() if part.is_buffer)])
-    return bool(free) and math.prod(sizes.grid + sizes.block) <= _MAX_THREADS and largest <= _MAX_ELEMENTS
+    """Whether a size is still open, and the launch is small enough to try quickly."""
+    has_open_size = any(part.is_buffer or _holds_integers(part) for part in _open_parts(plan, sizes))
+    lengths = [sizes.numbers.get(name, 0) for name, part in plan.parts.items() if part.is_buffer]
+    return has_open_size and sizes.threads <= _MAX_THREADS and max([sizes.length, *lengths]) <= _MAX_ELEMENTS
 
 
-def _chosen(plan: LaunchPlan, sizes: LaunchSizes) -> list[Part]:
-    return [p for name, p in plan.parts.items() if name not in {*plan.texts, *sizes.numbers} and not p.count]
+def best_sizes(plan: LaunchPlan, candidates: Sequence[LaunchSizes]) -> LaunchSizes:
+    """The first candidate at which the kernel stays in bounds, with its buffers fitted. This runs in a worker.
 
-
-def best(plan: LaunchPlan, candidates: Sequence[LaunchSizes]) -> LaunchSizes:
-    """The first that works. If none does, the kernel is at fault, and the likeliest sizes will show how."""
+    If there is none, the kernel is at fault, and the likeliest sizes will show how.
+    """
     try:
-        return next(filter(None, (_fitted(plan, sizes) for sizes in candidates)), candidates[0])
+        for sizes in candidates:
+            if fitted := _BufferFitter(plan, sizes).fit():
+                return fitted
     except emulator.CannotEmulateError:
-        return candidates[0]
+        pass
+    return candidates[0]
 
 
-def _fitted(plan: LaunchPlan, sizes: LaunchSizes) -> LaunchSizes | None:
-    def tried(lengths: dict[str, int]) -> tuple[LaunchSizes, dict[str, int] | None]:
-        """The elements that it uses of each buffer, if it stays inside them."""
-        changed = replace(sizes, numbers={**sizes.numbers, **lengths})
-        result = cpu.emulate(plan.launch(changed, {}), _WORK // (_STEP_COST + math.prod(sizes.grid + sizes.block) // 8))
-        is_inside = result.is_complete and not any(isinstance(finding, OutOfBounds) for finding in result.findings)
-        return changed, {p.name: -(-result.reach[p.name] // p.element.size) for p in free} if is_inside else None
+def _open_parts(plan: LaunchPlan, sizes: LaunchSizes) -> list[Part]:
+    """Those that neither the user, nor the source, nor their type has given a size."""
+    fixed = plan.given_values.keys() | sizes.numbers.keys()
+    return [part for part in plan.parts.values() if part.name not in fixed and not part.count]
 
-    free = [part for part in _chosen(plan, sizes) if part.is_buffer]
-    lengths = dict.fromkeys((part.name for part in free), sizes.length)
-    if (used := tried({})[1]) is None:
-        if not free or (used := tried({part.name: _ROOMY_BYTES // part.element.size for part in free})[1]) is None:
+
+def _holds_integers(part: Part) -> bool:
+    return part.element.fields[0].type.startswith(("u", "i"))
+
+
+class _BufferFitter:
+    """Finds lengths for the open buffers of one candidate."""
+
+    def __init__(self, plan: LaunchPlan, sizes: LaunchSizes) -> None:
+        self._plan = plan
+        self._sizes = sizes
+        self._buffers = [part for part in _open_parts(plan, sizes) if part.is_buffer]
+        self._usual = {buffer.name: sizes.length for buffer in self._buffers}
+        self._roomy = {buffer.name: _ROOMY_BYTES // buffer.element.size for buffer in self._buffers}
+
+    def fit(self) -> LaunchSizes | None:
+        """None if no lengths that we may choose keep the kernel in bounds."""
+        used = self._elements_used(self._usual)
+        if used is not None:
+            return self._with_short_outputs(self._usual, used)
+
+        used = self._elements_used(self._roomy) if self._buffers else None
+        if used is None:
             return None
-        # To write a little past the end of a slice is a mistake, which a longer one would hide.
-        strict = {part.name for part in free if part.is_output and part.kind is not Kind.POINTER}
-        longer = {
-            n: reach
-            for n, reach in used.items()
-            if reach > sizes.length and (n not in strict or reach >= 2 * sizes.length)
-        }
-        whole = {part.name: _ROOMY_BYTES // part.element.size for part in free}
-        options = ({**lengths, **{n: r for n, r in longer.items() if r < whole[n]}}, {**lengths, **longer})
-        if (found := next((one for one in options if tried(one)[1] is not None), None)) is None:
+        lengths = self._lengthened(used)
+        return None if lengths is None else self._with_short_outputs(lengths, used)
+
+    def _elements_used(self, lengths: Mapping[str, int]) -> Lengths | None:
+        """Makes a dry run. None if it goes out of bounds, or does not finish within the budget."""
+        launch = self._plan.launch(self._sizes.with_numbers(lengths), strides={})
+        max_jumps = _BUDGET // (_JUMP_COST + self._sizes.threads // _THREADS_PER_COST)
+        result = emulator.run(cpu.emulated_launch(launch, max_jumps))
+        if not result.is_complete or any(isinstance(finding, OutOfBounds) for finding in result.findings):
             return None
-        lengths = found
-    # An output that is mostly beyond the kernel's reach is meant to be short, as the result of a sum is.
-    shorter = {p.name: used[p.name] for p in free if p.is_output and 0 < used[p.name] <= sizes.length // 2}
-    changed, again = tried(lengths | shorter) if shorter else (sizes, None)
-    return changed if again == used else replace(sizes, numbers={**sizes.numbers, **lengths})
+        return {buffer.name: math.ceil(result.reach[buffer.name] / buffer.element.size) for buffer in self._buffers}
+
+    def _lengthened(self, used: Lengths) -> Lengths | None:
+        """Makes buffers as long as the kernel used them when they were roomy, if it then stays in bounds."""
+        longer = {buffer.name: used[buffer.name] for buffer in self._buffers if self._may_grow(buffer, used)}
+        # A kernel that used the whole of a roomy buffer probably just follows its length. Try leaving those alone.
+        needed = {name: length for name, length in longer.items() if length < self._roomy[name]}
+        for changes in (needed, longer):
+            lengths = self._usual | changes
+            if self._elements_used(lengths) is not None:
+                return lengths
+        return None
+
+    def _may_grow(self, buffer: Part, used: Lengths) -> bool:
+        if used[buffer.name] <= self._sizes.length:
+            return False
+        # To write a little past the end of an output slice is a mistake, which a longer one would hide.
+        is_output_slice = buffer.is_output and buffer.kind is not Kind.POINTER
+        return not is_output_slice or used[buffer.name] >= 2 * self._sizes.length
+
+    def _with_short_outputs(self, lengths: Lengths, used: Lengths) -> LaunchSizes:
+        """An output that is mostly beyond the kernel's reach is meant to be short, as the result of a sum is."""
+        shorter = {}
+        for buffer in self._buffers:
+            if buffer.is_output and 0 < used[buffer.name] <= self._sizes.length // 2:
+                shorter[buffer.name] = used[buffer.name]
+        if shorter and self._elements_used(lengths | shorter) == used:
+            return self._sizes.with_numbers(lengths | shorter)
+        return self._sizes.with_numbers(lengths)

@@ -2,104 +2,125 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors import launcher, runner
-from oxide_lsp.executors.outcome import Device, RunOutcome, RunReport
-from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.executors import sanitizer_xml
+from oxide_lsp.executors.findings import ExecutorFinding, SanitizerTimeout, SanitizerTool
+from oxide_lsp.executors.gpu import GpuExecutor
+from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.executors.protocol import LaunchRequirements
+from oxide_lsp.launch import storage
+from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
 from oxide_lsp.workers import process
 
-TOOLS = {
-    "memcheck": ("--padding", "4096", "--destroy-on-device-error", "kernel"),
-    "racecheck": ("--racecheck-report", "hazard"),
-    "synccheck": (),
-    "initcheck": (),
+ALL_TOOLS = tuple(SanitizerTool)
+
+_TOOL_OPTIONS = {
+    SanitizerTool.MEMCHECK: ("--padding", "4096", "--destroy-on-device-error", "kernel"),
+    SanitizerTool.RACECHECK: ("--racecheck-report", "hazard"),
+    SanitizerTool.SYNCCHECK: (),
+    SanitizerTool.INITCHECK: (),
 }
-_COMMON = ("--xml", "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "2000")
-_ENDLESS = (
-    "the kernel did not finish in {:g} s; look for an endless loop or a barrier that some threads miss, "
-    "or raise `run.sanitize_timeout`"
-)
-_UNFILLED = "; that is right only if the host fills the buffer first"
+_COMMON_OPTIONS = ("--xml", "--report-api-errors", "no", "--show-backtrace", "no", "--print-limit", "2000")
 
 
-def find() -> Path:
-    found = nvidia.program("compute-sanitizer")
-    if found is None:
+def locate() -> Path:
+    program = nvidia.program("compute-sanitizer")
+    if program is None:
         raise ToolError(
             "compute-sanitizer was not found. It comes with the CUDA toolkit "
             "(https://developer.nvidia.com/cuda-downloads); a run on the CPU finds many of the same faults"
         )
-    return found
+    return program
 
 
-async def sanitize(prepared: PreparedLaunch, device: Device, tools: Sequence[str], timeout: float) -> RunOutcome:
-    about, program = prepared.description, find()
-    cubin = await runner.assembled(listing.self_located(prepared.ptx, about.origins), device, ["-lineinfo"], timeout)
-    # Every buffer is filled for a run. Outputs that the user did not give are not, where that is the question.
-    unfilled = [p.name for p in about.parts if p.is_output and f"{p.name} = {about.arguments[p.name]}" in about.assumed]
-    with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
-        replace(prepared, cubin=cubin).save(Path(scratch))
+@dataclass(frozen=True, slots=True)
+class _ToolRun:
+    findings: Sequence[ExecutorFinding]
+    failure: str | None
+    """Why the kernel did not reach its end, if it did not."""
 
-        async def run(tool: str) -> tuple[list[RunReport], process.Finished]:
-            launch = launcher.command(Path(scratch), device.index, *unfilled * (tool == "initcheck"))
-            command = [str(program), "--tool", tool, *TOOLS[tool], *_COMMON, "--save", f"{tool}.xml", *launch]
-            try:
-                done = await process.run(command, timeout=timeout, cwd=Path(scratch))
-                return list(reports(tool, Path(scratch, f"{tool}.xml").read_bytes())), done
-            except process.TimedOutError:
-                return [RunReport("timeout", _ENDLESS.format(timeout))], process.Finished(1, "", "")
-            except (OSError, ElementTree.ParseError):
-                raise ToolError(f"compute-sanitizer's {tool} failed ({done.last_words})") from None
 
-        jobs = [asyncio.ensure_future(run(tool)) for tool in tools]
+@dataclass(frozen=True)
+class SanitizerExecutor:
+    """Wraps a GPU. Each tool watches a launch of its own, and they all run at once. It gives no outputs."""
+
+    gpu: GpuExecutor
+    tools: Sequence[SanitizerTool] = ALL_TOOLS
+
+    name = "compute-sanitizer"
+
+    @property
+    def requirements(self) -> LaunchRequirements:
+        return replace(self.gpu.requirements, needs_line_info=True)
+
+    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
+        program = locate()
+        description = launch.description
+        # With these line tables the tools name lines of the PTX, as the emulator does.
+        ptx = listing.self_located(launch.ptx, description.origins)
+        cubin = await self.gpu.assemble(ptx, ["-lineinfo"], timeout)
+        with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
+            storage.save(replace(launch, cubin=cubin), Path(scratch))
+            tool_runs = await self._run_tools(program, description, Path(scratch), timeout)
+
+        findings = _without_repeats([finding for tool_run in tool_runs for finding in tool_run.findings], description)
+        failures = [tool_run.failure for tool_run in tool_runs if tool_run.failure is not None]
+        if failures and not any(finding.is_error for finding in findings):
+            raise ToolError(f"the kernel did not run to its end under compute-sanitizer ({failures[0]})")
+        return RunOutcome(self.gpu.device, findings=findings, is_complete=not failures)
+
+    async def _run_tools(
+        self, program: Path, description: LaunchDescription, folder: Path, timeout: float
+    ) -> list[_ToolRun]:
+        """If one cannot be run, the others are stopped before their folder is removed."""
+        jobs = []
+        for tool in self.tools:
+            launch_command = self.gpu.launch_command(folder, _uninitialized_buffers(tool, description))
+            jobs.append(asyncio.ensure_future(_run_tool(program, tool, launch_command, folder, timeout)))
         try:
-            results = await asyncio.gather(*jobs)
+            return await asyncio.gather(*jobs)
         finally:
             for job in jobs:
                 job.cancel()
             await asyncio.wait(jobs)
-    first = {
-        (one.code, *map(about.source_of, one.lines)): one for some, _ in reversed(results) for one in reversed(some)
-    }
-    failed = next((done for _, done in results if done.status != 0), None)
-    if failed and not any(one.is_error for one in first.values()):
-        raise ToolError(f"the kernel did not run to its end under compute-sanitizer ({failed.last_words})")
-    return RunOutcome(device, reports=tuple(reversed(first.values())), is_complete=failed is None)
 
 
-def reports(tool: str, saved: bytes) -> Iterator[RunReport]:
-    for record in ElementTree.fromstring(saved).iter("record"):
-        lines = tuple(int(line.text or 0) - 1 for line in record.iterfind(".//where/line"))
-        block = _ids(record.find(".//blockIdx"))
-        threads = tuple(Thread(block, _ids(ids)) for ids in record.iter("threadIdx"))
-        if not threads:
-            continue
-        if record.findtext("kind") == "Hazard":
-            first, second = (f"{(verb.text or '').lower()}s" for verb in record.iter("access"))
-            accesses = f"{threads[1]} {second} shared memory that {threads[0]} {first}"
-            message = f"data race: {accesses}, with nothing to order them"
-            old, new = record.findtext(".//current"), record.findtext(".//incoming")
-            is_harmless = first == second and old == new
-            yield RunReport(
-                tool, message + "; the value is the same" * is_harmless, lines[::-1], threads[::-1], not is_harmless
-            )
-        elif (trap := record.findtext("what/exception")) is not None:
-            yield RunReport("trap", f"{threads[0]} trapped: {trap}", lines[:1], threads)
-        else:
-            what = ": ".join(filter(None, (record.findtext("what/text"), record.findtext("what/type"))))
-            what = f"{threads[0]}: {what[:1].lower()}{what[1:].replace('__', '')}"
-            is_unfilled = tool == "initcheck"
-            yield RunReport(tool, what + _UNFILLED * is_unfilled, lines[:1], threads, is_error=not is_unfilled)
+def _uninitialized_buffers(tool: SanitizerTool, description: LaunchDescription) -> list[str]:
+    """Filling an output with default zeros would hide from initcheck that the kernel reads it first."""
+    if tool is not SanitizerTool.INITCHECK:
+        return []
+    return [part.name for part in description.parts if part.is_output and description.has_default_value(part.name)]
 
 
-def _ids(element: ElementTree.Element | None) -> Dim3:
-    x, y, z = (0 if element is None else int(element.findtext(axis) or 0) for axis in "xyz")
-    return x, y, z
+async def _run_tool(
+    program: Path, tool: SanitizerTool, launch_command: Sequence[str], folder: Path, timeout: float
+) -> _ToolRun:
+    report_name = f"{tool}.xml"
+    options = ["--tool", tool.value, *_TOOL_OPTIONS[tool], *_COMMON_OPTIONS, "--save", report_name]
+    try:
+        finished = await process.run([program, *options, *launch_command], timeout=timeout, cwd=folder)
+    except process.TimedOutError as error:
+        return _ToolRun([SanitizerTimeout(seconds=timeout)], failure=str(error))
+    try:
+        findings = sanitizer_xml.parse(tool, (folder / report_name).read_bytes())
+    except (OSError, ElementTree.ParseError):
+        raise ToolError(f"compute-sanitizer's {tool} failed ({finished.last_words})") from None
+    return _ToolRun(findings, failure=None if finished.status == 0 else finished.last_words)
+
+
+def _without_repeats(
+    findings: Sequence[ExecutorFinding], description: LaunchDescription
+) -> tuple[ExecutorFinding, ...]:
+    """The tools report every thread. This keeps the first finding of each kind on the same source lines."""
+    first_findings = {}
+    for finding in reversed(findings):
+        source_lines = tuple(description.source_of(line) for line in finding.lines)
+        first_findings[finding.code, source_lines] = finding
+    return tuple(reversed(first_findings.values()))

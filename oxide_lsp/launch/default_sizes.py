@@ -1,192 +1,256 @@
-"""The geometries and sizes that a kernel may be meant for, likeliest first, around whatever the user has given."""
+"""Propose the geometry and the sizes that a kernel is probably meant for, around whatever the user has given.
+
+They come from a launch in the host code where one is fully known, and else from how the kernel indexes. They are
+guesses: good for a default run, and never a premise of a proof.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow import geometry, layouts, scenarios, terms
-from oxide_analyzers.flow.evaluation import Evaluation, Trial
+from oxide_analyzers.flow import geometry, scenarios, terms
 from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.flow.values import BufferKind, Pointer
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import Array
+from oxide_lsp.launch import buffer_shapes, preconditions
+from oxide_lsp.launch.assumptions import GeometrySource
+from oxide_lsp.launch.sizes import MAX_DEFAULT_ELEMENTS, LaunchSizes, argument_symbols, name_of
 
-_SIDES = {1: 1024, 2: 64, 3: 16}
-_SMALLER_SIDES = (32, 4, 1)
-MAX_DEFAULT_ELEMENTS = 2**26
-
-
-@dataclass(frozen=True, slots=True)
-class LaunchSizes:
-    grid: Dim3
-    block: Dim3
-    shared_bytes: int | None
-    numbers: Mapping[str, int]
-    """Integers, and the lengths of buffers, by name."""
-    side: int
-    """The value of any other integer."""
-    length: int
-    """The length of any other buffer."""
-    source: str
-
-    def of(self, symbol: Term) -> int:
-        return self.numbers.get(symbol.args[0], {Op.LENGTH: self.length, Op.FLAG: 1}.get(symbol.op, self.side))
-
-    def value(self, term: Term) -> int | None:
-        """None if it differs between threads, or is unknown."""
-        known = tuple((symbol, self.of(symbol)) for symbol in _symbols(term))
-        values = Evaluation(Trial(self.grid, self.block, known)).array(term)
-        return int(values[0]) if (values == values[0]).all() else None
+# The extent of a default problem along each axis, by how many axes it has.
+_USUAL_SIDES = {1: 1024, 2: 64, 3: 16}
+# An integer that nothing fixes may be a radius or a count of steps, and no size at all. So these are tried too.
+_SMALL_INTEGERS = (32, 4, 1)
+_SMALL_INTEGERS_IN_HOST_LAUNCH = (4, 1)
 
 
 @dataclass(frozen=True, slots=True)
 class SizeConstraints:
+    """What the defaults must fit around."""
+
     grid: Dim3 | None
     block: Dim3 | None
     values: Mapping[str, Array]
-    """Buffers and integers."""
-    most_threads: int
-    """A larger launch in the source would take too long."""
-
-
-def _symbols(*roots: Term) -> list[Term]:
-    return [term for term in terms.subterms(*roots) if term.op in terms.SYMBOLS and term.op is not Op.GENERIC]
+    """The buffers and the integers that the user has given."""
+    max_threads: int
+    """A launch in the source with more would take too long."""
 
 
 def candidates(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> list[LaunchSizes]:
+    """At least one, and the likeliest first."""
     known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
-    scenario, guesser = max(known, key=lambda one: one.is_exact), GeometryGuesser(trace)
-    found = [*_launched(guesser, scenario, given), *_implied(guesser, scenario, given)]
-    return [_repaired(trace, sizes, set(given.values)) for sizes in found]
+    scenario = next((scenario for scenario in known if scenario.is_exact), known[0])
+    guesser = GeometryGuesser(trace)
+    proposals = [*_from_host_launch(guesser, scenario, given), *_IndexingSizer(guesser, scenario, given).proposals()]
+    return [preconditions.satisfy(trace, sizes, given.values.keys()) for sizes in proposals]
 
 
-def widths(trace: Trace, sizes: LaunchSizes) -> dict[str, int]:
-    """The stride of each buffer that is written by rows."""
-    strides = {buffer.name: buffer.width for buffer in trace.buffers if buffer.width is not None}
-    strides = {one.access.pointer.buffer.name: one.stride for one in _layouts(trace)} | strides
-    return {name: width for name, stride in strides.items() if (width := sizes.value(stride))}
-
-
-def shared_lengths(trace: Trace) -> dict[str, int]:
-    """Of the shared arrays that have a name to themselves."""
-    arrays = {one.pointer.buffer for one in trace.accesses if one.pointer.buffer.kind is BufferKind.SHARED}
-    names = Counter(one.name for one in arrays)
-    return {
-        one.name: int(one.length.value) for one in arrays if names[one.name] == 1 and one.length and one.length.value
-    }
-
-
-def _layouts(trace: Trace) -> Iterator[layouts.Layout]:
-    return filter(None, (layouts.layout_of(trace, access) for access in trace.accesses))
-
-
-def _shared(scenario: Scenario) -> int | None:
+def _dynamic_shared_bytes(scenario: Scenario) -> int | None:
     return scenario.launch.config.shared.value if scenario.launch else None
 
 
-def _launched(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
+# From a launch in the host code
+
+
+def _from_host_launch(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
+    """Only if its geometry is known, it is small enough, and the user has given no size that it might not fit."""
     if not scenario.is_exact or given.values or given.grid or given.block:
         return
-    grid, block = guesser.one_block(scenario), guesser.typical_block(scenario)
+    grid = guesser.one_block(scenario)
+    block = guesser.typical_block(scenario)
     threads = math.prod(grid) * math.prod(block)
-    fixed = {s.args[0]: host.value for s, host in scenario.given if s.op is not Op.GENERIC and host.value is not None}
-    lengths = [host.value or 0 for symbol, host in scenario.given if symbol.op is Op.LENGTH]
-    passed = zip(guesser.trace.parameters, (scenario.launch and scenario.launch.arguments) or (), strict=False)
-    for own, argument in passed:  # a raw pointer gets a buffer like the launch's
-        if isinstance(own, Pointer) and own.length is None and isinstance(host := argument.value, Pointer):
-            count = host.length and host.length.value
-            fixed |= {own.buffer.name: count} if count and own.buffer.element and count <= MAX_DEFAULT_ELEMENTS else {}
-    if threads <= given.most_threads and max(lengths, default=0) <= MAX_DEFAULT_ELEMENTS:
-        for side in (grid[0] * block[0], *_SMALLER_SIDES[1:]):
-            yield LaunchSizes(grid, block, _shared(scenario), fixed, side, threads, "that of a launch in the source")
+    lengths = [passed.value or 0 for symbol, passed in scenario.given if symbol.op is Op.LENGTH]
+    if threads > given.max_threads or max(lengths, default=0) > MAX_DEFAULT_ELEMENTS:
+        return
+    numbers = _passed_constants(scenario) | _lengths_behind_pointers(guesser.trace, scenario.launch)
+    shared_bytes = _dynamic_shared_bytes(scenario)
+    for side in (grid[0] * block[0], *_SMALL_INTEGERS_IN_HOST_LAUNCH):
+        yield LaunchSizes(grid, block, shared_bytes, numbers, side, length=threads, source=GeometrySource.HOST_LAUNCH)
 
 
-def _block(guesser: GeometryGuesser, scenario: Scenario) -> Dim3:
-    """Where nothing else fixes it, it is as large as the shared array that its threads index."""
-    scenario, axes = geometry.with_assumed_block(guesser.trace, scenario), guesser.thread_axes
-    own = (a.pointer for a in guesser.trace.accesses if terms.THREAD[0] in terms.subterms(a.pointer.offset))
-    tiles = [p.buffer.length.value or 0 for p in own if p.buffer.kind is BufferKind.SHARED and p.buffer.length]
-    if axes and all(scenario.block[axis] is None for axis in axes) and max(tiles, default=0) >= WARP:
-        limit = min(max(tiles), guesser.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS)
-        is_exact = len(axes) == 1 and limit == guesser.trace.contract.max_threads
-        side = limit if is_exact else 2 ** (int(math.log2(limit)) // len(axes))
-        x, y, z = (extent or (side if axis in axes else 1) for axis, extent in enumerate(scenario.block))
-        return x, y, z
-    return guesser.typical_block(scenario, alone=(1, 1, 1))
+def _passed_constants(scenario: Scenario) -> dict[str, int]:
+    constants = {}
+    for symbol, passed in scenario.given:
+        if symbol.op is not Op.GENERIC and passed.value is not None:
+            constants[name_of(symbol)] = passed.value
+    return constants
 
 
-def _implied(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
-    trace, block = guesser.trace, given.block or _block(guesser, scenario)
-    axes = sorted({0, *guesser.thread_axes, *guesser.block_axes})
-    buffers = {name: value for name, value in given.values.items() if value.ndim}
-    numbers = {name: value.size if value.ndim else int(value) for name, value in given.values.items()}
-    # An integer that bounds or strides the threads is a size, so the buffers must reach as far as it does.
-    roots = [term for access in trace.accesses for term in (access.reach.guard, access.pointer.offset)]
-    used = {symbol.args[0] for symbol in _symbols(*roots) if symbol.op is Op.PARAMETER}
-    counts = [n for name, n in numbers.items() if name in used and 0 < n ** len(axes) <= MAX_DEFAULT_ELEMENTS]
-    for one in _layouts(trace):
-        if one.stride.op is Op.PARAMETER and (rows := buffers.get(one.access.pointer.buffer.name)) is not None:
-            numbers = {one.stride.args[0]: rows.shape[-1], **numbers} if rows.ndim > 1 else numbers
-    usual = _usual_side(guesser, block, axes)
-    if buffers:
-        largest = max(buffers.values(), key=lambda value: value.size)
-        length, side = largest.size, largest.shape[0] if largest.ndim > 1 else round(largest.size ** (1 / len(axes)))
-        side = (
-            length
-            if len(axes) == 1
-            else length // counts[0]
-            if counts and largest.ndim == 1 and len(axes) == 2 and length % counts[0] == 0
-            else side
+def _lengths_behind_pointers(trace: Trace, launch: Launch | None) -> dict[str, int]:
+    """A raw pointer has no length of its own, so it gets that of the buffer that the host passes."""
+    if launch is None:
+        return {}
+    lengths = {}
+    for parameter, argument in zip(trace.parameters, launch.arguments or (), strict=False):
+        passed = argument.value
+        if not isinstance(parameter, Pointer) or not isinstance(passed, Pointer):
+            continue
+        is_typed_raw_pointer = parameter.length is None and parameter.buffer.element
+        length = passed.length.value if passed.length else None
+        if is_typed_raw_pointer and length and length <= MAX_DEFAULT_ELEMENTS:
+            lengths[parameter.buffer.name] = length
+    return lengths
+
+
+# From the kernel's indexing
+
+
+class _ProblemSize(NamedTuple):
+    side: int
+    length: int
+    """These two are as in `LaunchSizes`."""
+    coverage: int
+    """How many threads the grid needs along each axis."""
+
+
+class _IndexingSizer:
+    """Takes the problem to be a line, a square or a cube, by the axes that the kernel reads, and covers it."""
+
+    def __init__(self, guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> None:
+        self._guesser = guesser
+        self._trace = guesser.trace
+        self._scenario = scenario
+        self._given = given
+        self._block = given.block or _default_block(guesser, scenario)
+        self._axes = sorted({0, *guesser.thread_axes, *guesser.block_axes})
+        self._rank = len(self._axes)
+        self._given_buffers = {name: value for name, value in given.values.items() if value.ndim}
+        self._given_numbers = {name: _as_number(value) for name, value in given.values.items()}
+        self._size_parameters = _size_parameters(self._trace)
+        # The values that the user gave those. Buffers and the grid must reach as far as they do.
+        self._given_extents = [
+            number
+            for name, number in self._given_numbers.items()
+            if name in self._size_parameters and 0 < number**self._rank <= MAX_DEFAULT_ELEMENTS
+        ]
+
+    def proposals(self) -> Iterator[LaunchSizes]:
+        problem = self._problem_of_given_buffers() if self._given_buffers else self._default_problem()
+        likeliest = LaunchSizes(
+            grid=self._given.grid or self._grid_covering(problem.coverage),
+            block=self._block,
+            shared_bytes=_dynamic_shared_bytes(self._scenario),
+            numbers=self._strides_of_given_matrices() | self._given_numbers,
+            side=problem.side,
+            length=problem.length,
+            source=GeometrySource.INDEXING,
         )
-        reach = max([side, *largest.shape[1:], *(counts if len(axes) > 1 else ())])
-    else:
-        side = max(given.grid[axis] * block[axis] for axis in axes) if given.grid else usual
-        reach = max([side, *counts]) if len(used) > len(counts) and len(axes) == 1 else max(counts, default=side)
-        side, length = reach if counts else side, min(reach ** len(axes), MAX_DEFAULT_ELEMENTS)
-    x, y, z = (max(1, -(-reach // block[axis])) if axis in guesser.block_axes else 1 for axis in range(3))
-    cluster = trace.contract.cluster or (1, 1, 1)
-    x, y, z = (extent + -extent % each for extent, each in zip((x, y, z), cluster, strict=True))
-    others = [length // count for count in counts] + [math.isqrt(length)] * bool(buffers)
-    shorter = sorted({value.size for value in buffers.values()} - {length}, reverse=True)
-    first = LaunchSizes(
-        given.grid or (x, y, z), block, _shared(scenario), numbers, side, length, "the one that its indexing implies"
-    )
-    yield first
-    yield from (replace(first, side=min(side, each), length=each) for each in shorter)
-    for each in dict.fromkeys(n for n in (*others, *_SMALLER_SIDES) if 0 < n < side):
-        yield replace(first, side=each)
+        yield likeliest
+
+        # The other buffers may go with one of the user's shorter ones.
+        shorter_lengths = {buffer.size for buffer in self._given_buffers.values()} - {problem.length}
+        for length in sorted(shorter_lengths, reverse=True):
+            yield replace(likeliest, side=min(problem.side, length), length=length)
+
+        # The other integers may be the second extent of a matrix, or no size at all.
+        sides = [problem.length // extent for extent in self._given_extents]
+        if self._given_buffers:
+            sides.append(math.isqrt(problem.length))
+        for side in dict.fromkeys([*sides, *_SMALL_INTEGERS]):
+            if 0 < side < problem.side:
+                yield replace(likeliest, side=side)
+
+    def _problem_of_given_buffers(self) -> _ProblemSize:
+        largest = max(self._given_buffers.values(), key=lambda buffer: buffer.size)
+        side = self._side_of(largest)
+        extents = [side, *largest.shape[1:]]
+        if self._rank > 1:
+            extents += self._given_extents
+        return _ProblemSize(side, largest.size, coverage=max(extents))
+
+    def _side_of(self, buffer: Array) -> int:
+        if self._rank == 1:
+            return buffer.size
+        if buffer.ndim > 1:
+            return int(buffer.shape[0])
+        if self._rank == 2 and self._given_extents and buffer.size % self._given_extents[0] == 0:
+            return buffer.size // self._given_extents[0]
+        return round(math.pow(buffer.size, 1 / self._rank))
+
+    def _default_problem(self) -> _ProblemSize:
+        if self._given.grid:
+            side = max(self._given.grid[axis] * self._block[axis] for axis in self._axes)
+        else:
+            side = self._usual_side()
+        if self._given_extents:
+            has_open_size = len(self._size_parameters) > len(self._given_extents)
+            # Along a single axis, the integer that is still open may be the real size.
+            keeps_usual_size = has_open_size and self._rank == 1
+            side = max(side, *self._given_extents) if keeps_usual_size else max(self._given_extents)
+        return _ProblemSize(side, min(side**self._rank, MAX_DEFAULT_ELEMENTS), coverage=side)
+
+    def _usual_side(self) -> int:
+        """It fills whole blocks, and whole steps of each loop that counts tiles."""
+        if not self._guesser.block_axes:  # the kernel is written for a single block
+            return max(self._block)
+        block_extents = [self._block[axis] for axis in self._axes]
+        loop_steps = [step for _, step in geometry.whole_steps(self._trace)]
+        return _rounded_up(_USUAL_SIDES[self._rank], math.lcm(*block_extents, *loop_steps))
+
+    def _grid_covering(self, threads: int) -> Dim3:
+        """Enough blocks for that many threads along each axis on which the kernel reads its block's index."""
+        cluster = self._trace.contract.cluster or (1, 1, 1)
+        grid = [1, 1, 1]
+        for axis in self._guesser.block_axes:
+            grid[axis] = max(1, math.ceil(threads / self._block[axis]))
+        x, y, z = (_rounded_up(blocks, per_cluster) for blocks, per_cluster in zip(grid, cluster, strict=True))
+        return x, y, z
+
+    def _strides_of_given_matrices(self) -> dict[str, int]:
+        """An integer that is the row stride of a matrix that the user gave gets that matrix's width."""
+        strides: dict[str, int] = {}
+        for buffer_name, stride in buffer_shapes.indexed_strides(self._trace):
+            buffer = self._given_buffers.get(buffer_name)
+            if stride.op is Op.PARAMETER and buffer is not None and buffer.ndim > 1:
+                strides.setdefault(name_of(stride), buffer.shape[-1])
+        return strides
 
 
-def _usual_side(guesser: GeometryGuesser, block: Dim3, axes: list[int]) -> int:
-    """It fills whole blocks, and whole steps of each loop that counts them."""
-    step = math.lcm(*(block[axis] for axis in axes), *(step for _, step in geometry.whole_steps(guesser.trace)))
-    return _SIDES[len(axes)] + -_SIDES[len(axes)] % step if guesser.block_axes else max(block)
+def _as_number(value: Array) -> int:
+    """An integer's value, or a buffer's length."""
+    return value.size if value.ndim else int(value)
 
 
-def _repaired(trace: Trace, sizes: LaunchSizes, given: set[str]) -> LaunchSizes:
-    """Meets each clause of the contract, and each assertion, by changing one size if that is enough."""
-    conditions = [*(clause.holds for clause in trace.contract.requires), *trace.requirements]
-    conditions = [part for condition in conditions for part in terms.conjuncts(condition)]
-    for index, condition in enumerate(conditions):
-        if sizes.value(condition) == 0:
-            kept = [condition, *(other for other in conditions[:index] if sizes.value(other) == 1)]
-            options = (one for one in _changed(sizes, condition, given) if all(one.value(c) == 1 for c in kept))
-            sizes = next(options, sizes)
-    return sizes
+def _size_parameters(trace: Trace) -> set[str]:
+    """The integers that bound or stride a memory access."""
+    roots = [term for access in trace.accesses for term in (access.reach.guard, access.pointer.offset)]
+    return {name_of(symbol) for symbol in argument_symbols(*roots) if symbol.op is Op.PARAMETER}
 
 
-def _changed(sizes: LaunchSizes, condition: Term, given: set[str]) -> Iterator[LaunchSizes]:
-    found = {abs(value) for term in terms.subterms(condition) if (value := sizes.value(term))}
-    sums = (term for term in terms.subterms(condition) if term.op is Op.SUM)
-    found |= {abs(factor) for term in sums for _, factor in terms.monomials(term)}
-    for symbol in sorted(_symbols(condition), key=lambda one: (one.op is not Op.LENGTH, one.args[0])):
-        now = sizes.of(symbol)
-        near = {n for value in found for n in (value, value + 1, value - 1, now + value, now + -now % value)}
-        for size in sorted(near, key=lambda n: (n < 2, abs(n - now))) if symbol.args[0] not in given else ():
-            if size <= MAX_DEFAULT_ELEMENTS:
-                yield replace(sizes, numbers={**sizes.numbers, symbol.args[0]: size})
+def _default_block(guesser: GeometryGuesser, scenario: Scenario) -> Dim3:
+    """The block that the contract or the indexing fixes, else one as large as a shared tile, else a typical one."""
+    scenario = geometry.with_assumed_block(guesser.trace, scenario)
+    axes = guesser.thread_axes
+    is_open = bool(axes) and all(scenario.block[axis] is None for axis in axes)
+    tile_length = _largest_shared_tile(guesser.trace)
+    if not is_open or tile_length < WARP:
+        return guesser.typical_block(scenario, alone=(1, 1, 1))
+
+    launch_bound = guesser.trace.contract.max_threads
+    threads = min(tile_length, launch_bound or scenarios.MAX_BLOCK_THREADS)
+    # The largest line, square or cube that fits, with a power of two as its side, unless the bound says otherwise.
+    side = 2 ** (int(math.log2(threads)) // len(axes))
+    if len(axes) == 1 and threads == launch_bound:
+        side = threads
+    x, y, z = (side if axis in axes else extent or 1 for axis, extent in enumerate(scenario.block))
+    return x, y, z
+
+
+def _largest_shared_tile(trace: Trace) -> int:
+    """The length of the longest shared array that is indexed by `threadIdx_x`, or 0."""
+    lengths = [0]
+    for access in trace.accesses:
+        buffer = access.pointer.buffer
+        is_per_thread = terms.THREAD[0] in terms.subterms(access.pointer.offset)
+        if is_per_thread and buffer.kind is BufferKind.SHARED and buffer.length:
+            lengths.append(buffer.length.value or 0)
+    return max(lengths)
+
+
+def _rounded_up(number: int, multiple: int) -> int:
+    return number + -number % multiple

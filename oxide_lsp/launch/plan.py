@@ -1,6 +1,5 @@
-"""Make a launch of a compiled kernel from what the user has chosen, and from sizes for the rest."""
+"""Combine a compiled kernel, what the user has chosen, and default sizes for the rest, into a prepared launch."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,143 +8,220 @@ from typing import Any
 import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
-from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.ptx.datatypes import Array
-from oxide_analyzers.rules.wording import shape
-from oxide_lsp.compile.result import Entry, Kind, Part
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_lsp.compile.result import Element, Entry, Field, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import packing, values
-from oxide_lsp.launch.default_sizes import LaunchSizes
-from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
+from oxide_lsp.launch import arguments, arrays, packing
+from oxide_lsp.launch.assumptions import AssumedArgument, AssumedGeometry, AssumedSharedMemory, LaunchAssumption
+from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch, parts_of
+from oxide_lsp.launch.sizes import LaunchSizes
 
+# What every GPU gives a block without being asked for more.
 _DEFAULT_SHARED_BYTES = 48 * 1024
-_WIDTH = ".row_width()"
+# The row width of a 2-D slice `x` is given as the argument `x.row_width()`.
+_ROW_WIDTH = ".row_width()"
+_U32 = Element(4, (Field("", "u32"),))
 
 
 @dataclass(frozen=True, slots=True)
 class LaunchOptions:
+    """What the user has chosen. Whatever is left out gets a default."""
+
     grid: Dim3 | None = None
     block: Dim3 | None = None
     shared_bytes: int | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    """As text, or as values from JSON or TOML."""
     folder: Path = Path()
-    """Where the names of files start from."""
+    """Where the paths of `@file.npy` arguments start from."""
 
 
 @dataclass(frozen=True, slots=True)
 class LaunchPlan:
-    """What does not depend on the sizes."""
+    """A launch whose sizes are still open. The user's arguments are parsed, so that many sizes can be tried."""
 
     entry: Entry
-    choices: LaunchOptions
+    options: LaunchOptions
     parts: dict[str, Part]
-    texts: dict[str, str]
-    given: dict[str, Array]
+    """Those that need a value, by name."""
+    given_texts: dict[str, str]
+    given_values: dict[str, Array]
     is_cooperative: bool
 
     @property
-    def sized(self) -> dict[str, Array]:
-        """The given values that say something of the size of the problem."""
-        wanted = (part for part in self.parts.values() if part.name in self.given and not part.variants)
-        found = {
-            p.name: self.given[p.name]
-            for p in wanted
-            if p.is_buffer or (p.kind is Kind.SCALAR and self.given[p.name].dtype.kind in "iu")
-        }
-        return found | {name: value for name, value in self.given.items() if name.endswith(_WIDTH)}
+    def given_sizes(self) -> dict[str, Array]:
+        """The user's buffers, integers and row widths, which tell how large the problem is."""
+        sizes = {}
+        for name, part in self.parts.items():
+            if name in self.given_values and (part.is_buffer or _is_integer(part)):
+                sizes[name] = self.given_values[name]
+        for name, value in self.given_values.items():
+            if name.endswith(_ROW_WIDTH):
+                sizes[name] = value
+        return sizes
 
     def numbers(self, sizes: LaunchSizes) -> dict[str, int]:
-        """The integers and the lengths that a launch of these sizes would have."""
-        found: dict[str, int] = {}
+        """The integers, lengths and row widths of a launch with these sizes, named as `n` and `x.len()` are in Rust."""
+        numbers = {}
         for name, part in self.parts.items():
-            text = _default(part, sizes).rpartition(":")[2]
-            found |= {name + ".len()" * part.is_buffer: int(text)} if text.lstrip("-").isdigit() else {}
-            found |= {name + _WIDTH: sizes.numbers.get(name + _WIDTH, sizes.side)} if part.kind is Kind.MATRIX else {}
-        return found
+            if part.is_buffer:
+                numbers[f"{name}.len()"] = _default_length(part, sizes)
+            elif _is_integer(part):
+                numbers[name] = _default_integer(part, sizes)
+            if part.kind is Kind.MATRIX:
+                numbers[name + _ROW_WIDTH] = sizes.numbers.get(name + _ROW_WIDTH, sizes.side)
+        return numbers
 
-    def launch(self, sizes: LaunchSizes, widths: Mapping[str, int]) -> PreparedLaunch:
-        entry, choices = self.entry, self.choices
-        made = {name: _default(part, sizes) for name, part in self.parts.items() if name not in self.texts}
-        held = self.given | {name: values.parse(self.parts[name], text, Path()) for name, text in made.items()}
-        rows = {name: widths.get(name, sizes.side) for name, part in self.parts.items() if part.kind is Kind.MATRIX}
-        rows = {name: width for name, width in widths.items() if name in self.parts} | rows
-        rows |= {name: value.shape[-1] for name, value in held.items() if value.ndim > 1}
-        rows |= {name.removesuffix(_WIDTH): int(value) for name, value in held.items() if name.endswith(_WIDTH)}
-        made |= {
-            n + _WIDTH: str(rows[n]) for n, p in self.parts.items() if p.kind is Kind.MATRIX and n + _WIDTH not in held
-        }
-        shared = next(n for n in (choices.shared_bytes, sizes.shared_bytes, _free_shared(entry)) if n is not None)
-        assumed = [f"the geometry is {sizes.source}"] * (choices.grid is None or choices.block is None)
-        assumed += [f"{shared} bytes of dynamic shared memory"] * (choices.shared_bytes is None and shared > 0)
-        assumed += [f"{name} = {text}" for name, text in made.items()]
-        texts = {name: (self.texts | made)[name] for name in (*self.parts, *self.texts, *made)}
-        about = LaunchDescription(
-            entry.signature,
-            sizes.grid,
-            sizes.block,
-            shared,
-            texts,
-            rows,
-            entry.compiler,
-            entry.origins,
-            tuple(assumed),
-            self.is_cooperative,
+    def launch(self, sizes: LaunchSizes, strides: Mapping[str, int]) -> PreparedLaunch:
+        """Fills in the defaults. `strides` has the row widths that the kernel's indexing implies."""
+        default_texts = {}
+        values = {}
+        for name, part in self.parts.items():
+            if name in self.given_values:
+                values[name] = self.given_values[name]
+            else:
+                default_texts[name] = _default_text(part, sizes)
+                values[name] = arguments.parse(part, default_texts[name], Path())
+
+        row_widths = self._row_widths(values, sizes, strides)
+        for name, part in self.parts.items():
+            if part.kind is Kind.MATRIX and name + _ROW_WIDTH not in self.given_values:
+                default_texts[name + _ROW_WIDTH] = str(row_widths[name])
+
+        texts = self.given_texts | default_texts
+        in_signature_order = {name: texts[name] for name in self.parts}
+        shared_bytes = self._shared_bytes(sizes)
+        description = LaunchDescription(
+            signature=self.entry.signature,
+            grid=sizes.grid,
+            block=sizes.block,
+            shared_bytes=shared_bytes,
+            arguments=in_signature_order | texts,
+            row_widths=row_widths,
+            compiler=self.entry.compiler,
+            origins=self.entry.origins,
+            assumptions=self._assumptions(sizes, shared_bytes, default_texts),
+            is_cooperative=self.is_cooperative,
         )
-        return PreparedLaunch(about, entry.ptx, {name: held[name] for name in self.parts})
+        return PreparedLaunch(description, self.entry.ptx, values)
+
+    def _row_widths(
+        self, values: Mapping[str, Array], sizes: LaunchSizes, strides: Mapping[str, int]
+    ) -> dict[str, int]:
+        """A width that the user gave wins over the shape of a buffer, and that over the kernel's indexing."""
+        widths = {name: stride for name, stride in strides.items() if name in self.parts}
+        for name, part in self.parts.items():
+            if part.kind is Kind.MATRIX:
+                widths.setdefault(name, sizes.side)
+        for name, value in values.items():
+            if value.ndim > 1:
+                widths[name] = value.shape[-1]
+        for name, value in self.given_values.items():
+            if name.endswith(_ROW_WIDTH):
+                widths[name.removesuffix(_ROW_WIDTH)] = int(value)
+        return widths
+
+    def _shared_bytes(self, sizes: LaunchSizes) -> int:
+        if self.options.shared_bytes is not None:
+            return self.options.shared_bytes
+        if sizes.shared_bytes is not None:
+            return sizes.shared_bytes
+        if not _has_dynamic_shared_memory(self.entry):
+            return 0
+        static_bytes = self.entry.resources.shared_bytes if self.entry.resources else 0
+        return max(0, _DEFAULT_SHARED_BYTES - static_bytes)
+
+    def _assumptions(
+        self, sizes: LaunchSizes, shared_bytes: int, default_texts: Mapping[str, str]
+    ) -> tuple[LaunchAssumption, ...]:
+        assumptions: list[LaunchAssumption] = []
+        if self.options.grid is None or self.options.block is None:
+            assumptions.append(AssumedGeometry(sizes.source))
+        if self.options.shared_bytes is None and shared_bytes > 0:
+            assumptions.append(AssumedSharedMemory(shared_bytes))
+        assumptions += [AssumedArgument(name, text) for name, text in default_texts.items()]
+        return tuple(assumptions)
 
 
-def of(entry: Entry, choices: LaunchOptions, is_cooperative: bool) -> LaunchPlan:
-    every = {part.name: part for parameter in entry.signature.parameters for part in parameter.parts or ()}
-    widths = {
-        name + _WIDTH: Part(name + _WIDTH, Kind.SCALAR, values.WIDTH)
-        for name, p in every.items()
-        if p.kind is Kind.MATRIX
-    }
-    texts = dict(values.spelled(choices.arguments))
-    for name in (name for name in texts if name not in every and name not in widths):
-        raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {', '.join(every) or 'none'}")
-    # Giving a field of a variant chooses that variant.
-    texts = {enum: variant for name in texts if name in every for enum, variant in every[name].within} | texts
-    chosen = {name: texts.get(name, part.variants[0][0]).strip() for name, part in every.items() if part.variants}
-    parts = {name: part for name, part in every.items() if all(chosen[e] == variant for e, variant in part.within)}
-    given = {name: values.parse((every | widths)[name], text, choices.folder) for name, text in texts.items()}
-    for name in texts.keys() & every.keys() - parts.keys():
-        raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
-    return LaunchPlan(entry, choices, parts, texts, given, is_cooperative)
+def of(entry: Entry, options: LaunchOptions, is_cooperative: bool) -> LaunchPlan:
+    """Parses the user's arguments for a kernel, and refuses those that it has no parameter for."""
+    all_parts = {part.name: part for part in parts_of(entry.signature)}
+    settable = all_parts | _row_width_parts(all_parts)
+    texts = arguments.flatten(options.arguments)
+    for name in texts:
+        if name not in settable:
+            known = ", ".join(all_parts) or "none"
+            raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {known}")
+
+    texts = _implied_variants(settable, texts) | texts
+    values = {name: arguments.parse(settable[name], text, options.folder) for name, text in texts.items()}
+    parts = _parts_in_chosen_variants(all_parts, texts)
+    for name in texts:
+        if name in all_parts and name not in parts:
+            raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
+    return LaunchPlan(entry, options, parts, texts, values, is_cooperative)
 
 
-def _default(part: Part, sizes: LaunchSizes) -> str:
-    kind = values.dtype(part.element)
+def _row_width_parts(parts: Mapping[str, Part]) -> dict[str, Part]:
+    names = [name + _ROW_WIDTH for name, part in parts.items() if part.kind is Kind.MATRIX]
+    return {name: Part(name, Kind.SCALAR, _U32) for name in names}
+
+
+def _implied_variants(parts: Mapping[str, Part], texts: Mapping[str, str]) -> dict[str, str]:
+    """Giving a value to a field of an enum's variant chooses that variant."""
+    variants: dict[str, str] = {}
+    for name in texts:
+        variants.update(parts[name].within)
+    return variants
+
+
+def _parts_in_chosen_variants(parts: Mapping[str, Part], texts: Mapping[str, str]) -> dict[str, Part]:
+    chosen = {name: texts.get(name, _first_variant(part)).strip() for name, part in parts.items() if part.variants}
+    kept = {}
+    for name, part in parts.items():
+        if all(chosen[enum] == variant for enum, variant in part.within):
+            kept[name] = part
+    return kept
+
+
+def _has_dynamic_shared_memory(entry: Entry) -> bool:
+    """PTX declares it as a shared array with no length."""
+    variables = packing.module_of(entry.ptx).all_variables
+    return any(variable.space is StateSpace.SHARED and variable.count == 0 for variable in variables)
+
+
+# Default values
+
+
+def _default_text(part: Part, sizes: LaunchSizes) -> str:
+    """As a user would write it, so that the result can show it and a saved run can keep it."""
     if part.variants:
-        return part.variants[0][0]
+        return _first_variant(part)
     if part.kind is not Kind.SCALAR:
-        return f"{'zeros' if part.is_output else 'cycle'}:{part.count or sizes.numbers.get(part.name, sizes.length)}"
-    if kind.kind not in "iu":
-        return "2.0" if kind.kind == "f" else "true" if sizes.numbers.get(part.name, 1) else "false"
-    return str(max(np.iinfo(kind).min, min(sizes.numbers.get(part.name, sizes.side), np.iinfo(kind).max)))
+        pattern = "zeros" if part.is_output else "cycle"
+        return f"{pattern}:{_default_length(part, sizes)}"
+    if _is_integer(part):
+        return str(_default_integer(part, sizes))
+    if arrays.dtype(part.element).kind == "f":
+        return "2.0"
+    return "true" if sizes.numbers.get(part.name, 1) else "false"
 
 
-def _free_shared(entry: Entry) -> int:
-    used = entry.resources.shared_bytes if entry.resources else 0
-    return max(0, _DEFAULT_SHARED_BYTES - used) if ".extern .shared" in entry.ptx else 0
+def _first_variant(enum: Part) -> str:
+    name, _ = enum.variants[0]
+    return name
 
 
-def check(prepared: PreparedLaunch) -> None:
-    """Refuses what every GPU would, so that the emulator does too."""
-    about = prepared.description
-    directives = packing.entry_of(prepared.ptx, prepared.description.signature.entry).directives
-    name, threads = about.signature.entry, math.prod(about.block)
-    for what, extents, limits in (("grid", about.grid, MAX_GRID), ("block", about.block, MAX_BLOCK)):
-        if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):
-            raise ToolError(f"a {what} is from 1 to {shape(limits)}, not {shape(extents)}")
-    if threads > MAX_BLOCK_THREADS:
-        raise ToolError(f"a block has at most {MAX_BLOCK_THREADS} threads, not {threads}")
-    if (exact := directives.get("reqntid")) and shape(exact) != shape(about.block):
-        raise ToolError(f"the contract of `{name}` requires a block of {shape(exact)}, not {shape(about.block)}")
-    if threads > (most := math.prod(directives.get("maxntid", (threads,)))):
-        raise ToolError(f"the launch bounds of `{name}` allow {most} threads in a block, not {threads}")
-    cluster = directives.get("reqnctapercluster", ())
-    if any(extent % each for extent, each in zip(about.grid, cluster, strict=False)):
-        raise ToolError(f"`{name}` runs in clusters of {shape(cluster)}, so its grid cannot be {shape(about.grid)}")
-    packing.arguments(prepared)
+def _is_integer(part: Part) -> bool:
+    return part.kind is Kind.SCALAR and not part.variants and arrays.dtype(part.element).kind in "iu"
+
+
+def _default_length(part: Part, sizes: LaunchSizes) -> int:
+    return part.count or sizes.numbers.get(part.name, sizes.length)
+
+
+def _default_integer(part: Part, sizes: LaunchSizes) -> int:
+    limits = np.iinfo(arrays.dtype(part.element))
+    wanted = sizes.numbers.get(part.name, sizes.side)
+    return int(max(limits.min, min(wanted, limits.max)))

@@ -1,28 +1,19 @@
-"""A prepared launch: plain data in a folder, which needs neither rustc nor the workspace to run."""
+"""A prepared launch: PTX, geometry and argument values. It needs neither rustc nor the workspace to run."""
 
-import json
-import zipfile
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-import cattrs
-import numpy as np
-
-from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.diagnostics import Dim3, Severity
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Part, Signature
-from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import values
-
-FORMAT_VERSION = 1
-PTX, CUBIN, _DESCRIPTION, _VALUES = "kernel.ptx", "kernel.cubin", "launch.json", "arguments.npz"
+from oxide_lsp.launch.assumptions import AssumedArgument, LaunchAssumption
 
 
 @dataclass(frozen=True, slots=True)
 class LaunchDiagnostic:
-    """What a rule says against a launch."""
+    """An error or a warning that a rule has for this launch, known before it runs."""
 
-    severity: str
+    severity: Severity
     code: str
     message: str
     line: Line
@@ -30,29 +21,55 @@ class LaunchDiagnostic:
 
 @dataclass(frozen=True, slots=True)
 class LaunchDescription:
+    """Everything about a launch except its code and its data."""
+
     signature: Signature
     grid: Dim3
     block: Dim3
     shared_bytes: int
+    """Of dynamic shared memory."""
     arguments: dict[str, str]
     """Each as a user would write it."""
-    widths: dict[str, int]
-    """The row width of each buffer that has one."""
+    row_widths: dict[str, int]
+    """For each buffer that is known to hold rows, the elements in one."""
     compiler: str
     origins: tuple[tuple[Line, ...], ...]
-    """For each line of the PTX."""
-    assumed: tuple[str, ...] = ()
-    """What was chosen for the user, in words."""
+    """For each line of the PTX, the source lines that it comes from, innermost first."""
+    assumptions: tuple[LaunchAssumption, ...] = ()
     is_cooperative: bool = False
-    objections: tuple[LaunchDiagnostic, ...] = ()
-    shared_lengths: dict[str, int] | None = None
+    diagnostics: tuple[LaunchDiagnostic, ...] = ()
+    shared_lengths: Mapping[str, int] = field(default_factory=dict)
+    """The elements in each shared array, which PTX does not say."""
+
+    @property
+    def entry_name(self) -> str:
+        return self.signature.entry
 
     @property
     def parts(self) -> list[Part]:
-        return [part for one in self.signature.parameters for part in one.parts or () if part.name in self.arguments]
+        """Those that have a value, which leaves out the fields of an enum's other variants."""
+        return [part for part in parts_of(self.signature) if part.name in self.arguments]
+
+    @property
+    def buffers(self) -> list[Part]:
+        return [part for part in self.parts if part.is_buffer]
+
+    def has_default_value(self, name: str) -> bool:
+        """Whether the user left an argument out."""
+        return AssumedArgument(name, self.arguments[name]) in self.assumptions
 
     def source_of(self, ptx_line: int) -> Line | None:
-        return next(iter(self.origins[ptx_line]), None) if 0 <= ptx_line < len(self.origins) else None
+        """The innermost source line that a line of the PTX comes from."""
+        if 0 <= ptx_line < len(self.origins) and self.origins[ptx_line]:
+            return self.origins[ptx_line][0]
+        return None
+
+    def shape_of(self, name: str, buffer: Array) -> tuple[int, ...]:
+        """The shape to show a buffer in: a flat one that holds whole rows is a matrix."""
+        width = self.row_widths.get(name, 0)
+        if buffer.ndim == 1 and 0 < width < buffer.size and buffer.size % width == 0:
+            return buffer.size // width, width
+        return buffer.shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,33 +79,9 @@ class PreparedLaunch:
     values: dict[str, Array]
     """By the name of each part. A scalar is an array with no dimensions."""
     cubin: bytes | None = None
+    """What the GPU's driver is to load instead of the PTX."""
 
-    def save(self, folder: Path) -> None:
-        about = {"version": FORMAT_VERSION, **cattrs.unstructure(self.description)}
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / _DESCRIPTION).write_text(json.dumps(about), encoding="utf-8")
-            (folder / PTX).write_text(self.ptx, encoding="utf-8")
-            np.savez(folder / _VALUES, *(values.packed(self.values[part.name]) for part in self.description.parts))
-            (folder / CUBIN).write_bytes(self.cubin) if self.cubin else (folder / CUBIN).unlink(missing_ok=True)
-        except OSError as error:
-            raise ToolError(f"{folder} cannot be written ({error.strerror}); name another folder") from None
 
-    @staticmethod
-    def load(folder: Path) -> "PreparedLaunch":
-        try:
-            about = json.loads((folder / _DESCRIPTION).read_bytes())
-            if about["version"] != FORMAT_VERSION:
-                raise ToolError(f"{folder} was prepared by a later oxide-lsp; upgrade this one")
-            description = cattrs.structure(about, LaunchDescription)
-            with np.load(folder / _VALUES) as stored:
-                found = {
-                    part.name: stored[f"arr_{index}"].astype(int if part.variants else values.dtype(part.element))
-                    for index, part in enumerate(description.parts)
-                }
-            cubin = (folder / CUBIN).read_bytes() if (folder / CUBIN).exists() else None
-            return PreparedLaunch(description, (folder / PTX).read_text(encoding="utf-8"), found, cubin)
-        except (OSError, ValueError, LookupError, TypeError, zipfile.BadZipFile, cattrs.BaseValidationError) as error:
-            raise ToolError(
-                f"{folder} is not a prepared launch ({error}); make one with `oxide-lsp run --prepare`"
-            ) from None
+def parts_of(signature: Signature) -> list[Part]:
+    """Everything that a user can give a value to: each parameter, or each field of it."""
+    return [part for parameter in signature.parameters for part in parameter.parts or ()]

@@ -1,4 +1,5 @@
 """Results as text, Markdown and JSON.
 
-Facts come in as types, and are worded here, once. Nothing here computes a result, or knows who shows it.
+Facts come in as types, and are worded here, once. Nothing here runs or analyses a kernel, or knows whether a
+terminal or an editor shows the result.
 """

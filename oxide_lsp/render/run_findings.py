@@ -1,14 +1,53 @@
-"""The sentence for each of the emulator's findings, in a run's result and in the prover's counterexamples."""
+"""The sentence for each finding of a run. The prover's counterexamples use the emulator's too."""
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.rules.wording import count
+from oxide_lsp.executors.driver import KernelError
+from oxide_lsp.executors.findings import (
+    EmulatorTimeout,
+    ExecutorFinding,
+    GpuFault,
+    GpuTimeout,
+    GuardBandWrite,
+    RunFinding,
+    SanitizerRecord,
+    SanitizerTimeout,
+    SanitizerTool,
+    SanitizerTrap,
+    SharedMemoryHazard,
+)
+
+_KERNEL_ERRORS = {
+    KernelError.LAUNCH_FAILED: "the kernel trapped: an index was out of range, or it panicked",
+    KernelError.ASSERT: "the kernel failed a device-side assertion",
+    KernelError.ILLEGAL_INSTRUCTION: "the kernel ran an illegal instruction",
+    KernelError.HARDWARE_STACK_ERROR: "the kernel overflowed its stack",
+    KernelError.ILLEGAL_ADDRESS: "illegal memory access: the kernel used an address outside its buffers",
+    KernelError.INVALID_ADDRESS_SPACE: "the kernel used a pointer into the wrong address space",
+    KernelError.MISALIGNED_ADDRESS: "the kernel used a misaligned address",
+    KernelError.LAUNCH_TIMEOUT: "the display's watchdog stopped the kernel",
+}
+_HOW_TO_LOCATE = "Sanitize, or a run on the CPU, names the line and the thread"
 
 
-def describe_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3) -> str:
+def describe_finding(finding: RunFinding, grid: Dim3, block: Dim3) -> str:
     """The launch's shape decides how many coordinates a thread is named with."""
+    if isinstance(finding, RuntimeFinding):
+        return _describe_emulator_finding(finding, grid, block)
+    return _describe_executor_finding(finding)
+
+
+def describe_kernel_error(error: KernelError) -> str:
+    return f"{_KERNEL_ERRORS[error]} ({error})"
+
+
+# The emulator
+
+
+def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3) -> str:
     thread, *others = (thread.within(grid, block) for thread in finding.threads)
     match finding:
         case findings.KernelTrap():
@@ -63,3 +102,54 @@ def _length(location: BufferLocation) -> str:
     if location.element_size:
         return count(location.buffer_size // location.element_size, "element")
     return count(location.buffer_size, "byte")
+
+
+# Timeouts, the GPU and compute-sanitizer
+
+
+def _describe_executor_finding(finding: ExecutorFinding) -> str:
+    match finding:
+        case EmulatorTimeout():
+            cure = "look for an infinite loop, pass smaller sizes, or raise `run.timeout`"
+            return f"the kernel did not finish in {finding.seconds:g} s and was stopped; {cure}"
+        case GpuTimeout():
+            cure = "look for an infinite loop, or raise `run.timeout`"
+            return f"the kernel did not finish in {finding.seconds:g} s and was stopped; {cure}"
+        case SanitizerTimeout():
+            cure = "look for an infinite loop or a barrier that some threads miss, or raise `run.sanitize_timeout`"
+            return f"the kernel did not finish in {finding.seconds:g} s; {cure}"
+        case GpuFault():
+            return f"{describe_kernel_error(finding.error)}; {_HOW_TO_LOCATE}"
+        case GuardBandWrite():
+            return f"{_describe_guard_band_write(finding)}; {_HOW_TO_LOCATE}"
+        case SharedMemoryHazard():
+            return _describe_hazard(finding)
+        case SanitizerTrap():
+            return f"{finding.threads[0]} trapped: {finding.exception}"
+        case SanitizerRecord():
+            return _describe_sanitizer_record(finding)
+    raise NotImplementedError(f"{type(finding).__name__} has no wording")
+
+
+def _describe_guard_band_write(write: GuardBandWrite) -> str:
+    elements = f"`{write.buffer}[{write.first_index}]`"
+    if write.last_index > write.first_index:
+        elements += f" to `{write.buffer}[{write.last_index}]`"
+    return f"out of bounds: the kernel wrote {elements}, but `{write.buffer}` has {count(write.length, 'element')}"
+
+
+def _describe_hazard(hazard: SharedMemoryHazard) -> str:
+    later = f"{hazard.threads[0]} {hazard.later_access}s"
+    earlier = f"{hazard.threads[1]} {hazard.earlier_access}s"
+    sentence = f"data race: {later} shared memory that {earlier}, with nothing to order them"
+    if hazard.is_same_value:
+        sentence += "; the value is the same"
+    return sentence
+
+
+def _describe_sanitizer_record(record: SanitizerRecord) -> str:
+    text = record.text[:1].lower() + record.text[1:].replace("__", "")  # the tool writes `Invalid __global__ read`
+    sentence = f"{record.threads[0]}: {text}"
+    if record.tool is SanitizerTool.INITCHECK:
+        sentence += "; that is right only if the host fills the buffer first"
+    return sentence

@@ -11,9 +11,11 @@ import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from oxide_lsp.engine import doctor, insight, instances, proofs
+from oxide_lsp.doctor.checks import examine
+from oxide_lsp.engine import insight, instances, proofs
 from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import doctor_report
 from oxide_lsp.server import choices, names, publishing, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
@@ -88,10 +90,10 @@ async def _doctor(ls: Session, path: str, target: Target) -> Answer:
     is_trusted = given.is_absolute() and await ls.trusts(folder)
     if is_trusted:
         settings, _ = settings_file.settings_of(folder, Files(), ls.engine.settings)
-        report = await doctor.examine(ls.engine.tools, folder, settings)
+        report = await examine(ls.engine.tools.executors, folder, settings)
     else:
-        report = await doctor.examine(ls.engine.tools, folders.cache(), Settings())
-    return {**report.as_json(), "text": report.as_text(), "trusted": is_trusted}
+        report = await examine(ls.engine.tools.executors, folders.cache(), Settings())
+    return {**doctor_report.as_json(report), "text": doctor_report.as_text(report), "trusted": is_trusted}
 
 
 @dataclass(frozen=True, slots=True)

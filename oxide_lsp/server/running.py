@@ -8,14 +8,16 @@ import cattrs
 from lsprotocol import types
 
 from oxide_analyzers.text import Source
-from oxide_lsp.debug import cuda_gdb
+from oxide_lsp.debug.cuda_gdb import DebugSession
 from oxide_lsp.engine import actions, whole_program
-from oxide_lsp.engine.actions import Actions, Result
+from oxide_lsp.engine.actions import Actions
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import comparing
+from oxide_lsp.executors.result import RunResult
+from oxide_lsp.launch import saved_runs
+from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic
-from oxide_lsp.render import plots, report
+from oxide_lsp.render import plots, run_json, run_text
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target
 from oxide_lsp.workspace import runs
@@ -23,7 +25,6 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 _ELEMENTS_SENT = 1024
-_PRINTED_LINES_IN_MESSAGE = 3
 
 
 async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, LaunchOptions, SavedRun | None]:
@@ -33,21 +34,20 @@ async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, La
     choices = target.choices(project.folder)
     kernel_name = target.kernel
     if saved is not None:
-        choices = actions.choices_of(saved, choices)
+        choices = saved_runs.options_of(saved, choices)
         kernel_name = kernel_name or saved.kernel
     snapshot = await ls.engine.with_preview(path, kernel_name)
     return Actions(ls.engine.tools, snapshot, path, kernel_name), choices, saved
 
 
-def _publish_findings(ls: Session, acting: Actions, tool: str, result: Result) -> None:
-    diagnostics = acting.diagnostics(tool, result.prepared, result.outcome)
-    ls.engine.observe(acting.snapshot, acting.kernel, tool, diagnostics)
+def _publish_findings(ls: Session, acting: Actions, result: RunResult) -> None:
+    ls.engine.observe(acting.snapshot, acting.kernel, result.executor_name, acting.diagnostics(result))
 
 
 def _warner(ls: Session, target: Target) -> actions.Warn:
-    def warn(objection: LaunchDiagnostic) -> None:
+    def warn(diagnostic: LaunchDiagnostic) -> None:
         if not target.quiet:
-            ls.say(f"against this launch: {report.objection(objection)}", types.MessageType.Warning)
+            ls.say(f"against this launch: {run_text.diagnostic_line(diagnostic)}", types.MessageType.Warning)
 
     return warn
 
@@ -55,45 +55,32 @@ def _warner(ls: Session, target: Target) -> actions.Warn:
 async def run(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     result = await acting.run(choices, _warner(ls, target), target.on, saved)
-    description, outcome = result.prepared.description, result.outcome
-    _publish_findings(ls, acting, "GPU" if outcome.device.is_gpu else "emulator", result)
+    description, outcome = result.launch.description, result.outcome
+    _publish_findings(ls, acting, result)
     files = {}
     if target.out:
-        files = comparing.save(result.prepared, outcome.outputs, acting.snapshot.project.folder / target.out)
+        files = save_outputs(description, outcome.outputs, acting.snapshot.project.folder / target.out)
     answer = {
         "uri": target.uri,
         "target": cattrs.unstructure(target),
         "run": target.run,
-        **result.as_json(_ELEMENTS_SENT),
-        "text": result.as_text(),
+        **run_json.as_json(result, _ELEMENTS_SENT),
+        "text": run_text.full_text(result),
         "files": {name: file.as_uri() for name, file in files.items()},
-        "plots": {name: plots.reduced(description, outcome, name) for name in outcome.outputs},
+        "plots": {name: plots.plot_of(description, outcome, name) for name in outcome.outputs},
     }
     if target.quiet:
         return answer
-    return ls.tell("runResult", answer, _as_message(result), result.has_failed)
-
-
-def _as_message(result: Result) -> str:
-    """A run on one line, for a client that has no view for it."""
-    description, outcome = result.prepared.description, result.outcome
-    parts = [
-        report.headline(description, outcome),
-        *(result.mismatches or ()),
-        *report.findings(description, outcome.reports),
-        *report.outputs(description, outcome),
-        *outcome.printed.splitlines()[:_PRINTED_LINES_IN_MESSAGE],
-    ]
-    return "; ".join(parts)
+    return ls.tell("runResult", answer, run_text.one_line(result), result.has_failed)
 
 
 async def sanitize(ls: Session, path: str, target: Target) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
     result = await acting.sanitize(choices)
-    _publish_findings(ls, acting, "compute-sanitizer", result)
-    lines = report.sanitized(result.prepared.description, result.outcome)
-    ls.say("; ".join(lines[:2]), types.MessageType.Warning if result.outcome.reports else types.MessageType.Info)
-    return {"uri": target.uri, **result.as_json(0), "text": "\n".join(lines)}
+    _publish_findings(ls, acting, result)
+    lines = run_text.sanitizer_lines(result)
+    ls.say("; ".join(lines[:2]), types.MessageType.Warning if result.outcome.findings else types.MessageType.Info)
+    return {"uri": target.uri, **run_json.as_json(result, 0), "text": "\n".join(lines)}
 
 
 async def save(ls: Session, path: str, target: Target) -> Answer:
@@ -111,9 +98,10 @@ async def save(ls: Session, path: str, target: Target) -> Answer:
 
     if target.expect:
         result = await acting.run(choices, _warner(ls, target), target.on)
-        file = acting.save(name, result.prepared, choices.folder, expected=result.outcome)
+        file = acting.save(name, result.launch, choices.folder, expected=result)
     else:
-        prepared = await acting.preparer.prepare(choices, await acting.device(target.on))
+        executor = await acting.executor(target.on)
+        prepared = await acting.preparer.prepare(choices, executor.requirements)
         file = acting.save(name, prepared, choices.folder, expected=None)
     ls.engine.refresh()
 
@@ -155,16 +143,18 @@ async def debug_program(ls: Session, path: str, target: Target) -> Answer:
     return _start_debugger(ls, snapshot.project.folder.name, session)
 
 
-def _start_debugger(ls: Session, name: str, session: cuda_gdb.Session) -> Answer:
+def _start_debugger(ls: Session, name: str, session: DebugSession) -> Answer:
     answer = {
         "kernel": name,
-        "command": session.command,
+        "command": session.terminal_command(),
         "cwd": str(session.folder),
-        "adapter": session.adapter,
-        "configuration": session.configuration,
+        "adapter": session.adapter_command(),
+        "configuration": session.launch_configuration(),
         "breakpoint": session.stop and {"uri": ls.positions.uri(session.stop.file), "line": session.stop.line},
     }
-    return ls.tell("startDebugger", answer, f"to debug `{name}`, run this in a terminal: {shlex.join(session.command)}")
+    return ls.tell(
+        "startDebugger", answer, f"to debug `{name}`, run this in a terminal: {shlex.join(session.terminal_command())}"
+    )
 
 
 async def run_program(ls: Session, path: str, target: Target) -> Answer:

@@ -1,42 +1,54 @@
-"""Saved runs, in a project's `oxide-runs.toml`. docs/running.md describes the format."""
+"""Read the saved runs in a project's `oxide-runs.toml`. docs/running.md describes the format."""
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.text import Source
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.files import Files, Problem, key, problem
 
-FILE_NAME, BAD_RUNS = "oxide-runs.toml", "invalid-run"
+FILE_NAME = "oxide-runs.toml"
 FORMAT_VERSION = 1
-NAME = r"\w[\w .-]{0,63}"
-_HEADING = f"""# Saved runs of kernels. Each gets a lens, and `oxide-lsp test` runs them all.
-#
-# An argument is a number, a list, or one of these, where N may be a shape such as 64x64:
-#   "zeros:N"  "ones:N"  "fill:N:VALUE"  "range:N"  "range:A..B"  "cycle:N" (0 to 99, again and again)
-#   "random:N"  "random:N:SEED"  "random:N:SEED:LOW..HIGH"  "@file.npy"
-# [runs.NAME.expect] lists outputs in the same way. `rtol` and `atol` are their tolerances.
-version = {FORMAT_VERSION}
-"""
-KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    **dict.fromkeys(("file", "kernel"), ((str,), "a string")),
-    **dict.fromkeys(("grid", "block"), ((int, list), "one to three numbers, each 1 or more")),
-    "shared": ((int,), "a number of bytes"),
-    **dict.fromkeys(("args", "expect"), ((dict,), "a table of parameter names and values")),
-    **dict.fromkeys(("rtol", "atol"), ((int, float), "a number that is not negative")),
+BAD_RUNS = "invalid-run"
+"""The code of a diagnostic in that file."""
+
+
+class RunKey(NamedTuple):
+    """What one key of a run may hold."""
+
+    types: tuple[type, ...]
+    description: str
+
+
+_TEXT = RunKey((str,), "a string")
+_EXTENTS = RunKey((int, list), "one to three numbers, each 1 or more")
+_VALUES = RunKey((dict,), "a table of parameter names and values")
+_TOLERANCE = RunKey((int, float), "a number that is not negative")
+KEYS = {
+    "file": _TEXT,
+    "kernel": _TEXT,
+    "grid": _EXTENTS,
+    "block": _EXTENTS,
+    "shared": RunKey((int,), "a number of bytes"),
+    "args": _VALUES,
+    "expect": _VALUES,
+    "rtol": _TOLERANCE,
+    "atol": _TOLERANCE,
 }
 
 
 @dataclass(frozen=True, slots=True)
 class SavedRun:
+    """One `[runs.NAME]` table. The fields from `file` to `atol` are its keys."""
+
     name: str
     folder: Path
+    """That of the file of runs. Relative paths start there."""
     file: str
     kernel: str
     grid: Dim3 | None = None
@@ -47,85 +59,84 @@ class SavedRun:
     rtol: float = 1e-5
     atol: float = 1e-8
     line: int = 0
+    """Where its table starts, from 0."""
 
     @property
     def path(self) -> str:
+        """Of the kernel's source file."""
         return key(Path(os.path.normpath(self.folder / self.file)))
 
 
 def extents(given: object) -> Dim3:
+    """A grid or a block, from one number or a list of up to three. Anything else is a `ValueError`."""
     numbers = given if isinstance(given, list | tuple) else [given]
-    if not 1 <= len(numbers) <= 3 or not all(type(n) is int and n > 0 for n in numbers):
+    are_positive = all(type(number) is int and number > 0 for number in numbers)
+    if not 1 <= len(numbers) <= 3 or not are_positive:
         raise ValueError(given)
     x, y, z = [*numbers, 1, 1][:3]
     return x, y, z
 
 
 def read(folder: Path, files: Files) -> tuple[list[SavedRun], list[Problem]]:
-    """A faulty run leaves the others usable."""
+    """The runs that are saved in a folder, and what is wrong in their file. A faulty run leaves the others usable."""
     path = key(folder / FILE_NAME)
-    table, source = files.toml(path, BAD_RUNS), files.source(path)
-    if not isinstance(table, dict) or not isinstance(source, Source):
-        return [], [table] if isinstance(table, Problem) else []
+    document = files.toml(path, BAD_RUNS)
+    if isinstance(document, Problem):
+        return [], [document]
+    source = files.source(path)
+    if document is None or not isinstance(source, Source):
+        return [], []
     try:
-        listed = _listed(table)
+        tables = run_tables(document)
     except ToolError as error:
         return [], [problem(source, BAD_RUNS, str(error))]
-    runs, problems = [], []
-    for name, entries in listed.items():
-        header = re.search(rb"runs\.['\"]?" + re.escape(name.encode()) + rb"['\"]?[].]", source.data)
-        line = source.line_of(header.start()) if header else 0
+
+    saved_runs = []
+    problems = []
+    for name, table in tables.items():
+        line = _header_line(source, name)
         try:
-            runs.append(replace(_run(name, folder, entries), line=line))
+            saved_runs.append(SavedRun(name, folder, line=line, **_checked_keys(table)))
         except ToolError as error:
             problems.append(problem(source, BAD_RUNS, f"the run `{name}` {error}", line))
-    return runs, problems
+    return saved_runs, problems
 
 
-def _listed(table: Mapping[str, Any]) -> dict[str, Any]:
-    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+def run_tables(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The table of each run by its name, from a parsed file whose version and outline are right."""
+    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ToolError(f"this oxide-lsp reads `version = {FORMAT_VERSION}`; upgrade it to read this file")
-    if table.keys() - {"version", "runs"} or not isinstance(listed := table.get("runs", {}), dict):
+    tables = document.get("runs", {})
+    unknown_keys = document.keys() - {"version", "runs"}
+    if unknown_keys or not isinstance(tables, dict):
         raise ToolError(f"{FILE_NAME} has only `version`, and a table [runs.NAME] for each run")
-    return listed
+    return tables
 
 
-def _run(name: str, folder: Path, entries: object) -> SavedRun:
-    if not isinstance(entries, dict) or not {"file", "kernel"} <= entries.keys():
+def _header_line(source: Source, name: str) -> int:
+    """`tomllib` gives no positions, so the text is searched for `runs.NAME`."""
+    header = re.search(rb"runs\.['\"]?" + re.escape(name.encode()) + rb"['\"]?[].]", source.data)
+    return source.line_of(header.start()) if header else 0
+
+
+def _checked_keys(table: object) -> dict[str, Any]:
+    """The message of an error here goes on from "the run NAME"."""
+    if not isinstance(table, dict) or "file" not in table or "kernel" not in table:
         raise ToolError("needs a `file` and a `kernel`")
-    found: dict[str, Any] = {}
-    for entry, value in entries.items():
-        if entry not in KEYS:
-            raise ToolError(f"has `{entry}`, which is none of: {', '.join(KEYS)}")
+    checked = {}
+    for name, value in table.items():
+        if name not in KEYS:
+            raise ToolError(f"has `{name}`, which is none of: {', '.join(KEYS)}")
         try:
-            if type(value) not in KEYS[entry][0] or (isinstance(value, int | float) and not value >= 0):
-                raise ValueError(value)
-            found[entry] = extents(value) if entry in ("grid", "block") else value
+            checked[name] = _checked_value(KEYS[name], value)
         except ValueError:
-            raise ToolError(f"cannot have `{entry}` = {value!r}; give {KEYS[entry][1]}") from None
-    return SavedRun(name, folder, **found)
+            raise ToolError(f"cannot have `{name}` = {value!r}; give {KEYS[name].description}") from None
+    return checked
 
 
-def write(run: SavedRun) -> Path:
-    """Adds or updates one run. Comments, tolerances, earlier expectations and the other runs stay as they are."""
-    import tomlkit  # reading is on the way to the first diagnostics, and does not need it
-
-    path = run.folder / FILE_NAME
-    try:
-        text = path.read_text(encoding="utf-8-sig") if path.exists() else _HEADING
-        _listed(tomllib.loads(text))
-        document = tomlkit.parse(text)
-        table = document.setdefault("runs", tomlkit.table(is_super_table=True)).setdefault(run.name, tomlkit.table())
-        table.update(file=run.file, kernel=run.kernel, grid=list(run.grid or ()), block=list(run.block or ()))
-        table.update({"shared": run.shared} if run.shared or "shared" in table else {})
-        for name, values in (("args", run.args), ("expect", run.expect))[: 1 + bool(run.expect)]:
-            held = table.setdefault(name, tomlkit.table())
-            for gone in [entry for entry in held if entry not in values]:
-                del held[gone]
-            held.update({entry: value for entry, value in values.items() if held.get(entry) != value})
-        fresh = path.with_name(f".{FILE_NAME}.new")
-        fresh.write_text(tomlkit.dumps(document), encoding="utf-8")
-        fresh.replace(path.resolve())
-    except (OSError, ValueError, AttributeError) as error:
-        raise ToolError(f"{path} cannot be updated ({error}); fix that and save the run again") from None
-    return path
+def _checked_value(run_key: RunKey, value: object) -> object:
+    if type(value) not in run_key.types:
+        raise ValueError(value)
+    if isinstance(value, int | float) and not value >= 0:  # NaN is refused too
+        raise ValueError(value)
+    return extents(value) if run_key is _EXTENTS else value

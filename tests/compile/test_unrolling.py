@@ -164,5 +164,5 @@ async def test_unrolling_changes_no_result(tmp_path, seed):
             path.write_text(text)
             preparer = Actions(tools, batch.snapshot_of(path), path.as_posix(), "k").preparer
             launches = [await preparer.prepare(given((1,), (32,), n=str(n), out="zeros:32")) for n in (1, 5, 6)]
-            results.append([cpu.launch(launch).outputs["out"].tolist() for launch in launches])
+            results.append([cpu.run_in_process(launch).outputs["out"].tolist() for launch in launches])
     assert results[0] == results[1] and len(set(results[0][1])) > 1

@@ -5,77 +5,102 @@ import re
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors.outcome import CPU
-from oxide_lsp.executors.runner import Runner
-from oxide_lsp.launch import values
-from oxide_lsp.launch.prepared import PreparedLaunch
-from oxide_lsp.render import report
+from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.executors.pool import ExecutorPool
+from oxide_lsp.launch import arrays, storage
+from oxide_lsp.render import run_text
 
 SECONDS = 10
 # ptxas may fuse a multiplication and an addition that name no rounding.
 INEXACT = re.compile(r"\.approx|\.full|\bmul\.f(?:16|32|64)|\b(?:atom|red)\S*\.f(?:16|32|64)")
 
 
-def verdict(prepared, gpu, cpu):
-    if gpu.outputs.keys() != cpu.outputs.keys() or sorted(gpu.printed.splitlines()) != sorted(cpu.printed.splitlines()):
+class TriedLaunch(NamedTuple):
+    status: str
+    """`runs`, `faults` or `refused`."""
+    outcome: RunOutcome | None
+    reason: str = ""
+
+
+def verdict(launch, on_gpu, on_cpu):
+    """`equal`, `near` or `differs`."""
+    if on_gpu.outputs.keys() != on_cpu.outputs.keys():
         return "differs"
-    if any(not np.array_equal(mask, cpu.unwritten[name]) for name, mask in gpu.unwritten.items()):
+    if sorted(on_gpu.printed.splitlines()) != sorted(on_cpu.printed.splitlines()):
         return "differs"
-    pairs = [
-        pair for n in gpu.outputs for pair in zip(*(values.columns(o.outputs[n]) for o in (gpu, cpu)), strict=True)
-    ]
-    if all(a.tobytes() == b.tobytes() for a, b in pairs):
+    if any(not np.array_equal(mask, on_cpu.unwritten[name]) for name, mask in on_gpu.unwritten.items()):
+        return "differs"
+    pairs = []
+    for name, output in on_gpu.outputs.items():
+        pairs += zip(arrays.field_views(output), arrays.field_views(on_cpu.outputs[name]), strict=True)
+    if all(first.tobytes() == second.tobytes() for first, second in pairs):
         return "equal"
-    near = (np.allclose(a, b, 1e-5, 1e-6, True) if a.dtype.kind == "f" else np.array_equal(a, b) for a, b in pairs)
-    return "near" if INEXACT.search(prepared.ptx) and all(near) else "differs"
+    is_near = all(are_near(first, second) for first, second in pairs)
+    return "near" if is_near and INEXACT.search(launch.ptx) else "differs"
 
 
-def difference(found):
-    gpu, cpu = found[0][0], found[-1][0]
-    for name in gpu.outputs.keys() & cpu.outputs.keys() if gpu and cpu else ():
-        a, b = (values.packed(one.outputs[name]).ravel() for one in (gpu, cpu))
-        if len(places := np.nonzero(a != b)[0]):
-            order = ", the same values in another order" * np.array_equal(np.sort(a), np.sort(b))
-            yield f"{name}[{places[0]}] is {a[places[0]]} and {b[places[0]]}{order}"
+def are_near(first, second):
+    if first.dtype.kind == "f":
+        return np.allclose(first, second, rtol=1e-5, atol=1e-6, equal_nan=True)
+    return np.array_equal(first, second)
 
 
-async def outcome_of(runner, prepared, device):
-    """And what went wrong, in a word and in full."""
+def first_differences(on_gpu, on_cpu):
+    for name in on_gpu.outputs.keys() & on_cpu.outputs.keys():
+        first = arrays.packed(on_gpu.outputs[name]).ravel()
+        second = arrays.packed(on_cpu.outputs[name]).ravel()
+        (indices,) = np.nonzero(first != second)
+        if len(indices):
+            text = f"{name}[{indices[0]}] is {first[indices[0]]} and {second[indices[0]]}"
+            if np.array_equal(np.sort(first), np.sort(second)):
+                text += ", the same values in another order"
+            yield text
+
+
+async def try_launch(executor, launch):
     try:
-        outcome = await runner.run(prepared, device, SECONDS)
+        outcome = await executor.run(launch, SECONDS)
     except ToolError as error:
-        return None, "refused", str(error)
-    faults = report.findings(prepared.description, [one for one in outcome.reports if one.is_error])
-    return outcome, "faults" if faults else "runs", "".join(faults[:1])
+        return TriedLaunch("refused", None, str(error))
+    errors = run_text.finding_lines(launch.description, [finding for finding in outcome.findings if finding.is_error])
+    return TriedLaunch("faults", outcome, errors[0]) if errors else TriedLaunch("runs", outcome)
 
 
-async def main(folder, lanes):
-    tally, waiting = Counter(), iter(sorted(folder.iterdir()))
+async def compare(executors, folder):
+    """The launch's line in the tally. Anything but agreement is printed too."""
+    launch = storage.load(folder)
+    tries = [await try_launch(executor, launch) for executor in executors]
+    statuses = [tried.status for tried in tries]
+    outcomes = [tried.outcome for tried in tries if tried.outcome]
+    if statuses == ["runs", "runs"]:
+        statuses.append(verdict(launch, *outcomes))
+    summary = ", ".join(statuses)
+    if summary not in ("runs", "runs, runs, equal"):
+        details = [tried.reason for tried in tries if tried.reason]
+        if len(outcomes) == 2:
+            details += first_differences(*outcomes)
+        print(f"{folder.name}: {summary}", *details, sep=" | ", flush=True)
+    return summary
+
+
+async def main(folder, workers):
+    tally = Counter()
+    waiting = iter(sorted(folder.iterdir()))
 
     async def work():
-        runner = Runner()
-        gpu = await runner.device("auto")
-        for place in waiting:
-            prepared = PreparedLaunch.load(place)
-            found = [await outcome_of(runner, prepared, device) for device in dict.fromkeys((gpu, CPU))]
-            words = [word for _, word, _ in found]
-            words += [verdict(prepared, found[0][0], found[1][0])] if words == ["runs", "runs"] else []
-            tally[", ".join(words)] += 1
-            if words not in (["runs"], ["runs", "runs", "equal"]):
-                print(
-                    f"{place.name}: {', '.join(words)}",
-                    *(said for _, _, said in found if said),
-                    *difference(found),
-                    sep=" | ",
-                    flush=True,
-                )
-        await runner.close()
+        async with ExecutorPool() as pool:
+            best = await pool.choose("auto", 0)
+            executors = [best] if best is pool.cpu else [best, pool.cpu]
+            for launch_folder in waiting:
+                summary = await compare(executors, launch_folder)
+                tally[summary] += 1
 
-    await asyncio.gather(*(work() for _ in range(lanes)))
+    await asyncio.gather(*(work() for _ in range(workers)))
     print("on the GPU, on the emulator:", dict(tally))
 
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.actions import Actions
+from oxide_lsp.engine.preparing import LaunchPurpose
 from oxide_lsp.engine.tools import Tools
-from oxide_lsp.launch import values
+from oxide_lsp.launch import arrays, storage
 from oxide_lsp.launch.plan import LaunchOptions
 from tests.conftest import EXAMPLES
 
@@ -32,7 +33,7 @@ class Case:
     file: Path
     kernel: str
     expect: Callable | None
-    choices: LaunchOptions = LaunchOptions()  # noqa: RUF009
+    options: LaunchOptions = LaunchOptions()  # noqa: RUF009
     debug: bool = False
     needs_gpu: bool = False
 
@@ -65,14 +66,15 @@ def warps(x, out):
 
 
 def given(grid=None, block=None, shared=None, **arguments):
+    """A grid or a block may leave out its trailing ones."""
     return LaunchOptions(grid and (*grid, 1, 1)[:3], block and (*block, 1, 1)[:3], shared, arguments)
 
 
 def by_value(**given):
-    weights, table, i = given["settings.weights"], given["table"], np.arange(len(given["out"]))
-    v = weights[i % 3] + table[i % 4] + float(given["settings.flag"])
-    v = v * given["settings.scale"] if given["settings.mode"] else v + given["settings.scale"]
-    return {"out": v + given.get("settings.limit.Some.0", 1000) + (given["pair.1"] - given["pair.0"])}
+    index = np.arange(len(given["out"]))
+    total = given["settings.weights"][index % 3] + given["table"][index % 4] + float(given["settings.flag"])
+    total = total * given["settings.scale"] if given["settings.mode"] else total + given["settings.scale"]
+    return {"out": total + given.get("settings.limit.Some.0", 1000) + (given["pair.1"] - given["pair.0"])}
 
 
 def marked(name):
@@ -82,11 +84,11 @@ def marked(name):
 
 def check(name, launch, outcome):
     expected = CASES[name].expect(**launch.values)
-    assert not outcome.reports and not launch.description.objections, name
+    assert not outcome.findings and not launch.description.diagnostics, name
     assert outcome.outputs.keys() == expected.keys(), name
     for output, value in outcome.outputs.items():
         tolerance = {"float32": 1e-5, "float64": 1e-12}.get(value.dtype.name, 0)
-        np.testing.assert_allclose(values.numbers(value), expected[output], rtol=tolerance, err_msg=name)
+        np.testing.assert_allclose(arrays.unstructured(value), expected[output], rtol=tolerance, err_msg=name)
 
 
 def add(left, right, sum):
@@ -214,25 +216,23 @@ CASES = {
     "asserts": Case(FAULTS, "asserts", None),
     "endless": Case(API, "endless", None),
 }
-CASES |= {
-    f"debug_{name}": Case(CASES[name].file, CASES[name].kernel, CASES[name].expect, CASES[name].choices, debug=True)
-    for name in ("vector_add", "scale", "stencil", "matmul", "reduction", "maths", "atomics", "rust_cuda", "baracuda")
-}
-CASES |= {f"debug_{name}": replace(CASES[name], debug=True) for name in ("filtered", "rotated", "prints")}
+DEBUGGED = "vector_add scale stencil matmul reduction maths atomics rust_cuda baracuda filtered rotated prints".split()
+CASES |= {f"debug_{name}": replace(CASES[name], debug=True) for name in DEBUGGED}
 
 
 def actions(tools, case):
     return Actions(tools, batch.snapshot_of(case.file), case.file.as_posix(), case.kernel)
 
 
+async def prepare(tools, case):
+    purpose = LaunchPurpose.DEBUG if case.debug else LaunchPurpose.RUN
+    return await actions(tools, case).preparer.prepare(case.options, purpose=purpose)
+
+
 async def prepare_all(folder):
-    tools = Tools()
-    try:
+    async with Tools() as tools:
         for name, case in CASES.items():
-            preparer = actions(tools, case).preparer
-            (await preparer.prepare(case.choices, purpose="debug" if case.debug else "run")).save(folder / name)
-    finally:
-        await tools.close()
+            storage.save(await prepare(tools, case), folder / name)
 
 
 if __name__ == "__main__":

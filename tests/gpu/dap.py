@@ -12,7 +12,10 @@ PATIENCE = 30
 
 class Client:
     def __init__(self, adapter):
-        self.adapter, self.unread, self.output, self._numbers = adapter, [], "", itertools.count(1)
+        self.adapter = adapter
+        self.unread = []
+        self.output = ""
+        self._numbers = itertools.count(1)
 
     def send(self, command, **arguments):
         number = next(self._numbers)
@@ -22,15 +25,15 @@ class Client:
 
     async def take(self, **wanted):
         """The first message with these fields."""
-        while not (found := [one for one in self.unread if wanted.items() <= one.items()]):
-            assert not any(one.get("event") == "terminated" for one in self.unread), self.output
+        while not (matching := [message for message in self.unread if wanted.items() <= message.items()]):
+            assert not any(message.get("event") == "terminated" for message in self.unread), self.output
             async with asyncio.timeout(PATIENCE):
                 head = await self.adapter.stdout.readuntil(b"\r\n\r\n")
                 message = json.loads(await self.adapter.stdout.readexactly(int(head.split()[-1])))
             self.output += message["body"]["output"] if message.get("event") == "output" else ""
             self.unread.append(message)
-        self.unread.remove(found[0])
-        return found[0]
+        self.unread.remove(matching[0])
+        return matching[0]
 
     async def answer(self, number):
         response = await self.take(request_seq=number)
@@ -58,12 +61,15 @@ class Client:
 
     async def variables(self, reference):
         listed = (await self.ask("variables", variablesReference=reference))["variables"]
-        return {one["name"]: one for one in listed}
+        return {variable["name"]: variable for variable in listed}
 
     async def locals(self, frame):
         scopes = (await self.ask("scopes", frameId=frame["id"]))["scopes"]
-        wanted = [scope["variablesReference"] for scope in scopes if scope["name"] != "Registers"]
-        return {name: one for reference in wanted for name, one in (await self.variables(reference)).items()}
+        variables = {}
+        for scope in scopes:
+            if scope["name"] != "Registers":
+                variables |= await self.variables(scope["variablesReference"])
+        return variables
 
 
 @contextlib.asynccontextmanager

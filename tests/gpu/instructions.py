@@ -20,7 +20,7 @@ from oxide_analyzers.ptx.datatypes import DataType, type_bytes
 from oxide_analyzers.ptx.modifiers import parse_mnemonic
 from oxide_lsp.compile import nvidia
 from oxide_lsp.executors import driver
-from oxide_lsp.executors.driver import ok
+from oxide_lsp.executors.driver import check
 
 RECORDED = Path(__file__).with_suffix(".txt")
 SEED, LANES, BLOCK = 5, 2048, 256
@@ -249,14 +249,14 @@ def on_emulator(forms):
 def on_gpu(forms):
     cuda, given = driver.bindings(), np.stack([inputs(form.sources) for form in forms])
     found = np.zeros((len(forms), LANES), np.uint64)
-    with driver.Resources() as held:
-        addresses = np.array([held.memory(one.nbytes) for one in (given, found)], np.uint64)
+    with driver.GpuResources() as held:
+        addresses = np.array([held.allocate(one.nbytes) for one in (given, found)], np.uint64)
         for address, one in zip(addresses.tolist(), (given, found), strict=True):
-            ok(cuda.cuMemcpyHtoD(address, one.ctypes.data, one.nbytes))
-        function = ok(cuda.cuModuleGetFunction(held.module(ptx(forms).encode()), b"forms"))
+            check(cuda.cuMemcpyHtoD(address, one.ctypes.data, one.nbytes))
+        function = check(cuda.cuModuleGetFunction(held.load_module(ptx(forms).encode()), b"forms"))
         table = np.array([addresses.ctypes.data, addresses.ctypes.data + 8], np.uint64)
-        ok(cuda.cuLaunchKernel(function, LANES // BLOCK, 1, 1, BLOCK, 1, 1, 0, 0, table.ctypes.data, 0))
-        ok(cuda.cuMemcpyDtoH(found.ctypes.data, int(addresses[1]), found.nbytes))
+        check(cuda.cuLaunchKernel(function, LANES // BLOCK, 1, 1, BLOCK, 1, 1, 0, 0, table.ctypes.data, 0))
+        check(cuda.cuMemcpyDtoH(found.ctypes.data, int(addresses[1]), found.nbytes))
     return found
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from oxide_analyzers.diagnostics import Thread
-from oxide_lsp.debug import cuda_gdb
+from oxide_lsp.debug import cuda_gdb, kernel_session
 from oxide_lsp.engine.actions import first_line
 from oxide_lsp.engine.tools import Tools
 from tests.conftest import EXAMPLES
@@ -25,20 +25,22 @@ def session(gpu, prepared, tmp_path):
     """The source is moved to a path with spaces and both quotes."""
 
     async def start(name, line=None, thread=None):
-        launch, file = prepared(f"debug_{name}"), tmp_path / 'it\'s a "földer"' / CASES[name].file.name
+        launch = prepared(f"debug_{name}")
+        file = tmp_path / 'it\'s a "földer"' / CASES[name].file.name
         file.parent.mkdir()
         file.write_text(CASES[name].file.read_text())
         named = "".join(f"\\{byte:03o}" for byte in bytes(file))
         launch = replace(launch, ptx=re.sub(rf'"[^"]*/examples/[^"]*{file.name}"', lambda _: f'"{named}"', launch.ptx))
         actions = cases.actions(Tools(), CASES[name])
-        stop = cuda_gdb.Stop(str(file), line or first_line(actions.snapshot, actions.kernel) + 1, thread)
-        return await cuda_gdb.session(await cuda_gdb.find(""), launch, gpu, file.parent / "launch", stop, 60)
+        stop = cuda_gdb.InitialBreakpoint(str(file), line or first_line(actions.snapshot, actions.kernel) + 1, thread)
+        return await kernel_session.create(await cuda_gdb.probe(""), gpu, launch, stop, file.parent / "launch", 60)
 
     return start
 
 
 def in_terminal(session, script):
-    done = subprocess.run(session.command, input=script, capture_output=True, text=True, timeout=120, check=False)
+    command = session.terminal_command()
+    done = subprocess.run(command, input=script, capture_output=True, text=True, timeout=120, check=False)
     print(done.stdout, done.stderr)
     return done.stdout
 
@@ -66,42 +68,43 @@ async def test_it_stops_on_the_first_rust_line(session, name, question, answer):
     assert f"$1 {answer}" in printed and "exited normally" in printed and "oxide-lsp:" not in printed
 
 
-@pytest.mark.parametrize(("thread", "said"), [(37, "$1 = 549"), (200, "oxide-lsp: that thread never came to")])
-async def test_it_stops_for_one_thread(session, thread, said):
+@pytest.mark.parametrize(("thread", "expected"), [(37, "$1 = 549"), (200, "oxide-lsp: that thread never reached")])
+async def test_it_stops_for_one_thread(session, thread, expected):
     started = await session("reduction", line_of("+= PARTIAL"), Thread((2, 0, 0), (thread, 0, 0)))
-    assert said in in_terminal(started, "print i\nquit\n")
+    assert expected in in_terminal(started, "print i\nquit\n")
 
 
 async def test_a_dap_client_stops_reads_switches_steps_and_exits(session):
-    started, line = await session("reduction"), line_of("let mut half")
-    async with dap.connected(started.adapter) as client:
-        await client.start(started.configuration, {started.stop.file: [line], "/nowhere/host.rs": [3]})
+    started = await session("reduction")
+    line = line_of("let mut half")
+    async with dap.connected(started.adapter_command()) as client:
+        await client.start(started.launch_configuration(), {started.stop.file: [line], "/nowhere/host.rs": [3]})
         thread = (await client.event("stopped"))["threadId"]
         assert (await client.top(thread))["line"] == started.stop.line
         await client.ask("continue", threadId=thread)
         assert (await client.event("stopped"))["reason"] == "breakpoint"
         frame = await client.top(thread)
         assert (frame["source"]["path"], frame["line"]) == (started.stop.file, line)
-        found = await client.locals(frame)
-        assert int(found["i"]["value"]) == int(found["block"]["value"]) * 256 + int(found["own"]["value"])
-        assert (await client.variables(found["input"]["variablesReference"]))["[107]"]["value"] == "7"
+        variables = await client.locals(frame)
+        assert int(variables["i"]["value"]) == int(variables["block"]["value"]) * 256 + int(variables["own"]["value"])
+        assert (await client.variables(variables["input"]["variablesReference"]))["[107]"]["value"] == "7"
 
-        block = int(found["block"]["value"])
-        own = int(found["own"]["value"]) + 5
-        switch = f"cuda block ({block},0,0) thread ({own},0,0)"
+        block = int(variables["block"]["value"])
+        lane = int(variables["own"]["value"]) + 5
+        switch = f"cuda block ({block},0,0) thread ({lane},0,0)"
         await client.ask("evaluate", expression=switch, context="repl", frameId=frame["id"])
         await client.event("stopped")
         assert (await client.ask("threads"))["threads"] == [
-            {"id": thread, "name": f"block ({block},0,0), thread ({own},0,0)"}
+            {"id": thread, "name": f"block ({block},0,0), thread ({lane},0,0)"}
         ]
-        assert (await client.locals(await client.top(thread)))["i"]["value"] == str(block * 256 + own)
+        assert (await client.locals(await client.top(thread)))["i"]["value"] == str(block * 256 + lane)
 
         await client.ask("setBreakpoints", source={"path": started.stop.file}, breakpoints=[])
         await client.ask("next", threadId=thread)
         await client.event("stopped")
         frame = await client.top(thread)
-        found = await client.locals(frame)
-        assert (frame["line"], found["half"]["value"], found["own"]["value"]) == (line + 1, "128", str(own))
+        variables = await client.locals(frame)
+        assert (frame["line"], variables["half"]["value"], variables["own"]["value"]) == (line + 1, "128", str(lane))
         await client.ask("continue", threadId=thread)
         assert (await client.event("exited"))["exitCode"] == 0
         assert "the breakpoint at /nowhere/host.rs:3 never bound: it is not in `block_sum`" in client.output

@@ -14,8 +14,9 @@ pytestmark = pytest.mark.gpu
 def test_debug_starts_a_session(gpu, plugin):
     if plugin and "NVIM_DAP" not in os.environ:
         pytest.skip("NVIM_DAP does not name a clone of nvim-dap")
-    paths = ",".join([".", *[os.environ.get("NVIM_DAP", "")] * bool(plugin)])
-    start, script = f"set rtp^={paths} | filetype on | runtime! plugin/*.lua", Path(__file__).with_name("debugging.lua")
+    paths = f".,{os.environ['NVIM_DAP']}" if plugin else "."
+    start = f"set rtp^={paths} | filetype on | runtime! plugin/*.lua"
+    script = Path(__file__).with_name("debugging.lua")
     command = ["nvim", "--clean", "--headless", "--cmd", start, "-l", script]
     env = os.environ | {"PYTHON": sys.executable}
     done = subprocess.run(

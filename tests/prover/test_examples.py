@@ -40,7 +40,7 @@ async def test_each_mutant_that_emulation_faults_is_violated_at_its_lines(name, 
         snapshot, found = await prove(source)
         (proof,), path = found.values(), snapshot.analysis.kernels[0].name_span.path
         launch = await Actions(tools, snapshot, path, None).preparer.prepare(LaunchOptions())
-        reports = cpu.launch(launch).reports
+        reports = cpu.run_in_process(launch).findings
         for what, codes in CODES.items():
             seen = [{launch.description.source_of(at) for at in one.lines} for one in reports if one.code in codes]
             if seen:

@@ -1,0 +1,25 @@
+"""Save the outputs of a run as `.npy` files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from oxide_analyzers.ptx.datatypes import Array
+from oxide_lsp.errors import ToolError
+from oxide_lsp.launch import arrays
+from oxide_lsp.launch.prepared import LaunchDescription
+
+
+def save_outputs(
+    description: LaunchDescription, outputs: Mapping[str, Array], folder: Path, prefix: str = ""
+) -> dict[str, Path]:
+    """Writes each output to `PREFIXNAME.npy`, a matrix in its rows, and returns the files by the outputs' names."""
+    files = {name: folder / f"{prefix}{name}.npy" for name in outputs}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, output in outputs.items():
+            np.save(files[name], arrays.packed(output).reshape(description.shape_of(name, output)))
+    except OSError as error:
+        raise ToolError(f"{folder} cannot be written ({error.strerror}); name another folder") from None
+    return files

@@ -1,0 +1,47 @@
+"""Refuse a launch that every GPU would refuse, so that the emulator does too and the message names the cause."""
+
+import math
+
+from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
+from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
+from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.rules.wording import shape
+from oxide_lsp.errors import ToolError
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.prepared import PreparedLaunch
+
+
+def validate(launch: PreparedLaunch) -> None:
+    description = launch.description
+    entry = packing.entry_of(launch.ptx, description.entry_name)
+    _check_extents("grid", description.grid, MAX_GRID)
+    _check_extents("block", description.block, MAX_BLOCK)
+    _check_block(entry, description.block)
+    _check_clusters(entry, description.grid)
+    packing.pack(launch)  # it raises if the PTX's parameters do not match the signature
+
+
+def _check_extents(what: str, extents: Dim3, limits: Dim3) -> None:
+    if not all(0 < extent <= limit for extent, limit in zip(extents, limits, strict=True)):
+        raise ToolError(f"a {what} is from 1 to {shape(limits)}, not {shape(extents)}")
+
+
+def _check_block(entry: PtxFunction, block: Dim3) -> None:
+    threads = math.prod(block)
+    if threads > MAX_BLOCK_THREADS:
+        raise ToolError(f"a block has at most {MAX_BLOCK_THREADS} threads, not {threads}")
+
+    required = entry.directives.get("reqntid")
+    if required and shape(required) != shape(block):
+        raise ToolError(f"the contract of `{entry.name}` requires a block of {shape(required)}, not {shape(block)}")
+
+    max_threads = math.prod(entry.directives.get("maxntid", block))
+    if threads > max_threads:
+        raise ToolError(f"the launch bounds of `{entry.name}` allow {max_threads} threads in a block, not {threads}")
+
+
+def _check_clusters(entry: PtxFunction, grid: Dim3) -> None:
+    cluster = entry.directives.get("reqnctapercluster", ())
+    if any(blocks % per_cluster for blocks, per_cluster in zip(grid, cluster, strict=False)):
+        raise ToolError(f"`{entry.name}` runs in clusters of {shape(cluster)}, so its grid cannot be {shape(grid)}")

@@ -1,0 +1,3 @@
+from tests.gpu.conftest import executors, prepared
+
+__all__ = ["executors", "prepared"]
