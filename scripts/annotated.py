@@ -14,8 +14,9 @@ from pathlib import Path
 
 from oxide_analyzers.prover.task import Setting, Status
 from oxide_analyzers.text import Source
-from oxide_lsp.compile import cuda
-from oxide_lsp.engine import foreign, proofs
+from oxide_lsp.compile.cuda_cpp import compilers
+from oxide_lsp.compile.cuda_cpp.staging import CudaJob
+from oxide_lsp.engine import proofs, standalone_proofs
 from oxide_lsp.errors import ToolError
 from oxide_lsp.run.prover import Prover
 from oxide_lsp.workspace.settings import Settings
@@ -52,8 +53,8 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
         )
         label: str
         try:
-            entries = foreign.of_ptx(
-                cuda.with_nvrtc(cuda.Job(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"
+            entries = standalone_proofs.entries_of_ptx(
+                compilers.with_nvrtc(CudaJob(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"
             )
             found = [
                 await prover.decide(e.ptx, e.signature.entry, None, setting, ("races", "barriers"), SECONDS)

@@ -13,12 +13,14 @@ from oxide_analyzers.flow import interpreter
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.launches import Launches, LaunchFinder
-from oxide_analyzers.model.dialect import Generation
+from oxide_analyzers.model import cutile
+from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
 from oxide_analyzers.model.generation import generations
 from oxide_analyzers.model.kernels import Kernel, KernelFinder
-from oxide_analyzers.model.program import Crate, Program, Site
+from oxide_analyzers.model.program import Crate, Item, Program, Site
 from oxide_analyzers.rules import RULES, Finding, RuleContext, pin_known_bug
 from oxide_analyzers.rules.pin_known_bug import KnownBug
+from oxide_analyzers.syntax import cpp_sketch, nodes
 from oxide_analyzers.text import Derived, Span
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,8 @@ class Analysis:
     known_bugs: dict[str, list[tuple[KnownBug, Span]]] = field(default_factory=dict)
     """The faults of the pinned cuda-oxide that affect a kernel, each with the first place where it does."""
     unchecked: list[Unchecked] = field(default_factory=list)
+    unread_kernels: list[Unchecked] = field(default_factory=list)
+    """The kernels of toolchains that we do not read, at their names."""
     presumed: dict[Diagnostic, Span] = field(default_factory=dict)
     """The warnings that were made without any launch of their kernel, and that kernel's name."""
     is_complete: bool = True
@@ -148,7 +152,8 @@ class Analyzer:
         if kernels:
             device_code = {key for trace in analysis.traces.values() for key in trace.bodies}
             is_quick = focus is not None
-            analysis.all_launches = self._launch_finder.find(program, kernels, device_code, checkpoint, is_quick)
+            targets = _launch_targets(kernels)
+            analysis.all_launches = self._launch_finder.find(program, targets, device_code, checkpoint, is_quick)
         pending = analysis.all_launches.pending
         analysis.is_complete = not pending
         for kernel in kernels:
@@ -159,6 +164,7 @@ class Analyzer:
         for crate in program.crates:
             for span in crate.broken:
                 analysis.unchecked.append(Unchecked(span, "this does not parse, so nothing in it was checked"))
+        analysis.unread_kernels = list(dict.fromkeys(map(_cutile_note, cutile.entries(program))))
         analysis.diagnostics = [*_reportable(analysis, analysis.diagnostics), *analysis.allowed.faults]
         return analysis
 
@@ -195,6 +201,22 @@ class Analyzer:
         _add_results(analysis, kernel, results)
 
 
+def _launch_targets(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """A header's kernel is in each C++ file that includes it, and a launch by its name means any of those copies."""
+    by_definition: dict[object, Kernel] = {}
+    for kernel in kernels:
+        is_sketch = kernel.source_detail is SourceDetail.SKETCH
+        by_definition.setdefault((kernel.name_span, kernel.item.text) if is_sketch else kernel, kernel)
+    return list(by_definition.values())
+
+
+def _cutile_note(function: Item) -> Unchecked:
+    message = (
+        f"`{function.name}` is a cuTile kernel, which oxide-lsp does not read, so it is not checked and has no PTX"
+    )
+    return Unchecked(function.span(nodes.field(function.node, "name")), message)
+
+
 def judge_launch(analysis: Analysis, kernel: Kernel, launch: Launch) -> list[Diagnostic]:
     """What the rules would say if this were the kernel's only launch."""
     trace = analysis.traces[kernel.key]
@@ -210,7 +232,8 @@ def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _Rule
         program, kernel, inputs.trace, inputs.launches, inputs.generations, inputs.all_launches_seen, inputs.arch
     )
     results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)))
-    rules = [rule for rule in RULES.values() if rule.needs <= kernel.source_detail]
+    detail = _source_detail(kernel)
+    rules = [rule for rule in RULES.values() if rule.needs <= detail]
     for rule in sorted(rules, key=lambda rule: rule.is_symptom):
         try:
             for finding in list(rule.check(subject)):
@@ -220,6 +243,13 @@ def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _Rule
             log.exception("%s failed on %s", rule.name, subject.name)
             results.crashed_rules.append(rule.name)
     return results
+
+
+def _source_detail(kernel: Kernel) -> SourceDetail:
+    """A sketch says so if the text of its kernel was not at hand."""
+    arguments = map(nodes.run_text, kernel.arguments(Meaning.KERNEL))
+    is_unread = kernel.source_detail is SourceDetail.SKETCH and cpp_sketch.UNREAD in arguments
+    return SourceDetail.ATTRIBUTES if is_unread else kernel.source_detail
 
 
 def _add_results(analysis: Analysis, kernel: Kernel, results: _RuleResults) -> None:

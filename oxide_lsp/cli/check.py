@@ -43,4 +43,4 @@ def _as_text(report: Report) -> str:
     lines += [f"note: {annotate.location(report.sources, note.span)}: {note.message}" for note in report.notes]
     severities = Counter(one.severity for one in report.diagnostics)
     found = ", ".join(count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING))
-    return "\n".join([*lines, f"{count(report.kernels, 'kernel')}: {found}"])
+    return "\n".join([*lines, f"{report.kernel_count}: {found}"])

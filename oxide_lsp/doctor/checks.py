@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oxide_analyzers.ptx import architecture
-from oxide_lsp.compile import cuda, nvidia, toolchain
+from oxide_lsp.compile import nvidia, toolchain
 from oxide_lsp.compile.cargo_oxide import installation
+from oxide_lsp.compile.cuda_cpp import compilers
 from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.doctor.report import DoctorReport, Prerequisite, PrerequisiteStatus
 from oxide_lsp.errors import ToolError
@@ -121,7 +122,7 @@ class _Examination:
             Prerequisite.PTXAS: _PrerequisiteCheck(self._ptxas, "pip install nvidia-cuda-nvcc-cu12"),
             Prerequisite.LIBNVVM: _PrerequisiteCheck(self._libnvvm, _INSTALL_TOOLKIT),
             Prerequisite.NVCC: _PrerequisiteCheck(self._nvcc, _INSTALL_TOOLKIT),
-            Prerequisite.NVCC_OR_NVRTC: _PrerequisiteCheck(self._cpp_compiler, cuda.INSTALL),
+            Prerequisite.NVCC_OR_NVRTC: _PrerequisiteCheck(self._cpp_compiler, compilers.INSTALL),
             Prerequisite.DRIVER: _PrerequisiteCheck(self._driver, _INSTALL_DRIVER),
             Prerequisite.GPU: _PrerequisiteCheck(self._gpu, _LIST_GPUS),
             Prerequisite.CUDA_GDB: _PrerequisiteCheck(self._cuda_gdb, _INSTALL_TOOLKIT),
@@ -202,12 +203,12 @@ class _Examination:
         return _required(nvidia.libnvvm())
 
     async def _nvcc(self) -> str:
-        return str(await _ask_version(nvidia.program(cuda.NVCC), _TOOLKIT_VERSION))
+        return str(await _ask_version(nvidia.program(compilers.NVCC), _TOOLKIT_VERSION))
 
     async def _cpp_compiler(self) -> str:
-        if cuda.compiler() == cuda.NVCC:
-            return cuda.NVCC
-        version = await asyncio.to_thread(cuda.nvrtc_version)
+        if compilers.compiler() == compilers.NVCC:
+            return compilers.NVCC
+        version = await asyncio.to_thread(compilers.nvrtc_version)
         return f"NVRTC {version}, which cannot read host headers; nvcc can"
 
     async def _cuda_gdb(self) -> str:

@@ -127,7 +127,7 @@ class Actions:
             name,
             prepared.description,
             project_folder=self.snapshot.project.folder,
-            kernel_file=Path(self.kernel.name_span.path),
+            kernel_file=Path(self.snapshot.home_of(self.kernel)),
             kernel_name=self._label(prepared),
             argument_folder=source,
             expected=expected.outcome.outputs if expected else {},

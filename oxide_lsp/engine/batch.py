@@ -12,6 +12,7 @@ from pathlib import Path
 from oxide_analyzers.analysis import Analyzer, Unchecked
 from oxide_analyzers.diagnostics import Diagnostic, Related
 from oxide_analyzers.rules import pin_known_bug
+from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.engine import feature_summary
 from oxide_lsp.engine.service import Service
@@ -36,10 +37,25 @@ class Report:
     troubles: list[str] = field(default_factory=list)
     sources: dict[str, Source] = field(default_factory=dict)
     kernels: int = 0
+    unread_kernels: int = 0
+    """Those of a toolchain that we do not read."""
+    may_lack_kernels: bool = False
     launched: set[Span] = field(default_factory=set)
     """The names of the kernels that have a launch."""
     presumed: dict[Diagnostic, Span] = field(default_factory=dict)
     """The warnings that were made without any launch of their kernel, and that kernel's name."""
+
+    @property
+    def kernel_count(self) -> str:
+        """It never says "0 kernels" of code that we did not see into."""
+        parts = []
+        if self.kernels or not (self.unread_kernels or self.may_lack_kernels):
+            parts.append(count(self.kernels, "kernel"))
+        if self.unread_kernels:
+            parts.append(f"{count(self.unread_kernels, 'cuTile kernel')} not read")
+        if self.may_lack_kernels:
+            parts.append("more may be missing" if parts else "kernels may be missing")
+        return ", ".join(parts)
 
 
 def absolute(path: Path) -> Path:
@@ -71,7 +87,7 @@ def rust_files(path: Path) -> Iterator[Path]:
     elif path.suffix in SUFFIXES:
         yield path
     else:
-        raise ToolError(f"{path} is not a Rust file; give a folder, a crate or a `.rs` file")
+        raise ToolError(f"{path} is not a Rust file; give a folder, a crate, or a `.rs` or `.cu` file")
 
 
 async def projects_of(
@@ -109,6 +125,8 @@ def _joined(parts: Sequence[Report]) -> Report:
         whole.launched |= part.launched
         whole.sources |= part.sources
         whole.kernels += part.kernels
+        whole.unread_kernels += part.unread_kernels
+        whole.may_lack_kernels |= part.may_lack_kernels
     # A library's kernel is judged again with each package that launches it, and that verdict stands.
     diagnostics: set[Diagnostic] = set()
     for part in parts:
@@ -142,9 +160,9 @@ def _shards(files: list[Path]) -> list[list[Path]]:
         by_package[package].append(file)
         sizes[package] += file.stat().st_size if file.exists() else 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = max(1, min(cores, len(by_package), sum(sizes.values()) // _BYTES_FOR_A_PROCESS))
-    shards: list[list[Path]] = [[] for _ in range(count)]
-    loads = [0] * count
+    shard_count = max(1, min(cores, len(by_package), sum(sizes.values()) // _BYTES_FOR_A_PROCESS))
+    shards: list[list[Path]] = [[] for _ in range(shard_count)]
+    loads = [0] * shard_count
     for package in sorted(by_package, key=lambda folder: -sizes[folder]):
         lightest = loads.index(min(loads))
         shards[lightest] += by_package[package]
@@ -168,9 +186,12 @@ def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool, overr
 def _add(report: Report, snapshot: Snapshot, covered: set[str], shown: frozenset[str]) -> None:
     """`covered` are the files that this snapshot answers for, and `shown` all that the user has named."""
     analysis = snapshot.analysis
-    kernels = [kernel for path in covered for kernel in snapshot.kernels_in(path)]
-    diagnostics = list(_shown_diagnostics(snapshot, shown))
-    notes = [note for note in analysis.unchecked if note.span.path in covered]
+    kernels = list(dict.fromkeys(kernel for path in covered for kernel in snapshot.kernels_in(path)))
+    headers = {header for path in covered for header in snapshot.project.headers_of(path)}
+    diagnostics = list(_shown_diagnostics(snapshot, shown | headers))
+    unread = [note for note in analysis.unread_kernels if note.span.path in covered]
+    missing = list(filter(None, map(snapshot.missing_kernels, covered)))
+    notes = [*(note for note in analysis.unchecked if note.span.path in covered), *unread, *missing]
     if kernels and (notice := feature_summary.notice(snapshot.project)):
         report.notices.append(notice)
     if (compilation := snapshot.compilation) is not None:
@@ -191,6 +212,8 @@ def _add(report: Report, snapshot: Snapshot, covered: set[str], shown: frozenset
     report.diagnostics += diagnostics
     report.notes += notes
     report.kernels += len(kernels)
+    report.unread_kernels += len(unread)
+    report.may_lack_kernels |= bool(missing)
 
 
 def _shown_diagnostics(snapshot: Snapshot, shown: frozenset[str]) -> Iterator[Diagnostic]:

@@ -23,6 +23,7 @@ from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
+from oxide_lsp.workspace.cuda_headers import HEADER_SUFFIXES
 from oxide_lsp.workspace.files import have_changed
 from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.questions import ScriptQuestion
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
 DISABLED = "compiling is switched off by `compile.enable`"
 
-_SOURCE_SUFFIXES = (".rs", ".cu")
+_SOURCE_SUFFIXES = (".rs", ".cu", *HEADER_SUFFIXES)
 # Old snapshots are cycles. They are collected in a pause, so that typing does not wait for it.
 _IDLE_SECONDS = 1.0
 _PAUSE_BEFORE_PROVING = 0.7
@@ -101,7 +102,7 @@ class Engine:
     # What has changed
 
     def set_document(self, path: str, source: Source | None) -> None:
-        """The editor's text of a file, or None once it is closed. A compiler reads a C++ header from the disk."""
+        """The editor's text of a file, or None once it is closed."""
         if not path.endswith((*_SOURCE_SUFFIXES, ".toml", ".ptx", ".sass")):
             return
         if source is None:
@@ -209,7 +210,7 @@ class Engine:
         snapshot = await self.kernels(path)
         if not await self._host.trusts(snapshot.project.folder):
             raise ToolError(UNTRUSTED)
-        while await self._service.ask_cargo(snapshot):
+        while await self._service.ask_tools(snapshot):
             if tracked := self._tracking(snapshot):
                 self._invalidate_project(tracked)
             snapshot = await self.kernels(path)
@@ -422,7 +423,7 @@ class Engine:
             if tracked.snapshot.earlier and not compilation.awaited_scripts:  # the first PTX of a file comes complete
                 self._update(tracked, compilation=compilation)
 
-        if await self._service.ask_cargo(tracked.snapshot):
+        if await self._service.ask_tools(tracked.snapshot):
             self._invalidate_project(tracked)
             return
         if _launches_decide_what_to_compile(tracked.snapshot):
@@ -439,7 +440,7 @@ class Engine:
 
     async def _run_build_scripts(self, tracked: _Tracked, compilation: Compilation) -> None:
         """A slow script must not keep the other kernels' PTX back."""
-        asking = asyncio.ensure_future(self._service.ask_cargo(replace(tracked.snapshot, compilation=compilation)))
+        asking = asyncio.ensure_future(self._service.ask_tools(replace(tracked.snapshot, compilation=compilation)))
         self._host.busy("Running a build script", asking)
         try:
             await asyncio.wait([asking], timeout=_PATIENCE_WITH_SCRIPTS)
@@ -458,7 +459,7 @@ class Engine:
         await self._wait_for_launches(tracked)
         await asyncio.sleep(_PAUSE_BEFORE_PROVING)
         for kernel in tracked.snapshot.analysis.kernels:
-            if kernel.key in compilation.entries and kernel.name_span.path in self.documents:
+            if kernel.key in compilation.entries and tracked.snapshot.is_shown_in(kernel, self.documents):
                 try:
                     await self.proofs(tracked.snapshot, kernel)
                 except Exception:  # it costs this kernel its verdict

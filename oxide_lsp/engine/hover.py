@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import glossary
@@ -33,22 +34,59 @@ def plain(text: str) -> str:
 
 def is_about_ptx(snapshot: Snapshot, path: str, offset: int) -> bool:
     analysis = snapshot.analysis
-    return bool(analysis.kernel_named_at(path, offset) or any(analysis.kernels_running(path, offset)))
+    if _kernels_placed_at(snapshot, path, offset) or analysis.kernel_named_at(path, offset):
+        return True
+    return any(analysis.kernels_running(path, offset))
 
 
 def hover(snapshot: Snapshot, path: str, offset: int) -> Hover | None:
+    if placed := _kernels_placed_at(snapshot, path, offset):
+        return Hover("\n\n".join(_kernels(snapshot, placed)), snapshot.place_in(path, placed[0]))
     if named := snapshot.analysis.kernel_named_at(path, offset):
         kernel, span = named
         return Hover("\n\n".join(_kernel(snapshot, kernel, _entries_launched_at(snapshot, kernel, span))), span)
+    for note in snapshot.analysis.unread_kernels:
+        if note.span.holds(path, offset):
+            return Hover(f"{plain(note.message)}.", note.span)
     line = (path, snapshot.project.program.sources[path].line_of(offset))
+    parts = _code_at(snapshot, line, offset)
+    missing = snapshot.missing_kernels(path)
+    if missing is not None and line[1] == 0 and snapshot.compilation is not None:
+        parts.append(_sentence(missing.message))
+    return Hover("\n\n".join(parts)) if parts else None
+
+
+def _sentence(message: str) -> str:
+    return f"{plain(message[0].upper() + message[1:])}."
+
+
+def _kernels_placed_at(snapshot: Snapshot, path: str, offset: int) -> list[Kernel]:
+    """One macro call, or one `#include`, may stand for several."""
+    return [kernel for kernel in snapshot.kernels_in(path) if snapshot.place_in(path, kernel).holds(path, offset)]
+
+
+def _kernels(snapshot: Snapshot, kernels: Sequence[Kernel]) -> Iterator[str]:
+    if len(kernels) > 1:
+        names = ", ".join(f"`{kernel.name}`" for kernel in kernels)
+        yield f"{len(kernels)} kernels come from here: {names}."
+    for kernel in kernels[:_MAX_KERNELS]:
+        yield from _kernel(snapshot, kernel, leading=set())
+
+
+def _code_at(snapshot: Snapshot, line: Line, offset: int) -> list[str]:
+    """The PTX of a line, and how the name at the offset varies between threads."""
+    path = line[0]
     kernels = list(snapshot.analysis.kernels_running(path, offset))[:_MAX_KERNELS]
-    # A closure is device code only by being passed to a generic kernel.
-    generic = (kernel for kernel in snapshot.analysis.kernels if kernel.is_generic)
-    if not kernels and (parts := [part for kernel in generic for part in _line(snapshot, kernel, line)]):
-        return Hover("\n\n".join(parts))
-    parts = [part for kernel in kernels for part in _line(snapshot, kernel, line)]
-    varies = insight.variation(snapshot, kernels[0], path, offset) if kernels else None
-    return Hover("\n\n".join(filter(None, [varies, *parts]))) if varies or parts else None
+    parts = []
+    if kernels and (variation := insight.variation(snapshot, kernels[0], path, offset)):
+        parts.append(variation)
+    # Only the line tables show which kernels run a closure or a C++ helper.
+    outlines = snapshot.project.outlines
+    possible = kernels or [
+        kernel for kernel in snapshot.analysis.kernels if kernel.is_generic or kernel.key in outlines
+    ]
+    blocks = filter(None, ("\n\n".join(_line(snapshot, kernel, line)) for kernel in possible))
+    return [*parts, *islice(blocks, _MAX_KERNELS)]
 
 
 def _code(lines: Sequence[str]) -> str:
@@ -72,7 +110,7 @@ def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[s
 
     def shown(entries: Sequence[Entry]) -> Iterator[str]:
         for entry in sorted(entries, key=is_later)[:_MAX_ENTRIES]:
-            yield f"`{entry.signature.entry}` · {plain(figures.facts(entry, shapes))}"
+            yield f"{_title(snapshot, kernel, entry)} · {plain(figures.facts(entry, shapes))}"
             yield plain(entry.compiler)
             yield _code(entry.ptx.splitlines())
         if len(entries) > _MAX_ENTRIES:
@@ -89,41 +127,41 @@ def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[s
         yield f"With {plain(feature_summary.title(snapshot.project.features))}, which oxide-lsp chose."
     if built is not None:
         yield from shown(built.entries.get(kernel.key, []))
-        yield from (
-            f"{plain(reason[0].upper() + reason[1:])}." for reason in filter(None, [built.failures.get(kernel.key)])
-        )
+        if reason := built.failures.get(kernel.key):
+            yield _sentence(reason)
     entries = (preview.entries if preview else snapshot.earlier).get(kernel.key, [])
     if preview is None:
         yield STALE if entries else f"`{kernel.name}` is being compiled."
     elif kernel.key in preview.failures:
-        lacks = (
-            "has an instance with no PTX"
-            if entries
-            else "has no preview"
-            if built and kernel.key in built.entries
-            else "has no PTX"
-        )
+        lacks = "has no preview" if built and kernel.key in built.entries else "has no PTX"
+        if entries:
+            lacks = "has an instance with no PTX"
         yield f"`{kernel.name}` {lacks}: {plain(preview.failures[kernel.key])}."
     yield from shown(entries)
+
+
+def _title(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
+    """An entry's symbol, after its readable name if that is another."""
+    symbol = entry.signature.entry
+    full_name = snapshot.full_names(kernel).get(symbol, symbol)
+    return f"`{symbol}`" if full_name == symbol else f"`{full_name}` · `{symbol}`"
 
 
 def _line(snapshot: Snapshot, kernel: Kernel, line: Line) -> Iterator[str]:
     """Lines move with every edit, so an earlier text's PTX is never shown for one."""
     for entry in snapshot.entries(kernel, with_lines=True):
         pairs = zip(entry.ptx.splitlines(), entry.origins, strict=True)
-        if own := [text.strip() for text, origin in pairs if line in origin]:
-            yield f"PTX of this line in `{entry.signature.entry}` · {entry.arch} · {plain(entry.compiler)}"
-            yield _code(own)
+        if instructions := [text.strip() for text, origin in pairs if line in origin]:
+            yield f"PTX of this line in {_title(snapshot, kernel, entry)} · {entry.arch} · {plain(entry.compiler)}"
+            yield _code(instructions)
             return
 
 
 def in_ptx(text: str, column: int) -> Hover | None:
     """For a line of any PTX file."""
-    found = glossary.explain(text, column)
-    return (
-        Hover(
-            "\n\n".join([f"`{found[0][0]}`: {found[0][1]}", "\n".join(f"- `{w}`: {m}" for w, m in found[1:])]).strip()
-        )
-        if found
-        else None
-    )
+    explanations = glossary.explain(text, column)
+    if not explanations:
+        return None
+    (word, meaning), *modifiers = explanations
+    listed = "\n".join(f"- `{modifier}`: {effect}" for modifier, effect in modifiers)
+    return Hover(f"`{word}`: {meaning}\n\n{listed}".strip())

@@ -58,13 +58,13 @@ class Service:
     # Reading. None of this runs a program.
 
     async def analyse(self, path: Path, context: LoadContext, is_quick: bool = False) -> Snapshot | None:
-        """The snapshot of a file's project, by the answers that Cargo has given so far. None if it can have no kernels.
+        """The snapshot of a file's project, by what tools have answered so far. None if it can have no kernels.
 
         With `is_quick`, a file with kernels gets their own findings without waiting for much host code to be traced.
         """
         cancellation = Cancellation()
         if self._tools is not None:
-            context = replace(context, answers=self.tools.inquiry.answers)
+            context = replace(context, answers=self.tools.inquiry.answers, cuda_answers=self.tools.cpp.answers)
 
         def work() -> Snapshot | None:
             project = self._loader.load(path, context)
@@ -73,9 +73,8 @@ class Service:
             analyzer = self._analyzers.setdefault(project.key, Analyzer())
             focus = (path.as_posix(), *context.open_files) if is_quick else None
             analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint, focus)
-            if not analysis.is_complete and all(
-                kernel.name_span.path != path.as_posix() for kernel in analysis.kernels
-            ):
+            has_own_kernels = any(kernel.name_span.path == path.as_posix() for kernel in analysis.kernels)
+            if not analysis.is_complete and not has_own_kernels:
                 analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint)
             return Snapshot(path, context, project, analysis)
 
@@ -104,15 +103,22 @@ class Service:
 
     # Running what the project names. It must be trusted.
 
-    async def ask_cargo(self, snapshot: Snapshot) -> bool:
+    async def ask_tools(self, snapshot: Snapshot) -> bool:
         """Gets the answers that a snapshot, or its compilation, is waiting for. Tells whether to load it again."""
         awaited_scripts = snapshot.compilation.awaited_scripts if snapshot.compilation else ()
         questions = [*snapshot.project.open_questions, *awaited_scripts]
-        return bool(questions) and await self.tools.inquiry.ask(snapshot.project, questions)
+        if questions and await self.tools.inquiry.ask(snapshot.project, questions):
+            return True  # the flags of C++ files depend on the features, so those files wait
+        cuda_questions = snapshot.project.open_cuda_questions
+        for question in cuda_questions:
+            target = await self.tools.target(snapshot)
+            await self.tools.cpp.ask(question, target.arch)
+        return bool(cuda_questions)
 
-    async def as_cargo_reads_it(self, snapshot: Snapshot) -> Snapshot:
+    async def as_tools_read_it(self, snapshot: Snapshot) -> Snapshot:
+        """With the answers of Cargo, of build scripts, and of the C++ compiler."""
         for _ in range(_MAX_INQUIRIES):
-            if not await self.ask_cargo(snapshot):
+            if not await self.ask_tools(snapshot):
                 break
             reloaded = await self.analyse(snapshot.path, snapshot.context)
             if reloaded is None:
@@ -123,7 +129,7 @@ class Service:
     async def compiled(self, snapshot: Snapshot, arch: str | None = None, only: Kernel | None = None) -> Snapshot:
         """With the preview of every kernel, or of one, after the build scripts that those need."""
         for _ in range(_MAX_INQUIRIES):
-            snapshot = await self.as_cargo_reads_it(snapshot)
+            snapshot = await self.as_tools_read_it(snapshot)
             kernel = only and next((other for other in snapshot.analysis.kernels if other.key == only.key), None)
             compilation = await self.tools.compile(snapshot, arch, only=kernel)
             snapshot = replace(snapshot, compilation=compilation)

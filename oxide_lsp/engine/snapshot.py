@@ -2,16 +2,18 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from oxide_analyzers.analysis import Analysis
+from oxide_analyzers.analysis import Analysis, Unchecked
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
+from oxide_analyzers.text import Span
+from oxide_lsp.compile.cuda_cpp import symbols
 from oxide_lsp.compile.embedded.units import instance_name
 from oxide_lsp.compile.result import Compilation, Entry
 from oxide_lsp.engine import instances, known_bugs, violations
@@ -88,6 +90,11 @@ class Snapshot:
             by_kernel |= compilation.hints
         return list({(hint.span, hint.code): hint for hints in by_kernel.values() for hint in hints}.values())
 
+    def missing_kernels(self, path: str) -> Unchecked | None:
+        """A note at the top of a file that may have more kernels than we show."""
+        reason = self.project.doubt(path)
+        return Unchecked(Span(path, 0, 0), f"kernels may be missing: {reason}") if reason else None
+
     # PTX
 
     def entries(self, kernel: Kernel, with_lines: bool = False) -> list[Entry]:
@@ -107,8 +114,8 @@ class Snapshot:
             if kernel.toolchain is not Toolchain.CUDA_CPP or kernel is also or launches:
                 wanted.add(kernel.crate)
         for crate in program.crates:
-            is_open_cuda_file = crate.spec.root in self.project.cuda and crate.spec.root in self.project.wanted
-            if (is_open_cuda_file and crate.files) or _may_have_swallowed_kernel(crate):
+            unit = self.project.cuda.get(crate.spec.root)
+            if (unit is not None and unit.is_wanted) or _may_have_swallowed_kernel(crate):
                 wanted.add(crate)
         wanted = {crate for crate in wanted if not self.project.origin(crate).is_only_for_launches}
         for launches_of_one in analysis.launches.values():
@@ -120,41 +127,113 @@ class Snapshot:
     # Kernels by name
 
     def kernels_in(self, path: str) -> list[Kernel]:
-        """A file that several crates share has each kernel once."""
+        """With those that it has from headers. A file that several crates share has each kernel once."""
         return self._kernels_by_file.get(path, [])
 
     @cached_property
     def _kernels_by_file(self) -> dict[str, list[Kernel]]:
-        by_span = {kernel.name_span: kernel for kernel in reversed(self.analysis.kernels)}
+        by_place: dict[tuple[Span, Span, str], Kernel] = {}
+        for kernel in self.analysis.kernels:
+            for place in self.places(kernel):
+                by_place.setdefault((place, kernel.name_span, kernel.name), kernel)
         by_file: dict[str, list[Kernel]] = {}
-        for span in sorted(by_span):
-            by_file.setdefault(span.path, []).append(by_span[span])
+        for (place, _, _), kernel in sorted(by_place.items()):
+            by_file.setdefault(place.path, []).append(kernel)
         return by_file
+
+    def places(self, kernel: Kernel) -> list[Span]:
+        """Its name, and for a header's kernel also where the compiled file brings it in."""
+        outline = self.project.outlines.get(kernel.key)
+        if outline is None or outline.place.path == kernel.name_span.path:
+            return [kernel.name_span]
+        return [kernel.name_span, outline.place]
+
+    def place_in(self, path: str, kernel: Kernel) -> Span:
+        return next((place for place in self.places(kernel) if place.path == path), kernel.name_span)
+
+    def home_of(self, kernel: Kernel) -> str:
+        """The file that must be compiled to have this kernel."""
+        return self.places(kernel)[-1].path
+
+    def is_shown_in(self, kernel: Kernel, paths: Collection[str]) -> bool:
+        return any(place.path in paths for place in self.places(kernel))
+
+    def full_names(self, kernel: Kernel) -> Mapping[str, str]:
+        """The readable names of its entries, by their symbols, where a compiler mangles those."""
+        outline = self.project.outlines.get(kernel.key)
+        return outline.entries if outline else {}
 
     def kernel(self, path: str, name: str | None) -> Kernel:
         """A kernel by its name or that of an instance: the file's own if it has one, else the project's."""
-        plain_name = name and instances.split(name)[0]
         in_file = self.kernels_in(path)
         for candidates in (in_file, self.analysis.kernels):
-            matching = _matching(candidates, plain_name)
+            matching = [kernel for kernel in candidates if name and self._entries_named(kernel, name)]
+            matching = matching or self._matching(candidates, name)
             if len(matching) == 1:
                 return matching[0]
             if matching:
-                choices = ", ".join(kernel.name if name is None else kernel.qualified_name for kernel in matching)
+                choices = ", ".join(self._choice(kernel, is_named=name is not None) for kernel in matching)
                 raise ToolError(f"there are several kernels; name one of: {choices}")
-        names = ", ".join(dict.fromkeys(kernel.name for kernel in in_file or self.analysis.kernels))
-        raise ToolError(f"there is no kernel `{name}`; there is: {names}" if names else f"{path} has no `#[kernel]`")
+        raise ToolError(self._why_no_kernel(path, name))
+
+    def _entries_named(self, kernel: Kernel, name: str) -> list[str]:
+        """The entries that a symbol, or a C++ name with namespaces or template arguments, stands for."""
+        if name == kernel.name:
+            return []
+        full_names = self.full_names(kernel)
+        return [symbol for symbol in full_names if name == symbol or symbols.is_named(name, full_names[symbol])]
+
+    def _matching(self, kernels: Sequence[Kernel], name: str | None) -> list[Kernel]:
+        if name is None or "<" not in name:
+            return _matching(kernels, name)
+        for kernel in kernels:
+            full_names = self.full_names(kernel).values()
+            if any(symbols.is_named(name.partition("<")[0].rstrip(": "), full_name) for full_name in full_names):
+                raise ToolError(f"there is no instance `{name}`; there is: {', '.join(full_names)}")
+        return _matching(kernels, instances.split(name)[0])
+
+    def _choice(self, kernel: Kernel, is_named: bool) -> str:
+        """What to call a kernel that a name, or the lack of one, does not tell from others."""
+        if not is_named:
+            return kernel.name
+        full_names = self.full_names(kernel)
+        spelled = (f"{symbol} ({full_name})" for symbol, full_name in full_names.items())
+        return ", ".join(spelled) or kernel.qualified_name
+
+    def _why_no_kernel(self, path: str, name: str | None) -> str:
+        names = ", ".join(dict.fromkeys(kernel.name for kernel in self.kernels_in(path) or self.analysis.kernels))
+        notes = [note for note in self.analysis.unread_kernels if note.span.path == path]
+        notes += filter(None, [self.missing_kernels(path)])
+        if names:
+            return "; ".join([f"there is no kernel `{name}`; there is: {names}", *(note.message for note in notes[:1])])
+        if notes:
+            return notes[0].message
+        return f"{path} has no `#[kernel]`" if path.endswith(".rs") else f"{path} has no kernel"
+
+    def canonical_name(self, path: str, name: str) -> str:
+        """For a C++ name, the kernel's own name or the symbol of the instance, which all commands take."""
+        kernels = (*self.kernels_in(path), *self.analysis.kernels)
+        if not any(self._entries_named(kernel, name) for kernel in kernels):
+            return name
+        kernel = self.kernel(path, name)
+        entries = self._entries_named(kernel, name)
+        return entries[0] if len(entries) == 1 else kernel.qualified_name
 
     def label(self, kernel: Kernel) -> str:
         """The shortest name that finds it in its file."""
-        namesakes = [other for other in self.kernels_in(kernel.name_span.path) if other.name == kernel.name]
-        return kernel.qualified_name if len(namesakes) > 1 else kernel.name
+        namesakes = [other for other in self.kernels_in(self.home_of(kernel)) if other.name == kernel.name]
+        if len(namesakes) <= 1:
+            return kernel.name
+        # The first of some overloads has no number in its qualified name, so only a symbol finds it.
+        entries = list(self.full_names(kernel))
+        is_ambiguous = kernel.qualified_name == kernel.name
+        return entries[0] if len(entries) == 1 or (entries and is_ambiguous) else kernel.qualified_name
 
     def runs_of(self, kernel: Kernel) -> list[SavedRun]:
         runs = []
         for run in self.project.runs:
             with contextlib.suppress(ToolError):
-                if run.path == kernel.name_span.path and self.kernel(run.path, run.kernel) is kernel:
+                if run.path == self.home_of(kernel) and self.kernel(run.path, run.kernel) is kernel:
                     runs.append(run)
         return runs
 
@@ -165,10 +244,12 @@ class Snapshot:
 
     def asking_for(self, path: str, name: str | None) -> "Snapshot":
         """With the instance that a name such as `sgemm::<8>` spells out. If that is new, it is yet to be compiled."""
-        generics = instances.split(name)[1] if name else None
-        if generics is None:
+        if name is None or "<" not in name:
             return self
         kernel = self.kernel(path, name)
+        if entries := self._entries_named(kernel, name):
+            raise ToolError(f"name the instance `{name}` by its entry here: {', '.join(entries)}")
+        generics = instances.split(name)[1] or ()
         instances.check(kernel, generics, self.analysis, self.asked_instances)
         if (kernel.key, generics) in self.asked_instances:
             return self

@@ -12,7 +12,7 @@ from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia, rust_cuda
 from oxide_lsp.compile.cargo.inquiry import Inquiry
 from oxide_lsp.compile.cargo_oxide.build import CargoOxide, Progress
-from oxide_lsp.compile.cpp import Cpp
+from oxide_lsp.compile.cuda_cpp.backend import CudaCpp
 from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.compile.measure import Measurer, Target
 from oxide_lsp.compile.memo import Memo
@@ -34,7 +34,8 @@ class Tools:
         self._toolchains = Toolchains()
         self.inquiry = Inquiry(self._toolchains)
         self.embedded = Embedded(self._toolchains, standby=interactive)
-        self._cargo_oxide, self._cpp = CargoOxide(), Cpp()
+        self._cargo_oxide = CargoOxide()
+        self.cpp = CudaCpp()
         self._measurer = Measurer()
         self._history = figures.History()
         self.executors, self.prover = ExecutorPool(), Prover()
@@ -53,7 +54,7 @@ class Tools:
             self._toolchains.close(),
             self.embedded.close(),
             self._cargo_oxide.close(),
-            self._cpp.close(),
+            self.cpp.close(),
             self.executors.close(),
             self.prover.close(),
             self._gpu.close(),
@@ -113,7 +114,7 @@ class Tools:
         found = await self.embedded.compile(
             replace(request, crates=tuple(c for c in request.crates if c not in others))
         )
-        await self._cpp.compile(replace(request, crates=others), found)
+        await self.cpp.compile(replace(request, crates=others), found)
         return found
 
     async def left_by_build(self, snapshot: Snapshot) -> Compilation | None:

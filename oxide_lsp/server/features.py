@@ -1,6 +1,7 @@
 """The requests about a document."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -29,9 +30,9 @@ async def current(ls: Session, document: types.TextDocumentIdentifier) -> tuple[
 async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     if params.text_document.uri.endswith(".ptx"):
         return _ptx_hover(ls, params)
-    if (found := await current(ls, params.text_document)) is None:
+    if (located := await current(ls, params.text_document)) is None:
         return None
-    snapshot, path = found
+    snapshot, path = located
     source = snapshot.project.program.sources[path]
     offset = ls.positions.offset(source, params.position)
     is_first = snapshot.compilation is None and not snapshot.earlier and hovers.is_about_ptx(snapshot, path, offset)
@@ -60,9 +61,9 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
     # A client that cannot be told to ask again gets the figures in this answer.
     if not ls.supports("workspace", "code_lens", "refresh_support"):
         await ls.engine.compiled(ls.positions.path(params.text_document.uri) or "", _LENS_PATIENCE, measured=True)
-    if (found := await current(ls, params.text_document)) is None:
+    if (located := await current(ls, params.text_document)) is None:
         return []
-    snapshot, path = found
+    snapshot, path = located
     lenses = []
     for span, title, command, target in _lenses(snapshot, path):
         where = publishing.location(ls.positions, snapshot, span)
@@ -74,12 +75,20 @@ async def code_lenses(ls: Session, params: types.CodeLensParams) -> list[types.C
 
 def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dict[str, str]]]:
     kernels = snapshot.kernels_in(path)
+    kernels_at = Counter(snapshot.place_in(path, kernel) for kernel in kernels)
     for kernel in kernels:
+        place = snapshot.place_in(path, kernel)
         target = {"kernel": snapshot.label(kernel)}
+        if kernels_at[place] > 1:  # one macro call or `#include` stands for them, and there is little room
+            yield place, f"Run {kernel.name}", names.RUN, target
+            yield place, f"PTX of {kernel.name}", names.SHOW_PTX, target
+            continue
         for title, command, argument in _kernel_lenses(snapshot, kernel, target):
-            yield kernel.name_span, title, command, argument
+            yield place, title, command, argument
         if summary := insight.summary(snapshot, kernel):  # it is long, so it gets a line of its own
-            yield insight.heading(kernel), summary, names.SHOW_PTX, target
+            yield insight.heading(kernel) if place == kernel.name_span else place, summary, names.SHOW_PTX, target
+    if snapshot.compilation is not None and (missing := snapshot.missing_kernels(path)):
+        yield missing.span, missing.message, names.SHOW_PTX, {}
     if kernels and feature_summary.is_worth_showing(snapshot.project):
         yield Span(path, 0, 0), feature_summary.title(snapshot.project.features), names.CHOOSE_FEATURES, {}
     if main := whole_program.main_in(snapshot, path):
@@ -95,11 +104,12 @@ def _kernel_lenses(
     if insight.has_sass():
         yield "SASS", names.SHOW_SASS, target
     yield insight.launches_title(snapshot, kernel), names.SHOW_LAUNCHES, target
-    if kernel.is_generic and kernel.crate.spec.root not in snapshot.project.cuda:
+    if insight.takes_instances(snapshot, kernel):
         yield "Instance…", names.PICK_INSTANCE, target
     for index, entry in enumerate(entry.signature.entry for entry in snapshot.latest_entries(kernel)):
         if 0 < index < _MOST_INSTANCES or snapshot.asked_generics(kernel, entry) is not None:
-            yield f"Run {entry}", names.RUN, {"kernel": snapshot.instance_label(kernel, entry)}
+            title = f"Run {snapshot.full_names(kernel).get(entry, entry)}"
+            yield title, names.RUN, {"kernel": snapshot.instance_label(kernel, entry)}
     for run in snapshot.runs_of(kernel):
         yield f"Run “{run.name}”", names.RUN, {"run": run.name}
     # These come late, so they must not move the others.

@@ -145,9 +145,9 @@ class Files:
         previous = self._parsed.get(path)
         if not isinstance(source, Source):
             return source
-        if previous is None or (previous.original or previous.source) != source:
+        if previous is None or previous.source != source:
             try:
-                self._parsed[path] = _sketch(source) if path.endswith(".cu") else parse(source, previous)
+                self._parsed[path] = parse(source, previous)
             except RefusedError as error:
                 return problem(Source(path, source.data[:200].decode(errors="ignore").encode()), UNREADABLE, str(error))
         return self._parsed[path]
@@ -168,12 +168,6 @@ class Files:
                 message = f"{Path(path).name} is not valid TOML: {error}. It is ignored until that is fixed"
                 return problem(source, code, message, int(place[1]) - 1 if place else 0)
         return self._tables[path][1]
-
-
-def _sketch(source: Source) -> Parsed:
-    from oxide_analyzers.syntax import cpp  # few projects need its grammar
-
-    return cpp.sketch(source)
 
 
 def _read(path: str, size: int) -> Source | Problem:

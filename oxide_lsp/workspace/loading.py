@@ -15,6 +15,7 @@ from oxide_analyzers.text import Source
 from oxide_lsp.workspace import (
     build_config,
     crates,
+    cuda_units,
     feature_choice,
     feature_goals,
     forge,
@@ -28,16 +29,18 @@ from oxide_lsp.workspace import (
 from oxide_lsp.workspace.build_config import BuildConfig
 from oxide_lsp.workspace.cargo import Package, Target, TargetKind
 from oxide_lsp.workspace.crates import CrateRequest, CrateSet, Origin
+from oxide_lsp.workspace.cuda_headers import HEADER_SUFFIXES
+from oxide_lsp.workspace.cuda_units import CudaLoader, UnlistedBuild
 from oxide_lsp.workspace.feature_choice import FeatureChoice
 from oxide_lsp.workspace.feature_goals import GoalReader
 from oxide_lsp.workspace.files import Files, OnDisk, Problem, key
-from oxide_lsp.workspace.forge import CudaFile
+from oxide_lsp.workspace.forge import CudaBuild
 from oxide_lsp.workspace.package_graph import PackageGraph
 from oxide_lsp.workspace.project import Project
-from oxide_lsp.workspace.questions import Answers
+from oxide_lsp.workspace.questions import Answers, CudaAnswers
 from oxide_lsp.workspace.settings import Settings
 
-_SIGNS_OF_KERNELS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"cuda_std", b"#[kernel")
+_SIGNS_OF_KERNELS = (b"cuda_device", b"cuda_host", b"cuda_core", b"cuda_macros", b"cuda_std", b"#[kernel", b"cutile")
 _MAX_SIBLINGS = 64
 _MAX_ROUNDS = 4
 
@@ -52,8 +55,11 @@ class LoadContext:
     """Settings that go before all others, as a table."""
     open_files: Mapping[str, Source] = field(default_factory=dict)
     answers: Answers = field(default_factory=Answers)
+    cuda_answers: CudaAnswers = field(default_factory=dict)
     wanted: frozenset[str] = frozenset()
     """More files that the user has asked about."""
+    arch: str | None = None
+    """The architecture that a command asks for. The kernels of a CUDA C++ file may depend on it."""
 
 
 @dataclass(slots=True)
@@ -63,6 +69,7 @@ class _Memory:
     programs: ProgramLoader = field(default_factory=ProgramLoader)
     kernel_finder: KernelFinder = field(default_factory=KernelFinder)
     goal_reader: GoalReader = field(default_factory=GoalReader)
+    cuda: CudaLoader = field(default_factory=CudaLoader)
     request: CrateRequest | None = None
     """The last one. Which crates to load depends on their kernels, so each load starts from this guess."""
 
@@ -73,9 +80,18 @@ class ProjectLoader:
     def __init__(self) -> None:
         self.files = Files()
         self._memories: dict[str, _Memory] = {}
+        self._includers: dict[Path, Path] = {}
+        """The `.cu` file that each header was last shown with."""
 
     def load(self, path: Path, context: LoadContext) -> Project | None:
         """The project of a Rust or CUDA C++ file. None, at little cost, where there can be no kernels."""
+        if path.suffix == cuda_units.SUFFIX:
+            return self._of_cuda_file(path, context)
+        if path.suffix in HEADER_SUFFIXES:
+            return self._of_header(path, context)
+        return self._of_rust_file(path, context)
+
+    def _of_rust_file(self, path: Path, context: LoadContext) -> Project | None:
         files = self.files
         files.start(context.open_files)
         package = manifests.find_package(path, files)
@@ -84,12 +100,44 @@ class ProjectLoader:
             project = self._load(key(package.folder), package, None, path, context)
             if project.source(key(path)) is not None:
                 return project
-        for root in _possible_roots(path, files, is_loose=package is None) if path.suffix != ".cu" else ():
+        for root in _possible_roots(path, files, is_loose=package is None):
             source = files.source(key(root))
             if source is not None and (has_signs or _has_signs_of_kernels(source)):
                 project = self._load(key(root), package, root, path, context)
                 if project.source(key(path)) is not None:
                     return project
+        return None
+
+    def _of_cuda_file(self, path: Path, context: LoadContext) -> Project | None:
+        """That of its package if the build script lists it, and else one of its own."""
+        files = self.files
+        files.start(context.open_files)
+        if files.source(key(path)) is None:
+            return None
+        package = manifests.find_package(path, files)
+        alone = _Load(files, self._memories.setdefault(key(path), _Memory()), package, path, path, context)
+        unlisted = alone.unlisted_build()
+        if package is not None and unlisted.is_listed_with_some_features:
+            project = self._load(key(package.folder), package, None, path, context)
+            if key(path) in project.origins:
+                return project
+        return alone.cuda_project(unlisted.build)
+
+    def _of_header(self, path: Path, context: LoadContext) -> Project | None:
+        """That of a `.cu` file that includes it: an open one, if there is any."""
+        files = self.files
+        files.start(context.open_files)
+        header = files.source(key(path))
+        if not isinstance(header, Source):
+            return None
+        package = manifests.find_package(path, files)
+        known = [*sorted(context.open_files), key(self._includers.get(path, path))]
+        for includer in cuda_units.possible_includers(header, known, package, files):
+            project = self._of_cuda_file(includer, context)
+            unit = project.cuda.get(key(includer)) if project else None
+            if unit is not None and key(path) in unit.question.headers.entrances:
+                self._includers[path] = includer
+                return project
         return None
 
     def keep_only(self, project_keys: Collection[str]) -> None:
@@ -128,8 +176,8 @@ class _Load:
         self._build: BuildConfig = files.remembered(("build", self._folder), self._read_build_config)
         self._unreadable: dict[str, Problem] = {}
         self._graph: PackageGraph | None = None
-        self._cuda: dict[str, CudaFile] = {}
-        self._cuda_problems: list[Problem] = []
+        self._cuda = memory.cuda
+        self._forge_problems: list[Problem] = []
 
     def _read_build_config(self) -> BuildConfig:
         return build_config.read(self._folder, self._files)
@@ -145,10 +193,27 @@ class _Load:
             if request == loaded:
                 break
         self._watch_included_data(program)
+        return self._finished(name, program, crate_set, loaded.choice)
+
+    def unlisted_build(self) -> UnlistedBuild:
+        """For a `.cu` file as the root."""
+        choice = self._configured_choice()
+        return cuda_units.build_on_its_own(
+            Path(self._path), self._package, choice, self._files, self._settings.cuda, self._build.env
+        )
+
+    def cuda_project(self, build: CudaBuild) -> Project:
+        """A `.cu` file by itself. It has its package's settings and saved runs, and none of its Rust."""
+        crate_set = self._with_cuda_files(CrateSet(), {self._path: build}, package=None)
+        program = self._memory.programs.load(crate_set.specs, self._provide)
+        return self._finished(self._path, program, crate_set, FeatureChoice())
+
+    def _finished(self, name: str, program: Program, crate_set: CrateSet, choice: FeatureChoice) -> Project:
         saved_runs, run_problems = runs.read(self._folder, self._files)
         package = self._graph.roots[0] if self._graph else None
-        problems = [*self._relevant_unreadable(crate_set), *run_problems, *self._cuda_problems]
+        problems = [*self._relevant_unreadable(crate_set), *run_problems, *self._forge_problems, *self._cuda.problems]
         problems += filter(None, (package.problem if package else None, self._settings_problem))
+        wanted = {self._path, *self._context.open_files, *self._context.wanted}
         return Project(
             name,
             self._folder,
@@ -157,19 +222,20 @@ class _Load:
             crate_set.origins,
             self._settings,
             self._build,
-            features=loaded.choice,
+            features=choice,
             options=crate_set.options,
             patches=self._graph.patches if self._graph else {},
-            headers=forge.headers(self._cuda, self._files),
             stamps=self._files.stamps,
             open_questions=tuple(crate_set.open_questions),
             problems=problems,
             runs=saved_runs,
-            cuda=self._cuda,
-            wanted=frozenset({self._path, *self._context.open_files, *self._context.wanted}),
+            cuda=self._cuda.with_wanted(wanted, program),
+            outlines=self._cuda.outlines(program),
         )
 
     def _provide(self, path: str) -> Parsed | None:
+        if path.endswith(cuda_units.SUFFIX) or self._cuda.sketch(path):
+            return self._cuda.sketch(path)
         parsed = self._files.rust(path)
         if isinstance(parsed, Problem):
             self._unreadable[path] = parsed
@@ -210,24 +276,31 @@ class _Load:
         crate_set = files.remembered(
             ("crates", packages, request, answers), lambda: crates.package_crates(packages, request, files, answers)
         )
-        return request, self._with_cuda_sources(crate_set, packages.roots[0])
+        return request, self._with_listed_cuda_files(crate_set, packages.roots[0])
 
     def _targets(self, package: Package | None) -> tuple[Target, ...]:
         if self._root is None:
             return package.targets if package else ()
-        own = Target(self._root.stem, self._root, TargetKind.BINARY, package.edition if package else "2024")
-        return (package.library, own) if package and package.library else (own,)
+        single_file = Target(self._root.stem, self._root, TargetKind.BINARY, package.edition if package else "2024")
+        return (package.library, single_file) if package and package.library else (single_file,)
 
-    def _with_cuda_sources(self, rust: CrateSet, package: Package) -> CrateSet:
+    def _with_listed_cuda_files(self, rust: CrateSet, package: Package) -> CrateSet:
         own_origins = (origin for origin in rust.origins.values() if origin.package is package)
         features = next((origin.features for origin in own_origins), frozenset[str]())
-        self._cuda, self._cuda_problems = forge.read(
-            self._folder, self._files, features, self._settings.cuda, self._build.env
-        )
+        reading = forge.read(self._folder, self._files, features, self._settings.cuda, self._build.env)
+        self._forge_problems = reading.problems
+        return self._with_cuda_files(rust, reading.listed, package)
+
+    def _with_cuda_files(self, rust: CrateSet, builds: Mapping[str, CudaBuild], package: Package | None) -> CrateSet:
+        """`package` is the one whose build script lists them."""
+        compile_settings = self._settings.compile
+        arch = self._context.arch or compile_settings.arch or self._build.arch
+        answers = self._context.cuda_answers
+        self._cuda.load(builds, self._files, answers, arch, compile_settings.timeout, is_listed=package is not None)
         whole = CrateSet(list(rust.specs), dict(rust.origins), rust.open_questions, rust.options)
-        for path in self._cuda:
+        for path in builds:
             target = Target(Path(path).stem, Path(path), TargetKind.LIBRARY)
-            whole.add(CrateSpec(crates.identifier(target.name), path), Origin(package, target, features=features))
+            whole.add(CrateSpec(crates.identifier(target.name), path), Origin(package, target))
         return whole
 
     # What depends on the kernels
@@ -235,9 +308,10 @@ class _Load:
     def _revised(self, request: CrateRequest, program: Program, origins: Mapping[str, Origin]) -> CrateRequest:
         """The request that the kernels of a program call for."""
         kernels = self._memory.kernel_finder.find(program)
-        own = [kernel for kernel in kernels if self._is_own(origins[kernel.crate.spec.root])]
-        exported = [kernel for kernel in own if origins[kernel.crate.spec.root].target.is_library and not self._cuda]
-        has_dev_dependencies = self._needs_dev_dependencies(own, origins)
+        own_kernels = [kernel for kernel in kernels if self._is_own(origins[kernel.crate.spec.root])]
+        in_libraries = [kernel for kernel in own_kernels if origins[kernel.crate.spec.root].target.is_library]
+        exported = [] if self._cuda.units else in_libraries
+        has_dev_dependencies = self._needs_dev_dependencies(own_kernels, origins)
         users = self._users() if exported else frozenset[Path]()
         return replace(
             request,
@@ -305,7 +379,8 @@ def _may_have_kernels(package: Package, files: Files) -> bool:
     if package.problem is not None:
         return any(word in package.problem.source.data for word in (b"cuda-device", b"cuda-host"))
     uses_api = any(package_graph.is_api(dependency.package) for dependency in package.dependencies)
-    return uses_api or forge.is_used(package.folder, files)
+    uses_cutile = any(dependency.package == "cutile" for dependency in package.dependencies)
+    return uses_api or uses_cutile or forge.is_used(package.folder, files)
 
 
 def _possible_roots(path: Path, files: Files, is_loose: bool) -> Iterator[Path]:

@@ -11,18 +11,19 @@ from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.build_config import BuildConfig
 from oxide_lsp.workspace.cargo import Package
 from oxide_lsp.workspace.crates import Origin
+from oxide_lsp.workspace.cuda_kernels import KernelOutline
+from oxide_lsp.workspace.cuda_units import SUFFIX, CudaUnit
 from oxide_lsp.workspace.feature_choice import FeatureChoice
 from oxide_lsp.workspace.files import Problem, Stamps
-from oxide_lsp.workspace.forge import CudaFile
 from oxide_lsp.workspace.manifests import Patches
-from oxide_lsp.workspace.questions import Question
+from oxide_lsp.workspace.questions import CudaQuestion, Question
 from oxide_lsp.workspace.runs import SavedRun
 from oxide_lsp.workspace.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    """A package with its path dependencies, or a loose file with its modules."""
+    """A package with its path dependencies, a loose file with its modules, or a `.cu` file by itself."""
 
     key: str
     folder: Path
@@ -42,12 +43,26 @@ class Project:
     """What Cargo must be asked before it is compiled."""
     problems: list[Problem] = field(default_factory=list)
     runs: list[SavedRun] = field(default_factory=list)
-    cuda: dict[str, CudaFile] = field(default_factory=dict)
-    """The CUDA C++ sources of its build script."""
-    headers: dict[str, list[str]] = field(default_factory=dict)
-    """What each of those includes, as far as that is the project's own."""
-    wanted: frozenset[str] = frozenset()
-    """The files that are open or were asked for. Of hundreds of C++ sources, only these are compiled."""
+    cuda: dict[str, CudaUnit] = field(default_factory=dict)
+    """Its CUDA C++ files, by their paths."""
+    outlines: dict[str, KernelOutline] = field(default_factory=dict)
+    """For the kernels that a compiler finds and names, by their keys."""
+
+    @property
+    def open_cuda_questions(self) -> list[CudaQuestion]:
+        """What a C++ compiler must be asked before all kernels are known."""
+        return [unit.question for unit in self.cuda.values() if unit.is_wanted and unit.answer is None]
+
+    def doubt(self, path: str) -> str | None:
+        """Why a file may have more kernels than we show."""
+        if path in self.cuda:
+            return self.cuda[path].doubt
+        return "this file was not read" if path.endswith(SUFFIX) and path in self.origins else None
+
+    def headers_of(self, path: str) -> list[str]:
+        """The project's headers that a file includes."""
+        unit = self.cuda.get(path)
+        return [header.path for header in unit.question.headers.sources] if unit else []
 
     def origin(self, crate: Crate) -> Origin:
         return self.origins[crate.spec.root]

@@ -1,4 +1,4 @@
-"""What loading a project would ask of Cargo and of build scripts, and the forms of their answers.
+"""What loading a project would ask of Cargo, of build scripts and of a C++ compiler, and the forms of their answers.
 
 Loading runs nothing. It goes by the answers that it is given, and lists the questions that are still open.
 A question holds all that its answer depends on, so an answer is never out of date for its question.
@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oxide_analyzers.syntax.conditions import Option
+from oxide_analyzers.text import Source
 from oxide_lsp.workspace.cargo import Dependency, Package
+from oxide_lsp.workspace.cuda_headers import Headers
 from oxide_lsp.workspace.feature_choice import FeatureChoice
 from oxide_lsp.workspace.files import Stamps
+from oxide_lsp.workspace.forge import CudaBuild
 from oxide_lsp.workspace.platforms import Platform
 
 
@@ -82,3 +85,50 @@ class Answers:
     metadata: Mapping[MetadataQuestion, Metadata] = field(default_factory=dict)
     features: Mapping[FeatureQuestion, FeatureAnswer] = field(default_factory=dict)
     scripts: Mapping[ScriptQuestion, ScriptOutcome] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class CudaQuestion:
+    """Which kernels does this CUDA C++ file have?"""
+
+    source: Source
+    headers: Headers
+    build: CudaBuild
+    arch: str | None
+    """None if neither the user nor the project names one."""
+    timeout: float
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """The file and its headers, by their paths."""
+        return {source.path: source for source in (self.source, *self.headers.sources)}
+
+
+@dataclass(frozen=True, slots=True)
+class CompiledEntry:
+    """One `.entry` of a CUDA C++ file's PTX."""
+
+    symbol: str
+    name: str
+    """Its function's, such as `scale`."""
+    full_name: str
+    """With its namespaces and template arguments, such as `ops::scale<float, 2>`."""
+    line: tuple[str, int] | None
+    """The file, and the line from 0, of its name or of the macro that makes it. None if that is in a library."""
+    parameter_count: int
+    max_threads: int | None
+    expansion: Source | None = None
+    """What the preprocessor makes of its declaration, if the text does not show that plainly."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CudaAnswer:
+    question: CudaQuestion
+    entries: tuple[CompiledEntry, ...] = ()
+    failure: str | None = None
+    """Why the file was not compiled."""
+    omission: str | None = None
+    """Why the project's own build may have more entries."""
+
+
+CudaAnswers = Mapping[CudaQuestion, CudaAnswer]

@@ -3,7 +3,7 @@ import random
 import pytest
 from lsprotocol import types
 
-from oxide_analyzers.syntax import cpp
+from oxide_analyzers.syntax import cpp, cpp_sketch
 from oxide_analyzers.text import Source
 from oxide_lsp.engine import batch
 from tests.cli.test_commands import oxide
@@ -70,8 +70,12 @@ def test_sources_flags_and_architectures(copy):
     write(folder, {SCRIPT: COMPUTED, **dict.fromkeys(names, "")})
     found = batch.snapshot_of(folder / HOST).project.cuda
     arches = {"extra/a.cu": "sm_86", "extra/deep/b.cu": "sm_86", KERNELS: "sm_86", "kernels/wide.cu": "sm_90a"}
-    assert {path: one.arch for path, one in found.items()} == {f"{folder}/{n}": arch for n, arch in arches.items()}
-    assert {(one.flags, one.is_exact) for one in found.values()} == {((f"-I{folder}/include", "-DA", "-DB"), True)}
+    assert {path: one.question.build.arch for path, one in found.items()} == {
+        f"{folder}/{n}": arch for n, arch in arches.items()
+    }
+    assert {(one.question.build.flags, one.question.build.is_exact) for one in found.values()} == {
+        ((f"-I{folder}/include", "-DA", "-DB"), True)
+    }
 
 
 def test_a_computed_list_comes_from_the_setting(copy):
@@ -135,7 +139,8 @@ def test_any_text_gives_a_sketch_that_parses(copy):
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(changed))
             changed[at : at + rng.randint(0, 2)] = rng.choices([*words, *more], k=rng.randint(0, 2))
-        made = cpp.sketch(Source("a.cu", " ".join(changed).encode()))
+        source = Source("a.cu", " ".join(changed).encode())
+        made = cpp_sketch.sketch(source, [cpp_sketch.as_written(text) for text in cpp.written_kernels(source)])
         assert not made.tree.root_node.has_error, (" ".join(changed), made.source.data)
 
 

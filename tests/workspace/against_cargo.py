@@ -211,7 +211,7 @@ async def compare(service, folder, seed):
     context = LoadContext(Settings(Compile(features=features, default_features=workspace.has_default)))
 
     async def as_cargo_reads_it():
-        return (await service.as_cargo_reads_it(await service.analyse(app / workspace.kernel_file, context))).project
+        return (await service.as_tools_read_it(await service.analyse(app / workspace.kernel_file, context))).project
 
     projects = {"our reader": (await service.analyse(app / workspace.kernel_file, context)).project}
     projects["no lock file"] = await as_cargo_reads_it()

@@ -129,7 +129,7 @@ def _rust_cuda() -> set[str]:
 
 
 def _baracuda() -> set[str]:
-    """`cuda_cpp` is no real crate. `syntax.cpp` puts its attributes on the kernels of a CUDA C++ file."""
+    """`cuda_cpp` is no real crate. `cpp_sketch` puts its attributes on the kernels of a CUDA C++ file."""
     add("cuda_cpp", "kernel", Meaning.KERNEL, Toolchain.CUDA_CPP)
     add("cuda_cpp", "launch_bounds", Meaning.BOUNDS)
     driver = "baracuda_driver baracuda_driver::memory baracuda::driver"

@@ -1,0 +1,110 @@
+"""Prove the kernels of a PTX file, or of a CUDA C++ file that no build script lists. They have no launches to go by."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.prover.task import PROPERTIES, Setting
+from oxide_analyzers.ptx import architecture, listing
+from oxide_analyzers.ptx.listing import FileLine, PtxListing
+from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.syntax.parse import RefusedError, check_size
+from oxide_lsp.compile.cuda_cpp import compilers, symbols
+from oxide_lsp.compile.result import Entry, Line, Signature
+from oxide_lsp.engine import proofs
+from oxide_lsp.engine.proofs import Proof
+from oxide_lsp.errors import ToolError
+from oxide_lsp.launch import packing
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.run.prover import Prover
+from oxide_lsp.workers.worker import Worker
+from oxide_lsp.workspace import cuda_headers
+from oxide_lsp.workspace.files import Files
+from oxide_lsp.workspace.questions import CudaQuestion
+
+_TRUSTED_EXTERNALS = "functions whose code is not here use no memory and no barrier"
+_BLOCKS_BY_RANK = {0: (1, 1, 1), 1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
+
+
+def entries_of_ptx_file(file: Path) -> list[Entry]:
+    try:
+        check_size(file.stat().st_size)
+        ptx = file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError, RefusedError) as error:
+        raise ToolError(f"{file} cannot be read: {error}") from None
+    return entries_of_ptx(ptx, file.name, file.as_posix())
+
+
+async def entries_of_cuda_file(question: CudaQuestion, folders: Sequence[Path], macros: Sequence[str]) -> list[Entry]:
+    """Unoptimised, since an optimiser deletes many a racing write. The folders and macros go before the project's."""
+    includes = [f"-I{folder.absolute()}" for folder in folders]
+    definitions = [f"-D{macro}" for macro in macros]
+    build = replace(question.build, flags=(*includes, *question.build.flags, *definitions))
+    headers = await asyncio.to_thread(cuda_headers.headers_of, question.source, build, Files())
+    job = compilers.job_of(replace(question, build=build, headers=headers), question.arch or architecture.DEFAULT, "-G")
+    worker = Worker("NVRTC", kill_on_cancel=True)
+    try:
+        ptx = await compilers.to_ptx(job, worker, question.timeout)
+    finally:
+        await worker.stop()
+    return entries_of_ptx(ptx, compilers.compiler())
+
+
+def entries_of_ptx(ptx: str, compiler: str, path: str | None = None) -> list[Entry]:
+    """PTX with no line tables is its own source, at `path`."""
+    paths = listing.files(ptx)
+
+    def source_lines(places: Sequence[FileLine]) -> tuple[Line, ...]:
+        return tuple((paths[file], line - 1) for file, line in places if file in paths)
+
+    stripped = listing.without_line_tables(ptx)
+    text = stripped.text
+    origins = tuple(map(source_lines, stripped.places))
+    if path and not any(origins):
+        text = ptx
+        origins = tuple(((path, line),) for line in range(ptx.count("\n") + 1))
+    module = packing.module_of(text)
+    names = [function.name for function in module.functions.values() if function.is_entry]
+    return [Entry(Signature(name, ()), text, origins, compiler, module.target) for name in names]
+
+
+def plain_name(entry: Entry) -> str:
+    """`add` for C++'s `_Z3addPf`. One in a namespace keeps its symbol."""
+    symbol = entry.signature.entry
+    length = re.match(r"_Z(\d+)", symbol)
+    return symbol[length.end() :][: int(length[1])] if length else symbol
+
+
+def is_named(entry: Entry, name: str) -> bool:
+    symbol = entry.signature.entry
+    return name in (symbol, plain_name(entry)) or symbols.is_named(name, symbols.full_name(symbol))
+
+
+async def prove(
+    prover: Prover, entry: Entry, choices: LaunchOptions, assumed: Sequence[str], seconds: float, trusts_externals: bool
+) -> Proof:
+    """For any grid, and for the block that the entry's code suggests, unless they are chosen."""
+    name = entry.signature.entry
+    module = packing.module_of(entry.ptx)
+    own_code = listing.only(PtxListing(entry.ptx, ((),) * len(entry.origins)), module, name).text
+    x, y, z = (None if f"%ctaid.{axis}" in own_code else 1 for axis in "xyz")
+    grid = choices.grid or (x, y, z)
+    block = choices.block or _likely_block(module.functions[name], own_code)
+    setting = Setting(grid, block, choices.shared_bytes, tuple(assumed), trusts_externals)
+    verdicts = await prover.decide(entry.ptx, name, None, setting, PROPERTIES, seconds)
+    assumptions = [proofs.geometry(setting), *(f"`{condition}`" for condition in assumed)]
+    if trusts_externals:
+        assumptions.append(_TRUSTED_EXTERNALS)
+    return proofs.of(entry, proofs.assuming(verdicts, assumptions), is_launched=True)
+
+
+def _likely_block(function: PtxFunction, code: str) -> Dim3:
+    """The one that it requires, or else a usual one for the axes that it reads."""
+    if required := function.directives.get("reqntid"):
+        x, y, z = (*required, 1, 1)[:3]
+        return x, y, z
+    ranks = [rank for rank, axis in enumerate("xyz", start=1) if f"%tid.{axis}" in code]
+    return _BLOCKS_BY_RANK[max(ranks, default=1 if "%laneid" in code else 0)]
