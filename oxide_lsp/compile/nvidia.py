@@ -135,8 +135,8 @@ async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) 
             if done.status == 0:
                 return cubin.read_bytes(), done.stderr + done.stdout
             if not _needs_newer_ptxas(done.stderr, arch):
-                raise PtxasRejectedError(_complaints(done.stderr) or [(None, done.last_words)])
-            failure = TooOldError(f"it needs a newer ptxas ({done.last_words}); install the latest CUDA toolkit")
+                raise PtxasRejectedError(_complaints(done.stderr) or [(None, done.error_summary)])
+            failure = TooOldError(f"it needs a newer ptxas ({done.error_summary}); install the latest CUDA toolkit")
     raise failure
 
 
@@ -181,5 +181,5 @@ async def disassemble(cubin: bytes, timeout: float) -> str:
         file.write_bytes(cubin)
         done = await process.run([tool, "--print-code", "--print-line-info", file], timeout=timeout)
     if done.status != 0:
-        raise ToolError(f"nvdisasm cannot read this kernel ({done.last_words}); install a newer one")
+        raise ToolError(f"nvdisasm cannot read this kernel ({done.error_summary}); install a newer one")
     return done.stdout

@@ -89,7 +89,7 @@ async def identify(rustc: Path, timeout: float) -> Toolchain:
     facts = dict(re.findall(r"^([\w -]+): (.*?)\s*$", about.stdout, re.MULTILINE))
     release = re.match(r"(\d+)\.(\d+)", facts.get("release", ""))
     if about.status != 0 or release is None:
-        raise ToolError(f"{rustc} does not work ({about.last_words}); run `rustup default stable`")
+        raise ToolError(f"{rustc} does not work ({about.error_summary}); run `rustup default stable`")
     if (int(release[1]), int(release[2])) < OLDEST:
         oldest = ".".join(map(str, OLDEST))
         raise ToolError(

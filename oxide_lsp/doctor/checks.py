@@ -89,7 +89,7 @@ async def _ask_version(program: str | Path | None, pattern: str) -> _InstalledPr
     finished = await process.run([program, "--version"], timeout=_TIMEOUT_SECONDS, cwd=folders.cache())
     version = re.search(pattern, finished.stdout)
     if finished.status != 0 or version is None:
-        raise ToolError(f"{program} does not work ({finished.last_words})")
+        raise ToolError(f"{program} does not work ({finished.error_summary})")
     return _InstalledProgram(program, version[1])
 
 

@@ -111,8 +111,8 @@ async def _run_tool(
     try:
         findings = sanitizer_xml.parse(tool, (folder / report_name).read_bytes())
     except (OSError, ElementTree.ParseError):
-        raise ToolError(f"compute-sanitizer's {tool} failed ({finished.last_words})") from None
-    return _ToolRun(findings, failure=None if finished.status == 0 else finished.last_words)
+        raise ToolError(f"compute-sanitizer's {tool} failed ({finished.error_summary})") from None
+    return _ToolRun(findings, failure=None if finished.status == 0 else finished.error_summary)
 
 
 def _without_repeats(

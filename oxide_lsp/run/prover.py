@@ -78,7 +78,7 @@ class Prover:
     ) -> Verdicts:
         names, seconds = asked[4:6]
         try:
-            return await self._worker.insist(seconds * len(names) + _GRACE_SECONDS, _decide, *asked)
+            return await self._worker.call_with_retries(seconds * len(names) + _GRACE_SECONDS, _decide, *asked)
         except (TimedOutError, WorkerDiedError) as error:
             return dict.fromkeys(names, Verdict(Status.UNKNOWN, str(error)))
         except RuntimeError:  # a fault of ours costs this verdict

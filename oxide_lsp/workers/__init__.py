@@ -1,1 +1,4 @@
-"""Child processes that can be killed. Nothing here knows what they compute."""
+"""Work that can be stopped: other programs, warm Python processes, and threads.
+
+Nothing here knows what the work computes.
+"""

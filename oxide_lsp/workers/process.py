@@ -1,4 +1,4 @@
-"""Run a program to its end, under a time limit."""
+"""Run a program to its end, under a time limit. Stopping it stops whatever it has started too."""
 
 import asyncio
 import contextlib
@@ -12,24 +12,35 @@ from pathlib import Path
 from oxide_lsp.errors import ToolError
 
 RETRIES = 3
+"""How often work is started again when something outside kills it."""
+MAX_SUMMARY_LENGTH = 300
+_READ_BYTES = 2**16
+
+LineListener = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """A program that has ended."""
+
     status: int
+    """Its exit status, or minus the number of the signal that ended it."""
     stdout: str
     stderr: str
 
     @property
-    def last_words(self) -> str:
-        """The line of its output that best says why it failed."""
-        lines = [line.strip() for line in (self.stderr or self.stdout).splitlines() if line.strip()]
-        reason = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "")
-        return reason[:300] or ending(self.status)
+    def error_summary(self) -> str:
+        """The line that best says why it failed: the first that mentions an error, or else the last."""
+        output = self.stderr or self.stdout
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
+        if not lines:
+            return describe_exit(self.status)
+        summary = next((line for line in lines if "error" in line.lower()), lines[-1])
+        return summary[:MAX_SUMMARY_LENGTH]
 
 
 class InterruptionError(ToolError):
-    """It says nothing of the input, so it is not a result to remember."""
+    """The work was stopped before its end. That says nothing of its input, so it is not a result to remember."""
 
 
 class TimedOutError(InterruptionError):
@@ -37,14 +48,20 @@ class TimedOutError(InterruptionError):
 
 
 def was_killed(status: int | None) -> bool:
-    """A program's own faults raise other signals."""
-    return status is not None and status < 0 and signal.Signals(-status).name in ("SIGKILL", "SIGTERM")
+    """Whether something outside ended a process, such as the out-of-memory killer. A crash raises other signals."""
+    return _signal_name(status) in ("SIGKILL", "SIGTERM")
 
 
-def ending(status: int | None) -> str:
-    if status is not None and status < 0:
-        return f"killed by {signal.Signals(-status).name}"
+def describe_exit(status: int | None) -> str:
+    if name := _signal_name(status):
+        return f"killed by {name}"
     return f"exit status {status}"
+
+
+def _signal_name(status: int | None) -> str | None:
+    if status is None or status >= 0:
+        return None
+    return signal.Signals(-status).name
 
 
 async def run(
@@ -53,28 +70,33 @@ async def run(
     timeout: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    heard: Callable[[str], None] | None = None,
+    on_stderr_line: LineListener | None = None,
 ) -> Finished:
-    """`env` is added to ours. Cancelling the call kills the program and its children.
+    """Starts a program and waits for it. `env` is added to ours. Cancelling the call kills the program.
 
     A program that something else kills is run again.
     """
     name = Path(command[0]).name
     for _ in range(RETRIES + 1):
-        done = await finish(await start(command, cwd, env), name, timeout, heard=heard)
-        if not was_killed(done.status):
-            return done
-    raise InterruptionError(f"{name} was {ending(done.status)}, again and again; the machine may be short of memory")
+        process = await start(command, cwd, env)
+        finished = await finish(process, name, timeout, on_stderr_line=on_stderr_line)
+        if not was_killed(finished.status):
+            return finished
+    raise InterruptionError(
+        f"{name} was {describe_exit(finished.status)}, again and again; the machine may be short of memory"
+    )
 
 
 async def start(
     command: Sequence[str | Path], cwd: Path | None, env: Mapping[str, str] | None, piped: bool = False
 ) -> asyncio.subprocess.Process:
+    """Starts a program in a session of its own. With `piped`, it waits for its standard input from us."""
+    environment = None if env is None else {**os.environ, **env}
     try:
         return await asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
-            env=None if env is None else {**os.environ, **env},
+            env=environment,
             stdin=asyncio.subprocess.PIPE if piped else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -88,13 +110,18 @@ async def finish(
     process: asyncio.subprocess.Process,
     name: str,
     timeout: float,
-    given: bytes | None = None,
-    heard: Callable[[str], None] | None = None,
+    stdin: bytes | None = None,
+    on_stderr_line: LineListener | None = None,
 ) -> Finished:
-    """`heard` is told each line of its standard error as it comes."""
+    """Waits for a started program, and collects its output. It is dead afterwards, whatever happens."""
     try:
         async with asyncio.timeout(timeout):
-            stdout, stderr = await (_listen(process, heard) if heard else process.communicate(given))
+            if on_stderr_line is None:
+                stdout, stderr = await process.communicate(stdin)
+            else:
+                assert process.stdout and process.stderr
+                reading_stderr = _read_lines(process.stderr, on_stderr_line)
+                stdout, stderr, _ = await asyncio.gather(process.stdout.read(), reading_stderr, process.wait())
     except TimeoutError:
         raise TimedOutError(f"{name} did not finish in {timeout:g} s and was stopped") from None
     finally:
@@ -102,28 +129,27 @@ async def finish(
     return Finished(process.returncode or 0, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
-async def _listen(process: asyncio.subprocess.Process, heard: Callable[[str], None]) -> tuple[bytes, bytes]:
-    async def lines(stream: asyncio.StreamReader) -> bytes:
-        data, told = bytearray(), 0
-        while chunk := await stream.read(2**16):
-            data += chunk
-            end = data.rfind(b"\n", told) + 1 or told
-            for line in data[told:end].decode(errors="replace").splitlines():
-                heard(line)
-            told = end
-        return bytes(data)
-
-    assert process.stdout and process.stderr
-    stdout, stderr, _ = await asyncio.gather(process.stdout.read(), lines(process.stderr), process.wait())
-    return stdout, stderr
+async def _read_lines(stream: asyncio.StreamReader, listener: LineListener) -> bytes:
+    """Reads a stream to its end, and passes on each line once it is whole. Unlike `readline`, it takes any length."""
+    data = bytearray()
+    passed_on = 0
+    while chunk := await stream.read(_READ_BYTES):
+        data += chunk
+        last_newline = data.rfind(b"\n", passed_on)
+        if last_newline >= 0:
+            for line in data[passed_on : last_newline + 1].decode(errors="replace").splitlines():
+                listener(line)
+            passed_on = last_newline + 1
+    return bytes(data)
 
 
 async def kill(process: asyncio.subprocess.Process) -> None:
     """Ends a process that leads its own session, and whatever it has started."""
-    if process.returncode is None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
+    if process.returncode is not None:
+        return
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    await process.wait()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import TypeVar
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 class Abandoned(BaseException):
@@ -27,7 +27,7 @@ class Cancellation:
         if self._is_cancelled.is_set():
             raise Abandoned
 
-    async def run(self, work: Callable[[], Result], executor: Executor | None = None) -> Result:
+    async def run(self, work: Callable[[], Returned], executor: Executor | None = None) -> Returned:
         """Cancelling the caller stops the work at its next checkpoint."""
         try:
             return await asyncio.get_running_loop().run_in_executor(executor, work)

@@ -1,4 +1,4 @@
-"""A warm Python process for work that can abort or hang: LLVM, and the GPU."""
+"""A warm Python process for work that can abort or hang: LLVM, the GPU, the emulator and the prover."""
 
 import asyncio
 import contextlib
@@ -10,99 +10,128 @@ from pathlib import Path
 from typing import IO, ParamSpec, TypeVar, cast
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workers.child import HEADER, framed
-from oxide_lsp.workers.process import RETRIES, InterruptionError, TimedOutError, ending, kill, was_killed
+from oxide_lsp.workers.framing import LENGTH, frame
+from oxide_lsp.workers.process import (
+    MAX_SUMMARY_LENGTH,
+    RETRIES,
+    InterruptionError,
+    TimedOutError,
+    describe_exit,
+    kill,
+    was_killed,
+)
 
-P = ParamSpec("P")
-R = TypeVar("R")
-_BUFFER_BYTES = 2**24
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+# With -P, and in a folder of ours, it cannot import a workspace's own Python files.
+_COMMAND = (sys.executable, "-P", "-m", "oxide_lsp.workers.child")
+_WORKING_FOLDER = Path(__file__).parent
+_READ_BUFFER_BYTES = 2**24
 
 
 class WorkerDiedError(ToolError):
-    pass
+    """The work crashed its process."""
 
 
 class WorkerKilledError(InterruptionError):
-    """Something outside ended it, so the work is not to blame."""
+    """Something outside ended the process, so the work is not to blame."""
 
 
 class Worker:
     """Runs module-level functions, one at a time. It starts when first needed, and again after it dies."""
 
     def __init__(self, name: str, *, kill_on_cancel: bool) -> None:
-        """Without `kill_on_cancel` a cancelled call runs on unheard, which is cheaper than a restart."""
+        """Without `kill_on_cancel` a cancelled call runs on and its result is dropped, which saves a restart."""
         self.name = name
         self._kill_on_cancel = kill_on_cancel
         self._process: asyncio.subprocess.Process | None = None
-        self._log: IO[bytes] | None = None
+        self._stderr: IO[bytes] | None = None
         self._lock = asyncio.Lock()
 
-    async def call(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        request = framed((function, args, kwargs))
+    async def call(
+        self,
+        timeout: float,
+        function: Callable[Parameters, Returned],
+        *args: Parameters.args,
+        **kwargs: Parameters.kwargs,
+    ) -> Returned:
+        """Calls a function in the process, with arguments and a result that can be pickled."""
+        request = frame((function, args, kwargs))
         await self._lock.acquire()
         exchange = asyncio.ensure_future(self._exchange(request, timeout))
-        exchange.add_done_callback(self._finished)
+        exchange.add_done_callback(lambda _: self._lock.release())  # the exchange may outlive a cancelled call
         result = await (exchange if self._kill_on_cancel else asyncio.shield(exchange))
         if isinstance(result, Exception):
             raise result
-        return cast(R, result)
+        return cast(Returned, result)
 
-    async def insist(self, timeout: float, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """For work that can be done again, if the worker is killed from outside."""
+    async def call_with_retries(
+        self,
+        timeout: float,
+        function: Callable[Parameters, Returned],
+        *args: Parameters.args,
+        **kwargs: Parameters.kwargs,
+    ) -> Returned:
+        """Like `call`, for work that can be done again if the process is killed from outside."""
         for _ in range(RETRIES):
             with contextlib.suppress(WorkerKilledError):
                 return await self.call(timeout, function, *args, **kwargs)
         return await self.call(timeout, function, *args, **kwargs)
 
     async def stop(self) -> None:
-        process, self._process = self._process, None
+        """Kills the process. The next call starts another."""
+        process = self._process
+        self._process = None
         if process is not None:
             await kill(process)
 
-    def _finished(self, exchange: asyncio.Future[object]) -> None:
-        self._lock.release()
-
     async def _exchange(self, request: list[memoryview], timeout: float) -> object:
+        """Sends a request and reads its reply. An error is returned, since its caller may have stopped waiting."""
         try:
-            process = await self._started()
+            process = await self._running_process()
             assert process.stdin and process.stdout
             async with asyncio.timeout(timeout):
                 for piece in request:
                     process.stdin.write(piece)
                     await process.stdin.drain()
-                (size,) = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
-                return pickle.loads(await process.stdout.readexactly(size))
+                (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+                return pickle.loads(await process.stdout.readexactly(length))
         except TimeoutError:
             await self.stop()
             return TimedOutError(f"{self.name} did not finish in {timeout:g} s and was stopped")
         except (asyncio.IncompleteReadError, ConnectionError):
-            status, words = await self._last_words()
-            return (WorkerKilledError if was_killed(status) else WorkerDiedError)(f"{self.name} stopped ({words})")
+            return await self._cause_of_death()
         except asyncio.CancelledError:
             await self.stop()
             raise
 
-    async def _started(self) -> asyncio.subprocess.Process:
-        if self._process is None or self._process.returncode is not None:
-            if self._log is not None:
-                self._log.close()
-            self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process)
-            # -P and the working folder keep a workspace's own Python files from being imported.
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "oxide_lsp.workers.child"),
-                cwd=Path(__file__).parent,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=self._log,
-                start_new_session=True,
-                limit=_BUFFER_BYTES,
-            )
+    async def _running_process(self) -> asyncio.subprocess.Process:
+        if self._process is not None and self._process.returncode is None:
+            return self._process
+        if self._stderr is not None:
+            self._stderr.close()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process)
+        self._process = await asyncio.create_subprocess_exec(
+            *_COMMAND,
+            cwd=_WORKING_FOLDER,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=self._stderr,
+            start_new_session=True,
+            limit=_READ_BUFFER_BYTES,
+        )
         return self._process
 
-    async def _last_words(self) -> tuple[int | None, str]:
-        process, self._process = self._process, None
+    async def _cause_of_death(self) -> ToolError:
+        """It has the last error that the process printed, or else its exit status."""
+        process = self._process
+        self._process = None
         status = await process.wait() if process else None
-        assert self._log is not None
-        self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").splitlines()
-        return status, next((line[:300] for line in reversed(lines) if "error" in line.lower()), ending(status))
+        assert self._stderr is not None
+        self._stderr.seek(0)
+        lines = self._stderr.read().decode(errors="replace").splitlines()
+        errors = [line for line in lines if "error" in line.lower()]
+        reason = errors[-1][:MAX_SUMMARY_LENGTH] if errors else describe_exit(status)
+        message = f"{self.name} stopped ({reason})"
+        return WorkerKilledError(message) if was_killed(status) else WorkerDiedError(message)

@@ -1,4 +1,4 @@
-"""The cache: folders that can be made again, kept under a size."""
+"""The cache: folders that can be made again. It is kept under a size by removing those used longest ago."""
 
 import contextlib
 import os
@@ -10,8 +10,9 @@ from pathlib import Path
 from oxide_lsp.workspace import folders
 
 _KINDS = ("libraries", "builds", "debug", "ptx", "runs")
-_STAMP = "trimmed"
-_REST_SECONDS = 60.0
+# This file's time is that of the last trimming, by any of our processes.
+_TRIMMED_STAMP = "trimmed"
+_SECONDS_BETWEEN_TRIMS = 60.0
 
 
 def entry(kind: str, name: str) -> Path:
@@ -28,35 +29,38 @@ def entries(kind: str) -> Iterator[Path]:
 
 
 def is_due() -> bool:
-    stamp = folders.cache() / _STAMP
-    return not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > _REST_SECONDS
+    """Whether it is time to trim again. That walks every file, so it is not done after each compilation."""
+    stamp = folders.cache() / _TRIMMED_STAMP
+    return not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > _SECONDS_BETWEEN_TRIMS
 
 
 def trim(megabytes: float) -> list[Path]:
-    """Removes the entries that were used longest ago, until the rest fit. Returns them."""
-    (folders.cache() / _STAMP).touch()
-    found = sorted((_used(folder), folder, size(folder)) for kind in _KINDS for folder in entries(kind))
-    total, removed = sum(taken for _, _, taken in found), []
-    for _, folder, taken in found:
-        if total > megabytes * 2**20:
-            shutil.rmtree(folder, ignore_errors=True)
-            total -= taken
-            removed.append(folder)
+    """Removes the entries that were used longest ago, until the rest fit. Returns those that it removed."""
+    (folders.cache() / _TRIMMED_STAMP).touch()
+    sizes = {folder: size(folder) for kind in _KINDS for folder in entries(kind)}
+    excess = sum(sizes.values()) - megabytes * 2**20
+    removed = []
+    for folder in sorted(sizes, key=_last_used):
+        if excess <= 0:
+            break
+        shutil.rmtree(folder, ignore_errors=True)
+        excess -= sizes[folder]
+        removed.append(folder)
     return removed
 
 
 def size(folder: Path) -> int:
-    """In bytes. Cargo links some files twice."""
-    found = {}
+    """In bytes. A file with several hard links, as Cargo makes them, counts once."""
+    size_by_inode = {}
     for parent, _, names in os.walk(folder):
         for name in names:
             with contextlib.suppress(OSError):
                 status = Path(parent, name).lstat()
-                found[status.st_ino] = status.st_size
-    return sum(found.values())
+                size_by_inode[status.st_ino] = status.st_size
+    return sum(size_by_inode.values())
 
 
-def _used(folder: Path) -> float:
+def _last_used(folder: Path) -> float:
     try:
         return folder.stat().st_mtime
     except OSError:  # another process has just removed it

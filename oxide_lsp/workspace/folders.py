@@ -8,12 +8,12 @@ import platformdirs
 
 def cache() -> Path:
     """What can be made again: libraries for the preview, PTX documents, debug launches."""
-    return _made(os.environ.get("OXIDE_LSP_CACHE") or platformdirs.user_cache_dir("oxide-lsp"))
+    return _created(os.environ.get("OXIDE_LSP_CACHE") or platformdirs.user_cache_dir("oxide-lsp"))
 
 
 def state() -> Path:
-    """What the user has decided."""
-    return _made(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))
+    """What the user has decided, such as which folders to trust."""
+    return _created(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))
 
 
 def cargo_home() -> Path:
@@ -21,7 +21,7 @@ def cargo_home() -> Path:
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
 
 
-def _made(folder: str) -> Path:
+def _created(folder: str) -> Path:
     path = Path(folder).absolute()
     path.mkdir(parents=True, exist_ok=True)
     return path

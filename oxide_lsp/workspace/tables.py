@@ -6,15 +6,23 @@ Table = dict[str, Any]
 
 
 def table_in(parent: object, name: str) -> Table:
-    child = parent.get(name) if isinstance(parent, dict) else None
+    child = _child(parent, name)
     return child if isinstance(child, dict) else {}
 
 
 def tables_in(parent: object, name: str) -> list[Table]:
-    """An array of tables."""
-    child = parent.get(name) if isinstance(parent, dict) else None
-    return [entry for entry in child if isinstance(entry, dict)] if isinstance(child, list) else []
+    """An array of tables, such as `[[bin]]`."""
+    child = _child(parent, name)
+    if not isinstance(child, list):
+        return []
+    return [entry for entry in child if isinstance(entry, dict)]
 
 
 def strings(array: object) -> list[str]:
-    return [str(entry) for entry in array] if isinstance(array, list) else []
+    if not isinstance(array, list):
+        return []
+    return [str(entry) for entry in array]
+
+
+def _child(parent: object, name: str) -> object:
+    return parent.get(name) if isinstance(parent, dict) else None

@@ -119,7 +119,7 @@ async def _compile(
             command += [f"--extern={name}={file}" for file in artifact.files]
     finished = await process.run(command, timeout=timeout, cwd=folder, env=OFFLINE | dict(question.environment))
     if finished.status != 0:
-        raise ToolError(f"does not compile ({finished.last_words}); mend it")
+        raise ToolError(f"does not compile ({finished.error_summary}); mend it")
     listed = (folder / "build_script_build.d").read_text(encoding="utf-8", errors="replace")
     return [Path(line[:-1].replace("\\ ", " ")) for line in listed.splitlines() if line.endswith(":")]
 
@@ -153,7 +153,7 @@ async def _execute(question: ScriptQuestion, dependencies: ShadowBuild, folder: 
 
 def _panic_message(finished: process.Finished) -> str:
     panic = re.search(r"panicked at .*\n(.+)", finished.stderr)
-    return panic[1].strip()[:300] if panic else finished.last_words
+    return panic[1].strip()[:300] if panic else finished.error_summary
 
 
 # What a run leaves

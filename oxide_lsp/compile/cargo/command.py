@@ -47,7 +47,7 @@ def _failure(finished: process.Finished) -> ToolError:
     for message in json_lines(finished.stdout):
         if message.get("reason") == "compiler-message" and message["message"]["level"] == "error":
             return ToolError(f"`{message['target']['name']}` does not compile ({message['message']['message']})")
-    reason = finished.last_words.removeprefix("error: ")
+    reason = finished.error_summary.removeprefix("error: ")
     if _NEEDS_NETWORK.search(finished.stderr):
         return NotFetchedError(f"Cargo has not fetched all that it needs ({reason}); run `cargo fetch` in the project")
     return ToolError(reason)

@@ -66,5 +66,5 @@ async def _ptx(request: Request, stem: Path, worker: Worker) -> tuple[str, str]:
     if not ir.exists():
         return "", errors.ORIGIN
     timeout = request.project.settings.compile.timeout
-    text = await worker.insist(timeout, nvvm.finish, ir.read_bytes(), request.arch)
+    text = await worker.call_with_retries(timeout, nvvm.finish, ir.read_bytes(), request.arch)
     return text, f"{errors.ORIGIN}, finished by libNVVM"

@@ -103,7 +103,7 @@ class CargoOxide:
                 progress(step[1])
 
         timeout = project.settings.compile.build_timeout
-        done = await process.run(command, timeout=timeout, cwd=package.workspace, env=env, heard=report_step)
+        done = await process.run(command, timeout=timeout, cwd=package.workspace, env=env, on_stderr_line=report_step)
         if done.status != 0 and (cure := installation.cure(_printed(done))):
             raise ToolError(cure)
         return folder, done
@@ -209,4 +209,4 @@ def _printed(done: process.Finished) -> str:
 
 
 def _failure(done: process.Finished) -> ToolError:
-    return ToolError(f"the build failed ({errors.first_line(_printed(done)) or done.last_words})")
+    return ToolError(f"the build failed ({errors.first_line(_printed(done)) or done.error_summary})")

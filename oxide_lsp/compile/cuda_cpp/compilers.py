@@ -74,7 +74,7 @@ async def to_ptx(job: CudaJob, worker: Worker, timeout: float) -> str:
     """`worker` runs NVRTC, if that is needed."""
     nvcc = nvidia.program(NVCC)
     if nvcc is None:
-        return await worker.insist(timeout, with_nvrtc, job)
+        return await worker.call_with_retries(timeout, with_nvrtc, job)
     with tempfile.TemporaryDirectory(prefix="oxide-lsp-", ignore_cleanup_errors=True) as scratch:
         stage = await asyncio.to_thread(Stage, Path(scratch), job)
         output = Path(scratch, "kernel.ptx")
@@ -114,7 +114,7 @@ def _finished(ptx: bytes, stage: Stage) -> str:
 
 
 def _rejection(compiler_name: str, job: CudaJob, printed: str) -> CudaRejectedError:
-    reason = process.Finished(1, "", _FOLDERS_OF_PLACE.sub("", printed)).last_words
+    reason = process.Finished(1, "", _FOLDERS_OF_PLACE.sub("", printed)).error_summary
     return CudaRejectedError(f"{compiler_name} cannot compile {Path(job.source.path).name}: {reason}", printed)
 
 

@@ -179,7 +179,7 @@ class Embedded:
 
         async def lower_ir(texts: Sequence[str], files: Files, wanted: Sequence[Wanted]) -> list[Lowered | str]:
             inputs = Inputs(tuple(texts), library.ir, library.stub_names, files, fuses, job.options.debug)
-            return await self._worker.insist(job.timeout, lower.lower_all, inputs, wanted)
+            return await self._worker.call_with_retries(job.timeout, lower.lower_all, inputs, wanted)
 
         reused = await job.cancellation.run(find_reused)
         link_next_time = partial(self.linker.want, job.crate)

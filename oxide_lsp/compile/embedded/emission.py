@@ -51,7 +51,7 @@ class Emitter:
     async def _emit(self, lowered: Lowered, settings: EmissionSettings) -> llvm.Emitted | str:
         try:
             arguments = (lowered.text, lowered.from_libdevice, settings.options)
-            return await self._worker.insist(settings.timeout, llvm.emit, *arguments)
+            return await self._worker.call_with_retries(settings.timeout, llvm.emit, *arguments)
         except InterruptionError:
             raise
         except ToolError as error:

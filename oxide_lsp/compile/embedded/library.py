@@ -84,7 +84,7 @@ async def _rustc(toolchain: Toolchain, arguments: Sequence[str | Path], timeout:
     command = [toolchain.rustc, "--edition=2021", "--crate-type=rlib", *_LIBRARY_FLAGS, *arguments]
     done = await process.run(command, timeout=timeout, cwd=folders.cache(), env=OFFLINE)
     if done.status != 0:
-        raise ToolError(f"rustc {toolchain.release} cannot build the preview's library ({done.last_words})")
+        raise ToolError(f"rustc {toolchain.release} cannot build the preview's library ({done.error_summary})")
     return done.stdout
 
 

@@ -141,5 +141,5 @@ def _errors(done: process.Finished, sources: Mapping[str, Source]) -> tuple[Erro
     printed = (json.loads(line) for line in done.stderr.splitlines() if line.startswith('{"$message_type"'))
     errors = tuple(error for message in printed if (error := messages.error(message, find)))
     if done.status != 1 or not errors:
-        raise ToolError(f"rustc crashed ({done.last_words}); try another toolchain with `compile.rustc`")
+        raise ToolError(f"rustc crashed ({done.error_summary}); try another toolchain with `compile.rustc`")
     return errors
