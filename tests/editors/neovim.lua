@@ -43,6 +43,9 @@ local said = {}
 vim.notify = function(message)
   table.insert(said, message)
 end
+vim.lsp.handlers['window/showMessage'] = function(_, params) -- Neovim 0.11 would only echo it
+  vim.notify(params.message)
+end
 local function has_said(words)
   return table.concat(said, '\n'):find(words, 1, true)
 end
