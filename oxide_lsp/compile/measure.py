@@ -4,13 +4,12 @@ import asyncio
 import os
 import re
 from dataclasses import dataclass, replace
-from functools import partial
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.memo import Memo
-from oxide_lsp.compile.nvidia import PtxasRejectedError
+from oxide_lsp.compile.nvidia import Complaint, PtxasRejectedError, PtxasTooOldError
 from oxide_lsp.compile.result import Compilation, Entry, Line, Remark, Request, Resources
 from oxide_lsp.workers.process import InterruptionError
 
@@ -18,8 +17,7 @@ UNSUPPORTED = "unsupported-on-target"
 _LACKING = re.compile(r"requires? \.target|not supported on \.target|requires sm_\d|for target sm_\d")
 _VERSION = re.compile(r"requires? PTX ISA \.?(?:version )?(\d+\.\d)")
 _MAX_REMARKS = 5
-
-Complaints = list[tuple[int | None, str]]
+_HOW_TO_CHOOSE = "set `compile.arch`, or `default-arch` in .cargo/cuda-oxide.toml"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,94 +27,137 @@ class Target:
     """Of an instruction that it lacks. That is an error only if someone chose this architecture."""
     reason: str
 
+    @property
+    def is_chosen(self) -> bool:
+        return self.severity is Severity.ERROR
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    """What becomes of one entry: itself with its figures, or why it has no PTX."""
+
+    entry: Entry | None = None
+    failure: str = ""
+    remarks: tuple[Remark, ...] = ()
+
 
 class Measurer:
     def __init__(self) -> None:
-        self._results = Memo[Resources | Complaints | str](1024)
+        self._results = Memo[Resources | PtxasRejectedError | PtxasTooOldError](1024)
         self._running = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def measured(self, request: Request, compilation: Compilation, target: Target) -> Compilation:
         """The same with each entry's resources. A kernel whose PTX ptxas rejects becomes a failure."""
+        timeout = request.project.settings.compile.timeout
+        program = request.analysis.program
+        name_lines = {kernel.key: program.line(kernel.name_span) for kernel in request.analysis.kernels}
+        keyed = [(key, entry) for key, entries in compilation.entries.items() for entry in entries]
+        verdicts = await asyncio.gather(*(self._judge(entry, name_lines[key], target, timeout) for key, entry in keyed))
+
         result = replace(compilation, entries={}, failures=dict(compilation.failures))
-        listed = [(key, entry) for key, entries in compilation.entries.items() for entry in entries]
-        timeout, program = request.project.settings.compile.timeout, request.analysis.program
-        names = {kernel.key: program.line(kernel.name_span) for kernel in request.analysis.kernels}
-        judged = await asyncio.gather(*(self._entry(entry, names[key], target, timeout) for key, entry in listed))
-        for (key, _), (entry, _) in zip(listed, judged, strict=True):
-            if isinstance(entry, str):
-                result.failures[key] = entry
+        remarks: dict[tuple[Line, str], Remark] = {}
+        for (key, _), verdict in zip(keyed, verdicts, strict=True):
+            if verdict.entry is None:
+                result.failures[key] = verdict.failure
             else:
-                result.entries.setdefault(key, []).append(entry)
-        remarks = {(one.lines[0], one.code): one for _, some in judged for one in some}
-        result.diagnostics = [*compilation.diagnostics, *(one.diagnostic(request.project) for one in remarks.values())]
+                result.entries.setdefault(key, []).append(verdict.entry)
+            remarks |= {(remark.lines[0], remark.code): remark for remark in verdict.remarks}
+        result.diagnostics = compilation.diagnostics + [
+            remark.diagnostic(request.project) for remark in remarks.values()
+        ]
         return result
 
-    async def _entry(
-        self, entry: Entry, name: Line, target: Target, timeout: float
-    ) -> tuple[Entry | str, list[Remark]]:
+    async def _judge(self, entry: Entry, name_line: Line, target: Target, timeout: float) -> _Verdict:
         if not nvidia.assemblers():
-            return replace(entry, remark=nvidia.NO_PTXAS), []
+            return _Verdict(replace(entry, remark=nvidia.NO_PTXAS))
         try:
-            found = await self._for(entry, entry.arch, timeout)
-            if isinstance(found, Entry):
-                return found, []
-            if not entry.is_preview:
-                return replace(entry, remark=str(PtxasRejectedError(found))), []
-            lacking = [(line, text) for line, text in found if _LACKING.search(text)]
-            raised = await self._least(entry, timeout) if lacking else None
+            assembled = await self._assemble_for(entry, entry.arch, timeout)
+            if isinstance(assembled, Entry):
+                return _Verdict(assembled)
+            if not entry.is_preview:  # the user's own build made it, so it is shown whatever our ptxas thinks
+                return _Verdict(replace(entry, remark=str(assembled)))
+            return await self._judge_rejected(entry, assembled, name_line, target, timeout)
         except InterruptionError as error:
-            return replace(entry, remark=str(error)), []
-        if not lacking or (raised is None and target.severity is not Severity.ERROR):
-            return str(PtxasRejectedError([one for one in found if one not in lacking] or found)), []
-        remarks = _remarks(entry, name, lacking, raised, target)
-        if raised is None or target.severity is Severity.ERROR:
-            return f"it needs instructions that {entry.arch} lacks", remarks
-        return raised, remarks
+            return _Verdict(replace(entry, remark=str(error)))
 
-    async def _least(self, entry: Entry, timeout: float) -> Entry | None:
-        """It for the first architecture that has all its instructions."""
-        for arch in (arch for arch in architecture.LADDER if arch != entry.arch):
-            if isinstance(found := await self._for(entry, arch, timeout), Entry):
-                return found
+    async def _judge_rejected(
+        self, entry: Entry, rejection: PtxasRejectedError, name_line: Line, target: Target, timeout: float
+    ) -> _Verdict:
+        """A later architecture may have the instructions that this one lacks."""
+        lacking = [complaint for complaint in rejection.complaints if _LACKING.search(complaint.text)]
+        if not lacking:
+            return _Verdict(failure=str(rejection))
+        raised = await self._for_least_architecture(entry, timeout)
+        if raised is None and not target.is_chosen:
+            others = [complaint for complaint in rejection.complaints if complaint not in lacking]
+            return _Verdict(failure=str(PtxasRejectedError(others or lacking)))
+        remarks = _remarks(entry, name_line, lacking, raised, target)
+        if target.is_chosen:
+            return _Verdict(failure=f"it needs instructions that {entry.arch} lacks", remarks=remarks)
+        return _Verdict(raised, remarks=remarks)
+
+    async def _for_least_architecture(self, entry: Entry, timeout: float) -> Entry | None:
+        """The entry for the first architecture that has all its instructions."""
+        for arch in architecture.LADDER:
+            if arch != entry.arch:
+                assembled = await self._assemble_for(entry, arch, timeout)
+                if isinstance(assembled, Entry):
+                    return assembled
         return None
 
-    async def _for(self, entry: Entry, arch: str, timeout: float) -> Entry | Complaints:
+    async def _assemble_for(self, entry: Entry, arch: str, timeout: float) -> Entry | PtxasRejectedError:
         """The preview names the oldest PTX version that may do, and ptxas says if that is too old."""
-        ptx = listing.retargeted(entry.ptx, arch, architecture.oldest_ptx(arch)) if arch != entry.arch else entry.ptx
-        found = await self._results.get(ptx, partial(self._resources, ptx, arch, timeout))
-        if isinstance(found, list) and (versions := [m[1] for _, text in found if (m := _VERSION.search(text))]):
-            ptx = listing.retargeted(ptx, arch, max(versions))
-            found = await self._results.get(ptx, partial(self._resources, ptx, arch, timeout))
-        if isinstance(found, str):
-            return replace(entry, ptx=ptx, arch=arch, remark=found)
-        return found if isinstance(found, list) else replace(entry, ptx=ptx, arch=arch, resources=found)
+        ptx = entry.ptx
+        if arch != entry.arch:
+            ptx = listing.retargeted(ptx, arch, architecture.oldest_ptx(arch))
+        answer = await self._ask_ptxas(ptx, arch, timeout)
+        if isinstance(answer, PtxasRejectedError) and (version := _required_version(answer)):
+            ptx = listing.retargeted(ptx, arch, version)
+            answer = await self._ask_ptxas(ptx, arch, timeout)
+        if isinstance(answer, PtxasRejectedError):
+            return answer
+        if isinstance(answer, PtxasTooOldError):
+            return replace(entry, ptx=ptx, arch=arch, remark=str(answer))
+        return replace(entry, ptx=ptx, arch=arch, resources=answer)
 
-    async def _resources(self, ptx: str, arch: str, timeout: float) -> Resources | Complaints | str:
-        async with self._running:
-            try:
-                return await nvidia.resources(ptx, arch, timeout)
-            except PtxasRejectedError as error:
-                return error.complaints
-            except nvidia.TooOldError as error:
-                return str(error)
+    async def _ask_ptxas(
+        self, ptx: str, arch: str, timeout: float
+    ) -> Resources | PtxasRejectedError | PtxasTooOldError:
+        """A refusal is returned and not raised, so that it is remembered too."""
+
+        async def ask() -> Resources | PtxasRejectedError | PtxasTooOldError:
+            async with self._running:
+                try:
+                    return await nvidia.resources(ptx, arch, timeout)
+                except (PtxasRejectedError, PtxasTooOldError) as refusal:
+                    return refusal.with_traceback(None)
+
+        return await self._results.get(ptx, ask)
 
 
-def _remarks(entry: Entry, name: Line, lacking: Complaints, raised: Entry | None, target: Target) -> list[Remark]:
+def _required_version(rejection: PtxasRejectedError) -> str | None:
+    matches = (_VERSION.search(complaint.text) for complaint in rejection.complaints)
+    return max((match[1] for match in matches if match), default=None)
+
+
+def _remarks(
+    entry: Entry, name_line: Line, lacking: list[Complaint], raised: Entry | None, target: Target
+) -> tuple[Remark, ...]:
     """One for each line that the target cannot do, where that is an error; else one, on the first."""
-    found: dict[Line, Remark] = {}
-    for line, text in sorted(lacking, key=lambda complaint: not _origin(entry, complaint[0])):
-        what = re.search(r"'([^']+)'", text)
-        lines = _origin(entry, line) or (name,)
-        message = f"{entry.arch}, {target.reason}, lacks {f'`{what[1]}`' if what else 'this'}"
-        if raised is not None and target.severity is Severity.ERROR:
-            message += (
-                f". This kernel needs {raised.arch}; set `compile.arch`, or `default-arch` in .cargo/cuda-oxide.toml"
-            )
+    by_line: dict[Line, Remark] = {}
+    for complaint in sorted(lacking, key=lambda complaint: not _origin(entry, complaint)):
+        quoted = re.search(r"'([^']+)'", complaint.text)
+        instruction = f"`{quoted[1]}`" if quoted else "this"
+        message = f"{entry.arch}, {target.reason}, lacks {instruction}"
+        if raised is not None and target.is_chosen:
+            message += f". This kernel needs {raised.arch}; {_HOW_TO_CHOOSE}"
         elif raised is not None:
             message += f", so this kernel is compiled for {raised.arch}"
-        found.setdefault(lines[0], Remark(target.severity, UNSUPPORTED, message, lines))
-    return list(found.values())[: _MAX_REMARKS if target.severity is Severity.ERROR else 1]
+        lines = _origin(entry, complaint) or (name_line,)
+        by_line.setdefault(lines[0], Remark(target.severity, UNSUPPORTED, message, lines))
+    return tuple(by_line.values())[: _MAX_REMARKS if target.is_chosen else 1]
 
 
-def _origin(entry: Entry, line: int | None) -> tuple[Line, ...]:
+def _origin(entry: Entry, complaint: Complaint) -> tuple[Line, ...]:
+    line = complaint.line
     return entry.origins[line] if line is not None and line < len(entry.origins) else ()

@@ -12,7 +12,8 @@ class Memo(Generic[T]):
 
     def __init__(self, size: int, survives_cancel: bool = False) -> None:
         """With `survives_cancel` a job runs on when its caller gives up, and the next caller joins it."""
-        self._size, self._survives_cancel = size, survives_cancel
+        self._size = size
+        self._survives_cancel = survives_cancel
         self._jobs: dict[Hashable, asyncio.Future[T]] = {}
 
     def start(self, key: Hashable, job: Callable[[], Awaitable[T]]) -> asyncio.Future[T]:

@@ -49,14 +49,16 @@ def error(message: Mapping[str, Any], find: Finder) -> Error | None:
     helps = [child for child in message["children"] if child["level"] in ("help", "note")]
     labels = [label for span in spans if (label := _label(span, find))]
     # An error inside a library's generic code is placed where the user's code asked for it.
-    labels = labels or [label for child in helps for span in child["spans"] if (label := _label(span, find))]
+    spans_of_helps = [span for child in helps for span in child["spans"]]
+    if not labels:
+        labels = [label for span in spans_of_helps if (label := _label(span, find))]
     return Error(
-        (message["code"] or {}).get("code"),
-        message["message"],
-        labels[0] if labels else None,
-        tuple(label for label in labels[1:] if label.text),
-        tuple(_note(child) for child in helps if child["level"] == "help"),
-        any(span["suggested_replacement"] for child in helps for span in child["spans"]),
+        code=(message["code"] or {}).get("code"),
+        message=message["message"],
+        place=labels[0] if labels else None,
+        others=tuple(label for label in labels[1:] if label.text),
+        notes=tuple(_note(child) for child in helps if child["level"] == "help"),
+        has_suggestion=any(span["suggested_replacement"] for span in spans_of_helps),
         call=_outermost_call(spans[0], find) if spans else None,
     )
 
@@ -75,7 +77,8 @@ def _outermost_call(span: Mapping[str, Any], find: Finder) -> Label | None:
 
 def _note(child: Mapping[str, Any]) -> str:
     suggestions = [text.strip() for span in child["spans"] if (text := span["suggested_replacement"])]
-    return f"help: {child['message']}" + (f": `{suggestions[0]}`" if len(suggestions) == 1 else "")
+    note = f"help: {child['message']}"
+    return f"{note}: `{suggestions[0]}`" if len(suggestions) == 1 else note
 
 
 def _label(span: Mapping[str, Any], find: Finder) -> Label | None:
@@ -89,7 +92,9 @@ def _label(span: Mapping[str, Any], find: Finder) -> Label | None:
     # Byte offsets count a byte-order mark, which our text of a file may lack. Columns count characters.
     def point(edge: str) -> Point:
         line = min(span[f"line_{edge}"], len(source.line_starts)) - 1
-        mark = source.data.startswith(codecs.BOM_UTF8) and line == 0
-        return line, len(source.line(line)[: span[f"column_{edge}"] - 1 + mark].encode())
+        characters = span[f"column_{edge}"] - 1
+        if line == 0 and source.data.startswith(codecs.BOM_UTF8):
+            characters += 1
+        return line, len(source.line(line)[:characters].encode())
 
     return Label(source.path, point("start"), point("end"), text)

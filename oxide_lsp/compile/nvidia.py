@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from oxide_analyzers.ptx import architecture
 from oxide_lsp.compile.result import Resources
@@ -24,14 +25,19 @@ _CUDA_VERSION = re.compile(r"CUDA (?:UMD )?version\s*: (\d+)\.(\d+)", re.IGNOREC
 _PROBE_SECONDS = 10.0
 
 
+class Complaint(NamedTuple):
+    line: int | None
+    """Of the PTX, from 0, if it is about one."""
+    text: str
+
+
 class PtxasRejectedError(ToolError):
-    def __init__(self, complaints: list[tuple[int | None, str]]) -> None:
-        """Each complaint has its line of the PTX, from 0, if it is about one."""
-        super().__init__(f"ptxas rejects this PTX: {complaints[0][1]}")
+    def __init__(self, complaints: list[Complaint]) -> None:
+        super().__init__(f"ptxas rejects this PTX: {complaints[0].text}")
         self.complaints = complaints
 
 
-class TooOldError(ToolError):
+class PtxasTooOldError(ToolError):
     pass
 
 
@@ -135,13 +141,13 @@ async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) 
             if done.status == 0:
                 return cubin.read_bytes(), done.stderr + done.stdout
             if not _needs_newer_ptxas(done.stderr, arch):
-                raise PtxasRejectedError(_complaints(done.stderr) or [(None, done.error_summary)])
-            failure = TooOldError(f"it needs a newer ptxas ({done.error_summary}); install the latest CUDA toolkit")
+                raise PtxasRejectedError(_complaints(done.stderr) or [Complaint(None, done.error_summary)])
+            failure = PtxasTooOldError(f"it needs a newer ptxas ({done.error_summary}); install the latest CUDA toolkit")
     raise failure
 
 
-def _complaints(printed: str) -> list[tuple[int | None, str]]:
-    return [(int(line) - 1 if line else None, text.strip()) for line, text in _COMPLAINT.findall(printed)]
+def _complaints(printed: str) -> list[Complaint]:
+    return [Complaint(int(line) - 1 if line else None, text.strip()) for line, text in _COMPLAINT.findall(printed)]
 
 
 def _needs_newer_ptxas(printed: str, arch: str) -> bool:

@@ -37,22 +37,22 @@ class Toolchain:
 
     @property
     def cargo(self) -> Path | None:
-        found = shutil.which("cargo", path=self.sysroot / "bin") or shutil.which("cargo")
-        return Path(found) if found else None
+        program = shutil.which("cargo", path=self.sysroot / "bin") or shutil.which("cargo")
+        return Path(program) if program else None
 
 
 def candidate(setting: str, project: Path) -> Path:
     """The rustc to use: the configured one, else the project's pin if installed, else the user's."""
     home = folders.cargo_home()
     if setting:
-        found = shutil.which(Path(setting).expanduser())
-        if found is None:
+        program = shutil.which(Path(setting).expanduser())
+        if program is None:
             raise ToolError(f"`compile.rustc` is {setting!r}, which is not a program; correct or remove it")
     else:
-        found = _pinned(project) or shutil.which("rustc") or shutil.which("rustc", path=home / "bin")
-    if found is None:
+        program = _pinned(project) or shutil.which("rustc") or shutil.which("rustc", path=home / "bin")
+    if program is None:
         raise ToolError(_NO_RUSTC)
-    return Path(found).absolute()
+    return Path(program).absolute()
 
 
 def pinned_channel(project: Path) -> str | None:

@@ -22,16 +22,26 @@ def hints(
     project: Project, analysis: Analysis, compilation: Compilation, preview: Compilation
 ) -> dict[str, list[Diagnostic]]:
     """Only the preview knows the types of a kernel's parameters."""
-    found = {}
-    rust = {kernel.key for kernel in analysis.kernels if kernel.toolchain is not Toolchain.CUDA_CPP}
-    for key, entries in (pair for pair in compilation.entries.items() if pair[0] in rust):
-        typed = [p for entry in preview.entries.get(key, ()) for p in entry.signature.parameters]
-        types = tuple(p.element for p in typed if p.kind is not Kind.EMPTY) if key in preview.entries else (None,)
-        if mapped := [entry for entry in entries if entry.has_lines]:
-            remarks = {(one.lines[0], one.code): one for entry in mapped for one in _remarks(project, entry, types)}
-            made = (remark.diagnostic(project) for remark in remarks.values())
-            found[key] = [one for one in made if not analysis.allowed.covers(one)]
-    return found
+    by_kernel = {}
+    for kernel in analysis.kernels:
+        entries = [entry for entry in compilation.entries.get(kernel.key, ()) if entry.has_lines]
+        if not entries or kernel.toolchain is Toolchain.CUDA_CPP:
+            continue
+        types = _parameter_types(preview.entries.get(kernel.key))
+        remarks: dict[tuple[Line, str], Remark] = {}
+        for entry in entries:
+            remarks |= {(remark.lines[0], remark.code): remark for remark in _remarks(project, entry, types)}
+        diagnostics = (remark.diagnostic(project) for remark in remarks.values())
+        by_kernel[kernel.key] = [diagnostic for diagnostic in diagnostics if not analysis.allowed.covers(diagnostic)]
+    return by_kernel
+
+
+def _parameter_types(previews: list[Entry] | None) -> tuple[str | None, ...]:
+    """None stands for a type that is not known."""
+    if previews is None:
+        return (None,)
+    parameters = (parameter for entry in previews for parameter in entry.signature.parameters)
+    return tuple(parameter.element for parameter in parameters if parameter.kind is not Kind.EMPTY)
 
 
 def _remarks(project: Project, entry: Entry, types: tuple[str | None, ...]) -> Iterator[Remark]:

@@ -29,22 +29,25 @@ class Document:
 
 def of(remarks: Iterable[str], rows: Iterable[Row] = (), project: Project | None = None) -> Document:
     """With a project, each run of rows comes under its source line."""
-    made: list[Row] = [(_comment(remark), ()) for remark in remarks]
-    last = None
+    all_rows: list[Row] = [(_comment(remark), ()) for remark in remarks]
+    last_line = None
     for text, origin in rows:
-        if project is not None and origin and origin[0] != last:
-            last = path, line = origin[0]
-            code = project.program.sources[path].line(line).strip()[:100]
-            made.append(("\t" + _comment(f"{posixpath.basename(path)}:{line + 1}: {code}"), origin))
-        made.append((text, origin))
-    return Document("".join(f"{text}\n" for text, _ in made), tuple(origin for _, origin in made))
+        if project is not None and origin and origin[0] != last_line:
+            last_line = origin[0]
+            all_rows.append((_source_comment(project, last_line), origin))
+        all_rows.append((text, origin))
+    return Document("".join(f"{text}\n" for text, _ in all_rows), tuple(origin for _, origin in all_rows))
+
+
+def _source_comment(project: Project, line: Line) -> str:
+    path, number = line
+    code = project.program.sources[path].line(number).strip()[:100]
+    return "\t" + _comment(f"{posixpath.basename(path)}:{number + 1}: {code}")
 
 
 def heading(entries: Sequence[Entry]) -> list[str]:
-    return [
-        *dict.fromkeys(e.compiler for e in entries),
-        *(f"{e.signature.entry}: {figures.facts(e, [])}" for e in entries),
-    ]
+    compilers = dict.fromkeys(entry.compiler for entry in entries)
+    return [*compilers, *(f"{entry.signature.entry}: {figures.facts(entry, [])}" for entry in entries)]
 
 
 def ptx_rows(entries: Sequence[Entry]) -> list[Row]:
@@ -55,15 +58,18 @@ def ptx_rows(entries: Sequence[Entry]) -> list[Row]:
 
 
 async def sass_rows(entry: Entry, timeout: float) -> list[Row]:
+    """Its machine code. ptxas gets PTX whose line table names its own lines, so each instruction leads back."""
     marked = listing.self_located(entry.ptx, entry.origins)
     cubin, _ = await nvidia.assemble(marked, entry.arch, ["-lineinfo"], timeout)
     rows: list[Row] = []
     origin: tuple[Line, ...] = ()
     for text in (await nvidia.disassemble(cubin, timeout)).splitlines():
-        if place := _SASS_LINE.match(text):
-            origin = entry.origins[int(place[1]) - 1] if 0 < int(place[1]) <= len(entry.origins) else ()
+        if marker := _SASS_LINE.match(text):
+            ptx_line = int(marker[1]) - 1
+            origin = entry.origins[ptx_line] if 0 <= ptx_line < len(entry.origins) else ()
         elif _SASS_KEPT.match(text):
-            rows.append((text.rstrip(), () if text.endswith(":") else origin))
+            is_label = text.endswith(":")
+            rows.append((text.rstrip(), () if is_label else origin))
     return rows
 
 

@@ -1,20 +1,19 @@
 """What a kernel needs of a GPU, in words: registers, memory, occupancy, and what an edit changed."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture
-from oxide_lsp.compile.result import Compilation, Entry, Resources
+from oxide_lsp.compile.result import Entry
 
 _ASSUMED_THREADS = 256
-_MAX_SHAPES = 3
-_MAX_REMEMBERED = 4096
+_MAX_BLOCK_SIZES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class BlockSize:
     """A block, as far as occupancy goes."""
 
     threads: int
@@ -22,15 +21,20 @@ class Shape:
     is_assumed: bool = False
 
 
-def shapes(analysis: Analysis, kernel: Kernel) -> list[Shape]:
+def block_sizes(analysis: Analysis, kernel: Kernel) -> list[BlockSize]:
     """Those of its launches, else of its contract."""
-    contract, found = analysis.traces[kernel.key].contract, []
-    for launch in (one for one in analysis.launches.get(kernel.key, ()) if not one.attempt.may_be_meant_to_fail):
-        extents = [term.value or 0 for term in launch.config.block]
-        found += [Shape(math.prod(extents), launch.config.shared.value)] if min(extents) > 0 else []
-    threads = math.prod(contract.block) if contract.block else contract.max_threads
-    stated = Shape(threads or _ASSUMED_THREADS, contract.shared[1] if contract.shared else None, contract.block is None)
-    return list(dict.fromkeys(found))[:_MAX_SHAPES] or [stated]
+    launched = []
+    for launch in analysis.launches.get(kernel.key, ()):
+        threads = math.prod(extent.value or 0 for extent in launch.config.block)
+        if threads > 0 and not launch.attempt.may_be_meant_to_fail:
+            launched.append(BlockSize(threads, launch.config.shared.value))
+    if launched:
+        return list(dict.fromkeys(launched))[:_MAX_BLOCK_SIZES]
+    contract = analysis.traces[kernel.key].contract
+    dynamic_bytes = contract.shared[1] if contract.shared else None
+    if contract.block is not None:
+        return [BlockSize(math.prod(contract.block), dynamic_bytes)]
+    return [BlockSize(contract.max_threads or _ASSUMED_THREADS, dynamic_bytes, is_assumed=True)]
 
 
 def resources(entry: Entry) -> list[str]:
@@ -38,49 +42,41 @@ def resources(entry: Entry) -> list[str]:
     if now is None:
         return [f"registers, shared memory and spills are unknown: {entry.remark or 'ptxas is running'}"]
     before = entry.before or now
+    parts = [
+        f"{_change(before.registers, now.registers)} registers",
+        f"{_change(before.shared_bytes, now.shared_bytes)} bytes shared memory",
+    ]
+    if now.stack_bytes or before.stack_bytes:
+        parts.append(f"{_change(before.stack_bytes, now.stack_bytes)} bytes local memory")
+    if now.spill_store_bytes or before.spill_store_bytes:
+        stored = _change(before.spill_store_bytes, now.spill_store_bytes)
+        loaded = _change(before.spill_load_bytes, now.spill_load_bytes)
+        parts.append(f"spills: {stored} bytes stored, {loaded} loaded")
+    else:
+        parts.append("no spills")
+    return parts
 
-    def figure(name: str) -> str:
-        old, new = getattr(before, name), getattr(now, name)
-        return str(new) if old == new else f"{old} → {new}"
 
-    parts = [f"{figure('registers')} registers", f"{figure('shared_bytes')} bytes shared memory"]
-    parts += [f"{figure('stack_bytes')} bytes local memory"] * bool(now.stack_bytes or before.stack_bytes)
-    spills = f"spills: {figure('spill_store_bytes')} bytes stored, {figure('spill_load_bytes')} loaded"
-    return [*parts, spills if now.spill_store_bytes or before.spill_store_bytes else "no spills"]
+def _change(old: int, new: int) -> str:
+    return str(new) if old == new else f"{old} → {new}"
 
 
-def occupancy(entry: Entry, shape: Shape) -> str | None:
-    used = entry.resources
-    shared = used.shared_bytes + (shape.dynamic_bytes or 0) if used else 0
-    found = architecture.occupancy(entry.arch, shape.threads, used.registers, shared) if used else None
-    if found is None:
+def occupancy(entry: Entry, block: BlockSize) -> str | None:
+    if entry.resources is None:
         return None
-    is_bound = shape.dynamic_bytes is None and ".extern .shared" in entry.ptx
-    block = f"{'an assumed ' * shape.is_assumed}{shape.threads} threads"
-    text = f"{'at most ' * is_bound}{found.fraction:.0%} occupancy at {block}"
-    return f"{text}, limited by {' and '.join(found.limiters)}" if found.limiters else text
+    shared_bytes = entry.resources.shared_bytes + (block.dynamic_bytes or 0)
+    reached = architecture.occupancy(entry.arch, block.threads, entry.resources.registers, shared_bytes)
+    if reached is None:
+        return None
+    threads = f"an assumed {block.threads}" if block.is_assumed else block.threads
+    text = f"{reached.fraction:.0%} occupancy at {threads} threads"
+    if block.dynamic_bytes is None and ".extern .shared" in entry.ptx:
+        text = f"at most {text}"
+    if reached.limiters:
+        text += f", limited by {' and '.join(reached.limiters)}"
+    return text
 
 
-def facts(entry: Entry, blocks: list[Shape]) -> str:
-    return " · ".join([entry.arch, *resources(entry), *filter(None, (occupancy(entry, shape) for shape in blocks))])
-
-
-class History:
-    """Each entry's resources now, and before its code last changed."""
-
-    def __init__(self) -> None:
-        self._seen: dict[tuple[str, str, str, bool], tuple[int, Resources, Resources | None]] = {}
-
-    def noted(self, compilation: Compilation) -> Compilation:
-        entries = {key: [self._noted(key, entry) for entry in some] for key, some in compilation.entries.items()}
-        while len(self._seen) > _MAX_REMEMBERED:
-            del self._seen[next(iter(self._seen))]
-        return replace(compilation, entries=entries)
-
-    def _noted(self, kernel: str, entry: Entry) -> Entry:
-        if entry.resources is None:
-            return entry
-        key, code = (kernel, entry.signature.entry, entry.arch, entry.is_preview), hash(entry.ptx)
-        old_code, old, older = self._seen.pop(key, (code, entry.resources, None))
-        self._seen[key] = (code, entry.resources, before := older if code == old_code else old)
-        return replace(entry, before=before) if before else entry
+def facts(entry: Entry, blocks: list[BlockSize]) -> str:
+    occupancies = filter(None, (occupancy(entry, block) for block in blocks))
+    return " · ".join([entry.arch, *resources(entry), *occupancies])

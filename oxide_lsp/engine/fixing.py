@@ -18,15 +18,16 @@ _MAX_ROUNDS = 4
 
 def fix(paths: Sequence[Path], overrides: object = None) -> int:
     """Applies fixes until none is left, to the named files only. Returns how many."""
-    applied, named = 0, {key(file) for path in paths for file in batch.rust_files(batch.absolute(path))}
+    named_files = {key(file) for path in paths for file in batch.rust_files(batch.absolute(path))}
+    applied = 0
     for _ in range(_MAX_ROUNDS):
         report = batch.check(paths, compile_=False, overrides=overrides)
         edits: dict[str, list[tuple[Span, str]]] = defaultdict(list)
-        for one in (diagnostic.fix for diagnostic in report.diagnostics if diagnostic.fix):
-            taken = [other for span, _ in one.edits for other, _ in edits.get(span.path, ()) if _touch(span, other)]
-            if not taken and all(span.path in named for span, _ in one.edits):
+        for quick_fix in filter(None, (diagnostic.fix for diagnostic in report.diagnostics)):
+            spans = [span for span, _ in quick_fix.edits]
+            if all(span.path in named_files and _is_free(span, edits.get(span.path, [])) for span in spans):
                 applied += 1
-                for span, text in one.edits:
+                for span, text in quick_fix.edits:
                     edits[span.path].append((span, text))
         if not edits:
             break
@@ -35,12 +36,13 @@ def fix(paths: Sequence[Path], overrides: object = None) -> int:
     return applied
 
 
-def _touch(a: Span, b: Span) -> bool:
-    return a.start <= b.end and b.start <= a.end
+def _is_free(span: Span, edits: list[tuple[Span, str]]) -> bool:
+    return all(span.end < taken.start or taken.end < span.start for taken, _ in edits)
 
 
 def _rewrite(source: Source, changes: list[tuple[Span, str]]) -> None:
-    file, data = Path(source.path).resolve(), source.data
+    file = Path(source.path).resolve()
+    data = source.data
     for span, text in sorted(changes, reverse=True):
         data = data[: span.start] + text.encode() + data[span.end :]
     try:
@@ -48,7 +50,8 @@ def _rewrite(source: Source, changes: list[tuple[Span, str]]) -> None:
         if on_disk.removeprefix(codecs.BOM_UTF8) != source.data:
             raise ToolError(f"{file} changed while it was being checked; run the command again")
         with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as replacement:
-            replacement.write(on_disk[: len(on_disk) - len(source.data)] + data)
+            byte_order_mark = on_disk[: len(on_disk) - len(source.data)]
+            replacement.write(byte_order_mark + data)
         shutil.copymode(file, replacement.name)
         Path(replacement.name).replace(file)
     except OSError as error:

@@ -103,7 +103,7 @@ def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[s
     """`leading` are the entries to show first."""
     built = snapshot.built
     preview = snapshot.compilation
-    shapes = figures.shapes(snapshot.analysis, kernel)
+    shapes = figures.block_sizes(snapshot.analysis, kernel)
 
     def is_later(entry: Entry) -> bool:
         return entry.signature.entry not in leading

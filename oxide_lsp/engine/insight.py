@@ -102,13 +102,13 @@ def _figures(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
     return figures.facts(entry, [_first_block(snapshot, kernel, entry)])
 
 
-def _first_block(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> figures.Shape:
+def _first_block(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> figures.BlockSize:
     """The block to work an entry's occupancy out for. The instances of a kernel often have different ones."""
     analysis = snapshot.analysis
     own_launches = _launches_of_instance(snapshot, kernel, entry.signature.entry)
     if own_launches is not None:
         analysis = replace(analysis, all_launches=replace(analysis.all_launches, compiled={kernel.key: own_launches}))
-    return figures.shapes(analysis, kernel)[0]
+    return figures.block_sizes(analysis, kernel)[0]
 
 
 def _demand(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> tuple[float, ...]:

@@ -16,9 +16,10 @@ from oxide_lsp.compile.cuda_cpp.backend import CudaCpp
 from oxide_lsp.compile.embedded.backend import Embedded
 from oxide_lsp.compile.measure import Measurer, Target
 from oxide_lsp.compile.memo import Memo
+from oxide_lsp.compile.resource_history import ResourceHistory
 from oxide_lsp.compile.result import Compilation, Request
 from oxide_lsp.compile.toolchain import Toolchains
-from oxide_lsp.engine import costs, figures
+from oxide_lsp.engine import costs
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch.sizes import LaunchSizes
@@ -37,7 +38,7 @@ class Tools:
         self._cargo_oxide = CargoOxide()
         self.cpp = CudaCpp()
         self._measurer = Measurer()
-        self._history = figures.History()
+        self._history = ResourceHistory()
         self.executors, self.prover = ExecutorPool(), Prover()
         self.dry_runs = Memo[LaunchSizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)

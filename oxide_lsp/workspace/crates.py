@@ -163,11 +163,11 @@ class _CratePlanner:
 
     def _compare_with_user(self, user: Package, enabled: Mapping[object, set[str]]) -> None:
         for package in self._reached_from([self._root]):
-            own = self._features.get(package.folder, frozenset())
-            users = frozenset(enabled.get(package.folder, own))
+            alone = self._features.get(package.folder, frozenset())
+            users = frozenset(enabled.get(package.folder, alone))
             if self._request.users_add_features:
-                self._features[package.folder] = own | users
-            elif users - {DEFAULT_FEATURE} != own - {DEFAULT_FEATURE}:
+                self._features[package.folder] = alone | users
+            elif users - {DEFAULT_FEATURE} != alone - {DEFAULT_FEATURE}:
                 self._other_builds.add(user.folder)
 
     def _take_cargos_features(self) -> None:

@@ -1,7 +1,7 @@
 """Choose the Cargo features that switch a project's kernels, and their launches, on."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -149,14 +149,9 @@ class _Search:
         refusals = [gate for gate in self._goals.refusals if _holds(gate, switches) is True]
         kernels = self._open_kernels(switches)
         kept = kernels & self._on_at_start
-        return (
-            -len(refusals),
-            sum(kernel.count for kernel in kept if kernel.is_wanted),
-            sum(kernel.count for kernel in kernels if kernel.is_wanted),
-            sum(kernel.count for kernel in kept),
-            sum(kernel.count for kernel in kernels),
-            sum(kernel.count for kernel in kernels if _is_launched(kernel, switches)),
-        )
+        wanted = {kernel for kernel in kernels if kernel.is_wanted}
+        launched = {kernel for kernel in kernels if _is_launched(kernel, switches)}
+        return (-len(refusals), _count(kept & wanted), _count(wanted), _count(kept), _count(kernels), _count(launched))
 
     def _switches(self, choice: FeatureChoice) -> frozenset[Switch]:
         return self._goals.effects.always_on.union(*(self._effects.get(name, ()) for name in choice.requested))
@@ -181,3 +176,7 @@ def _is_open(gate: Gate, switches: frozenset[Switch]) -> bool:
 
 def _is_launched(kernel: KernelGate, switches: frozenset[Switch]) -> bool:
     return any(_is_open(gate, switches) for gate in kernel.launches)
+
+
+def _count(gates: Iterable[KernelGate]) -> int:
+    return sum(gate.count for gate in gates)

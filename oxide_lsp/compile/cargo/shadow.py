@@ -131,8 +131,9 @@ def _read_build(messages: list[dict[str, Any]], resolve: Json, for_target: Path)
     artifacts = [(message["package_id"], _artifact(message)) for message in libraries]
     by_id = dict(artifacts)
     (root,) = (node for node in resolve["nodes"] if node["id"] == resolve["root"])
+    direct = {used["name"]: by_id[used["pkg"]] for used in root["deps"] if used["pkg"] in by_id}
     return ShadowBuild(
-        direct={used["name"]: by_id[used["pkg"]] for used in root["deps"] if used["pkg"] in by_id},
+        direct=direct,
         all=tuple(artifact for _, artifact in artifacts),
         script_runs=tuple(message for message in messages if message.get("reason") == "build-script-executed"),
         root_id=resolve["root"],

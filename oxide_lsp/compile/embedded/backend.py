@@ -34,6 +34,7 @@ from oxide_lsp.workers.threads import Cancellation
 from oxide_lsp.workers.worker import Worker
 
 _MAX_EXPERIENCES = 64
+_USES_STAND_IN = "The project's cuda-device could not be built, so the preview uses its built-in one"
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,11 +144,11 @@ class Embedded:
         is_rust_cuda = invocations.is_rust_cuda(job.request, job.crate)
         if is_rust_cuda:
             generations = (Generation.LATEST,)
-        own = await self.linker.own(job.tools, project, job.crate)
-        if isinstance(own, Library):
-            return await self._attempt(job, own, generations[0])
-        if own is not None:
-            notice = f"The project's cuda-device could not be built, so the preview uses its built-in one: {own.reason}"
+        projects_library = await self.linker.own(job.tools, project, job.crate)
+        if isinstance(projects_library, Library):
+            return await self._attempt(job, projects_library, generations[0])
+        if projects_library is not None:
+            notice = f"{_USES_STAND_IN}: {projects_library.reason}"
             result.notices = list(dict.fromkeys([*result.notices, notice]))
         # Where the source fits several generations, it is wrong only if none accepts it.
         attempts = []

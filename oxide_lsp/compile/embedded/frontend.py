@@ -209,14 +209,14 @@ class FrontEnd:
     def _settle(self, modules: dict[Unit, list[tuple[Planned, Lowered | str]]], view: View, slice_: Slice) -> None:
         """A unit is done unless it calls a stub."""
         bodies = frozenset(function.key for function in slice_.with_body)
-        for unit, own in modules.items():
-            texts = (module.text for _, module in own if isinstance(module, Lowered) and view.stubs)
+        for unit, lowered in modules.items():
+            texts = (module.text for _, module in lowered if isinstance(module, Lowered) and view.stubs)
             stubs = {view.stubs[symbol] for text in texts for symbol in STUB_SYMBOL.findall(text)}
             if stubs:
                 self._calls.setdefault(unit, set()).update(stubs)
                 self._experience.called |= {function.key for function in stubs}
             else:
-                self._result.compiled[unit] = CompiledUnit(own, reuse.fingerprint(self._slicer, unit.item, bodies))
+                self._result.compiled[unit] = CompiledUnit(lowered, reuse.fingerprint(self._slicer, unit.item, bodies))
 
     def _real_lines(self, view: View) -> Files:
         """For each file of the view, None if it is a real one, and else the real line behind each of its lines."""

@@ -106,7 +106,8 @@ async def _with_support(toolchain: Toolchain, library: Library, folder: Path, ti
 
 
 async def stand_in(toolchain: Toolchain, generation: Generation, timeout: float) -> Library:
-    folder, flags = folder_for(toolchain, generation), [f'--cfg=generation="{generation}"']
+    folder = folder_for(toolchain, generation)
+    flags = [f'--cfg=generation="{generation}"']
     device = await _build(toolchain, "cuda_device", RUST / "device/lib.rs", flags, folder, timeout)
     library = Library(f"the built-in cuda-device ({generation} API)", (("cuda_device", device),), (folder,), None)
     if generation is Generation.LATEST:
