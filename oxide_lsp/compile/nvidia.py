@@ -142,7 +142,9 @@ async def assemble(ptx: str, arch: str, options: Sequence[str], timeout: float) 
                 return cubin.read_bytes(), done.stderr + done.stdout
             if not _needs_newer_ptxas(done.stderr, arch):
                 raise PtxasRejectedError(_complaints(done.stderr) or [Complaint(None, done.error_summary)])
-            failure = PtxasTooOldError(f"it needs a newer ptxas ({done.error_summary}); install the latest CUDA toolkit")
+            failure = PtxasTooOldError(
+                f"it needs a newer ptxas ({done.error_summary}); install the latest CUDA toolkit"
+            )
     raise failure
 
 
