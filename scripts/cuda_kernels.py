@@ -5,8 +5,8 @@
     python scripts/cuda_kernels.py measure truth.json
 
 `record` runs each build script that uses a `KernelBuilder`, with a stand-in for nvcc that notes its arguments: with the
-default features, and then with each other feature added. It needs `cargo fetch` first. It writes a compilation
-database; one from CMake will do as well.
+default features, and then with each other feature added. It needs `cargo fetch` first. The scripts of their build
+dependencies run too, and may download things. It writes a compilation database; one from CMake will do as well.
 
 `truth` draws files at random until nvcc has compiled enough of them with those arguments, and keeps their entries.
 
@@ -31,6 +31,7 @@ from oxide_lsp.compile.cargo import build_scripts
 from oxide_lsp.compile.toolchain import Toolchains
 from oxide_lsp.engine import batch
 from oxide_lsp.workspace import features, forge, manifests
+from oxide_lsp.workspace.cargo import DependencyKind
 from oxide_lsp.workspace.features import BuildPlan
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.loading import load_project
@@ -62,7 +63,7 @@ async def run_build_script(script: Path, recorder: Path) -> None:
         asked = [
             (dependency, features.asked_of(package, names, dependency))
             for dependency in package.dependencies
-            if dependency.kind.name == "BUILD"
+            if dependency.kind is DependencyKind.BUILD
         ]
         variant = replace(
             question,

@@ -132,8 +132,10 @@ class Snapshot:
 
     @cached_property
     def _kernels_by_file(self) -> dict[str, list[Kernel]]:
+        # Of the copies of a header's kernel, one that is compiled stands for all.
+        idle = {key for key, outline in self.project.outlines.items() if not outline.is_wanted}
         by_place: dict[tuple[Span, Span, str], Kernel] = {}
-        for kernel in self.analysis.kernels:
+        for kernel in sorted(self.analysis.kernels, key=lambda kernel: kernel.key in idle):
             for place in self.places(kernel):
                 by_place.setdefault((place, kernel.name_span, kernel.name), kernel)
         by_file: dict[str, list[Kernel]] = {}

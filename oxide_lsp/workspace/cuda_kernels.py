@@ -27,6 +27,8 @@ class KernelOutline:
     """In that file: its name, the macro that makes it, a use of it, or the `#include` that brings it in."""
     entries: Mapping[str, str]
     """The full C++ name of each of its entries, by their symbols. Empty until a compiler has answered."""
+    is_wanted: bool = False
+    """That file is compiled now. It may have been closed since the compiler answered."""
 
 
 def kernels_of(question: CudaQuestion, answer: CudaAnswer | None) -> list[tuple[CppKernel, KernelOutline]]:

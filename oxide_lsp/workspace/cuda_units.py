@@ -115,13 +115,14 @@ class CudaLoader:
         parsed = cpp_sketch.sketch(unit.question.source, [kernel for kernel, _ in kernels], header_paths)
         return _Sketched(inputs, parsed, kernels)
 
-    def outlines(self, program: Program) -> dict[str, KernelOutline]:
-        """By each kernel's key."""
-        outlines: dict[str, KernelOutline] = {}
+    def outlines(self, program: Program, units: Mapping[str, CudaUnit]) -> dict[str, KernelOutline]:
+        """By each kernel's key. `units` are those of `with_wanted`."""
+        outlines = {}
         for crate in program.crates:
-            if crate.spec.root in self.units:
-                sketched = zip(crate.functions, self._sketches[crate.spec.root].kernels, strict=True)
-                outlines |= {function.key: outline for function, (_, outline) in sketched}
+            path = crate.spec.root
+            if path in units:
+                for function, (_, outline) in zip(crate.functions, self._sketches[path].kernels, strict=True):
+                    outlines[function.key] = replace(outline, is_wanted=units[path].is_wanted)
         return outlines
 
     def with_wanted(self, paths: Collection[str], program: Program) -> dict[str, CudaUnit]:

@@ -213,7 +213,7 @@ class _Load:
         package = self._graph.roots[0] if self._graph else None
         problems = [*self._relevant_unreadable(crate_set), *run_problems, *self._forge_problems, *self._cuda.problems]
         problems += filter(None, (package.problem if package else None, self._settings_problem))
-        wanted = {self._path, *self._context.open_files, *self._context.wanted}
+        units = self._cuda.with_wanted({self._path, *self._context.open_files, *self._context.wanted}, program)
         return Project(
             name,
             self._folder,
@@ -229,8 +229,8 @@ class _Load:
             open_questions=tuple(crate_set.open_questions),
             problems=problems,
             runs=saved_runs,
-            cuda=self._cuda.with_wanted(wanted, program),
-            outlines=self._cuda.outlines(program),
+            cuda=units,
+            outlines=self._cuda.outlines(program, units),
         )
 
     def _provide(self, path: str) -> Parsed | None:

@@ -8,6 +8,8 @@ from lsprotocol import types
 
 from oxide_lsp.compile.cuda_cpp import compilers
 from oxide_lsp.engine import batch
+from oxide_lsp.engine.service import Service
+from oxide_lsp.workspace.loading import LoadContext
 from tests.cli.test_commands import oxide
 from tests.compile.projects import manifest, write
 from tests.server.conftest import eventually
@@ -154,9 +156,6 @@ def test_a_file_that_is_not_utf8_fails_no_check(unit):
     ],
 )
 async def test_macros_anywhere_in_a_head(tmp_path, text, names):
-    from oxide_lsp.engine.service import Service
-    from oxide_lsp.workspace.loading import LoadContext
-
     body = "#define GLUE(a, b) a##b\n#define NAMED(a, b) GLUE(a, b)\n__global__ void NAMED(fill, SIZE)(int *out) {}\n"
     write(tmp_path, {"unit.cu": text + "\n", "body.inc": body})
     async with Service() as service:
@@ -250,6 +249,31 @@ def test_their_launches_are_judged(copy, hide):
     for old, new, codes in mistakes:
         (project.folder / HOST).write_text(host.replace(old, new))
         assert [each.code for each in batch.check([project.folder / HOST], compile_=True).diagnostics] == codes
+
+
+def shared_by_two_files(project):
+    moved_to_a_header(project)
+    write(project.folder, {"kernels/copy.cu": project.text(KERNELS)})
+    project.replace(SCRIPT, '"kernels/blend.cu"', '"kernels/blend.cu", "kernels/copy.cu"')
+
+
+def test_a_launch_is_tied_to_a_header_that_two_files_include(copy):
+    project = copy("baracuda")
+    shared_by_two_files(project)
+    project.replace(HOST, ".arg(&share)", "")
+    count, findings, _ = checked(project.folder)
+    assert count == "2 kernels" and [finding.partition(":")[0] for finding in findings] == ["error launch-arguments"]
+
+
+async def test_a_header_shows_the_kernel_of_the_file_that_is_compiled(copy):
+    project = copy("baracuda")
+    shared_by_two_files(project)
+    write(project.folder, {HOST: "fn main() {}"})
+    async with Service() as service:
+        for file in (project.folder / KERNELS, project.folder / "kernels/copy.cu"):
+            snapshot = await service.compiled(await service.analyse(file, LoadContext()))
+            (kernel,) = snapshot.kernels_in(f"{project.folder}/kernels/blend.cuh")
+            assert snapshot.home_of(kernel) == str(file) and snapshot.entries(kernel)
 
 
 def test_a_listed_files_header_kernel_is_proved_with_its_launch(copy):
