@@ -12,16 +12,20 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from oxide_analyzers.prover.task import Setting, Status
+from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, SafetyProperty
+from oxide_analyzers.prover.verdicts import VerdictStatus
 from oxide_analyzers.text import Source
 from oxide_lsp.compile.cuda_cpp import compilers
 from oxide_lsp.compile.cuda_cpp.staging import CudaJob
-from oxide_lsp.engine import proofs, standalone_proofs
+from oxide_lsp.engine import standalone_proofs
 from oxide_lsp.errors import ToolError
-from oxide_lsp.run.prover import Prover
+from oxide_lsp.proving.proofs import combined
+from oxide_lsp.proving.worker import ProofRequest, ProverWorker
+from oxide_lsp.render.proofs import message
 from oxide_lsp.workspace.settings import Settings
 
 SECONDS = Settings().prove.timeout
+PROPERTIES = (SafetyProperty.RACES, SafetyProperty.BARRIERS)
 DROPPED = """invariant global_invariant candidate_invariant candidate_global_invariant function_wide_invariant
     function_wide_candidate_invariant ensures global_ensures assert global_assert non_temporal_loads_begin
     non_temporal_loads_end barrier_invariant barrier_invariant_1 barrier_invariant_2""".split()
@@ -40,7 +44,7 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
     (scratch / "prelude.h").write_text(PRELUDE)
     for name in ("cuda.h", "stdio.h", "assert.h", "math_functions.h", "math.h", "stdlib.h", "cooperative_groups.h"):
         (scratch / name).write_text("")
-    tally, prover = Counter[str](), Prover()
+    tally, prover = Counter[str](), ProverWorker()
     for file in sorted(folder.rglob("*.cu")):
         text = file.read_text(errors="replace")
         first, flags = [*text.splitlines(), "", ""][:2]
@@ -48,24 +52,23 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
         if not expected or "warp-sync" in flags or not all(macro[2:] in text for macro in macros):
             continue
         options = ("-G", f"-I{scratch}", "--pre-include=prelude.h", *re.findall(r"-D\S+", flags), *macros)
-        setting = Setting(
-            extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"), trusts_externals=True
-        )
+        launches = LaunchSet(extents(flags, "gridDim", "num_groups"), extents(flags, "blockDim", "local_size"))
         label: str
         try:
             entries = standalone_proofs.entries_of_ptx(
                 compilers.with_nvrtc(CudaJob(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"
             )
+            interfaces = [KernelInterface(entry.signature.entry, has_pure_externals=True) for entry in entries]
             found = [
-                await prover.decide(e.ptx, e.signature.entry, None, setting, ("races", "barriers"), SECONDS)
-                for e in entries
+                await prover.decide(ProofRequest(entry.ptx, interface, launches, SECONDS, PROPERTIES))
+                for entry, interface in zip(entries, interfaces, strict=True)
             ]
-            worst = proofs.worst([verdict for one in found for verdict in one.values()]) if found else None
-            label, said = (worst.status, proofs.described(worst)) if worst else ("not compiled", "it has no kernel")
+            worst = combined([verdict for one in found for verdict in one.values()]) if found else None
+            label, said = (worst.status, message(worst) or "") if worst else ("not compiled", "it has no kernel")
         except ToolError as error:
             label, said = "not compiled", str(error)
         tally[f"{expected[1]}: {label}"] += 1
-        if (expected[1], label) != ("pass", Status.PROVED) or macros:
+        if (expected[1], label) != ("pass", VerdictStatus.PROVED) or macros:
             print(f"{file.relative_to(folder)}: {expected[1]}: {label}: {said}", flush=True)
     await prover.close()
     print(dict(sorted(tally.items())))

@@ -7,15 +7,18 @@ import sys
 from pathlib import Path
 
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.prover.task import PROPERTIES, Status, Verdict
+from oxide_analyzers.prover.precondition_parser import parse_precondition
+from oxide_analyzers.prover.preconditions import PreconditionError, StatedPrecondition
+from oxide_analyzers.prover.verdicts import NotCompiled, VerdictStatus
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry, Signature
-from oxide_lsp.engine import batch, proofs, proving, standalone_proofs
-from oxide_lsp.engine.proofs import Proof
+from oxide_lsp.engine import batch, proving, standalone_proofs
 from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.proving.proofs import Proof, undecided_proof
+from oxide_lsp.render import proofs
 from oxide_lsp.workspace.settings import Settings
 
 NamedProofs = list[tuple[str, Proof]]
@@ -29,9 +32,9 @@ def prove(options: argparse.Namespace) -> int:
         for name, proof in proved:
             print(f"{name}: {proof.status}", *proofs.summary(proof), f"compiler: {proof.entry.compiler}", sep="\n  ")
     statuses = {proof.status for _, proof in proved}
-    if Status.VIOLATED in statuses:
+    if VerdictStatus.VIOLATED in statuses:
         return FOUND
-    return FAILED if Status.UNKNOWN in statuses else CLEAN
+    return FAILED if VerdictStatus.UNKNOWN in statuses else CLEAN
 
 
 async def _prove(options: argparse.Namespace) -> NamedProofs:
@@ -68,18 +71,25 @@ async def _in_project(service: Service, options: argparse.Namespace, choices: La
     kernels = snapshot.kernels_in(path) or snapshot.analysis.kernels
     if options.kernel or not kernels:
         kernels = [snapshot.kernel(path, options.kernel)]
+    assumed = _assumed(options)
     proved = []
     for kernel in kernels:
         if kernel.key in compilation.entries:
-            proved += await proving.prove(service.tools, snapshot, kernel, options.kernel, choices, options.assume)
+            proved += await proving.prove(service.tools, snapshot, kernel, options.kernel, choices, assumed)
         else:
             proved.append(_without_ptx(kernel, compilation.failures[kernel.key]))
     return [(proof.entry.signature.entry, proof) for proof in proved]
 
 
 def _without_ptx(kernel: Kernel, reason: str) -> Proof:
-    unknown = Verdict(Status.UNKNOWN, f"it has no PTX: {reason}")
-    return Proof(Entry(Signature(kernel.name, ()), "", (), "none", ""), dict.fromkeys(PROPERTIES, unknown), False)
+    return undecided_proof(Entry(Signature(kernel.name, ()), "", (), "none", ""), NotCompiled(reason))
+
+
+def _assumed(options: argparse.Namespace) -> list[StatedPrecondition]:
+    try:
+        return [parse_precondition(text) for text in options.assume]
+    except PreconditionError as error:
+        raise ToolError(str(error)) from None
 
 
 async def _standalone(
@@ -93,8 +103,9 @@ async def _standalone(
         raise ToolError(f"there is no kernel `{options.kernel}`; there is: {names}")
     seconds = options.prove_timeout or Settings().prove.timeout
     prover = service.tools.prover
+    assumed = _assumed(options)
     proved = []
     for entry in chosen:
-        proof = await standalone_proofs.prove(prover, entry, choices, options.assume, seconds, options.pure_externals)
+        proof = await standalone_proofs.prove(prover, entry, choices, assumed, seconds, options.pure_externals)
         proved.append((standalone_proofs.plain_name(entry), proof))
     return proved

@@ -18,11 +18,11 @@ from oxide_analyzers.text import Source
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, instances, views
 from oxide_lsp.engine.builds import Build, Builds
-from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
+from oxide_lsp.proving.proofs import Proof
 from oxide_lsp.workspace.cuda_headers import HEADER_SUFFIXES
 from oxide_lsp.workspace.files import have_changed
 from oxide_lsp.workspace.loading import LoadContext
@@ -262,11 +262,11 @@ class Engine:
         from oxide_lsp.engine import proving  # z3 is slow to load
 
         if kernel.key in snapshot.proofs:
-            return snapshot.proofs[kernel.key][0]
+            return snapshot.proofs[kernel.key].instances
         proved = await proving.with_findings(self.tools, snapshot, kernel)
         if tracked := self._tracking(snapshot):
             self._update(tracked, proofs={**tracked.snapshot.proofs, kernel.key: proved})
-        return proved[0]
+        return proved.instances
 
     async def close(self) -> None:
         self._dirty.clear()

@@ -11,8 +11,9 @@ from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import feature_summary, figures, insight, known_bugs, proofs
+from oxide_lsp.engine import feature_summary, figures, insight, known_bugs
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.render import proofs
 
 _MAX_LINES = 400
 _MAX_KERNELS = 3
@@ -116,7 +117,7 @@ def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[s
         if len(entries) > _MAX_ENTRIES:
             yield f"The PTX lens shows its {len(entries)} instances."
 
-    proved = snapshot.proofs[kernel.key][0] if kernel.key in snapshot.proofs else []
+    proved = snapshot.proofs[kernel.key].instances if kernel.key in snapshot.proofs else []
     for proof in sorted(proved, key=lambda proof: is_later(proof.entry))[:_MAX_ENTRIES]:
         yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
         yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))

@@ -18,8 +18,8 @@ from oxide_lsp.compile.embedded.units import instance_name
 from oxide_lsp.compile.result import Compilation, Entry
 from oxide_lsp.engine import instances, known_bugs, violations
 from oxide_lsp.engine.instances import Generics
-from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.errors import ToolError
+from oxide_lsp.proving.proofs import KernelProofs
 from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.project import Project
 from oxide_lsp.workspace.runs import SavedRun
@@ -46,7 +46,7 @@ class Snapshot:
     """What the project's own toolchain made of exactly this text."""
     observed: Mapping[tuple[str, str], Sequence[Diagnostic]] = field(default_factory=dict)
     """What the last run of each kernel by each tool found in exactly this text."""
-    proofs: Mapping[str, tuple[list[Proof], list[Diagnostic]]] = field(default_factory=dict)
+    proofs: Mapping[str, KernelProofs] = field(default_factory=dict)
     """For each kernel that the prover has come to."""
 
     # Findings
@@ -55,7 +55,7 @@ class Snapshot:
     def diagnostics(self) -> list[Diagnostic]:
         settings = self.project.settings
         diagnostics = [problem.diagnostic for problem in self.project.problems]
-        from_rules = violations.merged(self, self.analysis.diagnostics)
+        from_rules = violations.merged(self.analysis, self.proofs)
         for diagnostic in (*from_rules, *known_bugs.warnings(self.project, self.analysis), *self._hints()):
             level = settings.rules.get(diagnostic.code)
             if level is None:

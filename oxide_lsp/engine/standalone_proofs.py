@@ -2,30 +2,32 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.prover.task import PROPERTIES, Setting
+from oxide_analyzers.prover.preconditions import StatedPrecondition
+from oxide_analyzers.prover.problem import KernelInterface, LaunchSet
+from oxide_analyzers.prover.verdicts import Assumption, HasExtents, MeetsPrecondition, ModelAssumption
 from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.ptx.listing import FileLine, PtxListing
+from oxide_analyzers.ptx.operands import SpecialRegister
 from oxide_analyzers.ptx.syntax import PtxFunction
 from oxide_analyzers.syntax.parse import RefusedError, check_size
 from oxide_lsp.compile.cuda_cpp import compilers, symbols
 from oxide_lsp.compile.result import Entry, Line, Signature
-from oxide_lsp.engine import proofs
-from oxide_lsp.engine.proofs import Proof
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import packing
 from oxide_lsp.launch.plan import LaunchOptions
-from oxide_lsp.run.prover import Prover
+from oxide_lsp.proving import proofs, special_registers
+from oxide_lsp.proving.proofs import Proof
+from oxide_lsp.proving.worker import ProofRequest, ProverWorker
 from oxide_lsp.workers.worker import Worker
 from oxide_lsp.workspace import cuda_headers
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.questions import CudaQuestion
 
-_TRUSTED_EXTERNALS = "functions whose code is not here use no memory and no barrier"
 _BLOCKS_BY_RANK = {0: (1, 1, 1), 1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 
 
@@ -84,27 +86,33 @@ def is_named(entry: Entry, name: str) -> bool:
 
 
 async def prove(
-    prover: Prover, entry: Entry, choices: LaunchOptions, assumed: Sequence[str], seconds: float, trusts_externals: bool
+    prover: ProverWorker,
+    entry: Entry,
+    choices: LaunchOptions,
+    assumed: Sequence[StatedPrecondition],
+    seconds: float,
+    trusts_externals: bool,
 ) -> Proof:
     """For any grid, and for the block that the entry's code suggests, unless they are chosen."""
     name = entry.signature.entry
     module = packing.module_of(entry.ptx)
     own_code = listing.only(PtxListing(entry.ptx, ((),) * len(entry.origins)), module, name).text
-    x, y, z = (None if f"%ctaid.{axis}" in own_code else 1 for axis in "xyz")
-    grid = choices.grid or (x, y, z)
-    block = choices.block or _likely_block(module.functions[name], own_code)
-    setting = Setting(grid, block, choices.shared_bytes, tuple(assumed), trusts_externals)
-    verdicts = await prover.decide(entry.ptx, name, None, setting, PROPERTIES, seconds)
-    assumptions = [proofs.geometry(setting), *(f"`{condition}`" for condition in assumed)]
+    registers = special_registers.read_by(own_code)
+    grid = choices.grid or special_registers.any_grid(registers)
+    block = choices.block or _likely_block(module.functions[name], registers)
+    launches = LaunchSet(grid, block, choices.shared_bytes, tuple(stated.condition for stated in assumed))
+    interface = KernelInterface(name, has_pure_externals=trusts_externals)
+    verdicts = await prover.decide(ProofRequest(entry.ptx, interface, launches, seconds))
+    assumptions: list[Assumption] = [HasExtents(grid, block), *(MeetsPrecondition(stated.text) for stated in assumed)]
     if trusts_externals:
-        assumptions.append(_TRUSTED_EXTERNALS)
-    return proofs.of(entry, proofs.assuming(verdicts, assumptions), is_launched=True)
+        assumptions.append(ModelAssumption.PURE_EXTERNALS)
+    return proofs.proof_of(entry, proofs.assuming(verdicts, assumptions), is_block_known=True)
 
 
-def _likely_block(function: PtxFunction, code: str) -> Dim3:
+def _likely_block(function: PtxFunction, registers: Set[SpecialRegister]) -> Dim3:
     """The one that it requires, or else a usual one for the axes that it reads."""
     if required := function.directives.get("reqntid"):
         x, y, z = (*required, 1, 1)[:3]
         return x, y, z
-    ranks = [rank for rank, axis in enumerate("xyz", start=1) if f"%tid.{axis}" in code]
-    return _BLOCKS_BY_RANK[max(ranks, default=1 if "%laneid" in code else 0)]
+    ranks = [axis + 1 for axis in special_registers.thread_axes(registers)]
+    return _BLOCKS_BY_RANK[max(ranks, default=1 if SpecialRegister("%laneid") in registers else 0)]

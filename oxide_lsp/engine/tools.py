@@ -23,7 +23,7 @@ from oxide_lsp.engine import costs
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch.sizes import LaunchSizes
-from oxide_lsp.run.prover import Prover
+from oxide_lsp.proving.worker import ProverWorker
 from oxide_lsp.workspace import cache, cargo
 from oxide_lsp.workspace.project import Project
 
@@ -39,7 +39,7 @@ class Tools:
         self.cpp = CudaCpp()
         self._measurer = Measurer()
         self._history = ResourceHistory()
-        self.executors, self.prover = ExecutorPool(), Prover()
+        self.executors, self.prover = ExecutorPool(), ProverWorker()
         self.dry_runs = Memo[LaunchSizes](64)
         self._gpu = Memo[nvidia.Gpu | None](1, survives_cancel=True)
 

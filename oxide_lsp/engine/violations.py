@@ -1,117 +1,145 @@
-"""The prover's violations as diagnostics, among those of the source rules."""
+"""Turn the prover's violations into diagnostics, and merge them with those of the source rules."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
+from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity, Witness
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.prover.task import Counterexample, Status
+from oxide_analyzers.model.program import Program
+from oxide_analyzers.prover.problem import SafetyProperty
+from oxide_analyzers.prover.verdicts import Counterexample, Proved, Violated
+from oxide_analyzers.rules.proved import RULE_NAMES
 from oxide_analyzers.text import Span
-from oxide_lsp.compile.result import Entry, Kind, Line
-from oxide_lsp.engine.proofs import CODES, Proof, described, is_conditional
-from oxide_lsp.launch import arrays
-from oxide_lsp.workspace import cache
+from oxide_lsp.compile.result import Line
+from oxide_lsp.proving.proofs import KernelProofs, Proof, ViolationDoubt
+from oxide_lsp.proving.witness_arguments import arguments_of
+from oxide_lsp.render.proofs import OTHER_ACCESS, violation_message
 
-if TYPE_CHECKING:
-    from oxide_lsp.engine.snapshot import Snapshot
-
-# The source rules that report the same faults, and the warnings of theirs that a proof can answer.
-_RELATIVES = {
-    "races": ("disjoint-", "stride-", "launch-"),
-    "bounds": ("disjoint-unbounded", "stride-", "launch-"),
-    "barriers": ("sync-",),
+_ORIGIN = "prover"
+_OVERLAPPING_RULES = {
+    SafetyProperty.RACES: ("disjoint-", "stride-", "launch-"),
+    SafetyProperty.BOUNDS: ("disjoint-unbounded", "stride-", "launch-"),
+    SafetyProperty.BARRIERS: ("sync-",),
 }
-_ANSWERED = {"races": ("disjoint-shared-index", "disjoint-neighbour-read"), "barriers": ("sync-divergent-barrier",)}
+"""The prefixes of the source rules that may report the same fault as the prover."""
+_REFUTABLE_RULES = {
+    SafetyProperty.RACES: ("disjoint-shared-index", "disjoint-neighbour-read"),
+    SafetyProperty.BOUNDS: (),
+    SafetyProperty.BARRIERS: ("sync-divergent-barrier",),
+}
+"""The source rules whose warnings a proof shows to be false."""
 
 
-def _arguments(entry: Entry, found: Counterexample) -> Iterator[tuple[str, str]]:
-    """The very buffers of the replay are kept in the cache."""
-    for part in (part for parameter in entry.signature.parameters for part in parameter.parts or ()):
-        kind = arrays.dtype(part.element)
-        if part.name in found.buffers:
-            file = (
-                cache.entry("runs", hashlib.sha256(found.buffers[part.name] + repr(kind).encode()).hexdigest()[:16])
-                / "case.npy"
-            )
-            np.save(file, arrays.packed(np.frombuffer(found.buffers[part.name], kind)))
-            yield part.name, f"@{file}"
-        elif part.kind is Kind.SCALAR and part.name in found.numbers:
-            bits = np.array(found.numbers[part.name] % 256**kind.itemsize, f"u{kind.itemsize}")
-            yield part.name, str(bits.view(kind).item()).lower()
-    yield from ((name, str(value)) for name, value in found.numbers.items() if name.endswith(".row_width()"))
+def diagnostics_of(program: Program, kernel: Kernel, label: str, proof: Proof) -> list[Diagnostic]:
+    """One for each line of each violation, so a data race has two. `label` names the instance in a command."""
+    diagnostics = []
+    for safety_property, verdict in proof.verdicts.items():
+        if not isinstance(verdict, Violated):
+            continue
+        counterexample = verdict.counterexample
+        doubt = _doubt(proof, counterexample)
+        severity = Severity.ERROR if counterexample.finding.is_error and doubt is None else Severity.WARNING
+        code = RULE_NAMES[safety_property]
+        message = violation_message(counterexample, doubt)
+        witness = _witness(label, proof, counterexample)
+        spans = _spans(program, proof.source_lines(verdict)) or [kernel.name_span]
+        for span in spans:
+            related = tuple(Related(other, OTHER_ACCESS) for other in spans if other != span)
+            diagnostics.append(Diagnostic(span, severity, code, message, related, _ORIGIN, witness=witness))
+    return diagnostics
 
 
-def findings(snapshot: "Snapshot", kernel: Kernel, proof: Proof) -> Iterator[Diagnostic]:
-    """A race is shown on both of its lines."""
-    sources = snapshot.project.program.sources
-    label = proof.entry.signature.entry if kernel.is_generic else snapshot.label(kernel)
-    for name, verdict in proof.verdicts.items():
-        if found := verdict.counterexample:
-            spans = list(dict.fromkeys(sources[path].code_on(line) for path, line in proof.lines(verdict))) or [
-                kernel.name_span
-            ]
-            doubt = (
-                "the data rules that out" if found.data else None if proof.is_launched else "it is launched otherwise"
-            )
-            severity = Severity.ERROR if found.report.is_error and not doubt else Severity.WARNING
-            message = described(verdict) + f"; it is right only if {doubt}" * bool(doubt)
-            witness = Witness(
-                label,
-                found.grid,
-                found.block,
-                found.report.threads,
-                tuple(_arguments(proof.entry, found)),
-                found.shared_bytes,
-            )
-            for span in spans:
-                related = tuple(Related(other, "the other access") for other in spans if other != span)
-                yield Diagnostic(span, severity, CODES[name], message, related, "prover", witness=witness)
+def _doubt(proof: Proof, counterexample: Counterexample) -> ViolationDoubt | None:
+    if counterexample.relevant_data:
+        return ViolationDoubt.NEEDS_PARTICULAR_DATA
+    return None if proof.is_block_known else ViolationDoubt.BLOCK_IS_A_GUESS
 
 
-def merged(snapshot: "Snapshot", source: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """One diagnostic for each fault, and no warning that a proof under the known launches has answered."""
-    line_of, kept = snapshot.project.program.line, list(source)
+def _witness(label: str, proof: Proof, counterexample: Counterexample) -> Witness:
+    return Witness(
+        kernel=label,
+        grid=counterexample.grid,
+        block=counterexample.block,
+        threads=counterexample.finding.threads,
+        arguments=tuple(arguments_of(proof.entry.signature, counterexample)),
+        shared_bytes=counterexample.shared_bytes,
+    )
 
-    def lines(one: Diagnostic) -> set[Line]:
-        spans: tuple[Span, ...] = (one.span, *(other.span for other in one.related))
-        return {line_of(span) for span in spans}
 
-    for kernel in (kernel for kernel in snapshot.analysis.kernels if kernel.key in snapshot.proofs):
-        proofs, found = snapshot.proofs[kernel.key]
-        for name, code in CODES.items():
-            own = [one for one in found if one.code == code and not snapshot.analysis.allowed.covers(one)]
-            same = [
-                one
-                for one in kept
-                if one.code.startswith(_RELATIVES[name])
-                and one.origin != "prover"
-                and any(lines(one) & lines(other) for other in own)
-            ]
-            same = [one for one in same if one.severity in (Severity.ERROR, Severity.WARNING)]
-            if own and (
-                not same
-                or (own[0].severity is Severity.ERROR and all(one.severity is not Severity.ERROR for one in same))
-            ):
-                kept = [one for one in kept if one not in same] + own
-            verdicts = [(proof, proof.verdicts[name]) for proof in proofs]
-            if verdicts and all(
-                p.is_launched and v.status is Status.PROVED and not is_conditional(v) for p, v in verdicts
-            ):
-                covered = set.intersection(
-                    *({line for at in v.covered for line in p.entry.origins[at]} for p, v in verdicts)
-                )
-                is_own = (
-                    one for one in kept if kernel.item.span(kernel.item.node).holds(one.span.path, one.span.start)
-                )
-                answered = [
-                    one
-                    for one in is_own
-                    if one.code in _ANSWERED.get(name, ())
-                    and one.severity is Severity.WARNING
-                    and line_of(one.span) in covered
-                ]
-                kept = [one for one in kept if one not in answered]
-    return kept
+def _spans(program: Program, lines: Sequence[Line]) -> list[Span]:
+    return list(dict.fromkeys(program.sources[path].code_on(line) for path, line in lines))
+
+
+def merged(analysis: Analysis, proofs: Mapping[str, KernelProofs]) -> list[Diagnostic]:
+    """The diagnostics of the source rules and of the prover: one for each fault, and no warning that is refuted."""
+    program = analysis.program
+    diagnostics = list(analysis.diagnostics)
+    for kernel in analysis.kernels:
+        if kernel.key not in proofs:
+            continue
+        shown = [violation for violation in proofs[kernel.key].violations if not analysis.allowed.covers(violation)]
+        for safety_property, code in RULE_NAMES.items():
+            violations = [violation for violation in shown if violation.code == code]
+            diagnostics = _with_violations(program, diagnostics, safety_property, violations)
+            proved_lines = _proved_lines(proofs[kernel.key].instances, safety_property)
+            diagnostics = _without_refuted(program, diagnostics, safety_property, kernel, proved_lines)
+    return diagnostics
+
+
+def _with_violations(
+    program: Program, diagnostics: list[Diagnostic], safety_property: SafetyProperty, violations: list[Diagnostic]
+) -> list[Diagnostic]:
+    """A source rule says more about the cause, so it wins, unless it only warns and the prover has an error."""
+    if not violations:
+        return diagnostics
+    violated_lines = {line for violation in violations for line in _lines_of(program, violation)}
+    duplicates = []
+    for diagnostic in diagnostics:
+        if _may_report(diagnostic, safety_property) and not violated_lines.isdisjoint(_lines_of(program, diagnostic)):
+            duplicates.append(diagnostic)
+    rules_only_warn = all(duplicate.severity is Severity.WARNING for duplicate in duplicates)
+    is_more_certain = violations[0].severity is Severity.ERROR and rules_only_warn
+    if duplicates and not is_more_certain:
+        return diagnostics
+    return [diagnostic for diagnostic in diagnostics if diagnostic not in duplicates] + violations
+
+
+def _may_report(diagnostic: Diagnostic, safety_property: SafetyProperty) -> bool:
+    """Whether it is a source rule's report of a fault that may be of this kind."""
+    if diagnostic.origin == _ORIGIN or diagnostic.severity not in (Severity.ERROR, Severity.WARNING):
+        return False
+    return diagnostic.code.startswith(_OVERLAPPING_RULES[safety_property])
+
+
+def _lines_of(program: Program, diagnostic: Diagnostic) -> list[Line]:
+    return [program.line(diagnostic.span), *[program.line(related.span) for related in diagnostic.related]]
+
+
+def _proved_lines(proofs: Sequence[Proof], safety_property: SafetyProperty) -> set[Line]:
+    """The source lines that are proved in every instance, for launches that are known and with no condition."""
+    lines_of_instances = []
+    for proof in proofs:
+        verdict = proof.verdicts[safety_property]
+        if not isinstance(verdict, Proved) or verdict.is_conditional or not proof.is_block_known:
+            return set()
+        lines_of_instances.append({line for index in verdict.covered_lines for line in proof.entry.origins[index]})
+    return set.intersection(*lines_of_instances) if lines_of_instances else set()
+
+
+def _without_refuted(
+    program: Program,
+    diagnostics: list[Diagnostic],
+    safety_property: SafetyProperty,
+    kernel: Kernel,
+    proved_lines: set[Line],
+) -> list[Diagnostic]:
+    """A warning in a helper stays, since other kernels may call that."""
+    kernel_span = kernel.item.span(kernel.item.node)
+
+    def is_refuted(diagnostic: Diagnostic) -> bool:
+        if diagnostic.severity is not Severity.WARNING or diagnostic.code not in _REFUTABLE_RULES[safety_property]:
+            return False
+        span = diagnostic.span
+        return kernel_span.holds(span.path, span.start) and program.line(span) in proved_lines
+
+    return [diagnostic for diagnostic in diagnostics if not is_refuted(diagnostic)]

@@ -12,10 +12,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from oxide_lsp.doctor.checks import examine
-from oxide_lsp.engine import insight, instances, proofs
+from oxide_lsp.engine import insight, instances
 from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
-from oxide_lsp.render import doctor_report
+from oxide_lsp.render import doctor_report, proofs
 from oxide_lsp.server import choices, names, publishing, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import Target

@@ -8,9 +8,10 @@ from lsprotocol import types
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source, Span
-from oxide_lsp.engine import feature_summary, insight, proofs, whole_program
+from oxide_lsp.engine import feature_summary, insight, whole_program
 from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.render import proofs
 from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
 
@@ -116,7 +117,7 @@ def _kernel_lenses(
     if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
         yield "Run cargo fetch", names.FETCH, {}
     if kernel.key in snapshot.proofs:
-        yield proofs.title(snapshot.proofs[kernel.key][0]), names.PROVE, target
+        yield proofs.title(snapshot.proofs[kernel.key].instances), names.PROVE, target
 
 
 async def resolve_code_lens(ls: Session, lens: types.CodeLens) -> types.CodeLens:

@@ -24,7 +24,7 @@ async def test_from_a_proof_to_a_race_and_its_replay(start):
     write, read = sorted(found, key=lambda one: one.range.start.line)
     lines = [document.range(text).start.line for text in ("HELD[y * PITCH", "HELD[x * PITCH")]
     assert [one.range.start.line for one in (write, read)] == lines and "`HELD[" in write.message
-    assert write.severity == types.DiagnosticSeverity.Error and await verdict(document) == "✗ violated: a race"
+    assert write.severity == types.DiagnosticSeverity.Error and await verdict(document) == "✗ violated: a data race"
 
     offered = await actions_on(document, write.range)
     assert sum(title.startswith("Debug this thread") for title in offered) == 2

@@ -1,18 +1,27 @@
-"""The manuals of the prover's findings. Each gives the name of the property that it is about."""
+"""The rules that report the prover's violations. Each function is a manual, and returns the property it is about."""
 
 from collections.abc import Callable
 
+from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.rules.base import Rule
 
-PROOFS: dict[str, Rule[Callable[[], str]]] = {}
+_Manual = Callable[[], SafetyProperty]
+
+PROOFS: dict[str, Rule[_Manual]] = {}
+RULE_NAMES: dict[SafetyProperty, str] = {}
 
 
-def _rule(name: str) -> Callable[[Callable[[], str]], None]:
-    return lambda manual: PROOFS.update({name: Rule(name, manual)})
+def _rule(name: str) -> Callable[[_Manual], _Manual]:
+    def register(manual: _Manual) -> _Manual:
+        PROOFS[name] = Rule(name, manual)
+        RULE_NAMES[manual()] = name
+        return manual
+
+    return register
 
 
 @_rule("race-conflict")
-def race_conflict() -> str:
+def race_conflict() -> SafetyProperty:
     """A data race: two threads access one address, one of them changes it, and nothing orders them.
 
     The prover found the launch, and the emulator has replayed it. Put a barrier between the two
@@ -47,14 +56,14 @@ def race_conflict() -> str:
     }
     ```
     """
-    return "races"
+    return SafetyProperty.RACES
 
 
 @_rule("bounds-overrun")
-def bounds_overrun() -> str:
+def bounds_overrun() -> SafetyProperty:
     """An unchecked access is outside its slice or its shared array.
 
-    The prover found the launch, and the emulator has replayed it. A raw pointer has no length, so it is not judged.
+    The prover found the launch, and the emulator has replayed it. A raw pointer has no length, so it is not checked.
 
     ```rust bad
     use cuda_device::*;
@@ -80,15 +89,15 @@ def bounds_overrun() -> str:
     }
     ```
     """
-    return "bounds"
+    return SafetyProperty.BOUNDS
 
 
 @_rule("sync-barrier-missed")
-def sync_barrier_missed() -> str:
-    """One thread of a block waits at a barrier that another does not come to.
+def sync_barrier_missed() -> SafetyProperty:
+    """One thread of a block waits at a barrier that another never reaches.
 
     The prover found the launch, and the emulator has replayed it. It is a warning if the other thread has
-    ended, which recent GPUs allow.
+    exited, which recent GPUs allow.
 
     ```rust bad
     use cuda_device::*;
@@ -112,4 +121,4 @@ def sync_barrier_missed() -> str:
     }
     ```
     """
-    return "barriers"
+    return SafetyProperty.BARRIERS

@@ -1,0 +1,213 @@
+"""Make a real launch of the solver's model, and see whether the emulator finds the fault in it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oxide_analyzers import emulator
+from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, OutOfBounds, RuntimeFinding
+from oxide_analyzers.prover.counterexamples.fills import BufferFill, filled_buffer
+from oxide_analyzers.prover.giving_up import ProofDeadline
+from oxide_analyzers.prover.problem import PointerInput, SafetyProperty, ScalarInput, ScalarKind
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
+from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, subexpressions
+from oxide_analyzers.prover.smt.solver import SolverModel
+from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
+from oxide_analyzers.prover.symbolic.memory import LoadLabel
+from oxide_analyzers.prover.verdicts import BufferElement, Counterexample
+from oxide_analyzers.ptx.datatypes import Array
+
+FINDING_TYPES: dict[SafetyProperty, type[RuntimeFinding]] = {
+    SafetyProperty.RACES: DataRace,
+    SafetyProperty.BOUNDS: OutOfBounds,
+    SafetyProperty.BARRIERS: DivergentBarrier,
+}
+"""What the emulator reports when each property fails."""
+MAX_BUFFER_BYTES = 2**26
+_MAX_JUMPS = 3000
+# For what the model says nothing of:
+_DEFAULT_SHARED_BYTES = 48 * 1024
+_DEFAULT_FLOAT = 1.5
+_DEFAULT_INTEGER = 2
+_DEFAULT_LENGTH = 2**14
+# A raw pointer's buffer has this much room beyond the fault, so that other threads stay inside it.
+_SPARE_BYTES = 2**12
+_SPARE_BYTES_PER_THREAD = 16
+
+
+@dataclass(frozen=True, slots=True)
+class _ModelledLoad:
+    """Bytes that a buffer must hold, for the threads to do what the model says."""
+
+    expr: Expr
+    buffer: str
+    offset: int
+    data: bytes
+
+
+class ModelReplay:
+    def __init__(
+        self,
+        launch: SymbolicLaunch,
+        safety_property: SafetyProperty,
+        query: FaultQuery,
+        case: FaultCase,
+        model: SolverModel,
+    ) -> None:
+        self._launch = launch
+        self._property = safety_property
+        self._query = query
+        self._case = case
+        self._model = model
+        self._in_formula = set(model.exprs)
+        self._grid = self._coordinates(launch.grid)
+        self._block = self._coordinates(launch.block)
+        self._shared_bytes = _DEFAULT_SHARED_BYTES if launch.shared_bytes is None else launch.shared_bytes
+        self._pointers, self._scalar_inputs = _pointers_and_scalars(launch)
+        self._scalars = {name: self._scalar_value(scalar) for name, scalar in self._scalar_inputs.items()}
+        self._buffer_sizes = {name: self._buffer_size(pointer) for name, pointer in self._pointers.items()}
+
+    def counterexample(self, deadline: ProofDeadline) -> Counterexample | None:
+        """The model fixes only a few elements of the buffers, so several fills are tried for the rest."""
+        if max(self._buffer_sizes.values(), default=0) > MAX_BUFFER_BYTES:
+            return None
+        loads = list(self._modelled_loads())
+        for fill in BufferFill if self._pointers else [BufferFill.ZEROS]:
+            deadline.check()
+            buffers = self._buffers(fill, loads)
+            try:
+                findings = emulator.run(self._emulated_launch(buffers)).findings
+            except emulator.CannotEmulateError:
+                return None
+            if finding := self._matching_finding(findings):
+                return self._described(finding, buffers, loads)
+        return None
+
+    # From the model to a launch
+
+    def _coordinates(self, exprs: Sequence[Expr]) -> Dim3:
+        x, y, z = map(self._model.value_of, exprs)
+        return x, y, z
+
+    def _scalar_value(self, scalar: ScalarInput) -> int:
+        value = self._launch.parameters.values[scalar.name]
+        if value in self._in_formula or value.constant is not None:
+            return self._model.value_of(value)
+        if scalar.kind is ScalarKind.FLOAT:
+            return int(np.array(_DEFAULT_FLOAT, f"f{scalar.size}").view(f"u{scalar.size}"))
+        return value.range.nearest_to(_DEFAULT_LENGTH if scalar.kind is ScalarKind.SLICE_LENGTH else _DEFAULT_INTEGER)
+
+    def _buffer_size(self, pointer: PointerInput) -> int:
+        if pointer.length:
+            return self._scalars[pointer.length] * pointer.element_size
+        access = self._case.access
+        faulty_offset = max(0, self._model.value_of(access.offset)) if access else 0
+        spare_bytes = _SPARE_BYTES + _SPARE_BYTES_PER_THREAD * math.prod(self._grid + self._block)
+        size = min(2 * faulty_offset + spare_bytes, MAX_BUFFER_BYTES)
+        return math.ceil(size / pointer.element_size) * pointer.element_size
+
+    def _modelled_loads(self) -> Iterator[_ModelledLoad]:
+        for expr in self._model.exprs:
+            if not isinstance(expr, ApplicationExpr):
+                continue
+            match expr.function.label:
+                case LoadLabel(region_name=str(buffer), size=size) if buffer in self._buffer_sizes:
+                    offset = self._model.value_of(expr.children[0])
+                    if 0 <= offset <= self._buffer_sizes[buffer] - size:
+                        yield _ModelledLoad(expr, buffer, offset, self._model.value_of(expr).to_bytes(size, "little"))
+
+    def _buffers(self, fill: BufferFill, loads: Sequence[_ModelledLoad]) -> dict[str, Array]:
+        buffers = {}
+        for name, pointer in self._pointers.items():
+            buffers[name] = filled_buffer(fill, pointer.element_type, self._buffer_sizes[name])
+        for load in loads:
+            buffers[load.buffer][load.offset : load.offset + len(load.data)] = np.frombuffer(load.data, np.uint8)
+        return buffers
+
+    def _emulated_launch(self, buffers: Mapping[str, Array]) -> emulator.EmulatedLaunch:
+        launch = self._launch
+        width, height, _ = self._grid
+        block_numbers = set()
+        for x, y, z in map(self._coordinates, self._query.block_ids):
+            block_numbers.add(x + width * (y + height * z))
+        return emulator.EmulatedLaunch(
+            launch.module,
+            launch.entry.name,
+            self._grid,
+            self._block,
+            [self._argument(parameter, buffers) for parameter in range(len(launch.entry.parameters))],
+            self._shared_bytes,
+            max_jumps=_MAX_JUMPS,
+            only_blocks=sorted(block_numbers),
+            shared_lengths=dict(launch.interface.shared_lengths),
+        )
+
+    def _argument(self, parameter: int, buffers: Mapping[str, Array]) -> emulator.ParameterBytes:
+        parameters = self._launch.parameters
+        data = bytearray(self._launch.entry.parameters[parameter].size)
+        pointers = []
+        for kernel_input in parameters.inputs_in(parameter):
+            name, offset, size = kernel_input.name, kernel_input.offset, kernel_input.size
+            if name in self._pointers:
+                element_size = self._pointers[name].element_size if parameters.is_typed else None
+                pointers.append((offset, emulator.GlobalBuffer(name, buffers[name], element_size)))
+            else:
+                data[offset : offset + size] = (self._scalars[name] % 256**size).to_bytes(size, "little")
+        return emulator.ParameterBytes(bytes(data), tuple(pointers))
+
+    # From the emulator's findings to a counterexample
+
+    def _matching_finding(self, findings: Sequence[RuntimeFinding]) -> RuntimeFinding | None:
+        """The fault that was sought, or else another of its kind.
+
+        Another overrun does not count, since a raw pointer's buffer has only the size that we made up for it.
+        """
+        of_this_kind = [finding for finding in findings if isinstance(finding, FINDING_TYPES[self._property])]
+        for finding in of_this_kind:
+            if set(finding.lines) <= set(self._case.lines):
+                return finding
+        if of_this_kind and self._property is not SafetyProperty.BOUNDS:
+            return of_this_kind[0]
+        return None
+
+    def _described(
+        self, finding: RuntimeFinding, buffers: Mapping[str, Array], loads: Sequence[_ModelledLoad]
+    ) -> Counterexample:
+        relevant_scalars = {}
+        for name, scalar in self._scalar_inputs.items():
+            if scalar.kind is not ScalarKind.FLOAT and self._launch.parameters.values[name] in self._in_formula:
+                relevant_scalars[name] = self._scalars[name]
+        # What only the stored values depend on is left out.
+        in_fault_condition = set(subexpressions(self._query.context, self._case.condition))
+        relevant_data = {}
+        for load in loads:
+            if load.expr in in_fault_condition:
+                element = BufferElement(load.buffer, load.offset // self._pointers[load.buffer].element_size)
+                relevant_data[element] = int.from_bytes(load.data, "little")
+        return Counterexample(
+            grid=self._grid,
+            block=self._block,
+            shared_bytes=self._shared_bytes,
+            scalars=self._scalars,
+            buffers={name: buffer.tobytes() for name, buffer in buffers.items()},
+            relevant_scalars=relevant_scalars,
+            relevant_data=relevant_data,
+            finding=finding,
+        )
+
+
+def _pointers_and_scalars(launch: SymbolicLaunch) -> tuple[dict[str, PointerInput], dict[str, ScalarInput]]:
+    """The inputs by name. One of untyped PTX is a pointer if the kernel has used it as one."""
+    pointers = {}
+    scalars = {}
+    for name, kernel_input in launch.parameters.inputs.items():
+        if isinstance(kernel_input, PointerInput):
+            pointers[name] = kernel_input
+        elif launch.parameters.values[name] in launch.regions:
+            pointers[name] = PointerInput(name, kernel_input.parameter, kernel_input.offset)
+        else:
+            scalars[name] = kernel_input
+    return pointers, scalars

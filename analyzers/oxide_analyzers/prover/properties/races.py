@@ -1,0 +1,134 @@
+"""Data races: two threads access one address, one of them writes, and neither a barrier nor atomicity orders them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery, ThreadPair
+from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, coefficient_gcd, polynomial, varying_in
+from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal, less, not_equal
+from oxide_analyzers.prover.symbolic.events import AtomicScope, SymbolicAccess, SymbolicRegion
+from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
+from oxide_analyzers.prover.verdicts import ModelAssumption, ProofObstacle, Proved
+from oxide_analyzers.ptx.modifiers import StateSpace
+
+
+def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[FaultQuery]:
+    """One for each write, within a block and between blocks.
+
+    An unknown pointer is raised last, so that a race elsewhere is still found.
+    """
+    launch = execution.launch
+    private_variables = _variables_in(execution.accesses)
+    in_one_block = ThreadPair(launch, private_variables, in_same_block=True)
+    in_two_blocks = ThreadPair(launch, private_variables, in_same_block=False)
+    pairs = [pair for pair in (in_one_block, in_two_blocks) if pair.context is not FALSE]
+    warp_id = launch.warp_id
+    by_region = _distinct_accesses_by_region(execution.accesses)
+    through_unknown_pointers = by_region.pop(None, [])
+    for region, accesses in by_region.items():
+        is_private_to_block = region is not None and region.space is StateSpace.SHARED
+        for pair in pairs:
+            if pair.in_same_block or not is_private_to_block:
+                yield from _queries_of_region(accesses, pair, warp_id, deadline)
+    if through_unknown_pointers and pairs and any(access.writes for access in execution.accesses):
+        raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, through_unknown_pointers[0].line)
+
+
+def proof(execution: SymbolicExecution) -> Proved:
+    assumptions = []
+    if execution.assumes_no_overflow and execution.accesses:
+        assumptions.append(ModelAssumption.NO_INDEX_OVERFLOW)
+    region_names = {access.region.name for access in execution.accesses if access.region}
+    if len(region_names & execution.launch.parameters.inputs.keys()) > 1:
+        assumptions.append(ModelAssumption.DISJOINT_BUFFERS)
+    return Proved(tuple(assumptions), covered_lines=frozenset(access.line for access in execution.accesses))
+
+
+def _variables_in(accesses: Sequence[SymbolicAccess]) -> frozenset[VariableExpr]:
+    exprs = []
+    for access in accesses:
+        exprs += [access.condition, access.offset, access.barrier_count, access.warp_barrier_count]
+        if access.stored_value is not None:
+            exprs.append(access.stored_value)
+    return varying_in(exprs)
+
+
+def _distinct_accesses_by_region(
+    accesses: Sequence[SymbolicAccess],
+) -> dict[SymbolicRegion | None, list[SymbolicAccess]]:
+    """Of accesses that differ only in their line, the first is kept."""
+    distinct: dict[SymbolicAccess, SymbolicAccess] = {}
+    for access in accesses:
+        distinct.setdefault(replace(access, line=0), access)
+    by_region = defaultdict(list)
+    for access in distinct.values():
+        by_region[access.region].append(access)
+    return by_region
+
+
+def _queries_of_region(
+    accesses: Sequence[SymbolicAccess], pair: ThreadPair, warp_id: Expr, deadline: ProofDeadline
+) -> Iterator[FaultQuery]:
+    """The pair is symmetric, so each write is held only against itself, the later writes and the reads."""
+    writes = [access for access in accesses if access.writes]
+    reads = [access for access in accesses if not access.writes]
+    for index, write in enumerate(writes):
+        deadline.check()
+        cases = []
+        for other in writes[index:] + reads:
+            if case := _race_between(write, other, pair, warp_id):
+                cases.append(case)
+        if cases:
+            yield FaultQuery(all_of(pair.context, write.condition), tuple(cases), pair.block_ids)
+
+
+def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair, warp_id: Expr) -> FaultCase | None:
+    """The first thread makes the write, and the second the other access. None if they plainly cannot race."""
+    needed_scope = AtomicScope.BLOCK if pair.in_same_block else AtomicScope.GRID
+    if min(write.atomic_scope, other.atomic_scope) >= needed_scope:
+        return None
+    are_unordered = _no_barrier_between(write, other, pair, warp_id)
+    if are_unordered is FALSE:
+        return None
+    distance = pair.in_second(other.offset) - write.offset
+    are_aligned = write.size == other.size and coefficient_gcd(distance) % write.size == 0
+    overlap = _is_zero(distance) if are_aligned else all_of(less(distance, write.size), less(-other.size, distance))
+    if overlap is FALSE:
+        return None
+    are_concurrent = all_of(are_unordered, pair.in_second(other.condition))
+    condition = all_of(overlap, are_concurrent)
+    if condition is FALSE:
+        return None
+    values_differ = TRUE
+    if are_aligned and write.stored_value is not None and other.stored_value is not None:
+        values_differ = not_equal(write.stored_value, pair.in_second(other.stored_value))
+    return FaultCase(condition, (write.line, other.line), write, values_differ, are_concurrent)
+
+
+def _no_barrier_between(first: SymbolicAccess, second: SymbolicAccess, pair: ThreadPair, warp_id: Expr) -> Expr:
+    """Counts of barriers can be compared only if all threads pass the same ones, which `barriers` proves."""
+    if not pair.in_same_block:
+        return TRUE
+    in_same_interval = equal(first.barrier_count, pair.in_second(second.barrier_count))
+    if in_same_interval is FALSE:
+        return FALSE
+    in_different_warps = not_equal(warp_id, pair.in_second(warp_id))
+    in_same_warp_interval = equal(first.warp_barrier_count, pair.in_second(second.warp_barrier_count))
+    return all_of(in_same_interval, any_of(in_different_warps, in_same_warp_interval))
+
+
+def _is_zero(distance: Expr) -> Expr:
+    """Compares digit by digit, which z3 is slow to think of: `64 * a + b`, with `b` small, is 0 only if both are."""
+    summands = [(monomial, coefficient) for monomial, coefficient in distance.summands if monomial]
+    summands.sort(key=lambda summand: -abs(summand[1]))
+    for count in range(1, len(summands)):
+        high_digits = polynomial(summands[:count])
+        low_digits = distance - high_digits
+        unit = coefficient_gcd(high_digits)
+        # The low digits can cancel the high ones only with a multiple of the unit. Often one at most is in range.
+        carry = low_digits.range.high // unit * unit
+        if carry - unit < low_digits.range.low:
+            return all_of(_is_zero(high_digits + carry), _is_zero(low_digits - carry))
+    return equal(distance, 0)

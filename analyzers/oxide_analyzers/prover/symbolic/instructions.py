@@ -1,0 +1,224 @@
+"""What each instruction does to a symbolic state, apart from jumps and calls."""
+
+from dataclasses import replace
+
+from oxide_analyzers.prover.giving_up import UnmodelledError
+from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, constant, varying_in
+from oxide_analyzers.prover.smt.logic import TRUE, equal
+from oxide_analyzers.prover.symbolic import integer_instructions
+from oxide_analyzers.prover.symbolic.context import SymbolicContext
+from oxide_analyzers.prover.symbolic.events import AtomicScope, UniformityRequirement
+from oxide_analyzers.prover.symbolic.machine_integers import U32, arbitrary, machine_int, with_small_coefficients
+from oxide_analyzers.prover.symbolic.memory import MemoryRequest, SymbolicMemory
+from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, SymbolicFrame, SymbolicState
+from oxide_analyzers.prover.verdicts import UnmodelledInstruction
+from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
+from oxide_analyzers.ptx.operands import (
+    Immediate,
+    Negation,
+    Operand,
+    Register,
+    Sink,
+    SpecialRegister,
+    Symbol,
+    UnparsedOperand,
+    VectorOperand,
+    flattened,
+    registers_in,
+)
+from oxide_analyzers.ptx.syntax import Instruction
+
+_ALL_LANES = 0xFFFF_FFFF
+
+
+class InstructionStepper:
+    """Reads and changes one state, in one call of a function."""
+
+    def __init__(
+        self, context: SymbolicContext, memory: SymbolicMemory, frame: SymbolicFrame, state: SymbolicState
+    ) -> None:
+        self._context = context
+        self._memory = memory
+        self._frame = frame
+        self._state = state
+
+    def step(self, instruction: Instruction) -> None:
+        """Executes it whatever its guard says. Raises `UnmodelledError` if the prover has no model of it."""
+        effect = instruction.effect
+        if not all(isinstance(result, (Register, Sink)) for result in flattened(effect.results)):
+            raise _unmodelled(instruction)
+        match effect:
+            case effects.Arithmetic():
+                self._compute(instruction, effect)
+            case effects.AddressConversion():
+                self._convert_address(effect)
+            case effects.MemoryLoad() | effects.MemoryStore():
+                self._load_or_store(instruction, effect)
+            case effects.AtomicUpdate() | effects.MbarrierOperation() if effect.access.count == 1:
+                self._memory.store(self._state, self._request(instruction, effect.access), None)
+                self._havoc(effect, self._context.varying)
+            case effects.WarpBarrier():
+                self._pass_warp_barrier(effect)
+            case effects.BlockBarrier(waits=True, thread_count=None) if self._has_constant_id(effect):
+                self._pass_block_barrier(instruction)
+                # The result of a reduction is the same in the whole block.
+                self._havoc(effect, self._context.varying - varying_in(self._context.launch.thread_ids))
+            case effects.ClusterBarrier(waits=True) if self._follows_its_arrival(instruction):
+                self._pass_block_barrier(instruction)
+            case effects.OpaqueResults(is_pure=True) | effects.CarryArithmetic(reads_carry=False):
+                self._havoc(effect, self._varying_in_sources(effect))
+            case effects.OpaqueResults() | effects.CarryArithmetic() | effects.WarpCollective() | effects.ActiveMask():
+                self._havoc(effect, self._context.varying)
+            case effects.Fence() | effects.NoEffect() | effects.ClusterBarrier(waits=False):
+                pass
+            case _:
+                raise _unmodelled(instruction)
+
+    # Operands
+
+    def read(self, operand: Operand, datatype: DataType) -> Expr:
+        """An operand's value, modulo the width of the type."""
+        value = self._known_value(operand, datatype)
+        if value is None:
+            return arbitrary(self._context.varying, machine_int(datatype).range)
+        return value
+
+    def read_u32(self, operand: Operand) -> Expr:
+        return self._context.wrapping.interpret(self.read(operand, DataType.U32), U32)
+
+    def _known_value(self, operand: Operand, datatype: DataType) -> Expr | None:
+        """None for what may hold anything, such as a clock or a register that was never set."""
+        match operand:
+            case Register():
+                return self._state.registers.get(self._frame.register(operand.name))
+            case Immediate() if datatype is DataType.PRED:
+                return constant(int(operand.value != 0))
+            case Immediate():
+                return with_small_coefficients(constant(operand.bits(datatype)), 64)
+            case Symbol():
+                return self._address_of(operand)
+            case SpecialRegister():
+                return self._context.launch.special_register(operand)
+            case Negation():
+                return indicator(equal(self.read(operand.predicate, datatype), 0))
+            case VectorOperand():
+                return self._packed(operand, datatype)
+        return None
+
+    def _address_of(self, symbol: Symbol) -> Expr | None:
+        launch = self._context.launch
+        if symbol.name in launch.module.functions:
+            return launch.address_of_function(symbol.name)
+        if symbol.name in self._frame.addresses:
+            return self._frame.addresses[symbol.name] + symbol.offset
+        if symbol.name in launch.module.variables:
+            return launch.address_of_variable(launch.module.variables[symbol.name]) + symbol.offset
+        return None
+
+    def _packed(self, vector: VectorOperand, datatype: DataType) -> Expr:
+        part_type = _part_type(vector, datatype)
+        packed = ZERO
+        for index, element in enumerate(vector.elements):
+            part = self._context.wrapping.interpret(self.read(element, part_type), machine_int(part_type))
+            packed += part * (1 << index * part_type.bits)
+        return packed
+
+    def _write(self, operand: Operand, value: Expr, datatype: DataType) -> None:
+        if isinstance(operand, VectorOperand):
+            part_type = _part_type(operand, datatype)
+            for index, element in enumerate(operand.elements):
+                self._write(element, floor_divide(value, 1 << index * part_type.bits), part_type)
+        elif isinstance(operand, Register):
+            if operand.type.bits > datatype.bits:
+                value = self._context.wrapping.interpret(value, machine_int(datatype))
+            self._state.registers[self._frame.register(operand.name)] = value
+
+    # Arithmetic
+
+    def _compute(self, instruction: Instruction, effect: effects.Arithmetic) -> None:
+        formula = effect.formula
+        typed_sources = zip(effect.sources, formula.source_types, strict=True)
+        operands = [self.read(source, datatype) for source, datatype in typed_sources]
+        result = integer_instructions.compute(self._context.wrapping, instruction.mnemonic, formula, operands)
+        self._write(effect.results[0], result, formula.result_type)
+
+    def _havoc(self, effect: effects.Effect, dependencies: frozenset[VariableExpr]) -> None:
+        """Sets the results to values of which nothing is known, except what they depend on."""
+        for register in registers_in(effect.results):
+            value = arbitrary(dependencies, machine_int(register.type).range, Taint.DATA)
+            self._state.registers[self._frame.register(register.name)] = value
+
+    def _varying_in_sources(self, effect: effects.Effect) -> frozenset[VariableExpr]:
+        if any(isinstance(source, (SpecialRegister, UnparsedOperand)) for source in flattened(effect.sources)):
+            return self._context.varying
+        values = [self._known_value(register, register.type) for register in registers_in(effect.sources)]
+        return varying_in(value for value in values if value is not None)
+
+    # Memory
+
+    def _convert_address(self, effect: effects.AddressConversion) -> None:
+        """All state spaces are one here, so the address stays as it is. But `cvta` shows what is a pointer."""
+        address = self.read(effect.sources[0], DataType.U64)
+        if effect.space is StateSpace.GLOBAL and isinstance(address, VariableExpr) and Taint.POINTER in address.taints:
+            self._context.launch.region_at(address)
+        self._write(effect.results[0], address, effect.type)
+
+    def _load_or_store(self, instruction: Instruction, effect: effects.SingleAccess) -> None:
+        access = effect.access
+        first_element = self._request(instruction, access)
+        for index in range(access.count):
+            request = replace(first_element, address=first_element.address + index * access.type.size)
+            if access.writes:
+                self._memory.store(self._state, request, self.read(effect.sources[index], access.type))
+            else:
+                self._write(effect.results[index], self._memory.load(self._state, request), access.type)
+
+    def _request(self, instruction: Instruction, access: effects.MemoryOperand) -> MemoryRequest:
+        is_parsed = not isinstance(access.address.base, UnparsedOperand)
+        if access.space is StateSpace.CLUSTER_SHARED or not access.type.has_dtype or not is_parsed:
+            raise _unmodelled(instruction)
+        address = self.read(access.address.base, DataType.U64) + access.address.offset
+        scope = _atomic_scope(access)
+        return MemoryRequest(instruction.line, address, access.type, access.space, scope, access.is_strong)
+
+    # Barriers
+
+    def _has_constant_id(self, barrier: effects.BlockBarrier) -> bool:
+        return self.read(barrier.id, DataType.U32).constant is not None
+
+    def _pass_block_barrier(self, instruction: Instruction) -> None:
+        state = self._state
+        requirement = UniformityRequirement(instruction.line, state.path_condition, TRUE, state.passed_checks)
+        self._context.events.append(requirement)
+        state.registers[BARRIER_COUNT] += 1
+
+    def _pass_warp_barrier(self, barrier: effects.WarpBarrier) -> None:
+        """One with a partial mask is taken to order nothing."""
+        if self.read_u32(barrier.mask).constant == _ALL_LANES:
+            self._state.registers[WARP_BARRIER_COUNT] += 1
+
+    def _follows_its_arrival(self, wait: Instruction) -> bool:
+        """A cluster's barrier does not order what lies between its two halves, so nothing may lie there."""
+        instructions = self._frame.function.instructions
+        previous = instructions[instructions.index(wait) - 1].effect
+        return isinstance(previous, effects.ClusterBarrier) and not previous.waits and previous.order.releases
+
+
+def _part_type(vector: VectorOperand, whole_type: DataType) -> DataType:
+    return DataType(f"u{whole_type.bits // len(vector.elements)}")
+
+
+def _atomic_scope(access: effects.MemoryOperand) -> AtomicScope:
+    if not access.is_atomic:
+        return AtomicScope.NONE
+    # Which blocks form a cluster is not known, so a cluster counts as one block.
+    if access.scope in (ThreadScope.BLOCK, ThreadScope.CLUSTER):
+        return AtomicScope.BLOCK
+    return AtomicScope.GRID
+
+
+def _unmodelled(instruction: Instruction) -> UnmodelledError:
+    return UnmodelledError(UnmodelledInstruction(instruction.mnemonic), instruction.line)

@@ -1,0 +1,160 @@
+"""The variables of an arbitrary launch: its extents, one thread's ids, the kernel's inputs and its buffers."""
+
+from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, PointerInput
+from oxide_analyzers.prover.smt.arithmetic import floor_divide, modulo
+from oxide_analyzers.prover.smt.expressions import (
+    Expr,
+    IsZeroExpr,
+    Taint,
+    VariableRole,
+    constant,
+    constant_term,
+    variable,
+)
+from oxide_analyzers.prover.smt.logic import all_of, at_most, conjuncts, equal, less
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic.events import SymbolicRegion
+from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
+from oxide_analyzers.prover.symbolic.parameters import GLOBAL_ADDRESSES, SymbolicParameters
+from oxide_analyzers.prover.symbolic.precondition_formulas import PreconditionTranslator
+from oxide_analyzers.ptx.architecture import MAX_GRID, WARP
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.operands import SpecialRegister
+from oxide_analyzers.ptx.symbols import variable_name
+from oxide_analyzers.ptx.syntax import PtxModule, PtxVariable
+
+_MAX_BLOCK_THREADS = 1024
+_SHORT_ADDRESSES = IntRange(2**24, 2**25)
+"""Those outside global memory, which fit in 32 bits."""
+_FIRST_FUNCTION_ADDRESS = 2**50
+_FUNCTION_SPACING = 16
+
+
+class SymbolicLaunch:
+    """Whatever the set of launches fixes is a constant here, and the rest are variables."""
+
+    def __init__(self, module: PtxModule, interface: KernelInterface, launches: LaunchSet) -> None:
+        self.module = module
+        self.interface = interface
+        self.entry = module.functions[interface.entry]
+        self.shared_bytes = launches.shared_bytes
+        self.block = [_extent(extent, _MAX_BLOCK_THREADS) for extent in launches.block]
+        self.grid = [_extent(extent, limit) for extent, limit in zip(launches.grid, MAX_GRID, strict=True)]
+        self.thread_ids = [_index_below(extent) for extent in self.block]
+        self.block_ids = [_index_below(extent) for extent in self.grid]
+        self.parameters = SymbolicParameters(self.entry, interface.inputs, launches.preconditions)
+        self.regions: dict[Expr, SymbolicRegion] = {}
+        """By the variable that is each one's address."""
+        self.function_addresses: dict[str, Expr] = {}
+        """Of the functions that have had theirs taken."""
+        self._variable_addresses: dict[PtxVariable, Expr] = {}
+        self._dynamic_shared_address = self._allocate(None, StateSpace.SHARED, launches.shared_bytes)
+        self._add_buffers()
+        self.facts = self._facts(launches)
+        """What is true of every launch of the set."""
+        self.is_valid_thread = all_of(*map(less, self.thread_ids + self.block_ids, self.block + self.grid))
+
+    def _add_buffers(self) -> None:
+        values = self.parameters.values
+        for name, pointer in self.parameters.inputs.items():
+            if isinstance(pointer, PointerInput):
+                size = values[pointer.length] * pointer.element_size if pointer.length else None
+                self.regions[values[name]] = SymbolicRegion(name, StateSpace.GLOBAL, size)
+
+    def _facts(self, launches: LaunchSet) -> Expr:
+        width, height, depth = self.block
+        thread_count = width * height * depth
+        facts = [] if thread_count.constant else [at_most(thread_count, _MAX_BLOCK_THREADS)]
+        translator = PreconditionTranslator(self.parameters.values, self.grid, self.block)
+        facts += map(translator.condition, launches.preconditions)
+        return all_of(*facts)
+
+    def fix_inputs(self, checks: Expr) -> bool:
+        """Makes a constant of each input that these checks set to one. Returns whether there was any."""
+        constants = {}
+        for check in conjuncts(checks):
+            if isinstance(check, IsZeroExpr):
+                offset = constant_term(check.operand)
+                constants[check.operand - offset] = constant(-offset)
+        has_fixed_any = False
+        for name, value in self.parameters.values.items():
+            if value in constants and value.constant is None:
+                self.facts = all_of(self.facts, equal(value, constants[value]))
+                self.parameters.values[name] = constants[value]
+                has_fixed_any = True
+        return has_fixed_any
+
+    # The thread
+
+    @property
+    def _linear_thread_id(self) -> Expr:
+        x, y, z = self.thread_ids
+        width, height, _ = self.block
+        return x + (y + z * height) * width
+
+    @property
+    def warp_id(self) -> Expr:
+        return floor_divide(self._linear_thread_id, WARP)
+
+    def special_register(self, register: SpecialRegister) -> Expr | None:
+        """None for one that may hold anything, such as a clock."""
+        match register:
+            case SpecialRegister("%tid", int(axis)):
+                return self.thread_ids[axis]
+            case SpecialRegister("%ctaid", int(axis)):
+                return self.block_ids[axis]
+            case SpecialRegister("%ntid", int(axis)):
+                return self.block[axis]
+            case SpecialRegister("%nctaid", int(axis)):
+                return self.grid[axis]
+            case SpecialRegister("%laneid"):
+                return modulo(self._linear_thread_id, WARP)
+            case SpecialRegister("%warpid"):
+                return self.warp_id
+            case SpecialRegister("WARP_SZ"):
+                return constant(WARP)
+            case SpecialRegister("%dynamic_smem_size") if self.shared_bytes is not None:
+                return constant(self.shared_bytes)
+        return None
+
+    # Addresses
+
+    def region_at(self, base: Expr) -> SymbolicRegion:
+        """An input of untyped PTX becomes a buffer when it is first used as a pointer."""
+        if base not in self.regions:
+            name = next(name for name, value in self.parameters.values.items() if value is base)
+            self.regions[base] = SymbolicRegion(name, StateSpace.GLOBAL, None)
+        return self.regions[base]
+
+    def address_of_variable(self, declared: PtxVariable) -> Expr:
+        if declared.space is StateSpace.SHARED and not declared.count:
+            return self._dynamic_shared_address
+        if declared not in self._variable_addresses:
+            name = variable_name(declared.name)
+            self._variable_addresses[declared] = self._allocate(name, declared.space, declared.size or None)
+        return self._variable_addresses[declared]
+
+    def address_of_function(self, name: str) -> Expr:
+        address = constant(_FIRST_FUNCTION_ADDRESS + _FUNCTION_SPACING * len(self.function_addresses))
+        return self.function_addresses.setdefault(name, address)
+
+    def allocate_local(self) -> Expr:
+        """The address of a new variable that only the thread itself can see."""
+        return self._allocate(None, StateSpace.LOCAL, None)
+
+    def _allocate(self, name: str | None, space: StateSpace, size: int | None) -> Expr:
+        addresses = GLOBAL_ADDRESSES if space is StateSpace.GLOBAL else _SHORT_ADDRESSES
+        base = variable(VariableRole.UNIFORM, addresses, taints=Taint.POINTER)
+        self.regions[base] = SymbolicRegion(name, space, None if size is None else constant(size))
+        return base
+
+
+def _extent(fixed: int | None, limit: int) -> Expr:
+    if fixed:
+        return constant(fixed)
+    return variable(VariableRole.UNIFORM, IntRange(1, limit), IntRange(1, SMALL_SIZE))
+
+
+def _index_below(extent: Expr) -> Expr:
+    values = IntRange(0, extent.range.high - 1)
+    return variable(VariableRole.THREAD_INDEX, values, IntRange(0, extent.small_range.high - 1))

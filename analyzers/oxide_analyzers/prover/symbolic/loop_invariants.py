@@ -1,0 +1,136 @@
+"""Execute an arbitrary iteration of a loop, with no annotations.
+
+A trial iteration on placeholders suggests a recurrence for each register. The loop is then executed from the state
+that those give for iteration `k`, and each that the iteration does not preserve is weakened, until all hold.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, VariableRole, variable, varying_in
+from oxide_analyzers.prover.smt.logic import TRUE
+from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
+from oxide_analyzers.prover.symbolic.context import SymbolicContext
+from oxide_analyzers.prover.symbolic.events import ThreadEvent
+from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, LoopExit
+from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
+from oxide_analyzers.prover.symbolic.pointers import base_candidates
+from oxide_analyzers.prover.symbolic.recurrences import ArbitraryRecurrence, LoopRegister, guess_recurrence
+from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, RegisterId, SymbolicState
+
+_DEPENDENCY_ROUNDS = 2
+"""Most registers depend on others through no longer a chain. A longer one costs another iteration."""
+
+
+@dataclass(frozen=True, slots=True)
+class ArbitraryIteration:
+    """Its conditions are relative to its own start: they do not say whether the thread gets that far."""
+
+    counter: Expr
+    """Its number `k`, from 0."""
+    events: list[ThreadEvent]
+    back_edge: SymbolicState | None
+    exits: list[LoopExit]
+
+
+class InvariantSearch:
+    def __init__(self, context: SymbolicContext, loop: ExecutableLoop, entry: SymbolicState) -> None:
+        self._context = context
+        self._loop = loop
+        self._entry = entry
+        self._counter = variable(VariableRole.LOOP_COUNTER, IntRange(0, 2**62), IntRange(0, SMALL_SIZE))
+        self._invariant_memory = dict(entry.local_memory)
+        """The slots of local memory that no iteration has been seen to change."""
+        self._register_bits = {BARRIER_COUNT: 64, WARP_BARRIER_COUNT: 64}
+        for register, bits in loop.register_bits.items():
+            if register in entry.registers:
+                self._register_bits[register] = bits
+
+    def arbitrary_iteration(self) -> ArbitraryIteration:
+        counter = self._counter
+        recurrences = self._guess_recurrences()
+        while True:
+            start = {register: recurrence.value_at(counter) for register, recurrence in recurrences.items()}
+            iteration = self._iterate(start)
+            if iteration.back_edge is None:
+                return iteration
+            weakened = {}
+            for register, recurrence in recurrences.items():
+                after = iteration.back_edge.registers[register]
+                if not recurrence.is_preserved(counter, start[register], after):
+                    weakened[register] = recurrence.weakened(counter, after)
+            if not weakened:
+                return iteration
+            recurrences |= weakened
+
+    def _iterate(self, start: Mapping[RegisterId, Expr]) -> ArbitraryIteration:
+        """Executes one iteration. If that changes local memory, it is done again with those slots unknown."""
+        context = self._context
+        first_event = len(context.events)
+        while True:
+            state = SymbolicState(TRUE, TRUE, {**self._entry.registers, **start}, dict(self._invariant_memory))
+            context.loop_counters.append(self._counter)
+            back_edge, exits = self._loop.iterate(state)
+            context.loop_counters.pop()
+            events = context.take_events_from(first_event)
+            if back_edge is None or not self._forget_changed_memory(back_edge):
+                return ArbitraryIteration(self._counter, events, back_edge, exits)
+
+    def _forget_changed_memory(self, back_edge: SymbolicState) -> bool:
+        """Returns whether there was any."""
+        after = back_edge.local_memory
+        changed = [slot for slot, value in self._invariant_memory.items() if after.get(slot) is not value]
+        for slot in changed:
+            del self._invariant_memory[slot]
+        return bool(changed)
+
+    def _guess_recurrences(self) -> dict[RegisterId, ArbitraryRecurrence]:
+        """Placeholders are taken to be small, so that nothing wraps. That is why the guesses must be checked."""
+        placeholders = {register: _placeholder(bits) for register, bits in self._register_bits.items()}
+        start = {}
+        for register, placeholder in placeholders.items():
+            start[register] = placeholder + _base_pointer(self._entry.registers[register])
+        end = self._trial_iteration(start)
+        loop_registers = self._loop_registers(placeholders, end)
+        loop_variables = varying_in([self._counter, *placeholders.values()])
+        recurrences = {}
+        for register, loop_register in loop_registers.items():
+            step = loop_register.change(start[register], end[register])
+            recurrences[register] = guess_recurrence(loop_register, placeholders[register], step, loop_variables)
+        return recurrences
+
+    def _trial_iteration(self, start: Mapping[RegisterId, Expr]) -> Mapping[RegisterId, Expr]:
+        """The registers at its end. No proof rests on it, so what it assumes is forgotten."""
+        wrapping = self._context.wrapping
+        assumed_before = wrapping.assumes_no_overflow
+        back_edge = self._iterate(start).back_edge
+        wrapping.assumes_no_overflow = assumed_before
+        return back_edge.registers if back_edge else start
+
+    def _loop_registers(
+        self, placeholders: Mapping[RegisterId, Expr], end: Mapping[RegisterId, Expr]
+    ) -> dict[RegisterId, LoopRegister]:
+        """Each with what it depends on, directly or by way of the others."""
+        loop_variables = varying_in([self._counter, *placeholders.values()])
+        registers = {}
+        for register, bits in self._register_bits.items():
+            initial_value = self._entry.registers[register]
+            dependencies = varying_in([initial_value, end[register]]) - loop_variables
+            registers[register] = LoopRegister(initial_value, bits, dependencies)
+        for _ in range(_DEPENDENCY_ROUNDS):
+            for register, loop_register in registers.items():
+                sources = [other for other, value in placeholders.items() if value in end[register].varying]
+                inherited = [registers[source].dependencies for source in sources]
+                registers[register] = replace(loop_register, dependencies=loop_register.dependencies.union(*inherited))
+        return registers
+
+
+def _placeholder(bits: int) -> Expr:
+    if bits == 1:
+        return variable(VariableRole.PLACEHOLDER, ZERO_OR_ONE)
+    return variable(VariableRole.PLACEHOLDER, IntRange(0, 2 ** (bits - 2)), IntRange(0, SMALL_SIZE))
+
+
+def _base_pointer(value: Expr) -> Expr:
+    """A pointer keeps its base in the trial, so that its accesses still go to the right region."""
+    return next(iter(base_candidates(value)), ZERO)

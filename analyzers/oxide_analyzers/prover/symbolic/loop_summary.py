@@ -1,0 +1,156 @@
+"""Describe all iterations of a loop by an arbitrary one, and the states after the loop by the last one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from oxide_analyzers.prover.smt.arithmetic import modulo
+from oxide_analyzers.prover.smt.disjunctions import simplified_any_of
+from oxide_analyzers.prover.smt.expressions import (
+    ZERO,
+    Expr,
+    IsZeroExpr,
+    NotExpr,
+    RunningTotal,
+    Taint,
+    UninterpretedFunction,
+    has_label,
+    in_creation_order,
+)
+from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, at_most, conjuncts, equal, negate
+from oxide_analyzers.prover.smt.substitution import VariableSubstitution
+from oxide_analyzers.prover.symbolic.context import SymbolicContext
+from oxide_analyzers.prover.symbolic.events import SymbolicAccess, ThreadEvent, UniformityRequirement
+from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, LoopExit
+from oxide_analyzers.prover.symbolic.loop_invariants import ArbitraryIteration, InvariantSearch
+from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, SymbolicState
+
+
+@dataclass(frozen=True, slots=True)
+class LoopSummary:
+    events: list[ThreadEvent]
+    """Each stands for its executions in all iterations."""
+    exits: list[LoopExit]
+    is_approximate: bool
+    """Whether an address, a count of barriers or a test that matters is known only roughly."""
+
+
+def summarise(context: SymbolicContext, loop: ExecutableLoop, entry: SymbolicState) -> LoopSummary:
+    """It leaves the context's events as they were."""
+    iteration = InvariantSearch(context, loop, entry).arbitrary_iteration()
+    summariser = _LoopSummariser(entry, iteration)
+    return LoopSummary(summariser.events(), summariser.exits(), summariser.is_approximate())
+
+
+class _LoopSummariser:
+    def __init__(self, entry: SymbolicState, iteration: ArbitraryIteration) -> None:
+        self._entry = entry
+        self._iteration = iteration
+        self._counter = iteration.counter
+        self._continues = iteration.back_edge.path_condition if iteration.back_edge else FALSE
+        """Whether the thread goes on from this iteration to the next."""
+        self._last_iteration = self._number_of_last_iteration()
+        self._is_reached = self._condition_to_reach()
+        """What is true if this iteration starts, given that the loop does."""
+        self._is_not_past_end = at_most(self._counter, self._last_iteration)
+        self._barrier_continuity = self._continuity_of_barrier_count()
+
+    def events(self) -> list[ThreadEvent]:
+        """The iteration's events, with conditions that are relative to the code around the loop."""
+        entry = self._entry
+        is_running = all_of(entry.path_condition, entry.passed_checks, self._is_reached)
+        events: list[ThreadEvent] = []
+        barrier_lines = []
+        for event in self._iteration.events:
+            if isinstance(event, SymbolicAccess):
+                condition = all_of(is_running, self._is_not_past_end, event.condition, self._barrier_continuity)
+                events.append(replace(event, condition=condition))
+            else:
+                events.append(replace(event, context=all_of(is_running, event.context)))
+                barrier_lines.append(event.line)
+        if barrier_lines:
+            # The whole block must go on to each next iteration, and must enter the loop in the first place.
+            events.append(UniformityRequirement(barrier_lines[0], self._continues, is_running, TRUE))
+            events.append(UniformityRequirement(barrier_lines[0], entry.path_condition, TRUE, entry.passed_checks))
+        return events
+
+    def exits(self) -> list[LoopExit]:
+        """The iteration's exits, taken in the last iteration."""
+        entry = self._entry
+        in_last_iteration = self._in_iteration(self._last_iteration)
+        took_no_earlier_exit = TRUE
+        exits = []
+        for loop_exit in self._iteration.exits:
+            state = loop_exit.state.mapped(in_last_iteration)
+            takes_exit = state.path_condition
+            has_got_here = in_last_iteration(all_of(self._is_reached, self._barrier_continuity))
+            state.passed_checks = all_of(entry.passed_checks, has_got_here, state.passed_checks, takes_exit)
+            # Every thread leaves somewhere, so the last exit needs no test of its own. After a loop with one exit,
+            # the path condition is then what it was before, and a barrier there is plainly uniform.
+            is_only_way_left = loop_exit is self._iteration.exits[-1] and self._has_no_other_end()
+            exit_test = TRUE if is_only_way_left else takes_exit
+            state.path_condition = all_of(entry.path_condition, took_no_earlier_exit, exit_test)
+            exits.append(LoopExit(loop_exit.target, state))
+            took_no_earlier_exit = all_of(took_no_earlier_exit, negate(takes_exit))
+        return exits
+
+    def is_approximate(self) -> bool:
+        relevant = [self._continues] if self._iteration.events else []
+        for event in self._iteration.events:
+            if isinstance(event, SymbolicAccess):
+                relevant += [event.offset, event.barrier_count]
+            else:
+                relevant.append(event.condition)
+        return any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
+
+    def _in_iteration(self, number: Expr) -> VariableSubstitution:
+        return VariableSubstitution(dict.fromkeys(self._counter.varying, number))
+
+    def _has_no_other_end(self) -> bool:
+        """Whether each iteration ends at the back edge or at an exit, and not, say, with the thread's `exit`."""
+        exit_conditions = [loop_exit.state.path_condition for loop_exit in self._iteration.exits]
+        return simplified_any_of([self._continues, *exit_conditions]) is TRUE
+
+    def _number_of_last_iteration(self) -> Expr:
+        """It is some function of whatever the loop's test depends on."""
+        counter = self._counter
+        function = UninterpretedFunction(object(), counter.range, counter.small_range)
+        return function(*in_creation_order(self._continues.varying - counter.varying))
+
+    def _condition_to_reach(self) -> Expr:
+        """All earlier iterations went on. Saying so would take a quantifier, so it is said of the first and last."""
+        back_edge = self._iteration.back_edge
+        if back_edge is None:
+            return equal(self._counter, 0)
+        went_on = all_of(back_edge.path_condition, back_edge.passed_checks)
+        first_went_on = self._in_iteration(ZERO)(went_on)
+        previous_went_on = self._in_iteration(self._counter - 1)(went_on)
+        is_first_or_follows = any_of(equal(self._counter, 0), all_of(first_went_on, previous_went_on))
+        return all_of(is_first_or_follows, *self._limits_of_inequality_tests())
+
+    def _limits_of_inequality_tests(self) -> Iterator[Expr]:
+        """A test such as `i != n` holds again after it has failed, so say that `i` does not get past `n`."""
+        for test in conjuncts(self._continues):
+            if not (isinstance(test, NotExpr) and isinstance(test.operand, IsZeroExpr)):
+                continue
+            difference = test.operand.operand
+            step = dict(difference.summands).get((self._counter,), 0)
+            initial_difference = difference - self._counter * step
+            if step == 0 or self._counter in initial_difference.varying:
+                continue
+            distance = -initial_difference if step > 0 else initial_difference
+            ever_fails = all_of(at_most(0, distance), equal(modulo(distance, abs(step)), 0))
+            yield any_of(negate(ever_fails), at_most(self._counter * abs(step), distance))
+
+    def _continuity_of_barrier_count(self) -> Expr:
+        """Where the count is a running total, it is at this iteration's end what it is at the next one's start."""
+        back_edge = self._iteration.back_edge
+        if back_edge is None:
+            return TRUE
+        passed_in_loop = back_edge.registers[BARRIER_COUNT] - self._entry.registers[BARRIER_COUNT]
+        in_next_iteration = self._in_iteration(self._counter + 1)
+        facts = []
+        for summand in passed_in_loop.summands:
+            match summand:
+                case ((total,), unit) if has_label(total, RunningTotal) and total.children[0] is self._counter:
+                    facts.append(equal(passed_in_loop, in_next_iteration(total) * unit))
+        return all_of(*facts)

@@ -1,0 +1,111 @@
+"""Integers of a fixed width, as expressions that have none.
+
+A register holds any expression that is congruent to its bits modulo 2 to its width. So sums and products need no
+wrapping, and a value is brought into its type's range only where it is compared, divided or widened.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from oxide_analyzers.prover.smt.arithmetic import indicator, modulo
+from oxide_analyzers.prover.smt.expressions import (
+    Expr,
+    SumExpr,
+    Taint,
+    UninterpretedFunction,
+    VariableExpr,
+    in_creation_order,
+    polynomial,
+)
+from oxide_analyzers.prover.smt.logic import less
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.ptx.datatypes import DataType
+
+SMALL_SIZE = 64
+"""The greatest size, extent or loop counter that counts as small, in an expression's `small_range`."""
+
+
+@dataclass(frozen=True)
+class MachineInt:
+    """An integer type. Unlike PTX's own, it may have any width."""
+
+    bits: int
+    is_signed: bool = False
+
+    @cached_property
+    def modulus(self) -> int:
+        return 1 << self.bits
+
+    @cached_property
+    def range(self) -> IntRange:
+        low = -self.modulus // 2 if self.is_signed else 0
+        return IntRange(low, low + self.modulus - 1)
+
+
+U32 = MachineInt(32)
+S32 = MachineInt(32, is_signed=True)
+S64 = MachineInt(64, is_signed=True)
+
+
+@cache
+def machine_int(datatype: DataType) -> MachineInt:
+    """A float counts as its bits, and a predicate as one bit."""
+    return MachineInt(datatype.bits, datatype.is_signed)
+
+
+def arbitrary(dependencies: frozenset[VariableExpr], values: IntRange, taints: Taint = Taint.NONE) -> Expr:
+    """A new value of which nothing is known but its range, and that it varies only with these variables."""
+    function = UninterpretedFunction(object(), values, taints=taints)
+    return function(*in_creation_order(dependencies))
+
+
+def with_small_coefficients(value: Expr, bits: int) -> Expr:
+    """A value with the same bits, whose coefficients are as near zero as can be: `0xffffffff * x` becomes `-x`."""
+    half = 2 ** (bits - 1)
+    if bits == 1 or all(-half <= coefficient < half for _, coefficient in value.summands):
+        return value
+    return polynomial((monomial, (coefficient + half) % (2 * half) - half) for monomial, coefficient in value.summands)
+
+
+class WrappingModel:
+    """Brings values into range, and remembers whether it ever assumed that one does not overflow.
+
+    Exact wrapping would put a modulo around every index, which the solver cannot see through. So a sum that
+    overflows only when sizes are large is assumed not to. One that can wrap at small sizes, such as a hash or
+    `i - 1`, is exact.
+    """
+
+    def __init__(self) -> None:
+        self.assumes_no_overflow = False
+
+    def interpret(self, value: Expr, int_type: MachineInt) -> Expr:
+        """The number that a register's bits stand for in this type."""
+        if value.range.is_within(int_type.range):
+            return value
+        value = with_small_coefficients(value, int_type.bits)
+        fewest_wraps = (value.range.low - int_type.range.low) // int_type.modulus
+        most_wraps = (value.range.high - int_type.range.low) // int_type.modulus
+        if fewest_wraps == most_wraps:
+            return value - fewest_wraps * int_type.modulus
+        return self._wrapped(value, int_type)
+
+    def _wrapped(self, value: Expr, int_type: MachineInt) -> Expr:
+        """For a value that wraps for some inputs and not for others."""
+        low, high = int_type.range
+        modulus = int_type.modulus
+        half = modulus // 2
+        expected = value.small_range if isinstance(value, SumExpr) else value.range
+        overflows = expected.high > high
+        underflows = expected.low < low
+        wraps_far = not expected.is_within(IntRange(low - half, high + half))
+        if wraps_far or (overflows and underflows):
+            return modulo(value - low, modulus) + low
+        if isinstance(value, SumExpr):
+            ignores_overflow = value.range.high > high and not overflows
+            ignores_underflow = value.range.low < -half
+            self.assumes_no_overflow |= ignores_overflow or ignores_underflow
+        if underflows or (not int_type.is_signed and value.range.low < 0):
+            return value + indicator(less(value, low)) * modulus
+        if overflows:
+            return value - indicator(less(high, value)) * modulus
+        return value

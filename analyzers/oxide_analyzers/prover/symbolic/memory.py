@@ -1,0 +1,229 @@
+"""Loads and stores: which region an address is in, what a load gives, and what is recorded of each access.
+
+The contents of memory that threads share are not tracked, so a load of it is an uninterpreted function of its
+address. The thread's own local memory is tracked, at constant offsets.
+"""
+
+import itertools
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from oxide_analyzers.prover.giving_up import UnmodelledError
+from oxide_analyzers.prover.smt import solver
+from oxide_analyzers.prover.smt.arithmetic import floor_divide, if_then_else
+from oxide_analyzers.prover.smt.expressions import Expr, Taint, UninterpretedFunction, in_creation_order
+from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic.context import SymbolicContext
+from oxide_analyzers.prover.symbolic.events import AtomicScope, SymbolicAccess, SymbolicRegion
+from oxide_analyzers.prover.symbolic.machine_integers import S32, S64, arbitrary
+from oxide_analyzers.prover.symbolic.pointers import PointerCase, pointer_cases
+from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, LocalSlot, SymbolicState
+from oxide_analyzers.prover.verdicts import ProofObstacle
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.modifiers import StateSpace
+
+_MAX_CASES = 16
+"""Of the buffers that one pointer may point into, and of the slots that an index may select."""
+_NULL_CHECK_MILLISECONDS = 300
+_PRIVATE_SPACES = (StateSpace.LOCAL, StateSpace.PARAM)
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryRequest:
+    """One element of a load, a store or an atomic update."""
+
+    line: int
+    address: Expr
+    type: DataType
+    space: StateSpace | None
+    """None for a generic address."""
+    atomic_scope: AtomicScope
+    is_strong: bool
+    """Whether it is volatile or atomic."""
+
+    @property
+    def values(self) -> IntRange:
+        """What its bytes can hold, as an unsigned number."""
+        return IntRange(0, 256**self.type.size - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class LoadLabel:
+    """Labels the contents of a region. The function's first argument is the offset."""
+
+    region_name: str | None
+    size: int
+    site: int | None = None
+    """In memory that changes, each load has a function of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class _ParameterLabel:
+    """Labels bytes of a kernel's parameter that are not one of its inputs. The argument is the offset."""
+
+    parameter: int
+
+
+@dataclass(frozen=True, slots=True)
+class _ResolvedAddress:
+    condition: Expr
+    base: Expr | None
+    region: SymbolicRegion | None
+    space: StateSpace | None
+    offset: Expr
+
+
+class SymbolicMemory:
+    def __init__(
+        self, context: SymbolicContext, parameters: Mapping[Expr, int], written_regions: Set[SymbolicRegion | None]
+    ) -> None:
+        """`parameters` has the index of each of the kernel's, by its address.
+
+        Of global memory, only `written_regions` are taken to change. None among them stands for any region.
+        """
+        self._context = context
+        self._parameters = parameters
+        self._written_regions = written_regions
+        self._load_sites = itertools.count()
+        self.indexes_local_arrays = False
+
+    def load(self, state: SymbolicState, request: MemoryRequest) -> Expr:
+        first, *others = self._resolve(state, request)
+        result = self._load_from(state, request, first)
+        for target in others:
+            result = if_then_else(target.condition, self._load_from(state, request, target), result)
+        return result
+
+    def store(self, state: SymbolicState, request: MemoryRequest, value: Expr | None) -> None:
+        """The value is None if it is not known, as for an atomic update."""
+        targets = self._resolve(state, request)
+        for target in targets:
+            if target.space not in _PRIVATE_SPACES:
+                self._record(state, request, target, writes=True, stored_value=value)
+            may_be_private = target.space in _PRIVATE_SPACES or target.space is None
+            if may_be_private:
+                self._store_local(state, target, request.type.size, value if len(targets) == 1 else None)
+
+    # Addresses
+
+    def _resolve(self, state: SymbolicState, request: MemoryRequest) -> list[_ResolvedAddress]:
+        """Each region that the address may be in."""
+        all_cases = pointer_cases(request.address, self._context.launch.regions)
+        cases = list(itertools.islice(all_cases, _MAX_CASES + 1))
+        if len(cases) > _MAX_CASES:
+            cases = [PointerCase(TRUE, None, request.address)]
+        elif len(cases) > 1:
+            cases = [case for case in cases if not _is_excluded_null(state, case)] or cases
+        return [self._resolve_case(request, case) for case in cases]
+
+    def _resolve_case(self, request: MemoryRequest, case: PointerCase) -> _ResolvedAddress:
+        wrapping = self._context.wrapping
+        if case.base is None:
+            return _ResolvedAddress(case.condition, None, None, request.space, wrapping.interpret(case.offset, S64))
+        region = self._context.launch.region_at(case.base)
+        # Outside global memory, an address that is not generic has only 32 bits.
+        is_short = region.space is not StateSpace.GLOBAL and request.space is not None
+        offset = wrapping.interpret(case.offset, S32 if is_short else S64)
+        if region.space is StateSpace.LOCAL and offset.constant is None:
+            self.indexes_local_arrays = True
+        return _ResolvedAddress(case.condition, case.base, region, region.space, offset)
+
+    def _load_from(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
+        if target.space not in _PRIVATE_SPACES:
+            self._record(state, request, target, writes=False, stored_value=None)
+            return self._contents(state, request, target)
+        if target.base is not None and target.base in self._parameters:
+            return self._load_parameter(request, self._parameters[target.base], target.offset)
+        return self._load_local(state, request, target)
+
+    # Memory that threads share
+
+    def _record(
+        self,
+        state: SymbolicState,
+        request: MemoryRequest,
+        target: _ResolvedAddress,
+        writes: bool,
+        stored_value: Expr | None,
+    ) -> None:
+        access = SymbolicAccess(
+            line=request.line,
+            region=target.region,
+            offset=target.offset,
+            size=request.type.size,
+            writes=writes,
+            atomic_scope=request.atomic_scope,
+            stored_value=stored_value,
+            condition=all_of(state.path_condition, state.passed_checks, target.condition),
+            barrier_count=state.registers[BARRIER_COUNT],
+            warp_barrier_count=state.registers[WARP_BARRIER_COUNT],
+        )
+        self._context.events.append(access)
+
+    def _contents(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
+        """What a load gives. Its arguments say which executions of it must see the same value."""
+        context = self._context
+        region_name = target.region.name if target.region else None
+        if self._is_read_only(target.region):
+            label = LoadLabel(region_name, request.type.size)
+            return UninterpretedFunction(label, request.values, taints=Taint.DATA)(target.offset)
+        moment: list[Expr]
+        if request.is_strong:
+            moment = list(in_creation_order(context.varying))
+        else:
+            # Between two barriers, the threads of a block read one value from one address, unless there is a race.
+            barrier_counts = (state.registers[BARRIER_COUNT], state.registers[WARP_BARRIER_COUNT])
+            moment = [*context.launch.block_ids, *context.loop_counters, *barrier_counts]
+        label = LoadLabel(region_name, request.type.size, next(self._load_sites))
+        return UninterpretedFunction(label, request.values, taints=Taint.DATA)(target.offset, *moment)
+
+    def _is_read_only(self, region: SymbolicRegion | None) -> bool:
+        if region is None or region.space is StateSpace.SHARED:
+            return False
+        return region not in self._written_regions and None not in self._written_regions
+
+    # The thread's own memory
+
+    def _load_parameter(self, request: MemoryRequest, parameter: int, offset: Expr) -> Expr:
+        if offset.constant is not None:
+            value = self._context.launch.parameters.load(parameter, offset.constant, request.type)
+            if value is not None:
+                return value
+        return UninterpretedFunction(_ParameterLabel(parameter), request.values, taints=Taint.DATA)(offset)
+
+    def _load_local(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
+        size = request.type.size
+        known = {slot: value for slot, value in state.local_memory.items() if slot.base is target.base}
+        if (offset := target.offset.constant) is not None:
+            for slot, value in known.items():
+                if slot.offset <= offset and offset + size <= slot.offset + slot.size:
+                    return floor_divide(value, 256 ** (offset - slot.offset))
+        result = arbitrary(self._context.varying, request.values, Taint.APPROXIMATE)
+        if len(known) <= _MAX_CASES:
+            for slot, value in known.items():
+                if slot.size == size:
+                    result = if_then_else(equal(target.offset, slot.offset), value, result)
+        return result
+
+    def _store_local(self, state: SymbolicState, target: _ResolvedAddress, size: int, value: Expr | None) -> None:
+        """Forgets each slot that the store may overwrite, and keeps the value if it is sure where that goes."""
+        if target.base is None:
+            state.local_memory.clear()
+            return
+        if target.base in self._parameters:
+            raise UnmodelledError(ProofObstacle.STORE_TO_PARAMETER)
+        lowest, highest = target.offset.range
+        for slot in list(state.local_memory):
+            if slot.base is target.base and slot.offset < highest + size and lowest < slot.offset + slot.size:
+                del state.local_memory[slot]
+        if target.offset.constant is not None and value is not None:
+            state.local_memory[LocalSlot(target.base, target.offset.constant, size)] = value
+
+
+def _is_excluded_null(state: SymbolicState, case: PointerCase) -> bool:
+    """An `Option<&T>` is a choice with a null arm, which the thread has ruled out before it uses the pointer."""
+    if case.base is not None:
+        return False
+    is_taken = all_of(state.path_condition, state.passed_checks, case.condition)
+    return solver.is_unsatisfiable(is_taken, _NULL_CHECK_MILLISECONDS)

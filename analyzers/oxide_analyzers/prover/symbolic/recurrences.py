@@ -1,0 +1,141 @@
+"""What a register holds at the start of iteration `k` of a loop, as a function of `k`.
+
+Each kind is a candidate invariant. `loop_summary` guesses one for each register, and weakens it until one iteration
+preserves it. The classes go from the weakest to the strongest.
+"""
+
+from dataclasses import dataclass, replace
+
+from oxide_analyzers.prover.smt.arithmetic import if_then_else
+from oxide_analyzers.prover.smt.expressions import (
+    ZERO,
+    Expr,
+    RunningTotal,
+    Taint,
+    UninterpretedFunction,
+    VariableExpr,
+    coefficient_gcd,
+    in_creation_order,
+)
+from oxide_analyzers.prover.smt.logic import equal
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, MachineInt, with_small_coefficients
+
+_RUNNING_TOTALS = IntRange(0, 2**96)
+
+
+@dataclass(frozen=True, slots=True)
+class LoopRegister:
+    """A register that a loop may change."""
+
+    initial_value: Expr
+    bits: int
+    dependencies: frozenset[VariableExpr]
+    """What its values may vary with, besides the loop's counter."""
+
+    def change(self, before: Expr, after: Expr) -> Expr:
+        return with_small_coefficients(after - before, self.bits)
+
+
+@dataclass(frozen=True)
+class ArbitraryRecurrence:
+    """After the first iteration, nothing is known of the value but what it depends on."""
+
+    register: LoopRegister
+
+    def value_at(self, counter: Expr) -> Expr:
+        later_value = self._some_function_of(counter)
+        return if_then_else(equal(counter, 0), self.register.initial_value, later_value)
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        """Whether an iteration that starts with `value_at(counter)` and ends with `after` bears it out."""
+        return self._covers_dependencies(counter, after)
+
+    def weakened(self, counter: Expr, after: Expr) -> "ArbitraryRecurrence":
+        """The next candidate. If dependencies were missing, this one gets another try with them."""
+        if self._covers_dependencies(counter, after):
+            return ArbitraryRecurrence(self.register)
+        return replace(self, register=self._with_dependencies_of(counter, after))
+
+    def _some_function_of(self, counter: Expr) -> Expr:
+        bits = self.register.bits
+        values = MachineInt(bits, is_signed=bits > 1).range
+        return self._applied(UninterpretedFunction(object(), values, taints=Taint.APPROXIMATE), counter)
+
+    def _applied(self, function: UninterpretedFunction, counter: Expr) -> Expr:
+        return function(counter, *in_creation_order(self.register.dependencies))
+
+    def _covers_dependencies(self, counter: Expr, value: Expr) -> bool:
+        return value.varying - counter.varying <= self.register.dependencies
+
+    def _with_dependencies_of(self, counter: Expr, value: Expr) -> LoopRegister:
+        return replace(self.register, dependencies=self.register.dependencies | (value.varying - counter.varying))
+
+
+@dataclass(frozen=True)
+class AlignedRecurrence(ArbitraryRecurrence):
+    """It changes by multiples of a unit, as a pointer does that moves by varying numbers of elements."""
+
+    unit: int
+
+    def value_at(self, counter: Expr) -> Expr:
+        initial_value = self.register.initial_value
+        unit_count = self._some_function_of(counter)
+        return if_then_else(equal(counter, 0), initial_value, initial_value + unit_count * self.unit)
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        is_aligned = coefficient_gcd(self.register.change(before, after)) % self.unit == 0
+        return is_aligned and super().is_preserved(counter, before, after)
+
+
+@dataclass(frozen=True)
+class MonotonicRecurrence(AlignedRecurrence):
+    """It also never decreases, like the count of barriers in a loop that has an inner one."""
+
+    largest_small_step: int
+    """The most that an iteration adds while sizes are small."""
+
+    def value_at(self, counter: Expr) -> Expr:
+        units_per_iteration = (self.largest_small_step + self.unit - 1) // self.unit
+        small_totals = IntRange(0, units_per_iteration * SMALL_SIZE)
+        total = UninterpretedFunction(RunningTotal(), _RUNNING_TOTALS, small_totals, Taint.APPROXIMATE)
+        return self.register.initial_value + self._applied(total, counter) * self.unit
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        never_decreases = self.register.change(before, after).range.low >= 0
+        return never_decreases and super().is_preserved(counter, before, after)
+
+
+@dataclass(frozen=True)
+class InductionRecurrence(ArbitraryRecurrence):
+    """An induction variable: each iteration adds the same step, so it is exactly `initial + k * step`."""
+
+    step: Expr
+
+    def value_at(self, counter: Expr) -> Expr:
+        return self.register.initial_value + counter * self.step
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        return self.register.change(before, after) is self.step
+
+    def weakened(self, counter: Expr, after: Expr) -> ArbitraryRecurrence:
+        return ArbitraryRecurrence(self._with_dependencies_of(counter, after))
+
+
+def guess_recurrence(
+    register: LoopRegister, placeholder: Expr, step: Expr, loop_variables: frozenset[VariableExpr]
+) -> ArbitraryRecurrence:
+    """The strongest candidate, given what a trial iteration added to a register that held the placeholder.
+
+    `loop_variables` are the counter and the placeholders of all registers.
+    """
+    if step is ZERO:
+        return InductionRecurrence(register, step)
+    is_overwritten_or_scaled = any(monomial == (placeholder,) for monomial, _ in step.summands)
+    if is_overwritten_or_scaled or register.bits == 1:
+        return ArbitraryRecurrence(register)
+    if step.varying.isdisjoint(loop_variables):
+        return InductionRecurrence(register, step)
+    if step.range.low >= 0:
+        return MonotonicRecurrence(register, coefficient_gcd(step), max(step.small_range.high, 1))
+    return AlignedRecurrence(register, coefficient_gcd(step))

@@ -1,0 +1,230 @@
+"""What the prover answers, as facts. `oxide_lsp.render.proofs` makes the sentences.
+
+Some assumptions and reasons are added by whoever chose the launches. They are here too, so that each list is whole.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import ClassVar, NamedTuple
+
+from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_analyzers.prover.problem import Extents, SafetyProperty
+from oxide_analyzers.ptx.modifiers import Mnemonic
+
+# Counterexamples
+
+
+class BufferElement(NamedTuple):
+    buffer: str
+    element_index: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Counterexample:
+    """A launch in which the emulator found the fault."""
+
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int
+    scalars: dict[str, int]
+    """The value of each input that is not a pointer. That of a float is its bits."""
+    buffers: dict[str, bytes]
+    relevant_scalars: dict[str, int]
+    """The integers that the fault depends on."""
+    relevant_data: dict[BufferElement, int]
+    """The elements that the fault depends on."""
+    finding: RuntimeFinding
+
+
+# What a proof rests on
+
+
+class ModelAssumption(Enum):
+    """Something that the prover takes for granted, and cannot check."""
+
+    NO_INDEX_OVERFLOW = auto()
+    DISJOINT_BUFFERS = auto()
+    RACE_FREE_BARRIER_CONDITIONS = auto()
+    PURE_EXTERNALS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class HasExtents:
+    grid: Extents
+    block: Extents
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchedAt:
+    """The kernel is launched as it is on this line of the host code, counted from 0."""
+
+    path: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class MeetsPrecondition:
+    text: str
+    """As the user wrote it."""
+
+
+@dataclass(frozen=True, slots=True)
+class HasDefaultSizes:
+    """The proof is only for the sizes that a run would choose. With others there is a fault."""
+
+    grid: Dim3
+    block: Extents
+    scalars: tuple[tuple[str, int], ...]
+    counterexample: Counterexample
+    """With other sizes."""
+
+
+Assumption = ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | HasDefaultSizes
+
+
+# What a proof leaves aside
+
+
+class ProofCaveat(Enum):
+    SAME_VALUE_WRITES = auto()
+    LOCAL_ARRAYS_UNCHECKED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class UnsizedBuffers:
+    """These have no length, so accesses to them were not checked. None is dynamic shared memory."""
+
+    names: frozenset[str | None]
+
+
+ProofRemark = ProofCaveat | UnsizedBuffers
+
+
+# Why a verdict is unknown
+
+
+class ProofObstacle(Enum):
+    INDIRECT_CALL = auto()
+    STORE_TO_PARAMETER = auto()
+    UNKNOWN_POINTER = auto()
+    CONTRADICTORY_PRECONDITIONS = auto()
+    OVERLAPPING_COPIES = auto()
+    """Two threads may write one address, with values that agree only because they are copies of one source."""
+    BARRIERS_NOT_PROVED = auto()
+    TOO_LARGE = auto()
+    INTERNAL_ERROR = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class UnmodelledInstruction:
+    mnemonic: Mnemonic
+
+
+@dataclass(frozen=True, slots=True)
+class IrreducibleLoop:
+    function: str
+
+
+@dataclass(frozen=True, slots=True)
+class ExternalCall:
+    function: str
+
+
+@dataclass(frozen=True, slots=True)
+class RecursiveCall:
+    function: str
+
+
+@dataclass(frozen=True, slots=True)
+class Inconclusive:
+    """The solver could not rule a fault out, and the emulator could not show one."""
+
+    safety_property: SafetyProperty
+
+
+@dataclass(frozen=True, slots=True)
+class OutOfTime:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class FailsAtOtherSizes:
+    """It is undecided for the sizes that a run would choose, and has a fault with others."""
+
+    counterexample: Counterexample
+
+
+@dataclass(frozen=True, slots=True)
+class TooManyLaunches:
+    limit: int
+
+
+@dataclass(frozen=True, slots=True)
+class NotCompiled:
+    compiler_message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ProverStopped:
+    """The process that ran the prover died, or had to be killed."""
+
+    worker_message: str
+
+
+UnknownReason = (
+    ProofObstacle
+    | UnmodelledInstruction
+    | IrreducibleLoop
+    | ExternalCall
+    | RecursiveCall
+    | Inconclusive
+    | OutOfTime
+    | FailsAtOtherSizes
+    | TooManyLaunches
+    | NotCompiled
+    | ProverStopped
+)
+
+
+# Verdicts
+
+
+class VerdictStatus(StrEnum):
+    """From the worst to the best."""
+
+    VIOLATED = "violated"
+    UNKNOWN = "unknown"
+    PROVED = "proved"
+
+
+@dataclass(frozen=True, slots=True)
+class Proved:
+    status: ClassVar[VerdictStatus] = VerdictStatus.PROVED
+    assumptions: tuple[Assumption, ...] = ()
+    remarks: tuple[ProofRemark, ...] = ()
+    covered_lines: frozenset[int] = frozenset()
+    """The PTX lines of the accesses or barriers that were proved."""
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it holds only for some sizes, and is known to fail for others."""
+        return any(isinstance(assumption, HasDefaultSizes) for assumption in self.assumptions)
+
+
+@dataclass(frozen=True, slots=True)
+class Violated:
+    status: ClassVar[VerdictStatus] = VerdictStatus.VIOLATED
+    counterexample: Counterexample
+
+
+@dataclass(frozen=True, slots=True)
+class Undecided:
+    status: ClassVar[VerdictStatus] = VerdictStatus.UNKNOWN
+    reason: UnknownReason
+    lines: tuple[int, ...] = ()
+    """The PTX lines that the reason is about."""
+
+
+Verdict = Proved | Violated | Undecided
+Verdicts = dict[SafetyProperty, Verdict]

@@ -1,1 +1,0 @@
-"""Run, sanitize and debug a compiled kernel. Nothing here compiles Rust, or knows who asked."""

@@ -1,0 +1,135 @@
+"""The prover's meaning of each integer instruction, against the emulator's."""
+
+import random
+
+import numpy as np
+import pytest
+
+from oxide_analyzers.prover.smt.expressions import Taint, VariableRole, constant, subexpressions, variable
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic.integer_instructions import compute
+from oxide_analyzers.prover.symbolic.machine_integers import U32, WrappingModel
+from oxide_analyzers.ptx import instruction_table
+from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx.modifiers import parse_mnemonic
+from tests.analyzers.prover.evaluation import UninterpretedError, evaluate
+
+INTEGERS = [f"{sign}{bits}" for sign in "su" for bits in (16, 32, 64)]
+TYPES_OF_OPCODES = {
+    "add sub mul.lo mul.hi mad.lo div rem shr min max": INTEGERS,
+    "mul.wide mad.wide": ["s16", "u16", "s32", "u32"],
+    "mul24.lo mad24.lo bfe": ["s32", "u32"],
+    "neg abs": ["s16", "s32", "s64"],
+    "and or xor not shl selp": ["b16", "b32", "b64"],
+    "and or xor not": ["pred"],
+    "setp.eq setp.ne setp.lt setp.le setp.gt setp.ge setp.lt.and setp.eq.or": INTEGERS,
+    "cvt.s16 cvt.s32 cvt.s64 cvt.u16 cvt.u32 cvt.u64": INTEGERS,
+    "bfi": ["b32", "b64"],
+}
+NAMES = [
+    f"{opcode}.{datatype}"
+    for opcodes, datatypes in TYPES_OF_OPCODES.items()
+    for opcode in opcodes.split()
+    for datatype in datatypes
+]
+
+
+def random_operand(rng, datatype, values):
+    """A constant, or a multiple of a variable with a range of its own. A register may hold more than its width."""
+    bits = datatype.bits
+    edges = [0, 1, 2, 3, 7, 8, 31, 32, 255, -1, -2, 2 ** (bits - 1), 2 ** (bits - 1) - 1, rng.getrandbits(bits)]
+    low, value, high = (0, rng.randrange(2), 1) if datatype is DataType.PRED else sorted(rng.choices(edges, k=3))
+    if rng.random() < 0.3:
+        return constant(value)
+    unknown = variable(VariableRole.UNIFORM, IntRange(low, high))
+    values[unknown] = value
+    if datatype is DataType.PRED or rng.random() < 0.6:
+        return unknown
+    return unknown * rng.choice([2, 3, -1, 2**16]) + rng.choice(edges)
+
+
+def emulated(formula, numbers):
+    typed_numbers = zip(numbers, formula.source_types, strict=True)
+    lanes = [np.array([number % 2**64], np.uint64).astype(datatype.dtype) for number, datatype in typed_numbers]
+    with np.errstate(all="ignore"):
+        return int(formula.compute(*lanes)[0])
+
+
+def result_of(name, *operands, wrapping=None):
+    mnemonic = parse_mnemonic(name)
+    return compute(wrapping or WrappingModel(), mnemonic, instruction_table.formula_of(mnemonic), operands)
+
+
+def test_each_row_gives_what_the_emulator_does():
+    rng = random.Random(7)
+    for name in NAMES:
+        mnemonic = parse_mnemonic(name)
+        formula = instruction_table.formula_of(mnemonic)
+        exact_count = 0
+        for _ in range(60):
+            values = {}
+            operands = [random_operand(rng, datatype, values) for datatype in formula.source_types]
+            if mnemonic.opcode in ("bfe", "bfi"):
+                operands[-2:] = [constant(rng.randrange(20)), constant(rng.randrange(20))]
+            numbers = [evaluate(operand, values) for operand in operands]
+            if mnemonic.opcode in ("div", "rem") and numbers[1] % 2**mnemonic.type.bits == 0:
+                continue
+            wrapping = WrappingModel()
+            try:
+                result = evaluate(compute(wrapping, mnemonic, formula, operands), values)
+            except UninterpretedError:
+                continue
+            if wrapping.assumes_no_overflow:
+                continue
+            assert (result - emulated(formula, numbers)) % 2**formula.result_type.bits == 0, (name, numbers)
+            exact_count += 1
+        assert exact_count >= 20, name
+
+
+def size():
+    """A 32-bit input, which is small unless the launch is large."""
+    return variable(VariableRole.UNIFORM, U32.range, IntRange(0, 64))
+
+
+@pytest.mark.parametrize(
+    ("name", "operands"),
+    [
+        ("cvt.u64.u32", lambda: [size() * size()]),
+        ("setp.eq.u32", lambda: [size() * size(), size()]),
+        ("and.b32", lambda: [size(), constant(2**24 - 1)]),
+        ("or.b32", lambda: [size() * 2**24, size()]),
+    ],
+)
+def test_ignoring_an_overflow_at_large_sizes_is_recorded(name, operands):
+    wrapping = WrappingModel()
+    result_of(name, *operands(), wrapping=wrapping)
+    assert wrapping.assumes_no_overflow
+
+
+def test_what_wraps_at_small_sizes_is_exact():
+    wrapping = WrappingModel()
+    count = size()
+    assert evaluate(wrapping.interpret(count - 1, U32), {count: 0}) == 2**32 - 1
+    assert not wrapping.assumes_no_overflow
+
+
+def test_a_mask_below_a_shifted_one_is_a_remainder():
+    value = size()
+    mask = result_of("shl.b32", constant(1), variable(VariableRole.UNIFORM, IntRange(0, 31))) - 1
+    (exponent,) = (mask + 1).children
+    assert evaluate(result_of("and.b32", value, mask), {value: 0b110101, exponent: 3}) == 0b101
+
+
+@pytest.mark.parametrize("name", ["popc.b32", "cvt.sat.u8.u32", "bfe.u32"])
+def test_what_is_not_modelled_is_marked_as_approximate(name):
+    operands = [size() for _ in instruction_table.formula_of(parse_mnemonic(name)).source_types]
+    assert Taint.APPROXIMATE in result_of(name, *operands).taints
+
+
+def test_a_long_chain_of_floating_point_stays_small():
+    thread = variable(VariableRole.THREAD_INDEX, IntRange(0, 255))
+    value = thread
+    for _ in range(100):
+        value = result_of("add.f32", value, thread)
+    assert len(list(subexpressions(value))) < 10
+    assert value.varying == {thread}

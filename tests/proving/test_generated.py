@@ -1,0 +1,20 @@
+from collections import Counter
+
+from oxide_analyzers.prover.problem import SafetyProperty
+from tests.proving import generated
+
+SEEDS = (1, 2)
+
+
+async def test_verdicts_agree_with_emulating_every_launch(tools, tmp_path):
+    counts = Counter()
+    decided_count = 0
+    for seed in SEEDS:
+        async for source, verdicts, truth in generated.judged_kernels(tools, tmp_path, seed):
+            for safety_property, verdict in verdicts.items():
+                assert not truth.refutes(safety_property, verdict), f"seed {seed}, {safety_property}: {source}"
+                counts[safety_property, verdict.status] += 1
+            decided_count += generated.is_decided(verdicts)
+    assert decided_count >= 0.9 * len(SEEDS) * generated.KERNELS
+    for safety_property in SafetyProperty:
+        assert counts[safety_property, "proved"] and counts[safety_property, "violated"]
