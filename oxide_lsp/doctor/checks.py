@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes.util
+import logging
 import os
 import re
 import shutil
@@ -23,6 +24,8 @@ from oxide_lsp.workers import process
 from oxide_lsp.workspace import build_config, folders
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 30.0
 _OLDEST_CUDA = (12, 0)
@@ -71,6 +74,9 @@ async def _status_of(check: _PrerequisiteCheck) -> PrerequisiteStatus:
         return PrerequisiteStatus(is_met=False, detail=str(error), fix=error.fix)
     except ToolError as error:
         return PrerequisiteStatus(is_met=False, detail=str(error), fix=check.fix)
+    except Exception as error:  # a broken library may raise anything as it loads, and must not end the other checks
+        log.debug("a check of the doctor failed", exc_info=True)
+        return PrerequisiteStatus(is_met=False, detail=f"it does not work ({error})", fix=check.fix)
 
 
 @dataclass(frozen=True, slots=True)
