@@ -68,7 +68,7 @@ def _kernels_placed_at(snapshot: Snapshot, path: str, offset: int) -> list[Kerne
 
 def _kernels(snapshot: Snapshot, kernels: Sequence[Kernel]) -> Iterator[str]:
     if len(kernels) > 1:
-        names = ", ".join(f"`{kernel.name}`" for kernel in kernels)
+        names = ", ".join(f"`{snapshot.title(kernel)}`" for kernel in kernels)
         yield f"{len(kernels)} kernels come from here: {names}."
     for kernel in kernels[:_MAX_KERNELS]:
         yield from _kernel(snapshot, kernel, leading=set())

@@ -165,6 +165,12 @@ class Snapshot:
         outline = self.project.outlines.get(kernel.key)
         return outline.entries if outline else {}
 
+    def title(self, kernel: Kernel) -> str:
+        """Its name, with the template arguments of its only instance. Those tell specialisations apart."""
+        full_name, *others = self.full_names(kernel).values() or [kernel.name]
+        _, bracket, arguments = full_name.partition("<")
+        return kernel.name if others else f"{kernel.name}{bracket}{arguments}"
+
     def kernel(self, path: str, name: str | None) -> Kernel:
         """A kernel by its name or that of an instance: the file's own if it has one, else the project's."""
         in_file = self.kernels_in(path)

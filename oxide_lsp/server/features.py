@@ -81,8 +81,8 @@ def _lenses(snapshot: Snapshot, path: str) -> Iterator[tuple[Span, str, str, dic
         place = snapshot.place_in(path, kernel)
         target = {"kernel": snapshot.label(kernel)}
         if kernels_at[place] > 1:  # one macro call or `#include` stands for them, and there is little room
-            yield place, f"Run {kernel.name}", names.RUN, target
-            yield place, f"PTX of {kernel.name}", names.SHOW_PTX, target
+            yield place, f"Run {snapshot.title(kernel)}", names.RUN, target
+            yield place, f"PTX of {snapshot.title(kernel)}", names.SHOW_PTX, target
             continue
         for title, command, argument in _kernel_lenses(snapshot, kernel, target):
             yield place, title, command, argument

@@ -165,11 +165,16 @@ async def test_macros_anywhere_in_a_head(tmp_path, text, names):
     assert all(len(snapshot.entries(kernel)) == 1 for kernel in kernels)
 
 
-def test_specialisations_in_a_header_are_each_shown(tmp_path):
+async def test_specialisations_in_a_header_are_each_shown(tmp_path, start):
     header = "template <class T> __global__ void one(T *out);\n"
     header += "".join(f"template <> __global__ void one<{T}>({T} *out) {{ *out = 1; }}\n" for T in ("int", "float"))
     write(tmp_path, {"one.cuh": header, "unit.cu": '#include "one.cuh"'})
-    assert checked(tmp_path / "unit.cu") == ("2 kernels", [], [])
+    document = (await start()).open('#include "../one.cuh"', "unit.cu")
+    await document.settled("#include")
+    lenses = {lens.command.title: lens.command.arguments[0] for lens in await document.lenses()}
+    assert list(lenses) == ["Run one<int>", "PTX of one<int>", "Run one<float>", "PTX of one<float>"]
+    ran = await document.execute("oxide.run", **lenses["Run one<float>"], on="cpu")
+    assert ran["summaries"]["out"]["type"] == "float32"
     assert len(entries(oxide("ptx", tmp_path / "unit.cu").stdout)) == 2
 
 
