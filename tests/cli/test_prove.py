@@ -49,6 +49,8 @@ def test_cuda_with_a_precondition(tmp_path):
     assert proved(file, "--assume", "p1 > 0 && p1 < 0")[0] == 2
     done = oxide("prove", file, "--assume", "stride > 0")
     assert done.returncode == 2 and "`stride` is not an input of the kernel; there is: p0, p1" in done.stderr
+    done = oxide("prove", file, "--assume", "p1 >")
+    assert done.returncode == 2 and "`p1 >` is not a condition" in done.stderr
 
 
 def test_ptx_as_users_save_it(tmp_path):

@@ -55,6 +55,13 @@ async def test_each_rule_reports_its_bad_example_and_not_its_good_one(prove, rul
     assert not findings(snapshot)
 
 
+async def test_a_violation_can_be_allowed(prove):
+    source = PROOFS["race-conflict"].example("bad")
+    assert codes(await prove(source)) == ["race-conflict", "race-conflict"]
+    comment = "// oxide-lsp: allow(race-conflict): any value will do"
+    assert not codes(await prove(source.replace("#[kernel]", f"{comment}\n#[kernel]")))
+
+
 async def test_a_fault_that_a_source_rule_reports_is_shown_once(prove):
     snapshot = await prove((EXAMPLES / "matmul.rs").read_text().replace("mut(row * n + col)", "mut(row * n)"))
     assert proofs_by_name(snapshot)["matmul"].status == "violated"

@@ -33,10 +33,9 @@ pub fn odd(n: usize, mut out: DisjointSlice<u32>) {
 }
 """
 LIMITED = """use cuda_device::*;
-const SIZES: [usize; 2] = [1u8.count_ones() as usize, 7u8.count_ones() as usize];
 #[kernel]
-#[launch_contract(domain = 1, block = (1, 1, 1), requires = (data.len() > SIZES[1]))]
-pub fn pick(n: usize, data: &[u32], mut out: DisjointSlice<u32>) {
+#[launch_contract(domain = 1, block = (1, 1, 1), requires = (data.len() > N))]
+pub fn pick<const N: usize>(n: usize, data: &[u32], mut out: DisjointSlice<u32>) {
     if let Some((cell, _)) = out.get_mut_indexed() {
         *cell = unsafe { *data.get_unchecked(n) };
     }
@@ -109,6 +108,6 @@ async def test_a_contract_gives_the_block_and_preconditions(tools, tmp_path):
 
 async def test_an_unknown_of_the_contract_is_not_one_of_the_host(tools, tmp_path):
     config = "cuda_core::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 }"
-    launch = launch_of("pick", "index, slice(data), slice_mut(out)", config)
+    launch = launch_of("pick::<2>", "index, slice(data), slice_mut(out)", config)
     source = with_host(LIMITED, buffer("out", "index + 1"), launch, parameters="index: usize, data: Data")
     assert title(list(proofs_by_name(await proved_snapshot(tools, tmp_path, source)).values())) != "✓ proved"

@@ -20,16 +20,17 @@ async def test_from_a_proof_to_a_race_and_its_replay(start):
 
     document.replace("thread::sync_threads();", "")
     assert await verdict(document) != "✓ proved"
-    found = await document.diagnostics("race-conflict", "race-conflict")
-    write, read = sorted(found, key=lambda one: one.range.start.line)
+    races = await document.diagnostics("race-conflict", "race-conflict")
+    write, read = sorted(races, key=lambda race: race.range.start.line)
     lines = [document.range(text).start.line for text in ("HELD[y * PITCH", "HELD[x * PITCH")]
-    assert [one.range.start.line for one in (write, read)] == lines and "`HELD[" in write.message
+    assert [write.range.start.line, read.range.start.line] == lines
+    assert "`HELD[" in write.message
     assert write.severity == types.DiagnosticSeverity.Error and await verdict(document) == "✗ violated: a data race"
 
     offered = await actions_on(document, write.range)
     assert sum(title.startswith("Debug this thread") for title in offered) == 2
     result = await click(document, offered["Run this case on the CPU"])
-    assert "race-observed" in [one["code"] for one in result["findings"]]
+    assert "race-observed" in [finding["code"] for finding in result["findings"]]
 
     document.replace("let at =", "thread::sync_threads(); let at =")
     await document.diagnostics()
@@ -40,4 +41,4 @@ async def test_with_idle_proving_off_the_command_still_proves(start):
     await document.settled("transpose(rows")
     assert await verdict(document) is None
     result = await document.execute("oxide.prove")
-    assert [one["verdict"] for one in result["kernels"]] == ["proved"]
+    assert [kernel["verdict"] for kernel in result["kernels"]] == ["proved"]

@@ -128,6 +128,15 @@ def test_a_pointer_may_be_a_choice_of_buffers():
     assert verdict.reason is ProofObstacle.UNKNOWN_POINTER
 
 
+def test_a_choice_of_too_many_buffers_is_unknown():
+    variables = "".join(f".global .u32 word{index};" for index in range(20))
+    choices = "".join(
+        f"setp.eq.u32 %p1, %n, {index}; mov.u64 %rd1, word{index}; selp.b64 %out, %rd1, %out, %p1;"
+        for index in range(20)
+    )
+    assert decide(BOUNDS, choices + store_at(0), variables).reason is ProofObstacle.UNKNOWN_POINTER
+
+
 def test_a_buffer_that_is_written_may_give_two_loads_different_values():
     twice = load_data("%r1", 0) + "bar.sync 0; {between} bar.sync 0;" + load_data("%r2", 0)
     body = twice + "setp.ne.u32 %p1, %r1, %r2; @%p1 st.global.u32 [%out], %index;"

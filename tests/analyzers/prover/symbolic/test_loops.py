@@ -1,14 +1,19 @@
-from oxide_analyzers.prover.verdicts import IrreducibleLoop
+import pytest
+
+from oxide_analyzers.prover.verdicts import Inconclusive, IrreducibleLoop
 from tests.analyzers.prover.kernels import (
     BARRIERS,
     BOUNDS,
     RACES,
+    SECONDS,
     TILE,
     decide,
+    kernel,
     load_data,
     status,
     store_at,
     tile_address,
+    verifier,
 )
 
 STRIDED = f"""
@@ -98,6 +103,39 @@ def test_local_memory_that_a_loop_changes_is_forgotten():
     """
     assert status(RACES, body.format(offset=4)) == "proved"
     assert status(RACES, body.format(offset=0)) == "violated"
+
+
+@pytest.mark.parametrize("step_count", [1, 2])
+def test_a_recurrence_that_holds_only_for_small_values_is_not_believed(step_count):
+    """The index moves by whole blocks, until it saturates and all threads have the same."""
+    body = f"""
+        add.u32 %r1, %thread, 0x7fffff00; mov.u32 %r9, 0;
+        LOOP: sub.u32 %r2, %r1, 0x7fffff00; {store_at("%r2")}
+        rem.u32 %r3, %r9, {step_count}; mad.lo.u32 %r3, %r3, 64, 64;
+        add.u32 %r1, %r1, %r3; min.u32 %r1, %r1, 0x7fffffff;
+        add.u32 %r9, %r9, 1; setp.lt.u32 %p1, %r9, %n; @%p1 bra LOOP;
+    """
+    verdict = verifier(kernel(body), blocks=1).decide(RACES, SECONDS, seeks_counterexample=False)
+    assert verdict.reason == Inconclusive(RACES)
+
+
+def test_a_predicate_is_carried_from_one_iteration_to_the_next():
+    body = """
+        setp.eq.u32 %p2, {source}, 0; mov.u32 %r9, 0;
+        LOOP: @%p2 bar.sync 0; not.pred %p2, %p2; add.u32 %r9, %r9, 1; setp.lt.u32 %p1, %r9, %n; @%p1 bra LOOP;
+    """
+    assert status(BARRIERS, body.format(source="%block")) == "proved"
+    assert status(BARRIERS, body.format(source="%thread")) == "violated"
+
+
+def test_a_fault_that_a_summary_blurs_is_found_in_the_first_iterations():
+    body = """
+        mov.u32 %r1, 1000; mov.u64 %rd1, 0;
+        LOOP: mad.lo.u32 %r1, %r1, 3, 1; setp.eq.u32 %p2, %r1, %n; @%p2 st.global.u32 [%out], %index;
+        add.u64 %rd1, %rd1, 1; setp.lt.u64 %p1, %rd1, %length; @%p1 bra LOOP;
+    """
+    verdict = decide(RACES, body, blocks=1, assume=["n > 3001 && n < 10000"])
+    assert verdict.counterexample.scalars["n"] == 9004
 
 
 def test_a_loop_with_two_entries_is_unknown():
