@@ -5,6 +5,7 @@ object. They have no width: `lanes` gives up on any value that wrapping could ha
 """
 
 import itertools
+import threading
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
@@ -119,6 +120,7 @@ class Loop:
 
 _serials = itertools.count()
 _interned: WeakValueDictionary[tuple[Op, tuple[Any, ...]], Term] = WeakValueDictionary()
+_interning_lock = threading.Lock()
 
 
 def make(op: Op, *args: Any) -> Term:
@@ -127,7 +129,8 @@ def make(op: Op, *args: Any) -> Term:
         return Term(op, args)
     term = _interned.get(key)
     if term is None:
-        term = _interned[key] = Term(op, args)
+        with _interning_lock:
+            term = _interned.setdefault(key, Term(op, args))
     return term
 
 
