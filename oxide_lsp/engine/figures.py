@@ -26,7 +26,7 @@ def block_sizes(analysis: Analysis, kernel: Kernel) -> list[BlockSize]:
     launched = []
     for launch in analysis.launches.get(kernel.key, ()):
         threads = math.prod(extent.value or 0 for extent in launch.config.block)
-        if threads > 0 and not launch.attempt.may_be_meant_to_fail:
+        if threads > 0 and not launch.result.may_be_meant_to_fail:
             launched.append(BlockSize(threads, launch.config.shared.value))
     if launched:
         return list(dict.fromkeys(launched))[:_MAX_BLOCK_SIZES]

@@ -243,4 +243,4 @@ def attempted(m: Machine) -> LaunchResult:
 def recorded(m: Machine, launch: Launch, payload: Value) -> Value:
     if m.state.is_live:
         m.trace.launches.append(launch)
-    return Maybe(launch.attempt.succeeded, payload, (launch.attempt,))
+    return Maybe(launch.result.succeeded, payload, (launch.result,))

@@ -50,7 +50,7 @@ def trace_host(program: Program, item: Item, host: HostContext) -> Trace:
     trace.launchers = host.launchers.intersection(trace.bodies)
     if any(attribute.path == ("should_panic",) for attribute in item.declaration.attributes):
         for launch in trace.launches:
-            launch.attempt.inspected, launch.attempt.demanded = True, False
+            launch.result.inspected, launch.result.demanded = True, False
     return trace
 
 

@@ -139,7 +139,7 @@ def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list
     real = [launch for launch in launches if launch.style is not LaunchStyle.PREPARE]
     if not real:
         return [implied(trace.contract)] if assume else []
-    found = (of_launch(trace, launch) for launch in real if not launch.attempt.may_be_meant_to_fail)
+    found = (of_launch(trace, launch) for launch in real if not launch.result.may_be_meant_to_fail)
     return [scenario for scenario in dict.fromkeys(found) if _can_run(scenario)]
 
 

@@ -167,7 +167,7 @@ class Launch:
     style: LaunchStyle
     config: LaunchConfig
     arguments: tuple[Argument, ...] | None
-    attempt: LaunchResult
+    result: LaunchResult
     arguments_site: Site | None = None
     generics: tuple[Value, ...] = ()
     cluster: Value | None = None

@@ -81,7 +81,7 @@ class RuleContext:
         self.generations = generations
         self.arch_number = int(arch[3:].rstrip("af")) if arch else None
         """90 for sm_90, if the user has named an architecture."""
-        self.launches = [launch for launch in launches if not launch.attempt.may_be_meant_to_fail]
+        self.launches = [launch for launch in launches if not launch.result.may_be_meant_to_fail]
         """The launches that are meant to work."""
         self.scenarios: list[Scenario] = scenarios_of(trace, launches, assume=all_launches_seen)
         self.bench = GeometryGuesser(trace)
