@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from oxide_analyzers.flow.host import method_names
+from oxide_analyzers.model.launch_methods import method_names
 from oxide_lsp.engine import batch
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.workspace.files import key

@@ -1,4 +1,4 @@
-"""What the user is told about a place in a file, whoever found it."""
+"""What the user is told about a range of a file, whoever found it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,6 +17,8 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Related:
+    """A note on other code that has a part in a diagnostic."""
+
     span: Span
     message: str
 
@@ -25,25 +27,39 @@ class Related:
 class Fix:
     title: str
     edits: tuple[tuple[Span, str], ...]
+    """Each range with its new text."""
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Thread:
+    """One thread of a launch, by its `blockIdx` and its `threadIdx`."""
+
     block: Dim3
     thread: Dim3
 
     def __str__(self) -> str:
-        thread, block = (ids[: 3 if ids[2] else 2] if any(ids[1:]) else ids[0] for ids in (self.thread, self.block))
-        return f"thread {thread} of block {block}"
+        return f"thread {_shortest(self.thread)} of block {_shortest(self.block)}"
 
     def within(self, grid: Dim3, block: Dim3) -> str:
+        """Its name in a launch of this shape."""
         return f"thread {position(self.thread, block)} of block {position(self.block, grid)}"
 
 
 def position(ids: Dim3, extents: Dim3) -> str:
     """With as many coordinates as its launch has dimensions."""
-    rank = max((axis + 1 for axis in range(3) if extents[axis] > 1), default=1)
-    return str(ids[0]) if rank == 1 else str(ids[:rank])
+    used_axes = [axis for axis in range(3) if extents[axis] > 1]
+    return _up_to(ids, max(used_axes, default=0))
+
+
+def _shortest(ids: Dim3) -> str:
+    """Without the zeros at its end."""
+    used_axes = [axis for axis in range(3) if ids[axis] != 0]
+    return _up_to(ids, max(used_axes, default=0))
+
+
+def _up_to(ids: Dim3, last_axis: int) -> str:
+    """`3`, `(3, 1)` or `(3, 1, 0)`."""
+    return str(ids[0]) if last_axis == 0 else str(ids[: last_axis + 1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,5 +83,6 @@ class Diagnostic:
     message: str
     related: tuple[Related, ...] = ()
     origin: str = "oxide-lsp"
+    """The tool that found it."""
     fix: Fix | None = None
     witness: Witness | None = None

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from oxide_analyzers.flow import host, interpreter
+from oxide_analyzers.flow import interpreter
+from oxide_analyzers.flow.interpreter import HostContext
 from oxide_analyzers.flow.launchers import LauncherPlan, host_fingerprint, plan_launchers
-from oxide_analyzers.flow.machine import HostContext
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.model.program import Item, Program
+from oxide_analyzers.model.launch_methods import method_names
+from oxide_analyzers.model.program import Item, Program, Site
 from oxide_analyzers.syntax.nodes import WORD
 
 # This much host code is traced in about the time that a keystroke may take.
@@ -24,21 +25,28 @@ class Launches:
     switched_off: dict[str, list[Launch]] = field(default_factory=lambda: defaultdict(list))
     """Those in code that a `cfg` leaves out. They belong to another build of the kernel, so they are not judged."""
     hidden: set[str] = field(default_factory=set)
-    """The kernels that are named in host code which does not parse."""
+    """The kernels that are named in host code which does not parse. They may have launches that were not found."""
     pending: set[str] = field(default_factory=set)
     """The kernels that may have more launches in host code which is yet to be traced."""
+
+    def add_from(self, function: Item, trace: Trace) -> None:
+        is_switched_off = function.is_switched_off or function.scope.crate.spec.is_other_build
+        table = self.switched_off if is_switched_off else self.compiled
+        for launch in trace.launches:
+            table[launch.kernel].append(launch)
 
 
 class LaunchFinder:
     """Serves successive versions of one program, and keeps the traces of host functions that an edit did not touch."""
 
     def __init__(self) -> None:
-        self._traces: dict[str, Trace] = {}
-        self._kernel_facts: dict[str, object] = {}
-        self._has_generic_kernel = False
-        self._digests: object = None
-        self._fingerprint: object = None
         self._plan = LauncherPlan()
+        self._plan_fingerprint: object = None
+        self._traces: dict[str, Trace] = {}
+        # What the traces were made with.
+        self._kernel_facts: dict[str, object] = {}
+        self._had_generic_kernel = False
+        self._digests: object = None
 
     def find(
         self,
@@ -49,73 +57,76 @@ class LaunchFinder:
         is_quick: bool,
     ) -> Launches:
         """`device_code` has the keys of the functions that kernels run. `is_quick` leaves long work undone."""
-        fingerprint = host_fingerprint(program, kernels, device_code)
-        if fingerprint != self._fingerprint:
-            self._plan = plan_launchers(program, kernels, device_code)
-            self._fingerprint = fingerprint
-        plan = self._plan
-        by_name: dict[str, list[Kernel]] = defaultdict(list)
-        for kernel in kernels:
-            by_name[kernel.name].append(kernel)
-        context = HostContext(dict(by_name), frozenset(plan.followed), plan.words, checkpoint)
-        self._forget_outdated(program, context)
-        launches = Launches(hidden=_hidden_kernels(program, kernels, plan))
+        plan = self._current_plan(program, kernels, device_code)
+        context = HostContext(_by_name(kernels), frozenset(plan.followed), plan.words, checkpoint)
+        self._forget_outdated_traces(program, context)
         is_postponed = is_quick and self._bytes_to_trace(plan) > _QUICK_BYTES
-        entered: set[object] = set()
-        for key in plan.roots:
-            if key in plan.followed and key in entered:
+
+        launches = Launches(hidden=_hidden_kernels(program, kernels, plan))
+        reached_by_callers: set[str | Site] = set()
+        for key in plan.launchers:
+            if key in plan.followed and key in reached_by_callers:
                 continue
-            if key not in self._traces and is_postponed:
-                launches.pending |= plan.kernels_of[key]
-                continue
+            function = program.items[key]
             if key not in self._traces:
+                if is_postponed:
+                    launches.pending |= plan.kernels_of[key]
+                    continue
                 checkpoint()
-                self._traces[key] = interpreter.trace_host(program, program.items[key], context)
-            entered |= self._traces[key].entered
-            _record(launches, self._traces[key], program.items[key])
+                self._traces[key] = interpreter.trace_host(program, function, context)
+            reached_by_callers |= self._traces[key].followed
+            launches.add_from(function, self._traces[key])
         return launches
+
+    def _current_plan(self, program: Program, kernels: Sequence[Kernel], device_code: set[str]) -> LauncherPlan:
+        fingerprint = host_fingerprint(program, kernels, device_code)
+        if fingerprint != self._plan_fingerprint:
+            self._plan = plan_launchers(program, kernels, device_code)
+            self._plan_fingerprint = fingerprint
+        return self._plan
 
     def _bytes_to_trace(self, plan: LauncherPlan) -> int:
         """A function that is followed is in the cost of its callers."""
-        return sum(plan.cost[key] for key in plan.roots if key not in self._traces and key not in plan.followed)
+        return sum(plan.cost[key] for key in plan.launchers if key not in self._traces and key not in plan.followed)
 
-    def _forget_outdated(self, program: Program, context: HostContext) -> None:
-        facts = {name: _facts(kernels) for name, kernels in context.kernels.items()}
-        changed = {
-            name for name in facts.keys() | self._kernel_facts if facts.get(name) != self._kernel_facts.get(name)
-        }
-        has_same_names = program.digests == self._digests
-        if context.has_generic_kernel != self._has_generic_kernel:
+    def _forget_outdated_traces(self, program: Program, context: HostContext) -> None:
+        if context.has_generic_kernel != self._had_generic_kernel:  # only then does a trace work out instances
             self._traces = {}
-        self._traces = {
-            key: trace
-            for key, trace in self._traces.items()
-            if changed.isdisjoint(trace.names)
-            and trace.skipped_words.isdisjoint(context.launch_words)
-            and trace.launchers == context.launchers & trace.bodies.keys()
-            and interpreter.is_current(trace, program, has_same_names)
-        }
-        self._kernel_facts = dict(facts)
-        self._has_generic_kernel = context.has_generic_kernel
+        facts = {name: _facts_of(kernels) for name, kernels in context.kernels.items()}
+        old_and_new_names = facts.keys() | self._kernel_facts.keys()
+        changed_kernels = {name for name in old_and_new_names if facts.get(name) != self._kernel_facts.get(name)}
+        has_same_names = program.digests == self._digests
+
+        def is_current(trace: Trace) -> bool:
+            return (
+                changed_kernels.isdisjoint(trace.name_digests)
+                and trace.skipped_words.isdisjoint(context.launch_words)
+                and trace.launchers == context.launchers & trace.bodies.keys()
+                and interpreter.is_current(trace, program, has_same_names)
+            )
+
+        self._traces = {key: trace for key, trace in self._traces.items() if is_current(trace)}
+        self._kernel_facts = facts
+        self._had_generic_kernel = context.has_generic_kernel
         self._digests = program.digests
 
 
-def _facts(kernels: Sequence[Kernel]) -> object:
+def _by_name(kernels: Sequence[Kernel]) -> dict[str, list[Kernel]]:
+    by_name: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_name.setdefault(kernel.name, []).append(kernel)
+    return by_name
+
+
+def _facts_of(kernels: Sequence[Kernel]) -> object:
     """What a host trace knows of the kernels of one name, besides their signatures."""
     return [(kernel.key, kernel.typed, kernel.toolchain, kernel.is_switched_off) for kernel in kernels]
 
 
-def _record(launches: Launches, trace: Trace, function: Item) -> None:
-    is_switched_off = function.is_switched_off or function.scope.crate.spec.is_other_build
-    table = launches.switched_off if is_switched_off else launches.compiled
-    for launch in trace.launches:
-        table[launch.kernel].append(launch)
-
-
 def _hidden_kernels(program: Program, kernels: Sequence[Kernel], plan: LauncherPlan) -> set[str]:
-    launchers = (program.items[key] for key in plan.roots)
-    texts = [item.text for item in launchers if item.node.has_error]
+    launchers = (program.items[key] for key in plan.launchers)
+    broken_texts = [function.text for function in launchers if function.node.has_error]
     for crate in program.crates:
-        texts += [program.sources[span.path].data[span.start : span.end] for span in crate.broken]
-    words = {word.decode(errors="replace") for text in texts for word in WORD.findall(text)}
-    return {kernel.key for kernel in kernels if not words.isdisjoint(host.method_names(kernel.name))}
+        broken_texts += [program.sources[span.path].data[span.start : span.end] for span in crate.broken]
+    words = {word.decode(errors="replace") for text in broken_texts for word in WORD.findall(text)}
+    return {kernel.key for kernel in kernels if not words.isdisjoint(method_names(kernel.name))}

@@ -12,11 +12,11 @@ from oxide_analyzers.syntax.parse import Parsed, per_file
 from oxide_analyzers.text import Span
 
 INVALID = "invalid-suppression"
-_COMMENT = re.compile(rb"oxide-lsp:[ \t]*allow\(([^)\n]*)\)[ \t:-]*([^\r\n]*)")
+_COMMENT = re.compile(rb"oxide-lsp:[ \t]*allow\((?P<rules>[^)\n]*)\)[ \t:-]*(?P<reason>[^\r\n]*)")
 
 
 @dataclass(frozen=True, slots=True)
-class _Suppression:
+class _AllowComment:
     comment: Node
     rules: list[str]
     reason: str
@@ -29,17 +29,19 @@ class Suppressions:
         self.faults: list[Diagnostic] = []
         """A warning for each comment that cannot work."""
         self._covered: list[tuple[Span, str]] = []
+        """Each range with a rule that is switched off in it."""
         files = {path: parsed for crate in program.crates for path, parsed in crate.files.items()}
         for path in program.sources:
             for suppression in _suppressions(files[path]):
                 self._add(files[path], suppression)
 
-    def _add(self, parsed: Parsed, suppression: _Suppression) -> None:
+    def _add(self, parsed: Parsed, suppression: _AllowComment) -> None:
         if fault := _fault(suppression):
             span = parsed.source.span(*suppression.comment.byte_range)
             self.faults.append(Diagnostic(span, Severity.WARNING, INVALID, fault))
         else:
-            self._covered += [(_covered_by(parsed, suppression.comment), rule) for rule in suppression.rules]
+            covered = _covered_by(parsed, suppression.comment)
+            self._covered += [(covered, rule) for rule in suppression.rules]
 
     def allows(self, rule: str, span: Span) -> bool:
         return any(name == rule and covered.holds(span.path, span.start) for covered, name in self._covered)
@@ -48,7 +50,8 @@ class Suppressions:
         return self.allows(diagnostic.code, diagnostic.span)
 
 
-def _fault(suppression: _Suppression) -> str | None:
+def _fault(suppression: _AllowComment) -> str | None:
+    """Why a comment cannot work, if it cannot."""
     for rule in suppression.rules:
         if rule not in ALL_RULES:
             return f"`{rule}` is not a rule; `oxide-lsp explain` lists them"
@@ -58,13 +61,13 @@ def _fault(suppression: _Suppression) -> str | None:
 
 
 @per_file
-def _suppressions(parsed: Parsed) -> list[_Suppression]:
+def _suppressions(parsed: Parsed) -> list[_AllowComment]:
     suppressions = []
     for match in _COMMENT.finditer(parsed.source.data):
         node = parsed.tree.root_node.descendant_for_byte_range(match.start(), match.start() + 1)
         if node is not None and node.type == "line_comment":
-            rules = [name.strip() for name in match[1].decode().split(",")]
-            suppressions.append(_Suppression(node, rules, match[2].decode().strip()))
+            rules = [name.strip() for name in match["rules"].decode().split(",")]
+            suppressions.append(_AllowComment(node, rules, match["reason"].decode().strip()))
     return suppressions
 
 

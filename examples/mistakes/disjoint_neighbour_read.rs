@@ -1,6 +1,6 @@
 //! A mistake: `disjoint-neighbour-read`.
 //!
-//! A thread reads an element that another thread writes, with nothing between them.
+//! A data race: a thread reads an element that another thread writes, with nothing between them.
 
 use cuda_device::*;
 

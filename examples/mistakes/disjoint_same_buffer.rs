@@ -1,6 +1,6 @@
 //! A mistake: `disjoint-same-buffer`.
 //!
-//! A launch passes one buffer for two parameters, and threads meet in it.
+//! A launch passes one buffer for two parameters, and threads race in it.
 
 use cuda_core::*;
 use cuda_device::*;

@@ -1,6 +1,6 @@
 //! A mistake: `disjoint-shared-index`.
 //!
-//! Two threads write one element through an unchecked index or a raw pointer.
+//! A data race: two threads write one element through an unchecked index or a raw pointer.
 
 use cuda_device::{DisjointSlice, kernel, thread};
 

@@ -1,6 +1,6 @@
 //! A mistake: `disjoint-unbounded`.
 //!
-//! An unchecked index can be past the end of its slice.
+//! An unchecked index can be out of bounds.
 
 use cuda_device::*;
 

@@ -1,6 +1,6 @@
 //! A mistake: `launch-shared-size`.
 //!
-//! A block indexes past the end of its shared memory.
+//! A block indexes its shared memory out of bounds.
 
 use cuda_core::*;
 use cuda_device::*;

@@ -41,7 +41,7 @@ def test_text_output_is_annotated_source(tmp_path):
     done = oxide("check", "k.rs", cwd=tmp_path)
     assert done.returncode == 1
     assert done.stdout == (
-        "error[disjoint-shared-index]: threads 0 and 1 both write `out[0]`\n"
+        "error[disjoint-shared-index]: data race: threads 0 and 1 both write `out[0]`\n"
         " --> k.rs:5:53\n"
         "  |\n"
         "5 |     if 行 < out.len() { unsafe { *out.get_unchecked_mut(行 / 2) = 1 } }\n"
@@ -126,7 +126,7 @@ def test_github_annotations(tmp_path):
     (tmp_path / "a,b.rs").write_text(RACE)
     assert oxide("check", "--no-compile", "--format", "github", ".", cwd=tmp_path).stdout == (
         "::error file=a%2Cb.rs,line=11,col=41,endLine=11,endColumn=46,title=disjoint-shared-index"
-        "::threads 0 and 1 both write `out[0]`\n"
+        "::data race: threads 0 and 1 both write `out[0]`\n"
     )
 
 

@@ -49,7 +49,7 @@ pub unsafe fn allocates(out: *mut f32) {
         (HOST, "squares<<<blocks, 128", "squares<<<1, cust::function::BlockSize::x(2048)", "error launch-limits"),
         (HOST, "squares<<<blocks", "squares<<<LENGTH / 128", "error launch-coverage: this launch has 896 threads"),
         (HOST, "add_up<<<blocks, 128", "add_up<<<blocks, 256", "error launch-"),
-        (KERNELS, "*out.add(i)", "*out.add(i / 2)", "error disjoint-shared-index: threads 0 and 1"),
+        (KERNELS, "*out.add(i)", "*out.add(i / 2)", "error disjoint-shared-index: data race: threads 0 and 1"),
         (KERNELS, "thread::sync_threads();", "if own < 9 { thread::sync_threads(); }", "error sync-divergent-barrier"),
     ],
 )

@@ -1,99 +1,131 @@
 """What a kernel's body assumes of its launch: a block size in `blockIdx_x() * 16 + tx`, a multiple in `n / 16`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.collisions import terms_of
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS, Scenario
-from oxide_analyzers.flow.terms import Monomial, Op, Term
-from oxide_analyzers.flow.trace import Access, Trace
-from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.flow.terms import Factors, Op, Term
+from oxide_analyzers.flow.trace import MemoryAccess, Trace, terms_of
 
 
-def _assumptions(index: Term, axis: int) -> Iterator[tuple[int, Monomial]]:
-    """Each `(block * extent + thread) * factors` that an index holds on this axis."""
-    by_rest: dict[Monomial, dict[Term, int]] = defaultdict(dict)
+@dataclass(frozen=True, slots=True)
+class _LiteralExtent:
+    """An index holds `(blockIdx * extent + threadIdx) * scale`."""
+
+    extent: int
+    scale: Factors
+
+
+@dataclass(frozen=True, slots=True)
+class BlockMismatch:
+    """An access that skips or repeats elements, because its index is written for another block."""
+
+    access: MemoryAccess
+    assumed_extent: int
+
+
+def _literal_extents(index: Term, axis: int) -> Iterator[_LiteralExtent]:
+    block_id = terms.BLOCK[axis]
+    thread_id = terms.THREAD[axis]
+    coefficients_by_scale: dict[Factors, dict[Term, int]] = defaultdict(dict)
     for factors, coefficient in terms.monomials(index):
-        for id_ in (terms.BLOCK[axis], terms.THREAD[axis]):
-            if factors.count(id_) == 1:
-                by_rest[tuple(factor for factor in factors if factor is not id_)][id_] = coefficient
-    for rest, coefficients in by_rest.items():
-        if len(coefficients) == 2:
-            extent, remainder = divmod(coefficients[terms.BLOCK[axis]], coefficients[terms.THREAD[axis]])
-            if not remainder and 1 < extent <= MAX_BLOCK_THREADS:
-                yield extent, rest
+        for id_term in (block_id, thread_id):
+            if factors.count(id_term) == 1:
+                scale = tuple(factor for factor in factors if factor is not id_term)
+                coefficients_by_scale[scale][id_term] = coefficient
+
+    for scale, coefficients in coefficients_by_scale.items():
+        if block_id in coefficients and thread_id in coefficients:
+            extent, remainder = divmod(coefficients[block_id], coefficients[thread_id])
+            if remainder == 0 and 1 < extent <= MAX_BLOCK_THREADS:
+                yield _LiteralExtent(extent, scale)
 
 
-def assumed_extent(index: Term, axis: int) -> int | None:
-    return next((extent for extent, _ in _assumptions(index, axis)), None)
+def with_assumed_block(trace: Trace, scenario: Scenario) -> Scenario:
+    """A scenario whose open block extents are those that the body's indices assume."""
+    roots = [term for access in trace.accesses for term in (access.pointer.offset, access.reach.guard)]
+    sums = [term for term in terms.subterms(*roots) if term.op is Op.SUM]
+    x, y, z = (extent or _least_assumed_extent(sums, axis) for axis, extent in enumerate(scenario.block))
+    threads = (x or 1) * (y or 1) * (z or 1)
+    return replace(scenario, block=(x, y, z)) if threads <= MAX_BLOCK_THREADS else scenario
 
 
-def misfit(trace: Trace, axis: int, launched: int) -> tuple[int, list[Access]] | None:
-    """The extent that accesses assume, if a block of `launched` makes them skip or repeat elements."""
-    found = [
-        (access, assumption)
-        for access in trace.accesses
-        if access.pointer.buffer.kind not in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED)
-        for assumption in _assumptions(access.pointer.offset, axis)
-        if assumption[0] != launched
-    ]
-    kept = []
-    for access, (extent, rest) in found:
-        if launched > extent:
-            is_handled = _limits_threads(access.reach.guard, axis)
-        else:
-            siblings = (other for other in trace.accesses if other.pointer.buffer is access.pointer.buffer)
-            is_handled = any(_steps_on(other, access, rest) for other in siblings)
-        if not is_handled:
-            kept.append((extent, access))
-    return (kept[0][0], [access for _, access in kept]) if kept else None
+def _least_assumed_extent(indices: Sequence[Term], axis: int) -> int | None:
+    extents = []
+    for index in indices:
+        if literal := next(_literal_extents(index, axis), None):
+            extents.append(literal.extent)
+    return min(extents, default=None)
+
+
+def block_mismatch(trace: Trace, axis: int, launched_extent: int) -> BlockMismatch | None:
+    """The first access to global memory that goes wrong with a block of this extent."""
+    for access in trace.accesses:
+        if access.buffer.is_shared:
+            continue
+        for literal in _literal_extents(access.pointer.offset, axis):
+            has_surplus_threads = launched_extent > literal.extent and not _limits_threads(access.reach.guard, axis)
+            leaves_gaps = launched_extent < literal.extent and not _fills_gaps(trace, access, literal.scale)
+            if has_surplus_threads or leaves_gaps:
+                return BlockMismatch(access, literal.extent)
+    return None
 
 
 def _limits_threads(guard: Term, axis: int) -> bool:
     """Whether a guard may leave some of a block's threads out by their id alone."""
-    for part in terms.conjuncts(guard):
-        inner = set(terms.subterms(part))
-        is_unclear = any(term.op in (Op.FOREIGN, Op.OPAQUE, Op.LOAD) for term in inner)
-        if is_unclear or (terms.THREAD[axis] in inner and terms.BLOCK[axis] not in inner and part.depth == 0):
+    for condition in terms.conjuncts(guard):
+        inputs = set(terms.subterms(condition))
+        if any(term.op in terms.UNINTERPRETED for term in inputs):
+            return True
+        if terms.THREAD[axis] in inputs and terms.BLOCK[axis] not in inputs and condition.loop_depth == 0:
             return True
     return False
 
 
-def _steps_on(other: Access, access: Access, rest: Monomial) -> bool:
-    """Whether a thread also takes further elements of its block's share, by a loop or by unrolling."""
-    if other.pointer.offset is not access.pointer.offset and other.action is access.action:
-        return True
-    extra = (
-        Counter(factors) - Counter(rest)
-        for factors, _ in terms.monomials(other.pointer.offset)
-        if set(rest) <= set(factors)
-    )
-    return any(more and all(factor.depth or factor.op in terms.SIZES for factor in more) for more in extra)
+def _fills_gaps(trace: Trace, access: MemoryAccess, scale: Factors) -> bool:
+    """Whether a thread also takes further elements of its block's share, by unrolling or in a loop."""
+    for other in trace.accesses:
+        if other.buffer is not access.buffer:
+            continue
+        is_unrolled = other.pointer.offset is not access.pointer.offset and other.kind is access.kind
+        if is_unrolled or _advances(other.pointer.offset, scale):
+            return True
+    return False
 
 
-def with_assumed_block(trace: Trace, scenario: Scenario) -> Scenario:
-    """A scenario whose unknown block extents are those that the body's indices assume."""
-    roots = [term for access in trace.accesses for term in (access.pointer.offset, access.reach.guard)]
-    sums = [term for term in terms.subterms(*roots) if term.op is Op.SUM]
-    x, y, z = (
-        extent or min(filter(None, (assumed_extent(term, axis) for term in sums)), default=None)
-        for axis, extent in enumerate(scenario.block)
-    )
-    fits = (x or 1) * (y or 1) * (z or 1) <= MAX_BLOCK_THREADS
-    return replace(scenario, block=(x, y, z)) if fits else scenario
+def _advances(index: Term, scale: Factors) -> bool:
+    """Whether an index has a summand that is `scale` times a loop's variable or an extent of the launch."""
+    for factors, _ in terms.monomials(index):
+        if not set(scale) <= set(factors):
+            continue
+        others = Counter(factors) - Counter(scale)
+        if others and all(factor.loop_depth > 0 or factor.op in terms.SIZES for factor in others):
+            return True
+    return False
 
 
 def whole_steps(trace: Trace) -> Iterator[tuple[Term, int]]:
-    """Each `size / n` that counts a loop's iterations, in a kernel that never deals with the remainder."""
-    roots = [term for access in trace.accesses for term in terms_of(access.reach, access.pointer.offset)]
-    everything = list(terms.subterms(*roots))
-    for test in (term for term in everything if term.op is Op.LESS and term.inputs[0].op is Op.CARRIED):
-        bound = test.inputs[1]
-        if bound.op is Op.DIV and bound.inputs[0].op in terms.SYMBOLS and (step := bound.inputs[1].value):
-            size = bound.inputs[0]
-            uses = (term for term in everything if bound in term.inputs and term.op is not Op.LESS)
-            tails = (t for t in everything if size in t.inputs and (t.op is Op.REM or (t.op is Op.LESS and t.depth)))
-            if not any(uses) and not any(tails):
-                yield size, step
+    """Each `size / step` that counts a loop's iterations, in a kernel that never deals with the remainder."""
+    all_terms = list(terms.subterms(*terms_of(trace.accesses)))
+    for test in all_terms:
+        if test.op is not Op.LESS:
+            continue
+        counter, iterations = test.inputs
+        if counter.op is not Op.CARRIED or iterations.op is not Op.DIV:
+            continue
+        size, step = iterations.inputs
+        if size.op in terms.SYMBOLS and step.value and not _handles_remainder(all_terms, size, iterations):
+            yield size, step.value
+
+
+def _handles_remainder(all_terms: Sequence[Term], size: Term, iterations: Term) -> bool:
+    """Whether the kernel computes on from the count of iterations, takes `size % n`, or has a loop up to `size`."""
+    for term in all_terms:
+        if iterations in term.inputs and term.op is not Op.LESS:
+            return True
+        is_loop_test = term.op is Op.LESS and term.loop_depth > 0
+        if size in term.inputs and (term.op is Op.REM or is_loop_test):
+            return True
+    return False

@@ -4,60 +4,74 @@ from dataclasses import dataclass
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.flow.trace import Access, Trace
+from oxide_analyzers.flow.thread_ids import COLUMN, ROW, axis_of
+from oxide_analyzers.flow.trace import MemoryAccess, Trace
 from oxide_analyzers.model.program import Site
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Layout:
-    access: Access
+    access: MemoryAccess
     row: Term
+    """A thread's position in the grid along one axis."""
     stride: Term
     column: Term
+    """All the rest of the index."""
     site: Site
     """Where the stride is written, or else the index."""
 
     @property
     def is_hand_made(self) -> bool:
-        return self.access.pointer.index is None
+        """Whether the user's own arithmetic made it, and no index function."""
+        return self.access.pointer.thread_index is None
 
-    def is_plain(self, row_axis: int | None = None) -> bool:
-        """Whether row and column are each a thread's position in the grid, and nothing more."""
-        row, column = axis_of(self.row), axis_of(self.column)
-        return row is not None and column is not None and row_axis in (None, row)
+    @property
+    def row_axis(self) -> int | None:
+        return axis_of(self.row)
 
+    @property
+    def column_axis(self) -> int | None:
+        """None unless the column is a thread's position in the grid, and nothing more."""
+        return axis_of(self.column)
 
-def axis_of(term: Term) -> int | None:
-    """The axis along which a term is a thread's position in the grid, with the block's size read or literal."""
-    for axis in range(3):
-        rest = terms.monomials(term - terms.THREAD[axis])
-        if term is terms.global_id(axis) or (len(rest) == 1 and rest[0][0] == (terms.BLOCK[axis],)):
-            return axis
-    return None
-
-
-def _axes(term: Term) -> set[int]:
-    return {inner.args[0] for inner in terms.subterms(term) if inner.op in terms.IDS}
+    @property
+    def has_uniform_stride(self) -> bool:
+        return not terms.reads_ids(self.stride)
 
 
-def layout_of(trace: Trace, access: Access) -> Layout | None:
-    index, offset = access.pointer.index, access.pointer.offset
-    if index is not None:
-        if index.stride is None:
-            return None
-        return Layout(access, terms.global_id(1), index.stride, terms.global_id(0), index.stride_site or index.site)
-    if not _axes(offset):
+def layout_of(trace: Trace, access: MemoryAccess) -> Layout | None:
+    index = access.pointer.thread_index
+    if index is None:
+        return _hand_made_layout(trace, access)
+    if index.stride is None:
+        return None
+    return Layout(access, ROW, index.stride, COLUMN, index.stride_site or index.site)
+
+
+def _hand_made_layout(trace: Trace, access: MemoryAccess) -> Layout | None:
+    """Tries each product in the kernel as `row * stride`, the latest first, with its factors either way round."""
+    offset = access.pointer.offset
+    if not terms.reads_ids(offset):
         return None
     for product in reversed(trace.products):
         column = offset - product.result
-        sides = ((product.left, product.right, product.right_site), (product.right, product.left, product.left_site))
-        for row, stride, site in sides:
-            axis = axis_of(row)
-            if (
-                axis is not None
-                and (axis in _axes(offset) or stride is terms.ZERO)
-                and _axes(column)
-                and axis not in _axes(column)
-            ):
-                return Layout(access, row, stride, column, site)
+        if _is_row_major(offset, product.left, product.right, column):
+            return Layout(access, product.left, product.right, column, product.right_site)
+        if _is_row_major(offset, product.right, product.left, column):
+            return Layout(access, product.right, product.left, column, product.left_site)
     return None
+
+
+def _is_row_major(offset: Term, row: Term, stride: Term, column: Term) -> bool:
+    """Whether the row is a position along one axis, and the column varies only along others."""
+    row_axis = axis_of(row)
+    if row_axis is None:
+        return False
+    if row_axis not in _axes_read_by(offset) and stride is not terms.ZERO:
+        return False
+    column_axes = _axes_read_by(column)
+    return bool(column_axes) and row_axis not in column_axes
+
+
+def _axes_read_by(root: Term) -> set[int]:
+    return {term.axis for term in terms.subterms(root) if term.op in terms.IDS}

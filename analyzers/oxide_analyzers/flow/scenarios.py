@@ -1,63 +1,53 @@
-"""The launches that a kernel is judged under, and concrete trials that stand for each."""
+"""The launches that a kernel is judged under, as far as the source fixes them. Nothing here is a guess."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Contract, Launch, LaunchStyle, Trace
+from oxide_analyzers.flow.trace import Contract, ExtentTerms, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
 
 MAX_BLOCK_THREADS = 1024
+MAX_EXTENT = 2**31 - 1
+
 Extents = tuple[int | None, int | None, int | None]
+"""Of a grid or a block. None is an extent that the source does not fix."""
 
-_TYPICAL_BLOCKS = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
-_PRIMES = (1009, 1013, 1019, 1021, 1031, 1033, 1039, 1049, 1051, 1061, 1063, 1069)
-_LEAVES = (*terms.SYMBOLS, Op.OPAQUE, Op.FOREIGN, Op.LOAD, Op.CARRIED)
-
-
-class Sample(Enum):
-    """Values for the sizes that nothing fixes: for an integer, and for a buffer's length.
-
-    What goes wrong for all of them does not depend on the sizes.
-    """
-
-    UNEVEN = (1000, 2**30)
-    HUGE = (2**30, 2**31)
-    ROUND = (4096, 2**24)
-    SMALL = (37, 37)
-    DISTINCT = (0, 2**30)
-    NARROW = (37, 2**30)
-
-    def of(self, leaf: Term, rank: int) -> int:
-        if leaf.op is Op.FLAG:
-            return 1
-        return self.value[leaf.op is Op.LENGTH] or _PRIMES[rank % len(_PRIMES)]
-
-
-_SAMPLES = (Sample.UNEVEN, Sample.HUGE, Sample.ROUND, Sample.SMALL, Sample.DISTINCT)
+_LEAF_OPS = (*terms.SYMBOLS, *terms.UNINTERPRETED, Op.CARRIED)
+_NOT_FIXED: Extents = (None, None, None)
 
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
-    """A launch as far as it is known. None is an extent that the source does not fix."""
+    """A launch as far as it is known."""
 
     grid: Extents
     block: Extents
     given: tuple[tuple[Term, Term], ...] = ()
-    """The host's expression for each of the kernel's symbols."""
+    """Some of the kernel's symbols, each with the host's expression for it."""
     launch: Launch | None = field(default=None, compare=False)
-    """None for the launches that a kernel's contract and indexing imply."""
+    """None where no launch is known, and this is what the kernel's contract allows."""
 
     @property
     def is_exact(self) -> bool:
-        return None not in self.grid and None not in self.block
+        return None not in self.grid and self.has_fixed_block
+
+    @property
+    def has_fixed_block(self) -> bool:
+        return None not in self.block
+
+    def passed_for(self, symbol: Term) -> Term | None:
+        """The host's expression for one of the kernel's symbols."""
+        return next((passed for known, passed in self.given if known is symbol), None)
 
     def value_of(self, symbol: Term) -> int | None:
-        return next((host.value for known, host in self.given if known is symbol), None)
+        """None unless the launch passes a constant for it."""
+        passed = self.passed_for(symbol)
+        return None if passed is None else passed.value
 
     def knows(self, *roots: Term) -> bool:
         """Whether the launch says something of every symbol in the terms."""
@@ -66,41 +56,84 @@ class Scenario:
 
     def flattened(self, axes: Iterable[int]) -> "Scenario":
         """The same launch with an extent of one on these axes."""
-        gone = set(axes)
-        gx, gy, gz = (1 if axis in gone else extent for axis, extent in enumerate(self.grid))
-        bx, by, bz = (1 if axis in gone else extent for axis, extent in enumerate(self.block))
-        return replace(self, grid=(gx, gy, gz), block=(bx, by, bz))
+        flat_axes = set(axes)
+
+        def flatten(extents: Extents) -> Extents:
+            x, y, z = (1 if axis in flat_axes else extent for axis, extent in enumerate(extents))
+            return x, y, z
+
+        return replace(self, grid=flatten(self.grid), block=flatten(self.block))
+
+
+def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list[Scenario]:
+    """One for each distinct launch that can run. With `assume`, a kernel that has no launch gets the `implied` one."""
+    real_launches = [launch for launch in launches if launch.style is not LaunchStyle.PREPARE]
+    if not real_launches:
+        return [implied(trace.contract)] if assume else []
+    scenarios = [of_launch(trace, launch) for launch in real_launches if not launch.result.may_be_meant_to_fail]
+    return [scenario for scenario in dict.fromkeys(scenarios) if _can_run(scenario)]
+
+
+def implied(contract: Contract) -> Scenario:
+    """Any launch that a contract allows."""
+    axes_outside_domain = range(contract.domain or 3, 3)
+    return Scenario(_NOT_FIXED, contract.block or _NOT_FIXED).flattened(axes_outside_domain)
+
+
+def of_launch(trace: Trace, launch: Launch) -> Scenario:
+    """An extent that the launch does not fix is the contract's, if that has one."""
+    passed = bindings(trace, launch)
+    host_terms = [*passed.values(), *launch.config.grid]
+    uses = Counter(leaf for term in host_terms for leaf in leaves(term))
+    # An unknown that nothing else mentions says no more than the kernel's own symbol does.
+    given = [(symbol, term) for symbol, term in passed.items() if term.op not in _LEAF_OPS or uses[term] > 1]
+    allowed = implied(trace.contract)
+    grid = _constant_extents(launch.config.grid, allowed.grid)
+    block = _constant_extents(launch.config.block, allowed.block)
+    return Scenario(grid, block, tuple(given), launch)
+
+
+def _constant_extents(extents: ExtentTerms, fallback: Extents) -> Extents:
+    x, y, z = (other if term.value is None else term.value for term, other in zip(extents, fallback, strict=True))
+    return x, y, z
+
+
+def _can_run(scenario: Scenario) -> bool:
+    fixed_extents = [extent for extent in scenario.grid + scenario.block if extent is not None]
+    least_threads = math.prod(extent or 1 for extent in scenario.block)
+    return all(0 < extent <= MAX_EXTENT for extent in fixed_extents) and least_threads <= MAX_BLOCK_THREADS
 
 
 def leaves(*roots: Term) -> list[Term]:
-    """The unknowns that terms are arithmetic on."""
-    found: dict[Term, None] = {}
+    """The unknowns that terms are arithmetic on, each once."""
+    unknowns = []
     seen: set[Term] = set()
     stack = list(roots)
     while stack:
         term = stack.pop()
-        if term.op in _LEAVES:
-            found[term] = None
-        elif term not in seen:
-            seen.add(term)
+        if term in seen:
+            continue
+        seen.add(term)
+        if term.op in _LEAF_OPS:
+            unknowns.append(term)
+        else:
             stack += term.inputs
-    return list(found)
+    return unknowns
 
 
 def bindings(trace: Trace, launch: Launch) -> dict[Term, Term]:
     """What a launch passes for each of the kernel's symbols."""
-    found: dict[Term, Term] = {}
-    for symbol, value in zip(trace.generics, launch.generics, strict=False):
-        if symbol is not None and isinstance(value, Term) and value.value is not None:
-            found[symbol] = value
-    arguments = launch.arguments or ()
-    if len(arguments) == len(trace.parameters):
-        for parameter, argument in zip(trace.parameters, arguments, strict=True):
-            found.update(_bind(parameter, argument.value))
-    return found
+    passed: dict[Term, Term] = {}
+    for symbol, generic in zip(trace.generics, launch.generics, strict=False):
+        if symbol is not None and isinstance(generic, Term) and generic.value is not None:
+            passed[symbol] = generic
+    for parameter, argument in trace.pair_with_arguments(launch):
+        passed.update(_bind(parameter, argument.value))
+    return passed
 
 
 def _bind(parameter: Value | None, argument: Value | None) -> Iterator[tuple[Term, Term]]:
+    """Pairs the symbols in a parameter with the same parts of its argument."""
     if isinstance(parameter, Term) and isinstance(argument, Term) and parameter.op in terms.SYMBOLS:
         yield parameter, argument
     elif isinstance(parameter, Pointer) and isinstance(argument, Pointer):
@@ -109,41 +142,5 @@ def _bind(parameter: Value | None, argument: Value | None) -> Iterator[tuple[Ter
         yield from _bind(parameter, argument.fields["buffer"])
         yield from _bind(parameter.buffer.width, argument.fields["width"])
     elif isinstance(parameter, Record) and isinstance(argument, Record):
-        for name, value in parameter.fields.items():
-            yield from _bind(value, argument.fields.get(name))
-
-
-def of_launch(trace: Trace, launch: Launch) -> Scenario:
-    config, contract = launch.config, trace.contract
-    found = bindings(trace, launch)
-    # An unknown that nothing else mentions says no more than the kernel's own symbol does.
-    mentions = [leaf for host in (*found.values(), *config.grid) for leaf in leaves(host)]
-    given = [(s, host) for s, host in found.items() if host.op not in _LEAVES or mentions.count(host) > 1]
-    promised = implied(contract)
-    gx, gy, gz = (_first(term.value, other) for term, other in zip(config.grid, promised.grid, strict=True))
-    bx, by, bz = (_first(term.value, other) for term, other in zip(config.block, promised.block, strict=True))
-    return Scenario((gx, gy, gz), (bx, by, bz), tuple(given), launch)
-
-
-def _first(known: int | None, fallback: int | None) -> int | None:
-    return fallback if known is None else known
-
-
-def implied(contract: Contract) -> Scenario:
-    free = Scenario((None, None, None), contract.block or (None, None, None))
-    return free.flattened(range(contract.domain or 3, 3))
-
-
-def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list[Scenario]:
-    """One for each distinct launch that can run; with none known, what the kernel implies."""
-    real = [launch for launch in launches if launch.style is not LaunchStyle.PREPARE]
-    if not real:
-        return [implied(trace.contract)] if assume else []
-    found = (of_launch(trace, launch) for launch in real if not launch.result.may_be_meant_to_fail)
-    return [scenario for scenario in dict.fromkeys(found) if _can_run(scenario)]
-
-
-def _can_run(scenario: Scenario) -> bool:
-    known = [extent for extent in scenario.grid + scenario.block if extent is not None]
-    threads = math.prod(extent or 1 for extent in scenario.block)
-    return all(0 < extent < 2**31 for extent in known) and threads <= MAX_BLOCK_THREADS
+        for name, field_value in parameter.fields.items():
+            yield from _bind(field_value, argument.fields.get(name))

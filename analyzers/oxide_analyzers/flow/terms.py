@@ -1,35 +1,43 @@
-"""Integer and boolean expressions in a normal form.
+"""Symbolic integer and boolean expressions, in a normal form.
 
-Terms are interned, and sums of products are multiplied out, so `w * 2` and `2 * w` are one
-object. They have no width: `lanes` gives up on any value that wrapping could have changed.
+Terms are interned, and sums of products are multiplied out. So `w * 2` and `2 * w` are one object, and two terms are
+compared with `is`. They have no bit width: `evaluation` gives up on any value that wrapping could have changed.
 """
 
 import itertools
+import operator
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 
 class Op(Enum):
+    """The kinds of term. A comment gives the `args` of a kind, where they are not just its operands."""
+
     CONST = auto()  # (value,)
     BOOL = auto()  # (value,)
-    THREAD = auto()  # (axis,)
-    BLOCK = auto()
-    BLOCK_SIZE = auto()
-    GRID_SIZE = auto()
+
+    THREAD = auto()  # (axis,): threadIdx
+    BLOCK = auto()  # (axis,): blockIdx
+    BLOCK_SIZE = auto()  # (axis,): blockDim
+    GRID_SIZE = auto()  # (axis,): gridDim
+
     PARAMETER = auto()  # (name,): an integer that the launch chooses
     FLAG = auto()  # (name,): a boolean that the launch chooses
     LENGTH = auto()  # (name,): the length of a buffer
     GENERIC = auto()  # (name,): a const generic of the kernel
-    LOAD = auto()  # (buffer, version, index)
-    OPAQUE = auto()  # (label, *inputs): some pure function of its inputs
-    FOREIGN = auto()  # (serial,): anything at all
-    CARRIED = auto()  # (loop, slot): a variable at the top of a loop's iteration
+
+    LOAD = auto()  # (source, version, index): see `load`
+    OPAQUE = auto()  # (label, *inputs): an uninterpreted function, which gives equal results for equal inputs
+    UNKNOWN = auto()  # (number,): anything at all, which may differ from thread to thread
+    CARRIED = auto()  # (loop, slot): a loop-carried variable, at the start of an iteration
+
     SUM = auto()  # ((factors, coefficient), ...)
-    PRODUCT = auto()
+    PRODUCT = auto()  # one that is too large to multiply out
     DIV = auto()
     REM = auto()
     SHL = auto()
@@ -39,12 +47,13 @@ class Op(Enum):
     XOR = auto()
     MIN = auto()
     MAX = auto()
-    INVERT = auto()
+    INVERT = auto()  # bitwise
+
     LESS = auto()
     EQUAL = auto()
     NOT = auto()
-    ALL = auto()
-    IF = auto()
+    ALL = auto()  # a conjunction of any number of conditions
+    IF = auto()  # (condition, then, otherwise)
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and terms hash it all the time
 
@@ -52,86 +61,191 @@ class Op(Enum):
 IDS = (Op.THREAD, Op.BLOCK)
 SIZES = (Op.BLOCK_SIZE, Op.GRID_SIZE)
 SYMBOLS = (Op.PARAMETER, Op.FLAG, Op.LENGTH, Op.GENERIC)
+"""What a launch passes to a kernel."""
+UNINTERPRETED = (Op.LOAD, Op.OPAQUE, Op.UNKNOWN)
+"""What cannot be computed from a launch. These may be of any type."""
+
 _BOOLEAN = (Op.BOOL, Op.FLAG, Op.LESS, Op.EQUAL, Op.NOT, Op.ALL)
+_COMMUTATIVE = (Op.AND, Op.OR, Op.XOR, Op.MIN, Op.MAX)
+_FOLDS: dict[Op, Callable[[int, int], int]] = {
+    Op.DIV: operator.floordiv,
+    Op.REM: operator.mod,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.MIN: min,
+    Op.MAX: max,
+}
+
 _MAX_MONOMIALS = 48
 _MAX_DEGREE = 8
-_MAX_CONSTANT = 2**128
+_MAX_BITS = 128
+_MAX_CONSTANT = 2**_MAX_BITS
 
-Monomial = tuple["Term", ...]
+Factors = tuple["Term", ...]
+Monomial = tuple[Factors, int]
+"""A product of terms, with its coefficient."""
+
+
+class OpaqueKind(Enum):
+    """The labels of those opaque terms that a rule asks about."""
+
+    TRANSMUTED = auto()
+    MAY_BE_WARP_UNIFORM = auto()
+    """The result of a warp operation that can give all lanes the same value."""
+
+
+@dataclass(frozen=True, slots=True)
+class StringLiteral:
+    """The label of the opaque term for a string in the source."""
+
+    content: str
+
+    def __str__(self) -> str:
+        return f'"{self.content}"'
+
+
+OpaqueLabel = str | OpaqueKind | StringLiteral
+"""A plain string only tells one uninterpreted function from another."""
+
+
+class LoadSource(NamedTuple):
+    """What a load reads an element of."""
+
+    buffer_name: str
+    field_path: str = ""
+
+    def __str__(self) -> str:
+        return self.buffer_name + self.field_path
 
 
 class Term:
-    __slots__ = ("__weakref__", "args", "depth", "inputs", "op", "serial")
+    """Build one with the functions of this module, or with `+`, `-` and `*`."""
+
+    __slots__ = ("__weakref__", "args", "inputs", "loop_depth", "op", "serial")
 
     def __init__(self, op: Op, args: tuple[Any, ...]) -> None:
         self.op = op
         self.args = args
         self.serial = next(_serials)
+        """The normal form sorts operands by this."""
         if op is Op.SUM:
-            self.inputs: tuple[Term, ...] = tuple([factor for factors, _ in args for factor in factors])
+            inputs = [factor for factors, _ in args for factor in factors]
         else:
-            self.inputs = tuple([arg for arg in args if type(arg) is Term])
-        self.depth: int = args[0].depth if op is Op.CARRIED else 0
-        """The nesting depth of the innermost loop that the value depends on."""
-        for term in self.inputs:
-            if term.depth > self.depth:
-                self.depth = term.depth
+            inputs = [arg for arg in args if type(arg) is Term]
+        self.inputs: tuple[Term, ...] = tuple(inputs)
+        """The terms among its arguments."""
+        self.loop_depth: int = args[0].depth if op is Op.CARRIED else 0
+        """The nesting depth of the innermost loop that its value depends on."""
+        for term in inputs:
+            if term.loop_depth > self.loop_depth:
+                self.loop_depth = term.loop_depth
 
     @property
     def value(self) -> int | None:
+        """The value of a constant, and None for any other term."""
         return int(self.args[0]) if self.op is Op.CONST or self.op is Op.BOOL else None
+
+    @property
+    def name(self) -> str:
+        """Of one of the `SYMBOLS`."""
+        name: str = self.args[0]
+        return name
+
+    @property
+    def axis(self) -> int:
+        """Of one of the `IDS` or `SIZES`."""
+        axis: int = self.args[0]
+        return axis
+
+    @property
+    def loop(self) -> "LoopRecurrence":
+        """Of a loop-carried variable."""
+        loop: LoopRecurrence = self.args[0]
+        return loop
+
+    @property
+    def label(self) -> OpaqueLabel | None:
+        """That of an opaque term, and None for any other."""
+        return self.args[0] if self.op is Op.OPAQUE else None
+
+    @property
+    def is_mutable_load(self) -> bool:
+        """Whether it is read from memory that some thread may write."""
+        return self.op is Op.LOAD and self.args[1] is not None
 
     @property
     def is_boolean(self) -> bool:
         if self.op is Op.IF:
-            return self.inputs[1].is_boolean or self.inputs[2].is_boolean
-        return self.args[0].first[self].is_boolean if self.op is Op.CARRIED else self.op in _BOOLEAN
+            _, then, otherwise = self.inputs
+            return then.is_boolean or otherwise.is_boolean
+        if self.op is Op.CARRIED:
+            return self.loop.initial[self].is_boolean
+        return self.op in _BOOLEAN
 
     def __add__(self, other: "Term | int") -> "Term":
-        return total([*monomials(self), *monomials(lift(other))])
+        return _sum([*monomials(self), *monomials(_as_term(other))])
 
     def __sub__(self, other: "Term | int") -> "Term":
-        return total([*monomials(self), *((factors, -c) for factors, c in monomials(lift(other)))])
+        negated = [(factors, -coefficient) for factors, coefficient in monomials(_as_term(other))]
+        return _sum([*monomials(self), *negated])
 
     def __mul__(self, other: "Term | int") -> "Term":
-        left, right = monomials(self), monomials(lift(other))
-        products = [(tuple(sorted(f + g, key=_order)), c * d) for f, c in left for g, d in right]
+        right = _as_term(other)
+        products = []
+        for left_factors, left_coefficient in monomials(self):
+            for right_factors, right_coefficient in monomials(right):
+                factors = tuple(sorted(left_factors + right_factors, key=_BY_SERIAL))
+                products.append((factors, left_coefficient * right_coefficient))
         if len(products) > _MAX_MONOMIALS or any(len(factors) > _MAX_DEGREE for factors, _ in products):
-            return make(Op.PRODUCT, self, lift(other))
-        return total(products)
+            return make(Op.PRODUCT, self, right)
+        return _sum(products)
 
 
-class Loop:
-    """The recurrence of one loop: its variables in the first iteration, and from one to the next."""
+class LoopRecurrence:
+    """What a loop's variables are in the first iteration, and how each iteration leads to the next."""
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
-        self.first: dict[Term, Term] = {}
+        """1 for a loop that is in no other."""
+        self.initial: dict[Term, Term] = {}
         self.next: dict[Term, Term] = {}
-        self.again = FALSE
+        self.continues = FALSE
         """Whether a thread goes on to another iteration."""
-        self.synchronises = False
+        self.has_barrier = False
+        """Its body has something that may order threads."""
 
-    def carry(self, first: Term) -> Term:
-        term = make(Op.CARRIED, self, len(self.first))
-        self.first[term] = first
-        return term
+    def carry(self, initial: Term) -> Term:
+        """A new loop-carried variable."""
+        # It is not interned: its key would keep the loop, and through that the term, alive for ever.
+        variable = Term(Op.CARRIED, (self, len(self.initial)))
+        self.initial[variable] = initial
+        return variable
 
 
+# Interning
+
+_BY_SERIAL = operator.attrgetter("serial")
 _serials = itertools.count()
 _interned: WeakValueDictionary[tuple[Op, tuple[Any, ...]], Term] = WeakValueDictionary()
 _interning_lock = threading.Lock()
 
 
 def make(op: Op, *args: Any) -> Term:
+    """The one term with this operator and these arguments. It does not simplify.
+
+    Any thread may call it. If two that both miss in the table each kept a term of their own, `x - x` would not be 0.
+    """
     key = (op, args)
-    if op is Op.CARRIED:  # a key would keep the loop, and through it the term, alive for ever
-        return Term(op, args)
     term = _interned.get(key)
-    if term is None:
-        with _interning_lock:
-            term = _interned.setdefault(key, Term(op, args))
-    return term
+    if term is not None:
+        return term
+    candidate = Term(op, args)
+    with _interning_lock:
+        return _interned.setdefault(key, candidate)
+
+
+# Leaves
 
 
 @lru_cache(maxsize=4096)
@@ -139,158 +253,190 @@ def const(value: int) -> Term:
     return make(Op.CONST, value) if abs(value) <= _MAX_CONSTANT else opaque("overflow")
 
 
+def boolean(value: bool) -> Term:
+    return TRUE if value else FALSE
+
+
 @lru_cache(maxsize=4096)
-def foreign(serial: int) -> Term:
-    return make(Op.FOREIGN, serial)
+def unknown(number: int) -> Term:
+    """A value of which nothing is known. Different numbers give unrelated values."""
+    return make(Op.UNKNOWN, number)
 
 
-def lift(value: Term | int) -> Term:
-    return value if isinstance(value, Term) else const(value)
-
-
-def opaque(label: str, *inputs: Term) -> Term:
+def opaque(label: OpaqueLabel, *inputs: Term) -> Term:
+    """The result of a pure function that we cannot compute."""
     return make(Op.OPAQUE, label, *inputs)
 
 
-TRUE, FALSE = make(Op.BOOL, True), make(Op.BOOL, False)
-ZERO, ONE = const(0), const(1)
-THREAD, BLOCK, BLOCK_SIZE, GRID_SIZE = (tuple(make(op, axis) for axis in range(3)) for op in IDS + SIZES)
+def load(source: LoadSource, index: Term, version: tuple[int, int] | None = None) -> Term:
+    """An element in memory. The version changes whenever the memory may have, and is None if it is read-only."""
+    return make(Op.LOAD, source, version, index)
 
 
-def _order(term: Term) -> int:
-    return term.serial
+def _as_term(value: Term | int) -> Term:
+    return value if isinstance(value, Term) else const(value)
 
 
-def monomials(term: Term) -> tuple[tuple[Monomial, int], ...]:
+def _per_axis(op: Op) -> tuple[Term, ...]:
+    return tuple(make(op, axis) for axis in range(3))
+
+
+TRUE = make(Op.BOOL, True)
+FALSE = make(Op.BOOL, False)
+ZERO = const(0)
+ONE = const(1)
+THREAD = _per_axis(Op.THREAD)
+BLOCK = _per_axis(Op.BLOCK)
+BLOCK_SIZE = _per_axis(Op.BLOCK_SIZE)
+GRID_SIZE = _per_axis(Op.GRID_SIZE)
+
+
+# Integers
+
+
+def monomials(term: Term) -> tuple[Monomial, ...]:
+    """Any term, seen as a polynomial."""
     if term.op is Op.SUM:
         return term.args
+    if term is ZERO:
+        return ()
     if term.op is Op.CONST:
-        return (((), term.args[0]),) if term.args[0] else ()
+        return (((), term.args[0]),)
     return (((term,), 1),)
 
 
-def total(parts: list[tuple[Monomial, int]]) -> Term:
-    totals: dict[Monomial, int] = {}
-    for factors, coefficient in parts:
-        totals[factors] = totals.get(factors, 0) + coefficient
-    kept = [(factors, c) for factors, c in totals.items() if c]
-    if not kept:
-        return const(0)
-    if any(abs(c) > _MAX_CONSTANT for _, c in kept):
-        return opaque("overflow", *(factor for factors, _ in kept for factor in factors))
-    if len(kept) == 1:
-        factors, coefficient = kept[0]
+def _sum(summands: list[Monomial]) -> Term:
+    coefficients: dict[Factors, int] = {}
+    for factors, coefficient in summands:
+        coefficients[factors] = coefficients.get(factors, 0) + coefficient
+    nonzero = [(factors, coefficient) for factors, coefficient in coefficients.items() if coefficient]
+    if not nonzero:
+        return ZERO
+    if any(abs(coefficient) > _MAX_CONSTANT for _, coefficient in nonzero):
+        return opaque("overflow", *(factor for factors, _ in nonzero for factor in factors))
+    if len(nonzero) == 1:
+        factors, coefficient = nonzero[0]
         if not factors:
             return const(coefficient)
         if coefficient == 1 and len(factors) == 1:
             return factors[0]
-    kept.sort(key=lambda part: [factor.serial for factor in part[0]])
-    return make(Op.SUM, *kept)
+    nonzero.sort(key=lambda monomial: [factor.serial for factor in monomial[0]])
+    return make(Op.SUM, *nonzero)
 
 
-def global_id(axis: int) -> Term:
-    return BLOCK[axis] * BLOCK_SIZE[axis] + THREAD[axis]
+def binary(op: Op, left: Term, right: Term) -> Term:
+    """A division, remainder, shift, bit operation, minimum or maximum."""
+    if op is Op.AND and left.op is Op.CONST and right.op is not Op.CONST:
+        left, right = right, left
+    if op is Op.AND and right.op is Op.INVERT:
+        return left - binary(Op.AND, left, right.inputs[0])
+    if right.value is not None and (simplified := _with_constant(op, left, right.value)) is not None:
+        return simplified
+    if op in _COMMUTATIVE and left.serial > right.serial:
+        left, right = right, left
+    return make(op, left, right)
 
 
-def flat_thread() -> Term:
-    """A thread's rank in its block, which decides its warp and lane."""
-    return (THREAD[2] * BLOCK_SIZE[1] + THREAD[1]) * BLOCK_SIZE[0] + THREAD[0]
+def _with_constant(op: Op, left: Term, constant: int) -> Term | None:
+    """`left op constant` in a simpler form, if it has one. Shifts and masks become arithmetic."""
+    if op in (Op.SHL, Op.SHR):
+        if not 0 <= constant < _MAX_BITS:
+            return None
+        power = const(1 << constant)
+        return left * power if op is Op.SHL else binary(Op.DIV, left, power)
+    is_low_bits = constant > 0 and constant & (constant + 1) == 0
+    if op is Op.AND and is_low_bits:
+        return binary(Op.REM, left, const(constant + 1))
+    if op in (Op.DIV, Op.REM) and constant == 0:
+        return None
+    if op in (Op.DIV, Op.REM) and constant == 1:
+        return left if op is Op.DIV else ZERO
+    if left.value is not None and left.value >= 0 and constant >= 0:
+        return const(_FOLDS[op](left.value, constant))
+    return None
 
 
-def binary(op: Op, a: Term, b: Term) -> Term:
-    """A division, shift, bit operation, minimum or maximum."""
-    if op is Op.AND and a.op is Op.CONST and b.op is not Op.CONST:
-        a, b = b, a
-    x, y = a.value, b.value
-    if op is Op.AND and b.op is Op.INVERT:
-        return a - binary(Op.AND, a, b.args[0])
-    if y is not None and 0 <= y < 128 and op in (Op.SHL, Op.SHR):
-        return a * (1 << y) if op is Op.SHL else binary(Op.DIV, a, const(1 << y))
-    if op is Op.AND and y is not None and y > 0 and y & (y + 1) == 0:
-        return binary(Op.REM, a, const(y + 1))
-    if y == 1 and op in (Op.DIV, Op.REM):
-        return a if op is Op.DIV else ZERO
-    if x is not None and y is not None and x >= 0 and y >= 0 and (folded := _fold(op, x, y)) is not None:
-        return const(folded)
-    if op in (Op.AND, Op.OR, Op.XOR, Op.MIN, Op.MAX) and a.serial > b.serial:
-        a, b = b, a
-    return make(op, a, b)
+def div_ceil(dividend: Term, divisor: Term) -> Term:
+    return binary(Op.DIV, dividend + divisor - 1, divisor)
 
 
-def _fold(op: Op, x: int, y: int) -> int | None:
-    if op in (Op.DIV, Op.REM):
-        return divmod(x, y)[op is Op.REM] if y else None
-    return {Op.AND: x & y, Op.OR: x | y, Op.XOR: x ^ y, Op.MIN: min(x, y), Op.MAX: max(x, y)}.get(op)
+# Conditions
 
 
-def div_ceil(a: Term, b: Term) -> Term:
-    return binary(Op.DIV, a + b - 1, b)
+def less(left: Term, right: Term) -> Term:
+    if left.value is not None and right.value is not None:
+        return boolean(left.value < right.value)
+    return FALSE if left is right else make(Op.LESS, left, right)
 
 
-def truth(value: bool) -> Term:
-    return TRUE if value else FALSE
-
-
-def less(a: Term, b: Term) -> Term:
-    x, y = a.value, b.value
-    if x is not None and y is not None:
-        return truth(x < y)
-    return FALSE if a is b else make(Op.LESS, a, b)
-
-
-def equal(a: Term, b: Term) -> Term:
-    if a.value is not None and b.value is not None:
-        return truth(a.value == b.value)
-    if a is b and a.op not in (Op.OPAQUE, Op.LOAD, Op.FOREIGN):  # a float may be NaN
+def equal(left: Term, right: Term) -> Term:
+    if left.value is not None and right.value is not None:
+        return boolean(left.value == right.value)
+    may_be_nan = left.op in UNINTERPRETED
+    if left is right and not may_be_nan:
         return TRUE
-    return make(Op.EQUAL, *sorted((a, b), key=_order))
+    return make(Op.EQUAL, *sorted((left, right), key=_BY_SERIAL))
 
 
-def negate(a: Term) -> Term:
-    if a.op is Op.BOOL:
-        return truth(a is FALSE)
-    return a.inputs[0] if a.op is Op.NOT else make(Op.NOT, a)
+def negate(condition: Term) -> Term:
+    if condition.op is Op.BOOL:
+        return boolean(condition is FALSE)
+    return condition.inputs[0] if condition.op is Op.NOT else make(Op.NOT, condition)
 
 
-def conjuncts(a: Term) -> tuple[Term, ...]:
-    return a.inputs if a.op is Op.ALL else () if a is TRUE else (a,)
+def conjuncts(condition: Term) -> tuple[Term, ...]:
+    """The conditions that all have to hold for this one to."""
+    if condition.op is Op.ALL:
+        return condition.inputs
+    return () if condition is TRUE else (condition,)
 
 
-def both(*terms: Term) -> Term:
-    parts = {part for term in terms for part in conjuncts(term)}
-    if FALSE in parts or any(part.op is Op.NOT and part.args[0] in parts for part in parts):
+def both(*conditions: Term) -> Term:
+    """The conjunction of any number of conditions."""
+    parts = {part for condition in conditions for part in conjuncts(condition)}
+    if FALSE in parts or any(part.op is Op.NOT and part.inputs[0] in parts for part in parts):
         return FALSE
     if len(parts) <= 1:
         return parts.pop() if parts else TRUE
-    return make(Op.ALL, *sorted(parts, key=_order))
+    return make(Op.ALL, *sorted(parts, key=_BY_SERIAL))
 
 
-def beyond(a: Term, b: Term) -> Term:
-    """What `a` asks that `b` does not."""
-    shared = set(conjuncts(b))
-    return both(*(part for part in conjuncts(a) if part not in shared))
+def without(condition: Term, other: Term) -> Term:
+    """A condition without the conjuncts that it shares with another."""
+    shared = set(conjuncts(other))
+    return both(*(part for part in conjuncts(condition) if part not in shared))
 
 
-def either(a: Term, b: Term) -> Term:
-    if a is FALSE or b is FALSE:
-        return b if a is FALSE else a
-    only_a, only_b = beyond(a, b), beyond(b, a)
-    shared = beyond(a, only_a)
-    if negate(only_a) is only_b:
+def either(left: Term, right: Term) -> Term:
+    """A disjunction. What both sides ask for is taken out of it, so the two arms of an `if` join to what led to it."""
+    if left is FALSE:
+        return right
+    if right is FALSE:
+        return left
+    only_left = without(left, right)
+    only_right = without(right, left)
+    shared = without(left, only_left)
+    if negate(only_left) is only_right:
         return shared
-    return both(shared, negate(both(negate(only_a), negate(only_b))))
+    neither = both(negate(only_left), negate(only_right))
+    return both(shared, negate(neither))
 
 
-def choose(condition: Term, a: Term, b: Term) -> Term:
-    if a is b or condition.op is Op.BOOL:
-        return b if condition is FALSE else a
-    if a.is_boolean and b.is_boolean:
-        return either(both(condition, a), both(negate(condition), b))
-    return make(Op.IF, condition, a, b)
+def if_then_else(condition: Term, then: Term, otherwise: Term) -> Term:
+    if condition is FALSE:
+        return otherwise
+    if condition is TRUE or then is otherwise:
+        return then
+    if then.is_boolean and otherwise.is_boolean:
+        return either(both(condition, then), both(negate(condition), otherwise))
+    return make(Op.IF, condition, then, otherwise)
+
+
+# What a term depends on
 
 
 def subterms(*roots: Term, through_loads: bool = True) -> Iterator[Term]:
-    """Every term that the roots depend on, through loop variables too."""
+    """The roots and every term that they depend on, through loop-carried variables too."""
     seen: set[Term] = set()
     stack = list(roots)
     while stack:
@@ -300,7 +446,21 @@ def subterms(*roots: Term, through_loads: bool = True) -> Iterator[Term]:
         seen.add(term)
         yield term
         if term.op is Op.CARRIED:
-            loop = term.args[0]
-            stack += (loop.first[term], loop.next.get(term, term))
+            stack += recurrence_of(term)
         elif through_loads or term.op is not Op.LOAD:
             stack += term.inputs
+
+
+def recurrence_of(carried: Term) -> tuple[Term, Term]:
+    """A loop-carried variable's first value, and its value in the next iteration."""
+    loop = carried.loop
+    return loop.initial[carried], loop.next.get(carried, carried)
+
+
+def reads_ids(*roots: Term) -> bool:
+    """Whether they depend on `threadIdx` or `blockIdx`."""
+    return any(term.op in IDS for term in subterms(*roots))
+
+
+def reads_memory(*roots: Term) -> bool:
+    return any(term.op is Op.LOAD for term in subterms(*roots))

@@ -1,21 +1,23 @@
-"""What one run of a function on symbols leaves behind."""
+"""What one execution of a function on symbols leaves behind."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow.terms import FALSE, Loop, Term
+from oxide_analyzers.flow.terms import LoopRecurrence, Term
 from oxide_analyzers.flow.values import Buffer, LaunchResult, Pointer, ThreadIndex, Value
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.dialect import Meaning, ShuffleMode
 from oxide_analyzers.model.program import Site
 
-Triple = tuple[Term, Term, Term]
-POINTER, LENGTH = "pointer", "length"
-"""The types of an argument that is a buffer's address, or a `len()`."""
+# What a kernel promises
 
 
 @dataclass(frozen=True, slots=True)
 class Clause:
+    """One condition of a contract's `requires`."""
+
     text: str
     holds: Term
 
@@ -25,9 +27,11 @@ class Contract:
     """`#[launch_contract]`, `#[launch_bounds]` and `#[cluster_launch]`. None is "not stated"."""
 
     domain: int | None = None
+    """The number of axes that a launch may use."""
     block: Dim3 | None = None
     u32_coordinates: bool = False
     shared: tuple[int, int] | None = None
+    """The least and the most bytes of dynamic shared memory."""
     capability: tuple[int, int] | None = None
     requires: tuple[Clause, ...] = ()
     max_threads: int | None = None
@@ -35,56 +39,90 @@ class Contract:
     cluster: Dim3 | None = None
 
 
+# What a kernel does
+
+
 @dataclass(frozen=True, slots=True)
-class Reach:
-    """Which threads get to a place, and in which iterations."""
+class Reachability:
+    """Which threads get to a point in the code, and in which iterations."""
 
     guard: Term
-    loops: tuple[Loop, ...]
-    calls: tuple[Site, ...]
+    """The path condition."""
+    loops: tuple[LoopRecurrence, ...]
+    """Those around the point, outermost first."""
+    call_sites: tuple[Site, ...]
     """The calls that lead there from the traced function."""
 
+    @property
+    def terms(self) -> list[Term]:
+        """Everything that decides who gets there."""
+        return [self.guard, *(loop.continues for loop in self.loops)]
 
-class Action(Enum):
+
+class AccessKind(Enum):
     READ = auto()
     WRITE = auto()
-    UPDATE = auto()  # reads, then writes
+    UPDATE = auto()  # a read and then a write, as by `+=`
     ATOMIC = auto()
 
 
 @dataclass(eq=False, slots=True)
-class Access:
+class MemoryAccess:
     site: Site
-    reach: Reach
+    reach: Reachability
     pointer: Pointer
-    action: Action
+    kind: AccessKind
     value: Value | None
+    """What it stores."""
     epoch: int
-    """Two accesses of one epoch have nothing between them that could order threads."""
+    """Two accesses of one epoch have nothing between them that could order threads, such as a barrier."""
     grid_epoch: int
     """The same, for threads of different blocks."""
 
     @property
     def writes(self) -> bool:
-        return self.action in (Action.WRITE, Action.UPDATE)
+        """Whether it is a write that is not atomic."""
+        return self.kind in (AccessKind.WRITE, AccessKind.UPDATE)
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.pointer.buffer
 
     @property
     def index_site(self) -> Site:
         return self.pointer.site or self.site
 
+    @property
+    def terms(self) -> list[Term]:
+        """Everything that decides which threads access which elements."""
+        return [*self.reach.terms, self.pointer.offset]
+
+
+def terms_of(accesses: Iterable[MemoryAccess]) -> list[Term]:
+    return [term for access in accesses for term in access.terms]
+
+
+class HiddenBy(Enum):
+    """Why `#[kernel]` and `#[device]` do not see a call of an index function, which they have to rewrite."""
+
+    HELPER = auto()  # it is in a function that has neither attribute
+    MACRO = auto()
+    ALIAS = auto()  # it was imported under another name
+
 
 @dataclass(frozen=True, eq=False, slots=True)
-class IndexMade:
+class IndexCall:
+    """A call that makes a `ThreadIndex`."""
+
     index: ThreadIndex
-    reach: Reach
-    unrewritten: str | None
-    """Why the kernel macros do not see the call: `helper`, `macro` or `alias`."""
+    reach: Reachability
+    hidden_by: HiddenBy | None
     function: str
     """The key of the function that it is in."""
 
 
 @dataclass(slots=True)
-class Operation:
+class WrittenOperation:
     """A product or a quotient as it was written. The normal form of terms forgets that."""
 
     result: Term
@@ -100,44 +138,68 @@ class ApiCall:
     """A barrier, a warp operation, or another call that a rule asks about."""
 
     site: Site
-    reach: Reach
+    reach: Reachability
     meaning: Meaning
-    name: str
     arguments: tuple[Value, ...]
-    after: int = 0
-    """How many accesses come before it."""
-    returned: Term = FALSE
-    """The threads that have left the kernel by then."""
+    shuffle: ShuffleMode | None
+    accesses_before: int
+    """How many of the trace's accesses come before it."""
+    has_returned: Term
+    """Whether a thread has left the kernel by then."""
+
+
+# What a host function does
+
+ExtentTerms = tuple[Term, Term, Term]
 
 
 @dataclass(frozen=True, slots=True)
 class LaunchConfig:
-    grid: Triple
-    block: Triple
+    grid: ExtentTerms
+    block: ExtentTerms
     shared: Term
+    """The bytes of dynamic shared memory."""
     site: Site
     """The argument of the launch."""
     grid_site: Site | None = None
     block_site: Site | None = None
     shared_site: Site | None = None
-    divisions: tuple[Operation | None, ...] = ()
+    divisions: tuple[WrittenOperation | None, ...] = ()
     """For each axis, the division by the block's extent that gave the grid's."""
+
+    @property
+    def least_block_threads(self) -> int:
+        """The threads in a block, if each extent that is not constant is 1."""
+        return math.prod(extent.value or 1 for extent in self.block)
+
+
+class SliceWrapper(Enum):
+    """What a launch macro has around a buffer. Each value is the name in the source."""
+
+    SLICE = "slice"
+    SLICE_MUT = "slice_mut"
+
+
+class SlicePart(Enum):
+    """One of the two values that a slice is passed as."""
+
+    POINTER = auto()
+    LENGTH = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Argument:
     site: Site
     value: Value
-    wrapper: str | None = None
-    """`slice` or `slice_mut`, in a launch macro."""
-    type: str | None = None
-    """Its primitive type, where the source states it."""
+    wrapper: SliceWrapper | None = None
+    type: str | SlicePart | None = None
+    """Its primitive type, where the source states it. Or that it is a buffer's address, or a `len()`."""
 
 
 class LaunchStyle(Enum):
-    MACRO = auto()
-    METHOD = auto()
-    NAMED = auto()  # by a string, with bare values
+    MACRO = auto()  # cuda_launch! or cuda_launch_async!
+    METHOD = auto()  # a method that #[cuda_module] has written
+    BY_NAME = auto()  # the kernel is looked up by a string, and gets bare values
     PREPARE = auto()  # `prepare_k(config)`, which checks the geometry and launches nothing
     PREPARED = auto()  # the launch that follows one
 
@@ -151,11 +213,11 @@ class Instance:
     """What fixes the generic arguments of a launch, as Rust that needs no host API."""
 
     generics: tuple[str, ...]
-    """`_` for one that the witnesses fix."""
+    """`_` for one that rustc has to infer from the typed arguments."""
     statements: RustText
     """They declare the local names in the rest. `__any()` stands for a value of any type."""
     typed_arguments: tuple[tuple[int, RustText], ...]
-    """For some parameters, an expression of the right type, such as a closure."""
+    """For some parameters, by position: an expression of the right type, such as a closure."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -167,14 +229,27 @@ class Launch:
     style: LaunchStyle
     config: LaunchConfig
     arguments: tuple[Argument, ...] | None
+    """None where they cannot be told apart."""
     result: LaunchResult
     arguments_site: Site | None = None
     generics: tuple[Value, ...] = ()
     cluster: Value | None = None
+    """A launch macro's `cluster_dim`."""
     cooperative: Value | None = None
     instance: Instance | None = None
-    values: tuple[Argument, ...] = ()
+    raw_arguments: tuple[Argument, ...] = ()
     """What a launch by name passes, where a slice is two."""
+
+
+# The whole
+
+
+class TraceFailure(StrEnum):
+    """Why a function could not be traced at all. Each value can follow "because"."""
+
+    SYNTAX_ERROR = "it has a syntax error"
+    TOO_DEEP = "an expression is too long to follow"
+    INTERNAL_ERROR = "of an internal error in oxide-lsp"
 
 
 @dataclass(eq=False, slots=True)
@@ -184,30 +259,46 @@ class Trace:
     generics: list[Term | None] = field(default_factory=list)
     """The symbol of each const generic, and None for each type."""
     buffers: list[Buffer] = field(default_factory=list)
-    accesses: list[Access] = field(default_factory=list)
-    indices: list[IndexMade] = field(default_factory=list)
+    """Those of the parameters."""
+    failure: TraceFailure | None = None
+
+    # Of a kernel
+    accesses: list[MemoryAccess] = field(default_factory=list)
+    index_calls: list[IndexCall] = field(default_factory=list)
     api_calls: list[ApiCall] = field(default_factory=list)
-    launches: list[Launch] = field(default_factory=list)
-    products: list[Operation] = field(default_factory=list)
-    quotients: list[Operation] = field(default_factory=list)
+    products: list[WrittenOperation] = field(default_factory=list)
     requirements: list[Term] = field(default_factory=list)
     """What every thread must meet, or the kernel traps."""
     origins: dict[Term, Site] = field(default_factory=dict)
     """Where each id and each load was first read."""
     reads_lane: bool = False
-    observed: dict[Site, Value] | None = None
-    """The value of each name in it, once something has asked."""
     has_unknown_effects: bool = False
     """It calls code that was not followed, which may read ids, write memory or synchronise."""
-    failure: str | None = None
-    """Why the function could not be traced at all."""
+    observed: dict[Site, Value] | None = None
+    """The value of each name in it, once something has asked."""
+
+    # Of a host function
+    launches: list[Launch] = field(default_factory=list)
+    quotients: list[WrittenOperation] = field(default_factory=list)
+    followed: set[str | Site] = field(default_factory=set)
+    """The keys of the functions whose calls were followed, and the sites of such closures."""
+
+    # What it was made from, to tell when an edit has outdated it
     bodies: dict[str, bytes] = field(default_factory=dict)
-    """The text of each function that was called, by key."""
-    entered: set[object] = field(default_factory=set)
-    """The keys of those that were followed."""
-    names: dict[str, int] = field(default_factory=dict)
+    """The text of the function, and of each that it calls, by key."""
+    name_digests: dict[str, int] = field(default_factory=dict)
     """The digest of each name that was looked up."""
     launchers: frozenset[str] = frozenset()
     """The keys of the called functions that were followed because they lead to a launch."""
     skipped_words: set[str] = field(default_factory=set)
     """The words in the host loops that were skipped because they cannot lead to a launch."""
+
+    def pair_with_arguments(self, launch: Launch) -> list[tuple[Value, Argument]]:
+        """Each parameter of a kernel with its argument at a launch. Empty if their numbers differ."""
+        arguments = launch.arguments or ()
+        if len(arguments) != len(self.parameters):
+            return []
+        return list(zip(self.parameters, arguments, strict=True))
+
+    def calls_meaning(self, *meanings: Meaning) -> list[ApiCall]:
+        return [call for call in self.api_calls if call.meaning in meanings]

@@ -1,4 +1,4 @@
-"""How a value differs between threads."""
+"""Whether a value is the same in all threads, and where it is not, two threads in which it differs."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,10 +7,12 @@ import numpy as np
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.collisions import Outcome
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
+from oxide_analyzers.flow.search import NoWitness
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Reach, Trace
+from oxide_analyzers.flow.thread_arithmetic import MAX_EXACT
+from oxide_analyzers.flow.thread_ids import WARP_SIZE
+from oxide_analyzers.flow.trace import Reachability, Trace
 from oxide_analyzers.model.program import Site
 
 
@@ -25,8 +27,9 @@ class Uniformity(IntEnum):
     UNKNOWN = 5
 
 
-_SPREADS = {
-    Op.FOREIGN: Uniformity.UNKNOWN,
+# What a term adds by itself to the variation of its inputs. Any other kind adds none.
+_UNIFORMITY_OF_OP = {
+    Op.UNKNOWN: Uniformity.UNKNOWN,
     Op.THREAD: Uniformity.THREAD,
     Op.BLOCK: Uniformity.BLOCK,
     Op.LOAD: Uniformity.GRID,
@@ -36,41 +39,50 @@ _SPREADS = {
 }
 
 
-def uniformity_of(term: Term) -> Uniformity:
-    found, seen, stack = Uniformity.CONSTANT, set(), [term]
+def uniformity_of(root: Term) -> Uniformity:
+    """That of the least uniform thing that a term depends on."""
+    result = Uniformity.CONSTANT
+    seen = set()
+    stack = [root]
     while stack:
-        inner = stack.pop()
-        if inner in seen:
+        term = stack.pop()
+        if term in seen:
             continue
-        seen.add(inner)
-        if inner.op is Op.DIV and inner.args[0] is terms.THREAD[0] and (inner.args[1].value or 1) % 32 == 0:
-            found = max(found, Uniformity.WARP)
+        seen.add(term)
+        if term.is_mutable_load:
+            return Uniformity.UNKNOWN
+        if _counts_whole_warps(term):
+            result = max(result, Uniformity.WARP)
             continue
-        is_writable = inner.op is Op.LOAD and inner.args[1] != 0
-        found = max(found, Uniformity.UNKNOWN if is_writable else _SPREADS.get(inner.op, Uniformity.CONSTANT))
-        if inner.op is Op.CARRIED:
-            stack += (inner.args[0].first[inner], inner.args[0].next.get(inner, inner))
-        stack += inner.inputs
-    return found
+        result = max(result, _UNIFORMITY_OF_OP.get(term.op, Uniformity.CONSTANT))
+        stack += terms.recurrence_of(term) if term.op is Op.CARRIED else term.inputs
+    return result
 
 
-def reads_ids(*roots: Term) -> bool:
-    return any(term.op in terms.IDS for term in terms.subterms(*roots))
+def _counts_whole_warps(term: Term) -> bool:
+    """Whether it is `threadIdx.x` divided by a multiple of 32."""
+    if term.op is not Op.DIV:
+        return False
+    dividend, divisor = term.inputs
+    if dividend is not terms.THREAD[0] or not divisor.value:
+        return False
+    return divisor.value % WARP_SIZE == 0
 
 
-def reads_data(*roots: Term) -> bool:
-    return any(term.op is Op.LOAD for term in terms.subterms(*roots))
+def source_of_variation(trace: Trace, *roots: Term) -> Site | None:
+    """Where terms start to differ between threads: at a load if there is one, or else where an id is read."""
+    candidates = [term for term in terms.subterms(*roots) if term in trace.origins and terms.reads_ids(term)]
+    if not candidates:
+        return None
 
+    def preference(term: Term) -> tuple[bool, bool, Site]:
+        return term.op is not Op.LOAD, term.op is not Op.THREAD, trace.origins[term]
 
-def origin(trace: Trace, *roots: Term) -> Site | None:
-    """Where the terms came to vary: the load or the id that they stem from."""
-    inner = [term for term in terms.subterms(*roots) if term in trace.origins and reads_ids(term)]
-    ranked = sorted(inner, key=lambda t: (t.op is not Op.LOAD, t.op is not Op.THREAD, trace.origins[t]))
-    return trace.origins[ranked[0]] if ranked else None
+    return trace.origins[min(candidates, key=preference)]
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class DifferenceWitness:
     trial: Trial
     first: Thread
     first_value: int
@@ -78,17 +90,21 @@ class Difference:
     second_value: int
 
 
-def difference(lanes: Evaluation, reach: Reach, term: Term) -> Outcome[Term, Difference]:
-    """Two threads that get to a place in the same iteration, and see different values there."""
-    outcome: Outcome[Term, Difference] = {}
-    for inner, active in lanes.visits(reach):
-        values = inner.array(term)
-        known = np.flatnonzero(active & (values >= 0) & (values < 2.0**53))
-        if len(known) < 2:
+def find_difference(evaluation: Evaluation, reach: Reachability, term: Term) -> DifferenceWitness | NoWitness:
+    """A probe for two threads that get to a point in the same iteration, and have different values there."""
+    answer = NoWitness.NOT_REACHED
+    for iteration, is_there in evaluation.visits(reach):
+        values = iteration.array(term)
+        with_known_value = np.flatnonzero(is_there & (values >= 0) & (values < MAX_EXACT))
+        if len(with_known_value) < 2:
             continue
-        others = known[values[known] != values[known[0]]]
-        if len(others):
-            a, b = (lanes.threads.thread(lane) for lane in (known[0], others[0]))
-            return {term: Difference(lanes.trial, a, int(values[known[0]]), b, int(values[others[0]]))}
-        outcome[term] = None
-    return outcome
+        answer = NoWitness.NO_FAULT
+        first = with_known_value[0]
+        differing = with_known_value[values[with_known_value] != values[first]]
+        if len(differing):
+            second = differing[0]
+            thread = evaluation.threads.thread
+            return DifferenceWitness(
+                evaluation.trial, thread(first), int(values[first]), thread(second), int(values[second])
+            )
+    return answer

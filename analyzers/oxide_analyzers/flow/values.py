@@ -1,4 +1,4 @@
-"""What the interpreter knows of a Rust value that is more than one integer.
+"""The abstract values of the interpreter: what it knows of a Rust value. An integer or a boolean is just a term.
 
 Values are never changed in place. The common ones are not frozen only because that makes them slow to build.
 """
@@ -6,106 +6,133 @@ Values are never changed in place. The common ones are not frozen only because t
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.flow.terms import FALSE, TRUE, LoadSource, Term
+from oxide_analyzers.model.dialect import IndexSpace, Meaning
 from oxide_analyzers.model.program import Item, Site
 
 
 class BufferKind(Enum):
     DISJOINT = auto()  # a DisjointSlice parameter
-    INPUT = auto()  # &[T]
-    MUTABLE = auto()  # &mut [T]
-    RAW = auto()  # *const T or *mut T
-    SHARED = auto()  # a SharedArray
+    INPUT = auto()  # a &[T] parameter
+    MUTABLE = auto()  # a &mut [T] parameter
+    RAW = auto()  # a *const T or *mut T parameter
+    SHARED = auto()  # a static array in shared memory
     DYNAMIC_SHARED = auto()
     DEVICE = auto()  # a DeviceBuffer, seen from the host
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Buffer:
+    """A region of memory that pointers point into. Two buffers are taken not to overlap."""
+
     name: str
     kind: BufferKind
     length: Term | None
     element: str | None
     """The element's type, where it is a primitive one."""
     site: Site
-    space: str = ""
-    """The index space of a DisjointSlice."""
+    index_space: IndexSpace = IndexSpace.INDEX_1D
+    """Of a DisjointSlice."""
     width: Term | None = None
     """The row width that a 2-D index space fixes, or that the host binds."""
+    byte_offset: Term | None = None
+    """Of dynamic shared memory: where this view of it starts."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is in shared memory, of which each block has its own."""
+        return self.kind is BufferKind.SHARED or self.kind is BufferKind.DYNAMIC_SHARED
 
 
-class Via(Enum):
-    """How an address was made."""
+class Addressing(Enum):
+    """How the address in a pointer was made."""
 
-    WHOLE = auto()  # the slice itself
-    CHECKED = auto()  # get_mut and its kin
+    WHOLE_SLICE = auto()  # it is the slice itself, and points to no element yet
+    CHECKED = auto()  # get, get_mut or get_mut_indexed
     INDEXED = auto()  # slice[i]
-    UNCHECKED = auto()  # get_unchecked_mut
+    UNCHECKED = auto()  # get_unchecked or get_unchecked_mut
     RAW = auto()  # pointer arithmetic
 
 
 @dataclass(frozen=True, slots=True)
 class ThreadIndex:
+    """cuda-oxide's type of that name: an index that only one thread is meant to have."""
+
     made_by: Meaning
     site: Site
     value: Term
     stride: Term | None = None
+    """The row stride of a 2-D index."""
     stride_site: Site | None = None
 
 
 @dataclass(slots=True)
 class Pointer:
-    """A slice, a raw pointer or a reference to an element."""
+    """A slice, a raw pointer, or a reference to an element of a buffer."""
 
     buffer: Buffer
     offset: Term = terms.ZERO
+    """In elements, from the start of the buffer."""
     length: Term | None = None
-    via: Via = Via.WHOLE
+    addressing: Addressing = Addressing.WHOLE_SLICE
     site: Site | None = None
     """Where the index was given."""
-    index: ThreadIndex | None = None
-    part: str = ""
-    """The field or sub-element that it points to, if not the whole element."""
-    view: Site | None = None
+    thread_index: ThreadIndex | None = None
+    """The one that picked the element, if one did."""
+    field_path: str = ""
+    """Such as `.x`, if it points to a part of the element."""
+    view_site: Site | None = None
     """The `DisjointSlice::from_raw_parts` that it comes from."""
-    retyped: bool = False
+    is_retyped: bool = False
     """It was cast to another element type, so further offsets are in other units."""
+
+    @property
+    def is_slice(self) -> bool:
+        return self.addressing is Addressing.WHOLE_SLICE
+
+    def as_raw(self) -> "Pointer":
+        """The same address as a `*const T` or a `*mut T`."""
+        addressing = Addressing.UNCHECKED if self.addressing is Addressing.UNCHECKED else Addressing.RAW
+        return replace(self, addressing=addressing, length=None)
 
 
 @dataclass(slots=True)
 class Record:
-    """A struct, a tuple or a short array."""
+    """A struct, a tuple or a short array. The fields of the last two are named "0", "1" and so on."""
 
     fields: Mapping[str, "Value"]
     type: Item | Meaning | None = None
+    """The program's own struct, or one of the API's."""
     sites: Mapping[str, Site] = field(default_factory=dict)
-    """Where each field's value was written."""
+    """Where the value of each field of a struct was written."""
 
 
 @dataclass(eq=False, slots=True)
 class LaunchResult:
-    """A launch's `Result`, and what the host does with it."""
+    """The `Result` of a launch, and what the host has been seen to do with it."""
 
     succeeded: Term
-    inspected: bool = False
-    demanded: bool = False
+    is_inspected: bool = False
+    """The host asks whether it is an error, and does not only pass an error on."""
+    is_required: bool = False
+    """The host goes on only if it is no error."""
 
     @property
     def may_be_meant_to_fail(self) -> bool:
-        return self.inspected and not self.demanded
+        """As in a test of the checks that a launch makes. No rule blames such a launch."""
+        return self.is_inspected and not self.is_required
 
 
 @dataclass(slots=True)
-class Maybe:
-    """An `Option` or a `Result`."""
+class OptionValue:
+    """An `Option`, or a `Result` without its error."""
 
-    present: Term
+    is_some: Term
     payload: "Value"
-    attempts: tuple[LaunchResult, ...] = ()
+    launch_results: tuple[LaunchResult, ...] = ()
+    """The launches whose results it was made from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,28 +145,27 @@ class Choice:
 
 
 @dataclass(slots=True)
-class Series:
-    """A range, an iterator or a host array: what its element `k` is, and whether it has one."""
+class SequenceValue:
+    """A range, an iterator or a host array, as functions of a position in it."""
 
-    has: Callable[[Term], Term]
+    has_item: Callable[[Term], Term]
     item: Callable[[Term], "Value"]
     count: Term | None = None
     bounds: tuple[Term, Term | None] | None = None
-    """The start and end of a plain range."""
+    """The start and the end of a plain range."""
     element: str | None = None
+    """The type of the items, where it is a primitive one."""
 
 
 @dataclass(eq=False, slots=True)
 class Variable:
     name: str
-    value: "Value | None"
-    """None for one that can be assigned: its value is in the machine's state."""
-    escaped: bool = False
-    """Code that we do not follow may change it at any time."""
+    fixed_value: "Value | None"
+    """None for one that can be assigned. Its value depends on the path, and so is in the interpreter's state."""
     type: str | None = None
-    declared: Any = None
-    """The `Written` pattern that binds it, where the machine keeps those."""
-    shadows: Any = None
+    """Its primitive type, where the source states it."""
+    has_escaped: bool = False
+    """Code that we do not follow may change it at any time."""
 
 
 @dataclass(slots=True)
@@ -149,57 +175,99 @@ class Reference:
     variable: Variable
     path: tuple[str, ...] = ()
 
+    def to_field(self, name: str) -> "Reference":
+        return Reference(self.variable, (*self.path, name))
+
 
 @dataclass(eq=False, slots=True)
-class Function:
+class FunctionValue:
     """A function or a closure, ready to be called."""
 
     call: Callable[[list["Value"]], "Value"]
     item: Item | None = None
+    """None for a closure."""
     generics: tuple["Value", ...] = ()
-    written: Any = None
-    """The `Written` closure or path, where the machine keeps those."""
 
 
-@dataclass(frozen=True, slots=True)
-class Handle:
-    """A host object that matters only for what it is: a loaded module, a prepared launch."""
+class HostObject:
+    """The base of the host API's objects that lead to a launch, such as a loaded module."""
 
-    kind: str
-    content: Any = None
+    __slots__ = ()
 
 
-Value = Term | ThreadIndex | Pointer | Record | Maybe | Choice | Series | Reference | Function | Handle
+Value = (
+    Term
+    | ThreadIndex
+    | Pointer
+    | Record
+    | OptionValue
+    | Choice
+    | SequenceValue
+    | Reference
+    | FunctionValue
+    | HostObject
+)
 
 UNIT = Record({})
-_MAX_CHOICES = 4
+_MAX_ALTERNATIVES = 4
+# What a value depends on when we cannot tell. The interpreter numbers its own unknowns from 1.
+_ANYTHING = terms.unknown(-1)
+
+
+def some(payload: Value) -> OptionValue:
+    return OptionValue(TRUE, payload)
+
+
+def none() -> OptionValue:
+    return OptionValue(FALSE, UNIT)
 
 
 def tuple_of(*values: Value) -> Record:
-    return Record({str(index): value for index, value in enumerate(values)})
+    return Record({str(position): value for position, value in enumerate(values)})
 
 
-def merge(condition: Term, a: Value, b: Value) -> Value:
-    """The value that is `a` where the condition holds, and `b` elsewhere."""
-    if a is b or condition.op is terms.Op.BOOL:
-        return b if condition is terms.FALSE else a
-    if isinstance(a, Term) and isinstance(b, Term):
-        return terms.choose(condition, a, b)
-    if isinstance(a, Record) and isinstance(b, Record) and (a.type, set(a.fields)) == (b.type, set(b.fields)):
-        return Record({name: merge(condition, a.fields[name], b.fields[name]) for name in a.fields}, a.type)
-    if isinstance(a, Maybe) and isinstance(b, Maybe):
-        certain = terms.FALSE if a.present is terms.FALSE else terms.TRUE
-        payload = merge(certain if terms.FALSE in (a.present, b.present) else condition, a.payload, b.payload)
-        return Maybe(terms.choose(condition, a.present, b.present), payload, a.attempts + b.attempts)
-    if isinstance(a, Pointer) and isinstance(b, Pointer) and replace(a, offset=b.offset, site=b.site) == b:
-        return replace(a, offset=terms.choose(condition, a.offset, b.offset))
-    choice = Choice(condition, a, b)
-    if sum(1 for _ in alternatives(choice)) <= _MAX_CHOICES:
+def merge(condition: Term, then: Value, otherwise: Value) -> Value:
+    """The value that is `then` where the condition holds, and `otherwise` elsewhere: the join of two branches."""
+    if condition is FALSE:
+        return otherwise
+    if condition is TRUE or then is otherwise:
+        return then
+    if isinstance(then, Term) and isinstance(otherwise, Term):
+        return terms.if_then_else(condition, then, otherwise)
+    if isinstance(then, Record) and isinstance(otherwise, Record) and _have_same_shape(then, otherwise):
+        fields = {name: merge(condition, value, otherwise.fields[name]) for name, value in then.fields.items()}
+        return Record(fields, then.type)
+    if isinstance(then, OptionValue) and isinstance(otherwise, OptionValue):
+        return _merge_options(condition, then, otherwise)
+    if isinstance(then, Pointer) and isinstance(otherwise, Pointer) and _differ_only_in_offset(then, otherwise):
+        return replace(then, offset=terms.if_then_else(condition, then.offset, otherwise.offset))
+    choice = Choice(condition, then, otherwise)
+    if len(list(alternatives(choice))) <= _MAX_ALTERNATIVES:
         return choice
-    return terms.opaque("choice", condition, *terms_in(a), *terms_in(b))
+    return terms.opaque("choice", condition, *terms_in(then), *terms_in(otherwise))
 
 
-def alternatives(value: Value, condition: Term = terms.TRUE) -> Iterator[tuple[Term, Value]]:
+def _have_same_shape(first: Record, second: Record) -> bool:
+    return first.type is second.type and first.fields.keys() == second.fields.keys()
+
+
+def _differ_only_in_offset(first: Pointer, second: Pointer) -> bool:
+    return replace(first, offset=second.offset, site=second.site) == second
+
+
+def _merge_options(condition: Term, then: OptionValue, otherwise: OptionValue) -> OptionValue:
+    if then.is_some is FALSE:
+        payload = otherwise.payload
+    elif otherwise.is_some is FALSE:
+        payload = then.payload
+    else:
+        payload = merge(condition, then.payload, otherwise.payload)
+    is_some = terms.if_then_else(condition, then.is_some, otherwise.is_some)
+    return OptionValue(is_some, payload, then.launch_results + otherwise.launch_results)
+
+
+def alternatives(value: Value, condition: Term = TRUE) -> Iterator[tuple[Term, Value]]:
+    """Each value that a value may be, with the condition under which it is that."""
     if isinstance(value, Choice):
         yield from alternatives(value.then, terms.both(condition, value.condition))
         yield from alternatives(value.otherwise, terms.both(condition, terms.negate(value.condition)))
@@ -211,10 +279,10 @@ def parts_of(value: Value) -> Iterator[Value]:
     """A value and everything inside it."""
     yield value
     if isinstance(value, Record):
-        for inner in value.fields.values():
-            yield from parts_of(inner)
-    elif isinstance(value, Maybe):
-        yield value.present
+        for field_value in value.fields.values():
+            yield from parts_of(field_value)
+    elif isinstance(value, OptionValue):
+        yield value.is_some
         yield from parts_of(value.payload)
     elif isinstance(value, Choice):
         yield value.condition
@@ -230,17 +298,18 @@ def terms_in(value: Value) -> Iterator[Term]:
         elif isinstance(part, ThreadIndex):
             yield part.value
         elif isinstance(part, Pointer):
-            yield terms.make(terms.Op.LOAD, part.buffer.name, 0, part.offset)
-        elif not isinstance(part, Record | Maybe | Choice):
-            yield terms.make(terms.Op.FOREIGN, -1)
+            yield terms.load(LoadSource(part.buffer.name), part.offset)
+        elif not isinstance(part, Record | OptionValue | Choice):
+            yield _ANYTHING
 
 
-def map_terms(value: Value, change: Callable[[Term], Term]) -> Value | None:
-    """A value of the same shape with other terms, or None if it is not made of terms."""
+def map_terms(value: Value, change: Callable[[Term], Term]) -> Value:
+    """A value of the same shape with other terms. It goes into records and the offsets of pointers, and no further."""
     if isinstance(value, Term):
         return change(value)
     if isinstance(value, Pointer):
         return replace(value, offset=change(value.offset))
     if isinstance(value, Record):
-        return replace(value, fields={n: map_terms(v, change) or v for n, v in value.fields.items()})
-    return None
+        fields = {name: map_terms(field_value, change) for name, field_value in value.fields.items()}
+        return replace(value, fields=fields)
+    return value

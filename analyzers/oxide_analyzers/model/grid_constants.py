@@ -10,7 +10,8 @@ def attribute_of(parameter: Node) -> Node | None:
     sibling = parameter.prev_named_sibling
     while sibling is not None and (sibling.type == "attribute_item" or sibling.is_extra):
         if sibling.type == "attribute_item":
-            path = nodes.parts(nodes.parts(sibling)[0])[0]
+            attribute = nodes.parts(sibling)[0]
+            path = nodes.parts(attribute)[0]
             if nodes.path_of(path)[-1:] == ("grid_constant",):
                 return sibling
         sibling = sibling.prev_named_sibling
@@ -19,7 +20,7 @@ def attribute_of(parameter: Node) -> Node | None:
 
 def passed_type(parameter: Node) -> Node | None:
     """The `T` of a grid constant, and None for any other parameter."""
-    written = parameter.child_by_field_name("type")
-    if written is None or written.type != "reference_type" or attribute_of(parameter) is None:
+    reference = parameter.child_by_field_name("type")
+    if reference is None or reference.type != "reference_type" or attribute_of(parameter) is None:
         return None
-    return written.child_by_field_name("type")
+    return reference.child_by_field_name("type")

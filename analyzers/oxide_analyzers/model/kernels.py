@@ -74,8 +74,17 @@ class Kernel:
 
     @cached_property
     def parameter_names(self) -> list[str]:
-        patterns = [nodes.field(parameter, "pattern") for parameter in self.parameters]
-        return [nodes.name(p) if p.type == "identifier" else f"arg{i}" for i, p in enumerate(patterns)]
+        """A parameter that is a pattern, such as `(a, b)`, is named after its position."""
+        names = []
+        for position, parameter in enumerate(self.parameters):
+            pattern = nodes.field(parameter, "pattern")
+            names.append(nodes.name(pattern) if pattern.type == "identifier" else f"arg{position}")
+        return names
+
+    @property
+    def is_unsafe(self) -> bool:
+        modifiers = (child for child in self.item.node.children if child.type == "function_modifiers")
+        return any(nodes.has_child(modifier, "unsafe") for modifier in modifiers)
 
     @cached_property
     def is_generic(self) -> bool:
@@ -99,9 +108,14 @@ class Kernel:
     @property
     def instantiations(self) -> list[str]:
         """The types in `#[kernel(f32, i32)]`."""
-        runs = self.arguments(Meaning.KERNEL) if self.is_generic else []
-        written = [nodes.run_text(run) for run in runs if all(token.type != "=" for token in run)]
-        return [name for name in written if name != _UNCHECKED]
+        if not self.is_generic:
+            return []
+        types = []
+        for run in self.arguments(Meaning.KERNEL):
+            is_option = any(token.type == "=" for token in run) or nodes.run_text(run) == _UNCHECKED
+            if not is_option:
+                types.append(nodes.run_text(run))
+        return types
 
 
 def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:
@@ -133,25 +147,31 @@ class KernelFinder:
 
 
 class _AttributeReader:
+    """Tells which functions are kernels, also where a `cfg` switches off the import of `#[kernel]`."""
+
     def __init__(self, program: Program) -> None:
         self._resolver = Resolver(program)
-        self._blind_resolver = Resolver(program, in_any_configuration=True)
+        self._any_cfg_resolver = Resolver(program, in_any_configuration=True)
         self._apis: dict[tuple[Scope, Path], tuple[Api | None, Condition]] = {}
 
     def kernels_of(self, crate: Crate) -> list[Kernel]:
-        candidates = (item for item in crate.functions if item.declaration.attributes and item.owner is None)
-        return [kernel for item in candidates if item.name and (kernel := self._kernel(item))]
+        kernels = []
+        for function in crate.functions:
+            is_candidate = function.name and function.declaration.attributes and function.owner is None
+            if is_candidate and (kernel := self._kernel(function)):
+                kernels.append(kernel)
+        return kernels
 
     def _kernel(self, item: Item) -> Kernel | None:
         for attribute in item.declaration.attributes:
             api, import_condition = self._api(item.scope, attribute.path)
             if api is not None and api.meaning is Meaning.KERNEL:
                 condition = conditions.both(item.condition, conditions.both(attribute.condition, import_condition))
-                attributes = self._applying(item) | {Meaning.KERNEL: attribute}
-                return Kernel(item, attributes, self._in_cuda_module(item.scope), Toolchain(api.detail), condition)
+                attributes = self._api_attributes(item) | {Meaning.KERNEL: attribute}
+                return Kernel(item, attributes, self._in_cuda_module(item.scope), api.toolchain, condition)
         return None
 
-    def _applying(self, item: Item) -> dict[Meaning, Attribute]:
+    def _api_attributes(self, item: Item) -> dict[Meaning, Attribute]:
         by_meaning = {}
         for attribute in item.declaration.attributes:
             api, _ = self._api(item.scope, attribute.path)
@@ -164,7 +184,8 @@ class _AttributeReader:
         if module is None:
             return False
         for attribute in module.declaration.attributes:
-            if self._api(module.scope, attribute.path)[0] == Api(Meaning.MODULE):
+            api, _ = self._api(module.scope, attribute.path)
+            if api is not None and api.meaning is Meaning.MODULE:
                 return True
         return self._in_cuda_module(module.scope)
 
@@ -179,12 +200,15 @@ class _AttributeReader:
             return None, ALWAYS
         api = self._resolver.macro_api(scope, path)
         imports = scope.imports.get(path[0], []) if len(path) == 1 else []
-        if api is not None and not any(entry.statement.condition is not ALWAYS for entry in imports):
+        if api is not None and all(entry.statement.condition is ALWAYS for entry in imports):
             return api, ALWAYS
-        meanings = {}
+
+        apis_by_condition = {}
         for entry in imports:
-            if imported := self._blind_resolver.api(self._blind_resolver.resolve(scope, entry.path, Space.MACRO)):
-                meanings[entry.statement.condition] = imported
-        if meanings:
-            return api or next(iter(meanings.values())), AnyOf(tuple(meanings))
-        return api or self._blind_resolver.macro_api(scope, path), ALWAYS
+            target = self._any_cfg_resolver.resolve(scope, entry.path, Space.MACRO)
+            if imported := self._any_cfg_resolver.api(target):
+                apis_by_condition[entry.statement.condition] = imported
+        if apis_by_condition:
+            first_imported = next(iter(apis_by_condition.values()))
+            return api or first_imported, AnyOf(tuple(apis_by_condition))
+        return api or self._any_cfg_resolver.macro_api(scope, path), ALWAYS

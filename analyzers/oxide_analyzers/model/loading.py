@@ -32,8 +32,11 @@ class ProgramLoader:
         loaders = {}
         for spec in specs:
             earlier = self._loaders.get(spec.root)
-            is_current = earlier is not None and earlier.is_current(spec, provider)
-            loaders[spec.root] = earlier if earlier and is_current else _CrateLoader(spec, provider)
+            if earlier is not None and earlier.is_current(spec, provider):
+                loaders[spec.root] = earlier
+            else:
+                loaders[spec.root] = _CrateLoader(spec, provider)
+        # A macro may come from another crate, so calls are expanded only once all crates are loaded.
         for spec in specs:
             crates = {root: loader.crate for root, loader in loaders.items()}
             externs = externs_of(spec, crates)
@@ -49,8 +52,8 @@ def load_program(specs: Sequence[CrateSpec], provider: Provider) -> Program:
 
 
 @dataclass(frozen=True, slots=True)
-class _Position:
-    """Where some declarations stand."""
+class _ItemContext:
+    """Where some declarations stand, in the crate and among the folders."""
 
     scope: Scope
     condition: Condition
@@ -66,12 +69,12 @@ class _CrateLoader:
     def __init__(self, spec: CrateSpec, provider: Provider) -> None:
         self.crate = Crate(spec)
         self._files_asked_for: dict[str, Parsed | None] = {}
-        self._foreign_makers: list[tuple[Source, int]] | None = None
+        self._imported_makers: list[tuple[Source, int]] | None = None
         """The kernel-making macros of other crates that its macro calls were expanded with; None before that."""
         self._key_counts = Counter[str]()
-        self._call_positions: dict[Item, _Position] = {}
+        self._call_contexts: dict[Item, _ItemContext] = {}
         folder = posixpath.dirname(spec.root)
-        self._load_file(spec.root, _Position(self.crate.root, ALWAYS, folder, folder), None, provider)
+        self._load_file(spec.root, _ItemContext(self.crate.root, ALWAYS, folder, folder), None, provider)
         build_facts = (*sorted(spec.local.items()), *sorted(spec.renamed.items()), spec.revision, spec.configuration)
         self.crate.digests[GLOB] += hash(build_facts)
 
@@ -94,8 +97,8 @@ class _CrateLoader:
 
     # Files and items
 
-    def _load_file(self, path: str, position: _Position, origin: Item | None, provider: Provider) -> bool:
-        """Adds a file's items to the position's scope. Tells whether the file could be read."""
+    def _load_file(self, path: str, context: _ItemContext, origin: Item | None, provider: Provider) -> bool:
+        """Adds a file's items to the context's scope. Tells whether the file could be read."""
         path = posixpath.normpath(path)
         if path in self.crate.files:
             return False
@@ -106,18 +109,18 @@ class _CrateLoader:
         self.crate.sources[path] = parsed.original or parsed.source
         if origin is not None:
             self.crate.brought_in_by[path] = origin
-        position = replace(position, path_base=posixpath.dirname(path))
-        self._add_all(parsed.declarations, parsed.source, position, provider)
+        context = replace(context, path_base=posixpath.dirname(path))
+        self._add_all(parsed.declarations, parsed.source, context, provider)
         return True
 
-    def _add_all(self, contents: Declarations, source: Source, position: _Position, provider: Provider) -> None:
+    def _add_all(self, contents: Declarations, source: Source, context: _ItemContext, provider: Provider) -> None:
         crate = self.crate
-        scope = position.scope
+        scope = context.scope
         if contents.inner_attributes:
-            scope.condition = conditions.both(position.condition, condition_of(contents.inner_attributes))
-            position = replace(position, condition=scope.condition)
-        if position.condition is not ALWAYS:
-            crate.digests[GLOB] += hash((scope.key, position.condition))
+            scope.condition = conditions.both(context.condition, condition_of(contents.inner_attributes))
+            context = replace(context, condition=scope.condition)
+        if context.condition is not ALWAYS:
+            crate.digests[GLOB] += hash((scope.key, context.condition))
         scope.add_imports(contents.imports)
         for entry in contents.imports:
             crate.imports.append((scope, source, entry))
@@ -125,11 +128,11 @@ class _CrateLoader:
             crate.digests[entry.name] += hash((scope.key, entry.path, statement.condition, statement.visibility))
         crate.broken += [source.span(node.start_byte, node.end_byte) for node in contents.broken]
         for declaration in contents.items:
-            item = self._add_item(declaration, source, scope, None, position.condition)
+            item = self._add_item(declaration, source, scope, None, context.condition)
             if item.kind == "mod_item":
-                self._add_module(item, position, provider)
+                self._add_module(item, context, provider)
             elif item.kind == "macro_invocation":
-                self._add_macro_call(item, replace(position, condition=item.condition), provider)
+                self._add_macro_call(item, replace(context, condition=item.condition), provider)
             elif declaration.members is not None:
                 for member in declaration.members.items:
                     self._add_item(member, source, scope, item, item.condition)
@@ -153,17 +156,18 @@ class _CrateLoader:
             crate.macros.setdefault(name, []).append(item)
         else:
             scope.items.setdefault(name, []).append(item)
-        crate.digests[name] += hash((item.key, _header_hash(item), owner and _header_hash(owner)))
+        owner_hash = None if owner is None else _header_hash(owner)
+        crate.digests[name] += hash((item.key, _header_hash(item), owner_hash))
         return item
 
-    def _add_module(self, item: Item, around: _Position, provider: Provider) -> None:
+    def _add_module(self, item: Item, around: _ItemContext, provider: Provider) -> None:
         item.inner = Scope(self.crate, item.key, item.scope, item, condition=item.condition)
         explicit_path = self._path_attribute(item)
         folder = posixpath.join(around.module_folder, item.name)
         if item.declaration.members is not None:
             if explicit_path:
                 folder = posixpath.join(around.path_base, explicit_path)
-            inside = _Position(item.inner, item.condition, folder, folder)
+            inside = _ItemContext(item.inner, item.condition, folder, folder)
             self._add_all(item.declaration.members, item.source, inside, provider)
             return
         files = [f"{folder}.rs", f"{folder}/mod.rs"]
@@ -171,7 +175,7 @@ class _CrateLoader:
             files = [posixpath.join(around.path_base, explicit_path)]
             folder = posixpath.dirname(files[0])
         for file in files:
-            if self._load_file(file, _Position(item.inner, item.condition, folder, folder), item, provider):
+            if self._load_file(file, _ItemContext(item.inner, item.condition, folder, folder), item, provider):
                 break
 
     def _path_attribute(self, module: Item) -> str | None:
@@ -181,28 +185,28 @@ class _CrateLoader:
                 return includes.string_value(attribute.value)
         return None
 
-    def _add_macro_call(self, call: Item, position: _Position, provider: Provider) -> None:
+    def _add_macro_call(self, call: Item, context: _ItemContext, provider: Provider) -> None:
         included = included_path(call)
-        if included is None or not self._load_file(included, position, call, provider):
+        if included is None or not self._load_file(included, context, call, provider):
             self.crate.macro_calls.append(call)
-            self._call_positions[call] = position
+            self._call_contexts[call] = context
 
     # Macros that make kernels
 
     def has_outdated_expansions(self, externs: Mapping[str, Crate]) -> bool:
-        return self._foreign_makers not in (None, _definitions_of_makers(externs))
+        return self._imported_makers not in (None, _definitions_of_makers(externs))
 
     def expand_macros(self, externs: Mapping[str, Crate], provider: Provider) -> None:
         """Adds the items of the macro calls that make kernels. The list of calls grows with the calls among those."""
-        if self._foreign_makers is not None:
+        if self._imported_makers is not None:
             return
-        self._foreign_makers = _definitions_of_makers(externs)
+        self._imported_makers = _definitions_of_makers(externs)
         crate = self.crate
         owners = {"crate": crate, **externs}
         makers = _makers_in(owners)
-        room = MAX_BYTES
+        bytes_left = MAX_BYTES
         for call in crate.macro_calls:
-            if len(crate.expansions) >= _MAX_EXPANSIONS or room <= 0:
+            if len(crate.expansions) >= _MAX_EXPANSIONS or bytes_left <= 0:
                 break
             stem = call.source.path.partition(_EXPANSION_MARK)[0].removesuffix(".rs")
             path = f"{stem}{_EXPANSION_MARK}{len(crate.expansions)}"
@@ -211,8 +215,8 @@ class _CrateLoader:
                 crate.files[path] = parsed
                 crate.brought_in_by[path] = call
                 crate.expansions[call] = parsed.source
-                room -= len(parsed.source.data)
-                self._add_all(parsed.declarations, parsed.source, self._call_positions[call], provider)
+                bytes_left -= len(parsed.source.data)
+                self._add_all(parsed.declarations, parsed.source, self._call_contexts[call], provider)
 
 
 def macro_name(call: Item) -> str:
@@ -237,6 +241,7 @@ def included_path(call: Item) -> str | None:
 
 
 def _makers_in(crates: Mapping[str, Crate]) -> set[str]:
+    """The names of their macros that make kernels."""
     texts: dict[str, bytes] = {}
     for crate in crates.values():
         texts |= {name: definitions[0].text for name, definitions in crate.macros.items()}
@@ -244,12 +249,14 @@ def _makers_in(crates: Mapping[str, Crate]) -> set[str]:
 
 
 def _definitions_of_makers(crates: Mapping[str, Crate]) -> list[tuple[Source, int]]:
+    """The file and the offset of each, which tell whether one has changed."""
     makers = sorted(_makers_in(crates))
     definitions = [item for crate in crates.values() for name in makers for item in crate.macros.get(name, ())]
     return [(item.source, item.node.start_byte) for item in definitions]
 
 
 def _expansion(call: Item, path: str, makers: set[str], owners: Mapping[str, Crate]) -> Parsed | None:
+    """What a call expands to, if that may have kernels. `owners` are the crates that may define its macro."""
     name = macro_name(call)
     if not name or (name not in makers and not KERNEL_ATTRIBUTE.search(call.text)):
         return None

@@ -55,9 +55,11 @@ class Resolver:
     def __init__(self, program: Program, in_any_configuration: bool = False) -> None:
         self.program = program
         self.used: set[str] = {GLOB}
+        """The names that it has looked up."""
         self._in_any_configuration = in_any_configuration
         self._open: set[tuple[Scope, str, Space]] = set()
-        self._known: dict[tuple[Scope, Path, Space], Target | None] = {}
+        """The lookups that are under way, to cut cycles of imports and aliases."""
+        self._resolved: dict[tuple[Scope, Path, Space], Target | None] = {}
 
     def holds(self, crate: Crate, condition: Condition) -> bool | None:
         """Whether code under a condition is compiled; None if that is not known."""
@@ -67,11 +69,11 @@ class Resolver:
 
     def resolve(self, scope: Scope, path: Path, space: Space) -> Target | None:
         key = (scope, path, space)
-        if key in self._known:
-            return self._known[key]
+        if key in self._resolved:
+            return self._resolved[key]
         target = self._resolve(scope, path, space) if path else None
         if not self._open:  # an answer found while a cycle of imports was cut may be partial
-            self._known[key] = target
+            self._resolved[key] = target
         return target
 
     # The GPU APIs
@@ -94,11 +96,12 @@ class Resolver:
         """A macro that nothing declares is a dependency's, as with `#[macro_use]`."""
         if target := self.resolve(scope, path, Space.MACRO):
             return self.api(target)
-        crate_names = (*scope.crate.spec.renamed.values(), *scope.crate.root.imports)
-        for crate in ("cuda_std", "cust"):
-            if crate in crate_names and (api := self.api((crate, *path))):
+        dialect = self.program.dialect
+        dependencies = (*scope.crate.spec.renamed.values(), *scope.crate.root.imports)
+        for crate in dialect.macro_use_crates:
+            if crate in dependencies and (api := self.api((crate, *path))):
                 return api
-        return self.api(("cuda_macros", *path))
+        return self.api((dialect.default_macro_crate, *path))
 
     # Associated items
 
@@ -113,29 +116,39 @@ class Resolver:
         return candidates[0] if len(candidates) == 1 else None
 
     def self_type(self, member: Item) -> Target | None:
-        written = member.owner.node.child_by_field_name("type") if member.owner else None
-        return None if written is None else self.resolve(member.scope, nodes.path_of(written), Space.TYPE)
+        """What `Self` is in an associated item."""
+        type_node = member.owner.node.child_by_field_name("type") if member.owner else None
+        if type_node is None:
+            return None
+        return self.resolve(member.scope, nodes.path_of(type_node), Space.TYPE)
 
     # Paths
 
     def _resolve(self, scope: Scope, path: Path, space: Space) -> Target | None:
-        head, rest = path[0], path[1:]
         target: Target | None
-        if head == "" and rest:
-            target = self._extern(scope, rest[0])
-            rest = rest[1:]
-        elif head in ("crate", "$crate"):
-            target = scope.crate.root
-        elif head in ("self", "super"):
-            target = self._step(scope.module, head, Space.TYPE)
+        if path[0] == "" and len(path) > 1:  # `::name` is a crate
+            target = self._extern(scope, path[1])
+            rest = path[2:]
         else:
-            target = self._lexical(scope, head, Space.TYPE if rest else space)
-            if target is None and (rest or (space is Space.TYPE and self._is_crate(scope, head))):
-                target = self._extern(scope, head)
-        for index, segment in enumerate(rest, 1):
+            rest = path[1:]
+            target = self._first_segment(scope, path[0], space, is_whole_path=not rest)
+        for number, segment in enumerate(rest, 1):
             if target is None:
                 break
-            target = self._step(target, segment, space if index == len(rest) else Space.TYPE)
+            is_last = number == len(rest)
+            target = self._step(target, segment, space if is_last else Space.TYPE)
+        return target
+
+    def _first_segment(self, scope: Scope, name: str, space: Space, is_whole_path: bool) -> Target | None:
+        if name in ("crate", "$crate"):
+            return scope.crate.root
+        if name in ("self", "super"):
+            return self._step(scope.module, name, Space.TYPE)
+        if not is_whole_path:
+            return self._lexical(scope, name, Space.TYPE) or self._extern(scope, name)
+        target = self._lexical(scope, name, space)
+        if target is None and space is Space.TYPE and self._is_crate(scope, name):
+            return self._extern(scope, name)
         return target
 
     def _is_crate(self, scope: Scope, name: str) -> bool:
@@ -144,6 +157,7 @@ class Resolver:
         return name in self.program.externs(scope.crate) or name in scope.crate.spec.renamed
 
     def _extern(self, scope: Scope, name: str) -> Target:
+        """The root module of another crate, or its path if it is not loaded."""
         crate = scope.crate
         if local := self.program.externs(crate).get(name):
             return local.root
@@ -158,6 +172,7 @@ class Resolver:
         return self._outside_crate(crate, name)
 
     def _outside_crate(self, user: Crate, name: str) -> Path:
+        """The path of a crate that is not loaded, by the name of its package."""
         return (_STANDARD_ALIASES.get(name) or user.spec.renamed.get(name, name),)
 
     def _step(self, target: Target, name: str, space: Space) -> Target | None:
@@ -170,9 +185,11 @@ class Resolver:
             if name == "self":
                 return target
             return self._declared(target, name, space, target) or self._macro(target, name, space)
-        if isinstance(target, Item) and target.kind == "type_item":
+        if isinstance(target, Ambiguous):
+            return Ambiguous()
+        if target.kind == "type_item":
             return self._step_through_alias(target, name, space)
-        return (isinstance(target, Item) and self.member(target, name)) or Ambiguous()
+        return self.member(target, name) or Ambiguous()
 
     def _step_through_alias(self, alias: Item, name: str, space: Space) -> Target | None:
         key = (alias.scope, f"={alias.name}", space)
@@ -188,6 +205,7 @@ class Resolver:
     # Single names
 
     def _lexical(self, scope: Scope, name: str, space: Space) -> Target | None:
+        """Looks in a scope, and in the blocks around it up to their module."""
         target = self._declared(scope, name, space, scope)
         if target is None and scope.is_block and scope.parent:
             return self._lexical(scope.parent, name, space)
@@ -201,7 +219,9 @@ class Resolver:
             enclosing = [definition for definition in definitions if scope.is_within(definition.scope)]
             return self._choose(enclosing or definitions)
         for alias, other in self.program.externs(scope.crate).items():
-            for entry in self._imports(scope.crate.root, alias) if name in other.macros else ():
+            if name not in other.macros:
+                continue
+            for entry in self._imports(scope.crate.root, alias):
                 if any(attribute.path == ("macro_use",) for attribute in entry.statement.attributes):
                     self._through(scope.crate.root, entry, Space.TYPE)
                     return self._choose(self._compiled(other.macros[name]))
@@ -216,6 +236,7 @@ class Resolver:
         if items and not any(_is_visible(item.declaration, scope, viewer) for item in items):
             return None
         key = (scope, name, space)
+        # An item that is certainly compiled hides any import. One that may not be could give way to one.
         is_settled = any(self.holds(scope.crate, item.declaration.condition) for item in items)
         if is_settled or not scope.imports or key in self._open:
             return self._choose(items)
@@ -263,6 +284,7 @@ class Resolver:
         return self.resolve(scope, entry.path, space)
 
     def _imports(self, scope: Scope, name: str) -> list[Import]:
+        """Those of a name that no `cfg` switches off."""
         entries = scope.imports.get(name, ())
         return [entry for entry in entries if self.holds(scope.crate, entry.statement.condition) is not False]
 
@@ -270,6 +292,7 @@ class Resolver:
         return [item for item in items if self.holds(item.scope.crate, item.condition) is not False]
 
     def _choose(self, items: list[Item]) -> Target | None:
+        """What a name means that these items have."""
         if len(items) > 1:
             return Ambiguous(tuple(items))
         if not items:

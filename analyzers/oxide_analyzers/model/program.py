@@ -38,9 +38,10 @@ class CrateSpec:
 
 
 class Site(NamedTuple):
-    """A place counted from the start of an item, so that it survives edits elsewhere in the file."""
+    """A range of text counted from the start of an item, so that it survives edits elsewhere in the file."""
 
     anchor: str
+    """The item's key."""
     start: int
     end: int
 
@@ -62,6 +63,7 @@ class Scope:
 
     @property
     def module(self) -> "Scope":
+        """The module that it is, or that it is a block in."""
         return self.parent.module if self.is_block and self.parent else self
 
     def is_within(self, other: "Scope") -> bool:
@@ -77,10 +79,13 @@ class Scope:
 
 @dataclass(eq=False, slots=True)
 class Item:
+    """A function, a type, a module or the like, where it stands in its crate."""
+
     declaration: Declaration
     source: Source
     scope: Scope
     key: str
+    """It tells the item from all others, and stays the same from one version of the program to the next."""
     owner: "Item | None" = None
     """The `impl`, trait or `extern` block that it is in."""
     inner: Scope | None = None
@@ -105,7 +110,18 @@ class Item:
         return self.scope.crate.spec.configuration.holds(self.condition) is False
 
     @property
+    def is_local(self) -> bool:
+        """Whether it is declared inside a function."""
+        return self.locate is not None
+
+    @property
+    def size(self) -> int:
+        """In bytes, without its attributes."""
+        return self.node.end_byte - self.node.start_byte
+
+    @property
     def text(self) -> bytes:
+        """With its attributes and its doc comment."""
         declaration = self.declaration
         if declaration.text is None:
             declaration.text = self.source.data[declaration.start : self.node.end_byte]
@@ -140,10 +156,12 @@ class Crate:
         self.functions: list[Item] = []
         self.imports: list[tuple[Scope, Source, Import]] = []
         self.broken: list[Span] = []
+        """The text between its items that does not parse."""
         self.macros: dict[str, list[Item]] = {}
         self.macro_calls: list[Item] = []
         """Those among its items, without the `include!` of a file that was loaded."""
         self.associated: dict[str, list[Item]] = {}
+        """The items of its `impl`s, traits and `extern` blocks, by name."""
         self.by_key: dict[str, Item] = {}
         self.sources: dict[str, Source] = {}
         """Its real files."""
@@ -199,8 +217,10 @@ class Program:
 
     def text(self, site: Site) -> str:
         item = self.items[site.anchor]
-        return item.source.text(item.declaration.start + site.start, item.declaration.start + site.end)
+        base = item.declaration.start
+        return item.source.text(base + site.start, base + site.end)
 
 
 def externs_of(spec: CrateSpec, by_root: Mapping[str, Crate]) -> dict[str, Crate]:
+    """Those of a crate's local dependencies that are loaded, by its names for them."""
     return {name: by_root[root] for name, root in spec.local.items() if root in by_root}

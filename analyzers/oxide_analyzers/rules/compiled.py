@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from oxide_analyzers.ptx.operands import Symbol, flattened
 from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule
-from oxide_analyzers.rules.base import Rule
+from oxide_analyzers.rules.rule import Rule
 
 SourceLine = tuple[str, int]
 """A path, and a line of it from 0."""
@@ -63,14 +63,8 @@ class CompiledKernel:
 
 
 CostCheck = Callable[[CompiledKernel], Iterator[CostHint]]
-COSTS: dict[str, Rule[CostCheck]] = {}
 
 
-def cost(name: str) -> Callable[[CostCheck], CostCheck]:
-    """Registers a function as the rule of that name. Its docstring is the rule's manual."""
-
-    def register(check: CostCheck) -> CostCheck:
-        COSTS[name] = Rule(name, check)
-        return check
-
-    return register
+def cost(name: str) -> Callable[[CostCheck], Rule[CostCheck]]:
+    """Makes a rule about the PTX of a function. It takes effect once it is listed in `rules/__init__.py`."""
+    return lambda check: Rule(name, check)

@@ -8,7 +8,7 @@ _MESSAGE = "a bounds check is left in this loop; slice once before it, and itera
 
 
 @cost("cost-bounds-check")
-def bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
+def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A bounds check is left inside a loop.
 
     Each iteration pays for a comparison and a branch, and the branch keeps loads from being batched.
@@ -47,9 +47,11 @@ def bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
     """
     for function in kernel.functions:
         checks = [index for index in range(len(function.instructions)) if _is_bounds_check(kernel, function, index)]
-        looping = control_flow.in_loops(function) if checks else set()
+        if not checks:
+            continue
+        in_loops = control_flow.in_loops(function)
         for index in checks:
-            if index in looping:
+            if index in in_loops:
                 yield CostHint(function.instructions[index], _MESSAGE)
 
 

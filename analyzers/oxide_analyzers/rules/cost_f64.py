@@ -8,7 +8,7 @@ _MESSAGE = "this computes in `f64`, which most GPUs do at 1/64 of the rate; was 
 
 
 @cost("cost-f64")
-def double_precision(kernel: CompiledKernel) -> Iterator[CostHint]:
+def cost_f64(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A kernel computes in `f64`, though none of its parameters is one.
 
     A float literal is an `f64` unless something says otherwise. Outside data centres, GPUs do `f64`

@@ -5,7 +5,7 @@ from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
 
 
 @cost("cost-local-memory")
-def local_memory(kernel: CompiledKernel) -> Iterator[CostHint]:
+def cost_local_memory(kernel: CompiledKernel) -> Iterator[CostHint]:
     """An array is kept in local memory, which is as slow as global memory.
 
     Registers cannot be indexed, so an array stays in them only if every index is a constant once the

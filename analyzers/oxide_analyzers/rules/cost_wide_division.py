@@ -7,7 +7,7 @@ _MESSAGE = "this is a 64-bit division, which is a slow routine on a GPU; cast to
 
 
 @cost("cost-wide-division")
-def wide_division(kernel: CompiledKernel) -> Iterator[CostHint]:
+def cost_wide_division(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A division or a remainder is done in 64 bits.
 
     `usize` has 64 bits on the GPU, and no instruction divides those: it takes a routine of about a

@@ -1,19 +1,20 @@
 import itertools
 from collections.abc import Iterator
-from functools import partial
 
-from oxide_analyzers.flow import collisions, witnesses
-from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow.races import RaceWitness
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.trace import Access
-from oxide_analyzers.flow.values import Via
+from oxide_analyzers.flow.trace import ApiCall, MemoryAccess
+from oxide_analyzers.flow.values import Addressing
 from oxide_analyzers.model.dialect import Meaning
+from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error, launch_note, warning
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("disjoint-aliased")
-def disjoint_aliased(subject: RuleContext) -> Iterator[Finding]:
+def disjoint_aliased(context: RuleContext) -> Iterator[Finding]:
     """Two `DisjointSlice`s cover the same memory.
 
     Each gives a thread its own element, but through the other slice that element is someone else's.
@@ -55,28 +56,56 @@ def disjoint_aliased(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    made = {call.site: call for call in subject.trace.api_calls if call.meaning is Meaning.DISJOINT_FROM_PARTS}
-    for writes in subject.global_writes.values() if made else ():
-        by_view = {write.pointer.view: write for write in reversed(writes) if write.pointer.via is Via.CHECKED}
-        for first, second in itertools.combinations(reversed(by_view.values()), 2):
-            first, second = (second, first) if second.pointer.view is None else (first, second)
-            site, name = second.pointer.view or second.site, first.pointer.buffer.name
-            note = (first.pointer.view or first.pointer.buffer.site, "the other slice")
-            for scenario in subject.scenarios:
-                if collision := _meeting(subject, scenario, [first, second]):
-                    message = f"this slice overlaps another over `{name}`: {wording.both_write(scenario, collision)}"
-                    yield error(site, message, note, launch_note(scenario)).explaining(first, second).showing(collision)
-            is_interleaved = site in made and any(
-                a.pointer.view == first.pointer.view for a in writes if a in subject.trace.accesses[made[site].after :]
-            )
-            if first.pointer.offset is second.pointer.offset and first.pointer.view and is_interleaved:
-                message = f"this slice and another cover the same part of `{name}`, and both are in use"
-                yield warning(site, message, note)
+    constructions = {call.site: call for call in context.trace.calls_meaning(Meaning.DISJOINT_FROM_PARTS)}
+    if not constructions:
+        return
+    for writes in context.global_writes.values():
+        for first, second in itertools.combinations(_first_write_of_each_slice(writes), 2):
+            if second.pointer.view_site is None:  # the finding is at a slice that was made, not at the parameter
+                first, second = second, first
+            construction = constructions.get(second.pointer.view_site or second.site)
+            yield from _overlap(context, first, second, construction)
 
 
-def _meeting(subject: RuleContext, scenario: Scenario, writes: list[Access]) -> Collision | None:
-    probe = partial(collisions.write_collisions, writes=writes)
-    _, found = next(
-        witnesses.staged(subject.bench, scenario.flattened(subject.bench.unread_axes), writes, writes, probe)
-    )
-    return next((collision for write, collision in found.items() if collision.other is not write), None)
+def _first_write_of_each_slice(writes: list[MemoryAccess]) -> list[MemoryAccess]:
+    """The slice that is written last comes last."""
+    by_slice: dict[Site | None, MemoryAccess] = {}
+    for write in writes:
+        if write.pointer.addressing is Addressing.CHECKED:
+            by_slice[write.pointer.view_site] = by_slice.pop(write.pointer.view_site, write)
+    return list(by_slice.values())
+
+
+def _overlap(
+    context: RuleContext, first: MemoryAccess, second: MemoryAccess, construction: ApiCall | None
+) -> Iterator[Finding]:
+    """The two writes are through different slices of one buffer. `construction` made the second's."""
+    site = second.pointer.view_site or second.site
+    name = first.buffer.name
+    note = (first.pointer.view_site or first.buffer.site, "the other slice")
+    for scenario in context.scenarios:
+        if race := _race_between(context, scenario, first, second):
+            message = f"this slice overlaps another over `{name}`, so there is a "
+            message += wording.write_write_race(scenario, race)
+            yield error(site, message, note, launch_note(scenario)).explaining(first, second).with_race(race)
+
+    # With no race, two live `&mut` to one element are still undefined behaviour.
+    is_same_element = first.pointer.offset is second.pointer.offset
+    if is_same_element and construction is not None and _is_written_after(context, first, construction):
+        yield warning(site, f"this slice and another cover the same part of `{name}`, and both are in use", note)
+
+
+def _race_between(
+    context: RuleContext, scenario: Scenario, first: MemoryAccess, second: MemoryAccess
+) -> RaceWitness | None:
+    races = context.races(context.on_read_axes(scenario), [first, second]).in_smallest_grid()
+    return next((race for write, race in races.items() if race.first_access is not write), None)
+
+
+def _is_written_after(context: RuleContext, write: MemoryAccess, call: ApiCall) -> bool:
+    """Whether a write is through a slice that the kernel has made, and that it still writes after a call."""
+    view_site = write.pointer.view_site
+    if view_site is None:
+        return False
+    later_writes = (access for access in context.trace.accesses[call.accesses_before :] if access.writes)
+    return any(later.buffer is write.buffer and later.pointer.view_site == view_site for later in later_writes)

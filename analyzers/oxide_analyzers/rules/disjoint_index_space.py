@@ -1,28 +1,33 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow.values import BufferKind
-from oxide_analyzers.model.dialect import Generation, Meaning
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.flow.terms import Term
+from oxide_analyzers.flow.trace import MemoryAccess
+from oxide_analyzers.flow.values import Buffer, BufferKind, ThreadIndex
+from oxide_analyzers.model.dialect import Generation, IndexSpace, Meaning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
-_SPACES = {
-    Meaning.INDEX_1D: "Index1D",
-    Meaning.INDEX_2D: "Index2D",
-    Meaning.INDEX_2D_RUNTIME: "Runtime2DIndex",
-    Meaning.INDEX_WARP: "WarpIndex",
+_SPACE_OF_INDEX = {
+    Meaning.INDEX_1D: IndexSpace.INDEX_1D,
+    Meaning.INDEX_2D: IndexSpace.INDEX_2D,
+    Meaning.INDEX_2D_RUNTIME: IndexSpace.RUNTIME_2D,
+    Meaning.INDEX_WARP: IndexSpace.WARP,
 }
+# The values of a contract's `domain` that each index space fits.
 _DOMAINS = {
-    "Index1D": (1,),
-    "WarpIndex": (1,),
-    "LinearTiles": (1,),
-    "RowMajorTiles": (2,),
-    "RuntimeRowMajorTiles": (2,),
-    "Index2D": (1, 2),
-    "Runtime2DIndex": (1, 2),
+    IndexSpace.INDEX_1D: (1,),
+    IndexSpace.WARP: (1,),
+    IndexSpace.LINEAR_TILES: (1,),
+    IndexSpace.ROW_MAJOR_TILES: (2,),
+    IndexSpace.RUNTIME_ROW_MAJOR_TILES: (2,),
+    IndexSpace.INDEX_2D: (1, 2),
+    IndexSpace.RUNTIME_2D: (1, 2),
 }
 
 
 @rule("disjoint-index-space")
-def disjoint_index_space(subject: RuleContext) -> Iterator[Finding]:
+def disjoint_index_space(context: RuleContext) -> Iterator[Finding]:
     """An index does not fit the index space of the slice that it is used on.
 
     From cuda-oxide v0.2 on, a `DisjointSlice` names the kind of index that it takes: `Index1D` by
@@ -51,23 +56,46 @@ def disjoint_index_space(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    if Generation.V0_1 in subject.generations:
+    if Generation.V0_1 in context.generations:
         return
-    for access in subject.trace.accesses:
-        index, buffer = access.pointer.index, access.pointer.buffer
-        space = buffer.space or "Index1D"
-        if index is None or buffer.kind is not BufferKind.DISJOINT or access.pointer.view or space not in _DOMAINS:
-            continue
-        wanted = _SPACES.get(index.made_by, space)
-        strides = [term.value for term in (index.stride, buffer.width) if term is not None]
-        if wanted == space == "Index2D" and None not in strides and len(set(strides)) == 2:
-            wanted, space = (f"Index2D<{stride}>" for stride in strides)
-        if wanted != space:
-            message = f"this index is for a slice of `{wanted}`, but `{buffer.name}` is of `{space}`"
-            yield error(access.index_site, message, (buffer.site, "the slice's type")).explaining(access)
-    domain = subject.trace.contract.domain
-    for buffer in subject.trace.buffers if domain and subject.kernel.typed else ():
-        space = buffer.space or "Index1D"
-        if buffer.kind is BufferKind.DISJOINT and domain not in _DOMAINS.get(space, (domain,)):
-            note = (subject.attribute_site(Meaning.CONTRACT), "the contract")
-            yield error(buffer.site, f"a slice of `{space}` does not fit a contract with `domain = {domain}`", note)
+    for access in context.trace.accesses:
+        index = access.pointer.thread_index
+        if index is not None and _has_known_space(access.buffer) and access.pointer.view_site is None:
+            yield from _index_of_other_space(access, index)
+    if context.kernel.typed:
+        yield from _slices_outside_domain(context)
+
+
+def _has_known_space(buffer: Buffer) -> bool:
+    return buffer.kind is BufferKind.DISJOINT and buffer.index_space is not IndexSpace.UNKNOWN
+
+
+def _index_of_other_space(access: MemoryAccess, index: ThreadIndex) -> Iterator[Finding]:
+    buffer = access.buffer
+    space_of_index = _SPACE_OF_INDEX.get(index.made_by, buffer.index_space)
+    stride = _constant(index.stride)
+    width = _constant(buffer.width)
+    if space_of_index is not buffer.index_space:
+        index_type = space_of_index.value
+        slice_type = buffer.index_space.value
+    elif space_of_index is IndexSpace.INDEX_2D and None not in (stride, width) and stride != width:
+        index_type = f"Index2D<{stride}>"
+        slice_type = f"Index2D<{width}>"
+    else:
+        return
+    message = f"this index is for a slice of `{index_type}`, but `{buffer.name}` is of `{slice_type}`"
+    yield error(access.index_site, message, (buffer.site, "the slice's type")).explaining(access)
+
+
+def _constant(term: Term | None) -> int | None:
+    return None if term is None else term.value
+
+
+def _slices_outside_domain(context: RuleContext) -> Iterator[Finding]:
+    domain = context.trace.contract.domain
+    if not domain:
+        return
+    for buffer in context.trace.buffers:
+        if _has_known_space(buffer) and domain not in _DOMAINS[buffer.index_space]:
+            message = f"a slice of `{buffer.index_space}` does not fit a contract with `domain = {domain}`"
+            yield error(buffer.site, message, (context.attribute_site(Meaning.CONTRACT), "the contract"))

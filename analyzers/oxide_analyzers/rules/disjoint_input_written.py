@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow.trace import Action
-from oxide_analyzers.flow.values import BufferKind
-from oxide_analyzers.rules.base import Finding, RuleContext, call_note, rule, warning
+from oxide_analyzers.flow.trace import AccessKind, MemoryAccess
+from oxide_analyzers.flow.values import Buffer, BufferKind
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, call_note, warning
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("disjoint-input-written")
-def disjoint_input_written(subject: RuleContext) -> Iterator[Finding]:
+def disjoint_input_written(context: RuleContext) -> Iterator[Finding]:
     """A `&[T]` parameter is written through a cast pointer.
 
     Rust promises that nothing behind a shared reference changes, so this is undefined behaviour
@@ -33,11 +35,14 @@ def disjoint_input_written(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    # An element that is not a primitive may be an atomic or a cell, which is made to be written so.
-    writes = [
-        a for a in subject.trace.accesses if a.action is not Action.READ and a.pointer.buffer.kind is BufferKind.INPUT
-    ]
-    for buffer, access in {a.pointer.buffer: a for a in reversed(writes) if a.pointer.buffer.element}.items():
-        cure = "a slice of atomics" if access.action is Action.ATOMIC else "a `DisjointSlice`"
+    first_writes: dict[Buffer, MemoryAccess] = {}
+    for access in context.trace.accesses:
+        # An element that is not a primitive may be an atomic or a cell, which is made to be written so.
+        is_immutable = access.buffer.kind is BufferKind.INPUT and access.buffer.element is not None
+        if is_immutable and access.kind is not AccessKind.READ:
+            first_writes.setdefault(access.buffer, access)
+
+    for buffer, write in first_writes.items():
+        cure = "a slice of atomics" if write.kind is AccessKind.ATOMIC else "a `DisjointSlice`"
         message = f"`{buffer.name}` is a shared reference, so writing it is undefined behaviour; make it {cure}"
-        yield warning(access.site, message, (buffer.site, "the parameter"), call_note(access))
+        yield warning(write.site, message, (buffer.site, "the parameter"), call_note(write.reach))

@@ -1,17 +1,19 @@
 from collections.abc import Iterator
-from functools import partial
 
-from oxide_analyzers.flow import collisions, uniformity, witnesses
-from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.race_search import AvoidedBy
+from oxide_analyzers.flow.races import RaceWitness
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.trace import Access, Action
+from oxide_analyzers.flow.trace import AccessKind, MemoryAccess
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, call_note, error, launch_note, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, call_note, error_if, finding, launch_note
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("disjoint-neighbour-read", is_symptom=True)
-def disjoint_neighbour_read(subject: RuleContext) -> Iterator[Finding]:
-    """A thread reads an element that another thread writes, with nothing between them.
+def disjoint_neighbour_read(context: RuleContext) -> Iterator[Finding]:
+    """A data race: a thread reads an element that another thread writes, with nothing between them.
 
     It may see the old value or the new one. `sync_threads` orders the threads of one block only.
     Read from a separate input, or put a barrier between the reads and the writes of a single block.
@@ -40,33 +42,47 @@ def disjoint_neighbour_read(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for buffer, all_writes in subject.global_writes.items():
-        writes = [write for write in all_writes if write not in subject.explained]
-        places = {write.pointer.offset for write in writes}
-        reads = [a for a in subject.trace.accesses if a.pointer.buffer is buffer and a.action is Action.READ]
-        # Reading where all the writes go is reading one's own element, unless the writes collide.
+    for buffer, all_writes in context.global_writes.items():
+        writes = [write for write in all_writes if write not in context.explained]
+        if not writes:
+            continue
         reads = [
-            read
-            for read in reads
-            if places != {read.pointer.offset}
-            or (read.reach.guard is not writes[0].reach.guard and not uniformity.reads_ids(read.pointer.offset))
+            access
+            for access in context.trace.accesses
+            if access.buffer is buffer and access.kind is AccessKind.READ and not _is_of_own_element(access, writes)
         ]
-        for scenario in subject.scenarios if reads and writes else ():
-            flat = scenario.flattened(subject.bench.unread_axes)
-            probe = partial(collisions.read_collisions, reads=reads, writes=writes)
-            for needs, found in witnesses.staged(subject.bench, flat, [*reads, *writes], reads, probe):
-                for read, collision in found.items() if needs is not witnesses.Needs.ONE_THREAD else ():
-                    if not witnesses.collision(subject.bench, flat, [collision.other]):
-                        yield _report(subject, scenario, read, collision, wording.CONDITIONS[needs])
+        if reads:
+            for scenario in context.scenarios:
+                yield from _racing_reads(context, scenario, reads, writes)
+
+
+def _is_of_own_element(read: MemoryAccess, writes: list[MemoryAccess]) -> bool:
+    """Whether a thread reads only what it writes itself. That races only if the writes do."""
+    offset = read.pointer.offset
+    if any(write.pointer.offset is not offset for write in writes):
+        return False
+    # If the index is the same for all, and one thread writes, it is the others' neighbour.
+    return terms.reads_ids(offset) or read.reach.guard is writes[0].reach.guard
+
+
+def _racing_reads(
+    context: RuleContext, scenario: Scenario, reads: list[MemoryAccess], writes: list[MemoryAccess]
+) -> Iterator[Finding]:
+    on_read_axes = context.on_read_axes(scenario)
+    for avoided_by, races in context.races(on_read_axes, writes, reads).by_certainty():
+        if avoided_by is AvoidedBy.ONE_THREAD:
+            continue
+        for read, race in races.items():
+            # A write that races with itself is for disjoint-shared-index.
+            if not context.races(on_read_axes, [race.first_access]).for_some_sizes():
+                yield _report(context, scenario, read, race, avoided_by)
 
 
 def _report(
-    subject: RuleContext, scenario: Scenario, read: Access, collision: Collision, condition: str | None
+    context: RuleContext, scenario: Scenario, read: MemoryAccess, race: RaceWitness, avoided_by: AvoidedBy
 ) -> Finding:
-    message = wording.read_and_write(scenario, collision)
-    notes = ((collision.other.index_site, "the write"), call_note(read), launch_note(scenario))
-    if condition is None:
-        return error(read.index_site, message, *notes).showing(collision)
-    return warning(read.index_site, f"{message}; `{subject.name}` is right only if {condition}", *notes).showing(
-        collision
-    )
+    message = wording.read_write_race(scenario, race)
+    if condition := wording.condition_without_race(avoided_by):
+        message += f"; `{context.name}` is right only if {condition}"
+    notes = ((race.first_access.index_site, "the write"), call_note(read.reach), launch_note(scenario))
+    return finding(error_if(avoided_by is AvoidedBy.NOTHING), read.index_site, message, *notes).with_race(race)

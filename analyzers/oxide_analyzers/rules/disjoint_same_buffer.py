@@ -1,18 +1,26 @@
 import itertools
 from collections.abc import Iterator
-from functools import partial
+from typing import NamedTuple
 
-from oxide_analyzers.flow import collisions, scenarios, witnesses
-from oxide_analyzers.flow.collisions import Collision
-from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow import scenarios
+from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.flow.values import Buffer, Pointer
+from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
+
+
+class _PassedBuffer(NamedTuple):
+    in_kernel: Buffer
+    on_host: Buffer
+    site: Site
 
 
 @rule("disjoint-same-buffer")
-def disjoint_same_buffer(subject: RuleContext) -> Iterator[Finding]:
-    """A launch passes one buffer for two parameters, and threads meet in it.
+def disjoint_same_buffer(context: RuleContext) -> Iterator[Finding]:
+    """A launch passes one buffer for two parameters, and threads race in it.
 
     The launch macros end their borrows at once, so `slice(b), slice_mut(b)` compiles. That is right
     for a kernel in which each thread reads and writes only its own element, and is not reported
@@ -81,32 +89,29 @@ def disjoint_same_buffer(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for launch in subject.launches:
-        arguments = launch.arguments or ()
-        pairs = (
-            zip(subject.trace.parameters, arguments, strict=False)
-            if len(arguments) == len(subject.trace.parameters)
-            else ()
-        )
-        passed = [
-            (p.buffer, a.value.buffer, a) for p, a in pairs if isinstance(p, Pointer) and isinstance(a.value, Pointer)
-        ]
-        for (read, one, earlier), (written, other, later) in itertools.permutations(passed, 2):
-            if one is other and written in subject.global_writes:
-                scenario = scenarios.of_launch(subject.trace, launch)
-                if scenario in subject.scenarios and (met := _meeting(subject, scenario, read, written)):
-                    message = (
-                        f"this buffer is both `{read.name}` and `{written.name}`: "
-                        f"{wording.read_and_write(scenario, met)}"
-                    )
-                    yield error(
-                        later.site, message, (earlier.site, "it is also passed here"), (met.other.site, "the write")
-                    ).showing(met)
+    for launch in context.launches:
+        for read, written in itertools.permutations(_passed_buffers(context, launch), 2):
+            if read.on_host is written.on_host and written.in_kernel in context.global_writes:
+                yield from _race_through_alias(context, launch, read, written)
 
 
-def _meeting(subject: RuleContext, scenario: Scenario, read: Buffer, written: Buffer) -> Collision | None:
-    writes = subject.global_writes[written]
-    reads = [access for access in subject.trace.accesses if access.pointer.buffer is read]
-    probe = partial(collisions.read_collisions, reads=reads, writes=writes)
-    _, found = next(witnesses.staged(subject.bench, scenario, [*reads, *writes], reads, probe))
-    return next(iter(found.values()), None)
+def _passed_buffers(context: RuleContext, launch: Launch) -> Iterator[_PassedBuffer]:
+    for parameter, argument in context.trace.pair_with_arguments(launch):
+        if isinstance(parameter, Pointer) and isinstance(argument.value, Pointer):
+            yield _PassedBuffer(parameter.buffer, argument.value.buffer, argument.site)
+
+
+def _race_through_alias(
+    context: RuleContext, launch: Launch, read: _PassedBuffer, written: _PassedBuffer
+) -> Iterator[Finding]:
+    scenario = scenarios.of_launch(context.trace, launch)
+    if scenario not in context.scenarios:  # it cannot run
+        return
+    writes = context.global_writes[written.in_kernel]
+    other_accesses = [access for access in context.trace.accesses if access.buffer is read.in_kernel]
+    races = context.races(scenario, writes, other_accesses).in_smallest_grid()
+    if race := next(iter(races.values()), None):
+        message = f"this buffer is both `{read.in_kernel.name}` and `{written.in_kernel.name}`, so there is a "
+        message += wording.read_write_race(scenario, race)
+        notes = ((read.site, "it is also passed here"), (race.first_access.site, "the write"))
+        yield error(written.site, message, *notes).with_race(race)

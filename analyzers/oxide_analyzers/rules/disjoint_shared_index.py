@@ -1,20 +1,22 @@
 from collections.abc import Iterator
-from functools import partial
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.flow import collisions, device, terms, uniformity, witnesses
-from oxide_analyzers.flow.collisions import Collision
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.races import RaceWitness
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import Access, Action
-from oxide_analyzers.flow.values import Via, terms_in
+from oxide_analyzers.flow.terms import Op, OpaqueKind, Term
+from oxide_analyzers.flow.trace import AccessKind, MemoryAccess
+from oxide_analyzers.flow.uniformity import Uniformity, uniformity_of
+from oxide_analyzers.flow.values import Addressing, terms_in
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, call_note, finding, launch_note, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, call_note, finding, launch_note, warning
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("disjoint-shared-index", is_symptom=True)
-def shared_index(subject: RuleContext) -> Iterator[Finding]:
-    """Two threads write one element through an unchecked index or a raw pointer.
+def disjoint_shared_index(context: RuleContext) -> Iterator[Finding]:
+    """A data race: two threads write one element through an unchecked index or a raw pointer.
 
     `get_unchecked_mut`, pointer arithmetic and `&mut [T]` leave it to you to give each thread
     its own element. An index that is right for one block only, such as `threadIdx_x()`, is an
@@ -46,73 +48,103 @@ def shared_index(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for all_writes in subject.global_writes.values():
-        writes = [write for write in all_writes if write not in subject.explained]
-        if any(write.pointer.via is not Via.CHECKED for write in writes):
-            for scenario in subject.scenarios:
-                # An axis that the kernel never reads is the launch's mistake: see launch-rank.
-                yield from _shared(subject, scenario.flattened(subject.bench.unread_axes), writes)
+    for all_writes in context.global_writes.values():
+        writes = [write for write in all_writes if write not in context.explained]
+        if not all(map(_is_checked, writes)):
+            for scenario in context.scenarios:
+                yield from _racing_writes(context, context.on_read_axes(scenario), writes)
 
 
-def _shared(subject: RuleContext, scenario: Scenario, writes: list[Access]) -> Iterator[Finding]:
-    probe = partial(collisions.write_collisions, writes=writes)
-    reported: set[Access] = set()
-    for needs, met in witnesses.staged(subject.bench, scenario, writes, writes, probe):
-        found = {a: c for a, c in met.items() if {a.pointer.via, c.other.pointer.via} != {Via.CHECKED}}
-        condition = wording.CONDITIONS[needs]
-        fresh = [_report(subject, scenario, w, c, condition) for w, c in found.items() if w not in reported]
-        reported.update(found)
-        # A condition on the launch is one fact about the buffer, however many writes need it.
-        errors = [one for one in fresh if one.severity is Severity.ERROR]
-        yield from errors or sorted(fresh, key=lambda one: one.severity is not Severity.WARNING)[:1]
+def _is_checked(write: MemoryAccess) -> bool:
+    """A race between two such writes has a cause that another rule names."""
+    return write.pointer.addressing is Addressing.CHECKED
+
+
+def _racing_writes(context: RuleContext, scenario: Scenario, writes: list[MemoryAccess]) -> Iterator[Finding]:
+    reported: set[MemoryAccess] = set()
+    for avoided_by, races in context.races(scenario, writes).by_certainty():
+        condition = wording.condition_without_race(avoided_by)
+        reports = []
+        for write, race in races.items():
+            if write in reported or (_is_checked(write) and _is_checked(race.first_access)):
+                continue
+            reported.add(write)
+            reports.append(_report(context, scenario, write, race, condition))
+        yield from _gravest(reports)
+
     for write in writes:
-        if write not in reported and write.pointer.via is not Via.CHECKED:
-            yield from _conditional(subject, scenario, write)
+        if write not in reported and not _is_checked(write):
+            yield from _race_for_some_sizes(context, scenario, write)
+            yield from _race_for_some_data(context, scenario, write)
 
 
-def _conditional(subject: RuleContext, scenario: Scenario, write: Access) -> Iterator[Finding]:
-    """Indices that are shared for some sizes or some data."""
+def _gravest(reports: list[Finding]) -> list[Finding]:
+    """All the errors, or else one report: a condition on the launch is one fact, however many writes need it."""
+    if errors := [report for report in reports if report.severity is Severity.ERROR]:
+        return errors
+    warnings = [report for report in reports if report.severity is Severity.WARNING]
+    return (warnings or reports)[:1]
+
+
+def _race_for_some_sizes(context: RuleContext, scenario: Scenario, write: MemoryAccess) -> Iterator[Finding]:
+    """An index such as `i % n`."""
     offset = write.pointer.offset
-    wraps = offset.op is Op.REM and not offset.inputs[1].value and not uniformity.reads_ids(offset.inputs[1])
-    if wraps and (collision := witnesses.collision(subject.bench, scenario, [write])):
-        yield _report(subject, scenario, write, collision, "the divisor is at least the number of threads")
-    is_scattered = write.action is Action.UPDATE and uniformity.reads_data(offset) and uniformity.reads_ids(offset)
-    if is_scattered and witnesses.collision(subject.bench, scenario, [write], seed=0):
-        name = write.pointer.buffer.name
-        message = f"this update of `{name}` is right only if no two threads read the same index; use an atomic"
-        yield warning(write.index_site, message, call_note(write))
+    if offset.op is not Op.REM:
+        return
+    divisor = offset.inputs[1]
+    if divisor.value or terms.reads_ids(divisor):
+        return
+    if race := context.races(scenario, [write]).for_some_sizes():
+        yield _report(context, scenario, write, race, "the divisor is at least the number of threads")
 
 
-def _stores_one_value(subject: RuleContext, write: Access, other: Access) -> bool:
-    """Plain stores of one value through a raw pointer: a race in name, with only one outcome."""
-    if write is not other or write.action is not Action.WRITE or write.pointer.via is not Via.RAW:
-        return False
-    stored = terms_in(write.value) if write.value else ()
-    is_unindexed = not subject.bench.thread_axes and not subject.bench.block_axes
-    return is_unindexed or all(uniformity.uniformity_of(term) <= uniformity.Uniformity.GRID for term in stored)
-
-
-def _may_agree(write: Access) -> bool:
-    stored = terms.subterms(*terms_in(write.value)) if write.value else ()
-    return any(term.op is Op.OPAQUE and term.args[0] == device.SPREAD for term in stored)
+def _race_for_some_data(context: RuleContext, scenario: Scenario, write: MemoryAccess) -> Iterator[Finding]:
+    """An update such as `counts[values[i]] += 1`."""
+    offset = write.pointer.offset
+    is_scattered = write.kind is AccessKind.UPDATE and terms.reads_memory(offset) and terms.reads_ids(offset)
+    if is_scattered and context.races(scenario, [write]).for_some_sizes(seed=0):
+        message = f"this update of `{write.buffer.name}` is a data race if two threads read the same index; "
+        message += "use an atomic"
+        yield warning(write.index_site, message, call_note(write.reach))
 
 
 def _report(
-    subject: RuleContext, scenario: Scenario, write: Access, collision: Collision, condition: str | None
+    context: RuleContext, scenario: Scenario, write: MemoryAccess, race: RaceWitness, condition: str | None
 ) -> Finding:
-    other = collision.other
-    if write.pointer.via is Via.CHECKED:
+    """`condition` is what avoids the race, if anything does."""
+    other = race.first_access
+    if _is_checked(write):  # the unchecked one is to blame
         write, other = other, write
-    message = wording.both_write(scenario, collision)
-    notes = ((other.index_site, "the other write"), call_note(write), launch_note(scenario))
+    is_one_plain_store = write is other and write.kind is AccessKind.WRITE
+
     severity = Severity.ERROR
-    if _stores_one_value(subject, write, other):
-        severity, message = Severity.INFO, f"{message}; one of them would do"
-    elif write is other and write.action is Action.WRITE and condition is None and _may_agree(write):
-        severity, message = (
-            Severity.WARNING,
-            f"{message}; that is harmless only if the warp has made their values equal",
-        )
+    message = wording.write_write_race(scenario, race)
+    if is_one_plain_store and _stores_one_value(context, write):
+        severity = Severity.INFO
+        message += "; one of them would do"
     elif condition is not None:
-        severity, message = Severity.WARNING, f"{message}; `{subject.name}` is right only if {condition}"
-    return finding(severity, write.index_site, message, *notes).showing(collision)
+        severity = Severity.WARNING
+        message += f"; `{context.name}` is right only if {condition}"
+    elif is_one_plain_store and _may_store_equal_values(write):
+        severity = Severity.WARNING
+        message += "; that is harmless only if the warp has made their values equal"
+    notes = ((other.index_site, "the other write"), call_note(write.reach), launch_note(scenario))
+    return finding(severity, write.index_site, message, *notes).with_race(race)
+
+
+def _stored_terms(write: MemoryAccess) -> list[Term]:
+    return [] if write.value is None else list(terms_in(write.value))
+
+
+def _stores_one_value(context: RuleContext, write: MemoryAccess) -> bool:
+    """Whether all threads store one value through a raw pointer: a race in name, with only one outcome."""
+    if write.pointer.addressing is not Addressing.RAW:
+        return False
+    if context.guesser.reads_no_ids:
+        return True
+    return all(uniformity_of(term) <= Uniformity.GRID for term in _stored_terms(write))
+
+
+def _may_store_equal_values(write: MemoryAccess) -> bool:
+    """Whether the value comes from a warp operation that can give all lanes the same."""
+    return any(term.label is OpaqueKind.MAY_BE_WARP_UNIFORM for term in terms.subterms(*_stored_terms(write)))

@@ -2,20 +2,30 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, terms, witnesses
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.overruns import find_overrun
 from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.search import find_witness
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Access
-from oxide_analyzers.flow.values import Buffer, BufferKind, Via
-from oxide_analyzers.model.program import Site
+from oxide_analyzers.flow.thread_ids import GLOBAL_ID
+from oxide_analyzers.flow.trace import MemoryAccess
+from oxide_analyzers.flow.values import Addressing, Buffer, BufferKind
+from oxide_analyzers.model.dialect import IndexSpace
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, call_note, error, launch_note, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, SiteEdit, call_note, error_if, finding, launch_note, warning
+from oxide_analyzers.rules.rule import rule
 from oxide_analyzers.syntax import nodes
+
+# An index with one of these in it need not grow with the grid.
+_MAY_LIMIT_AN_INDEX = (Op.REM, Op.MIN, Op.IF, Op.AND, *terms.UNINTERPRETED)
+# A condition with one of these in it may keep the later blocks out.
+_MAY_LIMIT_THE_GRID = (Op.BLOCK, Op.OPAQUE, Op.UNKNOWN)
 
 
 @rule("disjoint-unbounded", is_symptom=True)
-def disjoint_unbounded(subject: RuleContext) -> Iterator[Finding]:
-    """An unchecked index can be past the end of its slice.
+def disjoint_unbounded(context: RuleContext) -> Iterator[Finding]:
+    """An unchecked index can be out of bounds.
 
     `get_unchecked_mut` and pointer arithmetic check nothing, and a grid is mostly larger than its
     data. It is an error where a launch shows a thread outside the buffer, and a warning where the
@@ -45,72 +55,82 @@ def disjoint_unbounded(subject: RuleContext) -> Iterator[Finding]:
     ```
     """
     reported: set[Buffer] = set()
-    for access in subject.trace.accesses:
-        pointer, buffer = access.pointer, access.pointer.buffer
-        is_unchecked = pointer.via in (Via.UNCHECKED, Via.RAW) and buffer.kind is not BufferKind.SHARED
-        if is_unchecked and buffer.length is not None and buffer not in reported and access not in subject.explained:
-            for found in (
-                f for scenario in subject.scenarios for f in _outside(subject, scenario, access, buffer.length)
-            ):
-                reported.add(buffer)
-                yield found.fixed_by("Use the checked accessor", *_checked(subject, access))
+    for access in context.trace.accesses:
+        length = access.buffer.length
+        is_unchecked = access.pointer.addressing in (Addressing.UNCHECKED, Addressing.RAW)
+        if not is_unchecked or length is None or access.buffer.kind is BufferKind.SHARED:
+            continue
+        if access.buffer in reported or access in context.explained:
+            continue
+        for scenario in context.scenarios:
+            report = _overrun(context, scenario, access, length) if scenario.launch else _no_bound(context, access)
+            if report is not None:
+                reported.add(access.buffer)
+                yield report.with_fix("Use the checked accessor", _edits_to_get_mut(context, access))
 
 
-def _outside(subject: RuleContext, scenario: Scenario, access: Access, length: Term) -> Iterator[Finding]:
-    bench, name = subject.bench, access.pointer.buffer.name
-    about, notes = [*collisions.access_terms([access]), length], (call_note(access), launch_note(scenario))
-    if scenario.launch is None:
-        if _has_no_bound(subject, access):
-            message = (
-                f"nothing bounds this index; it is right only if `{name}` has an element for every thread of the grid"
-            )
-            yield warning(access.index_site, message, *notes)
-    elif None not in scenario.block and scenario.knows(*about):
-        trials = bench.trials(scenario, None, bench.typical_block(scenario), about)
-        found, is_certain = witnesses.search(trials, partial(witnesses.overrun, access=access, limit=length))
-        if found is not None:
-            verb = "writes" if access.writes else "reads"
-            message = f"{wording.thread(found.trial, found.thread)} {verb} `{name}[{found.element}]`, "
-            message += f"but `{name}` has {wording.count(found.limit, 'element')}"
-            message += "" if is_certain else "; it is right only for sizes that fill the grid exactly"
-            yield (error if is_certain else warning)(access.index_site, message, *notes).naming(
-                found.trial, found.thread
-            )
+def _overrun(context: RuleContext, scenario: Scenario, access: MemoryAccess, length: Term) -> Finding | None:
+    """Under a launch in the source."""
+    about = [*access.terms, length]
+    if not scenario.has_fixed_block or not scenario.knows(*about):
+        return None
+    evaluations = context.trials.run(scenario, None, context.guesser.typical_block(scenario), about)
+    result = find_witness(evaluations, partial(find_overrun, access=access, length=length))
+    if result is None:
+        return None
+
+    overrun = result.witness
+    name = access.buffer.name
+    verb = "writes" if access.writes else "reads"
+    message = f"out of bounds: {wording.thread(overrun.trial, overrun.thread)} {verb} `{name}[{overrun.element}]`, "
+    message += f"but `{name}` has {wording.count(overrun.length, 'element')}"
+    if not result.is_certain:
+        message += "; it is right only for sizes that fill the grid exactly"
+    notes = (call_note(access.reach), launch_note(scenario))
+    report = finding(error_if(result.is_certain), access.index_site, message, *notes)
+    return report.with_witness(overrun.trial, overrun.thread)
 
 
-def _has_no_bound(subject: RuleContext, access: Access) -> bool:
-    trace, modifiers = subject.trace, [c for c in subject.kernel.item.node.children if c.type == "function_modifiers"]
-    if trace.contract.requires or trace.requirements or any(nodes.has_child(one, "unsafe") for one in modifiers):
-        return False
-    offset = set(terms.subterms(access.pointer.offset))
-    guards = set(terms.subterms(*collisions.terms_of(access.reach)))
-    is_clamped = any(term.op in (Op.REM, Op.MIN, Op.IF, Op.LOAD, Op.OPAQUE, Op.FOREIGN, Op.AND) for term in offset)
-    is_guarded = any(term.op in (Op.BLOCK, Op.OPAQUE, Op.FOREIGN) for term in guards)
-    return (
-        not offset.isdisjoint(terms.BLOCK) and not offset.isdisjoint(terms.THREAD) and not is_clamped and not is_guarded
-    )
+def _no_bound(context: RuleContext, access: MemoryAccess) -> Finding | None:
+    """With no launch in the source."""
+    trace = context.trace
+    is_left_to_caller = context.kernel.is_unsafe or trace.contract.requires or trace.requirements
+    if is_left_to_caller or not _grows_with_grid(access):
+        return None
+    message = "nothing keeps this index in bounds; "
+    message += f"it is right only if `{access.buffer.name}` has an element for every thread of the grid"
+    return warning(access.index_site, message, call_note(access.reach))
 
 
-def _checked(subject: RuleContext, access: Access) -> list[tuple[Site, str]]:
-    """`*slice.get_unchecked_mut(i) = value` as `get_mut`, where `i` is the thread's own 1-D index."""
-    target, pointer = subject.node(access.site), access.pointer
-    assignment = target.parent if target is not None and access.writes else None
-    is_own = pointer.offset is terms.global_id(0) and pointer.buffer.kind is BufferKind.DISJOINT
-    if (
-        assignment is None
-        or not is_own
-        or pointer.buffer.space not in ("", "Index1D")
-        or pointer.view
-        or access.reach.calls
-    ):
+def _grows_with_grid(access: MemoryAccess) -> bool:
+    in_index = {term.op for term in terms.subterms(access.pointer.offset)}
+    in_conditions = {term.op for term in terms.subterms(*access.reach.terms)}
+    is_global_id = Op.BLOCK in in_index and Op.THREAD in in_index
+    return is_global_id and in_index.isdisjoint(_MAY_LIMIT_AN_INDEX) and in_conditions.isdisjoint(_MAY_LIMIT_THE_GRID)
+
+
+def _edits_to_get_mut(context: RuleContext, access: MemoryAccess) -> list[SiteEdit]:
+    """Rewrites `*slice.get_unchecked_mut(i) = value` with `get_mut`, if that gives the same element."""
+    target = context.syntax_at(access.site)
+    assignment = None if target is None else target.parent
+    if assignment is None or assignment.type not in ("assignment_expression", "compound_assignment_expr"):
         return []
-    name, text = pointer.buffer.name, nodes.text(assignment)
-    if not text.startswith(f"*{name}.get_unchecked_mut(") or len(re.findall(rf"\b(?:{name}|element)\b", text)) > 1:
+    if not access.writes or access.reach.call_sites or not _is_at_index_1d(context, access):
         return []
-    if subject.bench.unread_axes != [1, 2] or "assignment" not in assignment.type:
+    name = access.buffer.name
+    text = nodes.text(assignment)
+    # The new code borrows the slice and declares `element`, so the value may use neither name.
+    uses_of_names = re.findall(rf"\b(?:{name}|element)\b", text)
+    if not text.startswith(f"*{name}.get_unchecked_mut(") or len(uses_of_names) > 1:
         return []
-    end = subject.kernel.item.site_at(assignment.end_byte, assignment.end_byte)
-    return [
-        (access.site, f"if let Some(element) = {name}.get_mut(cuda_device::thread::index_1d()) {{ *element"),
-        (end, " }"),
-    ]
+    end = context.kernel.item.site_at(assignment.end_byte, assignment.end_byte)
+    opening = f"if let Some(element) = {name}.get_mut(cuda_device::thread::index_1d()) {{ *element"
+    return [(access.site, opening), (end, " }")]
+
+
+def _is_at_index_1d(context: RuleContext, access: MemoryAccess) -> bool:
+    """Whether `index_1d()` is valid for this slice and this kernel, and is the index that is used."""
+    buffer = access.buffer
+    is_parameter = buffer.kind is BufferKind.DISJOINT and access.pointer.view_site is None
+    is_1d = buffer.index_space is IndexSpace.INDEX_1D and context.guesser.unread_axes == [1, 2]
+    return is_parameter and is_1d and access.pointer.offset is GLOBAL_ID[0]

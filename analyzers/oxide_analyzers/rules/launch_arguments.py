@@ -1,21 +1,49 @@
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from oxide_analyzers.flow import declared, library
+from tree_sitter import Node
+
 from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import LENGTH, POINTER, Argument, Launch, LaunchStyle
-from oxide_analyzers.flow.values import Buffer, BufferKind, Function, Pointer, Record
-from oxide_analyzers.model import grid_constants
-from oxide_analyzers.model.dialect import Generation, SourceDetail
+from oxide_analyzers.flow.trace import Argument, Launch, LaunchStyle, SlicePart, SliceWrapper
+from oxide_analyzers.flow.values import Buffer, BufferKind, FunctionValue, Pointer, Record, Value
+from oxide_analyzers.model import grid_constants, primitives
+from oxide_analyzers.model.dialect import Generation, IndexSpace, SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error, warning
+from oxide_analyzers.rules.rule import rule
 from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.nodes import FLOAT_TYPES
 
-Slot = tuple[str, str, Buffer | None]
-"""The parameter that a value belongs to, its type, and the buffer that it describes."""
+ValueType = str | SlicePart
+"""The name of a primitive type, or what a value is of a slice."""
+
+_POINTER_BYTES = 8
+
+
+class _ExpectedValue(NamedTuple):
+    """One parameter of the kernel's PTX. A slice has two."""
+
+    parameter_name: str
+    type: ValueType | None
+    buffer: Buffer | None = None
+    """The one that it describes."""
+
+
+class _PassedValue(NamedTuple):
+    argument: Argument
+    type: ValueType | None
+
+
+class _Representation(NamedTuple):
+    """What the bytes of a value are taken for."""
+
+    is_float: bool
+    size: int | None
 
 
 @rule("launch-arguments", needs=SourceDetail.SKETCH)
-def launch_arguments(subject: RuleContext) -> Iterator[Finding]:
+def launch_arguments(context: RuleContext) -> Iterator[Finding]:
     """The arguments of a launch macro, or of a launch by name, do not fit the kernel's parameters.
 
     `cuda_launch!` checks neither their number, their order nor their types, and the kernel reads
@@ -81,92 +109,164 @@ def launch_arguments(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for launch in subject.launches:
-        if launch.style is LaunchStyle.NAMED and (wanted := _parameter_slots(subject, are_whole=True)) is not None:
-            yield from _compared(subject, launch, launch.values, wanted)
-        is_plain = not any(isinstance(argument.value, Function | Record) for argument in launch.arguments or ())
-        wanted = _parameter_slots(subject) if launch.style is LaunchStyle.MACRO and is_plain else None
-        if launch.arguments is not None and wanted is not None:
-            yield from _compared(subject, launch, launch.arguments, wanted)
+    for launch in context.launches:
+        if launch.style is LaunchStyle.BY_NAME:
+            yield from _compare(context, launch, launch.raw_arguments)
+        elif launch.style is LaunchStyle.MACRO and launch.arguments is not None and _are_plain(launch.arguments):
+            yield from _compare(context, launch, launch.arguments)
 
 
-def _parameter_slots(subject: RuleContext, are_whole: bool = False) -> list[Slot] | None:
-    """The kernel's PTX parameters, if all of them are plain. With `are_whole`, a struct is one, of no known type."""
-    slots: list[Slot] = []
-    kernel = subject.kernel
-    for name, node, value in zip(kernel.parameter_names, kernel.parameters, subject.trace.parameters, strict=False):
-        written = nodes.text(nodes.field(node, "type"))
-        if (by_value := grid_constants.passed_type(node)) is not None:
-            slots.append((name, declared.primitive(by_value) or "", None))
-        elif isinstance(value, Pointer) and value.buffer.space != declared.UNKNOWN_SPACE:
-            buffer = value.buffer
-            is_fat = buffer.length is not None and buffer.length.op is Op.LENGTH
-            has_width = buffer.width is not None and buffer.width.op is Op.PARAMETER
-            if has_width and len(subject.generations) > 1:
+def _are_plain(arguments: Sequence[Argument]) -> bool:
+    """The macro may pass a closure or a struct as several values."""
+    return not any(isinstance(argument.value, FunctionValue | Record) for argument in arguments)
+
+
+def _compare(context: RuleContext, launch: Launch, arguments: Sequence[Argument]) -> Iterator[Finding]:
+    """It stops at the first error, since the values after that are likely out of step."""
+    expected_values = _expected_values(context, structs_are_whole=launch.style is LaunchStyle.BY_NAME)
+    if expected_values is None:
+        return
+    passed_values = [value for argument in arguments for value in _passed_values(argument)]
+    if len(passed_values) != len(expected_values):
+        yield _wrong_count(context, launch, len(passed_values), len(expected_values))
+        return
+
+    for passed, expected in zip(passed_values, expected_values, strict=True):
+        if _fits(passed, expected):
+            if expected.buffer is not None and passed.type is SlicePart.POINTER:
+                yield from _check_buffer(context, passed.argument, expected.buffer)
+            continue
+        message = f"this is {_describe_passed(passed)}, but `{expected.parameter_name}` of `{context.name}` is "
+        message += _describe_expected(expected, passed)
+        if launch.style is LaunchStyle.BY_NAME and _is_wider_integer(passed, expected):
+            yield warning(passed.argument.site, f"{message}; that is right only if it fits", context.kernel_note)
+        else:
+            yield error(passed.argument.site, message, context.kernel_note)
+            return
+
+
+# What is expected, and what is passed
+
+
+def _expected_values(context: RuleContext, structs_are_whole: bool) -> list[_ExpectedValue] | None:
+    """None if we cannot tell how some parameter is passed."""
+    kernel = context.kernel
+    expected = []
+    for name, parameter, value in zip(
+        kernel.parameter_names, kernel.parameters, context.trace.parameters, strict=False
+    ):
+        type_node = nodes.field(parameter, "type")
+        if (by_value := grid_constants.passed_type(parameter)) is not None:
+            expected.append(_ExpectedValue(name, primitives.scalar_type(by_value)))
+        elif isinstance(value, Pointer) and value.buffer.index_space is not IndexSpace.UNKNOWN:
+            types = _types_for_buffer(value.buffer, context.generations)
+            if types is None:
                 return None
-            kinds = [
-                POINTER,
-                *["usize"] * is_fat,
-                *["u32"] * (has_width and subject.generations[0] is Generation.LATEST),
-            ]
-            slots += [(name, kind, buffer) for kind in kinds]
-        elif written in declared.PRIMITIVES:
-            slots.append((name, written, None))
-        elif are_whole and "str" not in written and not (isinstance(value, Record) and not value.fields):
-            slots.append((name, "", None))
+            expected += [_ExpectedValue(name, value_type, value.buffer) for value_type in types]
+        elif scalar := primitives.scalar_type(type_node):
+            expected.append(_ExpectedValue(name, scalar))
+        elif structs_are_whole and _is_one_value(type_node, value):
+            expected.append(_ExpectedValue(name, None))
         else:
             return None
-    return slots
+    return expected
 
 
-def _class(kind: str) -> tuple[bool, int | None]:
-    """What the bytes of a value are taken for."""
-    return kind[0] == "f", library.size_of("u64" if kind in (POINTER, LENGTH) else kind)
+def _types_for_buffer(buffer: Buffer, generations: tuple[Generation, ...]) -> list[ValueType] | None:
+    types: list[ValueType] = [SlicePart.POINTER]
+    if buffer.length is not None and buffer.length.op is Op.LENGTH:
+        types.append("usize")
+    has_runtime_width = buffer.width is not None and buffer.width.op is Op.PARAMETER
+    if has_runtime_width:  # only the latest generation passes it with the slice
+        if len(generations) > 1:
+            return None
+        if generations[0] is Generation.LATEST:
+            types.append("u32")
+    return types
 
 
-def _is_wider(kind: str | None, expected: str) -> bool:
+def _is_one_value(type_node: Node, value: Value) -> bool:
+    """A `&str` is two, and an empty struct is none."""
+    is_empty = isinstance(value, Record) and not value.fields
+    return not is_empty and "str" not in nodes.text(type_node)
+
+
+def _passed_values(argument: Argument) -> list[_PassedValue]:
+    if argument.wrapper is None:
+        return [_PassedValue(argument, argument.type)]
+    return [_PassedValue(argument, SlicePart.POINTER), _PassedValue(argument, "usize")]
+
+
+# Comparing one value
+
+
+def _representation(value_type: ValueType) -> _Representation:
+    if isinstance(value_type, SlicePart):
+        return _Representation(is_float=False, size=_POINTER_BYTES)
+    return _Representation(value_type in FLOAT_TYPES, primitives.size_of(value_type))
+
+
+def _fits(passed: _PassedValue, expected: _ExpectedValue) -> bool:
+    """A value whose type is not stated fits anything."""
+    if passed.type is None or expected.type is None:
+        return True
+    if expected.buffer is not None and _is_other_part_of_slice(passed, expected):
+        return False
+    return _representation(passed.type) == _representation(expected.type)
+
+
+def _is_other_part_of_slice(passed: _PassedValue, expected: _ExpectedValue) -> bool:
+    """Whether a pointer and a length have changed places, which their sizes do not show."""
+    wants_pointer = expected.type is SlicePart.POINTER
+    if passed.type is SlicePart.POINTER:
+        return not wants_pointer
+    is_length = passed.type is SlicePart.LENGTH or passed.argument.wrapper is not None
+    return is_length and wants_pointer
+
+
+def _is_wider_integer(passed: _PassedValue, expected: _ExpectedValue) -> bool:
     """The driver reads the first bytes of an integer, which are its low ones."""
-    (is_float, size), (wants_float, wanted) = _class(kind or expected), _class(expected)
-    return not (is_float or wants_float) and (size or 0) > (wanted or 0)
+    if passed.type is None or passed.type is SlicePart.POINTER or expected.type is None or expected.buffer is not None:
+        return False
+    given = _representation(passed.type)
+    wanted = _representation(expected.type)
+    return not given.is_float and not wanted.is_float and (given.size or 0) > (wanted.size or 0)
 
 
-def _compared(
-    subject: RuleContext, launch: Launch, arguments: Sequence[Argument], wanted: list[Slot]
-) -> Iterator[Finding]:
-    given = [(a, kind) for a in arguments for kind in ((POINTER, "usize") if a.wrapper else (a.type,))]
-    if len(given) != len(wanted):
-        takes = ", ".join(f"`{name}`" for name in subject.kernel.parameter_names)
-        message = (
-            f"these are {wording.count(len(given), 'value')}, but `{subject.name}` takes {len(wanted)}: {takes}"
-        ) + ", where a slice is two" * (len(wanted) > len(subject.kernel.parameters))
-        yield error(launch.arguments_site or launch.site, message, subject.kernel_note)
-        return
-    for (argument, kind), (name, expected, buffer) in zip(given, wanted, strict=True):
-        is_misplaced = argument.wrapper and buffer and (kind == POINTER) != (expected == POINTER)
-        is_misplaced = is_misplaced or (buffer and (kind, expected) in ((POINTER, "usize"), (LENGTH, POINTER)))
-        if is_misplaced or (kind and expected and _class(kind) != _class(expected)):
-            has = (
-                "a slice"
-                if argument.wrapper
-                else {POINTER: "a pointer", LENGTH: "a `usize`"}.get(kind or "", f"a `{kind}`")
-            )
-            needs = f"a `{expected}`" if buffer is None else "a pointer" if buffer.length is None else "a slice"
-            needs += ", whose length goes here" * (bool(buffer) and expected != POINTER and not argument.wrapper)
-            message = f"this is {has}, but `{name}` of `{subject.name}` is {needs}"
-            if launch.style is LaunchStyle.NAMED and buffer is None and kind != POINTER and _is_wider(kind, expected):
-                yield warning(argument.site, f"{message}; that is right only if it fits", subject.kernel_note)
-                continue
-            yield error(argument.site, message, subject.kernel_note)
-            return
-        if buffer is not None and kind == POINTER:
-            yield from _buffer(subject, argument, buffer)
-
-
-def _buffer(subject: RuleContext, argument: Argument, buffer: Buffer) -> Iterator[Finding]:
-    held = argument.value.buffer.element if isinstance(argument.value, Pointer) else None
-    note = (buffer.site, "the parameter")
-    if held and buffer.element and _class(held) != _class(buffer.element):
-        message = f"this buffer holds `{held}`, but `{buffer.name}` reads it as `{buffer.element}`"
+def _check_buffer(context: RuleContext, argument: Argument, parameter: Buffer) -> Iterator[Finding]:
+    note = (parameter.site, "the parameter")
+    element = argument.value.buffer.element if isinstance(argument.value, Pointer) else None
+    if element and parameter.element and _representation(element) != _representation(parameter.element):
+        message = f"this buffer holds `{element}`, but `{parameter.name}` reads it as `{parameter.element}`"
         yield warning(argument.site, f"{message}; that is right only if its bytes are meant so", note)
-    elif argument.wrapper == "slice" and buffer.kind in (BufferKind.DISJOINT, BufferKind.MUTABLE):
-        yield warning(argument.site, f"`{subject.name}` may write `{buffer.name}`; pass it with `slice_mut`", note)
+    elif argument.wrapper is SliceWrapper.SLICE and parameter.kind in (BufferKind.DISJOINT, BufferKind.MUTABLE):
+        yield warning(argument.site, f"`{context.name}` may write `{parameter.name}`; pass it with `slice_mut`", note)
+
+
+# Messages
+
+
+def _wrong_count(context: RuleContext, launch: Launch, passed_count: int, expected_count: int) -> Finding:
+    names = ", ".join(f"`{name}`" for name in context.kernel.parameter_names)
+    message = f"these are {wording.count(passed_count, 'value')}, but `{context.name}` takes {expected_count}: {names}"
+    if expected_count > len(context.kernel.parameters):
+        message += ", where a slice is two"
+    return error(launch.arguments_site or launch.site, message, context.kernel_note)
+
+
+def _describe_passed(passed: _PassedValue) -> str:
+    if passed.argument.wrapper is not None:
+        return "a slice"
+    if passed.type is SlicePart.POINTER:
+        return "a pointer"
+    return "a `usize`" if passed.type is SlicePart.LENGTH else f"a `{passed.type}`"
+
+
+def _describe_expected(expected: _ExpectedValue, passed: _PassedValue) -> str:
+    if expected.buffer is None:
+        return f"a `{expected.type}`"
+    if expected.buffer.length is None:
+        return "a pointer"
+    if expected.type is not SlicePart.POINTER and passed.argument.wrapper is None:
+        return "a slice, whose length goes here"
+    return "a slice"

@@ -1,13 +1,17 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow import geometry
+from oxide_analyzers.flow.geometry import BlockMismatch
+from oxide_analyzers.flow.trace import Launch
 from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("launch-block-size", needs=SourceDetail.SKETCH)
-def launch_block_size(subject: RuleContext) -> Iterator[Finding]:
+def launch_block_size(context: RuleContext) -> Iterator[Finding]:
     """A launch has another block size than the kernel's body assumes.
 
     `blockIdx_x() * 16 + threadIdx_x()` numbers the threads only in blocks of 16. A larger block
@@ -61,16 +65,19 @@ def launch_block_size(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for scenario, launch in subject.launched:
-        for axis, launched in enumerate(scenario.block):
-            found = geometry.misfit(subject.trace, axis, launched) if launched and scenario.grid[axis] != 1 else None
-            if launched and found is not None:
-                assumed, accesses = found
-                message = (
-                    f"this launch's block is {launched} along {wording.AXES[axis]}, "
-                    f"but `{subject.name}` assumes {assumed}, "
-                    f"so elements of `{accesses[0].pointer.buffer.name}` are "
-                    f"{'repeated' if launched > assumed else 'skipped'}"
-                )
-                notes = ((accesses[0].index_site, "the index that assumes it"), subject.kernel_note)
-                yield error(launch.config.site, message, *notes).explaining(*subject.trace.accesses)
+    for scenario, launch in context.launched_scenarios():
+        for axis, extent in enumerate(scenario.block):
+            # In a grid of one block, `blockIdx` is 0 and its factor does not matter.
+            if extent is None or scenario.grid[axis] == 1:
+                continue
+            if mismatch := geometry.block_mismatch(context.trace, axis, extent):
+                yield _report(context, launch, axis, extent, mismatch)
+
+
+def _report(context: RuleContext, launch: Launch, axis: int, extent: int, mismatch: BlockMismatch) -> Finding:
+    consequence = "repeated" if extent > mismatch.assumed_extent else "skipped"
+    message = f"this launch's block is {extent} along {wording.AXES[axis]}, "
+    message += f"but `{context.name}` assumes {mismatch.assumed_extent}, "
+    message += f"so elements of `{mismatch.access.buffer.name}` are {consequence}"
+    notes = ((mismatch.access.index_site, "the index that assumes it"), context.kernel_note)
+    return error(launch.config.site, message, *notes).explaining(*context.trace.accesses)

@@ -1,12 +1,13 @@
-import math
 from collections.abc import Iterator
 
 from oxide_analyzers.model.dialect import Meaning, SourceDetail
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("launch-bounds", needs=SourceDetail.ATTRIBUTES)
-def launch_bounds(subject: RuleContext) -> Iterator[Finding]:
+def launch_bounds(context: RuleContext) -> Iterator[Finding]:
     """A launch has more threads in a block than the kernel's `#[launch_bounds]` allows.
 
     The driver refuses it. Use a smaller block, or raise the bound.
@@ -59,9 +60,11 @@ def launch_bounds(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    most = subject.trace.contract.max_threads
-    for launch in subject.launches if most else ():
-        threads = math.prod(term.value or 1 for term in launch.config.block)
-        if most and threads > most:
-            message = f"this launch has {threads} threads in a block, but `{subject.name}` allows at most {most}"
-            yield error(launch.config.site, message, (subject.attribute_site(Meaning.BOUNDS), "the bound"))
+    max_threads = context.trace.contract.max_threads
+    if not max_threads:
+        return
+    for launch in context.launches:
+        threads = launch.config.least_block_threads
+        if threads > max_threads:
+            message = f"this launch has {threads} threads in a block, but `{context.name}` allows at most {max_threads}"
+            yield error(launch.config.site, message, (context.attribute_site(Meaning.BOUNDS), "the bound"))

@@ -1,19 +1,40 @@
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from oxide_analyzers.flow import scenarios, terms
-from oxide_analyzers.flow.evaluation import Evaluation, Trial
-from oxide_analyzers.flow.trace import Contract, Launch, LaunchConfig, LaunchStyle
+from oxide_analyzers.flow.evaluation import Evaluation
+from oxide_analyzers.flow.trace import Clause, Contract, Launch, LaunchConfig, LaunchStyle
 from oxide_analyzers.model.dialect import Meaning, SourceDetail
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, SiteEdit, error
+from oxide_analyzers.rules.rule import rule
 from oxide_analyzers.syntax import nodes
+
+_MAX_U32_COORDINATES = 2**32
+# A number, or a tuple of numbers.
+_LITERAL_EXTENTS = re.compile(r"[\d_(),\s]+")
+
+
+class _ConfigNumbers(NamedTuple):
+    """A launch configuration, with None for what is not constant."""
+
+    grid: Sequence[int | None]
+    block: Sequence[int | None]
+    shared: int | None
+
+
+class _Breach(NamedTuple):
+    """The two halves of a message."""
+
+    launch_has: str
+    contract_wants: str
 
 
 @rule("launch-contract", needs=SourceDetail.SKETCH)
-def launch_contract(subject: RuleContext) -> Iterator[Finding]:
+def launch_contract(context: RuleContext) -> Iterator[Finding]:
     """A launch breaks its kernel's `#[launch_contract]`.
 
     The clauses `domain`, `block`, `coordinates`, `dynamic_shared`, `dynamic_shared_range` and
@@ -65,65 +86,113 @@ def launch_contract(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    contract = subject.trace.contract
-    note = (subject.attribute_site(Meaning.CONTRACT), "the contract")
-    of_kernel = f"the contract of `{subject.name}`"
-    for launch in subject.launches if note[0] else ():
-        config = launch.config
-        if launch.style is not LaunchStyle.PREPARED and (broken := next(_geometry(contract, config), None)):
-            found = error(config.site, f"{broken[0]}, but {of_kernel} {broken[1]}", note)
-            yield found.fixed_by("Match the contract", *_matching(subject, contract, config))
-        for clause, values in _unmet(subject, launch):
-            yield error(launch.site, f"{of_kernel} requires `{clause}`, but this launch has {values}", note)
+    contract_site = context.attribute_site(Meaning.CONTRACT)
+    if contract_site is None:
+        return
+    contract = context.trace.contract
+    note = (contract_site, "the contract")
+    the_contract = f"the contract of `{context.name}`"
+    for launch in context.launches:
+        breach = next(_breaches(contract, _numbers_in(launch.config)), None)
+        if breach and launch.style is not LaunchStyle.PREPARED:  # that one is reported at its `prepare_` call
+            report = error(launch.config.site, f"{breach.launch_has}, but {the_contract} {breach.contract_wants}", note)
+            yield report.with_fix("Match the contract", _edits_to_match(context, contract, launch.config))
+        for clause, values in _unmet_requirements(context, launch):
+            yield error(launch.site, f"{the_contract} requires `{clause.text}`, but this launch has {values}", note)
 
 
-def _geometry(contract: Contract, config: LaunchConfig) -> Iterator[tuple[str, str]]:
-    """What the launch has, and what the contract wants instead."""
-    grid, block = ([term.value for term in extents] for extents in (config.grid, config.block))
-    for what, extents in (("block", block), ("grid", grid)):
-        if any(extent not in (None, 1) for extent in extents[contract.domain or 3 :]):
-            yield f"this launch's {what} is {wording.shape(extents)}", f"has `domain = {contract.domain}`"
-    if contract.block and any(have not in (None, want) for have, want in zip(block, contract.block, strict=True)):
-        yield (f"this launch's block is {wording.shape(block)}", f"requires exactly {wording.shape(contract.block)}")
-    for axis, blocks, threads in zip(wording.AXES, grid, block, strict=True):
-        if contract.u32_coordinates and (blocks or 1) * (threads or 1) > 2**32:
-            yield (f"this launch has {(blocks or 1) * (threads or 1)} threads along {axis}", "has `coordinates = u32`")
-    shared = config.shared.value
-    if contract.shared and shared is not None and not contract.shared[0] <= shared <= contract.shared[1]:
-        low, high = contract.shared
-        wanted = f"requires exactly {low}" if low == high else f"requires {low} to {high}"
-        yield f"this launch has {wording.count(shared, 'byte')} of dynamic shared memory", wanted
+def _numbers_in(config: LaunchConfig) -> _ConfigNumbers:
+    grid = [term.value for term in config.grid]
+    block = [term.value for term in config.block]
+    return _ConfigNumbers(grid, block, config.shared.value)
 
 
-def _matching(subject: RuleContext, contract: Contract, config: LaunchConfig) -> list[tuple[Site, str]]:
-    """Edits of literal numbers that meet the contract, with as many threads as before."""
-    grid, block = ([term.value or 0 for term in extents] for extents in (config.grid, config.block))
-    wanted = contract.block or tuple(block)
-    blocks = [-(-count * had // want) if want else 0 for count, had, want in zip(grid, block, wanted, strict=True)]
-    shared = config.shared.value
-    if 0 in blocks or shared is None:
+def _breaches(contract: Contract, config: _ConfigNumbers) -> Iterator[_Breach]:
+    for name, extents in (("block", config.block), ("grid", config.grid)):
+        outside_domain = extents[contract.domain or 3 :]
+        if any(extent not in (None, 1) for extent in outside_domain):
+            yield _Breach(f"this launch's {name} is {wording.shape(extents)}", f"has `domain = {contract.domain}`")
+
+    if contract.block is not None:
+        pairs = zip(config.block, contract.block, strict=True)
+        if any(extent not in (None, required) for extent, required in pairs):
+            required_block = f"requires exactly {wording.shape(contract.block)}"
+            yield _Breach(f"this launch's block is {wording.shape(config.block)}", required_block)
+
+    if contract.u32_coordinates:
+        for axis, blocks, block_extent in zip(wording.AXES, config.grid, config.block, strict=True):
+            threads = (blocks or 1) * (block_extent or 1)
+            if threads > _MAX_U32_COORDINATES:
+                yield _Breach(f"this launch has {threads} threads along {axis}", "has `coordinates = u32`")
+
+    if contract.shared is not None and config.shared is not None:
+        least, most = contract.shared
+        if not least <= config.shared <= most:
+            required_bytes = f"requires exactly {least}" if least == most else f"requires {least} to {most}"
+            yield _Breach(
+                f"this launch has {wording.count(config.shared, 'byte')} of dynamic shared memory", required_bytes
+            )
+
+
+def _unmet_requirements(context: RuleContext, launch: Launch) -> Iterator[tuple[Clause, str]]:
+    """Each clause of `requires` that the launch's constants break, with those constants as text."""
+    clauses = context.trace.contract.requires
+    if not clauses:
+        return
+    passed = scenarios.bindings(context.trace, launch)
+    constants = {symbol: term.value for symbol, term in passed.items() if term.value is not None}
+    evaluation = Evaluation.on_host(constants.items())
+    for clause in clauses:
+        if evaluation.value(clause.holds) == 0:
+            in_clause = set(terms.subterms(clause.holds))
+            values = [
+                f"{wording.symbol(symbol)} = {value}" for symbol, value in constants.items() if symbol in in_clause
+            ]
+            yield clause, ", ".join(values)
+
+
+# The fix
+
+
+def _edits_to_match(context: RuleContext, contract: Contract, config: LaunchConfig) -> list[SiteEdit]:
+    """Edits of literal numbers that meet the contract. There are none if something else would have to change."""
+    old = _numbers_in(config)
+    new = _nearest_allowed(contract, old)
+    if new is None or any(_breaches(contract, new)):
         return []
-    low, high = contract.shared or (shared, shared)
-    changes = [(config.grid_site, grid, blocks), (config.block_site, block, list(wanted))]
-    changes.append((config.shared_site, [shared], [min(max(shared, low), high)]))
+    changes = [
+        (config.grid_site, old.grid, new.grid),
+        (config.block_site, old.block, new.block),
+        (config.shared_site, [old.shared], [new.shared]),
+    ]
     edits = []
-    for site, _, new in (change for change in changes if change[1] != change[2]):
-        node = subject.node(site) if site else None
-        if site is None or node is None or not re.fullmatch(r"[\d_(),\s]+", nodes.text(node)):
-            return []
-        rank = len(nodes.parts(node)) or 1
-        edits.append((site, str(tuple(new[:rank])) if rank > 1 else str(new[0])))
-    x, y, z = (terms.const(count) for count in blocks)
-    fixed = replace(config, grid=(x, y, z), shared=terms.const(changes[-1][2][0]))
-    x, y, z = (terms.const(count) for count in wanted)
-    return [] if any(_geometry(contract, replace(fixed, block=(x, y, z)))) else edits
+    for site, old_numbers, new_numbers in changes:
+        if old_numbers != new_numbers:
+            edit = _replace_literal(context, site, new_numbers) if site else None
+            if edit is None:
+                return []
+            edits.append(edit)
+    return edits
 
 
-def _unmet(subject: RuleContext, launch: Launch) -> Iterator[tuple[str, str]]:
-    passed = scenarios.bindings(subject.trace, launch) if subject.trace.contract.requires else {}
-    known = {symbol: host.value for symbol, host in passed.items() if host.value is not None}
-    for clause in subject.trace.contract.requires:
-        if Evaluation(Trial((1, 1, 1), (1, 1, 1), tuple(known.items()))).value(clause.holds) == 0:
-            used = set(terms.subterms(clause.holds))
-            values = [f"{wording.symbol(symbol)} = {value}" for symbol, value in known.items() if symbol in used]
-            yield clause.text, ", ".join(values)
+def _nearest_allowed(contract: Contract, config: _ConfigNumbers) -> _ConfigNumbers | None:
+    """The contract's block, in a grid with at least as many threads as before. None unless all is constant."""
+    block = list(contract.block or config.block)
+    grid = []
+    for blocks, old_extent, new_extent in zip(config.grid, config.block, block, strict=True):
+        if not blocks or not old_extent or not new_extent:
+            return None
+        grid.append((blocks * old_extent + new_extent - 1) // new_extent)
+    if config.shared is None:
+        return None
+    least, most = contract.shared or (config.shared, config.shared)
+    return _ConfigNumbers(grid, block, shared=min(max(config.shared, least), most))
+
+
+def _replace_literal(context: RuleContext, site: Site, numbers: Sequence[int | None]) -> SiteEdit | None:
+    """It keeps the form of the literal: a number, or a tuple of as many as it had."""
+    node = context.syntax_at(site)
+    if node is None or not _LITERAL_EXTENTS.fullmatch(nodes.text(node)):
+        return None
+    rank = len(nodes.parts(node))
+    return site, str(tuple(numbers[:rank])) if rank > 1 else str(numbers[0])

@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import terms, witnesses
-from oxide_analyzers.flow.trace import LaunchStyle
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.trace import ApiCall, Launch, LaunchStyle
 from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext, add_attribute
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("launch-cooperative", needs=SourceDetail.SKETCH)
-def launch_cooperative(subject: RuleContext) -> Iterator[Finding]:
+def launch_cooperative(context: RuleContext) -> Iterator[Finding]:
     """A kernel with a grid barrier is not launched cooperatively.
 
     `grid::sync` needs all blocks to be resident, and memory that only a cooperative launch sets up.
@@ -63,15 +65,28 @@ def launch_cooperative(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    barrier = next((call for call in subject.trace.api_calls if call.meaning is Meaning.GRID_BARRIER), None)
-    for scenario, launch in subject.launched if barrier else ():
-        if barrier is None or not witnesses.is_reached(subject.bench, scenario, barrier.reach):
-            continue
-        message = f"`{subject.name}` calls `grid::sync`, but this launch is not cooperative"
-        note = (barrier.site, "the barrier")
-        if launch.style is LaunchStyle.MACRO and launch.cooperative in (None, terms.FALSE):
-            yield error(launch.site, f"{message}; pass `cooperative: true`", note)
-        elif launch.style is not LaunchStyle.MACRO and Meaning.COOPERATIVE not in subject.kernel.attributes:
-            found = error(launch.site, f"{message}; give the kernel `#[cooperative_launch]`", note)
-            edits = [subject.added_attribute(subject.kernel.key, "#[cuda_device::cooperative_launch]")]
-            yield found.fixed_by("Add `#[cooperative_launch]`", *edits[: subject.generations[0] is Generation.LATEST])
+    barriers = context.trace.calls_meaning(Meaning.GRID_BARRIER)
+    if not barriers:
+        return
+    for scenario, launch in context.launched_scenarios():
+        if not _is_cooperative(context, launch) and context.trials.is_reached(scenario, barriers[0].reach):
+            yield _report(context, launch, barriers[0])
+
+
+def _is_cooperative(context: RuleContext, launch: Launch) -> bool:
+    """Or may be, for all that we know."""
+    if launch.style is LaunchStyle.MACRO:
+        return launch.cooperative is not None and launch.cooperative is not terms.FALSE
+    return Meaning.COOPERATIVE in context.kernel.attributes
+
+
+def _report(context: RuleContext, launch: Launch, barrier: ApiCall) -> Finding:
+    message = f"`{context.name}` calls `grid::sync`, but this launch is not cooperative"
+    note = (barrier.site, "the barrier")
+    if launch.style is LaunchStyle.MACRO:
+        return error(launch.site, f"{message}; pass `cooperative: true`", note)
+    report = error(launch.site, f"{message}; give the kernel `#[cooperative_launch]`", note)
+    if context.generations[0] is not Generation.LATEST:  # the earlier ones lack the attribute
+        return report
+    edit = add_attribute(context.kernel.item, "#[cuda_device::cooperative_launch]")
+    return report.with_fix("Add `#[cooperative_launch]`", [edit])

@@ -1,23 +1,44 @@
-import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
-from oxide_analyzers.flow import collisions, layouts, terms, uniformity, witnesses
-from oxide_analyzers.flow.collisions import Outcome
+from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.search import NoWitness, SearchResult, find_witness
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Access, Launch
+from oxide_analyzers.flow.thread_ids import axis_of
+from oxide_analyzers.flow.trace import Launch, MemoryAccess, WrittenOperation
 from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, SiteEdit, error_if, finding
+from oxide_analyzers.rules.rule import rule
 
-_PLENTY = terms.const(2**62)
+_ENDLESS = terms.const(2**62)
+
+
+@dataclass(frozen=True)
+class _ElementwiseWrite:
+    """Each thread writes just the element at its own position in the grid."""
+
+    access: MemoryAccess
+    length: Term
+    """Of the buffer."""
+    axes: list[int]
+    """Those that the position is taken along."""
+    is_meant: Term
+    """Whether the element is one that should be written."""
+
+
+class _MissedElement(NamedTuple):
+    trial: Trial
+    element: int
 
 
 @rule("launch-coverage", is_symptom=True, needs=SourceDetail.SKETCH)
-def launch_coverage(subject: RuleContext) -> Iterator[Finding]:
+def launch_coverage(context: RuleContext) -> Iterator[Finding]:
     """A launch has too few threads for its data.
 
     Where each thread writes one element, those past the grid keep their old contents, and nothing
@@ -73,67 +94,120 @@ def launch_coverage(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for buffer, writes in subject.global_writes.items():
-        write, layout = writes[0], subject.layouts.get(writes[0])
-        positions = (layout.column, layout.row) if layout else (write.pointer.offset,)
-        axes = [axis for position in positions if (axis := layouts.axis_of(position)) is not None]
-        is_one_each = len(axes) == len(positions) and len({other.pointer.offset for other in writes}) == 1
-        is_one_each &= layout is None or not uniformity.reads_ids(layout.stride)
-        length = buffer.length or (_PLENTY if all(_is_bounded(write, one) for one in positions) else None)
-        if is_one_each and length is not None and subject.explained.isdisjoint(writes):
-            for scenario, launch in subject.launched:
-                fits = scenario.flattened(set(range(3)) - set(axes)) == scenario  # else it is launch-rank's
-                if fits and None not in scenario.block and scenario.knows(length, *collisions.access_terms([write])):
-                    yield from itertools.islice(_short(subject, scenario, launch, write, length, axes), 1)
-
-
-def _is_bounded(write: Access, position: Term) -> bool:
-    """A raw pointer has no length, so the kernel's own test has to say how many elements are meant."""
-    guard = write.reach.guard
-    tests = guard.inputs if guard.op is Op.ALL else (guard,)
-    return any(terms.less(position, one) in tests for one in terms.subterms(guard) if one.op in terms.SYMBOLS)
-
-
-def _short(
-    subject: RuleContext, scenario: Scenario, launch: Launch, write: Access, length: Term, axes: list[int]
-) -> Iterator[Finding]:
-    bench, about = subject.bench, [*collisions.access_terms([write]), length]
-    block = bench.typical_block(scenario)
-    inside = terms.less(write.pointer.offset, length)
-    if layout := subject.layouts.get(write):  # past the end of a row are the elements of the next
-        inside = terms.both(inside, terms.less(layout.column, layout.stride))
-    for axis in axes:
-        probe = partial(_left_out, write=write, inside=inside, axis=axis)
-        found, is_certain = witnesses.search(bench.trials(scenario, None, block, about), probe)
-        if found is None:
+    for writes in context.global_writes.values():
+        write = _as_elementwise(context, writes)
+        if write is None or not context.explained.isdisjoint(writes):
             continue
-        (trial, element), division = found, launch.config.divisions[axis]
-        name, threads = write.pointer.buffer.name, trial.grid[axis] * block[axis]
-        message = f"this launch has {threads} threads along {wording.AXES[axis]}, so none writes `{name}[{element}]`"
-        rounds_down = division is not None and not _is_rounded_up(division.left, division.right)
-        message += ": the division rounds down" * rounds_down + wording.assumed(scenario, trial, lengths=True)
-        has_count = any(term.op is Op.PARAMETER for term in terms.subterms(write.reach.guard)) or len(axes) > 1
-        report = error if is_certain and (rounds_down or has_count) else warning
-        made = report(launch.config.site, message, (write.index_site, "each thread writes one element"))
-        if division is not None and rounds_down and subject.node(division.site) is not None:
-            size, each = (subject.program.text(site) for site in (division.left_site, division.right_site))
-            made = made.fixed_by("Round the grid up", (division.site, f"({size} + {each} - 1) / {each}"))
-        yield made
+        other_axes = {0, 1, 2} - set(write.axes)
+        for scenario, launch in context.launched_scenarios():
+            is_for_launch_rank = scenario.flattened(other_axes) != scenario
+            is_known = scenario.has_fixed_block and scenario.knows(write.length, *write.access.terms)
+            if is_known and not is_for_launch_rank and (report := _too_few_threads(context, scenario, launch, write)):
+                yield report
 
 
-def _is_rounded_up(size: Term, each: Term) -> bool:
-    """Whether `size / each` is `(n + each - 1) / each`, or loses nothing."""
-    if size.value is not None and each.value:
-        return size.value % each.value in (0, each.value - 1)
-    return len(terms.monomials(size - each + 1)) < len(terms.monomials(size))
+def _as_elementwise(context: RuleContext, writes: list[MemoryAccess]) -> _ElementwiseWrite | None:
+    """All the writes to one buffer, if they are such a write."""
+    write = writes[0]
+    offset = write.pointer.offset
+    layout = context.layouts.get(write)
+    if any(other.pointer.offset is not offset for other in writes) or (layout and not layout.has_uniform_stride):
+        return None
+    positions = [offset] if layout is None else [layout.column, layout.row]
+    axes = [axis for axis in map(axis_of, positions) if axis is not None]
+    if len(axes) != len(positions):
+        return None
+
+    length = write.buffer.length
+    if length is None:  # a raw pointer has none, so the kernel's own test has to say how many elements are meant
+        if not all(_is_compared_with_parameter(write, position) for position in positions):
+            return None
+        length = _ENDLESS
+    is_meant = terms.less(offset, length)
+    if layout is not None:  # past the end of a row are the elements of the next
+        is_meant = terms.both(is_meant, terms.less(layout.column, layout.stride))
+    return _ElementwiseWrite(write, length, axes, is_meant)
 
 
-def _left_out(lanes: Evaluation, write: Access, inside: Term, axis: int) -> Outcome[int, tuple[Trial, int]]:
+def _is_compared_with_parameter(write: MemoryAccess, position: Term) -> bool:
+    """Whether the write is under `position < parameter`."""
+    for condition in terms.conjuncts(write.reach.guard):
+        if condition.op is Op.LESS and condition.inputs[0] is position and condition.inputs[1].op in terms.SYMBOLS:
+            return True
+    return False
+
+
+def _too_few_threads(
+    context: RuleContext, scenario: Scenario, launch: Launch, write: _ElementwiseWrite
+) -> Finding | None:
+    block = context.guesser.typical_block(scenario)
+    for axis in write.axes:
+        evaluations = context.trials.run(scenario, None, block, [*write.access.terms, write.length])
+        if result := find_witness(evaluations, partial(_find_missed_element, write=write, axis=axis)):
+            return _report(context, scenario, launch, write, axis, result)
+    return None
+
+
+def _find_missed_element(evaluation: Evaluation, write: _ElementwiseWrite, axis: int) -> _MissedElement | NoWitness:
     """The first element that one more block along an axis would write."""
-    x, y, z = (extent + (index == axis) for index, extent in enumerate(lanes.trial.grid))
-    larger = Evaluation(replace(lanes.trial, grid=(x, y, z)))
-    for inner, active in larger.visits(write.reach):
-        elements = inner.array(write.pointer.offset)
-        added = active & (inner.array(terms.BLOCK[axis]) == lanes.trial.grid[axis]) & (inner.array(inside) == 1)
-        return {axis: (lanes.trial, int(elements[added].min())) if added.any() else None}
-    return {}
+    trial = evaluation.trial
+    extents = list(trial.grid)
+    extents[axis] += 1
+    x, y, z = extents
+    with_more_blocks = Evaluation(replace(trial, grid=(x, y, z)))
+    first_visit = next(with_more_blocks.visits(write.access.reach), None)
+    if first_visit is None:
+        return NoWitness.NOT_REACHED
+
+    iteration, is_there = first_visit
+    is_in_added_block = iteration.array(terms.BLOCK[axis]) == trial.grid[axis]
+    is_missed = is_there & is_in_added_block & (iteration.array(write.is_meant) == 1)
+    if not is_missed.any():
+        return NoWitness.NO_FAULT
+    return _MissedElement(trial, int(iteration.array(write.access.pointer.offset)[is_missed].min()))
+
+
+def _report(
+    context: RuleContext,
+    scenario: Scenario,
+    launch: Launch,
+    write: _ElementwiseWrite,
+    axis: int,
+    result: SearchResult[_MissedElement],
+) -> Finding:
+    trial, element = result.witness
+    division = _division_that_rounds_down(launch, axis)
+    threads = trial.grid[axis] * trial.block[axis]
+    message = f"this launch has {threads} threads along {wording.AXES[axis]}, "
+    message += f"so none writes `{write.access.buffer.name}[{element}]`"
+    if division is not None:
+        message += ": the division rounds down"
+    message += wording.guessed_sizes(scenario, trial, with_lengths=True)
+
+    # A buffer may be longer than the grid on purpose. A count that the kernel is given, or a matrix, may not.
+    is_given_count = any(term.op is Op.PARAMETER for term in terms.subterms(write.access.reach.guard))
+    is_mistake = division is not None or is_given_count or len(write.axes) > 1
+    note = (write.access.index_site, "each thread writes one element")
+    report = finding(error_if(result.is_certain and is_mistake), launch.config.site, message, note)
+    return report if division is None else report.with_fix("Round the grid up", _edits_to_round_up(context, division))
+
+
+def _division_that_rounds_down(launch: Launch, axis: int) -> WrittenOperation | None:
+    """The `size / threads` that gave the grid, unless it is `(n + threads - 1) / threads` or loses nothing."""
+    division = launch.config.divisions[axis]
+    if division is None:
+        return None
+    size, threads = division.left, division.right
+    if size.value is not None and threads.value:
+        is_rounded_up = size.value % threads.value in (0, threads.value - 1)
+    else:
+        is_rounded_up = len(terms.monomials(size - threads + 1)) < len(terms.monomials(size))
+    return None if is_rounded_up else division
+
+
+def _edits_to_round_up(context: RuleContext, division: WrittenOperation) -> list[SiteEdit]:
+    if context.syntax_at(division.site) is None:
+        return []
+    size = context.program.text(division.left_site)
+    threads = context.program.text(division.right_site)
+    return [(division.site, f"({size} + {threads} - 1) / {threads}")]

@@ -3,15 +3,20 @@ from collections.abc import Iterator
 from oxide_analyzers.flow import geometry
 from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, warning
+from oxide_analyzers.rules.rule import rule
+
+# A loop over pairs, as in a reversal, leaves the middle element out on purpose.
+_LEAST_SUSPECT_STEP = 3
 
 
 @rule("launch-divisibility", needs=SourceDetail.SKETCH)
-def launch_divisibility(subject: RuleContext) -> Iterator[Finding]:
+def launch_divisibility(context: RuleContext) -> Iterator[Finding]:
     """A launch passes a size that the kernel's loop does not divide.
 
-    A loop of `size / 16` steps drops the remainder, unless the kernel deals with it afterwards.
-    Pass a multiple, or round the count up and guard the last step.
+    A loop of `size / 16` iterations drops the remainder, unless the kernel deals with it afterwards.
+    Pass a multiple, or round the count up and guard the last iteration.
 
     ```rust bad
     use cuda_core::*;
@@ -63,11 +68,14 @@ def launch_divisibility(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for size, step in set(geometry.whole_steps(subject.trace)) if subject.launches else ():
-        for scenario, launch in subject.launched:
-            if (value := scenario.value_of(size)) and value % step and step > 2:
-                message = (
-                    f"{wording.symbol(size)} is {value} here, but `{subject.name}` takes it in whole steps of {step}, "
-                    f"and drops the last {value % step}"
-                )
-                yield warning(subject.argument_site(launch, size), message, subject.kernel_note)
+    if not context.launches:
+        return
+    for size, step in dict.fromkeys(geometry.whole_steps(context.trace)):
+        if step < _LEAST_SUSPECT_STEP:
+            continue
+        for scenario, launch in context.launched_scenarios():
+            value = scenario.value_of(size)
+            if value is not None and value % step != 0:
+                message = f"{wording.symbol(size)} is {value} here, but `{context.name}` takes {step} of it "
+                message += f"in each iteration, and drops the last {value % step}"
+                yield warning(context.argument_site(launch, size), message, context.kernel_note)

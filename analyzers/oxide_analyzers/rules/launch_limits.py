@@ -1,20 +1,25 @@
-import math
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import library, scenarios
-from oxide_analyzers.flow.trace import Launch
+from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
+from oxide_analyzers.flow.trace import LaunchConfig, Trace
 from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.model import primitives
 from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
-_MAX_STATIC_BYTES = 48 * 1024
-_SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
+_KIB = 1024
+_MAX_STATIC_BYTES = 48 * _KIB
+_FIRST_ARCH_WITH_MORE_STATIC = 90
+# The most shared memory that one block can have, by architecture.
+_MAX_SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
 
 
 @rule("launch-limits", needs=SourceDetail.ATTRIBUTES)
-def launch_limits(subject: RuleContext) -> Iterator[Finding]:
+def launch_limits(context: RuleContext) -> Iterator[Finding]:
     """A launch has a dimension of zero, or exceeds a limit of the hardware.
 
     The driver refuses it. A block has at most 1,024 threads and 64 along z. A grid has at most
@@ -68,26 +73,41 @@ def launch_limits(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    arrays = {a.pointer.buffer for a in subject.trace.accesses if a.pointer.buffer.kind is BufferKind.SHARED}
-    static = sum(((b.length and b.length.value) or 0) * (library.size_of(b.element) or 0) for b in arrays)
-    if static > _MAX_STATIC_BYTES and subject.arch_number is not None and subject.arch_number < 90:
-        yield error(subject.name_site, f"its shared arrays take {static} bytes, and the limit is {_MAX_STATIC_BYTES}")
-    for launch in subject.launches:
-        if (broken := next(_broken(subject, launch, static), None)) is not None:
-            yield error(launch.config.site, f"this launch's {broken}", subject.kernel_note)
+    static_bytes = _static_shared_bytes(context.trace)
+    has_static_limit = context.arch_number is not None and context.arch_number < _FIRST_ARCH_WITH_MORE_STATIC
+    if has_static_limit and static_bytes > _MAX_STATIC_BYTES:
+        message = f"its shared arrays take {static_bytes} bytes, and the limit is {_MAX_STATIC_BYTES}"
+        yield error(context.name_site, message)
+
+    for launch in context.launches:
+        if message := next(_exceeded_limits(launch.config, static_bytes, context.arch_number), ""):
+            yield error(launch.config.site, message, context.kernel_note)
 
 
-def _broken(subject: RuleContext, launch: Launch, static: int) -> Iterator[str]:
-    config = launch.config
-    for what, extents, limits in (("grid", config.grid, MAX_GRID), ("block", config.block, MAX_BLOCK)):
-        for axis, term, limit in zip(wording.AXES, extents, limits, strict=True):
-            if term.value == 0:
-                yield f"{what} is 0 along {axis}; every extent must be at least 1"
-            elif (term.value or 0) > limit:
-                yield f"{what} is {term.value} along {axis}, and the limit is {limit}"
-    threads = math.prod(term.value or 1 for term in config.block)
-    if threads > scenarios.MAX_BLOCK_THREADS:
-        yield f"block has {threads} threads, and the limit is {scenarios.MAX_BLOCK_THREADS}"
-    most = _SHARED_KIB.get(subject.arch_number or 0, max(_SHARED_KIB.values())) * 1024
-    if config.shared.value and config.shared.value + static > most:
-        yield f"block needs {config.shared.value + static} bytes of shared memory, and the limit is {most}"
+def _static_shared_bytes(trace: Trace) -> int:
+    """Of the shared arrays that a kernel uses, as far as their sizes are known."""
+    arrays = {access.buffer for access in trace.accesses if access.buffer.kind is BufferKind.SHARED}
+    total = 0
+    for array in arrays:
+        element_size = primitives.size_of(array.element)
+        if element_size is not None and array.length is not None and array.length.value is not None:
+            total += array.length.value * element_size
+    return total
+
+
+def _exceeded_limits(config: LaunchConfig, static_bytes: int, arch_number: int | None) -> Iterator[str]:
+    for name, extents, limits in (("grid", config.grid, MAX_GRID), ("block", config.block, MAX_BLOCK)):
+        for axis, extent, limit in zip(wording.AXES, extents, limits, strict=True):
+            if extent.value == 0:
+                yield f"this launch's {name} is 0 along {axis}; every extent must be at least 1"
+            elif extent.value is not None and extent.value > limit:
+                yield f"this launch's {name} is {extent.value} along {axis}, and the limit is {limit}"
+
+    if config.least_block_threads > MAX_BLOCK_THREADS:
+        yield f"this launch's block has {config.least_block_threads} threads, and the limit is {MAX_BLOCK_THREADS}"
+
+    if dynamic_bytes := config.shared.value:
+        needed = static_bytes + dynamic_bytes
+        limit = _MAX_SHARED_KIB.get(arch_number or 0, max(_MAX_SHARED_KIB.values())) * _KIB
+        if needed > limit:
+            yield f"this launch's block needs {needed} bytes of shared memory, and the limit is {limit}"

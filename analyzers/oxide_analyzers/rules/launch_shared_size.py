@@ -1,20 +1,24 @@
-import itertools
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import collisions, library, scenarios, terms, witnesses
+from oxide_analyzers.flow import scenarios, terms
+from oxide_analyzers.flow.overruns import OverrunWitness, find_overrun
 from oxide_analyzers.flow.scenarios import Scenario
-from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import Access
-from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.flow.search import find_witness
+from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.trace import Launch, MemoryAccess
+from oxide_analyzers.flow.values import Buffer, BufferKind
+from oxide_analyzers.model import primitives
 from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("launch-shared-size", needs=SourceDetail.SKETCH)
-def launch_shared_size(subject: RuleContext) -> Iterator[Finding]:
-    """A block indexes past the end of its shared memory.
+def launch_shared_size(context: RuleContext) -> Iterator[Finding]:
+    """A block indexes its shared memory out of bounds.
 
     `SharedArray` has no bounds check, and dynamic shared memory is as large as the launch says. Use
     a block that fits the array, or pass enough `shared_mem_bytes`.
@@ -73,46 +77,58 @@ def launch_shared_size(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    accesses = [
-        a for a in subject.trace.accesses if a.pointer.buffer.kind in (BufferKind.SHARED, BufferKind.DYNAMIC_SHARED)
-    ]
-    for scenario in subject.scenarios if accesses else ():
-        if None not in scenario.block:
-            yield from itertools.islice((f for access in accesses for f in _outside(subject, scenario, access)), 1)
-    # Launches that differ only in their shared memory are one scenario.
-    dynamic = [access for access in accesses if access.pointer.buffer.kind is BufferKind.DYNAMIC_SHARED]
-    for launch in subject.launches if dynamic else ():
-        scenario = scenarios.of_launch(subject.trace, launch)
-        if scenario in subject.scenarios and None not in scenario.block:
-            yield from itertools.islice((f for access in dynamic for f in _outside(subject, scenario, access)), 1)
+    accesses = [access for access in context.trace.accesses if access.buffer.is_shared]
+    for scenario in context.scenarios:
+        yield from _first_overrun(context, scenario, accesses)
+
+    # Launches that differ only in their shared memory are one scenario, so each is looked at again.
+    dynamic_accesses = [access for access in accesses if access.buffer.kind is BufferKind.DYNAMIC_SHARED]
+    if not dynamic_accesses:
+        return
+    for launch in context.launches:
+        scenario = scenarios.of_launch(context.trace, launch)
+        if scenario in context.scenarios:
+            yield from _first_overrun(context, scenario, dynamic_accesses)
 
 
-def _outside(subject: RuleContext, scenario: Scenario, access: Access) -> Iterator[Finding]:
-    bench, buffer, launch = subject.bench, access.pointer.buffer, scenario.launch
-    size, start, limit = library.size_of(buffer.element), buffer.width or terms.ZERO, buffer.length
-    if buffer.kind is BufferKind.DYNAMIC_SHARED:
-        given = launch.config.shared if launch else None
-        if size is None or given is None or given.value is None:
+def _first_overrun(context: RuleContext, scenario: Scenario, accesses: list[MemoryAccess]) -> Iterator[Finding]:
+    if not scenario.has_fixed_block:
+        return
+    for access in accesses:
+        length = _length_of(access.buffer, scenario.launch)
+        if length is None or not scenario.knows(access.pointer.offset, length):
+            continue
+        block = context.guesser.typical_block(scenario)
+        evaluations = context.trials.run(scenario, (1, 1, 1), block, [*access.terms, length])
+        result = find_witness(evaluations, partial(find_overrun, access=access, length=length))
+        if result is not None and result.is_certain:
+            yield _report(scenario, access, result.witness)
             return
-        limit = terms.binary(Op.DIV, terms.binary(Op.MAX, given, start) - start, terms.const(size))
-    about = [*collisions.access_terms([access]), limit or terms.ZERO]
-    if limit is None or not scenario.knows(access.pointer.offset, limit):
-        return
-    trials = bench.trials(scenario, (1, 1, 1), bench.typical_block(scenario), about)
-    found, is_certain = witnesses.search(trials, partial(witnesses.overrun, access=access, limit=limit))
-    if found is None or not is_certain:
-        return
-    thread = wording.thread(found.trial, found.thread)
+
+
+def _length_of(buffer: Buffer, launch: Launch | None) -> Term | None:
+    """In elements. That of dynamic shared memory is what the launch's bytes leave room for."""
+    if buffer.kind is not BufferKind.DYNAMIC_SHARED:
+        return buffer.length
+    element_size = primitives.size_of(buffer.element)
+    if element_size is None or launch is None or launch.config.shared.value is None:
+        return None
+    start = buffer.byte_offset or terms.ZERO
+    bytes_from_start = terms.binary(Op.MAX, launch.config.shared, start) - start
+    return terms.binary(Op.DIV, bytes_from_start, terms.const(element_size))
+
+
+def _report(scenario: Scenario, access: MemoryAccess, overrun: OverrunWitness) -> Finding:
+    buffer, launch = access.buffer, scenario.launch
+    thread = wording.thread(overrun.trial, overrun.thread)
     if launch is not None and buffer.kind is BufferKind.DYNAMIC_SHARED:
-        has = wording.count(launch.config.shared.value or 0, "byte")
-        message = (
-            f"this launch has {has} of dynamic shared memory, "
-            f"but {thread} uses `{buffer.element}` number {found.element}"
-        )
+        size = wording.count(launch.config.shared.value or 0, "byte")
+        message = f"out of bounds: this launch has {size} of dynamic shared memory, "
+        message += f"but {thread} accesses `{buffer.element}` number {overrun.element}"
     else:
-        message = (
-            f"with a block of {wording.shape(scenario.block)}, {thread} uses `{buffer.name}[{found.element}]`, "
-            f"but `{buffer.name}` has {wording.count(found.limit, 'element')}"
-        )
+        message = f"out of bounds: with a block of {wording.shape(scenario.block)}, "
+        message += f"{thread} accesses `{buffer.name}[{overrun.element}]`, "
+        message += f"but `{buffer.name}` has {wording.count(overrun.length, 'element')}"
+    site = access.index_site if launch is None else launch.config.site
     notes = ((access.index_site, "the index"), (buffer.site, "the shared memory"))
-    yield error(launch.config.site if launch else access.index_site, message, *notes).naming(found.trial, found.thread)
+    return error(site, message, *notes).with_witness(overrun.trial, overrun.thread)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from oxide_analyzers.prover.problem import SafetyProperty
-from oxide_analyzers.rules.base import Rule
+from oxide_analyzers.rules.rule import Rule
 
 _Manual = Callable[[], SafetyProperty]
 

@@ -1,21 +1,31 @@
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
-from oxide_analyzers.flow import collisions, uniformity, witnesses
-from oxide_analyzers.flow.collisions import Outcome
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.layouts import Layout
 from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.search import NoWitness, find_witness
 from oxide_analyzers.flow.terms import Term
-from oxide_analyzers.model.program import Site
+from oxide_analyzers.flow.trace import MemoryAccess, terms_of
+from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule, warning
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, SiteEdit, error_if, finding, launch_note
+from oxide_analyzers.rules.rule import rule
 from oxide_analyzers.syntax import nodes
 
 
+class _TwoStrides(NamedTuple):
+    trial: Trial
+    first: int
+    second: int
+
+
 @rule("stride-mismatch")
-def stride_mismatch(subject: RuleContext) -> Iterator[Finding]:
+def stride_mismatch(context: RuleContext) -> Iterator[Finding]:
     """One slice is written through 2-D indices with different strides.
 
     Each stride gives every thread its own element, but the two layouts overlap, so one thread's
@@ -49,58 +59,79 @@ def stride_mismatch(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for writes in subject.global_writes.values():
-        layouts = (subject.layouts[write] for write in writes if write in subject.layouts)
-        distinct: dict[Term, Layout] = {}
-        for layout in layouts:
-            if not uniformity.reads_ids(layout.stride):
-                distinct.setdefault(layout.stride, layout)
-        for first, second in itertools.combinations(distinct.values(), 2):
+    for writes in context.global_writes.values():
+        for first, second in itertools.combinations(_layout_of_each_stride(context, writes), 2):
             is_one_matrix = first.row is second.row and first.column is second.column
             if is_one_matrix and first.access.grid_epoch == second.access.grid_epoch:
-                for scenario in subject.scenarios:
-                    yield from _mismatched(subject, scenario, first, second)
+                for scenario in context.scenarios:
+                    yield from _mismatch(context, scenario, first, second)
 
 
-def _mismatched(subject: RuleContext, scenario: Scenario, first: Layout, second: Layout) -> Iterator[Finding]:
-    bench, writes = subject.bench, [first.access, second.access]
-    grid, block = bench.several_blocks(scenario), bench.typical_block(scenario)
+def _layout_of_each_stride(context: RuleContext, writes: list[MemoryAccess]) -> list[Layout]:
+    """The first of each. A stride that differs between threads is for stride-varies."""
+    by_stride: dict[Term, Layout] = {}
+    for write in writes:
+        layout = context.layouts.get(write)
+        if layout is not None and layout.has_uniform_stride:
+            by_stride.setdefault(layout.stride, layout)
+    return list(by_stride.values())
 
-    def probe(lanes: Evaluation) -> Outcome[Layout, tuple[Trial, int, int]]:
-        a, b = (witnesses.value_at(lanes, layout.access.reach, layout.stride) for layout in (first, second))
-        return {} if a is None or b is None else {second: None if a == b else (lanes.trial, a, b)}
 
-    witness, is_certain = witnesses.search(bench.trials(scenario, grid, block, collisions.access_terms(writes)), probe)
-    if witness is None:
+def _mismatch(context: RuleContext, scenario: Scenario, first: Layout, second: Layout) -> Iterator[Finding]:
+    writes = [first.access, second.access]
+    grid = context.guesser.several_blocks(scenario)
+    block = context.guesser.typical_block(scenario)
+    evaluations = context.trials.run(scenario, grid, block, terms_of(writes))
+    result = find_witness(evaluations, partial(_find_two_strides, first=first, second=second))
+    if result is None:
         return
-    name, (trial, a, b) = first.access.pointer.buffer.name, witness
-    collision = witnesses.collision(bench, scenario, writes) if is_certain else None
-    if is_certain:
-        message = f"`{name}` is written with stride {b} here and {a} before{wording.assumed(scenario, trial)}"
-        if collision:
-            message += f"; {wording.both_write(scenario, collision)}"
+
+    race = None
+    message = f"`{first.access.buffer.name}` is written with stride "
+    if result.is_certain:
+        strides = result.witness
+        message += f"{strides.second} here and {strides.first} before{wording.guessed_sizes(scenario, strides.trial)}"
+        if race := context.races(scenario, writes).for_some_sizes():
+            message += f", so there is a {wording.write_write_race(scenario, race)}"
     else:
-        these = f"`{subject.text(second.site)}` here and `{subject.text(first.site)}` before"
-        message = f"`{name}` is written with stride {these}; they must be equal"
+        message += f"{context.quote(second.site)} here and {context.quote(first.site)} before; they must be equal"
     notes = ((first.site, "the other stride"), launch_note(scenario))
-    found = (error if is_certain else warning)(second.site, message, *notes).explaining(*writes).showing(collision)
-    yield found.fixed_by("Use the first stride for both", *_same_stride(subject, first, second))
+    report = finding(error_if(result.is_certain), second.site, message, *notes).explaining(*writes).with_race(race)
+    yield report.with_fix("Use the first stride for both", _edits_to_first_stride(context, first, second))
 
 
-def _same_stride(subject: RuleContext, first: Layout, second: Layout) -> list[tuple[Site, str]]:
-    """Only a literal, or a name that is bound once and so means the same in both places, is copied."""
-    kept, replaced = subject.node(first.site), subject.node(second.site)
-    if kept is None or replaced is None or {first.site.anchor, second.site.anchor} != {subject.kernel.key}:
+def _find_two_strides(evaluation: Evaluation, first: Layout, second: Layout) -> _TwoStrides | NoWitness:
+    first_stride = evaluation.value_at(first.access.reach, first.stride)
+    second_stride = evaluation.value_at(second.access.reach, second.stride)
+    if first_stride is None or second_stride is None:
+        return NoWitness.NOT_REACHED
+    if first_stride == second_stride:
+        return NoWitness.NO_FAULT
+    return _TwoStrides(evaluation.trial, first_stride, second_stride)
+
+
+def _edits_to_first_stride(context: RuleContext, first: Layout, second: Layout) -> list[SiteEdit]:
+    """Only where both are given to index functions in the kernel itself, so that they have one type and one scope."""
+    if first.is_hand_made or second.is_hand_made or {first.site.anchor, second.site.anchor} != {context.kernel.key}:
         return []
-    text, index = nodes.text(kept), second.access.pointer.index
-    if (
-        index is None
-        or index.stride_site != second.site
-        or replaced.parent is None
-        or replaced.parent.type != "arguments"
-    ):
+    kept = context.syntax_at(first.site)
+    if kept is None or not _is_stride_argument(context, second):
         return []
-    bindings = re.findall(rf"\b(?:let|mut|for)\s+{re.escape(text)}\b", subject.kernel.item.text.decode())
-    is_parameter = text in subject.kernel.parameter_names and not bindings
-    is_usize = first.access.pointer.index is not None
-    return [(second.site, text)] if is_usize and (kept.type == "integer_literal" or is_parameter) else []
+    text = nodes.text(kept)
+    means_the_same_there = kept.type == "integer_literal" or _is_unshadowed_parameter(context.kernel, text)
+    return [(second.site, text)] if means_the_same_there else []
+
+
+def _is_stride_argument(context: RuleContext, layout: Layout) -> bool:
+    """Whether a layout's site is an argument in brackets that gives the stride: no const generic, and no whole call."""
+    index = layout.access.pointer.thread_index
+    node = context.syntax_at(layout.site)
+    if index is None or index.stride_site is None or node is None:
+        return False
+    return node.parent is not None and node.parent.type == "arguments"
+
+
+def _is_unshadowed_parameter(kernel: Kernel, name: str) -> bool:
+    if name not in kernel.parameter_names:
+        return False
+    return not re.search(rf"\b(?:let|mut|for)\s+{re.escape(name)}\b", kernel.item.text.decode())

@@ -1,12 +1,16 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import layouts, witnesses
+from oxide_analyzers.flow.scenarios import Scenario
+from oxide_analyzers.flow.thread_ids import axis_of
+from oxide_analyzers.flow.trace import MemoryAccess
 from oxide_analyzers.rules import wording
-from oxide_analyzers.rules.base import Finding, RuleContext, error, launch_note, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.findings import Finding, error, launch_note
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("stride-mixed")
-def stride_mixed(subject: RuleContext) -> Iterator[Finding]:
+def stride_mixed(context: RuleContext) -> Iterator[Finding]:
     """One slice is written through both a 1-D and a 2-D index.
 
     Each kind gives every thread its own element, but not the same one: `index_1d` ignores the row,
@@ -41,17 +45,22 @@ def stride_mixed(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for writes in subject.global_writes.values():
-        flat = next((write for write in writes if layouts.axis_of(write.pointer.offset) == 0), None)
-        rows = next((write for write in writes if write in subject.layouts and write is not flat), None)
-        if flat is None or rows is None or flat.grid_epoch != rows.grid_epoch:
-            continue
-        for scenario in subject.scenarios:
-            # If the 1-D write is kept to one row of threads, the two may well agree.
-            collision = witnesses.collision(subject.bench, scenario, [flat])
-            if collision and collision.first.thread[0] == collision.second.thread[0]:
-                name = flat.pointer.buffer.name
-                message = f"`{name}` is written through a 1-D index here and a 2-D one elsewhere: "
-                notes = ((rows.index_site, "the 2-D index"), launch_note(scenario))
-                found = error(flat.index_site, message + wording.both_write(scenario, collision), *notes)
-                yield found.explaining(flat, rows).showing(collision)
+    for writes in context.global_writes.values():
+        write_1d = next((write for write in writes if axis_of(write.pointer.offset) == 0), None)
+        write_2d = next((write for write in writes if write in context.layouts and write is not write_1d), None)
+        if write_1d is not None and write_2d is not None and write_1d.grid_epoch == write_2d.grid_epoch:
+            for scenario in context.scenarios:
+                yield from _mixed(context, scenario, write_1d, write_2d)
+
+
+def _mixed(
+    context: RuleContext, scenario: Scenario, write_1d: MemoryAccess, write_2d: MemoryAccess
+) -> Iterator[Finding]:
+    # If the 1-D write is kept to one row of threads, the two may well agree. So two rows have to race in it.
+    race = context.races(scenario, [write_1d]).for_some_sizes()
+    if race is None or race.first.thread[0] != race.second.thread[0]:
+        return
+    message = f"`{write_1d.buffer.name}` is written through a 1-D index here and a 2-D one elsewhere, so there is a "
+    message += wording.write_write_race(scenario, race)
+    notes = ((write_2d.index_site, "the 2-D index"), launch_note(scenario))
+    yield error(write_1d.index_site, message, *notes).explaining(write_1d, write_2d).with_race(race)

@@ -1,13 +1,21 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import scenarios
+from oxide_analyzers.flow.divergence import SyncGroup
 from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.rules import divergence
-from oxide_analyzers.rules.base import Finding, RuleContext, rule
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.divergence_reports import divergence_findings
+from oxide_analyzers.rules.findings import Finding
+from oxide_analyzers.rules.rule import rule
+
+_WAITS_FOR = {
+    Meaning.BLOCK_BARRIER: SyncGroup.BLOCK,
+    Meaning.CLUSTER_BARRIER: SyncGroup.BLOCK,  # at least
+    Meaning.GRID_BARRIER: SyncGroup.GRID,
+}
 
 
 @rule("sync-divergent-barrier")
-def sync_divergent_barrier(subject: RuleContext) -> Iterator[Finding]:
+def sync_divergent_barrier(context: RuleContext) -> Iterator[Finding]:
     """Only some threads of a block reach a barrier.
 
     The block may hang, or go on before the others' writes have landed. A thread that has returned
@@ -46,7 +54,5 @@ def sync_divergent_barrier(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for call in subject.trace.api_calls:
-        if call.meaning in (Meaning.BLOCK_BARRIER, Meaning.CLUSTER_BARRIER, Meaning.GRID_BARRIER):
-            group = None if call.meaning is Meaning.GRID_BARRIER else scenarios.MAX_BLOCK_THREADS
-            yield from divergence.findings(subject, call, group)
+    for barrier in context.trace.calls_meaning(*_WAITS_FOR):
+        yield from divergence_findings(context, barrier, _WAITS_FOR[barrier.meaning])

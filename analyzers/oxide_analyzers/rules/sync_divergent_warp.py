@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 
-from oxide_analyzers.flow import witnesses
+from oxide_analyzers.flow.divergence import ALL_LANES, SyncGroup
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.values import Value
+from oxide_analyzers.flow.trace import ApiCall
 from oxide_analyzers.model.dialect import Meaning
-from oxide_analyzers.rules import divergence
-from oxide_analyzers.rules.base import Finding, RuleContext, rule
-
-_ALL_LANES = 2**32 - 1
+from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.divergence_reports import divergence_findings
+from oxide_analyzers.rules.findings import Finding
+from oxide_analyzers.rules.rule import rule
 
 
 @rule("sync-divergent-warp")
-def sync_divergent_warp(subject: RuleContext) -> Iterator[Finding]:
+def sync_divergent_warp(context: RuleContext) -> Iterator[Finding]:
     """Only some lanes of a warp reach an operation that waits for more.
 
     A shuffle or a vote without a mask names all 32 lanes. If some never arrive, the result is
@@ -47,16 +47,19 @@ def sync_divergent_warp(subject: RuleContext) -> Iterator[Finding]:
     }
     ```
     """
-    for call in subject.trace.api_calls:
-        given = call.arguments[0] if call.meaning is Meaning.MASKED_WARP_COLLECTIVE and call.arguments else None
-        mask = _ALL_LANES if call.meaning is Meaning.WARP_COLLECTIVE else _mask(given)
-        if mask is not None:
-            yield from divergence.findings(subject, call, witnesses.WARP_SIZE, mask)
+    for call in context.trace.calls_meaning(Meaning.WARP_COLLECTIVE, Meaning.MASKED_WARP_COLLECTIVE):
+        lane_mask = _lane_mask(call)
+        if lane_mask is not None:
+            yield from divergence_findings(context, call, SyncGroup.WARP, lane_mask)
 
 
-def _mask(given: Value | None) -> int | None:
-    if not isinstance(given, Term):
+def _lane_mask(call: ApiCall) -> int | None:
+    """The lanes that a warp operation waits for. None if its mask is not a constant."""
+    if call.meaning is Meaning.WARP_COLLECTIVE:
+        return ALL_LANES
+    mask = call.arguments[0] if call.arguments else None
+    if not isinstance(mask, Term):
         return None
-    inverted = given.inputs[0].value if given.op is Op.INVERT else None
-    value = given.value if inverted is None else ~inverted
-    return None if value is None else value & _ALL_LANES
+    if mask.op is Op.INVERT and (inverted := mask.inputs[0].value) is not None:  # as in `!0`
+        return ~inverted & ALL_LANES
+    return None if mask.value is None else mask.value & ALL_LANES

@@ -26,7 +26,9 @@ class Attribute:
     node: Node
     """The whole `#[...]`. The attributes of one `cfg_attr` share it."""
     arguments: Node | None
+    """The brackets of `#[path(arguments)]`."""
     value: Node | None
+    """That of `#[path = value]`."""
     condition: Condition = ALWAYS
     """When it applies."""
     entry: tuple[int, int] | None = None
@@ -39,7 +41,7 @@ def attributes_in(node: Node) -> list[Attribute]:
     path = nodes.path_of(inner.named_children[0])
     arguments = inner.child_by_field_name("arguments")
     if path == ("cfg_attr",) and arguments is not None:
-        return list(_opened(node, arguments, ALWAYS))
+        return list(_attributes_of_cfg_attr(node, arguments, ALWAYS))
     return [Attribute(path, node, arguments, inner.child_by_field_name("value"))]
 
 
@@ -67,6 +69,7 @@ def condition_within(node: Node, outermost: Node) -> Condition:
 
 
 def attributes_before(node: Node) -> list[Attribute]:
+    """Those of a statement, an arm or a field."""
     attributes: list[Attribute] = []
     sibling = node.prev_named_sibling
     while sibling is not None and (sibling.is_extra or sibling.type == "attribute_item"):
@@ -76,7 +79,8 @@ def attributes_before(node: Node) -> list[Attribute]:
     return attributes
 
 
-def _opened(node: Node, arguments: Node, outer: Condition) -> Iterator[Attribute]:
+def _attributes_of_cfg_attr(node: Node, arguments: Node, outer: Condition) -> Iterator[Attribute]:
+    """The attributes in `cfg_attr(condition, a, b)`."""
     runs = nodes.split_tokens(arguments)
     if not runs:
         return
@@ -84,12 +88,13 @@ def _opened(node: Node, arguments: Node, outer: Condition) -> Iterator[Attribute
     for run in runs[1:]:
         attribute = _from_tokens(node, run, condition)
         if attribute.path == ("cfg_attr",) and attribute.arguments is not None:
-            yield from _opened(node, attribute.arguments, condition)
+            yield from _attributes_of_cfg_attr(node, attribute.arguments, condition)
         else:
             yield attribute
 
 
 def _from_tokens(node: Node, run: list[Node], condition: Condition) -> Attribute:
+    """One of a `cfg_attr`'s attributes: `path`, `path(arguments)` or `path = value`."""
     path = []
     arguments = None
     value = None

@@ -36,12 +36,15 @@ _COMMENT_KINDS = frozenset({"line_comment", "block_comment"})
 
 # Walking `use` trees is most of the work here, and an edit seldom changes one.
 _Leaf = tuple[str, Path, int, int]
+"""The name that an import gives, the path that it imports, and its start and end."""
 _leaves_by_text: dict[bytes | None, list[_Leaf]] = {}
 _MAX_REMEMBERED_USES = 4096
 
 
 @dataclass(slots=True, eq=False)
 class Declaration:
+    """An item or an import as it is written. `kind` is tree-sitter's name for it."""
+
     kind: str
     name: str
     node: Node
@@ -86,6 +89,7 @@ class Declarations:
 
 
 def declarations(container: Node) -> Declarations:
+    """Reads the children of a file or of a body in braces."""
     contents = Declarations()
     if container.is_error:
         contents.broken.append(container)
@@ -95,7 +99,8 @@ def declarations(container: Node) -> Declarations:
     for child in container.named_children:
         kind = child.type
         if kind in _COMMENT_KINDS:
-            if start is None and child.child_by_field_name("outer"):
+            is_doc_comment = child.child_by_field_name("outer") is not None
+            if start is None and is_doc_comment:
                 start = child.start_byte
             continue
         if start is None:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.parse import Parsed, per_file
 
-_CALL = re.compile(rb"include(_bytes|_str)?\s*!\s*[(\[{]")
+_CALL = re.compile(rb"include(?P<suffix>_bytes|_str)?\s*!\s*[(\[{]")
 _RAW_STRING = re.compile(r'r(#*)"(.*)"\1', re.DOTALL)
 
 
@@ -53,20 +53,30 @@ class Include:
     """It is `include!`."""
 
     def path(self, from_file: str, environment: Mapping[str, str]) -> str | None:
-        written = filled(self.template, environment)
-        return posixpath.normpath(posixpath.join(posixpath.dirname(from_file), written)) if written else None
+        """The file that it names. None while a variable in its path is not set."""
+        relative = filled(self.template, environment)
+        if not relative:
+            return None
+        return posixpath.normpath(posixpath.join(posixpath.dirname(from_file), relative))
 
 
 @per_file
 def includes_in(parsed: Parsed) -> list[Include]:
     includes = []
     for call in _CALL.finditer(parsed.source.data):
-        bracket = parsed.tree.root_node.descendant_for_byte_range(call.end() - 1, call.end())
-        arguments = bracket.parent if bracket is not None else None
-        is_call = arguments is not None and arguments.type == "token_tree" and arguments.start_byte == call.end() - 1
-        if arguments is not None and is_call and (template := template_of(arguments)):
-            includes.append(Include(arguments, template, is_code=call[1] is None))
+        arguments = _token_tree_at(parsed, call.end() - 1)
+        if arguments is not None and (template := template_of(arguments)):
+            includes.append(Include(arguments, template, is_code=call["suffix"] is None))
     return includes
+
+
+def _token_tree_at(parsed: Parsed, offset: int) -> Node | None:
+    """The arguments of a macro that start at a bracket. None if it is in a comment or a string."""
+    bracket = parsed.tree.root_node.descendant_for_byte_range(offset, offset + 1)
+    group = None if bracket is None else bracket.parent
+    if group is None or group.type != "token_tree" or group.start_byte != offset:
+        return None
+    return group
 
 
 def files_named_in(parsed: Parsed, environment: Mapping[str, str]) -> Iterator[str]:
@@ -86,6 +96,7 @@ def string_value(node: Node | None) -> str | None:
 
 
 def _template(run: list[Node]) -> Template | None:
+    """The tokens are a literal, or `macro ! (arguments)`."""
     if len(run) == 1:
         literal = string_value(run[0])
         return None if literal is None else (literal,)

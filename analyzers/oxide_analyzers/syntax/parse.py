@@ -17,6 +17,7 @@ MAX_BYTES = 4 * 1024 * 1024
 MAX_NESTING = 128
 
 RUST = Language(tree_sitter_rust.language())
+# Comments, strings and characters, also those that the file ends in.
 _NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]|\\.)*+"?|\'[^\'\\]\'', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
 _DEPTH_STEP = np.zeros(256, np.int8)
@@ -30,6 +31,8 @@ class RefusedError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
+    """One version of one file, with its syntax tree."""
+
     source: Source
     tree: Tree
     original: Source | None = None
@@ -59,6 +62,7 @@ def per_file(compute: Callable[[Parsed], Result]) -> Callable[[Parsed], Result]:
 
 
 def has_surplus_closing_brace(data: bytes) -> bool:
+    """Whether some code closes more braces than it opens, comments and strings aside."""
     code = _NOT_CODE.sub(b"", data)
     return code.count(b"}") > code.count(b"{")
 
@@ -72,6 +76,7 @@ def check_size(size: int) -> None:
 
 
 def check_nesting(data: bytes) -> None:
+    """Refuses text that is too large, or nested too deeply for the recursive walks over its tree."""
     check_size(len(data))
     # Brackets in comments and strings do not nest, but cutting those out is the slower test.
     if _depth(data) > MAX_NESTING and _depth(_NOT_CODE.sub(b"", data)) > MAX_NESTING:
@@ -82,6 +87,7 @@ def check_nesting(data: bytes) -> None:
 
 
 def parse(source: Source, previous: Parsed | None = None) -> Parsed:
+    """`previous` only makes it faster. It raises `RefusedError` for a file that cannot be analysed."""
     check_nesting(source.data)
     parser = Parser(RUST)
     # Error recovery depends on the old tree, and a result must depend on the text alone.
@@ -99,25 +105,31 @@ def parse_fragment(text: bytes) -> Node | None:
 
 
 def _depth(data: bytes) -> int:
+    """How deeply its brackets nest."""
     brackets = data.translate(None, _NOT_BRACKETS)
     return int(_DEPTH_STEP[np.frombuffer(brackets, np.uint8)].cumsum().max(initial=0))
 
 
 def _edited(previous: Parsed, new: bytes) -> Tree:
+    """A copy of the old tree, told of the one range that differs in the new text."""
     old = previous.source.data
     start = _shared_prefix(old, new)
-    tail = _shared_prefix(old[start:][::-1], new[start:][::-1])
-    old_end, new_end = len(old) - tail, len(new) - tail
+    shared_suffix = _shared_prefix(old[start:][::-1], new[start:][::-1])
+    old_end = len(old) - shared_suffix
+    new_end = len(new) - shared_suffix
     tree = previous.tree.copy()
     tree.edit(start, old_end, new_end, _point(old, start), _point(old, old_end), _point(new, new_end))
     return tree
 
 
-def _shared_prefix(a: bytes, b: bytes) -> int:
-    size = min(len(a), len(b))
-    differs = np.flatnonzero(np.frombuffer(a, np.uint8, size) != np.frombuffer(b, np.uint8, size))
-    return int(differs[0]) if differs.size else size
+def _shared_prefix(first: bytes, second: bytes) -> int:
+    """The length of what both start with."""
+    size = min(len(first), len(second))
+    differences = np.flatnonzero(np.frombuffer(first, np.uint8, size) != np.frombuffer(second, np.uint8, size))
+    return int(differences[0]) if differences.size else size
 
 
 def _point(data: bytes, offset: int) -> tuple[int, int]:
-    return data.count(b"\n", 0, offset), offset - data.rfind(b"\n", 0, offset) - 1
+    """The row and the column of an offset, as tree-sitter counts them."""
+    line_start = data.rfind(b"\n", 0, offset) + 1
+    return data.count(b"\n", 0, offset), offset - line_start

@@ -1,0 +1,92 @@
+"""What the macros of Rust's own library do."""
+
+import re
+
+from tree_sitter import Node
+
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.interpreter import branching, escapes, iterators, launch_results, places
+from oxide_analyzers.flow.interpreter.core import Interpreter
+from oxide_analyzers.flow.values import UNIT, OptionValue, Reference, Value
+from oxide_analyzers.syntax import nodes
+from oxide_analyzers.syntax.macros import fragment, tuple_fragment
+
+_WITHOUT_EFFECT = frozenset(
+    "print println eprint eprintln format write writeln debug_assert debug_assert_eq debug_assert_ne "
+    "cfg concat env file line stringify".split()
+)
+_PANICS = frozenset({"panic", "unreachable", "todo", "unimplemented"})
+_ASSERTIONS = frozenset({"assert", "assert_eq", "assert_ne"})
+_MENTIONS_A_RESULT = re.compile(rb"_err|_ok|Err|Ok")
+
+
+def call(interp: Interpreter, name: str, tokens: Node) -> Value | None:
+    """None for a macro that we do not know, or whose arguments do not parse."""
+    if name in _WITHOUT_EFFECT:
+        return interp.fresh_unknown()
+    if name in _PANICS:
+        return branching.trap(interp)
+    if name in _ASSERTIONS:
+        _assert(interp, name, tokens)
+        return UNIT
+    if name == "matches":
+        return _matches(interp, tokens)
+    if name == "vec":
+        return _vec(interp, tokens)
+    if name in ("addr_of", "addr_of_mut"):
+        return _address_of(interp, tokens)
+    return None
+
+
+def eval_tokens(interp: Interpreter, tokens: list[Node]) -> Value:
+    """Evaluates consecutive tokens of a macro call or an attribute as an expression."""
+    as_tuple = tuple_fragment(tokens)
+    if as_tuple is None:
+        return interp.fresh_unknown()
+    with interp.inside(interp.env.for_fragment(as_tuple)):
+        return interp.eval(nodes.operands(as_tuple.node)[0])
+
+
+def _assert(interp: Interpreter, name: str, tokens: Node) -> None:
+    # On the host an assertion matters only where it may be about the result of a launch.
+    if not interp.on_device and not _MENTIONS_A_RESULT.search(tokens.text or b""):
+        return
+    as_tuple = fragment(tokens, b"(", b",)")
+    if as_tuple is None or not (operands := nodes.operands(as_tuple.node)):
+        return
+    with interp.inside(interp.env.for_fragment(as_tuple)):
+        condition = interp.eval_term(operands[0])
+        if name != "assert" and len(operands) > 1:
+            condition = terms.equal(condition, interp.eval_term(operands[1]))
+    branching.require(interp, terms.negate(condition) if name == "assert_ne" else condition)
+
+
+def _matches(interp: Interpreter, tokens: Node) -> Value | None:
+    """The pattern is not read, so the result is some function of the value."""
+    arguments = nodes.split_tokens(tokens)
+    if not arguments:
+        return None
+    scrutinee = interp.deref(eval_tokens(interp, arguments[0]))
+    if isinstance(scrutinee, OptionValue):
+        launch_results.note_inspection(scrutinee)
+        return terms.opaque(nodes.text(tokens), scrutinee.is_some)
+    return terms.opaque(nodes.text(tokens), interp.as_term(scrutinee))
+
+
+def _vec(interp: Interpreter, tokens: Node) -> Value | None:
+    array = fragment(tokens, b"[", b"]")
+    if array is None:
+        return None
+    with interp.inside(interp.env.for_fragment(array)):
+        return iterators.of_array(interp, array.node)
+
+
+def _address_of(interp: Interpreter, tokens: Node) -> Value | None:
+    as_tuple = fragment(tokens, b"(", b",)")
+    if as_tuple is None:
+        return None
+    with interp.inside(interp.env.for_fragment(as_tuple)):
+        address = places.eval_place(interp, nodes.operands(as_tuple.node)[0]).value
+    if isinstance(address, Reference):  # we do not follow raw pointers to local variables
+        return escapes.unknown_call(interp, address)
+    return address
