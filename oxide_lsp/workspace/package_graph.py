@@ -49,7 +49,8 @@ def _our_graph(folders: Sequence[Path], files: Files) -> PackageGraph:
     patches = manifests.patches(manifests.read_package(folders[0], files), files)
     local = _reached(folders, patches, Metadata(), files)
     roots = tuple(local[folder] for folder in folders)
-    return PackageGraph(roots, local, patches, platforms.likely_host(), _question(roots[0], local, files), None)
+    host = _with_rustflags(platforms.likely_host(), roots[0], files)
+    return PackageGraph(roots, local, patches, host, _question(roots[0], local, files), None)
 
 
 def _cargos_graph(ours: PackageGraph, metadata: Metadata, files: Files) -> PackageGraph:
@@ -58,7 +59,14 @@ def _cargos_graph(ours: PackageGraph, metadata: Metadata, files: Files) -> Packa
     folders = [package.folder for package in ours.roots]
     local = _reached(folders, ours.patches, replace(metadata, packages=trusted), files)
     roots = tuple(local[folder] for folder in folders)
-    return PackageGraph(roots, local, ours.patches, metadata.host or ours.host, ours.question, metadata)
+    host = _with_rustflags(metadata.host, roots[0], files) if metadata.host else ours.host
+    return PackageGraph(roots, local, ours.patches, host, ours.question, metadata)
+
+
+def _with_rustflags(host: Platform, root: Package, files: Files) -> Platform:
+    """What `--cfg` sets also decides which `[target.'cfg(...)']` tables apply."""
+    flags = cargo_config.rustflags(cargo_config.config_files(root.folder, files), host)
+    return replace(host, options=host.options | cargo_config.cfg_options(flags))
 
 
 def _reached(folders: Sequence[Path], patches: Patches, metadata: Metadata, files: Files) -> dict[Path, Package]:
@@ -72,7 +80,8 @@ def _reached(folders: Sequence[Path], patches: Patches, metadata: Metadata, file
         package = _read(folder, metadata, files)
         dependencies = []
         for dependency in package.dependencies:
-            is_settled = metadata.is_resolved and folder in metadata.packages
+            # Cargo does not resolve an optional dependency that the default features leave off.
+            is_settled = dependency.resolved is not None
             if not is_settled and (is_api(dependency.package) or dependency.package not in shared_with_outside):
                 dependency = manifests.patched(dependency, patches, files)
             dependencies.append(dependency)

@@ -5,7 +5,7 @@ from tests.workspace import against_cargo
 
 
 async def test_generated_workspaces_are_read_as_cargo_builds_them(tmp_path):
-    assert await against_cargo.failures(range(1, 13), tmp_path) == {}
+    assert await against_cargo.failures([*range(1, 11), 132, 228], tmp_path) == {}
 
 
 @pytest.mark.parametrize(
