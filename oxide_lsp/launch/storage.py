@@ -94,7 +94,9 @@ def _load_values(folder: Path, description: LaunchDescription) -> dict[str, Arra
     with np.load(folder / _VALUES_FILE) as stored:
         for index, part in enumerate(description.parts):
             dtype = int if part.variants else arrays.dtype(part.element)
-            values[part.name] = stored[f"arr_{index}"].astype(dtype)
+            array = stored[f"arr_{index}"]
+            values[part.name] = np.zeros(array.shape, dtype)  # `astype` would leave a struct's padding uninitialized
+            values[part.name][...] = array
     return values
 
 

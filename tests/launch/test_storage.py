@@ -27,7 +27,7 @@ def test_a_launch_comes_back_as_it_was_saved(tmp_path):
     loaded = storage.load(tmp_path)
     assert (loaded.description, loaded.ptx, loaded.cubin) == (description, launch.ptx, b"\x7fELF")
     for name, value in launch.values.items():
-        assert (loaded.values[name].dtype, loaded.values[name].tolist()) == (value.dtype, value.tolist())
+        assert (loaded.values[name].dtype, loaded.values[name].tobytes()) == (value.dtype, value.tobytes())
 
 
 def test_saving_again_leaves_no_old_cubin(tmp_path):
