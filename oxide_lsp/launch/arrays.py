@@ -28,8 +28,7 @@ def dtype(element: Element) -> np.dtype[Any]:
 def _primitive_dtype(rust_type: str) -> np.dtype[Any]:
     if rust_type in _IRREGULAR_TYPES:
         return np.dtype(_IRREGULAR_TYPES[rust_type])
-    letter, bits = rust_type[0], rust_type[1:]
-    return np.dtype(_NUMPY_PREFIXES[letter] + bits)
+    return np.dtype(_NUMPY_PREFIXES[rust_type[0]] + rust_type[1:])  # `u32` is `uint32`
 
 
 def field_views(array: Array) -> list[Array]:

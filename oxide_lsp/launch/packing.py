@@ -12,7 +12,9 @@ from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import PreparedLaunch
 
 # The offset and size of each word that can describe a buffer.
-_ADDRESS, _LENGTH, _ROW_WIDTH = (0, 8), (8, 8), (16, 4)
+_ADDRESS = (0, 8)
+_LENGTH = (8, 8)
+_ROW_WIDTH = (16, 4)
 # The kinds of Rust parameter that are not exactly one PTX parameter.
 _SPLIT_KINDS = {Kind.SLICE: (_ADDRESS, _LENGTH), Kind.MATRIX: (_ADDRESS, _LENGTH, _ROW_WIDTH), Kind.EMPTY: ()}
 
