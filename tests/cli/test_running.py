@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.cli.test_commands import oxide
-from tests.conftest import EXAMPLES
+from tests.conftest import EXAMPLES, ROOT
 from tests.gpu.cases import FAULTS, marked
 
 CPU = ("--on", "cpu")
@@ -31,9 +31,9 @@ def test_with_no_gpu_it_runs_on_the_cpu_and_says_what_changed(folder):
 
 def test_a_fault_is_status_one_with_its_line():
     done = oxide("run", FAULTS, "--kernel", "overrun", *CPU, "--format", "json")
-    (found,) = json.loads(done.stdout)["findings"]
-    assert (done.returncode, found["code"], {found["line"] - 1}) == (1, "bounds-exceeded", marked("overrun"))
-    assert found["threads"] == [{"block": [3, 0, 0], "thread": [255, 0, 0]}] and "faults.rs:9: thread" in done.stderr
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["code"], {finding["line"] - 1}) == (1, "bounds-exceeded", marked("overrun"))
+    assert finding["threads"] == [{"block": [3, 0, 0], "thread": [255, 0, 0]}] and "faults.rs:9: thread" in done.stderr
 
 
 def test_saved_runs_are_tests(folder):
@@ -89,3 +89,40 @@ def test_a_prepared_launch_runs_with_no_rust_and_no_source(folder):
     assert done.returncode == 0 and "out = [2.0, 4.0]" in done.stdout
     (folder / "kept/arguments.npz").write_text("cut")
     assert "is not a prepared launch" in oxide("launch", "kept", cwd=folder).stderr
+
+
+def test_the_rules_speak_before_a_launch_runs_and_its_outputs_cannot_be_expected(folder):
+    too_short = ("run", "scale.rs", "--arg", "input=[1]", "--arg", "out=zeros:2")
+    assert "error[launch-contract]" in oxide(*too_short, "--prepare", "kept", cwd=folder).stderr
+    done = oxide("launch", "kept", *CPU, cwd=folder)
+    assert done.returncode == 1 and "error[launch-contract]" in done.stderr and "error[trap]" in done.stdout
+    done = oxide(*too_short, *CPU, "--save", "bad", "--expect", cwd=folder)
+    assert done.returncode == 2 and "cannot be the expected ones: error[trap]" in done.stderr
+
+
+def test_saved_runs_are_chosen_by_name(folder):
+    (folder / "oxide-runs.toml").write_text(
+        '[runs.a]\nfile = "scale.rs"\nkernel = "scale"\n[runs.b]\nfile = "gone.rs"\nkernel = "scale"'
+    )
+    done = oxide("test", "--run", "a", "--run", "c", *CPU, cwd=folder)
+    assert done.returncode == 2 and "there is no saved run `c`" in done.stderr
+    assert done.stdout == "passed: a (scale, on CPU (emulator))\n  nothing is expected of its outputs\n1 of 1 passed\n"
+
+
+def test_debug_hands_over_to_cuda_gdb(folder, programs):
+    programs("cuda-gdb", "import json, sys; print(json.dumps(sys.argv[1:]))")
+    options = ("--line", "14", "--thread", "3", "--ex", "print factor")
+    done = oxide("debug", "scale.rs", *options, cwd=folder, PYTHONPATH=str(ROOT / "tests/promises/stand_ins"))
+    arguments = json.loads(done.stdout)
+    run_at = arguments.index("run")
+    assert arguments[run_at - 2].startswith(f"tbreak -source '{folder}/scale.rs' -line 14 if blockIdx.x == 0")
+    assert "threadIdx.x == 3" in arguments[run_at - 2]
+    assert arguments[run_at + 1 : run_at + 4] == ["-ex", "print factor", "--args"]
+
+
+def test_an_error_in_one_kernel_stops_only_that_kernel(folder):
+    kernels = "#[kernel] pub fn right() {}\n#[kernel] pub fn wrong() { let _: u8 = true; }"
+    (folder / "two.rs").write_text(f"use cuda_device::*;\n{kernels}")
+    assert "right ran on CPU" in oxide("run", "two.rs", "--kernel", "right", *CPU, cwd=folder).stdout
+    done = oxide("run", "two.rs", "--kernel", "wrong", *CPU, cwd=folder)
+    assert (done.returncode, done.stdout) == (1, "") and "mismatched types" in done.stderr

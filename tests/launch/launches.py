@@ -22,10 +22,15 @@ def part(name, kind=Kind.SLICE, element="u32", **more):
     return Part(name, kind, layouts.number(element) if isinstance(element, str) else element, **more)
 
 
+def parameter_of(part):
+    size = {Kind.SLICE: 16, Kind.MATRIX: 24}.get(part.kind, 8)
+    return Parameter(part.name, "T", part.kind, None, part.is_output, size, 8, (part,))
+
+
 def entry(*parts, ptx=None):
     """Each part is a parameter of its own. Line N of the PTX comes from line N of `SOURCE`."""
     ptx = ptx or kernel("")
-    parameters = tuple(Parameter(each.name, "T", each.kind, None, each.is_output, 8, 8, (each,)) for each in parts)
+    parameters = tuple(parameter_of(part) for part in parts)
     origins = tuple(((SOURCE, number),) for number in range(len(ptx.splitlines())))
     return Entry(Signature("kernel", parameters), ptx, origins, "by hand", "sm_80")
 

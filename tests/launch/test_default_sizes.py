@@ -96,3 +96,11 @@ def test_one_size_is_changed_to_meet_each_assertion_but_never_the_users(likelies
     source = kernel(f"assert!(n % 100 == 0); assert!(x.len() > 2 * n); {STORE}", "n: usize, x: &[u32]")
     assert likeliest(source).numbers == {"n": 1100, "x": 2201}
     assert likeliest(source, n=np.array(7)).numbers["n"] == 7
+
+
+def test_a_raw_pointer_gets_the_length_of_the_buffer_that_the_host_passes():
+    analysis = batch.snapshot_of(EXAMPLES / "rust_cuda/kernels/src/lib.rs").analysis
+    (key,) = (kernel.key for kernel in analysis.kernels if kernel.name == "block_totals")
+    nothing_given = SizeConstraints(None, None, {}, 2**20)
+    sizes = default_sizes.candidates(analysis.traces[key], analysis.launches[key], nothing_given)[0]
+    assert sizes.numbers == {"input": 1000, "totals": 8}

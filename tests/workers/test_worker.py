@@ -47,7 +47,8 @@ async def test_work_is_done_again_only_if_that_is_asked_for(worker, tmp_path):
 async def test_cancelling_kills_it_only_if_it_was_made_that_way(kill_on_cancel, tmp_path):
     worker = Worker("the worker", kill_on_cancel=kill_on_cancel)
     first = await worker.call(60, os.getpid)
-    started, released = tmp_path / "started", tmp_path / "released"
+    started = tmp_path / "started"
+    released = tmp_path / "released"
     work = "import time\nstarted.touch()\nwhile not released.exists(): time.sleep(0.01)"
     call = asyncio.ensure_future(worker.call(60, exec, work, {"started": started, "released": released}))
     while not started.exists():
