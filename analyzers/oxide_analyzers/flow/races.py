@@ -87,7 +87,7 @@ def read_write_races(
     intervals, made_by_several = _visits_by_interval(evaluation, accesses)
     races: RacesByAccess = {read: None for read in reads if read in made_by_several}
     for interval, visits in intervals.items():
-        write_visits = [visit for visit in visits if visit.access < len(writes)]
+        write_visits = [visit for visit in visits if visit.access < len(writes) and len(visit.threads)]
         if not write_visits:
             continue
         written = _sorted_footprint(write_visits)
