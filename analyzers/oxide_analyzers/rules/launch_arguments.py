@@ -136,8 +136,8 @@ def _compare(context: RuleContext, launch: Launch, arguments: Sequence[Argument]
             if expected.buffer is not None and passed.type is SlicePart.POINTER:
                 yield from _check_buffer(context, passed.argument, expected.buffer)
             continue
-        message = f"this is {_describe_passed(passed)}, but `{expected.parameter_name}` of `{context.name}` is "
-        message += _describe_expected(expected, passed)
+        message = f"this is {_describe_passed(passed, expected)}, "
+        message += f"but `{expected.parameter_name}` of `{context.name}` is {_describe_expected(expected)}"
         if launch.style is LaunchStyle.BY_NAME and _is_wider_integer(passed, expected):
             yield warning(passed.argument.site, f"{message}; that is right only if it fits", context.kernel_note)
         else:
@@ -254,19 +254,19 @@ def _wrong_count(context: RuleContext, launch: Launch, passed_count: int, expect
     return error(launch.arguments_site or launch.site, message, context.kernel_note)
 
 
-def _describe_passed(passed: _PassedValue) -> str:
+def _describe_passed(passed: _PassedValue, expected: _ExpectedValue) -> str:
     if passed.argument.wrapper is not None:
-        return "a slice"
+        if expected.buffer is None:
+            return "a slice"
+        return "a slice's pointer" if passed.type is SlicePart.POINTER else "a slice's length"
     if passed.type is SlicePart.POINTER:
         return "a pointer"
     return "a `usize`" if passed.type is SlicePart.LENGTH else f"a `{passed.type}`"
 
 
-def _describe_expected(expected: _ExpectedValue, passed: _PassedValue) -> str:
+def _describe_expected(expected: _ExpectedValue) -> str:
     if expected.buffer is None:
         return f"a `{expected.type}`"
     if expected.buffer.length is None:
         return "a pointer"
-    if expected.type is not SlicePart.POINTER and passed.argument.wrapper is None:
-        return "a slice, whose length goes here"
-    return "a slice"
+    return "a slice" if expected.type is SlicePart.POINTER else "a slice, whose length goes here"
