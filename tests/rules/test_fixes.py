@@ -19,9 +19,8 @@ FIXES = {
 
 
 def test_these_are_all_the_fixes():
-    assert {one.code for rule in RULES.values() for one in analyse(rule.example("bad")).diagnostics if one.fix} == set(
-        FIXES
-    )
+    diagnostics = [diagnostic for rule in RULES.values() for diagnostic in analyse(rule.example("bad")).diagnostics]
+    assert {diagnostic.code for diagnostic in diagnostics if diagnostic.fix} == set(FIXES)
 
 
 @pytest.mark.parametrize("name", FIXES)

@@ -10,6 +10,12 @@ from oxide_lsp.engine import batch
 from tests.conftest import ROOT
 
 
+def rust_file_of(diagnostic):
+    """A warning on the manifest points to the kernels."""
+    is_on_manifest = diagnostic.span.path.endswith(".toml")
+    return diagnostic.related[0].span.path if is_on_manifest else diagnostic.span.path
+
+
 @pytest.mark.parametrize("name", sorted(ALL_RULES.keys() - PROOFS))
 def test_examples(name, tmp_path):
     rule = ALL_RULES[name]
@@ -19,13 +25,11 @@ def test_examples(name, tmp_path):
         (tmp_path / f"{kind}.rs").write_text(rule.example(kind))
     report = batch.check([tmp_path], compile_=True)
     # An index of the wrong space is a type error too, and an example of a mistake need not be fast.
-    relevant = [one for one in report.diagnostics if name in COSTS or one.severity != "hint"]
-    found = [one for one in relevant if (name, one.code) != ("disjoint-index-space", "E0308")]
-    # A warning on the manifest points to the kernels.
-    spans = [(one.related[0].span if one.span.path.endswith(".toml") else one.span, one.code) for one in found]
-    assert {(span.path, code) for span, code in spans} == {(f"{tmp_path}/bad.rs", name)}
+    relevant = [diagnostic for diagnostic in report.diagnostics if name in COSTS or diagnostic.severity != "hint"]
+    findings = [diagnostic for diagnostic in relevant if (name, diagnostic.code) != ("disjoint-index-space", "E0308")]
+    assert {(rust_file_of(finding), finding.code) for finding in findings} == {(f"{tmp_path}/bad.rs", name)}
     assert not report.troubles and report.kernels >= 2
-    assert len(report.notes) == len(relevant) - len(found)
+    assert len(report.notes) == len(relevant) - len(findings)
 
 
 def test_generated_files_are_current():

@@ -1,5 +1,6 @@
 """Rewriting a kernel without changing its meaning changes no verdict. A failure names its seed."""
 
+import functools
 import random
 import re
 
@@ -47,37 +48,39 @@ def reformat(rng, text):
 
 def sums(text):
     """Integer arithmetic in function bodies."""
-    found = [node for node in nodes.descendants(tree(text)) if node.type == "binary_expression"]
-    return [node for node in found if nodes.field(node, "operator").type in _ARITHMETIC]
+    operations = [node for node in nodes.descendants(tree(text)) if node.type == "binary_expression"]
+    return [node for node in operations if nodes.field(node, "operator").type in _ARITHMETIC]
 
 
 def add_let(rng, text):
-    if not (found := sums(text)):
+    if not (candidates := sums(text)):
         return text
-    left = nodes.field(rng.choice(found), "left")
+    left = nodes.field(rng.choice(candidates), "left")
     return replaced(text, [(left, f"({{ let extra = {nodes.text(left)}; extra }})")])
 
 
 def move_to_helper(rng, text):
-    if not (found := sums(text)):
+    if not (candidates := sums(text)):
         return text
-    node = rng.choice(found)
+    node = rng.choice(candidates)
     left, operator, right = (nodes.text(nodes.field(node, label)) for label in ("left", "operator", "right"))
     name = f"moved_{len(text)}"
     helper = f"fn {name}(a: usize, b: usize) -> usize {{ a {operator} b }}"
     return replaced(text, [(node, f"crate::{name}({left}, {right})")]) + helper
 
 
+@functools.cache
 def verdict(text):
     analysis = analyse(text)
     assert analysis.kernels and not analysis.unchecked, text
-    return sorted((one.severity, one.code) for one in analysis.diagnostics)
+    return sorted((diagnostic.severity, diagnostic.code) for diagnostic in analysis.diagnostics)
 
 
 @pytest.mark.parametrize("rewrite", [rename, reformat, add_let, move_to_helper])
 @pytest.mark.parametrize("seed", range(3))
 def test_rewrites(rewrite, seed):
-    rng, changed = random.Random(seed), 0
+    rng = random.Random(seed)
+    changed = 0
     for name, text in SUBJECTS.items():
         rewritten = rewrite(rng, rewrite(rng, text))
         changed += rewritten != text

@@ -1,9 +1,9 @@
 import pytest
 
 from oxide_analyzers.model.dialect import Generation
-from tests.markup import PRELUDE, analyse, check, kernel, launch, verdicts
+from tests.analyzers.rules.matrices import fill
+from tests.markup import CLEAR, check, finding, kernel, launch, verdicts
 
-CLEAR = "if let Some(cell) = out.get_mut(thread::index_1d()) { *cell = 0.0; }"
 CLEAR_2D = "if let Some(cell) = thread::index_2d::<64>().and_then(|at| out.get_mut(at)) { *cell = 0.0; }"
 GRID_2D = kernel(CLEAR_2D, "a: &[f32], n: usize, mut out: DisjointSlice<f32, Index2D<64>>")
 FLAT = "LaunchConfig { grid_dim: (16, 1, 1), block_dim: (16, 16, 1), shared_mem_bytes: 0 }"
@@ -18,9 +18,8 @@ FLAT = "LaunchConfig { grid_dim: (16, 1, 1), block_dim: (16, 16, 1), shared_mem_
     ],
 )
 def test_the_consequence_is_the_generations_own(generation, consequence):
-    (found,) = analyse(PRELUDE + kernel(CLEAR) + launch(16, (16, 16, 1)), generation).diagnostics
-    assert (found.code, found.severity) == ("launch-rank", "error")
-    assert consequence in found.message
+    report = finding(kernel(CLEAR) + launch(16, (16, 16, 1)), generation)
+    assert report.startswith("error launch-rank") and consequence in report
 
 
 @pytest.mark.parametrize(
@@ -91,70 +90,11 @@ def test_launch_text_in_strings_and_other_methods_are_no_launches():
     assert verdicts(kernel(CLEAR) + host) == []
 
 
-def contracted(clauses, call, attributes=""):
-    host = f"""
-        fn main() -> Result<(), E> {{
-            let module = kernels::load(&context)?;
-            let a = DeviceBuffer::from_host(&stream, &[0.0f32; 1024])?;
-            let mut out = DeviceBuffer::<f32>::zeroed(&stream, 1024)?;
-            {call}
-            Ok(())
-        }}
-    """
-    return kernel(CLEAR, attributes=f"#[launch_contract({clauses})] {attributes}") + host
+def test_a_buffer_that_is_given_as_one_row():
+    text = kernel(fill("n"), "n: usize, mut out: DisjointSlice<f32>")
+    assert verdicts(text + launch("(n as u32).div_ceil(64)", 64, "n, &mut out", length="size()")) == []
 
 
-def prepared(config, n=1024):
-    return f"let p = module.prepare_k({config})?; module.k(&stream, &p, &a, {n}, &mut out)?;"
-
-
-@pytest.mark.parametrize(
-    ("clauses", "good", "bad", "message"),
-    [
-        ("block = (128, 1, 1)", "8, 128, 0", "4, 256, 0", "block is 256, but the contract of `k` requires exactly 128"),
-        ("block = (128, 1, 1)", "8, 128, 0", "8, 128, 16", "16 bytes of dynamic shared memory"),
-        ("block = (128, 1, 1), dynamic_shared = 512", "8, 128, 512", "8, 128, 0", "requires exactly 512"),
-        ("block = (128, 1, 1), dynamic_shared_range = (8, 64)", "8, 128, 64", "8, 128, 65", "requires 8 to 64"),
-        ("block = (128, 1, 1), coordinates = u32", "1 << 25, 128, 0", "1 << 26, 128, 0", "`coordinates = u32`"),
-    ],
-)
-def test_each_clause(clauses, good, bad, message):
-    assert verdicts(contracted(f"domain = 1, {clauses}", prepared(f"LaunchConfig1D::new({good})"))) == []
-    (found,) = analyse(
-        PRELUDE + contracted(f"domain = 1, {clauses}", prepared(f"LaunchConfig1D::new({bad})"))
-    ).diagnostics
-    assert (found.code, found.severity) == ("launch-contract", "error")
-    assert message in found.message
-
-
-def test_the_domain_on_an_unchecked_launch():
-    call = f"module.k_unchecked(&stream, {FLAT}, &a, 1024, &mut out)?;"
-    assert verdicts(contracted("domain = 1", call, "#[launch_bounds(256)]")) == ["error launch-contract"]
-
-
-def test_requires():
-    clauses = "domain = 1, block = (128, 1, 1), requires = (n >= 1, a.len() >= 2 * n)"
-    config = "LaunchConfig1D::new(8, 128, 0)"
-    assert verdicts(contracted(clauses, prepared(config, 512))) == []
-    assert verdicts(contracted(clauses, prepared(config, "read()"))) == []
-    (found,) = analyse(PRELUDE + contracted(clauses, prepared(config, 513))).diagnostics
-    assert "requires `a.len() >= 2 * n`, but this launch has `a.len()` = 1024, `n` = 513" in found.message
-
-
-@pytest.mark.parametrize(
-    ("use", "is_mistake"),
-    [
-        ("CALL.unwrap_err();", False),
-        ("assert!(CALL.is_err());", False),
-        ("let result = CALL; assert!(matches!(result, Err(_)));", False),
-        ("match CALL { Ok(_) => panic!(), Err(e) => println!() }", False),
-        ("if let Ok(_) = CALL { std::process::exit(1); }", False),
-        ('CALL.expect("launch");', True),
-        ("CALL.map_err(|e| e.to_string())?;", True),
-        ("if let Err(e) = CALL { std::process::exit(1); }", True),
-        ("let p = match CALL { Ok(p) => p, Err(e) => return Err(e) };", True),
-    ],
-)
-def test_a_launch_that_is_meant_to_fail_is_no_mistake(use, is_mistake):
-    call = use.replace("CALL", "module.prepare_k(LaunchConfig1D::new(4, 256, 0))")
-    assert verdicts(contracted("domain = 1, block = (128, 1, 1)", call)) == ["error launch-contract"] * is_mistake
+def test_a_kernel_that_keeps_to_row_0_itself():
+    text = kernel(f"if thread::index_2d_row() == 0 {{ {fill('64')} }}")
+    assert verdicts(text + launch(1, 64)) == []

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.markup import check, kernel, launch, verdicts
+from tests.markup import CLEAR, PRELUDE, analyse, check, finding, kernel, launch, text_at, verdicts
 
-ERROR, WARNING = ["error disjoint-shared-index"], ["warning disjoint-shared-index"]
+ERROR = ["error disjoint-shared-index"]
+WARNING = ["warning disjoint-shared-index"]
 
 
 def write(index, guard="true"):
@@ -90,9 +91,9 @@ def test_loops():
 
 
 def test_a_barrier_orders_the_threads_of_one_block():
-    turns = f"for turn in 0..4 {{ {write('bid', 'tid == turn')} thread::sync_threads(); }}"
-    assert verdicts(kernel(turns)) == []
-    assert verdicts(kernel(turns.replace("thread::sync_threads();", ""))) == ERROR
+    one_by_one = f"for step in 0..4 {{ {write('bid', 'tid == step')} thread::sync_threads(); }}"
+    assert verdicts(kernel(one_by_one)) == []
+    assert verdicts(kernel(one_by_one.replace("thread::sync_threads();", ""))) == ERROR
 
 
 def test_a_lock_is_not_seen_through():
@@ -152,3 +153,38 @@ def test_a_write_in_a_local_macro():
 )
 def test_a_warp_may_have_made_the_values_equal(value, expected):
     assert verdicts(kernel(value + write("i / 32").replace("= a[i]", "= v"))) == expected
+
+
+def test_a_mutable_slice_checks_bounds_but_not_ownership():
+    assert verdicts(kernel("out[i / 2] = 1.0;", "out: &mut [f32]")) == ERROR
+    assert verdicts(kernel("out[i] = 1.0;", "out: &mut [f32]")) == []
+
+
+def test_an_index_that_wraps_at_a_parameter():
+    text = kernel("out[i % n] = 1.0;", "n: usize, out: &mut [f32]")
+    assert verdicts(text) == WARNING
+    assert finding(text).endswith("`k` is right only if the divisor is at least the number of threads")
+
+
+def test_a_histogram_without_atomics():
+    assert finding(kernel("out[a[i] as usize] += 1.0;", "a: &[u8], out: &mut [f32]")) == (
+        "warning disjoint-shared-index: this update of `out` is a data race if two threads read the same index; "
+        "use an atomic"
+    )
+
+
+def test_an_index_that_repeats_only_in_large_blocks():
+    text = kernel(write("bid * 64 + tid % 64"))
+    assert finding(text).endswith("`k` is right only if its blocks are smaller than that")
+
+
+def test_different_fields_of_one_element_do_not_race():
+    body = "if tid % 2 == 0 { out[i / 2].x = 1.0; } else { out[i / 2].FIELD = 1.0; }"
+    assert verdicts(kernel(body.replace("FIELD", "y"), "out: &mut [Point]")) == []
+    assert "both write `out[0].x`" in finding(kernel(body.replace("FIELD", "x"), "out: &mut [Point]"))
+
+
+def test_of_a_checked_and_an_unchecked_write_the_unchecked_is_blamed():
+    analysis = analyse(PRELUDE + kernel(write("i + 1") + CLEAR))
+    (diagnostic,) = analysis.diagnostics
+    assert (diagnostic.code, text_at(analysis, diagnostic.span)) == ("disjoint-shared-index", "at")

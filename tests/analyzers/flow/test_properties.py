@@ -34,22 +34,25 @@ def expression(rng, depth):
     if depth == 0 or rng.random() < 0.2:
         leaf = rng.choice(["tid", "bid", "i", "i", rng.randrange(9)])
         return str(leaf), lambda ids: ids.get(leaf, leaf)
-    (a, f), (b, g) = expression(rng, depth - 1), expression(rng, depth - 1)
+    left_text, left = expression(rng, depth - 1)
+    right_text, right = expression(rng, depth - 1)
     kind = rng.choice([*OPERATORS, "+", "*", "if", "min"])
     if kind == "if":
-        c, h = expression(rng, depth - 1)
-        return f"(if ({a}) < ({b}) {{ {c} }} else {{ {a} }})", lambda ids: h(ids) if f(ids) < g(ids) else f(ids)
+        then_text, then = expression(rng, depth - 1)
+        text = f"(if ({left_text}) < ({right_text}) {{ {then_text} }} else {{ {left_text} }})"
+        return text, lambda ids: then(ids) if left(ids) < right(ids) else left(ids)
     if kind == "min":
-        return f"usize::min({a}, {b})", lambda ids: min(f(ids), g(ids))
+        return f"usize::min({left_text}, {right_text})", lambda ids: min(left(ids), right(ids))
     if kind in ("/", "%", "<<", ">>"):
         number = rng.randrange(1, 6)
-        b, g = str(number), lambda ids: number
-    return f"({a} {kind} {b})", lambda ids: OPERATORS[kind](f(ids), g(ids)) % 2**64
+        return f"({left_text} {kind} {number})", lambda ids: OPERATORS[kind](left(ids), number) % 2**64
+    return f"({left_text} {kind} {right_text})", lambda ids: OPERATORS[kind](left(ids), right(ids)) % 2**64
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_known_value_is_the_one_that_the_hardware_computes(seed):
-    rng, known = random.Random(seed), 0
+    rng = random.Random(seed)
+    known = 0
     for _ in range(40):
         text, truth = expression(rng, 3)
         (trace,) = analyse(PRELUDE + kernel(f"*out.get_unchecked_mut({text}) = 0.0;")).traces.values()
@@ -62,17 +65,22 @@ def test_a_known_value_is_the_one_that_the_hardware_computes(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_reported_collision_is_real_and_few_are_missed(seed):
-    rng, real, reported = random.Random(seed), 0, 0
+def test_a_reported_race_is_real_and_few_are_missed(seed):
+    rng = random.Random(seed)
+    real = 0
+    reported = 0
     for _ in range(40):
-        (index, where), (left, f), (right, g) = (expression(rng, 2) for _ in range(3))
-        body = f"if ({left}) <= ({right}) {{ *out.get_unchecked_mut({index}) = a[i]; }}"
-        found = analyse(PRELUDE + kernel(body) + launch(GRID, BLOCK)).diagnostics
-        is_reported = any(one.code == "disjoint-shared-index" for one in found)
-        elements = [where(ids) for ids in THREADS if f(ids) <= g(ids)]
-        collides = len(set(elements)) < len(elements)
-        assert collides or not is_reported, body
-        real, reported = real + collides, reported + is_reported
+        index_text, index = expression(rng, 2)
+        left_text, left = expression(rng, 2)
+        right_text, right = expression(rng, 2)
+        body = f"if ({left_text}) <= ({right_text}) {{ *out.get_unchecked_mut({index_text}) = a[i]; }}"
+        diagnostics = analyse(PRELUDE + kernel(body) + launch(GRID, BLOCK)).diagnostics
+        is_reported = any(diagnostic.code == "disjoint-shared-index" for diagnostic in diagnostics)
+        elements = [index(ids) for ids in THREADS if left(ids) <= right(ids)]
+        has_race = len(set(elements)) < len(elements)
+        assert has_race or not is_reported, body
+        real += has_race
+        reported += is_reported
     assert reported >= 0.8 * real > 0
 
 
@@ -87,13 +95,16 @@ def edits(rng, text, count):
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.rglob("*.rs")), ids=lambda path: path.stem)
 def test_editing_gives_what_a_fresh_start_gives_and_nothing_raises(example, caplog):
-    rng, analyzer, parsed = random.Random(example.name), Analyzer(), None
-    for text in edits(rng, example.read_text(), 25):
+    analyzer = Analyzer()
+    parsed = None
+    from_fresh_start = {}
+    for text in edits(random.Random(example.name), example.read_text(), 25):
         parsed = parse(Source(ROOT, text.encode()), parsed)
-        assert str(parsed.tree.root_node) == str(parse(parsed.source).tree.root_node)
-        assert (
-            analyzer.analyse(program({ROOT: text})).diagnostics == Analyzer().analyse(program({ROOT: text})).diagnostics
-        ), text
+        if text not in from_fresh_start:
+            fresh_tree = str(parse(parsed.source).tree.root_node)
+            from_fresh_start[text] = (fresh_tree, Analyzer().analyse(program({ROOT: text})).diagnostics)
+        after_edit = (str(parsed.tree.root_node), analyzer.analyse(program({ROOT: text})).diagnostics)
+        assert after_edit == from_fresh_start[text], text
     assert not caplog.records
 
 
@@ -101,4 +112,5 @@ def test_editing_gives_what_a_fresh_start_gives_and_nothing_raises(example, capl
 def test_typing_a_correct_file_from_the_top_shows_no_error(example):
     text = example.read_text()
     for end in range(0, len(text), 23):
-        assert [one for one in analyse(text[:end]).diagnostics if one.severity == "error"] == [], text[:end]
+        severities = {diagnostic.severity for diagnostic in analyse(text[:end]).diagnostics}
+        assert "error" not in severities, text[:end]

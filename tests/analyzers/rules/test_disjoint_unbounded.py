@@ -1,0 +1,66 @@
+import pytest
+
+from tests.markup import PRELUDE, finding, fixed, has_fix, kernel, launch, verdicts
+
+UNCHECKED = "*out.get_unchecked_mut(i) = 1.0;"
+WARNING = ["warning disjoint-unbounded"]
+
+
+def test_with_no_launch_it_is_a_warning():
+    assert finding(kernel(UNCHECKED)).startswith("warning disjoint-unbounded: nothing keeps this index in bounds")
+
+
+def test_a_grid_that_fits_exactly():
+    assert verdicts(kernel(UNCHECKED) + launch(16, 256)) == []
+
+
+def test_a_grid_that_is_rounded_up():
+    assert finding(kernel(UNCHECKED) + launch(4, 256, length="1000")) == (
+        "error disjoint-unbounded: out of bounds: thread 232 of block 3 writes `out[1000]`, but `out` has 1000 elements"
+    )
+
+
+def test_a_grid_that_is_rounded_up_for_any_size():
+    text = kernel(UNCHECKED) + launch("(n as u32).div_ceil(256)", 256, length="size()")
+    assert verdicts(text) == WARNING
+    assert finding(text).endswith("it is right only for sizes that fill the grid exactly")
+
+
+def test_a_read_through_a_raw_pointer():
+    text = kernel("let x = *a.as_ptr().add(i);") + launch(4, 256, length="1000")
+    assert "reads `a[1000]`" in finding(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        kernel(f"if i < out.len() {{ {UNCHECKED} }}"),
+        kernel(f"assert!(i < n); {UNCHECKED}"),
+        kernel("let x = *a.get_unchecked(i % n);"),
+        kernel("let x = *a.get_unchecked(tid);"),
+        kernel(UNCHECKED).replace("pub fn", "pub unsafe fn"),
+        kernel(UNCHECKED) + launch(4, "threads()", length="1000"),
+    ],
+    ids=["guard", "assertion", "remainder", "one block's worth", "left to the caller", "unknown block"],
+)
+def test_indices_that_something_may_bound(text):
+    assert verdicts(text) == []
+
+
+def test_the_fix_uses_the_checked_accessor():
+    text = fixed(PRELUDE + kernel(UNCHECKED))
+    assert "if let Some(element) = out.get_mut(cuda_device::thread::index_1d()) { *element = 1.0 };" in text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "*out.get_unchecked_mut(2 * i) = 1.0;",
+        "*out.get_unchecked_mut(i) = out.len() as f32;",
+        "*out.as_mut_ptr().add(i) = 1.0;",
+        "let x = *a.get_unchecked(i);",
+    ],
+)
+def test_there_is_no_fix_where_it_would_change_the_meaning_or_not_compile(body):
+    assert verdicts(kernel(body)) == WARNING
+    assert not has_fix(kernel(body))
