@@ -1,4 +1,7 @@
-"""Find data races in one trial: two threads that access one element, with nothing to order them."""
+"""Find data races in one trial: two threads that access one element, with nothing to order them.
+
+It is for global memory. Races in shared memory are left to the prover.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,8 +16,8 @@ from oxide_analyzers.flow.evaluation import Evaluation, ThreadMask, Trial
 from oxide_analyzers.flow.terms import LoopRecurrence
 from oxide_analyzers.flow.trace import MemoryAccess
 
-# Each block's shared memory is numbered from a multiple of this, so that blocks never race in it.
-_ELEMENTS_PER_BLOCK = 2.0**40
+# No buffer is this long, so a larger index has wrapped.
+_MAX_ELEMENTS = 2.0**40
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,18 +121,15 @@ def _visits_by_interval(
             numbered_loops = zip(access.reach.loops, iteration.iteration, strict=True)
             iterations = tuple((loop, number) for loop, number in numbered_loops if loop.has_barrier)
             intervals[_Interval(False, access.epoch, iterations, field_path)].append(visit)
-            if needs_grid_intervals and not access.buffer.is_shared:
+            if needs_grid_intervals:
                 intervals[_Interval(True, access.grid_epoch, iterations, field_path)].append(visit)
     return intervals, list(made_by_several)
 
 
 def _visit(iteration: Evaluation, position: int, access: MemoryAccess, is_there: ThreadMask) -> _Visit:
     offsets = iteration.array(access.pointer.offset)
-    threads = np.flatnonzero(is_there & (offsets >= 0) & (offsets < _ELEMENTS_PER_BLOCK))
-    elements = offsets[threads]
-    if access.buffer.is_shared:
-        elements = elements + threads // iteration.threads.per_block * _ELEMENTS_PER_BLOCK
-    return _Visit(position, elements, threads)
+    threads = np.flatnonzero(is_there & (offsets >= 0) & (offsets < _MAX_ELEMENTS))
+    return _Visit(position, offsets[threads], threads)
 
 
 def _sorted_footprint(visits: list[_Visit]) -> _Footprint:
@@ -184,5 +184,4 @@ def _witness(
     evaluation: Evaluation, element: float, first: int, second: int, first_access: MemoryAccess
 ) -> RaceWitness:
     threads = evaluation.threads
-    index = int(element % _ELEMENTS_PER_BLOCK)
-    return RaceWitness(evaluation.trial, index, threads.thread(first), threads.thread(second), first_access)
+    return RaceWitness(evaluation.trial, int(element), threads.thread(first), threads.thread(second), first_access)

@@ -1,5 +1,6 @@
 import pytest
 
+from oxide_analyzers.flow.interpreter.dispatch import EVALUATORS
 from oxide_analyzers.syntax.parse import MAX_BYTES, MAX_NESTING, RefusedError, parse
 from oxide_analyzers.text import Source
 from tests.markup import PRELUDE, analyse, kernel, verdicts
@@ -44,3 +45,16 @@ def test_cycles_and_blow_ups_end(items):
     assert (
         verdicts(kernel("let at = f0(i); if at < out.len() { *out.get_unchecked_mut(at) = 0.0; }", items=items)) == []
     )
+
+
+def test_a_fault_of_the_interpreter_costs_one_kernel(monkeypatch):
+    monkeypatch.setitem(EVALUATORS, "float_literal", lambda interp, node: 1 / 0)
+    analysis = analyse(PRELUDE + "#[kernel] fn broken() { 1.0; } #[kernel] fn racy(out: &mut [u8]) { out[0] += 1; }")
+    assert [note.message for note in analysis.unchecked] == [
+        "`broken` was not checked, because of an internal error in oxide-lsp"
+    ]
+    assert [diagnostic.code for diagnostic in analysis.diagnostics] == ["disjoint-shared-index"]
+
+
+def test_a_variable_that_refers_to_itself_ends():
+    assert verdicts(kernel("let mut x = 0; x = &mut x; x.count_ones();")) == []

@@ -137,6 +137,28 @@ def test_a_function_that_nothing_calls_is_seen_by_itself(is_one_crate):
     assert grids_by_kernel(Project("", FUNCTIONS, is_one_crate).analyse()) == {"clear": [None], "other": []}
 
 
+def test_a_launch_method_of_another_crates_module():
+    project = Project(f"module.typed(&s, {config(4, 256)}, &mut out);", "", is_one_crate=False)
+    project.files[LIBRARY] += "#[cuda_module] pub mod gpu { #[kernel] pub fn typed(out: *mut f32) {} }"
+    assert grids_by_kernel(project.analyse())["typed"] == [4]
+
+
+def test_a_function_that_is_called_by_its_path():
+    project = Project("gpu::start(gpu::grid_of(4), &mut out).unwrap();", FUNCTIONS, is_one_crate=False)
+    assert 4 in grids_by_kernel(project.analyse())["clear"]
+
+
+def test_switched_off_code_is_searched_with_the_wrapper_of_this_build():
+    wrappers = """
+        #[cfg(feature = "off")] macro_rules! go { ($kernel:path) => { other_api!($kernel) } }
+        #[cfg(not(feature = "off"))] macro_rules! go { ($k:path) => { cuda_launch! { kernel: $k, config: c } } }
+        #[cfg(feature = "off")] fn elsewhere() { go!(clear); }
+    """
+    analysis = Project("", wrappers, is_one_crate=True).analyse()
+    assert not analysis.launches
+    assert grids_by_kernel(analysis) == {"clear": [None], "other": []}
+
+
 def test_a_kernel_under_another_name():
     body = f"cuda_launch! {{ kernel: wipe, config: {config(4, 256)}, args: [slice_mut(out)] }};"
     project = Project(body, "", is_one_crate=False)

@@ -30,10 +30,11 @@ def test_a_multiple_and_an_unknown_size(size):
     [
         tiled("n.div_ceil(16)"),
         tiled("n / 2"),
+        tiled(after="*cell += a[n / 16 * 16];"),
         tiled(after="for rest in n / 16 * 16..n { *cell += a[rest]; }"),
         tiled(after="if n % 16 != 0 { *cell += a[0]; }"),
     ],
-    ids=["rounded up", "pairs", "a loop for the rest", "a test for the rest"],
+    ids=["rounded up", "pairs", "an index after the last tile", "a loop for the rest", "a test for the rest"],
 )
 def test_kernels_that_deal_with_the_remainder(text):
     assert verdicts(text + with_size(101)) == []

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.analyzers.rules.matrices import fill
-from tests.markup import PRELUDE, check, fixed, has_fix, kernel, launch, verdicts
+from tests.markup import PRELUDE, check, finding, fixed, has_fix, kernel, launch, verdicts
 
 TWO_WIDTHS = "n: usize, m: usize, mut out: DisjointSlice<f32>"
 
@@ -46,6 +46,10 @@ def test_strides_of_different_slices_or_exclusive_branches_are_quiet():
     assert verdicts(kernel(fill("4") + fill("8").replace("out.", "other."), two_slices)) == []
     assert verdicts(kernel(f"if n > 100 {{ {fill('4')} }} else {{ {fill('8')} }}")) == []
     assert verdicts(kernel(f"if tid < 4 {{ {fill('4')} }} else {{ {fill('8')} }}")) == ["error stride-mismatch"]
+
+
+def test_a_long_stride_is_cut_short_in_the_message():
+    assert "+ 0...` here" in finding(kernel(fill("n") + fill("m" + " + 0" * 20), TWO_WIDTHS))
 
 
 @pytest.mark.parametrize("first", ["8", "n"])

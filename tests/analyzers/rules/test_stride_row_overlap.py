@@ -10,6 +10,10 @@ def test_with_no_launch_it_is_a_warning():
     assert report.endswith("it is right only if the grid is exactly `w` threads wide")
 
 
+def test_the_stride_may_be_written_first():
+    assert verdicts(matrix("true", "col + w * row")) == ["warning stride-row-overlap"]
+
+
 def test_a_launch_decides():
     assert verdicts(matrix("true") + launch_for_matrix((4, 2), 64, 32)) == []
     assert verdicts(matrix("true") + launch_for_matrix((4, 2), 60, 32)) == ["error stride-row-overlap"]

@@ -28,6 +28,11 @@ ACCESSES = {
     "let source = if tid > 2 { a } else { &*out }; source[tid];": ["read a[3]"],
     "let target = if tid > 2 { raw.add(1) } else { raw }; *target = 0;": ["write raw[1]"],
     "let Some(cell) = out.get_mut(n + tid) else { return }; *cell = 0;": [],
+    "let mut is_first = true; for k in 0..2 { if !is_first { out[k] = 0; } is_first = false; }": ["write out[1]"],
+    "let mut x = 0; *(if tid > 2 { &mut out[1] } else { &mut x }) = 1;": ["write out[1]"],
+    "let at = match tid { 0 => a, 1 => &*out, 2 => a, 3 => &*out, _ => a }; at[0];": [],
+    "let bytes = DisjointSlice::from_raw_parts(raw as *mut u8, n); *bytes.get_unchecked_mut(tid) = 0;": [],
+    "break; out[0] = 0;": [],
     # Loops
     "for k in (0..3).rev() { out[k] = 0; }": ["write out[2]", "write out[1]", "write out[0]"],
     "for (k, x) in (5..).skip(1).take(2).enumerate() { out[10 * k + x] = 0; }": ["write out[6]", "write out[17]"],
@@ -64,6 +69,22 @@ def test_accesses(rust):
 def test_ways_to_declare_shared_memory(declaration):
     (access,) = trace_of(f"{declaration} *t.add(tid) = 0.0;").accesses
     assert (access.buffer.kind, access.buffer.element, access.buffer.length.value) == (BufferKind.SHARED, "f32", 64)
+
+
+def test_a_2d_slice_makes_its_own_index():
+    body = "if let Some((cell, _)) = out.get_mut_indexed() { *cell = 0.0; }"
+    assert accesses_of(body, parameters="out: DisjointSlice<f32, Index2D<4>>") == ["write out[3]"]
+    assert accesses_of(body, parameters="out: DisjointSlice<f32, Index2D<3>>") == []
+    assert accesses_of(body, parameters="out: DisjointSlice<f32, WarpIndex>") == []
+
+
+def test_an_assertion_of_the_api_is_a_requirement():
+    assert trace_of("gpu_assert!(n > 4);").requirements == trace_of("assert!(n > 4);").requirements != []
+
+
+def test_a_type_that_holds_itself_ends():
+    (node,) = trace_of("", parameters="node: Node", items="struct Node { next: (Node,), value: u32 }").parameters
+    assert node.fields["next"].fields["0"].fields["value"].name == "node.next.0.value"
 
 
 def test_the_symbols_of_parameters_are_named_after_them():

@@ -29,6 +29,11 @@ def length_of_buffer(statements):
         ("let mut data = vec![0.0; 64]; data.push(1.0);", None),
         ("let mut data = vec![0.0; 64]; for k in 0..3 { data.push(1.0); }", None),
         ("let mut size = 1; for k in 0..3 { size *= 2; } let data = vec![0.0; size];", None),
+        ("let mut data = vec![0.0; 64]; for k in [1] { data[k] = 2.0; }", 64),
+        ("let mut data = vec![0.0; 64]; for k in [1] { data = other; }", None),
+        ("let mut size = 1; for k in [1] { size *= 2; } let data = vec![0.0; size];", None),
+        ("let mut size = 1; let mut grow = || size += 1; for k in [1] { grow(); } let data = vec![0; size];", None),
+        ("let data = vec![0.0; 64]; for k in [1] { assert!(data[k] == 0.0); }", 64),
         ("let data: HashSet<u32> = (0..40).collect();", None),
         ("let data = read_file();", None),
     ],
@@ -49,6 +54,11 @@ def test_the_length_of_a_buffer_from_the_host(host_data, length):
 def test_configurations(configuration, expected):
     (launch,) = launches_of(f"{KERNEL} fn main() {{ module.k(&stream, {configuration}, &a).unwrap(); }}")
     assert geometry_of(launch) == expected
+
+
+def test_a_loop_that_calls_a_closure_which_launches_is_not_skipped():
+    host = "fn main() { let run = || module.k(&stream, config, &a); for _ in [1] { run(); } }"
+    assert len(launches_of(KERNEL + host)) == 1
 
 
 def test_a_loaded_module_tells_two_kernels_of_one_name_apart():
@@ -114,6 +124,8 @@ def test_a_slice_in_a_launch_by_name_has_the_length_that_is_passed(address):
         f"{BUILDER}.unknown_setting(1).launch()",
         "cust::launch!(module.k<<<1, 32>>>())",
         "cust::launch!(module.k())",
+        "cust::launch!(module.k)",
+        f"{BUILDER}.grid(1, 2).launch()",
         "cust::launch!(k<<<1, 32, 0, stream>>>())",
     ],
 )

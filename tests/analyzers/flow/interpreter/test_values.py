@@ -102,6 +102,9 @@ KNOWN = {
     # Ranges
     "(2..5).contains(&tid) as usize + (6..).contains(&tid) as usize": lambda tid: tid in (2, 3, 4, 6, 7),
     "(0..=tid).len() + (0..10).step_by(3).len() + (0..9).take(tid).len()": lambda tid: 2 * tid + 5,
+    "half(tid).clone().as_ref().map_or(9, |x| *x) + [4, 5][1]": lambda tid: 14 if tid % 2 else tid // 2 + 5,
+    "(if tid < 4 { Some(1) } else { Some(2) }).unwrap()": lambda tid: 1 if tid < 4 else 2,
+    "(tid + 1).pow(9) % 1000 + (tid == tid) as usize": lambda tid: (tid + 1) ** 9 % 1000 + 1,
     # Ids
     "warp::lane_id() + warp::warp_id() + thread::index_1d().in_bounds(4) as usize": lambda tid: tid + (tid < 4),
     "thread::coord_2d_u32(context).col() + thread::warp_index().map_or(5, |at| at.get())": lambda tid: (
@@ -145,6 +148,15 @@ UNKNOWN = [
     "match Mode::Fast { Mode::Fast => 1, Mode::Step { by } => by }",
     "match (Mode::Step { by: 2 }) { Mode::Step { by } => by, _ => 1 }",
     "matches!(tid, 1 | 2) as usize",
+    "let mut x = 1; let ref mut r = x; *r",
+    "half(tid).map_or_else(|| 1, |x| x)",
+    "(0..4).map(elsewhere::f).len()",
+    "(0..4).rev().contains(&tid) as usize",
+    "a[(0..4).rev()].len()",
+    "core::mem::take(&mut 1)",
+    "(tid << 200) + (1 << 100) * (1 << 100) * tid / 2",
+    "<Point as Default>::ZERO + Self::A::B",
+    "square!(1, 2) + vec![;].len() + matches!() as usize",
 ]
 
 
