@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oxide_analyzers import emulator
-from oxide_analyzers.rules.wording import place
+from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.devices import Device, DeviceKind
 from oxide_lsp.executors.findings import EmulatorTimeout
@@ -56,7 +56,7 @@ def _emulate_or_explain(launch: PreparedLaunch) -> emulator.EmulationResult:
     except emulator.CannotEmulateError as error:
         reason = str(error)
         if error.line is not None and (line := launch.description.source_of(error.line)):
-            reason += f", at {place(*line)}"
+            reason += f", at {file_and_line(*line)}"
         raise ToolError(f"{reason}; run it on a GPU") from None
     except MemoryError:
         raise ToolError("this machine has too little memory to emulate that; pass smaller buffers") from None

@@ -18,7 +18,7 @@ from oxide_analyzers.prover.verdicts import (
     Verdict,
     Violated,
 )
-from oxide_analyzers.rules.wording import place, shape
+from oxide_analyzers.rules.wording import file_and_line, shape
 from oxide_lsp.proving.proofs import Proof, ViolationDoubt
 from oxide_lsp.render.run_findings import describe_finding
 
@@ -98,7 +98,7 @@ def summary(proof: Proof) -> list[str]:
 def _line_of_property(proof: Proof, safety_property: SafetyProperty) -> str:
     verdict = proof.verdicts[safety_property]
     line = f"{safety_property}: {verdict.status}"
-    if places := _unique(place(path, number) for path, number in proof.source_lines(verdict)):
+    if places := _unique(file_and_line(path, number) for path, number in proof.source_lines(verdict)):
         line += f", at {' and '.join(places)}"
     if details := message(verdict) or "; ".join(_remarks(verdict)):
         line += f": {details}"
@@ -212,7 +212,7 @@ def _describe_assumption(assumption: Assumption) -> str:
         case verdicts.HasExtents():
             return f"its block is {_extents(assumption.block)}, and its grid is {_extents(assumption.grid)}"
         case verdicts.LaunchedAt():
-            return f"it is launched as at {place(assumption.path, assumption.line)}"
+            return f"it is launched as at {file_and_line(assumption.path, assumption.line)}"
         case verdicts.MeetsPrecondition():
             return f"`{assumption.text}`"
         case verdicts.HasDefaultSizes():

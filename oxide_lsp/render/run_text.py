@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.rules.wording import count, place, shape
+from oxide_analyzers.rules.wording import count, file_and_line, shape
 from oxide_lsp.executors.findings import RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.result import RunResult
@@ -98,7 +98,7 @@ def _geometry(description: LaunchDescription) -> str:
 
 
 def diagnostic_line(diagnostic: LaunchDiagnostic) -> str:
-    return f"{diagnostic.severity}[{diagnostic.code}]: {place(*diagnostic.line)}: {diagnostic.message}"
+    return f"{diagnostic.severity}[{diagnostic.code}]: {file_and_line(*diagnostic.line)}: {diagnostic.message}"
 
 
 def severity_of(finding: RunFinding) -> Severity:
@@ -113,7 +113,7 @@ def finding_lines(description: LaunchDescription, findings: Sequence[RunFinding]
 
 def _finding_line(description: LaunchDescription, finding: RunFinding) -> str:
     source_lines = [description.source_of(ptx_line) for ptx_line in finding.lines]
-    places = dict.fromkeys(place(*line) for line in source_lines if line is not None)
+    places = dict.fromkeys(file_and_line(*line) for line in source_lines if line is not None)
     line = f"{severity_of(finding)}[{finding.code}]: "
     if places:
         line += f"{' and '.join(places)}: "

@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 
 from oxide_analyzers.flow.evaluation import Evaluation
 
-Key = TypeVar("Key", bound=Hashable)
-W = TypeVar("W")
+KeyT = TypeVar("KeyT", bound=Hashable)
+WitnessT = TypeVar("WitnessT")
 """A witness: what a probe gives when it sees a fault."""
 
 
@@ -22,20 +22,20 @@ class NoWitness(Enum):
     NO_FAULT = auto()
 
 
-Probe = Callable[[Evaluation], W | NoWitness]
-KeyedProbe = Callable[[Evaluation], dict[Key, W | None]]
+Probe = Callable[[Evaluation], WitnessT | NoWitness]
+KeyedProbe = Callable[[Evaluation], dict[KeyT, WitnessT | None]]
 """It answers several questions at once: None for no fault, and no entry where the trial had no chance."""
 
 
 @dataclass(frozen=True)
-class SearchResult(Generic[W]):
-    witness: W
+class SearchResult(Generic[WitnessT]):
+    witness: WitnessT
     """That of the first trial which had one."""
     is_certain: bool
     """Every trial that had its chance showed the fault, so it does not depend on the sizes that were guessed."""
 
 
-def find_witness(evaluations: Iterable[Evaluation], probe: Probe[W]) -> SearchResult[W] | None:
+def find_witness(evaluations: Iterable[Evaluation], probe: Probe[WitnessT]) -> SearchResult[WitnessT] | None:
     witnesses = []
     is_certain = True
     for evaluation in evaluations:
@@ -48,13 +48,13 @@ def find_witness(evaluations: Iterable[Evaluation], probe: Probe[W]) -> SearchRe
 
 
 def certain_witnesses(
-    evaluations: Iterable[Evaluation], keys: Iterable[Key], probe: KeyedProbe[Key, W]
-) -> dict[Key, W]:
+    evaluations: Iterable[Evaluation], keys: Iterable[KeyT], probe: KeyedProbe[KeyT, WitnessT]
+) -> dict[KeyT, WitnessT]:
     """The first witness for each key that has one in every trial that gave it a chance."""
     undecided = set(keys)
     if not undecided:
         return {}
-    witnesses: dict[Key, W] = {}
+    witnesses: dict[KeyT, WitnessT] = {}
     for evaluation in evaluations:
         for key, witness in probe(evaluation).items():
             if witness is None:

@@ -26,7 +26,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun}"
 
 
-def place(path: str, line: int) -> str:
+def file_and_line(path: str, line: int) -> str:
     """`main.rs:7` for line 6."""
     return f"{path.rpartition('/')[2]}:{line + 1}"
 
