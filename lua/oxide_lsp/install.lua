@@ -55,7 +55,7 @@ function M.ensure(buffer, start)
   end
   table.insert(waiting, start)
   local text = table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), '\n')
-  if not has_asked and vim.regex([[cuda_device\|#\[kernel\|\<cust::\|baracuda]]):match_str(text) then
+  if not has_asked and vim.regex([[cuda_device\|#\[kernel\|\<cust::\|baracuda\|cutile]]):match_str(text) then
     has_asked = true
     vim.schedule(function()
       local prompt = ('Install the oxide-lsp server into %s?'):format(home)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_analyzers.model.dialect import Toolchain
 from oxide_lsp.cli import overrides
 from oxide_lsp.cli.check import annotated
 from oxide_lsp.cli.status import FOUND
@@ -42,7 +41,7 @@ async def load(service: Service, given: Path, options: argparse.Namespace) -> tu
         await _require_kernels(service, snapshot, path)
     if name := vars(options).get("kernel"):
         options.kernel = snapshot.canonical_name(path, name)
-    if notice := feature_summary.notice(snapshot.project):
+    for notice in feature_summary.notices(snapshot.project):
         print(f"note: {notice}", file=sys.stderr)
     return snapshot, path
 
@@ -67,15 +66,11 @@ async def previewed(service: Service, snapshot: Snapshot, path: str, name: str |
 
 
 async def built(tools: Tools, snapshot: Snapshot, arch: str | None) -> Snapshot:
-    """With cargo-oxide, if that is wanted and set up."""
-    compiler = snapshot.project.settings.compile.compiler
+    """With the project's own build, if it has one that is wanted and set up."""
     try:
-        if compiler != "embedded" and snapshot.uses(Toolchain.RUST_CUDA):
-            return replace(snapshot, built=await tools.left_by_build(snapshot))
-        if compiler != "embedded" and not snapshot.uses(Toolchain.CUDA_CPP):
-            return replace(snapshot, built=await tools.build(snapshot, arch, show_step))
+        return replace(snapshot, built=await tools.build(snapshot, arch, show_step))
     except ToolError as error:
-        if compiler == "cargo-oxide":
+        if snapshot.project.settings.compile.compiler == "cargo-oxide":
             raise ToolError(f"cargo-oxide cannot build this: {error}") from None
         if not isinstance(error, NotInstalledError):
             print(f"note: cargo-oxide cannot build this: {error}. This is the preview", file=sys.stderr)

@@ -3,7 +3,9 @@
 import argparse
 import asyncio
 import sys
+from dataclasses import replace
 
+from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry
@@ -19,38 +21,57 @@ def ptx(options: argparse.Namespace) -> int:
 
 async def _ptx(options: argparse.Namespace) -> int:
     snapshot, path = await _compiled(options)
-    result = snapshot.built or snapshot.compilation
-    assert result is not None
+    compilation = snapshot.compilation or snapshot.built
+    assert compilation is not None
     has_errors = loading.show_errors(snapshot)
-    if result.trouble:
-        raise ToolError(result.trouble)
-    kernels = snapshot.kernels_in(path) or snapshot.analysis.kernels
-    if has_errors and not kernels:
+    if compilation.trouble:
+        raise ToolError(compilation.trouble)
+    if has_errors and not snapshot.analysis.kernels:
         return FOUND
-    if options.kernel or not kernels:
-        kernels = [snapshot.kernel(path, options.kernel)]
-    failed = [kernel for kernel in kernels if kernel.key in result.failures]
+    kernels = _asked_kernels(snapshot, path, options.kernel)
     entries = [entry for kernel in kernels for entry in snapshot.entries(kernel)]
-    if instances.entry_name(kernels[0], options.kernel) is not None and not (has_errors and not entries):
-        entries = instances.required(kernels[0], result, options.kernel)
+    failed = [kernel for kernel in kernels if kernel.key in compilation.failures and not _is_built(snapshot, kernel)]
+    is_one_instance = instances.entry_name(kernels[0], options.kernel) is not None
+    if is_one_instance and (entries or not has_errors):
+        entries = instances.selected(kernels[0], entries, options.kernel)
+        entries = entries or instances.required(kernels[0], compilation, options.kernel)
         failed = []
     print(await _document(snapshot, entries, options), end="")
     for kernel in failed:
-        print(f"error: `{kernel.name}` has no PTX: {result.failures[kernel.key]}", file=sys.stderr)
+        print(f"error: `{kernel.name}` has no PTX: {compilation.failures[kernel.key]}", file=sys.stderr)
     if not failed:
         return CLEAN
     return FOUND if has_errors else FAILED
 
 
+def _asked_kernels(snapshot: Snapshot, path: str, name: str | None) -> list[Kernel]:
+    kernels = snapshot.kernels_in(path) or snapshot.analysis.kernels
+    return kernels if kernels and not name else [snapshot.kernel(path, name)]
+
+
+def _is_built(snapshot: Snapshot, kernel: Kernel) -> bool:
+    return snapshot.built is not None and kernel.key in snapshot.built.entries
+
+
 async def _compiled(options: argparse.Namespace) -> tuple[Snapshot, str]:
-    """Only the preview can make an instance that no launch has."""
     async with Service() as service:
         snapshot, path = await loading.load(service, options.file, options)
+        # Only the preview can make an instance that no launch has.
         if options.kernel is None or instances.split(options.kernel)[1] is None or options.compiler == "cargo-oxide":
             snapshot = await loading.built(service.tools, snapshot, options.arch)
-        if snapshot.built is None:
-            snapshot = await loading.previewed(service, snapshot, path, options.kernel, options.arch)
+        if _needs_preview(snapshot, path, options):
+            previewed = await loading.previewed(service, snapshot, path, options.kernel, options.arch)
+            snapshot = replace(previewed, built=snapshot.built)
     return snapshot, path
+
+
+def _needs_preview(snapshot: Snapshot, path: str, options: argparse.Namespace) -> bool:
+    """As in an editor, it stands in for each kernel that a build without errors lacks."""
+    if snapshot.built is None:
+        return True
+    if snapshot.built.diagnostics or options.compiler == "cargo-oxide":
+        return False
+    return not all(_is_built(snapshot, kernel) for kernel in _asked_kernels(snapshot, path, options.kernel))
 
 
 async def _document(snapshot: Snapshot, entries: list[Entry], options: argparse.Namespace) -> str:

@@ -21,7 +21,7 @@ _HOW_TO_CHOOSE = "set `compile.arch`, or `default-arch` in .cargo/cuda-oxide.tom
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class TargetArchitecture:
     arch: str
     severity: Severity
     """Of an instruction that it lacks. That is an error only if someone chose this architecture."""
@@ -46,7 +46,7 @@ class Measurer:
         self._results = Memo[Resources | PtxasRejectedError | PtxasTooOldError](1024)
         self._running = asyncio.Semaphore(os.cpu_count() or 1)
 
-    async def measured(self, request: Request, compilation: Compilation, target: Target) -> Compilation:
+    async def measured(self, request: Request, compilation: Compilation, target: TargetArchitecture) -> Compilation:
         """The same with each entry's resources. A kernel whose PTX ptxas rejects becomes a failure."""
         timeout = request.project.settings.compile.timeout
         program = request.analysis.program
@@ -67,7 +67,7 @@ class Measurer:
         ]
         return result
 
-    async def _judge(self, entry: Entry, name_line: Line, target: Target, timeout: float) -> _Verdict:
+    async def _judge(self, entry: Entry, name_line: Line, target: TargetArchitecture, timeout: float) -> _Verdict:
         if not nvidia.assemblers():
             return _Verdict(replace(entry, remark=nvidia.NO_PTXAS))
         try:
@@ -81,7 +81,7 @@ class Measurer:
             return _Verdict(replace(entry, remark=str(error)))
 
     async def _judge_rejected(
-        self, entry: Entry, rejection: PtxasRejectedError, name_line: Line, target: Target, timeout: float
+        self, entry: Entry, rejection: PtxasRejectedError, name_line: Line, target: TargetArchitecture, timeout: float
     ) -> _Verdict:
         """A later architecture may have the instructions that this one lacks."""
         lacking = [complaint for complaint in rejection.complaints if _LACKING.search(complaint.text)]
@@ -141,7 +141,7 @@ def _required_version(rejection: PtxasRejectedError) -> str | None:
 
 
 def _remarks(
-    entry: Entry, name_line: Line, lacking: list[Complaint], raised: Entry | None, target: Target
+    entry: Entry, name_line: Line, lacking: list[Complaint], raised: Entry | None, target: TargetArchitecture
 ) -> tuple[Remark, ...]:
     """One for each line that the target cannot do, where that is an error; else one, on the first."""
     by_line: dict[Line, Remark] = {}

@@ -1,7 +1,8 @@
 """What every back end is asked, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity
@@ -159,6 +160,40 @@ class Compilation:
     awaited_scripts: dict[ScriptQuestion, None] = field(default_factory=dict)
     """The build scripts that some kernels need. Once they have run, the project is loaded and compiled again."""
 
+    def add(self, other: "Compilation") -> None:
+        """Takes in the answer for other crates."""
+        self.entries |= other.entries
+        self.failures |= other.failures
+        self.diagnostics += other.diagnostics
+        self.notices += other.notices
+        self.trouble = self.trouble or other.trouble
+        self.failed_instances |= other.failed_instances
+        self.awaiting_fetch |= other.awaiting_fetch
+        self.awaited_scripts |= other.awaited_scripts
+
+
+class BuildPurpose(Enum):
+    OPTIMISED = auto()
+    """For reading and running."""
+    SIGNATURE = auto()
+    """Only for the fields inside each parameter, which take debug information to find."""
+    PROVER = auto()
+    """Unoptimised, and with source lines as origins."""
+    DEBUGGER = auto()
+    """Unoptimised, with full debug information."""
+
+    @property
+    def is_debug(self) -> bool:
+        return self is not BuildPurpose.OPTIMISED
+
+
+Progress = Callable[[str], None]
+"""It is told each step of a long build."""
+
+
+def ignore_step(step: str) -> None:
+    pass
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -170,13 +205,10 @@ class Request:
     """The key of the one kernel to compile."""
     instances: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """More instances than the launches show: the key of a generic kernel, and its generic arguments."""
-    is_debug: bool = False
-    """For a debugger: unoptimised, with full debug information."""
-    is_signature_only: bool = False
-    """Stop once the kernels' signatures are known."""
-    is_for_prover: bool = False
-    """With `is_debug`, for CUDA C++: unoptimised, and with lines as origins."""
+    purpose: BuildPurpose = BuildPurpose.OPTIMISED
     is_arch_chosen: bool = False
+    """Otherwise a back end may take a later one that a kernel needs."""
+    progress: Progress = ignore_step
 
     @property
     def kernels(self) -> list[Kernel]:

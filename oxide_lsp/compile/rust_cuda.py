@@ -1,5 +1,6 @@
 """The PTX that a Rust-CUDA project's own build has left. We never start that build."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -14,8 +15,16 @@ from oxide_lsp.workspace.project import Project
 ORIGIN = "Rust-CUDA"
 
 
-def built(request: Request) -> Compilation | None:
-    """The entries of the last build, or None if it has none that are up to date."""
+class RustCudaOutput:
+    async def compile(self, request: Request) -> Compilation:
+        return await asyncio.to_thread(_read, request)
+
+    async def close(self) -> None:
+        """It has no process."""
+
+
+def _read(request: Request) -> Compilation:
+    """The entries of the last build that are up to date."""
     project = request.project
     result = Compilation()
     rust_cuda_kernels = [kernel for kernel in request.analysis.kernels if kernel.toolchain is Toolchain.RUST_CUDA]
@@ -33,7 +42,7 @@ def built(request: Request) -> Compilation | None:
     for kernel in request.analysis.kernels:
         if kernel.key not in result.entries:
             result.failures[kernel.key] = "the project's last build does not have it"
-    return result if result.entries else None
+    return result
 
 
 def _current_ptx(project: Project, package: Package, crate: Crate) -> str | None:

@@ -68,7 +68,7 @@ def snapshot_of(path: Path, overrides: object = None) -> Snapshot | None:
     """The analysis of one file's project, made at once. It runs nothing, so it goes by our own reading of Cargo."""
     context = LoadContext(overrides=overrides)
     project = load_project(path, context)
-    return Snapshot(path, context, project, Analyzer().analyse(project.program, project.arch)) if project else None
+    return Snapshot(project, Analyzer().analyse(project.program, project.arch), path, context) if project else None
 
 
 def walk(top: Path) -> Iterator[Path]:
@@ -192,8 +192,8 @@ def _add(report: Report, snapshot: Snapshot, covered: set[str], shown: frozenset
     unread = [note for note in analysis.unread_kernels if note.span.path in covered]
     missing = list(filter(None, map(snapshot.missing_kernels, covered)))
     notes = [*(note for note in analysis.unchecked if note.span.path in covered), *unread, *missing]
-    if kernels and (notice := feature_summary.notice(snapshot.project)):
-        report.notices.append(notice)
+    if kernels:
+        report.notices += feature_summary.notices(snapshot.project)
     if (compilation := snapshot.compilation) is not None:
         report.notices += compilation.notices
         if compilation.trouble:

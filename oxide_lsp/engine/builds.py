@@ -41,27 +41,34 @@ class Build:
 
 
 def _inputs(project: Project) -> Hashable:
-    manifests = sorted(
-        (path, stamp)
-        for path, stamp in project.stamps.items()
-        if stamp and isinstance(path, str) and path.endswith((".toml", ".lock")) and not path.endswith(runs.FILE_NAME)
-    )
+    """All that a build of a project depends on."""
+    paths = (path for path in project.stamps if isinstance(path, str) and _is_read_by_cargo(path))
+    manifests = [(path, project.stamps[path]) for path in sorted(paths) if project.stamps[path]]
     sources = sorted((path, source.data) for path, source in project.program.sources.items())
     return (*sources, *manifests, project.settings.compile, project.features, *project.build.env.items())
+
+
+def _is_read_by_cargo(path: str) -> bool:
+    return path.endswith((".toml", ".lock")) and not path.endswith(runs.FILE_NAME)
 
 
 def is_saved(project: Project) -> bool:
     """Whether Cargo would read the text that we have. An editor may keep other line ends than the disk."""
     disk = Files()
-    found = ((source, disk.source(path)) for path, source in project.program.sources.items())
-    return all(isinstance(saved, Source) and saved.data.splitlines() == ours.data.splitlines() for ours, saved in found)
+    for path, ours in project.program.sources.items():
+        saved = disk.source(path)
+        if not isinstance(saved, Source) or saved.data.splitlines() != ours.data.splitlines():
+            return False
+    return True
 
 
 class Builds:
     def __init__(
         self, tools: Callable[[], "Tools"], finished: Callable[[str], None], warn: Callable[[str], None]
     ) -> None:
-        self._tools, self._finished, self._warn = tools, finished, warn
+        self._tools = tools
+        self._finished = finished
+        self._warn = warn
         self._running: dict[str, Build] = {}
         self._results: dict[str, tuple[Hashable, Compilation]] = {}
 
@@ -101,6 +108,6 @@ class Builds:
         except Exception:
             log.exception("building %s failed", project.key)
         else:
-            if is_saved(project):  # else the files changed under the build
+            if result is not None and is_saved(project):  # else the files changed under the build
                 self._results[project.key] = (_inputs(project), result)
                 self._finished(project.key)

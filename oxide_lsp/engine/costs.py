@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Severity
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import SourceDetail
 from oxide_analyzers.ptx import parser
 from oxide_analyzers.rules import COSTS
 from oxide_analyzers.rules.compiled import CompiledKernel
@@ -25,7 +25,7 @@ def hints(
     by_kernel = {}
     for kernel in analysis.kernels:
         entries = [entry for entry in compilation.entries.get(kernel.key, ()) if entry.has_lines]
-        if not entries or kernel.toolchain is Toolchain.CUDA_CPP:
+        if not entries or kernel.source_detail is not SourceDetail.WHOLE_BODY:  # the advice is about Rust
             continue
         types = _parameter_types(preview.entries.get(kernel.key))
         remarks: dict[tuple[Line, str], Remark] = {}

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from oxide_analyzers.diagnostics import Diagnostic
-from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source
+from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, instances, views
 from oxide_lsp.engine.builds import Build, Builds
@@ -131,12 +131,14 @@ class Engine:
         """A project's snapshot as Cargo reads it, if the saved file calls for a build of it."""
         opened = next((path for path, project in self._project_of.items() if project == key), None)
         snapshot = await self.snapshot(opened) if opened else None
-        if opened is None or snapshot is None or not snapshot.uses(Toolchain.CUDA_OXIDE):
+        if opened is None or snapshot is None:
             return None
         project = snapshot.project
+        builder = policy.wanted_builder(project, snapshot.analysis)
+        if builder is None or not builder.starts_a_build or not project.settings.compile.enable:
+            return None
         is_own = saved_path in project.stamps or Path(saved_path).is_relative_to(project.folder)
-        is_wanted = project.settings.compile.enable and project.settings.compile.compiler != "embedded"
-        return await self.trusted(opened) if is_own and is_wanted and await self._host.trusts(project.folder) else None
+        return await self.trusted(opened) if is_own and await self._host.trusts(project.folder) else None
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
@@ -154,7 +156,7 @@ class Engine:
     async def fetch(self, path: str) -> None:
         snapshot = await self.trusted(path)
         try:
-            await self.tools.fetch(snapshot.project)
+            await self.tools.compilers.fetch(snapshot.project)
         finally:
             self.refresh()
 
@@ -426,12 +428,13 @@ class Engine:
         if await self._service.ask_tools(tracked.snapshot):
             self._invalidate_project(tracked)
             return
-        if _launches_decide_what_to_compile(tracked.snapshot):
+        if policy.depends_on_launches(tracked.snapshot.project, tracked.snapshot.analysis):
             await self._wait_for_launches(tracked)
         compilation = await self.tools.compile(tracked.snapshot, early=show_early)
         built = tracked.snapshot.built
-        if tracked.snapshot.uses(Toolchain.RUST_CUDA) and builds.is_saved(tracked.snapshot.project):
-            built = await self.tools.left_by_build(replace(tracked.snapshot, compilation=compilation))
+        builder = policy.wanted_builder(tracked.snapshot.project, tracked.snapshot.analysis)
+        if builder is not None and not builder.starts_a_build and builds.is_saved(tracked.snapshot.project):
+            built = await self.tools.build(replace(tracked.snapshot, compilation=compilation))
         if compilation.awaited_scripts:
             await self._run_build_scripts(tracked, compilation)
             return
@@ -475,7 +478,3 @@ def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:
         earlier=before.compilation.entries if before.compilation else before.earlier,
         observed=before.observed if has_same_text else {},
     )
-
-
-def _launches_decide_what_to_compile(snapshot: Snapshot) -> bool:
-    return bool(snapshot.project.cuda) or any(kernel.is_generic for kernel in snapshot.analysis.kernels)

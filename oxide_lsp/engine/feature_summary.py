@@ -11,7 +11,8 @@ def title(choice: FeatureChoice) -> str:
     """The features on one line, for a lens."""
     names = _named_features(choice)
     names = [DEFAULT_FEATURE, *names] if DEFAULT_FEATURE in choice.requested else [*names, "no default"]
-    return f"features: {', '.join(names)}"
+    line = f"features: {', '.join(names)}"
+    return f"{line} (automatic)" if choice.is_automatic else line
 
 
 def as_json(choice: FeatureChoice) -> dict[str, object]:
@@ -42,12 +43,19 @@ def package_name(project: Project) -> str:
     return project.package.name if project.package else PurePosixPath(project.key).name
 
 
-def notice(project: Project) -> str | None:
-    """What the command line says when it has chosen the features itself."""
-    if not project.features.is_automatic:
-        return None
-    flags = " ".join(project.features.arguments)
-    return (
-        f"`{package_name(project)}` is read with `{flags}`, which switches its kernels and their "
-        "launches on; choose otherwise with `--features` or `compile.features`"
-    )
+def notices(project: Project) -> list[str]:
+    """What the command line says of features that a package lacks, and of those that it has chosen itself."""
+    name = package_name(project)
+    texts = []
+    for asked in project.settings.compile.features:
+        is_taken = asked == DEFAULT_FEATURE or asked.removeprefix(f"{name}/") in project.features.features
+        if project.package is not None and not is_taken:
+            known = ", ".join(f"`{feature}`" for feature in project.package.features) or "none"
+            texts.append(f"`{name}` has no feature `{asked}`; it has {known}")
+    if project.features.is_automatic:
+        flags = " ".join(project.features.arguments)
+        texts.append(
+            f"`{name}` is read with `{flags}`, which switches its kernels and their launches on; "
+            "choose otherwise with `--features` or `compile.features`"
+        )
+    return texts

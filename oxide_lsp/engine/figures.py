@@ -1,10 +1,10 @@
 """What a kernel needs of a GPU, in words: registers, memory, occupancy, and what an edit changed."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from oxide_analyzers.analysis import Analysis
-from oxide_analyzers.model.kernels import Kernel
+from oxide_analyzers.flow.trace import Contract, Launch
 from oxide_analyzers.ptx import architecture
 from oxide_lsp.compile.result import Entry
 
@@ -21,16 +21,15 @@ class BlockSize:
     is_assumed: bool = False
 
 
-def block_sizes(analysis: Analysis, kernel: Kernel) -> list[BlockSize]:
-    """Those of its launches, else of its contract."""
+def block_sizes(launches: Iterable[Launch], contract: Contract) -> list[BlockSize]:
+    """Those of some launches, else of the kernel's contract."""
     launched = []
-    for launch in analysis.launches.get(kernel.key, ()):
+    for launch in launches:
         threads = math.prod(extent.value or 0 for extent in launch.config.block)
         if threads > 0 and not launch.result.may_be_meant_to_fail:
             launched.append(BlockSize(threads, launch.config.shared.value))
     if launched:
         return list(dict.fromkeys(launched))[:_MAX_BLOCK_SIZES]
-    contract = analysis.traces[kernel.key].contract
     dynamic_bytes = contract.shared[1] if contract.shared else None
     if contract.block is not None:
         return [BlockSize(math.prod(contract.block), dynamic_bytes)]

@@ -91,8 +91,10 @@ def _code_at(snapshot: Snapshot, line: Line, offset: int) -> list[str]:
 
 
 def _code(lines: Sequence[str]) -> str:
-    rest = [f"// ... {len(lines) - _MAX_LINES} more lines: the PTX lens opens them all"] * (len(lines) > _MAX_LINES)
-    return "\n".join(["```ptx", *lines[:_MAX_LINES], *rest, "```"])
+    shown = list(lines[:_MAX_LINES])
+    if len(lines) > _MAX_LINES:
+        shown.append(f"// ... {len(lines) - _MAX_LINES} more lines: the PTX lens opens them all")
+    return "\n".join(["```ptx", *shown, "```"])
 
 
 def _entries_launched_at(snapshot: Snapshot, kernel: Kernel, span: Span) -> set[str]:
@@ -101,44 +103,55 @@ def _entries_launched_at(snapshot: Snapshot, kernel: Kernel, span: Span) -> set[
 
 
 def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[str]:
-    """`leading` are the entries to show first."""
-    built = snapshot.built
-    preview = snapshot.compilation
-    shapes = figures.block_sizes(snapshot.analysis, kernel)
-
-    def is_later(entry: Entry) -> bool:
-        return entry.signature.entry not in leading
-
-    def shown(entries: Sequence[Entry]) -> Iterator[str]:
-        for entry in sorted(entries, key=is_later)[:_MAX_ENTRIES]:
-            yield f"{_title(snapshot, kernel, entry)} · {plain(figures.facts(entry, shapes))}"
-            yield plain(entry.compiler)
-            yield _code(entry.ptx.splitlines())
-        if len(entries) > _MAX_ENTRIES:
-            yield f"The PTX lens shows its {len(entries)} instances."
-
-    proved = snapshot.proofs[kernel.key].instances if kernel.key in snapshot.proofs else []
-    for proof in sorted(proved, key=lambda proof: is_later(proof.entry))[:_MAX_ENTRIES]:
-        yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
-        yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))
+    """The verdicts, the PTX of the project's own build, and that of the preview. `leading` are the first entries."""
+    yield from _verdicts(snapshot, kernel, leading)
     if snapshot.project.settings.rules.get(pin_known_bug.NAME) != "off":
         for bug, _ in snapshot.analysis.known_bugs.get(kernel.key, ()):
             yield f"**Known bug:** {plain(known_bugs.message(kernel, bug))}."
-    if snapshot.project.features.is_automatic:
-        yield f"With {plain(feature_summary.title(snapshot.project.features))}, which oxide-lsp chose."
-    if built is not None:
-        yield from shown(built.entries.get(kernel.key, []))
-        if reason := built.failures.get(kernel.key):
+    if snapshot.built is not None:
+        yield from _entries(snapshot, kernel, snapshot.built.entries.get(kernel.key, []), leading)
+        if reason := snapshot.built.failures.get(kernel.key):
             yield _sentence(reason)
-    entries = (preview.entries if preview else snapshot.earlier).get(kernel.key, [])
-    if preview is None:
-        yield STALE if entries else f"`{kernel.name}` is being compiled."
-    elif kernel.key in preview.failures:
-        lacks = "has no preview" if built and kernel.key in built.entries else "has no PTX"
-        if entries:
-            lacks = "has an instance with no PTX"
-        yield f"`{kernel.name}` {lacks}: {plain(preview.failures[kernel.key])}."
-    yield from shown(entries)
+    if status := _preview_status(snapshot, kernel):
+        yield status
+    yield from _entries(snapshot, kernel, snapshot.latest_entries(kernel), leading)
+
+
+def _verdicts(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[str]:
+    proved = snapshot.proofs[kernel.key].instances if kernel.key in snapshot.proofs else []
+    for proof in sorted(proved, key=lambda proof: proof.entry.signature.entry not in leading)[:_MAX_ENTRIES]:
+        yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
+        yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))
+
+
+def _preview_status(snapshot: Snapshot, kernel: Kernel) -> str | None:
+    """None if the preview has all its PTX, for exactly this text."""
+    has_entries = bool(snapshot.latest_entries(kernel))
+    if snapshot.compilation is None:
+        return STALE if has_entries else f"`{kernel.name}` is being compiled."
+    reason = snapshot.compilation.failures.get(kernel.key)
+    if reason is None:
+        return None
+    if has_entries:
+        lack = "has an instance with no PTX"
+    elif snapshot.built is not None and kernel.key in snapshot.built.entries:
+        lack = "has no preview"
+    else:
+        lack = "has no PTX"
+    return f"`{kernel.name}` {lack}: {plain(reason)}."
+
+
+def _entries(snapshot: Snapshot, kernel: Kernel, entries: Sequence[Entry], leading: set[str]) -> Iterator[str]:
+    features = snapshot.project.features
+    for entry in sorted(entries, key=lambda entry: entry.signature.entry not in leading)[:_MAX_ENTRIES]:
+        facts = figures.facts(entry, insight.block_sizes(snapshot, kernel, entry))
+        yield f"{_title(snapshot, kernel, entry)} · {plain(facts)}"
+        yield plain(
+            f"{entry.compiler} · {feature_summary.title(features)}" if features.is_automatic else entry.compiler
+        )
+        yield _code(entry.ptx.splitlines())
+    if len(entries) > _MAX_ENTRIES:
+        yield f"The PTX lens shows its {len(entries)} instances."
 
 
 def _title(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
 from oxide_analyzers.diagnostics import Fix
@@ -17,7 +16,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import architecture
 from oxide_analyzers.rules.wording import count, shape
 from oxide_analyzers.text import Span
-from oxide_lsp.compile import nvidia
+from oxide_lsp.compile import nvidia, policy
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import figures
@@ -47,15 +46,10 @@ def launches(snapshot: Snapshot, kernel: Kernel, entry_name: str | None = None) 
 
 def _launches_of_instance(snapshot: Snapshot, kernel: Kernel, entry_name: str) -> list[Launch] | None:
     """None for a kernel whose launches do not tell its entries apart."""
-    if not takes_instances(snapshot, kernel) or kernel.instantiations:
+    if not policy.takes_instances(snapshot.project, kernel) or kernel.instantiations:
         return None
     entry_names = units.entry_names(kernel, snapshot.analysis.launches.get(kernel.key, []))
     return [launch for launch, name in entry_names.items() if name == entry_name]
-
-
-def takes_instances(snapshot: Snapshot, kernel: Kernel) -> bool:
-    """Whether the user can ask for an instance of it. The instances of a C++ template come from its compiler."""
-    return kernel.is_generic and kernel.crate.spec.root not in snapshot.project.cuda
 
 
 def launches_title(snapshot: Snapshot, kernel: Kernel) -> str:
@@ -99,16 +93,15 @@ def instance_summary(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
 def _figures(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
     if entry.resources is None:
         return entry.arch
-    return figures.facts(entry, [_first_block(snapshot, kernel, entry)])
+    return figures.facts(entry, block_sizes(snapshot, kernel, entry)[:1])
 
 
-def _first_block(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> figures.BlockSize:
-    """The block to work an entry's occupancy out for. The instances of a kernel often have different ones."""
-    analysis = snapshot.analysis
-    own_launches = _launches_of_instance(snapshot, kernel, entry.signature.entry)
-    if own_launches is not None:
-        analysis = replace(analysis, all_launches=replace(analysis.all_launches, compiled={kernel.key: own_launches}))
-    return figures.block_sizes(analysis, kernel)[0]
+def block_sizes(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> list[figures.BlockSize]:
+    """The blocks to work an entry's occupancy out for. The instances of a kernel often have different ones."""
+    entrys_launches = _launches_of_instance(snapshot, kernel, entry.signature.entry)
+    if entrys_launches is None:
+        entrys_launches = snapshot.analysis.launches.get(kernel.key, [])
+    return figures.block_sizes(entrys_launches, snapshot.analysis.traces[kernel.key].contract)
 
 
 def _demand(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> tuple[float, ...]:
@@ -116,7 +109,7 @@ def _demand(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> tuple[float, ..
     used = entry.resources
     if used is None:
         return ()
-    block = _first_block(snapshot, kernel, entry)
+    block = block_sizes(snapshot, kernel, entry)[0]
     shared_bytes = used.shared_bytes + (block.dynamic_bytes or 0)
     occupancy = architecture.occupancy(entry.arch, block.threads, used.registers, shared_bytes)
     unused_warps = 1 - occupancy.fraction if occupancy else 0

@@ -8,13 +8,12 @@ from functools import partial
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.model.dialect import Meaning, Toolchain
+from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
-from oxide_analyzers.model.program import Crate
 from oxide_analyzers.ptx import listing
-from oxide_analyzers.text import Derived
+from oxide_lsp.compile import policy
 from oxide_lsp.compile.embedded import units
-from oxide_lsp.compile.result import Entry, Request
+from oxide_lsp.compile.result import BuildPurpose, Entry
 from oxide_lsp.engine import instances, launch_checks
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
@@ -143,14 +142,13 @@ class Preparer:
         """With the fields inside each parameter, which take a build with debug information to find."""
         if all(parameter.parts is not None for parameter in preview.signature.parameters):
             return preview
-        unoptimised = await self._unoptimised(preview, is_signature_only=True)
+        unoptimised = await self._unoptimised(preview, BuildPurpose.SIGNATURE)
         return replace(preview, signature=unoptimised.signature)
 
     async def for_prover(self, preview: Entry) -> Entry:
         """PTX from which no racing write has been optimised away."""
-        if self._is_cuda_cpp():
-            return await self._unoptimised(preview, is_for_prover=True)
-        return await self.typed(preview)
+        purpose = policy.purpose_for_prover(self._snapshot.project, self._kernel)
+        return await self._unoptimised(preview, purpose) if purpose.is_debug else await self.typed(preview)
 
     async def _previews_for(self, requirements: LaunchRequirements, arch: str | None) -> list[Entry]:
         previews = await self.entries(arch)
@@ -162,52 +160,29 @@ class Preparer:
         if purpose is LaunchPurpose.DEBUG:
             requirements = replace(requirements, needs_line_info=True)
         preview = await self.typed(preview)
-        built = self._built_entry(preview.signature.entry, requirements)
-        return preview if built is None else replace(built, signature=preview.signature)
+
+        def will_do(built: Entry) -> bool:
+            has_needed_lines = built.has_lines or not requirements.needs_line_info
+            return (
+                built.signature.entry == preview.signature.entry
+                and requirements.accepts(built.arch)
+                and has_needed_lines
+            )
+
+        built_entries = policy.built_entries(self._snapshot.built, self._kernel, will_do)
+        return replace(built_entries[0], signature=preview.signature) if built_entries else preview
 
     async def _for_debugger(self, optimised: Entry) -> Entry:
         """The optimised build has shown that the kernel compiles, and what its instructions need."""
-        if self._is_made_by_macro():
+        if self._kernel.is_made_by_macro:
             name = optimised.signature.entry
             raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
-        entry = await self._unoptimised(optimised)
+        entry = await self._unoptimised(optimised, BuildPurpose.DEBUGGER)
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
 
-    async def _unoptimised(self, like: Entry, is_signature_only: bool = False, is_for_prover: bool = False) -> Entry:
+    async def _unoptimised(self, like: Entry, purpose: BuildPurpose) -> Entry:
         """The same instance, for the same architecture, with full debug information."""
-        request = Request(
-            self._snapshot.project,
-            self._snapshot.analysis,
-            self._crates_to_compile(),
-            like.arch,
-            only=self._kernel.key,
-            instances=self._snapshot.asked_instances,
-            is_debug=True,
-            is_signature_only=is_signature_only,
-            is_for_prover=is_for_prover,
-            is_arch_chosen=True,
-        )
-        entries = instances.required(self._kernel, await self._tools.preview(request), self._name)
+        request = self._snapshot.request(like.arch, is_arch_chosen=True, only=self._kernel)
+        compilation = await self._tools.compilers.preview(replace(request, purpose=purpose))
+        entries = instances.required(self._kernel, compilation, self._name)
         return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
-
-    # What depends on the back end
-
-    def _built_entry(self, entry_name: str, requirements: LaunchRequirements) -> Entry | None:
-        """The PTX of the project's real compiler. It wins over the preview where it is current and will do."""
-        if self._snapshot.built is None:
-            return None
-        for built in self._snapshot.built.entries.get(self._kernel.key, []):
-            has_needed_lines = built.has_lines or not requirements.needs_line_info
-            if built.signature.entry == entry_name and requirements.accepts(built.arch) and has_needed_lines:
-                return built
-        return None
-
-    def _is_cuda_cpp(self) -> bool:
-        return self._kernel.toolchain is Toolchain.CUDA_CPP
-
-    def _is_made_by_macro(self) -> bool:
-        """A C++ kernel's model is derived text too, but its lines are real."""
-        return isinstance(self._kernel.item.source, Derived) and not self._is_cuda_cpp()
-
-    def _crates_to_compile(self) -> tuple[Crate, ...]:
-        return (self._kernel.crate,) if self._is_cuda_cpp() else self._snapshot.crates_to_compile()

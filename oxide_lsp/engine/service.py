@@ -64,7 +64,8 @@ class Service:
         """
         cancellation = Cancellation()
         if self._tools is not None:
-            context = replace(context, answers=self.tools.inquiry.answers, cuda_answers=self.tools.cpp.answers)
+            compilers = self._tools.compilers
+            context = replace(context, answers=compilers.cargo.answers, cuda_answers=compilers.cuda_cpp.answers)
 
         def work() -> Snapshot | None:
             project = self._loader.load(path, context)
@@ -76,7 +77,7 @@ class Service:
             has_own_kernels = any(kernel.name_span.path == path.as_posix() for kernel in analysis.kernels)
             if not analysis.is_complete and not has_own_kernels:
                 analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint)
-            return Snapshot(path, context, project, analysis)
+            return Snapshot(project, analysis, path, context)
 
         return await cancellation.run(work, self._thread)
 
@@ -107,12 +108,12 @@ class Service:
         """Gets the answers that a snapshot, or its compilation, is waiting for. Tells whether to load it again."""
         awaited_scripts = snapshot.compilation.awaited_scripts if snapshot.compilation else ()
         questions = [*snapshot.project.open_questions, *awaited_scripts]
-        if questions and await self.tools.inquiry.ask(snapshot.project, questions):
+        if questions and await self.tools.compilers.cargo.ask(snapshot.project, questions):
             return True  # the flags of C++ files depend on the features, so those files wait
         cuda_questions = snapshot.project.open_cuda_questions
         for question in cuda_questions:
-            target = await self.tools.target(snapshot)
-            await self.tools.cpp.ask(question, target.arch)
+            target = await self.tools.compilers.target(snapshot.project)
+            await self.tools.compilers.cuda_cpp.ask(question, target.arch)
         return bool(cuda_questions)
 
     async def as_tools_read_it(self, snapshot: Snapshot) -> Snapshot:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import documents, instances
 from oxide_lsp.engine.documents import Document
@@ -53,10 +54,9 @@ async def render(tools: "Tools", snapshot: Snapshot, view: View) -> Shown:
 
 async def _entries(tools: "Tools", snapshot: Snapshot, kernel: Kernel, view: View) -> list[Entry]:
     """Those of the project's own build if it has what the view asks for, and else the preview's."""
-    if snapshot.built is not None and view.compiler != "embedded":
-        built = instances.selected(kernel, snapshot.built.entries.get(kernel.key, []), view.kernel)
-        built = [entry for entry in built if view.arch in (None, entry.arch)]
-        if built:
+    if view.compiler != "embedded":
+        built = policy.built_entries(snapshot.built, kernel, lambda entry: view.arch in (None, entry.arch))
+        if built := instances.selected(kernel, built, view.kernel):
             return built
     if view.compiler == "cargo-oxide":
         failure = snapshot.built.failures.get(kernel.key) if snapshot.built else None

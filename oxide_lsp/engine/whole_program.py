@@ -4,12 +4,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from oxide_analyzers.model.dialect import Toolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.text import Span
+from oxide_lsp.compile import policy
+from oxide_lsp.compile.backend import BackendKind
 from oxide_lsp.compile.cargo_oxide import installation
-from oxide_lsp.compile.cargo_oxide.build import Progress
+from oxide_lsp.compile.result import Progress
 from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.debug.cuda_gdb import DebugSession, KernelLines
 from oxide_lsp.engine import builds
@@ -31,7 +32,7 @@ class MainFunction:
 def main_in(snapshot: Snapshot, path: str) -> MainFunction | None:
     """The `main` of a file that is the root of a Cargo binary, in a project that cargo-oxide builds."""
     package = snapshot.project.package
-    if package is None or not snapshot.uses(Toolchain.CUDA_OXIDE):
+    if package is None or policy.builder(snapshot.analysis) is not BackendKind.CARGO_OXIDE:
         return None
     target = next((binary for binary in _binaries(package) if binary.root.as_posix() == path), None)
     span = _name_of_main(snapshot, path)

@@ -1,5 +1,6 @@
 """The commands that change what is compiled: fetching dependencies, choosing features, picking an instance."""
 
+from oxide_lsp.compile import policy
 from oxide_lsp.engine import feature_summary, insight, instances
 from oxide_lsp.errors import ToolError
 from oxide_lsp.server.session import Answer, Session
@@ -45,7 +46,7 @@ async def pick_instance(ls: Session, path: str, target: Target) -> Answer:
     snapshot = await ls.engine.kernels(path)
     kernel = snapshot.kernel(path, target.kernel)
     label = snapshot.label(kernel)
-    if not insight.takes_instances(snapshot, kernel):
+    if not policy.takes_instances(snapshot.project, kernel):
         raise ToolError(f"`{label}` is not a generic Rust kernel, so there is no instance to pick")
     parameters = instances.parameters_of(kernel)
     known = []

@@ -8,6 +8,7 @@ from lsprotocol import types
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source, Span
+from oxide_lsp.compile import policy
 from oxide_lsp.engine import feature_summary, insight, whole_program
 from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine.snapshot import Snapshot
@@ -16,7 +17,10 @@ from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
 
 # How long a request waits for the compiler where there is nothing else to answer with.
-_PATIENCE, _LENS_PATIENCE = 5.0, 2.0
+_PATIENCE = 5.0
+_LENS_PATIENCE = 2.0
+# With more kernels than this the first compile takes a while, so a hover says that and does not wait.
+_FEW_KERNELS = 12
 _MOST_INSTANCES = 4
 _ALWAYS = (("Run", names.RUN), ("Debug", names.DEBUG), ("Sanitize", names.SANITIZE), ("PTX", names.SHOW_PTX))
 
@@ -37,7 +41,7 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     source = snapshot.project.program.sources[path]
     offset = ls.positions.offset(source, params.position)
     is_first = snapshot.compilation is None and not snapshot.earlier and hovers.is_about_ptx(snapshot, path, offset)
-    if is_first:
+    if is_first and len(snapshot.analysis.kernels) <= _FEW_KERNELS:
         later = await ls.engine.compiled(path, _PATIENCE)
         if later is None or later.project.source(path) != source:
             return None  # the position is in a text that is gone
@@ -105,7 +109,7 @@ def _kernel_lenses(
     if insight.has_sass():
         yield "SASS", names.SHOW_SASS, target
     yield insight.launches_title(snapshot, kernel), names.SHOW_LAUNCHES, target
-    if insight.takes_instances(snapshot, kernel):
+    if policy.takes_instances(snapshot.project, kernel):
         yield "Instance…", names.PICK_INSTANCE, target
     for index, entry in enumerate(entry.signature.entry for entry in snapshot.latest_entries(kernel)):
         if 0 < index < _MOST_INSTANCES or snapshot.asked_generics(kernel, entry) is not None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from oxide_analyzers.model.kernels import Kernel
+from oxide_lsp.compile import policy
 from oxide_lsp.engine import feature_summary, insight
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.server import publishing
@@ -21,8 +22,11 @@ async def overview(ls: Session, params: Any) -> Answer:
     in_view = ls.engine.latest(path) or next(iter(snapshots), None)
 
     # A file that several projects share lists each kernel once.
-    by_span = {kernel.name_span: (snapshot, kernel) for snapshot in snapshots for kernel in snapshot.analysis.kernels}
-    kernels = [_described(ls, *by_span[span]) for span in sorted(by_span)]
+    by_place = {}
+    for snapshot in snapshots:
+        for kernel in snapshot.analysis.kernels:
+            by_place[kernel.name_span, kernel.name] = (snapshot, kernel)
+    kernels = [_described(ls, *by_place[place]) for place in sorted(by_place)]
     return {"kernels": kernels, "status": await _status(ls, in_view) if in_view else None}
 
 
@@ -32,7 +36,7 @@ def _described(ls: Session, snapshot: Snapshot, kernel: Kernel) -> Answer:
         "uri": location.uri,
         "range": location.range,
         "name": snapshot.label(kernel),
-        "generic": insight.takes_instances(snapshot, kernel),
+        "generic": policy.takes_instances(snapshot.project, kernel),
         "summary": insight.summary(snapshot, kernel),
         "runs": [run.name for run in snapshot.runs_of(kernel)],
     }
@@ -40,8 +44,8 @@ def _described(ls: Session, snapshot: Snapshot, kernel: Kernel) -> Answer:
 
 async def _status(ls: Session, snapshot: Snapshot) -> Answer:
     entries = [entry for kernel in snapshot.analysis.kernels for entry in snapshot.entries(kernel)]
-    gpu = await ls.engine.tools.gpu()
-    target = await ls.engine.tools.target(snapshot)
+    gpu = await ls.engine.tools.compilers.gpu()
+    target = await ls.engine.tools.compilers.target(snapshot.project)
     features = None
     if feature_summary.is_worth_showing(snapshot.project):
         features = feature_summary.as_json(snapshot.project.features)

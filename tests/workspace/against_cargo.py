@@ -218,7 +218,7 @@ async def compare(service, folder, seed):
     assert not list(folder.rglob("Cargo.lock")), "asking Cargo wrote to the project"
     truth = by_cargo(workspace, app)
     projects["a lock file"] = await as_cargo_reads_it()
-    answers = service.tools.inquiry.answers
+    answers = service.tools.compilers.cargo.answers
     assert [reading.is_resolved for reading in answers.metadata.values()][-2:] == [False, True]
     assert list(answers.features.values())[-1], "Cargo told no features"
     return [f"{way}: {text}" for way, project in projects.items() for text in differences(project, truth)]

@@ -13,7 +13,7 @@ import * as runView from "./runView";
 import { isSource, Server } from "./server";
 import * as testing from "./testing";
 
-const MENTIONS_KERNELS = /\b(cuda_(device|host|core|std)|cust::|baracuda(_driver|_forge)?)\b|#\[kernel\b|__global__/;
+const MENTIONS_KERNELS = /\b(cuda_(device|host|core|std)|cust::|cutile|baracuda(_driver|_forge)?)\b|#\[kernel\b|__global__/;
 
 const server = new Server();
 

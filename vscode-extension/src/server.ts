@@ -26,7 +26,7 @@ interface Events {
 }
 
 export function isSource({ languageId, fileName }: vscode.TextDocument): boolean {
-  return languageId === "rust" || fileName.endsWith(".cu");
+  return languageId === "rust" || /\.cuh?$/.test(fileName);
 }
 
 /** The active source file, or else one that is visible, as beside its PTX. */
@@ -56,7 +56,7 @@ export class Server {
       {
         documentSelector: [
           { scheme: "file", language: "rust" },
-          { scheme: "file", pattern: "**/*.cu" },
+          { scheme: "file", pattern: "**/*.{cu,cuh}" },
           { scheme: "file", pattern: "**/*.{ptx,sass}" },
           { scheme: "file", pattern: "**/oxide-{lsp,runs}.toml" },
         ],

@@ -13,7 +13,7 @@ from oxide_analyzers.syntax import conditions, nodes
 from oxide_analyzers.syntax.attributes import BUILT_IN_ATTRIBUTES, Attribute
 from oxide_analyzers.syntax.conditions import ALWAYS, AnyOf, Condition
 from oxide_analyzers.syntax.nodes import Path
-from oxide_analyzers.text import Span
+from oxide_analyzers.text import Derived, Span
 
 _UNCHECKED = "unchecked_indexing"
 
@@ -35,6 +35,11 @@ class Kernel:
     @property
     def source_detail(self) -> SourceDetail:
         return TOOLCHAIN_FACTS[self.toolchain].source_detail
+
+    @property
+    def is_made_by_macro(self) -> bool:
+        """A sketch is derived text too, but the kernel behind it has lines of its own."""
+        return isinstance(self.item.source, Derived) and self.source_detail is SourceDetail.WHOLE_BODY
 
     @property
     def is_launched_by_name(self) -> bool:

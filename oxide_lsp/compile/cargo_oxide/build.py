@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,6 @@ _NO_DEBUG_BUILD = (
     "Debug a kernel by its own lens, or move to a revision after 0.2.1"
 )
 
-Progress = Callable[[str], None]
-
 
 class CargoOxide:
     """Runs the user's cuda-oxide, one build at a time."""
@@ -51,10 +48,10 @@ class CargoOxide:
     async def close(self) -> None:
         await self._nvvm.stop()
 
-    async def compile(self, request: Request, is_arch_chosen: bool, progress: Progress) -> Compilation:
+    async def compile(self, request: Request) -> Compilation:
         """Builds the files as they are on disk. A fault of the set-up is raised."""
         async with self._building:
-            folder, done = await self._build(request, None, is_arch_chosen, progress)
+            folder, done = await self._build(request, None)
             messages = _messages(done.stdout)
             diagnostics = errors.diagnostics(request, messages) or errors.crash(request, done.stderr)
             if done.status != 0 and not diagnostics:
@@ -63,21 +60,19 @@ class CargoOxide:
             await artifacts.collect(request, folder / "ptx", messages, self._nvvm, result)
             return result
 
-    async def for_debugger(self, request: Request, binary: Target, is_arch_chosen: bool, progress: Progress) -> Path:
+    async def for_debugger(self, request: Request, binary: Target) -> Path:
         """A program with full debug information, for the host and the device."""
         is_old = any(Generation.LATEST not in request.analysis.generations[crate] for crate in request.crates)
         if is_old and "--device-debug" not in await self._help_text(installation.find(request.project).program):
             raise ToolError(_NO_DEBUG_BUILD)
         async with self._building:
-            _, done = await self._build(request, binary, is_arch_chosen, progress)
+            _, done = await self._build(request, binary)
         executables = [message["executable"] for message in _messages(done.stdout) if message.get("executable")]
         if done.status != 0 or not executables:
             raise _failure(done)
         return Path(executables[-1])
 
-    async def _build(
-        self, request: Request, debugged: Target | None, is_arch_chosen: bool, progress: Progress
-    ) -> tuple[Path, process.Finished]:
+    async def _build(self, request: Request, debugged: Target | None) -> tuple[Path, process.Finished]:
         """Runs the build, and returns its folder with what it printed."""
         project = request.project
         installed = installation.find(project)
@@ -86,7 +81,7 @@ class CargoOxide:
         folder = _build_folder(package, is_debug=debugged is not None)
         env = installed.env | _build_environment(folder, is_debug=debugged is not None)
         # The first is an order. The second only tells the back end which GPU there is.
-        env["CUDA_OXIDE_TARGET" if is_arch_chosen else "CUDA_OXIDE_DEVICE_ARCH"] = request.arch
+        env["CUDA_OXIDE_TARGET" if request.is_arch_chosen else "CUDA_OXIDE_DEVICE_ARCH"] = request.arch
 
         cargo_arguments = ["--release", "--frozen", "--message-format=json", *_selection(request, package, debugged)]
         help_text = await self._help_text(installed.program)
@@ -100,7 +95,7 @@ class CargoOxide:
 
         def report_step(line: str) -> None:
             if step := _STEP.match(line):
-                progress(step[1])
+                request.progress(step[1])
 
         timeout = project.settings.compile.build_timeout
         done = await process.run(command, timeout=timeout, cwd=package.workspace, env=env, on_stderr_line=report_step)

@@ -18,7 +18,7 @@ from oxide_lsp.compile.cuda_cpp import compilers, discovery, errors, parameters,
 from oxide_lsp.compile.cuda_cpp.compilers import CudaRejectedError
 from oxide_lsp.compile.cuda_cpp.staging import CudaJob
 from oxide_lsp.compile.modules import OutsideModule
-from oxide_lsp.compile.result import Compilation, Entry, Request, Signature
+from oxide_lsp.compile.result import BuildPurpose, Compilation, Entry, Request, Signature
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.threads import Cancellation
@@ -116,7 +116,8 @@ class CudaCpp:
 
     # Their PTX
 
-    async def compile(self, request: Request, result: Compilation) -> None:
+    async def compile(self, request: Request) -> Compilation:
+        result = Compilation()
         for crate in request.crates:
             reason = _NO_ENTRY
             try:
@@ -126,6 +127,7 @@ class CudaCpp:
             for kernel in request.kernels:
                 if kernel.crate is crate and kernel.key not in result.entries:
                     result.failures[kernel.key] = reason
+        return result
 
     async def _compile_crate(self, request: Request, crate: Crate, result: Compilation) -> None:
         unit = request.project.cuda.get(crate.spec.root)
@@ -133,7 +135,7 @@ class CudaCpp:
             return
         question = unit.question
         arch = request.arch if request.is_arch_chosen else question.arch or request.arch
-        job = compilers.job_of(question, arch, "-G" if request.is_debug else "-lineinfo")
+        job = compilers.job_of(question, arch, "-G" if request.purpose.is_debug else "-lineinfo")
         try:
             compiled = await self._compiled(job, question)
         except CudaRejectedError as error:
@@ -187,14 +189,14 @@ def _entries_by_kernel(
     request: Request, crate: Crate, compiled: _CompiledFile, cancellation: Cancellation
 ) -> Mapping[str, list[Entry]]:
     kernels = [kernel for kernel in request.analysis.kernels if kernel.crate is crate]
-    is_for_debugger = not (request.is_for_prover or request.is_signature_only)
+    is_for_debugger = request.purpose is BuildPurpose.DEBUGGER
     by_kernel: dict[str, list[Entry]] = {}
     for listed in compiled.entries:
         cancellation.checkpoint()
         kernel = _kernel_of(listed, kernels, request.project)
         if kernel is None or request.only not in (None, kernel.key):
             continue
-        if request.is_debug:
+        if request.purpose.is_debug:
             entry = compiled.debug_entry(listed.symbol, kernel, is_for_debugger)
         else:
             entry = compiled.entry(listed.symbol)

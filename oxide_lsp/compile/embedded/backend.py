@@ -27,7 +27,7 @@ from oxide_lsp.compile.embedded.slicing.surroundings import Surroundings
 from oxide_lsp.compile.embedded.source import Inputs
 from oxide_lsp.compile.embedded.units import Unit, units_of
 from oxide_lsp.compile.memo import Memo
-from oxide_lsp.compile.result import Compilation, Entry, Request
+from oxide_lsp.compile.result import BuildPurpose, Compilation, Entry, Request
 from oxide_lsp.compile.toolchain import Toolchain, Toolchains
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.threads import Cancellation
@@ -103,7 +103,7 @@ class Embedded:
         settings = request.project.settings.compile
         tools = await self._toolchains.of(request.project)
         options = llvm.Options(
-            request.arch, request.is_debug, settings.llvm, tools.sysroot, tools.llvm, nvidia.libdevice()
+            request.arch, request.purpose.is_debug, settings.llvm, tools.sysroot, tools.llvm, nvidia.libdevice()
         )
         self._warm.start((tools, settings.llvm), partial(self._worker.call, settings.timeout, llvm.warm_up, options))
         cancellation = Cancellation()
@@ -166,7 +166,7 @@ class Embedded:
         env = request.project.build.env
         fuses = revisions.fuses(job.crate.spec.revision, generation) and "CUDA_OXIDE_NO_FMA" not in env
         library_state = (tuple(library.flags), library.stamps)
-        context = (job.tools, job.options, library_state, fuses, request.is_signature_only, *env.items())
+        context = (job.tools, job.options, library_state, fuses, request.purpose, *env.items())
         surroundings = Surroundings(request.project, library, job.configurations, job.tools.options)
         slicer = Slicer(DependenceGraph(surroundings), self._experience(job, library), job.cancellation.checkpoint)
 
@@ -200,7 +200,7 @@ class Embedded:
     async def _entry(self, job: _Job, attempt: _Attempt, planned: Planned, module: Lowered | str) -> Entry | Failure:
         if isinstance(module, str):
             return Failure(module)
-        if job.request.is_signature_only:
+        if job.request.purpose is BuildPurpose.SIGNATURE:
             return Entry(module.signature, "", (), "", "")
         is_rust_cuda = invocations.is_rust_cuda(job.request, job.crate)
         settings = EmissionSettings(job.options, job.timeout, job.tools.release, attempt.library.label, is_rust_cuda)
