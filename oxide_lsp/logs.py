@@ -19,11 +19,10 @@ log = logging.getLogger(__name__)
 
 
 def start(level: str | None = None) -> None:
-    """Without a level it is that of the environment, which is how our worker processes get their parent's."""
+    """Without a level it is that of the environment. An editor can set that."""
     level = level or os.environ.get(VARIABLE, "").lower()
     if level not in LEVELS:
         level = DEFAULT_LEVEL
-    os.environ[VARIABLE] = level
     # Libraries stay at errors: pygls would log the whole text of each document.
     logging.basicConfig(level=logging.ERROR, stream=sys.stderr, format=_FORMAT)
     for package in _OUR_PACKAGES:

@@ -78,7 +78,7 @@ def _file_schemas() -> Iterator[tuple[str, dict[str, Any]]]:
         key: {"type": [_TYPES[kind] for kind in kinds], "description": text} for key, (kinds, text) in runs.KEYS.items()
     }
     each = {"type": "object", "additionalProperties": {**_table(kinds), "required": ["file", "kernel"]}}
-    yield runs.FILE_NAME, _table({"version": {"const": runs.FORMAT_VERSION}, "runs": each})
+    yield runs.FILE_NAME, _table({"version": {"enum": list(runs.FORMAT_VERSIONS)}, "runs": each})
 
 
 def generated() -> Iterator[tuple[str, str]]:

@@ -261,7 +261,7 @@ class Engine:
 
     async def proofs(self, snapshot: Snapshot, kernel: Kernel) -> list[Proof]:
         """They are made once for each text."""
-        from oxide_lsp.engine import proving  # z3 is slow to load
+        from oxide_lsp.engine import proving  # like the compilers, it must not delay the first diagnostics
 
         if kernel.key in snapshot.proofs:
             return snapshot.proofs[kernel.key].instances

@@ -12,6 +12,8 @@ from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile import policy
+from oxide_lsp.compile.backend import BackendKind
+from oxide_lsp.compile.cuda_cpp import untyped
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import BuildPurpose, Entry
 from oxide_lsp.engine import instances, launch_checks
@@ -20,11 +22,11 @@ from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import dry_run
 from oxide_lsp.executors.protocol import ANY_GPU, LaunchRequirements
-from oxide_lsp.launch import buffer_shapes, default_sizes, plan, validation
+from oxide_lsp.launch import arguments, buffer_shapes, default_sizes, plan, validation
 from oxide_lsp.launch.assumptions import AssumedInstance
 from oxide_lsp.launch.default_sizes import SizeConstraints
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
-from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.launch.prepared import PreparedLaunch, parts_of
 from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.workers.process import TimedOutError
 
@@ -61,14 +63,28 @@ class Preparer:
         """A launch of the first instance, for an executor with these requirements."""
         previews = await self._previews_for(requirements, arch)
         entry = await self._entry_to_run(previews[0], requirements, purpose)
+        options = replace(options, is_untyped=self._is_untyped(entry, options))
+        if options.is_untyped:
+            entry = await asyncio.to_thread(untyped.entry_of, entry, self._kernel)
         trace = await asyncio.to_thread(self.trace, entry)
         launch_plan = await asyncio.to_thread(plan.of, entry, options, self._is_cooperative(trace))
         sizes = await self.sizes(launch_plan, self.launches(entry), requirements.max_default_threads)
         if purpose is LaunchPurpose.DEBUG:  # only now, so that it gets the very sizes that a run gets
-            launch_plan = replace(launch_plan, entry=await self._for_debugger(previews[0]))
+            for_debugger = await self._for_debugger(previews[0])
+            if options.is_untyped:
+                for_debugger = replace(for_debugger, signature=entry.signature)
+            launch_plan = replace(launch_plan, entry=for_debugger)
         launch = await asyncio.to_thread(launch_plan.launch, sizes, buffer_shapes.row_strides(trace, sizes))
         validation.validate(launch)
         return self._with_source_facts(launch, entry, previews)
+
+    def _is_untyped(self, entry: Entry, options: LaunchOptions) -> bool:
+        """A struct that is given as a whole, and not by its fields, is given as bytes."""
+        if policy.previewer(self._snapshot.project, self._kernel.crate) is not BackendKind.CUDA_CPP:
+            return False
+        names = {parameter.name for parameter in entry.signature.parameters}
+        structs = names - {part.name for part in parts_of(entry.signature)}
+        return options.is_untyped or not structs.isdisjoint(arguments.flatten(options.arguments))
 
     async def sizes(self, launch_plan: LaunchPlan, launches: list[Launch], max_threads: int) -> LaunchSizes:
         """The default sizes: the likeliest at which dry runs show that the kernel stays in bounds."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import time
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,9 +17,12 @@ from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.threads import Cancellation
 from oxide_lsp.workspace.loading import LoadContext, ProjectLoader
+from oxide_lsp.workspace.project import Project
 
 if TYPE_CHECKING:
     from oxide_lsp.engine.tools import Tools
+
+log = logging.getLogger(__name__)
 
 # An answer may raise another question, as when a build script generates code that needs another's.
 _MAX_INQUIRIES = 8
@@ -68,6 +73,7 @@ class Service:
             context = replace(context, answers=compilers.cargo.answers, cuda_answers=compilers.cuda_cpp.answers)
 
         def work() -> Snapshot | None:
+            began = time.perf_counter()
             project = self._loader.load(path, context)
             if project is None:
                 return None
@@ -77,6 +83,7 @@ class Service:
             has_own_kernels = any(kernel.name_span.path == path.as_posix() for kernel in analysis.kernels)
             if not analysis.is_complete and not has_own_kernels:
                 analysis = analyzer.analyse(project.program, project.arch, cancellation.checkpoint)
+            _log_reading(project, analysis, time.perf_counter() - began)
             return Snapshot(project, analysis, path, context)
 
         return await cancellation.run(work, self._thread)
@@ -137,3 +144,16 @@ class Service:
             if not compilation.awaited_scripts:
                 break
         return snapshot
+
+
+def _log_reading(project: Project, analysis: Analysis, seconds: float) -> None:
+    log.info(
+        "%s: %d kernels, %d findings, in %.3f s", project.key, len(analysis.kernels), len(analysis.diagnostics), seconds
+    )
+    if not log.isEnabledFor(logging.DEBUG):
+        return
+    log.debug("%s: %s, %s", project.key, project.features, project.settings)
+    for crate in project.program.crates:
+        origin = project.origin(crate)
+        device = origin.device.folder or origin.device.revision
+        log.debug("crate %s: features %s, cuda-device %s", crate.spec.root, sorted(origin.features), device)

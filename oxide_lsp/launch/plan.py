@@ -35,6 +35,8 @@ class LaunchOptions:
     """As text, or as values from JSON or TOML."""
     folder: Path = Path()
     """Where the paths of `@file.npy` arguments start from."""
+    is_untyped: bool = False
+    """The structs and typedefs of a C++ kernel are given as bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,7 @@ class LaunchPlan:
             origins=self.entry.origins,
             assumptions=self._assumptions(sizes, shared_bytes, default_texts),
             is_cooperative=self.is_cooperative,
+            is_untyped=self.options.is_untyped,
         )
         return PreparedLaunch(description, self.entry.ptx, values)
 

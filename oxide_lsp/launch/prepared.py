@@ -40,6 +40,8 @@ class LaunchDescription:
     diagnostics: tuple[LaunchDiagnostic, ...] = ()
     shared_lengths: Mapping[str, int] = field(default_factory=dict)
     """The elements in each shared array, which PTX does not say."""
+    is_untyped: bool = False
+    """The structs and typedefs of a C++ kernel are bytes in its signature."""
 
     @property
     def entry_name(self) -> str:

@@ -23,13 +23,13 @@ _RUN_NAME = re.compile(r"\w[\w .-]{0,63}")
 # An expected output with more elements than this goes into a `.npy` file, in this folder of the project.
 _MAX_LISTED_ELEMENTS = 64
 _EXPECTED_FOLDER = "oxide-runs"
-_NEW_FILE = f"""# Saved runs of kernels. Each gets a lens, and `oxide-lsp test` runs them all.
+_NEW_FILE = """# Saved runs of kernels. Each gets a lens, and `oxide-lsp test` runs them all.
 #
 # An argument is a number, a list, or one of these, where N may be a shape such as 64x64:
 #   "zeros:N"  "ones:N"  "fill:N:VALUE"  "range:N"  "range:A..B"  "cycle:N" (0 to 99, again and again)
 #   "random:N"  "random:N:SEED"  "random:N:SEED:LOW..HIGH"  "@file.npy"
 # [runs.NAME.expect] lists outputs in the same way. `rtol` and `atol` are their tolerances.
-version = {runs.FORMAT_VERSION}
+version = 1
 """
 
 
@@ -46,6 +46,7 @@ def options_of(saved: SavedRun, overrides: LaunchOptions | None = None) -> Launc
         shared_bytes=saved.shared if overrides.shared_bytes is None else overrides.shared_bytes,
         arguments=texts,
         folder=saved.folder,
+        is_untyped=saved.untyped,
     )
 
 
@@ -75,6 +76,7 @@ def save(
         shared=description.shared_bytes,
         args=_stored_arguments(description, argument_folder, project_folder),
         expect=_stored_outputs(name, description, expected, project_folder),
+        untyped=description.is_untyped,
     )
     return _write(run)
 
@@ -138,15 +140,29 @@ def _with_run(text: str, run: SavedRun) -> str:
     import tomlkit  # it is slow to load, and only saving needs it
 
     document = tomlkit.parse(text)
+    if runs.is_of_cuda_cpp(run.file) and runs.version_of(document) == 1:
+        _upgrade(document)
     all_runs = document.setdefault("runs", tomlkit.table(is_super_table=True))
     table = all_runs.setdefault(run.name, tomlkit.table())
     table.update(file=run.file, kernel=run.kernel, grid=list(run.grid or ()), block=list(run.block or ()))
     if run.shared or "shared" in table:
         table["shared"] = run.shared
+    if run.untyped:
+        table["untyped"] = True
+    else:
+        table.pop("untyped", None)
     _update_table(table.setdefault("args", tomlkit.table()), run.args)
     if run.expect:
         _update_table(table.setdefault("expect", tomlkit.table()), run.expect)
     return tomlkit.dumps(document)
+
+
+def _upgrade(document: MutableMapping[str, Any]) -> None:
+    """From format 1 to 2. Only a file with runs of CUDA C++ needs that, so others stay readable for older releases."""
+    document["version"] = 2
+    for table in document.get("runs", {}).values():
+        if runs.is_of_cuda_cpp(table.get("file")):
+            table["untyped"] = True
 
 
 def _update_table(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import signal
 import sys
@@ -10,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oxide_lsp.errors import ToolError
+
+log = logging.getLogger(__name__)
 
 RETRIES = 3
 """How often work is started again when something outside kills it."""
@@ -93,7 +96,7 @@ async def start(
     """Starts a program in a session of its own. With `piped`, it waits for its standard input from us."""
     environment = None if env is None else {**os.environ, **env}
     try:
-        return await asyncio.create_subprocess_exec(
+        process = await asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
             env=environment,
@@ -104,6 +107,8 @@ async def start(
         )
     except OSError as error:
         raise ToolError(f"{command[0]} could not be started ({error.strerror}); check that it is installed") from None
+    log.debug("process %d is %s, in %s", process.pid, list(map(str, command)), cwd or "our folder")
+    return process
 
 
 async def finish(
@@ -126,7 +131,10 @@ async def finish(
         raise TimedOutError(f"{name} did not finish in {timeout:g} s and was stopped") from None
     finally:
         await kill(process)
-    return Finished(process.returncode or 0, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+    finished = Finished(process.returncode or 0, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+    outcome = finished.error_summary if finished.status else "no error"
+    log.debug("process %d, %s, ended with %s: %s", process.pid, name, describe_exit(finished.status), outcome)
+    return finished
 
 
 async def _read_lines(stream: asyncio.StreamReader, listener: LineListener) -> bytes:

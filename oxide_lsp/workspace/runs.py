@@ -13,7 +13,8 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace.files import Files, Problem, key, problem
 
 FILE_NAME = "oxide-runs.toml"
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
+"""In the first, every run of a CUDA C++ kernel is `untyped`. They differ in nothing else."""
 BAD_RUNS = "invalid-run"
 """The code of a diagnostic in that file."""
 
@@ -39,12 +40,13 @@ KEYS = {
     "expect": _VALUES,
     "rtol": _TOLERANCE,
     "atol": _TOLERANCE,
+    "untyped": RunKey((bool,), "true, if the structs and typedefs of CUDA C++ are given as bytes"),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class SavedRun:
-    """One `[runs.NAME]` table. The fields from `file` to `atol` are its keys."""
+    """One `[runs.NAME]` table. The fields from `file` to `untyped` are its keys."""
 
     name: str
     folder: Path
@@ -58,6 +60,7 @@ class SavedRun:
     expect: Mapping[str, Any] = field(default_factory=dict)
     rtol: float = 1e-5
     atol: float = 1e-8
+    untyped: bool = False
     line: int = 0
     """Where its table starts, from 0."""
 
@@ -96,16 +99,27 @@ def read(folder: Path, files: Files) -> tuple[list[SavedRun], list[Problem]]:
     for name, table in tables.items():
         line = _header_line(source, name)
         try:
-            saved_runs.append(SavedRun(name, folder, line=line, **_checked_keys(table)))
+            keys = _checked_keys(table)
+            if version_of(document) == 1 and is_of_cuda_cpp(keys["file"]):
+                keys["untyped"] = True
+            saved_runs.append(SavedRun(name, folder, line=line, **keys))
         except ToolError as error:
             problems.append(problem(source, BAD_RUNS, f"the run `{name}` {error}", line))
     return saved_runs, problems
 
 
+def version_of(document: Mapping[str, Any]) -> object:
+    return document.get("version", 1)
+
+
+def is_of_cuda_cpp(file: object) -> bool:
+    return str(file).endswith(".cu")
+
+
 def run_tables(document: Mapping[str, Any]) -> dict[str, Any]:
     """The table of each run by its name, from a parsed file whose version and outline are right."""
-    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise ToolError(f"this oxide-lsp reads `version = {FORMAT_VERSION}`; upgrade it to read this file")
+    if version_of(document) not in FORMAT_VERSIONS:
+        raise ToolError(f"this oxide-lsp reads up to `version = {FORMAT_VERSIONS[-1]}`; upgrade it to read this file")
     tables = document.get("runs", {})
     unknown_keys = document.keys() - {"version", "runs"}
     if unknown_keys or not isinstance(tables, dict):

@@ -242,7 +242,7 @@ async def test_the_features_in_use_are_shown_and_follow_the_settings(open_packag
     assert "`compile.features`" in editor.messages[-1]
 
     document.replace("#[kernel]", '#[cfg(feature = "wide")] #[kernel]')
-    await lens(document, "^features: default, wide$")
+    await lens(document, r"^features: default, wide \(automatic\)$")
     assert (await overview(editor, document)).status.cargo.automatic
     assert "2222" in (await document.execute("oxide.showPtx", kernel="repeat::<1>"))["ptx"]
 

@@ -1,0 +1,3 @@
+fn main() {
+    baracuda_forge::KernelBuilder::new().source_files(vec!["offset.cu"]).build_ptx().unwrap();
+}
