@@ -7,7 +7,7 @@ files. Where that is current and will do, its PTX goes first.
 from collections.abc import Callable, Sequence
 
 from oxide_analyzers.analysis import Analysis
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.backend import BackendKind
@@ -15,7 +15,10 @@ from oxide_lsp.compile.result import BuildPurpose, Compilation, Entry
 from oxide_lsp.workspace.project import Project
 
 # A project with kernels of both gets the first.
-_OWN_BUILDS = {Toolchain.CUDA_OXIDE: BackendKind.CARGO_OXIDE, Toolchain.RUST_CUDA: BackendKind.RUST_CUDA_OUTPUT}
+_OWN_BUILDS = {
+    KernelToolchain.CUDA_OXIDE: BackendKind.CARGO_OXIDE,
+    KernelToolchain.RUST_CUDA: BackendKind.RUST_CUDA_OUTPUT,
+}
 
 
 def previewer(project: Project, crate: Crate) -> BackendKind:

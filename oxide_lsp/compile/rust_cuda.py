@@ -4,7 +4,7 @@ import asyncio
 import os
 from pathlib import Path
 
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.program import Crate
 from oxide_analyzers.ptx.parser import PtxError
 from oxide_lsp.compile import modules
@@ -27,7 +27,7 @@ def _read(request: Request) -> Compilation:
     """The entries of the last build that are up to date."""
     project = request.project
     result = Compilation()
-    rust_cuda_kernels = [kernel for kernel in request.analysis.kernels if kernel.toolchain is Toolchain.RUST_CUDA]
+    rust_cuda_kernels = [kernel for kernel in request.analysis.kernels if kernel.toolchain is KernelToolchain.RUST_CUDA]
     for crate in request.crates:
         kernels = [kernel for kernel in rust_cuda_kernels if kernel.crate is crate]
         package = project.origins[crate.spec.root].package

@@ -80,7 +80,7 @@ class Meaning(Enum):
     ROW_WIDTH = auto()
 
 
-class Toolchain(IntEnum):
+class KernelToolchain(IntEnum):
     """What builds a kernel."""
 
     CUDA_OXIDE = 0
@@ -106,9 +106,9 @@ class ToolchainFacts:
 
 
 TOOLCHAIN_FACTS = {
-    Toolchain.CUDA_OXIDE: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=False),
-    Toolchain.RUST_CUDA: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=True),
-    Toolchain.CUDA_CPP: ToolchainFacts(SourceDetail.SKETCH, is_launched_by_name=True),
+    KernelToolchain.CUDA_OXIDE: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=False),
+    KernelToolchain.RUST_CUDA: ToolchainFacts(SourceDetail.WHOLE_BODY, is_launched_by_name=True),
+    KernelToolchain.CUDA_CPP: ToolchainFacts(SourceDetail.SKETCH, is_launched_by_name=True),
 }
 
 
@@ -147,7 +147,7 @@ class Api:
     """What one name of an API stands for. Each field after `meaning` matters for some meanings only."""
 
     meaning: Meaning
-    toolchain: Toolchain = Toolchain.CUDA_OXIDE
+    toolchain: KernelToolchain = KernelToolchain.CUDA_OXIDE
     """Of a kernel attribute."""
     axis: int | None = None
     """Of an id or an extent. None for all three, as the fields `x`, `y` and `z`."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import TOOLCHAIN_FACTS, Api, Meaning, SourceDetail, Toolchain
+from oxide_analyzers.model.dialect import TOOLCHAIN_FACTS, Api, KernelToolchain, Meaning, SourceDetail
 from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Crate, Item, Program, Scope
 from oxide_analyzers.syntax import conditions, nodes
@@ -24,7 +24,7 @@ class Kernel:
     attributes: dict[Meaning, Attribute]
     typed: bool
     """It is inside a `#[cuda_module]`, so the host has launch methods for it."""
-    toolchain: Toolchain
+    toolchain: KernelToolchain
     condition: Condition
     """When it is compiled as a kernel."""
 

@@ -6,7 +6,7 @@ To teach the analysis a new name, add a row.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oxide_analyzers.model.dialect import Api, Dialect, IndexSpace, Meaning, ShuffleMode, Toolchain
+from oxide_analyzers.model.dialect import Api, Dialect, IndexSpace, KernelToolchain, Meaning, ShuffleMode
 from oxide_analyzers.syntax.nodes import Path
 
 
@@ -20,7 +20,7 @@ class _Row(NamedTuple):
 
 def _cuda_oxide_macros() -> Iterator[_Row]:
     macros = "cuda_device cuda_macros cuda_host"
-    yield _Row(macros, "kernel", Api(Meaning.KERNEL, Toolchain.CUDA_OXIDE))
+    yield _Row(macros, "kernel", Api(Meaning.KERNEL, KernelToolchain.CUDA_OXIDE))
     yield _Row(macros, "device", Api(Meaning.DEVICE))
     yield _Row(macros, "cuda_module", Api(Meaning.MODULE))
     yield _Row(macros, "launch_contract", Api(Meaning.CONTRACT))
@@ -133,7 +133,7 @@ def _cuda_oxide_host() -> Iterator[_Row]:
 
 
 def _rust_cuda_device() -> Iterator[_Row]:
-    yield _Row("cuda_std cuda_std::prelude cuda_std_macros", "kernel", Api(Meaning.KERNEL, Toolchain.RUST_CUDA))
+    yield _Row("cuda_std cuda_std::prelude cuda_std_macros", "kernel", Api(Meaning.KERNEL, KernelToolchain.RUST_CUDA))
     yield _Row("cuda_std cuda_std_macros", "address_space", Api(Meaning.ADDRESS_SPACE))
     yield _Row("cuda_std cuda_std_macros", "gpu_only externally_visible", Api(Meaning.OTHER_ATTRIBUTE))
     yield _Row("cuda_std", "shared_array", Api(Meaning.SHARED_MACRO))
@@ -180,7 +180,7 @@ def _cust() -> Iterator[_Row]:
 
 def _cuda_cpp() -> Iterator[_Row]:
     """`cuda_cpp` is no real crate. `cpp_sketch` puts these attributes on the kernels of a CUDA C++ file."""
-    yield _Row("cuda_cpp", "kernel", Api(Meaning.KERNEL, Toolchain.CUDA_CPP))
+    yield _Row("cuda_cpp", "kernel", Api(Meaning.KERNEL, KernelToolchain.CUDA_CPP))
     yield _Row("cuda_cpp", "launch_bounds", Api(Meaning.BOUNDS))
 
 

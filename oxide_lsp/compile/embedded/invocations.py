@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from oxide_analyzers.model.configuration import Configuration
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.program import Crate
 from oxide_analyzers.syntax.conditions import TEST, Option
 from oxide_lsp.compile.embedded import rustc
@@ -20,7 +20,7 @@ _AS_RUST_CUDA = frozenset({Option("target_os", "cuda"), Option("target_arch", "n
 
 def is_rust_cuda(request: Request, crate: Crate) -> bool:
     kernels = request.analysis.kernels
-    return any(kernel.crate is crate and kernel.toolchain is Toolchain.RUST_CUDA for kernel in kernels)
+    return any(kernel.crate is crate and kernel.toolchain is KernelToolchain.RUST_CUDA for kernel in kernels)
 
 
 def configurations(

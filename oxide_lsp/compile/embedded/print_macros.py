@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Item
 from oxide_analyzers.syntax import nodes
@@ -51,7 +51,7 @@ def _means_rust_cuda(name: str, item: Item, kernel: Kernel | None) -> bool:
     if name in crate.macros:
         return False
     if kernel is not None:
-        return kernel.toolchain is Toolchain.RUST_CUDA
+        return kernel.toolchain is KernelToolchain.RUST_CUDA
     return any("cuda_std" in imported.path[:2] for _, _, imported in crate.imports)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from oxide_analyzers.model.dialect import Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.kernels import KernelFinder
 from tests.markup import ROOT, program
 
@@ -12,16 +12,16 @@ def kernels_in(text):
 @pytest.mark.parametrize(
     ("text", "toolchain"),
     [
-        ("use cuda_device::kernel as entry; #[entry] fn k() {}", Toolchain.CUDA_OXIDE),
-        ("#[kernel] fn k() {}", Toolchain.CUDA_OXIDE),
-        ("use cuda_std::prelude::*; #[kernel] fn k() {}", Toolchain.RUST_CUDA),
-        ("#[macro_use] extern crate cuda_std; #[kernel] fn k() {}", Toolchain.RUST_CUDA),
+        ("use cuda_device::kernel as entry; #[entry] fn k() {}", KernelToolchain.CUDA_OXIDE),
+        ("#[kernel] fn k() {}", KernelToolchain.CUDA_OXIDE),
+        ("use cuda_std::prelude::*; #[kernel] fn k() {}", KernelToolchain.RUST_CUDA),
+        ("#[macro_use] extern crate cuda_std; #[kernel] fn k() {}", KernelToolchain.RUST_CUDA),
     ],
 )
 def test_the_attribute_says_what_builds_a_kernel(text, toolchain):
     (kernel,) = kernels_in(text)
     assert (kernel.toolchain, kernel.is_switched_off) == (toolchain, False)
-    assert kernel.is_launched_by_name is (toolchain is Toolchain.RUST_CUDA)
+    assert kernel.is_launched_by_name is (toolchain is KernelToolchain.RUST_CUDA)
 
 
 @pytest.mark.parametrize("text", ["use other::kernel; #[kernel] fn k() {}", "impl S { #[kernel] fn k() {} }"])

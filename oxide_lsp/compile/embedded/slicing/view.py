@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from oxide_analyzers.model.dialect import Meaning, Toolchain
+from oxide_analyzers.model.dialect import KernelToolchain, Meaning
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Crate, Item, Scope
@@ -91,7 +91,9 @@ class _ViewBuilder:
 
     def build(self, units: Sequence[Unit]) -> View:
         self._add_crates(units[0].item.scope.crate)
-        self._view.is_rust_cuda = any(unit.kernel and unit.kernel.toolchain is Toolchain.RUST_CUDA for unit in units)
+        self._view.is_rust_cuda = any(
+            unit.kernel and unit.kernel.toolchain is KernelToolchain.RUST_CUDA for unit in units
+        )
         makers = {unit.item for unit in units if unit.host}
         for item in self._slice.items:
             if item not in makers:
