@@ -33,7 +33,8 @@ def test_a_fault_is_status_one_with_its_line():
     done = oxide("run", FAULTS, "--kernel", "overrun", *CPU, "--format", "json")
     (finding,) = json.loads(done.stdout)["findings"]
     assert (done.returncode, finding["code"], {finding["line"] - 1}) == (1, "bounds-exceeded", marked("overrun"))
-    assert finding["threads"] == [{"block": [3, 0, 0], "thread": [255, 0, 0]}] and "faults.rs:9: thread" in done.stderr
+    assert finding["threads"] == [{"block": [3, 0, 0], "thread": [255, 0, 0]}]
+    assert "faults.rs:9: out of bounds: thread 255 of block 3" in done.stderr
 
 
 def test_saved_runs_are_tests(folder):
@@ -69,7 +70,7 @@ def test_saved_runs_are_tests(folder):
     [
         ("", "no oxide-runs.toml with a run"),
         ("[runs", "not valid TOML"),
-        ("version = 2", "upgrade it"),
+        ("version = 3", "upgrade it"),
         ('[runs.a]\nfile = "scale.rs"', "needs a `file` and a `kernel`"),
         ('[runs.a]\nfile = "scale.rs"\nkernel = "scale"\ngrid = [0]', "cannot have `grid` = [0]"),
         ('[runs.a]\nfile = "gone.rs"\nkernel = "scale"', "does not exist"),
