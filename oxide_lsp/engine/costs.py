@@ -1,7 +1,6 @@
 """Run the rules that read compiled code."""
 
 import logging
-from collections.abc import Iterator
 from functools import lru_cache
 
 from oxide_analyzers.analysis import Analysis
@@ -44,17 +43,30 @@ def _parameter_types(previews: list[Entry] | None) -> tuple[str | None, ...]:
     return tuple(parameter.element for parameter in parameters if parameter.kind is not Kind.EMPTY)
 
 
-def _remarks(project: Project, entry: Entry, types: tuple[str | None, ...]) -> Iterator[Remark]:
-    def text_of(line: Line) -> str:
-        return project.program.sources[line[0]].line(line[1])
+def _remarks(project: Project, entry: Entry, types: tuple[str | None, ...]) -> list[Remark]:
+    sources = project.program.sources
+    own_lines = {chain[0] for chain in set(entry.origins) if chain}
+    texts = frozenset((line, sources[line[0]].line(line[1])) for line in own_lines if line[0] in sources)
+    stack_bytes = entry.resources.stack_bytes if entry.resources else 0
+    return _remarks_on(entry.ptx, entry.origins, texts, types, stack_bytes)
 
+
+@lru_cache(maxsize=512)  # an edit leaves most kernels as they were
+def _remarks_on(
+    ptx: str,
+    origins: tuple[tuple[Line, ...], ...],
+    texts: frozenset[tuple[Line, str]],
+    types: tuple[str | None, ...],
+    stack_bytes: int,
+) -> list[Remark]:
     try:
-        compiled = CompiledKernel(
-            _parsed(entry.ptx), entry.origins, text_of, types, entry.resources.stack_bytes if entry.resources else 0
-        )
-    except parser.PtxError:  # inline PTX can be anything
-        log.info("the PTX of %s does not parse", entry.signature.entry)
-        return
+        module = _parsed(ptx)
+    except parser.PtxError as error:  # inline PTX can be anything
+        log.info("some PTX does not parse: %s", error)
+        return []
+    compiled = CompiledKernel(module, origins, dict(texts).__getitem__, types, stack_bytes)
+    remarks = []
     for rule in COSTS.values():
         for instruction, message in rule.check(compiled):
-            yield Remark(Severity.HINT, rule.name, message, entry.origins[instruction.line])
+            remarks.append(Remark(Severity.HINT, rule.name, message, origins[instruction.line]))
+    return remarks

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,11 +17,13 @@ from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, instances, views
 from oxide_lsp.engine.builds import Build, Builds
+from oxide_lsp.engine.garbage import GarbageCollection
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.proving.proofs import Proof
+from oxide_lsp.workers.threads import others_paused
 from oxide_lsp.workspace.cuda_headers import HEADER_SUFFIXES
 from oxide_lsp.workspace.files import have_changed
 from oxide_lsp.workspace.loading import LoadContext
@@ -38,8 +39,6 @@ UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust
 DISABLED = "compiling is switched off by `compile.enable`"
 
 _SOURCE_SUFFIXES = (".rs", ".cu", *HEADER_SUFFIXES)
-# Old snapshots are cycles. They are collected in a pause, so that typing does not wait for it.
-_IDLE_SECONDS = 1.0
 _PAUSE_BEFORE_PROVING = 0.7
 _PATIENCE_WITH_SCRIPTS = 3.0
 _MAX_ASKED_INSTANCES = 16
@@ -93,7 +92,7 @@ class Engine:
         self._analysing: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
         """It is set, and replaced, whenever any snapshot changes."""
-        self._collection: asyncio.TimerHandle | None = None
+        self._garbage = GarbageCollection()
 
     @property
     def tools(self) -> Tools:
@@ -179,8 +178,11 @@ class Engine:
     async def snapshot(self, path: str) -> Snapshot | None:
         """That of the current text; None if the file can have no kernels. Its launches may be yet to come."""
         tracked = self._tracked(path)
-        if tracked is not None and path not in self._dirty and have_changed(tracked.snapshot.project.stamps):
-            self._invalidate_project(tracked)
+        if tracked is not None and path not in self._dirty:
+            with others_paused():
+                is_outdated = have_changed(tracked.snapshot.project.stamps)
+            if is_outdated:
+                self._invalidate_project(tracked)
         while path in self._dirty:
             await self._progress.wait()
         return self.latest(path)
@@ -315,9 +317,9 @@ class Engine:
         self._invalidate(sorted(paths, key=lambda path: Path(path) != tracked.snapshot.path))
 
     def _invalidate(self, paths: list[str]) -> None:
-        for pending in (self._collection, self._analysing):
-            if pending is not None:
-                pending.cancel()
+        self._garbage.postpone()
+        if self._analysing is not None:
+            self._analysing.cancel()
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
@@ -342,7 +344,7 @@ class Engine:
             else:
                 break
             await asyncio.wait([self._analysing])
-        self._collection = asyncio.get_running_loop().call_later(_IDLE_SECONDS, gc.collect)
+        self._garbage.schedule()
 
     def _drop_closed_projects(self) -> None:
         closed = self._projects.keys() - self._project_of.values()

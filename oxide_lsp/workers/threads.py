@@ -2,11 +2,29 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Returned = TypeVar("Returned")
+
+
+_threads_may_work = threading.Event()
+_threads_may_work.set()
+
+
+@contextmanager
+def others_paused() -> Iterator[None]:
+    """Holds the working threads at their next checkpoint, while the event loop makes many quick system calls.
+
+    Each such call gives up the interpreter's lock, and a busy thread then keeps it for a whole switch interval.
+    """
+    _threads_may_work.clear()
+    try:
+        yield
+    finally:
+        _threads_may_work.set()
 
 
 class Abandoned(BaseException):
@@ -24,6 +42,8 @@ class Cancellation:
 
     def checkpoint(self) -> None:
         """Long work calls this often."""
+        if not _threads_may_work.is_set():
+            _threads_may_work.wait()
         if self._is_cancelled.is_set():
             raise Abandoned
 

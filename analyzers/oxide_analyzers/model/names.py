@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from oxide_analyzers.model.dialect import Api, Meaning
 from oxide_analyzers.model.program import Crate, Item, Program, Scope
@@ -40,6 +42,17 @@ Target = Item | Scope | Path | Ambiguous
 """An item, a module, or the full path of something outside the loaded crates. `std` and `alloc` are called `core`."""
 
 
+class _Resolution(NamedTuple):
+    target: Target | None
+    used_names: set[str]
+    """Those that were looked up on the way."""
+
+
+_Resolutions = dict[tuple[Scope, Path, Space], _Resolution]
+# The resolvers of one program share their answers, since each traced function has its own resolver.
+_RESOLUTIONS: WeakKeyDictionary[Program, dict[bool, _Resolutions]] = WeakKeyDictionary()
+
+
 def name_for_dollar_crate(crate: Crate) -> str:
     """What to write for `$crate` in the expansion of one of this crate's macros. It resolves in any crate."""
     return f"{_CRATE_MARK}{crate.spec.name}"
@@ -59,7 +72,7 @@ class Resolver:
         self._in_any_configuration = in_any_configuration
         self._open: set[tuple[Scope, str, Space]] = set()
         """The lookups that are under way, to cut cycles of imports and aliases."""
-        self._resolved: dict[tuple[Scope, Path, Space], Target | None] = {}
+        self._resolved = _RESOLUTIONS.setdefault(program, {}).setdefault(in_any_configuration, {})
 
     def holds(self, crate: Crate, condition: Condition) -> bool | None:
         """Whether code under a condition is compiled; None if that is not known."""
@@ -69,12 +82,21 @@ class Resolver:
 
     def resolve(self, scope: Scope, path: Path, space: Space) -> Target | None:
         key = (scope, path, space)
-        if key in self._resolved:
-            return self._resolved[key]
-        target = self._resolve(scope, path, space) if path else None
-        if not self._open:  # an answer found while a cycle of imports was cut may be partial
-            self._resolved[key] = target
-        return target
+        resolution = self._resolved.get(key)
+        if resolution is None:
+            resolution = self._resolution(scope, path, space)
+            if not self._open:  # an answer found while a cycle of imports was cut may be partial
+                self._resolved[key] = resolution
+        self.used |= resolution.used_names
+        return resolution.target
+
+    def _resolution(self, scope: Scope, path: Path, space: Space) -> _Resolution:
+        used_before = self.used
+        self.used = set()
+        try:
+            return _Resolution(self._resolve(scope, path, space) if path else None, self.used)
+        finally:
+            self.used = used_before
 
     # The GPU APIs
 

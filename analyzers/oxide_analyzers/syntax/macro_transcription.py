@@ -39,12 +39,13 @@ def transcribe(
     right_hand_side, metavariables = match
     pieces = []
     size = 0
-    for piece in _Transcriber(substitute, dollar_crate.encode()).write(right_hand_side, metavariables):
+    transcriber = _Transcriber(substitute, dollar_crate.encode())
+    for piece in transcriber.write_tokens(right_hand_side, right_hand_side.children[1:-1], metavariables):
         size += len(piece.text)
         if size > max_bytes:
             return None
         pieces.append(piece)
-    return pieces[1:-1]
+    return pieces
 
 
 class _Transcriber:
@@ -52,13 +53,13 @@ class _Transcriber:
         self._substitute = substitute
         self._dollar_crate = dollar_crate
 
-    def write(self, node: Node, metavariables: Metavariables) -> Iterator[ExpandedText]:
+    def _write(self, node: Node, metavariables: Metavariables) -> Iterator[ExpandedText]:
         kind = node.type
         matched = metavariables.get(nodes.text(node)) if kind == "metavariable" else None
         if kind == "token_repetition":
             yield from self._write_repetition(node, metavariables)
         elif kind == "token_tree":
-            yield from self._write_tokens(node, node.children, metavariables)
+            yield from self.write_tokens(node, node.children, metavariables)
         elif isinstance(matched, MatchedFragment):
             if matched.tokens:
                 yield from self._substitute(node, matched)
@@ -75,15 +76,22 @@ class _Transcriber:
         for number, of_round in enumerate(rounds):
             if number > 0:
                 yield ExpandedText(separator + b"\n")
-            yield from self._write_tokens(repetition, body, metavariables | of_round)
+            yield from self.write_tokens(repetition, body, metavariables | of_round)
 
-    def _write_tokens(self, parent: Node, tokens: Tokens, metavariables: Metavariables) -> Iterator[ExpandedText]:
-        """With the white space between them."""
+    def write_tokens(self, parent: Node, tokens: Tokens, metavariables: Metavariables) -> Iterator[ExpandedText]:
+        """With the white space between them. The text between two tokens that have a `$` is one piece."""
+        if not tokens:
+            return
         text = parent.text or b""
         base = parent.start_byte
-        previous_end = None
+        written_up_to = tokens[0].start_byte
         for token in tokens:
-            if previous_end is not None and previous_end < token.start_byte:
-                yield ExpandedText(text[previous_end - base : token.start_byte - base], previous_end)
-            yield from self.write(token, metavariables)
-            previous_end = token.end_byte
+            start, end = token.byte_range
+            if b"$" not in text[start - base : end - base]:
+                continue
+            if written_up_to < start:
+                yield ExpandedText(text[written_up_to - base : start - base], written_up_to)
+            yield from self._write(token, metavariables)
+            written_up_to = end
+        if written_up_to < tokens[-1].end_byte:
+            yield ExpandedText(text[written_up_to - base : tokens[-1].end_byte - base], written_up_to)
