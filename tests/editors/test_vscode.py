@@ -115,7 +115,7 @@ def make_choices(window, project, tiles):
     page.keyboard.press("Control+Home")
 
     (tiles / "oxide-lsp.toml").write_text('[compile]\nfeatures = ["checked"]\n[run]\non = "cpu"')
-    window.lens("features:.*").click()
+    window.lens(r"features:\sdefault,\schecked").click()
     window.line("oxide-lsp.toml", "features").wait_for()
     expect(page.locator(".notification-toast", has_text="overrides the editor")).to_be_visible()
     window.command("Notifications: Clear All Notifications")
