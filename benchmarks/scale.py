@@ -13,7 +13,7 @@ from latency import source
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 
 
 def check(path: Path, runs: int = 5) -> float:

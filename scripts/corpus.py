@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oxide_analyzers.model.launch_methods import method_names
-from oxide_lsp.engine import batch
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.features import batch
 from oxide_lsp.workspace.files import key
 
 _NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"', re.DOTALL)

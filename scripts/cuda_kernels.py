@@ -29,7 +29,7 @@ from pathlib import Path
 
 from oxide_lsp.compile.cargo import build_scripts
 from oxide_lsp.compile.toolchain import Toolchains
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from oxide_lsp.workspace import features, forge, manifests
 from oxide_lsp.workspace.cargo import DependencyKind
 from oxide_lsp.workspace.features import BuildPlan

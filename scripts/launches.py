@@ -4,11 +4,11 @@ import asyncio
 import sys
 from pathlib import Path
 
-from oxide_lsp.engine import batch
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.cpu import CpuExecutor
+from oxide_lsp.features import batch
+from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import storage
 from oxide_lsp.launch.plan import LaunchOptions
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Severity
-from oxide_lsp.engine import batch
 from oxide_lsp.engine.service import Service
+from oxide_lsp.features import batch
 
 
 async def main(folder: Path) -> None:

@@ -18,10 +18,11 @@ from oxide_analyzers.prover.verdicts import Proved, VerdictStatus
 from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.syntax import PtxModule
 from oxide_analyzers.text import Span
-from oxide_lsp.engine import batch, proving
+from oxide_lsp.engine import proving
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import batch
 from oxide_lsp.launch import packing
 from oxide_lsp.proving.proofs import Proof, combined
 from oxide_lsp.render.proofs import message

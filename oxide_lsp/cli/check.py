@@ -11,8 +11,8 @@ from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source
 from oxide_lsp.cli import annotate, overrides, reports
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
-from oxide_lsp.engine import batch, fixing
-from oxide_lsp.engine.batch import Report
+from oxide_lsp.features import batch, fixing
+from oxide_lsp.features.batch import Report
 from oxide_lsp.workspace.files import UNREADABLE
 
 
@@ -28,19 +28,20 @@ def check(options: argparse.Namespace) -> int:
         print(f"note: {notice}", file=sys.stderr)
     for trouble in report.troubles:
         print(f"error: {trouble}", file=sys.stderr)
-    errors = [one for one in report.diagnostics if one.severity is Severity.ERROR]
-    if any(one.code != UNREADABLE for one in errors):
+    errors = [diagnostic for diagnostic in report.diagnostics if diagnostic.severity is Severity.ERROR]
+    if any(diagnostic.code != UNREADABLE for diagnostic in errors):
         return FOUND
     return FAILED if errors or report.troubles else CLEAN
 
 
 def annotated(diagnostics: Sequence[Diagnostic], sources: Mapping[str, Source], is_terminal: bool) -> list[str]:
-    return [annotate.annotated(one, sources, is_terminal and "NO_COLOR" not in os.environ) for one in diagnostics]
+    has_colour = is_terminal and "NO_COLOR" not in os.environ
+    return [annotate.annotated(diagnostic, sources, has_colour) for diagnostic in diagnostics]
 
 
 def _as_text(report: Report) -> str:
     lines = annotated(report.diagnostics, report.sources, sys.stdout.isatty())
     lines += [f"note: {annotate.location(report.sources, note.span)}: {note.message}" for note in report.notes]
-    severities = Counter(one.severity for one in report.diagnostics)
-    found = ", ".join(count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING))
-    return "\n".join([*lines, f"{report.kernel_count}: {found}"])
+    severities = Counter(diagnostic.severity for diagnostic in report.diagnostics)
+    totals = ", ".join(count(severities[severity], severity) for severity in (Severity.ERROR, Severity.WARNING))
+    return "\n".join([*lines, f"{report.kernel_count}: {totals}"])

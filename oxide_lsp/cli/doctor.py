@@ -9,8 +9,8 @@ from pathlib import Path
 from oxide_lsp.cli.status import CLEAN, FOUND
 from oxide_lsp.doctor.checks import examine
 from oxide_lsp.doctor.report import DoctorReport, Prerequisite
-from oxide_lsp.engine import batch
 from oxide_lsp.executors.pool import ExecutorPool
+from oxide_lsp.features import batch
 from oxide_lsp.render import doctor_report
 from oxide_lsp.workspace import settings_file
 from oxide_lsp.workspace.files import Files

@@ -9,11 +9,12 @@ from oxide_analyzers.diagnostics import Severity
 from oxide_lsp.cli import overrides
 from oxide_lsp.cli.check import annotated
 from oxide_lsp.cli.status import FOUND
-from oxide_lsp.engine import batch, feature_summary
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import NotInstalledError, ToolError
+from oxide_lsp.features import batch
+from oxide_lsp.render import feature_summary
 from oxide_lsp.workspace.files import key
 from oxide_lsp.workspace.loading import LoadContext
 

@@ -7,12 +7,10 @@ def of_options(options: argparse.Namespace) -> dict[str, dict[str, object]]:
     """None stands for an option that was not given, or that this command lacks."""
     given = vars(options)
     compiler = given.get("compiler")
-    return {
-        "compile": {
-            "features": options.features or None,
-            "default_features": False if options.no_default_features else None,
-            "compiler": None if compiler == "auto" else compiler,
-        },
-        "run": {name: given.get(name) for name in ("on", "device", "timeout")},
-        "prove": {"timeout": given.get("prove_timeout")},
+    compile_settings = {
+        "features": options.features or None,
+        "default_features": False if options.no_default_features else None,
+        "compiler": None if compiler == "auto" else compiler,
     }
+    run_settings = {name: given.get(name) for name in ("on", "device", "timeout")}
+    return {"compile": compile_settings, "run": run_settings, "prove": {"timeout": given.get("prove_timeout")}}

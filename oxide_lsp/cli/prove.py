@@ -13,9 +13,10 @@ from oxide_analyzers.prover.verdicts import NotCompiled, VerdictStatus
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry, Signature
-from oxide_lsp.engine import batch, proving, standalone_proofs
+from oxide_lsp.engine import proving, standalone_proofs
 from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import batch
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.proving.proofs import Proof, undecided_proof
 from oxide_lsp.render import proofs

@@ -9,10 +9,11 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry
-from oxide_lsp.engine import documents, instances
+from oxide_lsp.engine import instances
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import documents
 
 
 def ptx(options: argparse.Namespace) -> int:

@@ -10,7 +10,7 @@ from oxide_analyzers.rules import ALL_RULES
 from oxide_analyzers.text import Span
 from oxide_lsp import __version__
 from oxide_lsp.cli import annotate
-from oxide_lsp.engine.batch import Report
+from oxide_lsp.features.batch import Report
 
 _SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 _GITHUB_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -14,8 +14,6 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.debug.cuda_gdb import DebugSession
-from oxide_lsp.engine import whole_program
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.executors.findings import SanitizerTool
@@ -23,6 +21,8 @@ from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.executors.protocol import Executor
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.executors.sanitizer import ALL_TOOLS, SanitizerExecutor
+from oxide_lsp.features import whole_program
+from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import saved_runs, storage, validation
 from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions

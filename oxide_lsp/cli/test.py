@@ -8,12 +8,12 @@ from pathlib import Path
 
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
-from oxide_lsp.engine import batch
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import RunResult, SavedRunResult, SavedRunStatus
+from oxide_lsp.features import batch
+from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import saved_runs
 from oxide_lsp.render import saved_run_results
 from oxide_lsp.workspace import manifests, runs

@@ -52,12 +52,13 @@ def error(message: Mapping[str, Any], find: Finder) -> Error | None:
     spans_of_helps = [span for child in helps for span in child["spans"]]
     if not labels:
         labels = [label for span in spans_of_helps if (label := _label(span, find))]
+    notes = tuple(_note(child) for child in helps if child["level"] == "help")
     return Error(
         code=(message["code"] or {}).get("code"),
         message=message["message"],
         place=labels[0] if labels else None,
         others=tuple(label for label in labels[1:] if label.text),
-        notes=tuple(_note(child) for child in helps if child["level"] == "help"),
+        notes=notes,
         has_suggestion=any(span["suggested_replacement"] for span in spans_of_helps),
         call=_outermost_call(spans[0], find) if spans else None,
     )

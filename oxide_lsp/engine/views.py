@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Literal
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Entry
-from oxide_lsp.engine import documents, instances
-from oxide_lsp.engine.documents import Document
+from oxide_lsp.engine import instances
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import documents
+from oxide_lsp.render.documents import Document
 
 if TYPE_CHECKING:
     from oxide_lsp.engine.tools import Tools

@@ -1,10 +1,12 @@
 """The commands that change what is compiled: fetching dependencies, choosing features, picking an instance."""
 
 from oxide_lsp.compile import policy
-from oxide_lsp.engine import feature_summary, insight, instances
+from oxide_lsp.engine import instances
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import insight
+from oxide_lsp.render import feature_summary
 from oxide_lsp.server.session import Answer, Session
-from oxide_lsp.server.targets import Target
+from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import settings_file
 from oxide_lsp.workspace.files import Files
 
@@ -12,13 +14,13 @@ from oxide_lsp.workspace.files import Files
 _COMPILER_WAIT_SECONDS = 5.0
 
 
-async def fetch(ls: Session, path: str, target: Target) -> Answer:
+async def fetch(ls: Session, path: str, target: CommandTarget) -> Answer:
     await ls.engine.fetch(path)
     ls.say("Cargo has fetched the project's dependencies")
     return {"fetched": True}
 
 
-async def choose_features(ls: Session, path: str, target: Target) -> Answer:
+async def choose_features(ls: Session, path: str, target: CommandTarget) -> Answer:
     """Tell the client what there is to choose. It changes its own settings, unless a file overrides them."""
     project = (await ls.engine.kernels(path)).project
     available = feature_summary.available(project)
@@ -40,7 +42,7 @@ async def choose_features(ls: Session, path: str, target: Target) -> Answer:
     return ls.tell("chooseFeatures", answer, message)
 
 
-async def pick_instance(ls: Session, path: str, target: Target) -> Answer:
+async def pick_instance(ls: Session, path: str, target: CommandTarget) -> Answer:
     """Tell the client of a generic kernel's instances. It gives the one that its user picks to another command."""
     await ls.engine.compiled(path, _COMPILER_WAIT_SECONDS, measured=True)
     snapshot = await ls.engine.kernels(path)

@@ -8,8 +8,8 @@ from lsprotocol import types
 
 from oxide_analyzers.diagnostics import Diagnostic, Fix
 from oxide_analyzers.model.kernels import Kernel
-from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.features import insight
 from oxide_lsp.server import names
 from oxide_lsp.server.features import current
 from oxide_lsp.server.publishing import converted, location

@@ -12,25 +12,26 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from oxide_lsp.doctor.checks import examine
-from oxide_lsp.engine import insight, instances
+from oxide_lsp.engine import instances
 from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import insight
 from oxide_lsp.render import doctor_report, proofs
 from oxide_lsp.server import choices, names, publishing, running
 from oxide_lsp.server.session import Answer, Session
-from oxide_lsp.server.targets import Target
+from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import folders, settings_file
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import ARCHITECTURE, Settings
 
 
-def _view(form: Form, path: str, target: Target) -> View:
+def _view(form: Form, path: str, target: CommandTarget) -> View:
     if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
         raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
     return View(path, target.kernel, form, target.arch, target.compiler)
 
 
-async def _show_listing(form: Form, ls: Session, path: str, target: Target) -> Answer:
+async def _show_listing(form: Form, ls: Session, path: str, target: CommandTarget) -> Answer:
     listing = await ls.listings.open(_view(form, path, target))
     selection = None
     if target.line is not None and (lines := listing.document.lines_of((path, target.line))):
@@ -43,7 +44,7 @@ async def _show_listing(form: Form, ls: Session, path: str, target: Target) -> A
     return ls.described(listing)
 
 
-async def _show_launches(ls: Session, path: str, target: Target) -> Answer:
+async def _show_launches(ls: Session, path: str, target: CommandTarget) -> Answer:
     """It only reads the source, so it needs no trust."""
     snapshot = await ls.engine.kernels(path)
     kernel = snapshot.kernel(path, target.kernel)
@@ -61,14 +62,14 @@ async def _show_launches(ls: Session, path: str, target: Target) -> Answer:
     return {"locations": locations}
 
 
-async def _saved_ptx(ls: Session, path: str, target: Target) -> Answer:
+async def _saved_ptx(ls: Session, path: str, target: CommandTarget) -> Answer:
     view = _view("ptx", path, target)
     if target.kernel and instances.split(target.kernel)[1] is not None:
         await ls.engine.with_preview(path, target.kernel)  # the saved text gets the instances of the current one
     return {"ptx": await ls.engine.saved_text(view)}
 
 
-async def _prove(ls: Session, path: str, target: Target) -> Answer:
+async def _prove(ls: Session, path: str, target: CommandTarget) -> Answer:
     snapshot = await ls.engine.with_preview(path, target.kernel)
     kernel = snapshot.kernel(path, target.kernel)
     wanted_entry = instances.entry_name(kernel, target.kernel)
@@ -80,7 +81,7 @@ async def _prove(ls: Session, path: str, target: Target) -> Answer:
     return {"kernels": [proofs.as_json(proof) for proof in wanted]}
 
 
-async def _doctor(ls: Session, path: str, target: Target) -> Answer:
+async def _doctor(ls: Session, path: str, target: CommandTarget) -> Answer:
     """Check the tools. A folder that is not trusted has no say in which those are."""
     given = Path(path)
     if snapshot := await ls.engine.snapshot(path):
@@ -100,7 +101,7 @@ async def _doctor(ls: Session, path: str, target: Target) -> Answer:
 class ServerCommand:
     progress: str | None
     """The title of its progress, where `{}` is the run, the kernel or the file. None if it shows none."""
-    act: Callable[[Session, str, Target], Awaitable[Answer]]
+    act: Callable[[Session, str, CommandTarget], Awaitable[Answer]]
 
 
 COMMANDS = {
@@ -140,10 +141,10 @@ async def execute(ls: Session, params: types.ExecuteCommandParams) -> Answer:
         return {"error": str(error)}
 
 
-def _parsed(params: types.ExecuteCommandParams) -> tuple[ServerCommand, Target]:
+def _parsed(params: types.ExecuteCommandParams) -> tuple[ServerCommand, CommandTarget]:
     arguments = params.arguments or []
     try:
-        return COMMANDS[params.command], cattrs.structure(arguments[0], Target)
+        return COMMANDS[params.command], cattrs.structure(arguments[0], CommandTarget)
     except (LookupError, TypeError, cattrs.BaseValidationError):
         usage = f'the commands are {", ".join(COMMANDS)}, and each takes [{{"uri": ..., "kernel": ...}}]'
         raise JsonRpcInvalidParams(usage) from None

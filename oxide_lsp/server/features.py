@@ -9,10 +9,10 @@ from lsprotocol import types
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.compile import policy
-from oxide_lsp.engine import feature_summary, insight, whole_program
-from oxide_lsp.engine import hover as hovers
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.render import proofs
+from oxide_lsp.features import hover as hovers
+from oxide_lsp.features import insight, whole_program
+from oxide_lsp.render import feature_summary, proofs
 from oxide_lsp.server import names, publishing
 from oxide_lsp.server.session import Session
 

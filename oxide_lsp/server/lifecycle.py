@@ -74,14 +74,15 @@ async def _pull_settings(ls: Session) -> None:
     if ls.supports("workspace", "configuration"):
         with contextlib.suppress(JsonRpcException):
             wanted = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
-            if found := next(iter(await ls.workspace_configuration_async(wanted)), None):
-                _configure(ls, found)
+            if section := next(iter(await ls.workspace_configuration_async(wanted)), None):
+                _configure(ls, section)
 
 
 def _configure(ls: Session, section: object) -> None:
     """The section also holds the settings of the clients, which are not ours to check."""
-    own = {k: v for k, v in section.items() if k not in ("server", "trace")} if isinstance(section, dict) else section
-    ls.configure(own)
+    if isinstance(section, dict):
+        section = {name: value for name, value in section.items() if name not in ("server", "trace")}
+    ls.configure(section)
 
 
 async def did_change_configuration(ls: Session, params: types.DidChangeConfigurationParams) -> None:

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oxide_lsp.compile.result import Compilation
-from oxide_lsp.engine import documents, views
-from oxide_lsp.engine.documents import Document
+from oxide_lsp.engine import views
 from oxide_lsp.engine.engine import Engine
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.views import View
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import documents
+from oxide_lsp.render.documents import Document
 from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.files import key
 from oxide_lsp.workspace.project import Project

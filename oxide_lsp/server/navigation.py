@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from lsprotocol import types
 
 from oxide_analyzers.model.kernels import Kernel
-from oxide_lsp.engine import insight
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.features import insight
 from oxide_lsp.server.features import current
 from oxide_lsp.server.listings import Listing
 from oxide_lsp.server.publishing import location

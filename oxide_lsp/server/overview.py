@@ -5,8 +5,9 @@ from typing import Any
 
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile import policy
-from oxide_lsp.engine import feature_summary, insight
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.features import insight
+from oxide_lsp.render import feature_summary
 from oxide_lsp.server import publishing
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.workspace import runs

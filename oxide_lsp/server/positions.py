@@ -24,10 +24,10 @@ class Positions:
 
     def path(self, uri: str) -> str | None:
         """None for a document that is not a file."""
-        found = uris.to_fs_path(uri) if uri.startswith("file:") else None
-        if found is None:
+        native_path = uris.to_fs_path(uri) if uri.startswith("file:") else None
+        if native_path is None:
             return None
-        path = Path(found).as_posix()
+        path = Path(native_path).as_posix()
         self._uris[path] = uri  # a client knows a file only by its own spelling
         return path
 

@@ -4,8 +4,8 @@ from lsprotocol import types
 
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.text import Span
-from oxide_lsp.engine import manual
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.features import manual
 from oxide_lsp.server.positions import Positions
 
 _SEVERITIES = {
@@ -24,8 +24,8 @@ def location(positions: Positions, snapshot: Snapshot, span: Span) -> types.Loca
 
 def converted(positions: Positions, snapshot: Snapshot, diagnostic: Diagnostic) -> types.Diagnostic:
     related = [
-        types.DiagnosticRelatedInformation(location(positions, snapshot, one.span), one.message)
-        for one in diagnostic.related
+        types.DiagnosticRelatedInformation(location(positions, snapshot, place.span), place.message)
+        for place in diagnostic.related
     ]
     page = manual.page(diagnostic.code)
     return types.Diagnostic(
@@ -40,7 +40,7 @@ def converted(positions: Positions, snapshot: Snapshot, diagnostic: Diagnostic) 
 
 
 def by_file(positions: Positions, snapshot: Snapshot) -> dict[str, list[types.Diagnostic]]:
-    found: dict[str, list[types.Diagnostic]] = {}
+    by_path: dict[str, list[types.Diagnostic]] = {}
     for diagnostic in snapshot.diagnostics:
-        found.setdefault(diagnostic.span.path, []).append(converted(positions, snapshot, diagnostic))
-    return found
+        by_path.setdefault(diagnostic.span.path, []).append(converted(positions, snapshot, diagnostic))
+    return by_path

@@ -9,17 +9,17 @@ from lsprotocol import types
 
 from oxide_analyzers.text import Source
 from oxide_lsp.debug.cuda_gdb import DebugSession
-from oxide_lsp.engine import actions, whole_program
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import RunResult
+from oxide_lsp.features import actions, whole_program
+from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic
 from oxide_lsp.render import plots, run_json, run_text
 from oxide_lsp.server.session import Answer, Session
-from oxide_lsp.server.targets import Target
+from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import runs
 from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
@@ -27,7 +27,7 @@ from oxide_lsp.workspace.runs import SavedRun
 _ELEMENTS_SENT = 1024
 
 
-async def _resolved(ls: Session, path: str, target: Target) -> tuple[Actions, LaunchOptions, SavedRun | None]:
+async def _resolved(ls: Session, path: str, target: CommandTarget) -> tuple[Actions, LaunchOptions, SavedRun | None]:
     """The kernel and the launch that a target means, and the saved run that it starts from."""
     project = (await ls.engine.trusted(path)).project
     saved = project.saved_run(target.run) if target.run else None
@@ -44,7 +44,7 @@ def _publish_findings(ls: Session, acting: Actions, result: RunResult) -> None:
     ls.engine.observe(acting.snapshot, acting.kernel, result.executor_name, acting.diagnostics(result))
 
 
-def _warner(ls: Session, target: Target) -> actions.Warn:
+def _warner(ls: Session, target: CommandTarget) -> actions.Warn:
     def warn(diagnostic: LaunchDiagnostic) -> None:
         if not target.quiet:
             ls.say(f"against this launch: {run_text.diagnostic_line(diagnostic)}", types.MessageType.Warning)
@@ -52,7 +52,7 @@ def _warner(ls: Session, target: Target) -> actions.Warn:
     return warn
 
 
-async def run(ls: Session, path: str, target: Target) -> Answer:
+async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     result = await acting.run(choices, _warner(ls, target), target.on, saved)
     description, outcome = result.launch.description, result.outcome
@@ -74,7 +74,7 @@ async def run(ls: Session, path: str, target: Target) -> Answer:
     return ls.tell("runResult", answer, run_text.one_line(result), result.has_failed)
 
 
-async def sanitize(ls: Session, path: str, target: Target) -> Answer:
+async def sanitize(ls: Session, path: str, target: CommandTarget) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
     result = await acting.sanitize(choices)
     _publish_findings(ls, acting, result)
@@ -83,7 +83,7 @@ async def sanitize(ls: Session, path: str, target: Target) -> Answer:
     return {"uri": target.uri, **run_json.as_json(result, 0), "text": "\n".join(lines)}
 
 
-async def save(ls: Session, path: str, target: Target) -> Answer:
+async def save(ls: Session, path: str, target: CommandTarget) -> Answer:
     acting, choices, saved = await _resolved(ls, path, target)
     project = acting.snapshot.project
     if _has_unsaved_changes(ls, key(project.folder / runs.FILE_NAME)):
@@ -127,7 +127,7 @@ def _unused_name(stem: str, taken: Collection[str]) -> str:
     return next(name for name in itertools.chain([stem], numbered) if name not in taken)
 
 
-async def debug(ls: Session, path: str, target: Target) -> Answer:
+async def debug(ls: Session, path: str, target: CommandTarget) -> Answer:
     acting, choices, _ = await _resolved(ls, path, target)
     stop_at = None
     if target.line is not None:
@@ -137,7 +137,7 @@ async def debug(ls: Session, path: str, target: Target) -> Answer:
     return _start_debugger(ls, acting.kernel.name, session)
 
 
-async def debug_program(ls: Session, path: str, target: Target) -> Answer:
+async def debug_program(ls: Session, path: str, target: CommandTarget) -> Answer:
     snapshot = await ls.engine.trusted(path)
     session = await whole_program.debug(ls.engine.tools, snapshot, path, lambda step: None)
     return _start_debugger(ls, snapshot.project.folder.name, session)
@@ -157,7 +157,7 @@ def _start_debugger(ls: Session, name: str, session: DebugSession) -> Answer:
     )
 
 
-async def run_program(ls: Session, path: str, target: Target) -> Answer:
+async def run_program(ls: Session, path: str, target: CommandTarget) -> Answer:
     command, folder = whole_program.run_command(await ls.engine.trusted(path), path)
     message = f"run this in a terminal, in {folder}: {shlex.join(command)}"
     return ls.tell("runInTerminal", {"command": command, "cwd": str(folder)}, message)

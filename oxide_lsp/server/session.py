@@ -66,10 +66,10 @@ class Session(LanguageServer):
 
     def supports(self, *path: str) -> Any:
         """A client capability, by its attribute names."""
-        found: Any = self.client_capabilities
+        capability: Any = self.client_capabilities
         for name in path:
-            found = found.get(name) if isinstance(found, dict) else getattr(found, name, None)
-        return found
+            capability = capability.get(name) if isinstance(capability, dict) else getattr(capability, name, None)
+        return capability
 
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.window_show_message(types.ShowMessageParams(kind, f"oxide-lsp: {message}"))
@@ -119,7 +119,7 @@ class Session(LanguageServer):
     async def trusts(self, folder: Path) -> bool:
         if self.trusted is not None:
             return self.trusted
-        uris = [*(one.uri for one in self.workspace.folders.values()), self.workspace.root_uri or ""]
+        uris = [*(opened.uri for opened in self.workspace.folders.values()), self.workspace.root_uri or ""]
         roots = [Path(path) for uri in uris if (path := self.positions.path(uri))]
         root = next((root for root in roots if folder.is_relative_to(root)), folder)
         if trust.is_trusted(root):
@@ -166,7 +166,7 @@ class Session(LanguageServer):
             or snapshot.built
             or snapshot.observed
             or snapshot.proofs
-            or any(r.diagnostics or any(r.hints.values()) for r in results)
+            or any(result.diagnostics or any(result.hints.values()) for result in results)
         )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.published.is_pulled:
             self.workspace_diagnostic_refresh(None)

@@ -11,7 +11,7 @@ from oxide_lsp.workspace import runs
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class CommandTarget:
     """The fields of all commands; each reads those that docs/protocol.md lists for it."""
 
     uri: str

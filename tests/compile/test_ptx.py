@@ -12,8 +12,8 @@ from oxide_analyzers.ptx.symbols import demangle
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.embedded import llvm
 from oxide_lsp.compile.result import Kind
-from oxide_lsp.engine import documents
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import documents
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
 
 USE = "use cuda_device::*;\n"

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from oxide_lsp.engine import batch
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.executors import cpu
+from oxide_lsp.features import batch
+from oxide_lsp.features.actions import Actions
 from tests.gpu.cases import given
 
 # The body is too large for LLVM to unroll of its own accord.

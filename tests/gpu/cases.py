@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from oxide_lsp.engine import batch
-from oxide_lsp.engine.actions import Actions
 from oxide_lsp.engine.preparing import LaunchPurpose
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.features import batch
+from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import arrays, storage
 from oxide_lsp.launch.plan import LaunchOptions
 from tests.conftest import EXAMPLES

@@ -6,8 +6,8 @@ import pytest
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.debug import cuda_gdb, kernel_session
-from oxide_lsp.engine.actions import first_line
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.features.actions import first_line
 from tests.conftest import EXAMPLES
 from tests.gpu import cases, dap
 from tests.gpu.cases import CASES

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from oxide_lsp.launch import buffer_shapes, default_sizes
 from oxide_lsp.launch.assumptions import GeometrySource
 from oxide_lsp.launch.default_sizes import SizeConstraints

@@ -19,8 +19,8 @@ from oxide_analyzers.prover.counterexamples.replay import FINDING_TYPES
 from oxide_analyzers.prover.precondition_parser import parse_precondition
 from oxide_analyzers.prover.problem import KernelInterface, LaunchSet
 from oxide_analyzers.prover.verdicts import Proved, Undecided, Violated
-from oxide_lsp.engine import batch
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.features import batch
 from oxide_lsp.launch import packing
 from oxide_lsp.proving.kernel_inputs import inputs_of
 from oxide_lsp.proving.worker import ProofRequest

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from oxide_lsp.engine import batch, proving
+from oxide_lsp.engine import proving
+from oxide_lsp.features import batch
 
 
 async def proved_snapshot(tools, folder, source):

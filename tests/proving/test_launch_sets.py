@@ -2,7 +2,7 @@ import pytest
 
 from oxide_analyzers.flow import scenarios
 from oxide_analyzers.prover.problem import LaunchSet
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.proving.launch_sets import LaunchSetBuilder
 

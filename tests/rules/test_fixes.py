@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from oxide_analyzers.rules import RULES
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from tests.markup import analyse, fixed
 
 FIXES = {

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from oxide_analyzers.rules import ALL_RULES, COSTS, PROOFS
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from tests.conftest import ROOT
 
 

@@ -8,7 +8,7 @@ from pygls import uris
 from pygls.exceptions import JsonRpcException
 
 from oxide_analyzers.text import Source
-from oxide_lsp.engine.hover import plain
+from oxide_lsp.features.hover import plain
 from oxide_lsp.server.positions import Positions
 from tests.compile.test_errors import fake_rustc
 from tests.conftest import EXAMPLES

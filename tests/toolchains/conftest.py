@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from tests.conftest import EXAMPLES
 from tests.server.conftest import start  # noqa: F401
 

@@ -7,8 +7,8 @@ import pytest
 from lsprotocol import types
 
 from oxide_lsp.compile.cuda_cpp import compilers
-from oxide_lsp.engine import batch
 from oxide_lsp.engine.service import Service
+from oxide_lsp.features import batch
 from oxide_lsp.workspace.loading import LoadContext
 from tests.cli.test_commands import oxide
 from tests.compile.projects import manifest, write

@@ -1,6 +1,6 @@
 import pytest
 
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from tests.cli.test_commands import oxide
 from tests.compile.projects import manifest, write
 

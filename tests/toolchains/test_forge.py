@@ -5,7 +5,7 @@ from lsprotocol import types
 
 from oxide_analyzers.syntax import cpp, cpp_sketch
 from oxide_analyzers.text import Source
-from oxide_lsp.engine import batch
+from oxide_lsp.features import batch
 from tests.cli.test_commands import oxide
 from tests.compile.projects import write
 from tests.server.conftest import eventually

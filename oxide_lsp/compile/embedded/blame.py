@@ -16,7 +16,7 @@ from oxide_lsp.compile.embedded.limits import ErrorContext, Limits
 from oxide_lsp.compile.embedded.slicing.faults import HAS_ERRORS, Fault
 from oxide_lsp.compile.embedded.slicing.growth import Slice, Slicer
 from oxide_lsp.compile.embedded.slicing.routes import Piece, ScopedImport
-from oxide_lsp.compile.embedded.slicing.view import View, end_of
+from oxide_lsp.compile.embedded.slicing.view import DeviceView, end_of
 from oxide_lsp.compile.embedded.slicing.view_file import ViewFile
 from oxide_lsp.compile.messages import Error, Label
 
@@ -36,7 +36,7 @@ class Blamed:
 
 
 class Blame:
-    def __init__(self, slicer: Slicer, slice_: Slice, view: View, crate: Crate) -> None:
+    def __init__(self, slicer: Slicer, slice_: Slice, view: DeviceView, crate: Crate) -> None:
         """`crate` is the one that rustc was compiling."""
         self._slicer = slicer
         self._slice = slice_

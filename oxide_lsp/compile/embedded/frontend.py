@@ -19,7 +19,7 @@ from oxide_lsp.compile.embedded.planning import Planned
 from oxide_lsp.compile.embedded.reuse import Fingerprint
 from oxide_lsp.compile.embedded.slicing.faults import HAS_ERRORS, Fault
 from oxide_lsp.compile.embedded.slicing.growth import Faults, Slice, Slicer
-from oxide_lsp.compile.embedded.slicing.view import STUB_SYMBOL, View, view_of
+from oxide_lsp.compile.embedded.slicing.view import STUB_SYMBOL, DeviceView, view_of
 from oxide_lsp.compile.embedded.units import Unit
 from oxide_lsp.compile.messages import Error
 from oxide_lsp.compile.result import Line, Request
@@ -186,7 +186,7 @@ class FrontEnd:
 
     # Compiling
 
-    async def _compile_crates(self, view: View, slice_: Slice) -> dict[Crate, rustc.Output]:
+    async def _compile_crates(self, view: DeviceView, slice_: Slice) -> dict[Crate, rustc.Output]:
         """Up to the first that fails."""
         outputs: dict[Crate, rustc.Output] = {}
         for crate in view.files:
@@ -197,7 +197,7 @@ class FrontEnd:
                 break
         return outputs
 
-    async def _take_ir(self, texts: list[str], view: View, slice_: Slice, waiting: list[Unit]) -> None:
+    async def _take_ir(self, texts: list[str], view: DeviceView, slice_: Slice, waiting: list[Unit]) -> None:
         modules: dict[Unit, list[tuple[Planned, Lowered | str]]] = {unit: [] for unit in waiting}
         if view.planned:
             files = await self._in_thread(partial(self._real_lines, view))
@@ -206,7 +206,9 @@ class FrontEnd:
                 modules[planned.unit].append((planned, module))
         await self._in_thread(partial(self._settle, modules, view, slice_))
 
-    def _settle(self, modules: dict[Unit, list[tuple[Planned, Lowered | str]]], view: View, slice_: Slice) -> None:
+    def _settle(
+        self, modules: dict[Unit, list[tuple[Planned, Lowered | str]]], view: DeviceView, slice_: Slice
+    ) -> None:
         """A unit is done unless it calls a stub."""
         bodies = frozenset(function.key for function in slice_.with_body)
         for unit, lowered in modules.items():
@@ -218,7 +220,7 @@ class FrontEnd:
             else:
                 self._result.compiled[unit] = CompiledUnit(lowered, reuse.fingerprint(self._slicer, unit.item, bodies))
 
-    def _real_lines(self, view: View) -> Files:
+    def _real_lines(self, view: DeviceView) -> Files:
         """For each file of the view, None if it is a real one, and else the real line behind each of its lines."""
         sources = (file.original for files in view.files.values() for file in files.values())
         return {source.path: self._lines_behind(source) for source in sources}

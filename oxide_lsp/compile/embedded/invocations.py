@@ -10,7 +10,7 @@ from oxide_analyzers.syntax.conditions import TEST, Option
 from oxide_lsp.compile.embedded import rustc
 from oxide_lsp.compile.embedded.slicing.growth import Slice
 from oxide_lsp.compile.embedded.slicing.surroundings import Surroundings
-from oxide_lsp.compile.embedded.slicing.view import View
+from oxide_lsp.compile.embedded.slicing.view import DeviceView
 from oxide_lsp.compile.result import Request
 from oxide_lsp.workspace.cargo import TargetKind
 from oxide_lsp.workspace.files import disk_stamp
@@ -44,7 +44,7 @@ def configurations(
 def call_for(
     request: Request,
     surroundings: Surroundings,
-    view: View,
+    view: DeviceView,
     crate: Crate,
     earlier: Mapping[Crate, rustc.Output],
     slice_: Slice,

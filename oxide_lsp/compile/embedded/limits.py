@@ -17,7 +17,7 @@ from oxide_lsp.compile.embedded.slicing.faults import Fault
 from oxide_lsp.compile.embedded.slicing.growth import Slice, Slicer
 from oxide_lsp.compile.embedded.slicing.routes import Piece, Route, ScopedImport
 from oxide_lsp.compile.embedded.slicing.surroundings import API, HOST_API
-from oxide_lsp.compile.embedded.slicing.view import View
+from oxide_lsp.compile.embedded.slicing.view import DeviceView
 from oxide_lsp.compile.messages import Error
 from oxide_lsp.workspace.files import key
 
@@ -29,7 +29,9 @@ _UNIMPLEMENTED = frozenset({"E0277", "E0308", "E0368", "E0369", "E0599", "E0600"
 _TOOLCHAIN = re.compile(r"feature|unstable|intrinsic|can't find crate|register class|\basm\b")
 _MISSING_INPUT = re.compile(r"environment variable|couldn't read|file not found")
 _QUOTED = re.compile(r"`([^`]*)`")
-_STAND_IN_TYPES = re.compile(r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|View|Tile|cuda_device")
+_STAND_IN_TYPES = re.compile(
+    r"DisjointSlice|ThreadIndex|SharedArray|Atomic|Uniform|Barrier|DeviceView|Tile|cuda_device"
+)
 _RUST_CUDA_TYPES = re.compile(r"cuda_std|GpuFloat|AtomicF(?:32|64)|Warp\w+Value")
 _GLAM_TYPES = re.compile(r"\bUVec[23]\b")
 
@@ -53,7 +55,7 @@ class ErrorContext:
 
 
 class Limits:
-    def __init__(self, slicer: Slicer, slice_: Slice, view: View) -> None:
+    def __init__(self, slicer: Slicer, slice_: Slice, view: DeviceView) -> None:
         self._slicer = slicer
         self._graph = slicer.graph
         self._surroundings = slicer.graph.surroundings

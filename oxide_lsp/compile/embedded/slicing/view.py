@@ -55,7 +55,7 @@ _IN_CONSTANT_MEMORY = f'#[unsafe(link_section = "{CONSTANT_SECTION}")]'
 
 
 @dataclass(slots=True)
-class View:
+class DeviceView:
     files: dict[Crate, dict[str, ViewFile]] = field(default_factory=dict)
     """Each crate comes after those that it can name."""
     kernels: set[Item] = field(default_factory=set)
@@ -71,7 +71,7 @@ class View:
 
 def view_of(
     request: Request, graph: DependenceGraph, slice_: Slice, units: Sequence[Unit], bad_features: frozenset[bytes]
-) -> View:
+) -> DeviceView:
     """`bad_features` are the names in `#![feature(...)]` that this rustc has refused."""
     return _ViewBuilder(request, graph, slice_, bad_features).build(units)
 
@@ -84,12 +84,12 @@ class _ViewBuilder:
         self._slice = slice_
         self._bad_features = bad_features
         self._kernels = {kernel.item: kernel for kernel in request.analysis.kernels}
-        self._view = View(kernels=set(self._kernels))
+        self._view = DeviceView(kernels=set(self._kernels))
         self._kernel_prefix = graph.surroundings.library.kernel_prefix
         # Without a prefix there are no macros, and the view does their work. `#[cuda_module]` is only for the host.
         self._removed_macros = _ATTRIBUTE_MACROS if self._kernel_prefix is None else {Meaning.MODULE}
 
-    def build(self, units: Sequence[Unit]) -> View:
+    def build(self, units: Sequence[Unit]) -> DeviceView:
         self._add_crates(units[0].item.scope.crate)
         self._view.is_rust_cuda = any(
             unit.kernel and unit.kernel.toolchain is KernelToolchain.RUST_CUDA for unit in units

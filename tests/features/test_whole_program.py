@@ -1,7 +1,7 @@
 import pytest
 
-from oxide_lsp.engine import batch, whole_program
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import batch, whole_program
 from tests.compile.projects import manifest, write
 
 KERNEL = "use cuda_device::*; #[kernel] pub fn k() {}\n"

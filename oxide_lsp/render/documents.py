@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import figures
+from oxide_lsp.render import figures
 from oxide_lsp.workspace.project import Project
 
 _SASS_LINE = re.compile(r'\s*//## File "[^"]*", line (\d+)')

@@ -19,8 +19,8 @@ from oxide_analyzers.text import Span
 from oxide_lsp.compile import nvidia, policy
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry
-from oxide_lsp.engine import figures
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.render import figures
 
 _SPREADS = {
     Uniformity.GRID: "is the same for all threads",

@@ -11,9 +11,10 @@ from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry, Line
-from oxide_lsp.engine import feature_summary, figures, insight, known_bugs
+from oxide_lsp.engine import known_bugs
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.render import proofs
+from oxide_lsp.features import insight
+from oxide_lsp.render import feature_summary, figures, proofs
 
 _MAX_LINES = 400
 _MAX_KERNELS = 3

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oxide_analyzers.text import Source, Span
-from oxide_lsp.engine import batch
 from oxide_lsp.errors import ToolError
+from oxide_lsp.features import batch
 from oxide_lsp.workspace.files import key
 
 # A fix that overlaps another waits for the next round.

@@ -14,10 +14,10 @@ from oxide_analyzers.diagnostics import Diagnostic, Related
 from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source, Span
-from oxide_lsp.engine import feature_summary
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
+from oxide_lsp.render import feature_summary
 from oxide_lsp.workspace.cargo import MANIFEST
 from oxide_lsp.workspace.files import key
 from oxide_lsp.workspace.loading import LoadContext, load_project
