@@ -3,7 +3,7 @@
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
-from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.executors.driver import KernelError
 from oxide_lsp.executors.findings import (
@@ -65,7 +65,7 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
             return f"out of bounds: {thread} {access}, which has {_length(finding.location)}"
         case findings.DataRace():
             access = f"{thread} {_verb(finding.writes)} {_element(finding.location)}"
-            return f"data race: {access} and {others[0]} {_verb(finding.other_writes)} it, with nothing to order them"
+            return f"data race: {access} and {others[0]} {_verb(finding.other_writes)} it, {_why_unordered(finding)}"
         case findings.UninitializedRead():
             return (
                 f"uninitialized shared memory: {thread} reads {_element(finding.location)}, which no thread has written"
@@ -77,7 +77,23 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
             return f"{thread} takes part in this, but the mask leaves its lane out"
         case findings.MissingLane():
             return f"{thread} waits here for lane {finding.lane_id} of its warp, which never comes"
+        case findings.LaneOutOfStep():
+            return (
+                f"{thread} runs this without lane {finding.lane_id} of its warp, which has exited: that lane ran it "
+                "earlier, paired with another warp operation. Check that no lane skips one"
+            )
     raise NotImplementedError(f"{type(finding).__name__} has no wording")
+
+
+def _why_unordered(race: findings.DataRace) -> str:
+    """Where the accesses look as if they were meant to be safe, it says why they are not."""
+    reason = "with nothing to order them"
+    accesses = [access for instruction in race.instructions for access in instruction.effect.accesses]
+    if not accesses or not all(access.is_strong for access in accesses):
+        return reason
+    if any(access.scope is ThreadScope.BLOCK for access in accesses):
+        return f"{reason}: an atomic of block scope is atomic only within its block"
+    return f"{reason}: volatile accesses order nothing"
 
 
 def _verb(writes: bool) -> str:

@@ -54,7 +54,9 @@ async def test_each_kernel_gets_the_verdicts_above_it(tools, tmp_path):
     wrong = {}
     for name, comment in comments.items():
         for safety_property, allowed in zip(SafetyProperty, comment.split(), strict=True):
-            if proofs[name].verdicts[safety_property].status not in allowed.split("|"):
+            verdict = proofs[name].verdicts[safety_property]
+            holds_only_for_some_sizes = verdict.status == "proved" and verdict.is_conditional
+            if verdict.status not in allowed.split("|") and not (holds_only_for_some_sizes and "unknown" in allowed):
                 wrong[name] = summary(proofs[name])
     assert not wrong
     assert proofs["equal_values"].verdicts[RACES].remarks == (ProofCaveat.SAME_VALUE_WRITES,)

@@ -31,6 +31,14 @@ SENTENCES = {
     "st.u32 [%out], %thread;": (
         f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them"
     ),
+    "st.volatile.u32 [%out], %thread;": (
+        f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them: "
+        "volatile accesses order nothing"
+    ),
+    "@%p1 vote.sync.any.pred %p2, %p1, 15; vote.sync.any.pred %p2, %p1, 15;": (
+        "thread 1 of block 0 runs this without lane 0 of its warp, which has exited: that lane ran it earlier, "
+        "paired with another warp operation. Check that no lane skips one"
+    ),
     "ld.shared.u32 %r1, [dynamic];": (
         f"uninitialized shared memory: {FIRST} reads byte 0 of dynamic shared memory, which no thread has written"
     ),

@@ -27,6 +27,10 @@ _NARROW_SPAN = 2**11
 _PADDING = 16
 
 
+def is_global_address(generic_address: int) -> bool:
+    return generic_address < WINDOWS[StateSpace.CONST]
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class MemoryRegion:
     """A buffer or a variable."""

@@ -1,9 +1,11 @@
 """Hold threads at barriers and warp operations until their partners have arrived."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from oxide_analyzers.emulator import warps
-from oxide_analyzers.emulator.events import BlockBarrierEvent, EventListeners, WarpSyncEvent, notify
+from oxide_analyzers.emulator.events import BlockBarrierEvent, EventListeners, ExecutionStep, WarpSyncEvent, notify
 from oxide_analyzers.emulator.frames import ProgramPoint
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.thread_groups import ThreadGroups
@@ -20,48 +22,74 @@ class WaitingThreads:
         self._listeners = listeners.barrier
         self._has_exited = np.zeros(len(batch.lanes), bool)
         self._at_block_barrier = ThreadGroups()
-        self._at_warp_sync = ThreadGroups()
+        self._at_warp_sync = defaultdict[tuple[str, ...], ThreadGroups](ThreadGroups)
+        """By the qualifiers of their operations."""
+        self._live_lanes: Array | None = None
+        """For each warp, the mask of the lanes that have not exited. None if that has to be worked out again."""
 
     def exit(self, lanes: Array) -> None:
         self._has_exited[lanes] = True
+        self._live_lanes = None
 
     def arrive_at_block_barrier(self, point: ProgramPoint, lanes: Array) -> None:
         self._at_block_barrier.add(point, lanes)
 
     def arrive_at_warp_sync(self, point: ProgramPoint, lanes: Array) -> None:
-        self._at_warp_sync.add(point, lanes)
-        self._release_warps(point)
+        qualifiers = _warp_sync_at(point).qualifiers
+        self._at_warp_sync[qualifiers].add(point, lanes)
+        self._release_warps(self._at_warp_sync[qualifiers])
 
     def release(self) -> None:
         """Lets all go whose partners have arrived or exited."""
-        for point in list(self._at_warp_sync):
-            self._release_warps(point)
+        for waiting in self._at_warp_sync.values():
+            self._release_warps(waiting)
         if self._at_block_barrier:
             self._release_blocks()
 
     def break_deadlock(self) -> None:
         """For when no thread can run: warp operations go ahead without their missing lanes."""
-        for point in list(self._at_warp_sync):
-            self._release_warps(point, without_missing=True)
+        for waiting in self._at_warp_sync.values():
+            self._release_warps(waiting, without_missing=True)
 
-    def _release_warps(self, point: ProgramPoint, without_missing: bool = False) -> None:
-        batch = self._batch
-        effect = point.instruction.effect
-        assert isinstance(effect, effects.WarpSync)
-        lanes = self._at_warp_sync.pop(point)
-        masks = point.frame.read_each(effect.mask, DataType.U32, lanes)
-        elsewhere = warps.warp_masks(batch, batch.lanes, ~self._has_exited) & ~warps.warp_masks(batch, lanes)
-        missing = masks & elsewhere[batch.warps[lanes]]
-        goes = (missing == 0) | without_missing
-        self._at_warp_sync.add(point, lanes[~goes])
-        released = lanes[goes]
-        if len(released) == 0:
+    def _release_warps(self, waiting: ThreadGroups, without_missing: bool = False) -> None:
+        """All these threads are at operations with the same qualifiers. Those with the same mask meet."""
+        if not waiting:
             return
-        if self._listeners:
-            notify(self._listeners, WarpSyncEvent(point.instruction, point.frame, released, masks[goes], missing[goes]))
-        if isinstance(effect, effects.WarpCollective):
-            warps.exchange(point.frame, effect, released)
-        self._ready.add(point.next, released)
+        groups = waiting.take_all()
+        masks_by_group = [_masks_at(point, lanes) for point, lanes in groups]
+        missing_by_group = self._missing_lanes([lanes for _, lanes in groups], masks_by_group)
+
+        released = []
+        for (point, lanes), masks, missing in zip(groups, masks_by_group, missing_by_group, strict=True):
+            if not without_missing and missing.any():
+                goes = missing == 0
+                waiting.add(point, lanes[~goes])
+                lanes = lanes[goes]
+                masks = masks[goes]
+                missing = missing[goes]
+            if len(lanes) == 0:
+                continue
+            released.append(ExecutionStep(point.instruction, point.frame, lanes))
+            self._ready.add(point.next, lanes)
+            if self._listeners:
+                exited = masks & ~self._live_lanes_beside(lanes)
+                event = WarpSyncEvent(point.instruction, point.frame, lanes, masks, missing, exited, len(groups) == 1)
+                notify(self._listeners, event)
+        if released and isinstance(released[0].instruction.effect, effects.WarpCollective):
+            warps.exchange(released)
+
+    def _missing_lanes(self, lanes_by_group: list[Array], masks_by_group: list[Array]) -> list[Array]:
+        """For each waiting thread, the lanes of its mask that have neither exited nor come with the same mask."""
+        lanes = warps.concatenated(lanes_by_group)
+        masks = warps.concatenated(masks_by_group)
+        missing = masks & self._live_lanes_beside(lanes) & ~warps.lanes_with_same_mask(self._batch, lanes, masks)
+        return warps.split_like(missing, lanes_by_group)
+
+    def _live_lanes_beside(self, lanes: Array) -> Array:
+        """For each of these lanes, the mask of those in its warp that have not exited."""
+        if self._live_lanes is None:
+            self._live_lanes = warps.warp_masks(self._batch, self._batch.lanes, ~self._has_exited)
+        return np.asarray(self._live_lanes[self._batch.warps[lanes]])
 
     def _release_blocks(self) -> None:
         """A block goes on once all its threads are at a barrier, even if not at the same one."""
@@ -77,3 +105,13 @@ class WaitingThreads:
             self._ready.add(point.next, released)
             if self._listeners and len(released):
                 notify(self._listeners, BlockBarrierEvent(point.instruction, point.frame, released, self._has_exited))
+
+
+def _warp_sync_at(point: ProgramPoint) -> effects.WarpSync:
+    effect = point.instruction.effect
+    assert isinstance(effect, effects.WarpSync)
+    return effect
+
+
+def _masks_at(point: ProgramPoint, lanes: Array) -> Array:
+    return point.frame.read_each(_warp_sync_at(point).mask, DataType.U32, lanes)

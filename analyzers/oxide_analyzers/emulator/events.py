@@ -102,9 +102,21 @@ class BlockBarrierEvent(BarrierEvent):
 
 @dataclass(slots=True)
 class WarpSyncEvent(BarrierEvent):
+    """Their partners may be at other instructions, each of which has an event of its own."""
+
     masks: Array
     missing: Array
     """The bits of each mask whose lanes can never come. The emulator goes on without them."""
+    exited: Array
+    """The bits of each mask whose lanes have exited, or do not exist."""
+    is_alone: bool
+    """Whether no thread waits at another instruction with the same qualifiers."""
+
+
+@dataclass(slots=True)
+class MbarrierWaitEvent(BarrierEvent):
+    addresses: Array
+    """Generic ones, of the mbarriers."""
 
 
 class Observer:

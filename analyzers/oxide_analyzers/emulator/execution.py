@@ -9,7 +9,7 @@ from oxide_analyzers.emulator import atomics, mbarriers, warps
 from oxide_analyzers.emulator.address_space import WINDOWS
 from oxide_analyzers.emulator.device import EmulatedDevice
 from oxide_analyzers.emulator.errors import CannotEmulateError
-from oxide_analyzers.emulator.events import BarrierEvent, ExecutionStep, RegionAccess, notify
+from oxide_analyzers.emulator.events import ExecutionStep, MbarrierWaitEvent, RegionAccess, notify
 from oxide_analyzers.emulator.memory import Positions
 from oxide_analyzers.ptx import effects, integer_arithmetic
 from oxide_analyzers.ptx.datatypes import Array, DataType
@@ -120,7 +120,9 @@ def _mbarrier(device: EmulatedDevice, step: ExecutionStep, effect: effects.Mbarr
         has_passed = mbarriers.is_phase_complete(states, operand)
         _write_results(step, has_passed)
         if device.listeners.barrier and has_passed.any():
-            notify(device.listeners.barrier, BarrierEvent(step.instruction, step.frame, step.lanes[has_passed]))
+            lanes = step.lanes[has_passed]
+            addresses = np.broadcast_to(step.frame.generic_address(effect.access, lanes), lanes.shape)
+            notify(device.listeners.barrier, MbarrierWaitEvent(step.instruction, step.frame, lanes, addresses))
     elif effect.action in mbarriers.UPDATES:
         _write_results(step, device.memory.update(step, effect.access, update))
     else:

@@ -109,7 +109,7 @@ class DivergentBarrier(RuntimeFinding):
 
     @property
     def is_error(self) -> bool:
-        """Recent GPUs do not wait for threads that have exited."""
+        """Since sm_70 a barrier does not wait for exited threads. A read of what they left unwritten is the error."""
         return not self.other_has_exited
 
 
@@ -122,21 +122,38 @@ class LaneNotInMask(RuntimeFinding):
 
 @dataclass(frozen=True, kw_only=True)
 class MissingLane(RuntimeFinding):
-    """A lane in the mask of a warp operation never gets to it."""
+    """A lane in the mask of a warp operation never gets to one with the same qualifiers and mask."""
 
     code = "sync-divergent-warp"
     lane_id: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class LaneOutOfStep(RuntimeFinding):
+    """A lane in the mask has run this instruction already, paired with a different one, and has exited."""
+
+    code = "sync-divergent-warp"
+    lane_id: int
+
+    @property
+    def is_error(self) -> bool:
+        """It is legal, as long as nothing uses that lane's value."""
+        return False
+
+
 class FindingLog:
-    """Keeps the first finding of each kind on each line, up to a limit."""
+    """Keeps the first finding of each kind on each line, up to a limit. An error replaces a warning."""
 
     def __init__(self) -> None:
         self._first: dict[tuple[str, tuple[int, ...]], RuntimeFinding] = {}
 
     def add(self, finding: RuntimeFinding) -> None:
-        if len(self._first) < _MAX_FINDINGS:
-            self._first.setdefault((finding.code, finding.lines), finding)
+        key = (finding.code, finding.lines)
+        first = self._first.get(key)
+        is_new = first is None and len(self._first) < _MAX_FINDINGS
+        is_worse = first is not None and finding.is_error and not first.is_error
+        if is_new or is_worse:
+            self._first[key] = finding
 
     @property
     def findings(self) -> list[RuntimeFinding]:

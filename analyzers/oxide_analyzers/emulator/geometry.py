@@ -1,6 +1,6 @@
 """How the emulator numbers threads.
 
-A thread's *number* counts through the whole grid, block by block. Blocks run a *batch* at a time, and
+A thread's *number* counts through all the blocks that run, block by block. They run a *batch* at a time, and
 a thread's *lane* is its index in the batch's arrays. Its position in its warp is its *lane id*.
 """
 
@@ -21,10 +21,16 @@ MAX_THREADS = 2**28
 class LaunchGeometry:
     grid: Dim3
     block: Dim3
+    only_blocks: tuple[int, ...] | None = None
+    """Where in the grid each block that runs is, if not all do. The others get no numbers."""
 
     @cached_property
     def block_count(self) -> int:
-        return math.prod(self.grid)
+        """Of those that run."""
+        return math.prod(self.grid) if self.only_blocks is None else len(self.only_blocks)
+
+    def index_in_grid(self, blocks: Array) -> Array:
+        return blocks if self.only_blocks is None else np.array(self.only_blocks)[blocks]
 
     @cached_property
     def threads_per_block(self) -> int:
@@ -45,7 +51,8 @@ class LaunchGeometry:
 
     def thread(self, number: int) -> Thread:
         block, in_block = divmod(int(number), self.threads_per_block)
-        return Thread(_coordinates(block, self.grid), _coordinates(in_block, self.block))
+        index = block if self.only_blocks is None else self.only_blocks[block]
+        return Thread(_coordinates(index, self.grid), _coordinates(in_block, self.block))
 
 
 def _coordinates(index: int, shape: Dim3) -> Dim3:

@@ -56,12 +56,13 @@ class EmulatedLaunch:
     """How many elements each shared array has, which PTX does not say. Findings then have their indices."""
 
     def __post_init__(self) -> None:
-        if math.prod(self.grid + self.block) > MAX_THREADS:
+        if self.geometry.block_count * self.geometry.threads_per_block > MAX_THREADS:
             raise CannotEmulateError(f"the emulator runs at most {MAX_THREADS} threads")
 
     @cached_property
     def geometry(self) -> LaunchGeometry:
-        return LaunchGeometry(self.grid, self.block)
+        only_blocks = None if self.only_blocks is None else tuple(self.only_blocks)
+        return LaunchGeometry(self.grid, self.block, only_blocks)
 
     @property
     def parameter_values(self) -> list[ParameterBytes]:

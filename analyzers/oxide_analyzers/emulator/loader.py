@@ -22,7 +22,7 @@ _GRID_WORKSPACE_BYTES = 16
 def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
     geometry = launch.geometry
     if launch.only_blocks is not None:
-        yield from (Batch(geometry, block, 1) for block in launch.only_blocks)
+        yield from (Batch(geometry, block, 1) for block in range(geometry.block_count))
         return
     bytes_per_block = launch.shared_bytes
     for variable in launch.module.all_variables:

@@ -132,7 +132,8 @@ class _AccessInProgress:
         for region, positions in self._regions(addresses):
             lanes = self._step.lanes[positions] if positions is not _ALL else self._step.lanes
             offsets = addresses[positions].view(np.int64) - region.generic_address
-            self._check_alignment(region, lanes, offsets)
+            if element == 0:
+                self._check_alignment(region, lanes, offsets)
             # As an unsigned number, a negative offset is too large as well.
             if int(offsets.view(np.uint64).max()) + size <= region.size:
                 yield self._part(region, lanes, offsets), positions
@@ -174,7 +175,8 @@ class _AccessInProgress:
         return region
 
     def _check_alignment(self, region: MemoryRegion, lanes: Array, offsets: Array) -> None:
-        size = self._dtype.itemsize
+        """A vector must be aligned to its whole size."""
+        size = self._dtype.itemsize * self._operand.count
         if np.bitwise_or.reduce(offsets) % size == 0:
             return
         first = (offsets % size != 0).argmax()

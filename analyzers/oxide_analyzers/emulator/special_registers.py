@@ -44,7 +44,8 @@ class SpecialRegisters:
             in_one_block = _coordinate(np.arange(geometry.threads_per_block), geometry.block, axis)
             return np.tile(in_one_block, batch.block_count)
         if name == "%ctaid" and geometry.grid[axis] > 1:
-            of_each_block = _coordinate(batch.first_block + np.arange(batch.block_count), geometry.grid, axis)
+            indices = geometry.index_in_grid(batch.first_block + np.arange(batch.block_count))
+            of_each_block = _coordinate(indices, geometry.grid, axis)
             return np.repeat(of_each_block, geometry.threads_per_block)
         return 0 if name in ("%tid", "%ctaid") else None
 

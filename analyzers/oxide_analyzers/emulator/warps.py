@@ -1,11 +1,11 @@
 """The instructions in which the lanes of a warp exchange values: shuffles, votes, matches and reductions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oxide_analyzers.emulator.frames import CallFrame
+from oxide_analyzers.emulator.events import ExecutionStep
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.atomic_arithmetic import REDUCTIONS
@@ -26,41 +26,84 @@ def ballot(batch: Batch, lanes: Array, is_chosen: Array | bool = True) -> Array:
     return np.asarray(warp_masks(batch, lanes, is_chosen)[batch.warps[lanes]])
 
 
-def exchange(frame: CallFrame, collective: WarpCollective, lanes: Array) -> None:
-    """Runs a collective for lanes whose partners have all arrived."""
-    results = _COLLECTIVES[collective.kind](_Exchange(frame, collective, lanes))
-    for operand, values in zip(collective.results, results, strict=False):
-        frame.write(operand, lanes, values)
+def lanes_with_same_mask(batch: Batch, lanes: Array, masks: Array) -> Array:
+    """For each of these lanes, the mask of those among them that are in its warp and have given the same mask."""
+    if masks.min() == masks.max():
+        return ballot(batch, lanes)
+    keys = batch.warps[lanes] << WARP | masks
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    mask_of_each_key = np.bitwise_or.reduceat(_LANE_BITS[batch.lane_ids[lanes[order]]], starts)
+    peers = np.empty(len(lanes), np.uint32)
+    peers[order] = np.repeat(mask_of_each_key, np.diff(starts, append=len(lanes)))
+    return peers
+
+
+def concatenated(arrays: Sequence[Array]) -> Array:
+    """Nearly always there is just one, which is not copied."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def split_like(values: Array, arrays: Sequence[Array]) -> list[Array]:
+    """The opposite of `concatenated`."""
+    if len(arrays) == 1:
+        return [values]
+    ends = np.cumsum([len(array) for array in arrays])
+    return np.split(values, ends[:-1])
+
+
+def exchange(steps: Sequence[ExecutionStep]) -> None:
+    """Runs collectives that have the same qualifiers as one, for lanes whose partners have all arrived."""
+    lanes_by_step = [step.lanes for step in steps]
+    collective = _collective_of(steps[0])
+    results = _COLLECTIVES[collective.kind](_Exchange(steps, steps[0].batch, collective, concatenated(lanes_by_step)))
+    for index, values in enumerate(results):
+        for step, own_values in zip(steps, split_like(values, lanes_by_step), strict=True):
+            operands = step.instruction.effect.results
+            if index < len(operands):
+                step.frame.write(operands[index], step.lanes, own_values)
+
+
+def _collective_of(step: ExecutionStep) -> WarpCollective:
+    effect = step.instruction.effect
+    assert isinstance(effect, WarpCollective)
+    return effect
 
 
 @dataclass(frozen=True, slots=True)
 class _Exchange:
-    frame: CallFrame
+    steps: Sequence[ExecutionStep]
+    batch: Batch
     collective: WarpCollective
+    """That of the first step. The others differ from it only in their operands."""
     lanes: Array
+    """Of all the steps."""
 
     def source(self, index: int, datatype: DataType) -> Array:
-        return self.frame.read_each(self.collective.sources[index], datatype, self.lanes)
+        values = []
+        for step in self.steps:
+            values.append(step.frame.read_each(step.instruction.effect.sources[index], datatype, step.lanes))
+        return concatenated(values)
 
     def members(self) -> Array:
         """For each lane, those in its mask that are here."""
-        masks = self.frame.read_each(self.collective.mask, DataType.U32, self.lanes)
-        return np.asarray(masks & ballot(self.frame.batch, self.lanes))
+        masks = self.source(-1, DataType.U32)
+        return np.asarray(masks & ballot(self.batch, self.lanes))
 
     def by_warp(self, values: Array) -> Array:
         """The lanes' values as a table, with a row for each warp of the batch and a column for each lane id."""
-        batch = self.frame.batch
+        batch = self.batch
         table = np.zeros((batch.warp_count, WARP), values.dtype)
         table[self.warps(), batch.lane_ids[self.lanes]] = values
         return table
 
     def warps(self) -> Array:
-        return np.asarray(self.frame.batch.warps[self.lanes])
+        return np.asarray(self.batch.warps[self.lanes])
 
 
 def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
     """The value, and whether its source was in range. A lane whose source is not keeps its own value."""
-    lane_id = exchange.frame.batch.lane_ids[exchange.lanes]
+    lane_id = exchange.batch.lane_ids[exchange.lanes]
     distance = exchange.source(1, DataType.S32) & 31
     control = exchange.source(2, DataType.S32)
     segment_mask = control >> 8 & 31
@@ -82,7 +125,7 @@ def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
 
 def _vote(exchange: _Exchange) -> tuple[Array, ...]:
     members = exchange.members()
-    votes = ballot(exchange.frame.batch, exchange.lanes, exchange.source(0, DataType.PRED)) & members
+    votes = ballot(exchange.batch, exchange.lanes, exchange.source(0, DataType.PRED)) & members
     answers = {"ballot": votes, "all": votes == members, "any": votes != 0, "uni": (votes == 0) | (votes == members)}
     return (answers[exchange.collective.mode],)
 

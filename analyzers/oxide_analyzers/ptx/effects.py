@@ -174,6 +174,11 @@ class WarpSync(Effect):
     def mask(self) -> Operand:
         return self.sources[-1]
 
+    @property
+    def qualifiers(self) -> tuple[str, ...]:
+        """It meets any operation that has the same ones and the same mask, wherever that stands."""
+        return ()
+
 
 class WarpBarrier(WarpSync):
     """`bar.warp.sync`, which also orders those lanes' accesses."""
@@ -188,12 +193,16 @@ class CollectiveKind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class WarpCollective(WarpSync):
-    """The lanes exchange values. A second result is a predicate."""
+    """The lanes exchange values, which orders none of their accesses. A second result is a predicate."""
 
     kind: CollectiveKind
     mode: str
     """Such as `down`, `ballot` or `add`."""
     type: DataType
+
+    @property
+    def qualifiers(self) -> tuple[str, ...]:
+        return self.kind, self.mode, self.type
 
 
 class ActiveMask(Effect):

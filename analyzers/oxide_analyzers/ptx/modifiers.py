@@ -33,6 +33,10 @@ class MemoryOrder(StrEnum):
     SC = auto()
 
     @property
+    def acquires(self) -> bool:
+        return self in (MemoryOrder.ACQUIRE, MemoryOrder.ACQ_REL, MemoryOrder.SC)
+
+    @property
     def releases(self) -> bool:
         return self in (MemoryOrder.RELEASE, MemoryOrder.ACQ_REL, MemoryOrder.SC)
 

@@ -133,6 +133,19 @@ def test_an_illegal_address_ends_the_launch_after_what_was_found_before():
     assert isinstance(illegal, InvalidAddress) and illegal.address == 2**64 - 16 and threads(illegal) == [(0, 2)]
 
 
+@pytest.mark.parametrize(
+    ("access", "size"),
+    [
+        ("ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%out+8];", 16),
+        ("st.global.v2.u32 [%out+4], {1, 2};", 8),
+        (".shared .align 16 .b32 TILE[8]; cp.async.cg.shared.global [TILE+4], [%out], 16;", 16),
+    ],
+)
+def test_a_vector_is_aligned_as_a_whole(access, size):
+    (finding,) = findings(access, threads=1, out=[0] * 8)
+    assert isinstance(finding, MisalignedAccess) and finding.size == size
+
+
 def test_a_misaligned_address_ends_the_launch():
     (finding,) = findings("st.global.u64 [%cell], 1;")
     assert isinstance(finding, MisalignedAccess) and (finding.size, finding.location.offset) == (8, 4)

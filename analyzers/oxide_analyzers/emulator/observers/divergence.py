@@ -2,15 +2,26 @@
 
 import numpy as np
 
+from oxide_analyzers.diagnostics import Thread
+from oxide_analyzers.emulator import warps
 from oxide_analyzers.emulator.events import BarrierEvent, BlockBarrierEvent, ExecutionStep, Observer, WarpSyncEvent
-from oxide_analyzers.emulator.findings import DivergentBarrier, FindingLog, LaneNotInMask, MissingLane
-from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.emulator.findings import DivergentBarrier, FindingLog, LaneNotInMask, LaneOutOfStep, MissingLane
+from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.effects import WarpCollective, WarpSync
 
 
 class DivergenceChecker(Observer):
     def __init__(self, log: FindingLog) -> None:
         self._log = log
+        self._strayed: Array | None = None
+        """For each warp, the mask of the lanes that have met one at another instruction. None until any has."""
+        self._strayed_through: dict[int, Array] = {}
+        """By the position of an instruction: the same, for those lanes that have run it since."""
+
+    def on_batch(self, batch: Batch) -> None:
+        self._strayed = None
+        self._strayed_through.clear()
 
     def on_arrival(self, event: ExecutionStep) -> None:
         effect = event.instruction.effect
@@ -27,6 +38,8 @@ class DivergenceChecker(Observer):
             self._check_whole_blocks(event)
         elif isinstance(event, WarpSyncEvent):
             self._check_no_lane_is_missing(event)
+            if isinstance(event.instruction.effect, WarpCollective):
+                self._check_lanes_are_in_step(event)
 
     def _check_whole_blocks(self, event: BlockBarrierEvent) -> None:
         batch = event.batch
@@ -35,13 +48,13 @@ class DivergenceChecker(Observer):
         is_here = np.zeros(len(batch.lanes), bool)
         is_here[event.lanes] = True
         by_block = is_here.reshape(batch.block_count, -1)
-        is_divergent = by_block.any(axis=1) & ~by_block.all(axis=1)
-        if not is_divergent.any():
+        is_absent = by_block.any(axis=1, keepdims=True) & ~by_block
+        if not is_absent.any():
             return
-        block = is_divergent.argmax()
-        first_lane = block * batch.geometry.threads_per_block
-        present = int(first_lane + by_block[block].argmax())
-        absent = int(first_lane + by_block[block].argmin())
+        waits_elsewhere = is_absent.ravel() & ~event.has_exited
+        absent = int(waits_elsewhere.argmax() if waits_elsewhere.any() else is_absent.argmax())
+        block = absent // batch.geometry.threads_per_block
+        present = int(block * batch.geometry.threads_per_block + by_block[block].argmax())
         finding = DivergentBarrier(
             instructions=(event.instruction,),
             threads=(event.thread(present), event.thread(absent)),
@@ -50,11 +63,30 @@ class DivergenceChecker(Observer):
         self._log.add(finding)
 
     def _check_no_lane_is_missing(self, event: WarpSyncEvent) -> None:
-        """A plain warp barrier is let off, because its lanes may meet at different instructions."""
-        if not isinstance(event.instruction.effect, WarpCollective) or not event.missing.any():
+        if event.missing.any():
+            thread, lane_id = _first_thread_and_lane(event, event.missing)
+            self._log.add(MissingLane(instructions=(event.instruction,), threads=(thread,), lane_id=lane_id))
+
+    def _check_lanes_are_in_step(self, event: WarpSyncEvent) -> None:
+        """Lanes that skip a shuffle meet the others with their next one instead, and end up one short."""
+        batch = event.batch
+        if not event.is_alone:
+            elsewhere = event.masks & ~event.missing & ~event.exited & ~warps.ballot(batch, event.lanes)
+            strayed = warps.warp_masks(batch, event.lanes, elsewhere != 0)
+            self._strayed = strayed if self._strayed is None else self._strayed | strayed
+        if self._strayed is None:
             return
-        position = event.missing.argmax()
-        missing = int(event.missing[position])
-        lowest_bit = (missing & -missing).bit_length() - 1
-        thread = event.thread(event.lanes[position])
-        self._log.add(MissingLane(instructions=(event.instruction,), threads=(thread,), lane_id=lowest_bit))
+
+        earlier = self._strayed_through.setdefault(event.instruction.start, np.zeros_like(self._strayed))
+        gone = event.exited & earlier[batch.warps[event.lanes]]
+        if gone.any():
+            thread, lane_id = _first_thread_and_lane(event, gone)
+            self._log.add(LaneOutOfStep(instructions=(event.instruction,), threads=(thread,), lane_id=lane_id))
+        earlier |= self._strayed & warps.warp_masks(batch, event.lanes)
+
+
+def _first_thread_and_lane(event: WarpSyncEvent, masks: Array) -> tuple[Thread, int]:
+    """The first thread whose mask is not empty, and the lowest lane in that."""
+    position = (masks != 0).argmax()
+    mask = int(masks[position])
+    return event.thread(event.lanes[position]), (mask & -mask).bit_length() - 1

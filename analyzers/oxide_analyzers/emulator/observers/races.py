@@ -10,6 +10,7 @@ from oxide_analyzers.emulator.events import (
     BarrierEvent,
     BlockBarrierEvent,
     ExecutionStep,
+    MbarrierWaitEvent,
     Observer,
     RegionAccess,
     RegionWrite,
@@ -18,24 +19,26 @@ from oxide_analyzers.emulator.events import (
 from oxide_analyzers.emulator.findings import BufferLocation, DataRace, FindingLog
 from oxide_analyzers.emulator.geometry import Batch, LaunchGeometry
 from oxide_analyzers.emulator.observers.granules import granules_of
-from oxide_analyzers.emulator.observers.happens_before import HappensBefore
+from oxide_analyzers.emulator.observers.happens_before import Conflicts, HappensBefore
 from oxide_analyzers.emulator.observers.shadow_memory import (
-    STRONG_BIT,
+    STRENGTH_MASK,
     THREAD_MASK,
     TIME_SHIFT,
     ShadowMemory,
+    Strength,
     are_of_other_threads,
     stamp,
 )
 from oxide_analyzers.ptx.datatypes import Array
-from oxide_analyzers.ptx.effects import MbarrierOperation
-from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.effects import Fence, MbarrierOperation, MemoryOperand, WarpBarrier
+from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
 from oxide_analyzers.ptx.syntax import Instruction
 
 
 class _StampedAccess(NamedTuple):
     event: AccessEvent
     part: RegionAccess
+    strength: Strength
     first_stamp: int
 
 
@@ -51,34 +54,47 @@ class RaceDetector(Observer):
 
     def on_batch(self, batch: Batch) -> None:
         self._shadows = {region: shadow for region, shadow in self._shadows.items() if not region.has_copies}
+        self._order.start_batch(batch)
 
     def on_barrier(self, event: BarrierEvent) -> None:
+        effect = event.instruction.effect
         if isinstance(event, BlockBarrierEvent):
-            self._order.pass_block_barrier(event.thread_numbers)
-        elif isinstance(event, WarpSyncEvent):
-            self._order.synchronize_warps(event.thread_numbers)
-        else:
-            self._order.acquire(event.thread_numbers)
+            self._order.pass_block_barrier(event)
+        elif isinstance(event, WarpSyncEvent) and isinstance(effect, WarpBarrier):
+            self._order.pass_warp_barrier(event)
+        elif isinstance(event, MbarrierWaitEvent):
+            self._order.access_flag(event, effect.accesses[0], event.addresses)
 
     def on_fence(self, event: ExecutionStep) -> None:
-        self._order.release(event.thread_numbers)
+        assert isinstance(event.instruction.effect, Fence)
+        self._order.pass_fence(event, event.instruction.effect)
 
     def on_access(self, event: AccessEvent) -> None:
+        is_visible = False
         for part in event.in_bounds:
             if part.region.space in (StateSpace.GLOBAL, StateSpace.SHARED):
+                is_visible = True
                 self._check(event, part)
-        # A wait on an mbarrier acquires only if it succeeds, and that is a barrier event.
-        operand = event.operand
-        is_mbarrier = isinstance(event.instruction.effect, MbarrierOperation)
-        if operand.reads and operand.is_strong and not is_mbarrier:
-            self._order.acquire(event.thread_numbers)
-        if operand.writes and (operand.order.releases or is_mbarrier):
-            self._order.release(event.thread_numbers)
+        if is_visible and event.operand.is_strong:
+            # A wait on an mbarrier acquires only if it succeeds, and that is a barrier event.
+            is_wait = isinstance(event.instruction.effect, MbarrierOperation) and not event.operand.writes
+            if not is_wait:
+                self._order.access_flag(event, event.operand, event.addresses)
+
+    def _strength(self, operand: MemoryOperand, region: MemoryRegion) -> Strength:
+        if not operand.is_strong:
+            return Strength.WEAK
+        if not operand.is_atomic:
+            raises_flag = operand.writes and self._order.has_fenced
+            return Strength.ATOMIC if raises_flag else Strength.VOLATILE
+        is_too_narrow = operand.scope is ThreadScope.BLOCK and region.space is StateSpace.GLOBAL
+        return Strength.BLOCK_ATOMIC if is_too_narrow else Strength.ATOMIC
 
     def _check(self, event: AccessEvent, part: RegionAccess) -> None:
         self._instructions.append(event.instruction)
         self._order.now = len(self._instructions)
-        access = _StampedAccess(event, part, stamp(self._order.now, event.operand.is_strong, event.batch.first_thread))
+        strength = self._strength(event.operand, part.region)
+        access = _StampedAccess(event, part, strength, stamp(self._order.now, strength, event.batch.first_thread))
         if part.region not in self._shadows:
             self._shadows[part.region] = ShadowMemory(len(part.region.data) // self._granule)
         shadow = self._shadows[part.region]
@@ -104,9 +120,19 @@ class RaceDetector(Observer):
         for last_reads in shadow.reads():
             self._check_against(access, last_reads[granules], other_writes=False, among=changes)
         last_writes[granules] = write.lanes + access.first_stamp
-        # Lanes that write one address together race with each other, unless they agree on the value.
+        self._check_within_step(access, write, last_writes, granules, changes)
+
+    def _check_within_step(
+        self, access: _StampedAccess, write: RegionWrite, last_writes: Array, granules: Array, changes: Array
+    ) -> None:
+        """Lanes that write one address together race with each other, unless they agree on the value or are atomic."""
+        if access.strength is Strength.ATOMIC:
+            return
         has_lost = write.final_values != write.stored_values
-        if has_lost.any() and not access.event.operand.is_strong:
+        if access.strength is Strength.BLOCK_ATOMIC:
+            are_apart = self._are_in_different_blocks(last_writes[granules], write.lanes + access.first_stamp)
+            has_lost = are_apart & (has_lost | changes)
+        if has_lost.any():
             position = int(has_lost.argmax())
             self._report(access, position, int(last_writes[granules[position]]), other_writes=True)
 
@@ -116,19 +142,46 @@ class RaceDetector(Observer):
         """Reports the first lane whose access is not ordered after the earlier one, given by its stamp."""
         stamps = access.part.lanes + access.first_stamp
         conflicts = are_of_other_threads(earlier, stamps) & among
-        if access.event.operand.is_strong:
-            conflicts &= earlier & STRONG_BIT == 0
+        if access.strength is not Strength.WEAK:
+            conflicts &= ~self._are_morally_strong(earlier, stamps, access.strength)
         (positions,) = np.nonzero(conflicts)
         if len(positions) == 0:
             return
         rivals = earlier[positions]
-        is_ordered = self._order.is_ordered(rivals & THREAD_MASK, rivals >> TIME_SHIFT, stamps[positions] & THREAD_MASK)
-        if not is_ordered.all():
-            first = is_ordered.argmin()
+        later_threads = stamps[positions] & THREAD_MASK
+        is_ordered = self._order.is_ordered_by_barrier(rivals & THREAD_MASK, rivals >> TIME_SHIFT, later_threads)
+        if is_ordered.all():
+            return
+
+        positions = positions[~is_ordered]
+        rivals = earlier[positions]
+        later_threads = stamps[positions] & THREAD_MASK
+        is_strong_write = (rivals & STRENGTH_MASK != Strength.WEAK) & other_writes
+        flags = (access.part.offsets[positions] + access.part.region.generic_address) * is_strong_write
+        open_conflicts = Conflicts(rivals >> TIME_SHIFT, rivals & THREAD_MASK, later_threads, flags)
+        first = self._order.first_race(access.event, open_conflicts)
+        if first is not None:
             self._report(access, int(positions[first]), int(rivals[first]), other_writes)
 
+    def _are_morally_strong(self, earlier: Array, later: Array, strength: Strength) -> Array:
+        """PTX's term for two accesses that need no order: both are strong, and each is in the other's scope."""
+        earlier_strengths = earlier & STRENGTH_MASK
+        are_strong: Array = earlier_strengths != Strength.WEAK.value
+        if strength is Strength.VOLATILE:
+            are_strong &= earlier_strengths != Strength.VOLATILE.value
+        is_narrow = earlier_strengths == Strength.BLOCK_ATOMIC.value
+        if strength is Strength.BLOCK_ATOMIC:
+            is_narrow = are_strong
+        if is_narrow.any():
+            are_strong = are_strong & ~(is_narrow & self._are_in_different_blocks(earlier, later))
+        return are_strong
+
+    def _are_in_different_blocks(self, first_stamps: Array, second_stamps: Array) -> Array:
+        block_of = self._geometry.block_of
+        return np.asarray(block_of(first_stamps & THREAD_MASK) != block_of(second_stamps & THREAD_MASK))
+
     def _report(self, access: _StampedAccess, position: int, other_stamp: int, other_writes: bool) -> None:
-        event, part, _ = access
+        event, part = access.event, access.part
         other_instruction = self._instructions[(other_stamp >> TIME_SHIFT) - 1]
         finding = DataRace(
             instructions=(event.instruction, other_instruction),

@@ -1,9 +1,10 @@
 """Remember who last accessed each granule of a region.
 
-A record of an access is a *stamp*: one integer with its time, whether it was strong, and its thread's number.
+A record of an access is a *stamp*: one integer with its time, its strength, and its thread's number.
 A granule that was never accessed has the stamp 0.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,30 @@ from oxide_analyzers.emulator.geometry import MAX_THREADS
 from oxide_analyzers.ptx.datatypes import Array
 
 THREAD_MASK = MAX_THREADS - 1
-STRONG_BIT = MAX_THREADS
-TIME_SHIFT = MAX_THREADS.bit_length()
+STRENGTH_MASK = 3 * MAX_THREADS
+TIME_SHIFT = STRENGTH_MASK.bit_length()
 
 _MAX_DEFERRED_READS = 2**22
 _OVERHEAD_OF_A_DEFERRAL = 64
 """Counted as this many reads, so that many small ones cannot take more memory than a few large ones."""
 
 
-def stamp(time: int, is_strong: bool, thread: int) -> int:
+class Strength(IntEnum):
+    """Which accesses of other threads an access may meet without a race. Each value is its bits in a stamp."""
+
+    WEAK = 0
+    """None."""
+    VOLATILE = 1 * MAX_THREADS
+    """Atomic ones."""
+    BLOCK_ATOMIC = 2 * MAX_THREADS
+    """Atomic and volatile ones of its own block."""
+    ATOMIC = 3 * MAX_THREADS
+    """Atomic and volatile ones."""
+
+
+def stamp(time: int, strength: Strength, thread: int) -> int:
     """Adding a lane to the stamp of a batch's first thread gives that lane's."""
-    return time << TIME_SHIFT | (STRONG_BIT if is_strong else 0) | thread
+    return time << TIME_SHIFT | strength | thread
 
 
 def are_of_other_threads(earlier: Array, later: Array) -> Array:

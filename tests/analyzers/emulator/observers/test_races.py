@@ -8,6 +8,7 @@ from oxide_analyzers.emulator.observers import shadow_memory
 from tests.analyzers.emulator.kernels import findings, names, threads
 
 WRITE = "add.u32 %r1, %index, 1; st.global.u32 [%cell], %r1;"
+HALF_WARP_BARRIER = "and.b32 %r5, %thread, 16; shl.b32 %r5, 0xFFFF, %r5; bar.warp.sync %r5;"
 
 
 def neighbour(distance):
@@ -42,8 +43,13 @@ def test_reads_that_come_long_before_a_buffers_first_write_are_not_lost(most_def
         ("bar.warp.sync -1;", 32, True),
         ("membar.gl;", 64, True),
         ("atom.global.add.u32 %r4, [flag], 1;", 64, True),
-        ("membar.gl; atom.global.add.u32 %r4, [flag], 1;", 64, False),
-        ("st.release.gpu.u32 [flag], 1; ld.acquire.gpu.u32 %r4, [flag];", 64, False),
+        ("membar.gl; atom.global.add.u32 %r4, [flag], 1;", 64, True),
+        ("st.release.gpu.u32 [flag], 1; ld.acquire.gpu.u32 %r4, [flag];", 64, True),
+        ("shfl.sync.bfly.b32 %r4, %thread, 1, 31, -1;", 1, True),
+        ("vote.sync.ballot.b32 %r4, %p1, -1;", 1, True),
+        (HALF_WARP_BARRIER, 8, False),
+        (HALF_WARP_BARRIER, 16, True),
+        (f"bar.warp.sync -1; {HALF_WARP_BARRIER}", 16, False),
     ],
 )
 def test_what_orders_two_accesses(between, distance, races):
@@ -72,6 +78,31 @@ def test_an_mbarrier_orders_only_once_its_wait_has_succeeded():
 )
 def test_writes_of_one_value_atomics_and_separate_bytes_are_no_race(body, races):
     assert bool(findings(body)) == races
+
+
+@pytest.mark.parametrize(
+    ("body", "within_block", "across_blocks"),
+    [
+        ("red.cta.add.u32 [%out], 1;", False, True),
+        ("red.gpu.add.u32 [%out], 1; ld.relaxed.cta.u32 %r1, [%out];", False, True),
+        ("@%p1 st.relaxed.cta.u32 [%out], 1; ld.relaxed.gpu.u32 %r1, [%out];", False, True),
+        ("red.gpu.add.u32 [%out], 1; red.sys.add.u32 [%out], 1;", False, False),
+        ("red.add.u32 [%out], 1; ld.volatile.u32 %r1, [%out];", False, False),
+        ("@%p1 st.volatile.u32 [%out], 1; ld.volatile.u32 %r1, [%out];", True, True),
+        ("st.relaxed.gpu.u32 [%out], %index;", False, False),
+    ],
+)
+def test_strong_accesses_race_outside_their_scope_and_if_both_are_only_volatile(body, within_block, across_blocks):
+    body = f"setp.eq.u32 %p1, %index, 0; {body}"
+    assert bool(findings(body)) == within_block
+    assert bool(findings(body, blocks=2, threads=1)) == across_blocks
+    assert bool(findings(body, blocks=2, threads=1, only_blocks=[0, 1])) == across_blocks
+
+
+def test_a_few_blocks_of_a_vast_grid_keep_their_ids():
+    body = "st.global.u32 [%out], %block;"
+    (race,) = findings(body, threads=1024, blocks=2**30, out=[0], only_blocks=[5, 2**30 - 1])
+    assert [block for block, _ in threads(race)] == [2**30 - 1, 5]
 
 
 def random_accesses(chance):
