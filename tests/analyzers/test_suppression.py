@@ -13,7 +13,7 @@ def test_a_comment_covers_its_line_or_what_follows_and_needs_a_reason():
                 // oxide-lsp: allow(sync-divergent-barrier): as above
                 thread::sync_threads();
                 thread::sync_threads();
-              //^^^^^^^^^^^^^^^^^^^^^^ error sync-divergent-barrier: thread 0 of block 0 waits here; thread 4 of
+              //^^^^^^^^^^^^^^^^^^^^^^ warning sync-divergent-barrier: thread 0 of block 0 waits here; thread 4 of
                 // oxide-lsp: allow(stride-zero)
               //^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ warning invalid-suppression: no effect without a reason
                 // oxide-lsp: allow(strides): no
@@ -29,7 +29,7 @@ def test_a_string_and_a_comment_with_nothing_after_it_cover_nothing():
         fn k() {
             if thread::threadIdx_x() < 4 {
                 thread::sync_threads(); let text = "// oxide-lsp: allow(sync-divergent-barrier): no";
-              //^^^^^^^^^^^^^^^^^^^^^^ error sync-divergent-barrier
+              //^^^^^^^^^^^^^^^^^^^^^^ warning sync-divergent-barrier
             }
         }
         // oxide-lsp: allow(sync-divergent-barrier): too late

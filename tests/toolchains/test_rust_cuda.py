@@ -50,7 +50,8 @@ pub unsafe fn allocates(out: *mut f32) {
         (HOST, "squares<<<blocks", "squares<<<LENGTH / 128", "error launch-coverage: this launch has 896 threads"),
         (HOST, "add_up<<<blocks, 128", "add_up<<<blocks, 256", "error launch-"),
         (KERNELS, "*out.add(i)", "*out.add(i / 2)", "error disjoint-shared-index: data race: threads 0 and 1"),
-        (KERNELS, "thread::sync_threads();", "if own < 9 { thread::sync_threads(); }", "error sync-divergent-barrier"),
+        (KERNELS, "thread::sync_threads();", "if own < 9 { thread::sync_threads(); }", "warning sync-divergent-bar"),
+        (KERNELS, "let value", "if own < 9 { thread::sync_threads(); } let value", "error sync-divergent-barrier"),
     ],
 )
 def test_a_planted_mistake_is_caught(copy, file, old, new, expected):

@@ -42,3 +42,24 @@ def test_lanes_that_have_returned_count_only_if_they_are_read_from(shuffle, expe
 def test_a_shuffle_under_another_name_is_still_that_shuffle():
     text = kernel("if tid >= 4 { return; } swap(1, 1);", items="use warp::shuffle_xor as swap;")
     assert verdicts(text) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "errors"),
+    [
+        ("if tid % 32 < 16 { warp::shuffle_xor(1, 16); } else { warp::shuffle_xor_sync(!0, 2, 16); }", 0),
+        ("if a[i] > 0.0 { warp::ballot(true); } else { warp::ballot(false); }", 0),
+        ("if tid % 2 == 0 { warp::shuffle_xor(1, 1); return; } warp::shuffle_xor(2, 1);", 0),
+        ("if tid % 32 < 16 { warp::shuffle_xor(1, 16); } else { warp::shuffle_up(2, 16); }", 2),
+        ("if tid % 32 < 16 { warp::shuffle_xor(1, 16); } warp::shuffle_xor(2, 16);", 1),
+        ("if tid % 2 == 0 { warp::ballot(true); } thread::sync_threads(); if tid % 2 == 1 { warp::ballot(true); }", 2),
+        ("if tid >= 4 { return; } warp::shuffle_down(1, 2); warp::shuffle_down(1, 1);", 2),
+    ],
+)
+def test_lanes_may_meet_at_different_operations_of_one_kind(body, errors):
+    assert verdicts(kernel(body)) == ERROR * errors
+
+
+def test_a_warp_barrier_does_not_wait_for_lanes_that_have_returned():
+    assert verdicts(kernel("if tid >= 4 { return; } warp::sync_mask(!0);")) == ["warning sync-divergent-warp"]
+    assert verdicts(kernel("if tid >= 4 { return; } warp::reduce_sum_f32(1.0);")) == ERROR
