@@ -109,6 +109,12 @@ def test_each_fault_has_its_line_and_threads(prepared):
         assert lines == marked(name) or (name == "parted" and lines < marked(name)), name
 
 
+def test_the_launches_that_are_compared_with_the_sanitizer_have_just_their_faults(prepared):
+    for name, (_, faults) in cases.COMPARED.items():
+        findings = cpu.run_in_process(prepared(f"compared_{name}")).findings
+        assert {finding.code for finding in findings if finding.is_error} == set(faults), name
+
+
 async def test_each_instruction_gives_what_a_gpu_gave():
     forms = await instructions.accepted(instructions.candidates())
     assert {form.name.partition(".")[0] for form in forms} >= instruction_table.FORMULA_OPCODES

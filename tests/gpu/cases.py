@@ -22,6 +22,7 @@ from tests.conftest import EXAMPLES
 
 API, ARGUMENTS, FAULTS = (Path(__file__).parent / f"{name}.rs" for name in ("api", "arguments", "faults"))
 ATTRIBUTES = Path(__file__).parent / "attributes.rs"
+ORDERING = Path(__file__).parent / "ordering.rs"
 PRINTS = Path(__file__).parent / "prints.rs"
 PRINTED = (
     "thread 2 of 3: 1.50 0.1 true  -7|8  |0xffffffffffffffff\n-2 é <not shown by the preview>\nhalf is 0.5 {100%}\n"
@@ -220,6 +221,58 @@ DEBUGGED = "vector_add scale stencil matmul reduction maths atomics rust_cuda ba
 CASES |= {f"debug_{name}": replace(CASES[name], debug=True) for name in DEBUGGED}
 
 
+def ordering(kernel, blocks=1, **arguments):
+    """A launch of a kernel of ordering.rs, with blocks of 64 threads."""
+    return Case(ORDERING, kernel, None, given((blocks,), (64,), out="zeros:256", **arguments))
+
+
+def last_block(fence):
+    return ordering("last_block", 4, fence=fence, parts="zeros:4", finished="zeros:1")
+
+
+def early_exit(writers, distance):
+    return ordering("early_exit", writers=writers, count="40", distance=distance)
+
+
+RACE = ("race-observed",)
+# What the emulator is held against compute-sanitizer on: each launch, and the codes of its faults by PTX's rules.
+COMPARED = {
+    "block_barrier": (ordering("exchange", how="1", distance="32"), ()),
+    "no_barrier": (ordering("exchange", how="0", distance="32"), RACE),
+    "no_barrier_within_warp": (ordering("exchange", how="0", distance="1"), RACE),
+    "warp_barrier": (ordering("exchange", how="2", distance="16"), ()),
+    "warp_barrier_other_warp": (ordering("exchange", how="2", distance="32"), RACE),
+    "half_warp_barrier": (ordering("exchange", how="3", distance="8"), ()),
+    "half_warp_barrier_other_half": (ordering("exchange", how="3", distance="16"), RACE),
+    "shuffle_for_barrier": (ordering("exchange", how="4", distance="1"), RACE),
+    "vote_for_barrier": (ordering("exchange", how="5", distance="1"), RACE),
+    "fence_for_barrier": (ordering("exchange", how="6", distance="1"), RACE),
+    "mbarrier": (ordering("exchange_at_mbarrier", waits="true"), ()),
+    "mbarrier_no_wait": (ordering("exchange_at_mbarrier", waits="false"), RACE),
+    "volatile_with_warp_barriers": (ordering("volatile_sum", syncs="true"), ()),
+    "volatile_alone": (ordering("volatile_sum", syncs="false"), RACE),
+    "shared_flag_released": (ordering("message", is_ordered="true"), ()),
+    "shared_flag_relaxed": (ordering("message", is_ordered="false"), RACE),
+    "device_atomics": (ordering("count", 4, is_device_wide="true"), ()),
+    "block_atomics_across_blocks": (ordering("count", 4, is_device_wide="false"), RACE),
+    "last_block": (last_block("2"), ()),
+    "last_block_block_fence": (last_block("1"), RACE),
+    "last_block_no_fence": (last_block("0"), RACE),
+    "spin_lock": (ordering("locked_count", 4, releases="true", lock="zeros:1"), ()),
+    "spin_lock_relaxed_unlock": (ordering("locked_count", 4, releases="false", lock="zeros:1"), RACE),
+    "grid_barrier": (ordering("across_blocks", 4, is_grid_wide="true", slots="zeros:256"), ()),
+    "block_barrier_across_blocks": (ordering("across_blocks", 4, is_grid_wide="false", slots="zeros:256"), RACE),
+    "early_exit": (early_exit(writers="40", distance="1"), ()),
+    "early_exit_after_write": (early_exit(writers="64", distance="32"), ()),
+    "early_exit_leaves_unwritten": (early_exit(writers="40", distance="32"), ("race-unwritten-shared",)),
+    "shuffle_in_both_arms": (ordering("shuffle_in_both_arms"), ()),
+    "two_barriers": (CASES["parted"], ("sync-divergent-barrier",)),
+    "lane_outside_mask": (CASES["masked"], ("sync-divergent-warp",)),
+    "vector_aligned": (ordering("vector_load", pitch="12", rows="range:768"), ()),
+    "vector_misaligned": (ordering("vector_load", pitch="10", rows="range:768"), ("bounds-misaligned",)),
+}
+
+
 def actions(tools, case):
     return Actions(tools, batch.snapshot_of(case.file), case.file.as_posix(), case.kernel)
 
@@ -233,6 +286,8 @@ async def prepare_all(folder):
     async with Tools() as tools:
         for name, case in CASES.items():
             storage.save(await prepare(tools, case), folder / name)
+        for name, (case, _) in COMPARED.items():
+            storage.save(await prepare(tools, case), folder / f"compared_{name}")
 
 
 if __name__ == "__main__":
