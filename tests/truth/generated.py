@@ -31,17 +31,28 @@ def judge_programs(product, programs, scratch):
     launches = hosts.launches_of(programs, scratch / "hosts")
     ptx = oracle.unoptimised_ptx(root)
     answers = product.answers(root, sources)
-    judgements = []
-    for program in programs:
-        name = program.name
-        try:
-            judgement = scoring.judge(name, oracle.truth_of(program, launches[name], ptx[name]), answers[name])
-        except oracle.DisputeError as error:
-            judgement = Judgement(name, "disputed", {Outcome.NOT_JUDGED: str(error)})
-        if program.plant is not None:
-            judgement = replace(judgement, truth=f"{judgement.truth} | {program.plant.mistake}")
-        judgements.append(judgement)
-    return judgements
+    return [_judge(program, launches[program.name], ptx[program.name], answers[program.name]) for program in programs]
+
+
+def _judge(program, launches, ptx, answer):
+    try:
+        judgement = scoring.judge(program.name, oracle.truth_of(program, launches, ptx), answer)
+    except oracle.DisputeError as error:
+        judgement = Judgement(program.name, "disputed", {Outcome.NOT_JUDGED: str(error)})
+    for _, verdict in scoring.verdicts_with(answer, "violated"):
+        if not _can_launch(program, launches, verdict["witness"]):
+            evidence = f"the host cannot make this launch: {verdict['message']}"
+            judgement = replace(judgement, outcomes={Outcome.FALSE_ERROR: evidence, **judgement.outcomes})
+    if program.plant is not None:
+        judgement = replace(judgement, truth=f"{judgement.truth} | {program.plant.mistake}")
+    return judgement
+
+
+def _can_launch(program, launches, witness):
+    """Where a size may be any number, only the blocks are all known."""
+    if program.has_all_inputs:
+        return any(launch.agrees_with(witness) for launch in launches)
+    return any(launch.block == tuple(witness["block"]) for launch in launches)
 
 
 def _load(folder):

@@ -44,6 +44,12 @@ class Launch:
     def __getitem__(self, name):
         return self.argument(name).number
 
+    def agrees_with(self, witness):
+        """`witness` is as `prove` prints it, with only the arguments that matter."""
+        if (tuple(witness["grid"]), tuple(witness["block"])) != (self.grid, self.block):
+            return False
+        return all(self[name.removesuffix(".len()")] == number for name, number in witness["args"].items())
+
     def __str__(self):
         numbers = ", ".join(f"{argument.name} {argument.number}" for argument in self.arguments)
         return f"grid {self.grid}, block {self.block}, {self.shared_bytes} shared bytes, {numbers}"

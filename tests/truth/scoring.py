@@ -63,7 +63,7 @@ def _outcomes_of_faulty(truth, answer):
         assumptions = answer.kernels[0][proved[0]]["assumptions"]
         outcomes[Outcome.FALSE_PROOF] = f"{', '.join(proved)}, assuming {'; '.join(assumptions) or 'nothing'}"
     reports = [diagnostic["code"] for diagnostic in _with_severity(answer, "error", "warning")]
-    reports += [f"{name} violated" for name, _ in _verdicts(answer, "violated")]
+    reports += [f"{name} violated" for name, _ in verdicts_with(answer, "violated")]
     if truth.rule is not None:
         reports = [report for report in reports if report == truth.rule]
     if reports:
@@ -76,7 +76,7 @@ def _outcomes_of_faulty(truth, answer):
 def _outcomes_of_correct(truth, answer):
     outcomes = {}
     errors = [_described([diagnostic]) for diagnostic in _with_severity(answer, "error")]
-    for name, verdict in _verdicts(answer, "violated"):
+    for name, verdict in verdicts_with(answer, "violated"):
         if not _is_excused(truth.caveat, name, verdict):
             errors.append(f"{name} violated: {verdict['message']}")
     if errors:
@@ -103,7 +103,7 @@ def _with_severity(answer, *severities):
     return [diagnostic for diagnostic in answer.diagnostics if diagnostic["severity"] in severities]
 
 
-def _verdicts(answer, status):
+def verdicts_with(answer, status):
     """Each property that has this status, by its name."""
     for kernel in answer.kernels:
         for name, verdict in kernel.items():
@@ -112,7 +112,7 @@ def _verdicts(answer, status):
 
 
 def _why_unknown(answer):
-    return "; ".join(f"{name}: {verdict['message']}" for name, verdict in _verdicts(answer, "unknown"))
+    return "; ".join(f"{name}: {verdict['message']}" for name, verdict in verdicts_with(answer, "unknown"))
 
 
 def _described(diagnostics):

@@ -53,6 +53,8 @@ class Program:
     parameters: tuple[Parameter, ...]
     inputs: tuple[tuple[str, ...], ...]
     """The values to try for each argument of the command line."""
+    has_all_inputs: bool
+    """Whether other values would give no other launches."""
     plant: Plant | None
 
     @property
@@ -71,6 +73,7 @@ class Draft:
     """The statements before the launch. They may open loops and branches, which end after it."""
     after_launch: list[str] = field(default_factory=list)
     inputs: list[tuple[str, ...]] = field(default_factory=list)
+    has_all_inputs: bool = True
     values: dict[str, list[int]] = field(default_factory=dict)
     """What each number of the host may be."""
     flags: list[str] = field(default_factory=list)

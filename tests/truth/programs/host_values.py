@@ -3,7 +3,10 @@
 Each function defines a `u32` variable. All but `unbounded` give it so few values that each can be tried.
 """
 
-_SIZES_TO_TRY = (1, 2, 32, 48, 64, 97, 128, 256, 384, 600)
+_SIZES_TO_TRY = (1, 32, 48, 64, 97, 128, 201, 256, 384, 768)
+_COMMON_STYLES = ("if", "assignment", "array loop", "function")
+_RARE_STYLES = ("tuple", "closure", "option", "carried", "reference", "field", "vector", "truncation")
+_TWO_VALUE_STYLES = _COMMON_STYLES * 4 + _RARE_STYLES
 
 
 def one_of(draft, name, candidates):
@@ -23,9 +26,12 @@ def _one_value(draft, name, value):
 
 
 def _two_values(draft, name, first, second):
-    style = draft.pick("if", "if", "assignment", "array loop", "function", "tuple", "closure", "option")
+    style = draft.pick(*_TWO_VALUE_STYLES)
     if style == "array loop":
         return [f"for {name} in [{first}u32, {second}] {{"]
+    if style == "carried":
+        carry = [f"let {name} = next_{name};", f"next_{name} = {second};"]
+        return [f"let mut next_{name}: u32 = {first};", f"for _ in 0..{draft.pick(2, 3, 50)} {{", *carry]
     condition = flag(draft)
     choice = f"if {condition} {{ {first} }} else {{ {second} }}"
     match style:
@@ -38,6 +44,20 @@ def _two_values(draft, name, first, second):
             return [f'let ({name}, _) = if {condition} {{ ({first}u32, "a") }} else {{ ({second}, "b") }};']
         case "closure":
             return [f"let mut {name}: u32 = {second};", f"{condition}.then(|| {name} = {first});"]
+        case "reference":
+            draft.host_items.append(f"fn adjust_{name}(value: &mut u32) {{ *value = {first}; }}")
+            return [f"let mut {name}: u32 = {second};", f"if {condition} {{ adjust_{name}(&mut {name}); }}"]
+        case "field":
+            struct = f"{name.title()}Options"
+            draft.host_items.append(f"struct {struct} {{ value: u32 }}")
+            change = f"if {condition} {{ options.value = {first}; }}"
+            return [f"let mut options = {struct} {{ value: {second} }};", change, f"let {name} = options.value;"]
+        case "vector":
+            growth = f"if {condition} {{ items.resize({first}, 0); }}"
+            return [f"let mut items = vec![0u8; {second}];", growth, f"let {name} = items.len() as u32;"]
+        case "truncation":
+            wide = f"let wide: u64 = if {condition} {{ (1 << 32) + {first} }} else {{ {second} }};"
+            return [wide, f"let {name} = wide as u32;"]
         case "option":
             return [f"let {name} = {condition}.then_some({first}u32).unwrap_or({second});"]
     return [f"let {name}: u32 = {choice};"]
@@ -77,7 +97,8 @@ def in_range(draft, name, low, high):
         [f"for {name} in {low}..{high + 1}u32 {{"],
         [f"for {name} in {low}..={high}u32 {{"],
         [f"for {name} in ({low}..{high + 1}u32).rev() {{"],
-        [f"let mut {name}: u32 = {low};", f"{name} -= 1;", f"while {name} < {high} {{", f"{name} += 1;"],
+        [f"for {name} in 1..{high + 9}u32 {{", f"if {name} < {low} || {name} > {high} {{ continue; }}"],
+        [f"let mut {name}: u32 = {low - 1};", f"while {name} < {high} {{", f"{name} += 1;"],
     ]
     limits = [
         [f"assert!({name} >= {low} && {name} <= {high});"],
@@ -111,6 +132,7 @@ def unbounded(draft, name):
     """Any number from the command line. The sizes that are tried lie on both sides of each threshold in a kernel."""
     argument = draft.command_line_argument(_SIZES_TO_TRY)
     draft.host.append(f"let {name}: u32 = {argument}{draft.pick('?', '.unwrap()', '.unwrap_or(64)')};")
+    draft.has_all_inputs = False
     _note(draft, name, _SIZES_TO_TRY)
 
 

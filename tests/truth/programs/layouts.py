@@ -5,7 +5,7 @@ that differs between threads. Each layout defines `n` and the grid, and is right
 """
 
 from tests.truth.labels import Fault
-from tests.truth.programs import host_values
+from tests.truth.programs import arithmetic, host_values
 from tests.truth.programs.draft import Parameter
 
 ROUNDED_UP = "n.div_ceil(block)"
@@ -216,6 +216,58 @@ def ring(draft):
     draft.write(f"if i < n {{ {_store(draft, slot)} }}")
 
 
+def narrow_counter(draft):
+    """In one block, 24 threads take turns along a buffer, with a position that wraps after 256 elements."""
+    most_rounds = 10
+    if draft.mistake("wrapping counter"):
+        most_rounds += draft.pick(1, 2)
+        draft.expect(Fault.RACE, lambda launch: launch["n"] > 10)
+    host_values.small_count(draft, "n", most_rounds)
+    draft.grid = "1"
+    draft.output("out", "n * 24")
+    bits = draft.pick(8, 16, 32)
+    shift = bits - 8
+    advance = draft.pick(f"position += 24 << {shift};", f"position = position.wrapping_add(24 << {shift});")
+    draft.write(f"""
+        if t < 24 {{
+            let mut position = (t as u{bits}) << {shift};
+            for round in 0..n {{
+                if round > 0 {{ {advance} }}
+                {_store(draft, f"(position >> {shift}) as usize")}
+            }}
+        }}
+    """)
+
+
+def scrambled(draft):
+    """The index goes through random arithmetic. As the culprit it is stored to, or read with no guard."""
+    host_values.bounded_size(draft, "n", draft.pick(32, 64, 65, 128, 129, 256))
+    _thread_for_each_element(draft)
+    steps = [arithmetic.random_step(draft.rng) for _ in range(draft.pick(1, 1, 2, 3))]
+    draft.output("out", draft.pick("n", "n * 2", "300"))
+
+    def indices(launch):
+        return [arithmetic.computed(steps, i) for i in range(launch["n"])]
+
+    def collides(launch):
+        stored = [index for index in indices(launch) if index < launch["out"]]
+        return len(set(stored)) < len(stored)
+
+    draft.write("if i < n {\nlet x = i as u32;")
+    for step in steps:
+        draft.write(f"let x = {step.rust};")
+    if draft.mistake("scatter", "scatter", "gather") == "scatter":
+        draft.expect(Fault.RACE, collides)
+        draft.write(f"if (x as usize) < out.len() {{ {_store(draft, 'x as usize')} }}\n}}")
+        return
+    draft.input("input", draft.pick("n", "256", "300"))
+    index = "x as usize % input.len()"
+    if draft.is_culprit:
+        index = "x as usize"
+        draft.expect(Fault.BOUNDS, lambda launch: max(indices(launch)) >= launch["input"])
+    draft.write(_store(draft, "i", f"mix(v, *input.get_unchecked({index}))") + "\n}")
+
+
 def transposed(draft):
     host_values.one_of(draft, "columns", [3, 8, 12, 16])
     host_values.one_of(draft, "rows", [5, 8, 16])
@@ -322,10 +374,14 @@ LAYOUTS = (
     pitched_rows,
     narrow_index,
     ring,
+    narrow_counter,
+    scrambled,
+    scrambled,
+    scrambled,
     transposed,
     tiles_in_two_dimensions,
     vectors,
     raw_stencil,
     compaction,
 )
-"""The commonest are there twice."""
+"""Those with many variants are there several times."""

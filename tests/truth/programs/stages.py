@@ -172,6 +172,31 @@ def warp_exchange(draft):
     draft.write(f"unsafe {{ {tile['t']} = v }};\n{barrier}\nv = mix(v, unsafe {{ {tile[partner]} }});")
 
 
+def partial_warp_barriers(draft):
+    """Lanes meet in groups, once or twice, before each reads what a partner wrote. Order passes from group to group."""
+    tile = _tile(draft)
+    # The lanes of a group differ only in these bits of their ids.
+    groups = [draft.pick(0b00001, 0b00011, 0b00111, 0b01111, 0b11000, 0b11110) for _ in range(draft.pick(1, 2))]
+    ordered_bits = groups[0] | groups[-1]
+    distances = [distance for distance in range(1, 32) if distance & ~ordered_bits == 0]
+    condition = "true"
+    match draft.mistake("partner in another group", "only some groups meet"):
+        case "partner in another group":
+            distances = range(1, 32)
+            draft.expect(Fault.RACE, lambda launch: distance & ~ordered_bits != 0)
+        case "only some groups meet":
+            limit = draft.pick(32, 64)
+            condition = f"t < {limit}"
+            draft.expect(Fault.RACE, lambda launch: launch.block_size > limit)
+    distance = draft.pick(*distances)
+    draft.write(f"unsafe {{ {tile['t']} = v }};")
+    for bits in groups:
+        first_group = sum(1 << lane for lane in range(32) if lane & ~bits == 0)
+        barrier = f"warp::sync_mask({first_group:#x} << (warp::lane_id() & {31 & ~bits}));"
+        draft.write(barrier if condition == "true" else f"if {condition} {{ {barrier} }}")
+    draft.write(f"v = mix(v, unsafe {{ {tile[f't ^ {distance}']} }});")
+
+
 def shuffles(draft):
     if draft.mistake("a lane in the mask stays away"):
         draft.write(f"if t % 32 < 16 {{ v = mix(v, warp::shuffle_xor_sync(u32::MAX, v, 1)); }}\n{BARRIER}")
@@ -274,6 +299,7 @@ STAGES = (
     tree_reduction,
     warp_exchange,
     warp_exchange,
+    partial_warp_barriers,
     shuffles,
     scratch,
     broadcasts,

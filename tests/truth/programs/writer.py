@@ -5,7 +5,7 @@ import random
 from tests.truth.programs import host_values, layouts, stages
 from tests.truth.programs.draft import Draft, Program
 
-_SHARE_WITH_A_MISTAKE = 0.62
+_SHARE_WITH_A_MISTAKE = 0.66
 """Some mistakes are out of every launch's reach, which leaves about half of the programs clean."""
 _SHARE_OF_GATED_STAGES = 0.35
 _GLOBAL_INDICES = (
@@ -61,7 +61,7 @@ def program_of(seed):
             stage(draft)
     draft.kernel += stores
     device, host = _device(draft, name), _host(draft, name)
-    return Program(name, device, host, tuple(draft.parameters), tuple(draft.inputs), draft.plant)
+    return Program(name, device, host, tuple(draft.parameters), tuple(draft.inputs), draft.has_all_inputs, draft.plant)
 
 
 def _choose_block(draft):
@@ -102,7 +102,7 @@ def _host(draft, name):
         "let stream = context.default_stream();",
         "let module = kernels::load(&context)?;",
         *draft.host,
-        f"let config = {_config(draft)};",
+        *_config(draft),
         launch,
         *draft.after_launch,
         *["}"] * open_blocks,
@@ -115,9 +115,14 @@ def _host(draft, name):
 def _config(draft):
     is_usual_grid = draft.grid == layouts.ROUNDED_UP and draft.grid_rows == "1"
     if is_usual_grid and draft.values["block"] == [256] and draft.shared_bytes == "0":
-        return "LaunchConfig::for_num_elems(n)"
+        return ["let config = LaunchConfig::for_num_elems(n);"]
     grid = f"{draft.grid}, {draft.grid_rows}, 1"
-    return f"LaunchConfig {{ grid_dim: ({grid}), block_dim: (block, 1, 1), shared_mem_bytes: {draft.shared_bytes} }}"
+    shared = draft.shared_bytes
+    if draft.pick(True, False, False, False, False):
+        changes = [f"config.grid_dim = ({grid});", "config.block_dim.0 = block;"]
+        return ["let mut config = LaunchConfig::for_num_elems(1);", *changes, f"config.shared_mem_bytes = {shared};"]
+    fields = f"grid_dim: ({grid}), block_dim: (block, 1, 1), shared_mem_bytes: {shared}"
+    return [f"let config = LaunchConfig {{ {fields} }};"]
 
 
 def _launching_function(draft, name):
