@@ -12,6 +12,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from oxide_analyzers.emulator.geometry import LaunchGeometry
 from oxide_analyzers.emulator.observers.sync_history import (
     BlockBarrierRecord,
@@ -36,6 +38,12 @@ class OrderQuestion(NamedTuple):
     Otherwise 0."""
 
 
+class _ThreadSet(NamedTuple):
+    whole_blocks: set[int]
+    others: list[int]
+    """The threads of the blocks that are not whole."""
+
+
 class _ThreadMarks:
     """For each thread, a bit for each question in which it has some part."""
 
@@ -50,6 +58,18 @@ class _ThreadMarks:
     def add(self, thread: int, bits: int) -> None:
         if bits:
             self._of_thread[thread] |= bits
+
+    def add_all(self, other: "_ThreadMarks", threads: _ThreadSet) -> None:
+        """Gives each of these threads the bits that it has in `other`."""
+        for thread in threads.others:
+            self.add(thread, other.of(thread))
+        if not threads.whole_blocks:
+            return
+        for block in threads.whole_blocks & other._of_block.keys():
+            self._of_block[block] |= other._of_block[block]
+        for thread, bits in other._of_thread.items():
+            if thread // self._threads_per_block in threads.whole_blocks:
+                self.add(thread, bits)
 
     def share_within(self, blocks: Container[int]) -> None:
         for thread in list(self._of_thread):
@@ -77,24 +97,27 @@ class _Scope:
         """Threads that will run an acquiring fence. An earlier strong read of theirs continues the chain."""
         self.before_write = _ThreadMarks(threads_per_block)
         """Threads that will write a flag that is acquired. An earlier releasing fence continues the chain."""
-        self._acquired = defaultdict[tuple[int, int], int](int)
-        """By flag: the chains that will acquire its present value."""
+        self._acquired: dict[int, defaultdict[int, int]] = {}
+        """By address, and then by which block or grid: the chains that will acquire the present value."""
         self._stored = defaultdict[tuple[int, int], int](int)
         """By address and thread: the chains that will acquire what the thread stores there later."""
 
     def read(self, thread: int, address: int, bits: int) -> None:
         if bits:
-            self._acquired[address, thread // self._threads_in_scope] |= bits
+            readers = self._acquired.setdefault(address, defaultdict(int))
+            readers[thread // self._threads_in_scope] |= bits
 
     def write(self, thread: int, address: int, overwrites: bool) -> int:
         """The chains that this write continues, if it releases."""
-        flag = (address, thread // self._threads_in_scope)
-        bits = self._acquired.get(flag, 0)
+        readers = self._acquired.get(address)
+        bits = readers[thread // self._threads_in_scope] if readers else 0
         self.before_write.add(thread, bits)
         if overwrites and bits:
-            del self._acquired[flag]
             self._stored[address, thread] |= bits
         return bits | self._stored.get((address, thread), 0)
+
+    def hide_earlier_writes(self, address: int) -> None:
+        self._acquired.pop(address, None)
 
 
 class CausalitySearch:
@@ -147,8 +170,7 @@ class CausalitySearch:
                 for marks in self._all_marks():
                     marks.share_among(groups)
             case FenceRecord():
-                for thread in record.participants.tolist():
-                    self._go_back_over_fence(record, thread)
+                self._go_back_over_fence(record)
             case FlagRecord():
                 accesses = zip(record.participants[::-1].tolist(), record.addresses[::-1].tolist(), strict=True)
                 for thread, address in accesses:
@@ -172,14 +194,17 @@ class CausalitySearch:
     def _scopes_of(self, record: FenceRecord | FlagRecord) -> tuple[_Scope, ...]:
         return (self._in_block, self._in_grid) if record.is_wide else (self._in_block,)
 
-    def _go_back_over_fence(self, fence: FenceRecord, thread: int) -> None:
+    def _go_back_over_fence(self, fence: FenceRecord) -> None:
+        blocks, counts = np.unique(fence.participants // self._threads_per_block, return_counts=True)
+        is_whole = counts == self._threads_per_block
+        threads = _ThreadSet(set(blocks[is_whole].tolist()), fence.participants[np.repeat(~is_whole, counts)].tolist())
         scopes = self._scopes_of(fence)
         if fence.releases:
             for scope in scopes:
-                self._before.add(thread, scope.before_write.of(thread))
-        if fence.acquires and (bits := self._before.of(thread)):
+                self._before.add_all(scope.before_write, threads)
+        if fence.acquires:
             for scope in scopes:
-                scope.before_fence.add(thread, bits)
+                scope.before_fence.add_all(self._before, threads)
 
     def _go_back_over_flag(self, access: FlagRecord, thread: int, address: int) -> None:
         scopes = self._scopes_of(access)
@@ -188,6 +213,9 @@ class CausalitySearch:
                 bits = scope.write(thread, address, access.overwrites)
                 if access.releases:
                     self._before.add(thread, bits)
+        if access.overwrites:
+            self._in_block.hide_earlier_writes(address)
+            self._in_grid.hide_earlier_writes(address)
         if access.reads and (bits := self._before.of(thread)):
             for scope in scopes:
                 scope.read(thread, address, bits if access.acquires else scope.before_fence.of(thread))

@@ -27,10 +27,12 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.modifiers import ThreadScope
 
 _WHOLE_WARP = 2**WARP - 1
+_FEW_LANES = 128
+"""For so few, to repeat a block's number costs less than to find the distinct ones."""
 _COUNTING_OPERATORS = ("add", "inc", "dec")
-_BUDGET_OF_AN_INSTRUCTION = 2**13
+_BUDGET_OF_AN_INSTRUCTION = 2**12
 """Once the searches for an instruction's accesses have cost this much, no more are started."""
-_MAX_QUESTIONS = 2**11
+_MAX_QUESTIONS = 2**10
 """Of one search. They are spread evenly over the threads."""
 
 
@@ -58,15 +60,16 @@ class HappensBefore:
         self._history = SyncHistory()
         self._cost_by_position = Counter[int]()
 
-        # For each block or warp, the time of the latest access before it last did this.
+        # For each block, the time of the latest access before it last did this.
         self._block_barrier = np.zeros(geometry.block_count, np.int64)
         self._release = np.zeros(geometry.block_count, np.int64)
         self._wide_release = np.zeros(geometry.block_count, np.int64)
         self._strong_read = np.zeros(geometry.block_count, np.int64)
-        self._whole_warp_barrier = np.zeros(geometry.block_count * geometry.warps_per_block, np.int64)
 
+        self._batch = Batch(geometry, 0, 0)
+        self._whole_warp_barrier = np.zeros(0, np.int64)
+        """The same, for each warp of the batch."""
         # For each lane of the batch, the time and the mask of its last barrier for part of a warp.
-        self._first_thread = 0
         self._partial_barrier = np.zeros(0, np.int64)
         self._partial_mask = np.zeros(0, np.uint32)
 
@@ -74,7 +77,8 @@ class HappensBefore:
 
     def start_batch(self, batch: Batch) -> None:
         self.has_fenced = False
-        self._first_thread = batch.first_thread
+        self._batch = batch
+        self._whole_warp_barrier = np.zeros(batch.warp_count, np.int64)
         self._partial_barrier = np.zeros(len(batch.lanes), np.int64)
         self._partial_mask = np.zeros(len(batch.lanes), np.uint32)
 
@@ -86,8 +90,7 @@ class HappensBefore:
     def pass_warp_barrier(self, event: WarpSyncEvent) -> None:
         masks = event.masks & ~event.missing
         if masks.min() == _WHOLE_WARP:
-            first_warp = event.batch.first_block * self._geometry.warps_per_block
-            self._whole_warp_barrier[first_warp + event.batch.warps[event.lanes]] = self.now
+            self._whole_warp_barrier[event.batch.warps[event.lanes]] = self.now
         else:
             self._partial_barrier[event.lanes] = self.now
             self._partial_mask[event.lanes] = masks
@@ -143,20 +146,18 @@ class HappensBefore:
         later_blocks = geometry.block_of(later_threads)
         is_same_block = geometry.block_of(earlier_threads) == later_blocks
         is_ordered: Array = is_same_block & (self._block_barrier[later_blocks] >= times)
-        if is_ordered.all():
+        if is_ordered.all() or not is_same_block.any():
             return is_ordered
 
-        later_warps = geometry.warp_of(later_threads)
-        is_same_warp = geometry.warp_of(earlier_threads) == later_warps
-        is_ordered |= is_same_warp & (self._whole_warp_barrier[later_warps] >= times)
-        if is_ordered.all():
-            return is_ordered
-
-        lanes = later_threads - self._first_thread
-        earlier_lane_ids = earlier_threads % geometry.threads_per_block & (WARP - 1)
-        is_in_mask = self._partial_mask[lanes] >> earlier_lane_ids & 1 == 1
-        is_ordered |= is_same_warp & is_in_mask & (self._partial_barrier[lanes] >= times)
-        return is_ordered
+        lanes = later_threads - self._batch.first_thread
+        # This is the earlier thread's lane id, if it is in the later one's warp.
+        lane_ids = earlier_threads - later_threads + self._batch.lane_ids[lanes]
+        is_same_warp = is_same_block & (lane_ids.view(np.uint64) < WARP)
+        has_met = self._whole_warp_barrier[self._batch.warps[lanes]] >= times
+        if not has_met.all():
+            is_in_mask = self._partial_mask[lanes] >> lane_ids.astype(np.uint32) & 1 == 1
+            has_met |= is_in_mask & (self._partial_barrier[lanes] >= times)
+        return np.asarray(is_ordered | is_same_warp & has_met)
 
     def first_race(self, event: AccessEvent, conflicts: Conflicts) -> int | None:
         """Among pairs that `is_ordered_by_barrier` has left open, the position of one that nothing orders."""
@@ -190,13 +191,15 @@ class HappensBefore:
 
         by_observation = (flags != 0) & (self._strong_read[later_blocks] > times) & (self._last_strong_load > times)
         is_same_warp = geometry.warp_of(earlier_threads) == geometry.warp_of(later_threads)
-        by_warp = is_same_warp & (self._partial_barrier[later_threads - self._first_thread] >= times)
+        by_warp = is_same_warp & (self._partial_barrier[later_threads - self._batch.first_thread] >= times)
         return np.asarray(by_flag | by_observation | by_warp)
 
 
 def _blocks_of(step: ExecutionStep) -> Array:
-    """The numbers of the blocks that have a thread in a step, each once."""
+    """The numbers of the blocks that have a thread in a step."""
     batch = step.batch
+    if len(step.lanes) <= _FEW_LANES:
+        return batch.geometry.block_of(step.thread_numbers)
     if len(step.lanes) == len(batch.lanes):
         return np.arange(batch.first_block, batch.first_block + batch.block_count)
     first_lanes = np.arange(batch.block_count + 1) * batch.geometry.threads_per_block

@@ -142,9 +142,11 @@ class RaceDetector(Observer):
         """Reports the first lane whose access is not ordered after the earlier one, given by its stamp."""
         stamps = access.part.lanes + access.first_stamp
         conflicts = are_of_other_threads(earlier, stamps) & among
-        if access.strength is not Strength.WEAK:
-            conflicts &= ~self._are_morally_strong(earlier, stamps, access.strength)
+        if access.strength is Strength.ATOMIC:  # the common case of the next test, and quicker
+            conflicts &= earlier & STRENGTH_MASK != Strength.ATOMIC.value
         (positions,) = np.nonzero(conflicts)
+        if len(positions) and access.strength is not Strength.WEAK:
+            positions = positions[~self._are_morally_strong(earlier[positions], stamps[positions], access.strength)]
         if len(positions) == 0:
             return
         rivals = earlier[positions]
@@ -156,7 +158,7 @@ class RaceDetector(Observer):
         positions = positions[~is_ordered]
         rivals = earlier[positions]
         later_threads = stamps[positions] & THREAD_MASK
-        is_strong_write = (rivals & STRENGTH_MASK != Strength.WEAK) & other_writes
+        is_strong_write = (rivals & STRENGTH_MASK != Strength.WEAK.value) & other_writes
         flags = (access.part.offsets[positions] + access.part.region.generic_address) * is_strong_write
         open_conflicts = Conflicts(rivals >> TIME_SHIFT, rivals & THREAD_MASK, later_threads, flags)
         first = self._order.first_race(access.event, open_conflicts)
