@@ -24,7 +24,7 @@ from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import batch
 from oxide_lsp.launch import packing
-from oxide_lsp.proving.proofs import Proof, combined
+from oxide_lsp.proving.proofs import Proof, combined, holds_if
 from oxide_lsp.render.proofs import message
 
 TENSOR_OPCODES = {"wgmma", "tcgen05", "wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"}
@@ -80,8 +80,8 @@ class ProofSurvey:
         label = f"{safety_property} {verdict.status}"
         if not isinstance(verdict, Proved):
             print(f"{name}: {label}: {message(verdict)}", flush=True)
-        elif verdict.is_conditional:
-            label += " for some sizes"
+        if holds_if(verdict):
+            label += " with a condition"
         self.counts[label] += 1
 
     def report(self) -> None:

@@ -28,6 +28,8 @@ class Launches:
     """The kernels that are named in host code which does not parse. They may have launches that were not found."""
     pending: set[str] = field(default_factory=set)
     """The kernels that may have more launches in host code which is yet to be traced."""
+    with_unseen_callers: set[Launch] = field(default_factory=set)
+    """Those whose function was traced alone though the program calls it, so its parameters are not just any numbers."""
 
     def add_from(self, function: Item, trace: Trace) -> None:
         is_switched_off = function.is_switched_off or function.scope.crate.spec.is_other_build
@@ -76,6 +78,8 @@ class LaunchFinder:
                 self._traces[key] = interpreter.trace_host(program, function, context)
             reached_by_callers |= self._traces[key].followed
             launches.add_from(function, self._traces[key])
+            if key in plan.called:
+                launches.with_unseen_callers.update(self._traces[key].launches)
         return launches
 
     def _current_plan(self, program: Program, kernels: Sequence[Kernel], device_code: set[str]) -> LauncherPlan:

@@ -117,6 +117,7 @@ def _serve(command: ArgumentParser) -> None:
 def _check(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a folder, a crate or a .rs file")
     command.add_argument("--no-compile", action="store_true", help="only read the source; run nothing")
+    command.add_argument("--no-prove", action="store_true", help="compile, but do not run the prover")
     command.add_argument("--fix", action="store_true", help="apply the quick fixes, then report what is left")
     command.add_argument("--format", choices=("text", "json", "sarif", "github"), default="text")
     _feature_options(command)

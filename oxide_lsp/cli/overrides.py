@@ -13,4 +13,5 @@ def of_options(options: argparse.Namespace) -> dict[str, dict[str, object]]:
         "compiler": None if compiler == "auto" else compiler,
     }
     run_settings = {name: given.get(name) for name in ("on", "device", "timeout")}
-    return {"compile": compile_settings, "run": run_settings, "prove": {"timeout": given.get("prove_timeout")}}
+    prove_settings = {"timeout": given.get("prove_timeout"), "enable": False if given.get("no_prove") else None}
+    return {"compile": compile_settings, "run": run_settings, "prove": prove_settings}

@@ -145,6 +145,14 @@ class Service:
                 break
         return snapshot
 
+    async def proved(self, snapshot: Snapshot, paths: Collection[str]) -> Snapshot:
+        """A compiled snapshot, with what the prover finds in the kernels of some files."""
+        if not snapshot.project.settings.prove.enable:
+            return snapshot
+        from oxide_lsp.engine import proving  # like the compilers, it must not delay the first diagnostics
+
+        return await proving.with_findings_in(self.tools, snapshot, paths)
+
 
 def _log_reading(project: Project, analysis: Analysis, seconds: float) -> None:
     log.info(

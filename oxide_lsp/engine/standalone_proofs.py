@@ -2,17 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.prover.preconditions import StatedPrecondition
-from oxide_analyzers.prover.problem import KernelInterface, LaunchSet
-from oxide_analyzers.prover.verdicts import Assumption, HasExtents, MeetsPrecondition, ModelAssumption
+from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, SafetyProperty
+from oxide_analyzers.prover.verdicts import ModelAssumption
 from oxide_analyzers.ptx import architecture, listing
 from oxide_analyzers.ptx.listing import FileLine, PtxListing
-from oxide_analyzers.ptx.operands import SpecialRegister
 from oxide_analyzers.ptx.syntax import PtxFunction
 from oxide_analyzers.syntax.parse import RefusedError, check_size
 from oxide_lsp.compile.cuda_cpp import compilers, symbols
@@ -20,15 +19,14 @@ from oxide_lsp.compile.result import Entry, Line, Signature
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import packing
 from oxide_lsp.launch.plan import LaunchOptions
-from oxide_lsp.proving import proofs, special_registers
+from oxide_lsp.proving import guessing, launch_sets, proofs, special_registers
+from oxide_lsp.proving.judging import LaunchSetJudge
 from oxide_lsp.proving.proofs import Proof
-from oxide_lsp.proving.worker import ProofRequest, ProverWorker
+from oxide_lsp.proving.worker import ProverWorker
 from oxide_lsp.workers.worker import Worker
 from oxide_lsp.workspace import cuda_headers
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.questions import CudaQuestion
-
-_BLOCKS_BY_RANK = {0: (1, 1, 1), 1: (256, 1, 1), 2: (16, 16, 1), 3: (8, 8, 4)}
 
 
 def entries_of_ptx_file(file: Path) -> list[Entry]:
@@ -93,26 +91,28 @@ async def prove(
     seconds: float,
     trusts_externals: bool,
 ) -> Proof:
-    """For any grid, and for the block that the entry's code suggests, unless they are chosen."""
+    """For any grid and any block along the axes that the entry reads, unless they are chosen or it requires one."""
     name = entry.signature.entry
     module = packing.module_of(entry.ptx)
     own_code = listing.only(PtxListing(entry.ptx, ((),) * len(entry.origins)), module, name).text
     registers = special_registers.read_by(own_code)
-    grid = choices.grid or special_registers.any_grid(registers)
-    block = choices.block or _likely_block(module.functions[name], registers)
-    launches = LaunchSet(grid, block, choices.shared_bytes, tuple(stated.condition for stated in assumed))
-    interface = KernelInterface(name, has_pure_externals=trusts_externals)
-    verdicts = await prover.decide(ProofRequest(entry.ptx, interface, launches, seconds))
-    assumptions: list[Assumption] = [HasExtents(grid, block), *(MeetsPrecondition(stated.text) for stated in assumed)]
+    meant_grid = special_registers.any_grid(registers)
+    meant_block = special_registers.usual_block(registers)
+    grid = choices.grid or special_registers.open_along_used_axes(meant_grid)
+    block = choices.block or _required_block(module.functions[name])
+    launches = LaunchSet(grid, block or special_registers.open_along_used_axes(meant_block), choices.shared_bytes)
+
+    known = launch_sets.without_launch(KernelInterface(name, has_pure_externals=trusts_externals), launches, assumed)
     if trusts_externals:
-        assumptions.append(ModelAssumption.PURE_EXTERNALS)
-    return proofs.proof_of(entry, proofs.assuming(verdicts, assumptions), is_block_known=True)
+        known = replace(known, premises=(*known.premises, ModelAssumption.PURE_EXTERNALS))
+    shape = guessing.shape_guesses(known, meant_grid, meant_block)
+    judge = LaunchSetJudge(prover, seconds, entry.ptx, known, shape, default_sizes=None)
+    return Proof(entry, proofs.resting_on_barriers(await judge.verdicts(list(SafetyProperty))), is_block_known=True)
 
 
-def _likely_block(function: PtxFunction, registers: Set[SpecialRegister]) -> Dim3:
-    """The one that it requires, or else a usual one for the axes that it reads."""
-    if required := function.directives.get("reqntid"):
-        x, y, z = (*required, 1, 1)[:3]
-        return x, y, z
-    ranks = [axis + 1 for axis in special_registers.thread_axes(registers)]
-    return _BLOCKS_BY_RANK[max(ranks, default=1 if SpecialRegister("%laneid") in registers else 0)]
+def _required_block(function: PtxFunction) -> Dim3 | None:
+    required = function.directives.get("reqntid")
+    if not required:
+        return None
+    x, y, z = (*required, 1, 1)[:3]
+    return x, y, z

@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Related, Severity, Witness
+from oxide_analyzers.emulator.findings import DataRace
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Program
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import Counterexample, Proved, Violated
+from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.rules.proved import RULE_NAMES
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Line
-from oxide_lsp.proving.proofs import KernelProofs, Proof, ViolationDoubt
+from oxide_lsp.proving.proofs import KernelProofs, Proof
 from oxide_lsp.proving.witness_arguments import arguments_of
-from oxide_lsp.render.proofs import OTHER_ACCESS, violation_message
+from oxide_lsp.render.proofs import OTHER_ACCESS, THE_LAUNCH, violation_message
 
 _ORIGIN = "prover"
 _OVERLAPPING_RULES = {
@@ -22,9 +24,11 @@ _OVERLAPPING_RULES = {
     SafetyProperty.BARRIERS: ("sync-",),
 }
 """The prefixes of the source rules that may report the same fault as the prover."""
+_CAUSES_OF_ANY_RACE = ("sync-divergent-barrier",)
+_CAUSES_OF_GLOBAL_RACES = (*_CAUSES_OF_ANY_RACE, "disjoint-aliased", "disjoint-forged-index", "stride-")
 _REFUTABLE_RULES = {
     SafetyProperty.RACES: ("disjoint-shared-index", "disjoint-neighbour-read"),
-    SafetyProperty.BOUNDS: (),
+    SafetyProperty.BOUNDS: ("disjoint-unbounded",),
     SafetyProperty.BARRIERS: ("sync-divergent-barrier",),
 }
 """The source rules whose warnings a proof shows to be false."""
@@ -37,22 +41,20 @@ def diagnostics_of(program: Program, kernel: Kernel, label: str, proof: Proof) -
         if not isinstance(verdict, Violated):
             continue
         counterexample = verdict.counterexample
-        doubt = _doubt(proof, counterexample)
-        severity = Severity.ERROR if counterexample.finding.is_error and doubt is None else Severity.WARNING
+        is_certain = verdict.doubt is None and not counterexample.relevant_data
+        severity = Severity.ERROR if counterexample.finding.is_error and is_certain else Severity.WARNING
         code = RULE_NAMES[safety_property]
-        message = violation_message(counterexample, doubt)
+        message = violation_message(verdict)
         witness = _witness(label, proof, counterexample)
         spans = _spans(program, proof.source_lines(verdict)) or [kernel.name_span]
+        launch_lines = [(verdict.launched_at.path, verdict.launched_at.line)] if verdict.launched_at else []
+        at_launch = [Related(span, THE_LAUNCH) for span in _spans(program, launch_lines)]
         for span in spans:
             related = tuple(Related(other, OTHER_ACCESS) for other in spans if other != span)
-            diagnostics.append(Diagnostic(span, severity, code, message, related, _ORIGIN, witness=witness))
+            diagnostics.append(
+                Diagnostic(span, severity, code, message, (*related, *at_launch), _ORIGIN, witness=witness)
+            )
     return diagnostics
-
-
-def _doubt(proof: Proof, counterexample: Counterexample) -> ViolationDoubt | None:
-    if counterexample.relevant_data:
-        return ViolationDoubt.NEEDS_PARTICULAR_DATA
-    return None if proof.is_block_known else ViolationDoubt.BLOCK_IS_A_GUESS
 
 
 def _witness(label: str, proof: Proof, counterexample: Counterexample) -> Witness:
@@ -80,10 +82,28 @@ def merged(analysis: Analysis, proofs: Mapping[str, KernelProofs]) -> list[Diagn
         shown = [violation for violation in proofs[kernel.key].violations if not analysis.allowed.covers(violation)]
         for safety_property, code in RULE_NAMES.items():
             violations = [violation for violation in shown if violation.code == code]
+            if safety_property is SafetyProperty.RACES:
+                causes = _causes_of_races(diagnostics, kernel, proofs[kernel.key].instances)
+                violations = [violation for violation in violations if not _is_explained(violation, causes)]
             diagnostics = _with_violations(program, diagnostics, safety_property, violations)
             proved_lines = _proved_lines(proofs[kernel.key].instances, safety_property)
             diagnostics = _without_refuted(program, diagnostics, safety_property, kernel, proved_lines)
     return diagnostics
+
+
+def _causes_of_races(diagnostics: Sequence[Diagnostic], kernel: Kernel, proofs: Sequence[Proof]) -> list[Diagnostic]:
+    """What the source rules have found in a kernel that leads to such a race as the prover has, on any line."""
+    verdicts = [proof.verdicts[SafetyProperty.RACES] for proof in proofs]
+    findings = [verdict.counterexample.finding for verdict in verdicts if isinstance(verdict, Violated)]
+    is_global = all(isinstance(each, DataRace) and each.location.space is StateSpace.GLOBAL for each in findings)
+    rules = _CAUSES_OF_GLOBAL_RACES if is_global else _CAUSES_OF_ANY_RACE
+    kernel_span = kernel.item.span(kernel.item.node)
+    in_kernel = [each for each in diagnostics if kernel_span.holds(each.span.path, each.span.start)]
+    return [diagnostic for diagnostic in in_kernel if diagnostic.code.startswith(rules)]
+
+
+def _is_explained(violation: Diagnostic, causes: Sequence[Diagnostic]) -> bool:
+    return any(cause.severity in (Severity.ERROR, violation.severity) for cause in causes)
 
 
 def _with_violations(
@@ -92,7 +112,7 @@ def _with_violations(
     """A source rule says more about the cause, so it wins, unless it only warns and the prover has an error."""
     if not violations:
         return diagnostics
-    violated_lines = {line for violation in violations for line in _lines_of(program, violation)}
+    violated_lines = {program.line(violation.span) for violation in violations}
     duplicates = []
     for diagnostic in diagnostics:
         if _may_report(diagnostic, safety_property) and not violated_lines.isdisjoint(_lines_of(program, diagnostic)):
@@ -120,7 +140,7 @@ def _proved_lines(proofs: Sequence[Proof], safety_property: SafetyProperty) -> s
     lines_of_instances = []
     for proof in proofs:
         verdict = proof.verdicts[safety_property]
-        if not isinstance(verdict, Proved) or verdict.is_conditional or not proof.is_block_known:
+        if not isinstance(verdict, Proved) or not proof.is_block_known:
             return set()
         lines_of_instances.append({line for index in verdict.covered_lines for line in proof.entry.origins[index]})
     return set.intersection(*lines_of_instances) if lines_of_instances else set()

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow import geometry, scenarios, terms
+from oxide_analyzers.flow import geometry, scenarios
 from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.flow.values import BufferKind, Pointer
+from oxide_analyzers.flow.values import Pointer
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.launch import buffer_shapes, preconditions
@@ -227,7 +227,7 @@ def _default_block(guesser: GeometryGuesser, scenario: Scenario) -> Dim3:
     scenario = geometry.with_assumed_block(guesser.trace, scenario)
     axes = guesser.thread_axes
     is_open = bool(axes) and all(scenario.block[axis] is None for axis in axes)
-    tile_length = _largest_shared_tile(guesser.trace)
+    tile_length = geometry.largest_shared_tile(guesser.trace)
     if not is_open or tile_length < WARP:
         return guesser.typical_block(scenario, alone=(1, 1, 1))
 
@@ -239,17 +239,6 @@ def _default_block(guesser: GeometryGuesser, scenario: Scenario) -> Dim3:
         side = threads
     x, y, z = (side if axis in axes else extent or 1 for axis, extent in enumerate(scenario.block))
     return x, y, z
-
-
-def _largest_shared_tile(trace: Trace) -> int:
-    """The length of the longest shared array that is indexed by `threadIdx_x`, or 0."""
-    lengths = [0]
-    for access in trace.accesses:
-        buffer = access.pointer.buffer
-        is_per_thread = terms.THREAD[0] in terms.subterms(access.pointer.offset)
-        if is_per_thread and buffer.kind is BufferKind.SHARED and buffer.length:
-            lengths.append(buffer.length.value or 0)
-    return max(lengths)
 
 
 def _rounded_up(number: int, multiple: int) -> int:

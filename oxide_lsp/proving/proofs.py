@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import (
-    Assumption,
+    HoldsIf,
     ProofObstacle,
     Proved,
     Undecided,
@@ -29,7 +28,7 @@ class Proof:
     entry: Entry
     verdicts: Verdicts
     is_block_known: bool
-    """Whether the blocks that it was judged for come from a launch or from the user, and not from a guess."""
+    """Whether it was judged for the launches of the source, or for those that the user chose."""
 
     @property
     def status(self) -> VerdictStatus:
@@ -52,19 +51,16 @@ class KernelProofs:
     violations: list[Diagnostic]
 
 
-class ViolationDoubt(Enum):
-    """Why a counterexample may be a launch that the program never makes. Its diagnostic is then only a warning."""
-
-    NEEDS_PARTICULAR_DATA = auto()
-    BLOCK_IS_A_GUESS = auto()
-
-
-def proof_of(entry: Entry, verdicts: Verdicts, is_block_known: bool) -> Proof:
+def resting_on_barriers(verdicts: Verdicts) -> Verdicts:
     """A proof about races compares the numbers of barriers that threads have passed, so it needs one about barriers."""
-    are_barriers_proved = isinstance(verdicts[SafetyProperty.BARRIERS], Proved)
-    if isinstance(verdicts[SafetyProperty.RACES], Proved) and not are_barriers_proved:
-        verdicts = verdicts | {SafetyProperty.RACES: Undecided(ProofObstacle.BARRIERS_NOT_PROVED)}
-    return Proof(entry, verdicts, is_block_known)
+    races = verdicts[SafetyProperty.RACES]
+    barriers = verdicts[SafetyProperty.BARRIERS]
+    if isinstance(barriers, Proved) or conditional_proof(races) is None:
+        return verdicts
+    if (condition := holds_if(barriers)) is None:
+        return verdicts | {SafetyProperty.RACES: Undecided(ProofObstacle.BARRIERS_NOT_PROVED)}
+    only_condition = Undecided(replace(condition, proof=Proved()))
+    return verdicts | {SafetyProperty.RACES: combined([races, only_condition])}
 
 
 def undecided_proof(entry: Entry, reason: UnknownReason) -> Proof:
@@ -72,24 +68,48 @@ def undecided_proof(entry: Entry, reason: UnknownReason) -> Proof:
     return Proof(entry, dict.fromkeys(SafetyProperty, Undecided(reason)), is_block_known=False)
 
 
+def holds_if(verdict: Verdict) -> HoldsIf | None:
+    return verdict.reason if isinstance(verdict, Undecided) and isinstance(verdict.reason, HoldsIf) else None
+
+
+def conditional_proof(verdict: Verdict) -> Proved | None:
+    """The proof that it is, or the one that it has under a condition."""
+    if condition := holds_if(verdict):
+        return condition.proof
+    return verdict if isinstance(verdict, Proved) else None
+
+
+def is_contradiction(verdict: Verdict) -> bool:
+    """Whether it says that its set of launches is empty."""
+    return isinstance(verdict, Undecided) and verdict.reason is ProofObstacle.CONTRADICTORY_PRECONDITIONS
+
+
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
-    """One verdict for a property under several launches: the worst, or a proof with the assumptions of all."""
-    proofs = [verdict for verdict in verdicts if isinstance(verdict, Proved)]
-    if len(proofs) < len(verdicts):
-        return _worst(verdicts)
+    """One verdict for a property under several launches: the worst, or a proof with the conditions of all."""
+    failures = [verdict for verdict in verdicts if conditional_proof(verdict) is None]
+    if failures:
+        return _worst(failures)
+    proof = _joined([proof for verdict in verdicts if (proof := conditional_proof(verdict))])
+    conditions = [condition for verdict in verdicts if (condition := holds_if(verdict))]
+    if not conditions:
+        return proof
+    guesses = dict.fromkeys(guess for condition in conditions for guess in condition.guesses)
+    counterexample = next((condition.counterexample for condition in conditions if condition.counterexample), None)
+    return Undecided(HoldsIf(tuple(guesses), proof, counterexample))
+
+
+def _joined(proofs: Sequence[Proved]) -> Proved:
     assumptions = dict.fromkeys(assumption for proof in proofs for assumption in proof.assumptions)
     remarks = dict.fromkeys(remark for proof in proofs for remark in proof.remarks)
-    return replace(proofs[0], assumptions=tuple(assumptions), remarks=tuple(remarks))
-
-
-def assuming(verdicts: Verdicts, assumptions: Sequence[Assumption]) -> Verdicts:
-    """The same verdicts, with these before the assumptions of each that is a proof."""
-    extended = dict(verdicts)
-    for safety_property, verdict in verdicts.items():
-        if isinstance(verdict, Proved):
-            extended[safety_property] = replace(verdict, assumptions=(*assumptions, *verdict.assumptions))
-    return extended
+    covered_lines = frozenset().union(*[proof.covered_lines for proof in proofs])
+    return replace(proofs[0], assumptions=tuple(assumptions), remarks=tuple(remarks), covered_lines=covered_lines)
 
 
 def _worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
+    """Of several violations, one that nothing puts in doubt."""
+
+    def rank(verdict: Verdict) -> tuple[int, bool]:
+        is_doubted = isinstance(verdict, Violated) and bool(verdict.doubt or verdict.counterexample.relevant_data)
+        return _WORST_FIRST.index(verdict.status), is_doubted
+
+    return min(verdicts, key=rank)

@@ -4,26 +4,30 @@ from collections.abc import Iterable, Sequence
 from typing import Any, assert_never
 
 from oxide_analyzers.prover import verdicts
-from oxide_analyzers.prover.problem import Extents, SafetyProperty
+from oxide_analyzers.prover.guesses import GuessedBlock, LaunchGuess
+from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import (
     Assumption,
     Counterexample,
+    ImpliedBlock,
     ModelAssumption,
     ProofCaveat,
     ProofObstacle,
     ProofRemark,
-    Proved,
     Undecided,
     UnknownReason,
     Verdict,
     Violated,
 )
 from oxide_analyzers.rules.wording import file_and_line, shape
-from oxide_lsp.proving.proofs import Proof, ViolationDoubt
+from oxide_lsp.proving.proofs import Proof, conditional_proof, holds_if
+from oxide_lsp.render import conditions
 from oxide_lsp.render.run_findings import describe_finding
 
 OTHER_ACCESS = "the other access"
+THE_LAUNCH = "the launch"
 _MAX_LISTED_VALUES = 8
+_MAX_CONDITIONS_IN_LENS = 3
 _SHORT_FAULTS = {
     SafetyProperty.RACES: "a data race",
     SafetyProperty.BOUNDS: "out of bounds",
@@ -39,6 +43,7 @@ _ASSUMPTIONS = {
     ModelAssumption.DISJOINT_BUFFERS: "its buffers do not overlap",
     ModelAssumption.RACE_FREE_BARRIER_CONDITIONS: "it has no data race on the values that decide its barriers",
     ModelAssumption.PURE_EXTERNALS: "functions whose code is not here use no memory and no barrier",
+    ModelAssumption.NO_HOST_OVERFLOW: "the host's own arithmetic and casts keep the values of its sizes",
 }
 _CAVEATS = {
     ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value",
@@ -56,10 +61,6 @@ _OBSTACLES = {
     ProofObstacle.TOO_LARGE: "it is too large for the prover",
     ProofObstacle.INTERNAL_ERROR: "the prover hit an internal error",
 }
-_DOUBTS = {
-    ViolationDoubt.NEEDS_PARTICULAR_DATA: "the data rules that out",
-    ViolationDoubt.BLOCK_IS_A_GUESS: "it is launched otherwise",
-}
 
 
 # Whole proofs
@@ -69,20 +70,27 @@ def title(proofs: Sequence[Proof]) -> str:
     """The lens of a kernel, for all its instances."""
     violated = []
     undecided = []
-    is_conditional = False
+    guesses: list[LaunchGuess] = []
+    implied_blocks = []
     for proof in proofs:
         for safety_property, verdict in proof.verdicts.items():
             if isinstance(verdict, Violated):
                 violated.append(_SHORT_FAULTS[safety_property])
+            elif condition := holds_if(verdict):
+                guesses += condition.guesses
             elif isinstance(verdict, Undecided):
                 undecided.append(safety_property.value)
-            else:
-                is_conditional |= verdict.is_conditional
+            implied_blocks += [each.block for each in _assumptions_of(verdict) if isinstance(each, ImpliedBlock)]
     if violated:
         return f"✗ violated: {', '.join(_unique(violated))}"
     if undecided:
         return f"? unknown: {', '.join(_unique(undecided))}"
-    return "✓ proved for some sizes" if is_conditional else "✓ proved"
+    if guesses:
+        guesses += map(GuessedBlock, implied_blocks)
+        return f"holds if {conditions.describe_guesses(guesses, _MAX_CONDITIONS_IN_LENS)}".replace("`", "")
+    if implied_blocks:
+        return f"✓ proved for a block of {' or '.join(_unique(map(shape, implied_blocks)))}"
+    return "✓ proved"
 
 
 def summary(proof: Proof) -> list[str]:
@@ -91,7 +99,6 @@ def summary(proof: Proof) -> list[str]:
     for verdict in proof.verdicts.values():
         for assumption in _assumptions_of(verdict):
             lines.append(f"assuming {_describe_assumption(assumption)}")
-            lines += _failure_without(assumption)
     return _unique(lines)
 
 
@@ -117,12 +124,12 @@ def as_json(proof: Proof) -> dict[str, Any]:
 
 
 def _verdict_as_json(proof: Proof, verdict: Verdict) -> dict[str, Any]:
-    assumptions = []
-    for assumption in _assumptions_of(verdict):
-        assumptions += [_describe_assumption(assumption), *_failure_without(assumption)]
+    assumptions = map(_describe_assumption, _assumptions_of(verdict))
+    condition = holds_if(verdict)
     return {
         "verdict": verdict.status,
         "message": message(verdict),
+        "holds_if": conditions.describe_guesses(condition.guesses) if condition else None,
         "places": [{"file": path, "line": line + 1} for path, line in proof.source_lines(verdict)],
         "assumptions": _unique(assumptions),
         "remarks": _remarks(verdict),
@@ -152,25 +159,27 @@ def message(verdict: Verdict) -> str | None:
     return None
 
 
-def violation_message(counterexample: Counterexample, doubt: ViolationDoubt | None) -> str:
+def violation_message(violation: Violated) -> str:
     """For a diagnostic."""
-    text = _describe_counterexample(counterexample)
-    if doubt is not None:
-        text += f"; it is right only if {_DOUBTS[doubt]}"
+    text = _describe_counterexample(violation.counterexample)
+    if violation.counterexample.relevant_data:
+        return f"{text}; {conditions.describe_data_condition(violation.counterexample)}"
+    if violation.doubt is not None:
+        return f"{text}; it is right only if {conditions.DOUBTS[violation.doubt]}"
     return text
 
 
 def _describe_counterexample(counterexample: Counterexample) -> str:
     launch = [f"grid {shape(counterexample.grid)}", f"block {shape(counterexample.block)}"]
-    values = counterexample.relevant_scalars | _data_by_name(counterexample)
-    for name, value in list(values.items())[:_MAX_LISTED_VALUES]:
+    scalars = list(counterexample.relevant_scalars.items())[:_MAX_LISTED_VALUES]
+    for name, value in (*scalars, *_data_by_name(counterexample).items()):
         launch.append(f"`{name}` = {value}")
     fault = describe_finding(counterexample.finding, counterexample.grid, counterexample.block)
     return f"{fault} ({', '.join(launch)})"
 
 
 def _data_by_name(counterexample: Counterexample) -> dict[str, int]:
-    return {f"{buffer}[{index}]": value for (buffer, index), value in counterexample.relevant_data.items()}
+    return {f"{buffer}[{index}]": value for (buffer, index), value in sorted(counterexample.relevant_data.items())}
 
 
 def _describe_reason(reason: UnknownReason) -> str:
@@ -189,6 +198,13 @@ def _describe_reason(reason: UnknownReason) -> str:
             return f"{_FAULTS[reason.safety_property]} could be neither ruled out nor shown"
         case verdicts.OutOfTime():
             return f"it was not decided in {reason.seconds:.3g} s"
+        case verdicts.HoldsIf():
+            text = f"it holds if {conditions.describe_guesses(reason.guesses)}"
+            if reason.counterexample is not None:
+                text += f"; otherwise it can fail: {_describe_counterexample(reason.counterexample)}"
+            return text
+        case verdicts.OverlappingArguments():
+            return f"a launch passes parts of one buffer as `{reason.first}` and `{reason.second}`"
         case verdicts.FailsAtOtherSizes():
             return _describe_other_sizes(reason.counterexample)
         case verdicts.TooManyLaunches():
@@ -201,7 +217,8 @@ def _describe_reason(reason: UnknownReason) -> str:
 
 
 def _assumptions_of(verdict: Verdict) -> Sequence[Assumption]:
-    return verdict.assumptions if isinstance(verdict, Proved) else ()
+    proof = conditional_proof(verdict)
+    return proof.assumptions if proof else ()
 
 
 def _describe_assumption(assumption: Assumption) -> str:
@@ -210,31 +227,24 @@ def _describe_assumption(assumption: Assumption) -> str:
         case ModelAssumption():
             return _ASSUMPTIONS[assumption]
         case verdicts.HasExtents():
-            return f"its block is {_extents(assumption.block)}, and its grid is {_extents(assumption.grid)}"
+            block, grid = map(conditions.describe_extents, (assumption.block, assumption.grid))
+            return f"its block is {block}, and its grid is {grid}"
         case verdicts.LaunchedAt():
             return f"it is launched as at {file_and_line(assumption.path, assumption.line)}"
         case verdicts.MeetsPrecondition():
             return f"`{assumption.text}`"
-        case verdicts.HasDefaultSizes():
-            sizes = [f"grid {shape(assumption.grid)}", f"block {shape(assumption.block)}"]
-            sizes += [f"`{name} == {value}`" for name, value in assumption.scalars]
-            return f"it runs with {', '.join(sizes)}"
+        case ImpliedBlock():
+            return f"its block is {shape(assumption.block)}, as its body implies"
     assert_never(assumption)
 
 
-def _failure_without(assumption: Assumption) -> list[str]:
-    """The fault that is known to happen where the assumption does not hold, if there is one."""
-    if isinstance(assumption, verdicts.HasDefaultSizes):
-        return [_describe_other_sizes(assumption.counterexample)]
-    return []
-
-
 def _describe_other_sizes(counterexample: Counterexample) -> str:
-    return f"with other sizes it can fail: {_describe_counterexample(counterexample)}"
+    return f"it can fail, with sizes that the program may never have: {_describe_counterexample(counterexample)}"
 
 
 def _remarks(verdict: Verdict) -> list[str]:
-    return [_describe_remark(remark) for remark in verdict.remarks] if isinstance(verdict, Proved) else []
+    proof = conditional_proof(verdict)
+    return [_describe_remark(remark) for remark in proof.remarks] if proof else []
 
 
 def _describe_remark(remark: ProofRemark) -> str:
@@ -243,14 +253,6 @@ def _describe_remark(remark: ProofRemark) -> str:
     names = sorted(name or "dynamic shared memory" for name in remark.names)
     quoted_names = ", ".join(f"`{name}`" for name in names)
     return f"{quoted_names}: no length, so not checked"
-
-
-def _extents(extents: Extents) -> str:
-    """`256`, or `any×4`. Trailing ones are left out."""
-    kept = list(extents)
-    while len(kept) > 1 and kept[-1] == 1:
-        kept.pop()
-    return "×".join("any" if extent is None else str(extent) for extent in kept)
 
 
 def _unique(texts: Iterable[str]) -> list[str]:

@@ -75,7 +75,7 @@ class Cuda:
 
 @dataclass(frozen=True)
 class Prove:
-    enable: bool = setting(True, "Prove the kernels of open files while you are idle.")
+    enable: bool = setting(True, "Prove the kernels of open files while you are idle, and those that `check` compiles.")
     timeout: float = setting(10.0, "Seconds after which the verdict on races, on bounds or on barriers is unknown.")
 
 

@@ -59,7 +59,9 @@ def test_ptx_as_users_save_it(tmp_path):
     status, kernel = proved(file)
     assert status == 1 and {place["line"] for place in kernel["races"]["places"]} == {11, 13}
     file.write_text(PTX)
-    assert proved(file)[0] == 0
+    status, kernel = proved(file)
+    assert (status, kernel["races"]["verdict"], kernel["races"]["holds_if"]) == (2, "unknown", "its grid is 1")
+    assert proved(file, "--grid", "1")[0] == 0
     file.write_text(PTX.replace("bar.sync 0;", "discard.global.L2 [%rd3], 128;"))
     status, kernel = proved(file)
     assert (status, kernel["races"]["message"]) == (2, "`discard.global.L2` is not modelled")

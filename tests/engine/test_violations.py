@@ -72,7 +72,7 @@ async def test_a_race_that_needs_particular_data_is_a_warning_whose_witness_has_
     (kernel_proofs,) = (await prove(SCATTER)).proofs.values()
     (violation,) = kernel_proofs.violations
     assert violation.severity == "warning"
-    assert violation.message.endswith("it is right only if the data rules that out")
+    assert "that happens if `index` repeats a value; keep its values distinct" in violation.message
     arguments = dict(violation.witness.arguments)
     assert arguments["is_on"] == "true"
     index = np.load(arguments["index"].removeprefix("@"))

@@ -7,6 +7,7 @@ import pytest
 from oxide_analyzers.prover.counterexamples.replay import FINDING_TYPES
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import HasExtents
+from oxide_lsp.engine import proving
 from oxide_lsp.engine.preparing import Preparer
 from oxide_lsp.executors import cpu
 from oxide_lsp.launch.plan import LaunchOptions
@@ -22,6 +23,10 @@ async def test_every_example_is_proved_for_all_sizes(tools, tmp_path):
     for example in GOOD_EXAMPLES:
         snapshot = await proved_snapshot(tools, tmp_path, example.read_text())
         (proof,) = proofs_by_name(snapshot).values()
+        assert proof.status == "proved", (example.name, summary(proof))
+        (kernel,) = snapshot.analysis.kernels
+        block = tuple(extent.value for extent in snapshot.analysis.launches[kernel.key][-1].config.block)
+        (proof,) = await proving.prove(tools, snapshot, kernel, options=LaunchOptions(block=block))
         assert proof.status == "proved", (example.name, summary(proof))
         for verdict in proof.verdicts.values():
             premise = verdict.assumptions[0]

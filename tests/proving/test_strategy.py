@@ -64,28 +64,31 @@ async def test_each_kernel_gets_the_verdicts_above_it(tools, tmp_path):
     assert proofs["first_skips"].verdicts[RACES].reason is ProofObstacle.BARRIERS_NOT_PROVED
 
 
-async def test_sizes_that_no_launch_has_are_a_condition_and_not_an_error(tools, tmp_path):
-    snapshot = await proved_snapshot(tools, tmp_path, UNGUARDED)
-    assert title([proofs_by_name(snapshot)["fill"]]) == "✓ proved for some sizes"
-    assert all(finding.origin != "prover" for finding in findings(snapshot))
+async def test_each_kernel_gets_the_lens_and_the_diagnostics_that_its_launches_call_for(tools, tmp_path):
+    source = Path(__file__).with_name("launches.rs").read_text()
+    snapshot = await proved_snapshot(tools, tmp_path, source)
+    expected = {
+        name: comment for comment, name in re.findall(r"// (.*)\n *(?:\w+!\(|#\[kernel\]\s*pub fn )(\w+)", source)
+    }
+    actual = {}
+    for kernel in snapshot.analysis.kernels:
+        proofs = snapshot.proofs[kernel.key]
+        severities = sorted({violation.severity for violation in proofs.violations})
+        actual[kernel.name] = ", ".join([title(proofs.instances), *severities])
+    assert actual == expected
 
+
+async def test_a_proof_names_its_launch_and_a_fault_points_to_it(tools, tmp_path):
     launch = launch_of("fill", "slice_mut(out)")
     snapshot = await proved_snapshot(tools, tmp_path, with_host(UNGUARDED, buffer("out", 512), launch))
-    proof = proofs_by_name(snapshot)["fill"]
-    assert title([proof]) == "✓ proved"
+    place = LaunchedAt((tmp_path / "main.rs").as_posix(), 7)
+    assert place in proofs_by_name(snapshot)["fill"].verdicts[BOUNDS].assumptions
     assert not findings(snapshot)
-    assert LaunchedAt((tmp_path / "main.rs").as_posix(), 7) in proof.verdicts[BOUNDS].assumptions
 
     snapshot = await proved_snapshot(tools, tmp_path, with_host(UNGUARDED, buffer("out", 500), launch))
-    assert "`out[500]`" in message(proofs_by_name(snapshot)["fill"].verdicts[BOUNDS])
+    verdict = proofs_by_name(snapshot)["fill"].verdicts[BOUNDS]
+    assert "`out[500]`" in message(verdict) and verdict.launched_at == place
     assert [finding.severity for finding in findings(snapshot)] == ["error"]
-
-
-async def test_a_grid_and_a_length_that_come_from_one_unknown_are_related(tools, tmp_path):
-    launch = launch_of("fill", "slice_mut(out)", "cuda_core::LaunchConfig::for_num_elems(n)")
-    for length, expected in (("n as usize + 255", "✓ proved"), ("n as usize + 254", "✓ proved for some sizes")):
-        source = with_host(UNGUARDED, buffer("out", length), launch, parameters="n: u32")
-        assert title(list(proofs_by_name(await proved_snapshot(tools, tmp_path, source)).values())) == expected
 
 
 async def test_the_worst_launch_decides_and_too_many_are_unknown(tools, tmp_path):
@@ -96,8 +99,8 @@ async def test_the_worst_launch_decides_and_too_many_are_unknown(tools, tmp_path
 
     snapshot = await proved_snapshot(tools, tmp_path, launches(512, 511, 513))
     assert proofs_by_name(snapshot)["fill"].status == "violated"
-    snapshot = await proved_snapshot(tools, tmp_path, launches(*range(512, 529)))
-    assert proofs_by_name(snapshot)["fill"].verdicts[BOUNDS].reason == TooManyLaunches(16)
+    snapshot = await proved_snapshot(tools, tmp_path, launches(*range(512, 641)))
+    assert proofs_by_name(snapshot)["fill"].verdicts[BOUNDS].reason == TooManyLaunches(128)
 
 
 async def test_a_contract_gives_the_block_and_preconditions(tools, tmp_path):

@@ -2,6 +2,7 @@ import json
 import typing
 
 from oxide_analyzers.prover import verdicts
+from oxide_analyzers.prover.guesses import GuessedGrid, GuessedInput
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import ModelAssumption, ProofCaveat, ProofObstacle, Proved, Undecided
 from oxide_analyzers.ptx.modifiers import parse_mnemonic
@@ -33,6 +34,7 @@ def test_a_violation():
     assert result["bounds"] == {
         "verdict": "violated",
         "message": fault,
+        "holds_if": None,
         "places": [{"file": "src/main.rs", "line": 7}],
         "assumptions": [],
         "remarks": [],
@@ -60,15 +62,24 @@ def test_an_assumption_that_two_properties_share_is_listed_once():
     ]
 
 
-def test_a_proof_for_some_sizes_says_how_others_fail():
+def test_what_holds_under_a_guess_is_unknown_and_has_no_tick():
     violation = overrun()
-    condition = verdicts.HasDefaultSizes((4, 1, 1), (256, 1, 1), (("n", 1024),), violation.counterexample)
-    conditional = proof(bounds=Proved((condition,)))
-    sizes = "it runs with grid 4, block 256, `n == 1024`"
-    failure = f"with other sizes it can fail: {message(violation)}"
-    assert title([conditional]) == "✓ proved for some sizes"
-    assert summary(conditional)[3:] == [f"assuming {sizes}", failure]
-    assert as_json(conditional)["bounds"]["assumptions"] == [sizes, failure]
+    guesses = (GuessedGrid((4, 1, 1)), GuessedInput("n", 1024))
+    premise = verdicts.MeetsPrecondition("n > 0")
+    conditional = proof(bounds=Undecided(verdicts.HoldsIf(guesses, Proved((premise,)), violation.counterexample)))
+    condition = "its grid is 4 and `n == 1024`"
+    assert title([conditional]) == "holds if its grid is 4 and n == 1024"
+    assert (
+        summary(conditional)[1]
+        == f"bounds: unknown: it holds if {condition}; otherwise it can fail: {message(violation)}"
+    )
+    result = as_json(conditional)
+    assert (result["verdict"], result["bounds"]["verdict"]) == ("unknown", "unknown")
+    assert (result["bounds"]["holds_if"], result["bounds"]["assumptions"]) == (condition, ["`n > 0`"])
+
+
+def test_the_lens_shows_the_block_that_a_proof_is_for():
+    assert title([proof(races=Proved((verdicts.ImpliedBlock((16, 16, 1)),)))]) == "✓ proved for a block of 16×16"
 
 
 def test_each_reason_has_a_sentence_of_its_own():
@@ -81,6 +92,8 @@ def test_each_reason_has_a_sentence_of_its_own():
         verdicts.RecursiveCall("f"),
         verdicts.OutOfTime(1.5),
         verdicts.FailsAtOtherSizes(overrun().counterexample),
+        verdicts.HoldsIf((GuessedInput("n", 4),), Proved()),
+        verdicts.OverlappingArguments("input", "out"),
         verdicts.TooManyLaunches(16),
         verdicts.NotCompiled("it has an error"),
         verdicts.ProverStopped("the prover stopped"),

@@ -1,13 +1,19 @@
 """What a kernel's body assumes of its launch: a block size in `blockIdx_x() * 16 + tx`, a multiple in `n / 16`."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS, Scenario
 from oxide_analyzers.flow.terms import Factors, Op, Term
 from oxide_analyzers.flow.trace import MemoryAccess, Trace, terms_of
+from oxide_analyzers.flow.values import BufferKind
+from oxide_analyzers.ptx.architecture import WARP
+
+_WARP_NUMBER = terms.binary(Op.DIV, terms.THREAD[0], terms.const(WARP))
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +32,10 @@ class BlockMismatch:
     assumed_extent: int
 
 
-def _literal_extents(index: Term, axis: int) -> Iterator[_LiteralExtent]:
+def _literal_extents(index: Term, axis: int, place_in_block: Term | None = None) -> Iterator[_LiteralExtent]:
+    """With another `place_in_block` than `threadIdx`, the extent counts those places."""
     block_id = terms.BLOCK[axis]
-    thread_id = terms.THREAD[axis]
+    thread_id = place_in_block or terms.THREAD[axis]
     coefficients_by_scale: dict[Factors, dict[Term, int]] = defaultdict(dict)
     for factors, coefficient in terms.monomials(index):
         for id_term in (block_id, thread_id):
@@ -48,8 +55,45 @@ def with_assumed_block(trace: Trace, scenario: Scenario) -> Scenario:
     roots = [term for access in trace.accesses for term in (access.pointer.offset, access.reach.guard)]
     sums = [term for term in terms.subterms(*roots) if term.op is Op.SUM]
     x, y, z = (extent or _least_assumed_extent(sums, axis) for axis, extent in enumerate(scenario.block))
+    x = x or _threads_by_warps(trace, sums)
     threads = (x or 1) * (y or 1) * (z or 1)
     return replace(scenario, block=(x, y, z)) if threads <= MAX_BLOCK_THREADS else scenario
+
+
+def _threads_by_warps(trace: Trace, indices: Sequence[Term]) -> int | None:
+    """The block of a kernel that numbers its warps across the grid, or has a shared array with a slot for each.
+
+    An array with 32 slots has room for any block, and says nothing.
+    """
+    warps = [literal.extent for index in indices for literal in _literal_extents(index, 0, _WARP_NUMBER)]
+    warps += [length for offset, length in _shared_arrays(trace) if offset is _WARP_NUMBER and length < WARP]
+    return WARP * min(warps) if warps else None
+
+
+def _shared_arrays(trace: Trace) -> Iterator[tuple[Term, int]]:
+    """The index of each access to one, with the array's length."""
+    for access in trace.accesses:
+        buffer = access.buffer
+        if buffer.kind is BufferKind.SHARED and buffer.length is not None and buffer.length.value:
+            yield access.pointer.offset, buffer.length.value
+
+
+def largest_shared_tile(trace: Trace) -> int:
+    """The length of the longest shared array in which `threadIdx_x` picks more than a warp's slot, or 0."""
+    lengths = [0]
+    for offset, length in _shared_arrays(trace):
+        if offset is not _WARP_NUMBER and terms.THREAD[0] in terms.subterms(offset):
+            lengths.append(length)
+    return max(lengths)
+
+
+def implies_block(trace: Trace, scenario: Scenario, block: Dim3) -> bool:
+    """Whether the body is written for this one block: its indices spell it out, or a tile has one slot a thread."""
+    assumed = with_assumed_block(trace, scenario).block
+    if block != (1, 1, 1) and all((extent or 1) == wanted for extent, wanted in zip(assumed, block, strict=True)):
+        return True
+    per_thread = [length for offset, length in _shared_arrays(trace) if terms.THREAD[0] in terms.subterms(offset)]
+    return math.prod(block) in per_thread and math.prod(block) == largest_shared_tile(trace)
 
 
 def _least_assumed_extent(indices: Sequence[Term], axis: int) -> int | None:

@@ -36,6 +36,8 @@ class LauncherPlan:
     """The functions to trace, callers first."""
     followed: set[str] = field(default_factory=set)
     """Those that are traced as part of their callers, and alone only if no caller turned out to reach them."""
+    called: set[str] = field(default_factory=set)
+    """Those that the program calls, whether or not the calls are followed."""
     cost: dict[str, int] = field(default_factory=dict)
     """For each launcher, the bytes of source that tracing it takes."""
     kernels_of: dict[str, set[str]] = field(default_factory=dict)
@@ -179,6 +181,7 @@ class _LauncherPlanner:
         for callee in callees:
             callers = [user for user in users_by_name[callee.name] if self._may_call(user, callee)]
             if callers:
+                self._plan.called.add(callee.key)
                 self._follow_if_affordable(callee, callers)
 
     def _follow_if_affordable(self, callee: Item, callers: list[Item]) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from oxide_analyzers.flow import terms
+from oxide_analyzers.flow import host_samples, launch_cases, terms
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Contract, ExtentTerms, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
@@ -31,6 +31,8 @@ class Scenario:
     """Some of the kernel's symbols, each with the host's expression for it."""
     launch: Launch | None = field(default=None, compare=False)
     """None where no launch is known, and this is what the kernel's contract allows."""
+    conditions: tuple[Term, ...] = ()
+    """What the host has made sure of, about the unknowns in those expressions and in the grid."""
 
     @property
     def is_exact(self) -> bool:
@@ -70,8 +72,23 @@ def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list
     real_launches = [launch for launch in launches if launch.style is not LaunchStyle.PREPARE]
     if not real_launches:
         return [implied(trace.contract)] if assume else []
-    scenarios = [of_launch(trace, launch) for launch in real_launches if not launch.result.may_be_meant_to_fail]
-    return [scenario for scenario in dict.fromkeys(scenarios) if _can_run(scenario)]
+    meant_to_work = [launch for launch in real_launches if not launch.result.may_be_meant_to_fail]
+    scenarios = [of_launch(trace, case) for launch in meant_to_work for case in certain_cases(launch)]
+    return [scenario for scenario in dict.fromkeys(scenarios) if can_run(scenario)]
+
+
+def certain_cases(launch: Launch) -> Sequence[Launch]:
+    """The cases of a launch that the host is seen to get to. If some may be impossible together, the whole launch."""
+    cases = launch_cases.cases_of(launch)
+    if not all(case.path.are_choices_independent for case in cases):
+        return [launch]
+    return cases if len(cases) == 1 else [case for case in cases if _has_sample(case)]
+
+
+def _has_sample(case: Launch) -> bool:
+    """Whether some values of the host's unknowns lead to it."""
+    conditions = case.path.conditions_about(*case.path.choices, *launch_cases.values_of(case))
+    return host_samples.nearest_allowed(dict.fromkeys(leaves(*conditions), 1), conditions) is not None
 
 
 def implied(contract: Contract) -> Scenario:
@@ -84,13 +101,14 @@ def of_launch(trace: Trace, launch: Launch) -> Scenario:
     """An extent that the launch does not fix is the contract's, if that has one."""
     passed = bindings(trace, launch)
     host_terms = [*passed.values(), *launch.config.grid]
-    uses = Counter(leaf for term in host_terms for leaf in leaves(term))
+    conditions = launch.path.conditions_about(*host_terms)
+    uses = Counter(leaf for term in (*host_terms, *conditions) for leaf in leaves(term))
     # An unknown that nothing else mentions says no more than the kernel's own symbol does.
     given = [(symbol, term) for symbol, term in passed.items() if term.op not in _LEAF_OPS or uses[term] > 1]
     allowed = implied(trace.contract)
     grid = _constant_extents(launch.config.grid, allowed.grid)
     block = _constant_extents(launch.config.block, allowed.block)
-    return Scenario(grid, block, tuple(given), launch)
+    return Scenario(grid, block, tuple(given), launch, tuple(conditions))
 
 
 def _constant_extents(extents: ExtentTerms, fallback: Extents) -> Extents:
@@ -98,10 +116,19 @@ def _constant_extents(extents: ExtentTerms, fallback: Extents) -> Extents:
     return x, y, z
 
 
-def _can_run(scenario: Scenario) -> bool:
+def can_run(scenario: Scenario) -> bool:
     fixed_extents = [extent for extent in scenario.grid + scenario.block if extent is not None]
     least_threads = math.prod(extent or 1 for extent in scenario.block)
     return all(0 < extent <= MAX_EXTENT for extent in fixed_extents) and least_threads <= MAX_BLOCK_THREADS
+
+
+def is_refused_on_purpose(trace: Trace, scenario: Scenario) -> bool:
+    """Whether the host looks at the error of a launch whose extents break the kernel's contract."""
+    if scenario.launch is None or not scenario.launch.result.may_be_meant_to_fail:
+        return False
+    allowed = implied(trace.contract)
+    pairs = zip(scenario.grid + scenario.block, allowed.grid + allowed.block, strict=True)
+    return any(required is not None and extent != required for extent, required in pairs)
 
 
 def leaves(*roots: Term) -> list[Term]:

@@ -93,6 +93,10 @@ class OpaqueKind(Enum):
     TRANSMUTED = auto()
     MAY_BE_WARP_UNIFORM = auto()
     """The result of a warp operation that can give all lanes the same value."""
+    INPUT = auto()
+    """What the host reads from outside the program, such as a number on its command line."""
+    ITERATION = auto()
+    """The number of an iteration of a loop of the host."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,9 +209,11 @@ class Term:
 class LoopRecurrence:
     """What a loop's variables are in the first iteration, and how each iteration leads to the next."""
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, first_unknown: int = 0) -> None:
         self.depth = depth
         """1 for a loop that is in no other."""
+        self.first_unknown = first_unknown
+        """The unknowns from this number on arise in it or after it."""
         self.initial: dict[Term, Term] = {}
         self.next: dict[Term, Term] = {}
         self.continues = FALSE

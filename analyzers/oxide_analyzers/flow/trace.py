@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.flow.host_path import HostPath
 from oxide_analyzers.flow.terms import LoopRecurrence, Term
 from oxide_analyzers.flow.values import Buffer, LaunchResult, Pointer, ThreadIndex, Value
 from oxide_analyzers.model.dialect import Meaning, ShuffleMode
@@ -239,6 +240,7 @@ class Launch:
     instance: Instance | None = None
     raw_arguments: tuple[Argument, ...] = ()
     """What a launch by name passes, where a slice is two."""
+    path: HostPath = field(default_factory=HostPath)
 
 
 # The whole
@@ -268,7 +270,7 @@ class Trace:
     api_calls: list[ApiCall] = field(default_factory=list)
     products: list[WrittenOperation] = field(default_factory=list)
     requirements: list[Term] = field(default_factory=list)
-    """What every thread must meet, or the kernel traps."""
+    """What every thread must meet, or the kernel traps. Of a host function, what it asserts."""
     origins: dict[Term, Site] = field(default_factory=dict)
     """Where each id and each load was first read."""
     reads_lane: bool = False

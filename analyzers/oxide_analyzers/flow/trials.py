@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow import guesses, terms
+from oxide_analyzers.flow import guesses, host_samples, terms
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.guesses import GeometryGuesser, SizeGuess
 from oxide_analyzers.flow.scenarios import MAX_EXTENT, Scenario, leaves
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.thread_arithmetic import MAX_EXACT
-from oxide_analyzers.flow.trace import Reachability, Trace
+from oxide_analyzers.flow.trace import Launch, Reachability, Trace
+from oxide_analyzers.model import primitives
+
+_NARROW_TYPES = ("u8", "i8", "u16", "i16")
 
 
 class TrialRunner:
@@ -19,6 +22,7 @@ class TrialRunner:
         self.guesser = GeometryGuesser(trace)
         self._preconditions = [*trace.requirements, *(clause.holds for clause in trace.contract.requires)]
         self._symbols: dict[tuple[Term, ...], list[Term]] = {}
+        self._hosts: dict[tuple[Scenario, Launch | None, SizeGuess], Evaluation | None] = {}
         self._evaluations: dict[Trial, Evaluation] = {}
 
     def run(
@@ -34,7 +38,7 @@ class TrialRunner:
         """A trial for each guess at the sizes that makes a difference to the terms that the question is `about`.
 
         With no grid, that is computed from the launch's own expressions. With a seed, memory holds made-up data.
-        A trial that the kernel's assertions or its contract rule out is left out.
+        A trial that the host's conditions, the kernel's assertions or its contract rule out is left out.
         """
         preconditions = self._preconditions if obey_preconditions else []
         symbols = self._symbols_in((*about, *preconditions))
@@ -44,7 +48,9 @@ class TrialRunner:
 
         seen = set()
         for size_guess in sizes:
-            host = _guess_host(scenario, size_guess)
+            host = self._host(scenario, size_guess)
+            if host is None:
+                continue
             trial_grid = grid or _computed_grid(scenario, host)
             if trial_grid is None:
                 continue
@@ -61,6 +67,12 @@ class TrialRunner:
         grid = self.guesser.one_block(scenario)
         block = self.guesser.typical_block(scenario)
         return any(any(evaluation.visits(reach)) for evaluation in self.run(scenario, grid, block, reach.terms))
+
+    def _host(self, scenario: Scenario, size_guess: SizeGuess) -> Evaluation | None:
+        key = (scenario, scenario.launch, size_guess)
+        if key not in self._hosts:
+            self._hosts[key] = _guess_host(scenario, size_guess)
+        return self._hosts[key]
 
     def _symbols_in(self, roots: tuple[Term, ...]) -> list[Term]:
         if roots not in self._symbols:
@@ -84,13 +96,30 @@ def can_compute_grid(scenario: Scenario) -> bool:
     return set(leaves(*open_extents)) <= set(leaves(*arguments))
 
 
-def _guess_host(scenario: Scenario, size_guess: SizeGuess) -> Evaluation:
-    """The host's expressions, with a guess for each unknown in them. So `n` and `n / 256` stay consistent."""
+def _guess_host(scenario: Scenario, size_guess: SizeGuess) -> Evaluation | None:
+    """The host's expressions, with a guess for each unknown in them. So `n` and `n / 256` stay consistent.
+
+    None if the host can have no values near that guess.
+    """
     host_terms = [passed for _, passed in scenario.given]
     if scenario.launch is not None:
         host_terms += scenario.launch.config.grid
-    unknowns = enumerate(leaves(*host_terms))
-    return Evaluation.on_host((unknown, size_guess.value_for(unknown, position)) for position, unknown in unknowns)
+    unknowns = dict.fromkeys([*leaves(*host_terms), *leaves(*scenario.conditions)])
+    guess = {unknown: size_guess.value_for(unknown, position) for position, unknown in enumerate(unknowns)}
+    sample = host_samples.nearest_allowed(guess, [*_limits_of_types(scenario, guess), *scenario.conditions])
+    if sample is None:
+        return None
+    # A variable of a loop that we cannot follow has values of its own kind, which a guess would hardly hit.
+    return Evaluation.on_host((unknown, value) for unknown, value in sample.items() if unknown.op is not Op.CARRIED)
+
+
+def _limits_of_types(scenario: Scenario, unknowns: Iterable[Term]) -> Iterator[Term]:
+    """Only those of narrow types, which a guess may exceed."""
+    types = scenario.launch.path.types if scenario.launch else {}
+    for unknown in unknowns:
+        if types.get(unknown) in _NARROW_TYPES:
+            _, greatest = primitives.range_of(types[unknown])
+            yield terms.less(unknown, terms.const(greatest + 1))
 
 
 def _values_of(

@@ -31,6 +31,7 @@ class FactOperator(Enum):
     NOT = auto()
     AND = auto()
     OR = auto()
+    IF = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,8 @@ class HostUnknown:
     """A number that the host has, of which nothing else is known. Those with one index are one number."""
 
     index: int
+    limits: tuple[int, int] | None = None
+    """The least and the greatest value of its type, if that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,7 @@ class FactOperation:
 
 
 Precondition = NaturalNumber | InputValue | GridExtent | BlockExtent | HostUnknown | FactOperation
+LaunchVariable = InputValue | GridExtent | BlockExtent
 
 EXTENTS_BY_NAME: dict[str, GridExtent | BlockExtent] = {
     **{f"grid.{letter}": GridExtent(axis) for axis, letter in enumerate("xyz")},

@@ -8,6 +8,8 @@ from oxide_analyzers.ptx.datatypes import DataType
 
 Extents = tuple[int | None, int | None, int | None]
 """Of a grid or a block. None is an extent that may be anything."""
+NO_PARAMETER = -1
+"""Where an input is that the kernel does not get: the length of the host's buffer behind a raw pointer."""
 
 
 class SafetyProperty(StrEnum):
@@ -49,6 +51,8 @@ class PointerInput:
     element_size: int = 1
     element_type: DataType = DataType.U8
     """It only chooses plausible data for a counterexample."""
+    same_as: str | None = None
+    """The name of an earlier pointer that the launch gives the same address."""
 
     @property
     def size(self) -> int:
@@ -77,6 +81,6 @@ class LaunchSet:
 
     grid: Extents
     block: Extents
-    shared_bytes: int | None = None
+    shared_bytes: int | Precondition | None = None
     """Of dynamic shared memory, if that is known."""
     preconditions: tuple[Precondition, ...] = ()

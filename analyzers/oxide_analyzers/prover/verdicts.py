@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_analyzers.prover.guesses import LaunchGuess
 from oxide_analyzers.prover.problem import Extents, SafetyProperty
 from oxide_analyzers.ptx.modifiers import Mnemonic
 
@@ -47,6 +48,7 @@ class ModelAssumption(Enum):
     DISJOINT_BUFFERS = auto()
     RACE_FREE_BARRIER_CONDITIONS = auto()
     PURE_EXTERNALS = auto()
+    NO_HOST_OVERFLOW = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,17 +72,13 @@ class MeetsPrecondition:
 
 
 @dataclass(frozen=True, slots=True)
-class HasDefaultSizes:
-    """The proof is only for the sizes that a run would choose. With others there is a fault."""
+class ImpliedBlock:
+    """No launch is known, and the proof is for the one block that the kernel's body is written for."""
 
-    grid: Dim3
-    block: Extents
-    scalars: tuple[tuple[str, int], ...]
-    counterexample: Counterexample
-    """With other sizes."""
+    block: Dim3
 
 
-Assumption = ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | HasDefaultSizes
+Assumption = ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | ImpliedBlock
 
 
 # What a proof leaves aside
@@ -149,10 +147,28 @@ class OutOfTime:
 
 
 @dataclass(frozen=True, slots=True)
+class HoldsIf:
+    """It is proved only for the launches that these guesses are right for."""
+
+    guesses: tuple[LaunchGuess, ...]
+    proof: "Proved"
+    counterexample: Counterexample | None = None
+    """For which they are wrong."""
+
+
+@dataclass(frozen=True, slots=True)
 class FailsAtOtherSizes:
-    """It is undecided for the sizes that a run would choose, and has a fault with others."""
+    """It has a fault with sizes that the program may never use, and is not proved for any others."""
 
     counterexample: Counterexample
+
+
+@dataclass(frozen=True, slots=True)
+class OverlappingArguments:
+    """A launch passes these two pointers into one buffer, at a distance that is not modelled."""
+
+    first: str
+    second: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +196,9 @@ UnknownReason = (
     | RecursiveCall
     | Inconclusive
     | OutOfTime
+    | HoldsIf
     | FailsAtOtherSizes
+    | OverlappingArguments
     | TooManyLaunches
     | NotCompiled
     | ProverStopped
@@ -206,16 +224,26 @@ class Proved:
     covered_lines: frozenset[int] = frozenset()
     """The PTX lines of the accesses or barriers that were proved."""
 
-    @property
-    def is_conditional(self) -> bool:
-        """Whether it holds only for some sizes, and is known to fail for others."""
-        return any(isinstance(assumption, HasDefaultSizes) for assumption in self.assumptions)
+
+class LaunchDoubt(Enum):
+    """Why a counterexample may be a launch that the program never makes."""
+
+    NO_LAUNCH = auto()
+    """None is known, or its block is not."""
+    SIZES = auto()
+    """The host computes them in a way that is not followed."""
+    CALLER = auto()
+    """They are parameters of a function that the program does not call."""
+    BRANCHES = auto()
+    """It takes the arms of several branches, which may exclude each other."""
 
 
 @dataclass(frozen=True, slots=True)
 class Violated:
     status: ClassVar[VerdictStatus] = VerdictStatus.VIOLATED
     counterexample: Counterexample
+    doubt: LaunchDoubt | None = None
+    launched_at: LaunchedAt | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.flow.layouts import Layout, layout_of
 from oxide_analyzers.flow.race_search import RaceSearch
-from oxide_analyzers.flow.scenarios import Scenario, leaves, scenarios_of
+from oxide_analyzers.flow.scenarios import Scenario, certain_cases, leaves, scenarios_of
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.trace import Launch, MemoryAccess, Trace
 from oxide_analyzers.flow.trials import TrialRunner
@@ -43,8 +43,9 @@ class RuleContext:
         """Those of cuda-oxide's API that the kernel may be written for, the likeliest first."""
         self.arch_number = architecture.number(arch) if arch else None
         """90 for sm_90, if the user has named an architecture."""
-        self.launches = [launch for launch in launches if not launch.result.may_be_meant_to_fail]
-        """The launches that are meant to work, even those that the driver would refuse."""
+        meant_to_work = [launch for launch in launches if not launch.result.may_be_meant_to_fail]
+        self.launches = [case for launch in meant_to_work for case in certain_cases(launch)]
+        """Each case of the launches that are meant to work, even of those that the driver would refuse."""
         self.scenarios = scenarios_of(trace, launches, assume=all_launches_seen)
         """The distinct launches that can run. If there is certainly none, any that the contract allows."""
         self.trials = TrialRunner(trace)

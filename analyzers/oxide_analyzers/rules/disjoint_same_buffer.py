@@ -14,7 +14,7 @@ from oxide_analyzers.rules.rule import rule
 
 class _PassedBuffer(NamedTuple):
     in_kernel: Buffer
-    on_host: Buffer
+    on_host: Pointer
     site: Site
 
 
@@ -22,9 +22,9 @@ class _PassedBuffer(NamedTuple):
 def disjoint_same_buffer(context: RuleContext) -> Iterator[Finding]:
     """A launch passes one buffer for two parameters, and threads race in it.
 
-    The launch macros end their borrows at once, so `slice(b), slice_mut(b)` compiles. That is right
-    for a kernel in which each thread reads and writes only its own element, and is not reported
-    there. Otherwise use a second buffer.
+    The launch macros end their borrows at once, so `slice(b), slice_mut(b)` compiles, and so does one raw
+    pointer that is passed twice. That is right for a kernel in which each thread reads and writes only its own
+    element, and is not reported there. Otherwise use a second buffer.
 
     ```rust bad
     use cuda_core::*;
@@ -91,14 +91,20 @@ def disjoint_same_buffer(context: RuleContext) -> Iterator[Finding]:
     """
     for launch in context.launches:
         for read, written in itertools.permutations(_passed_buffers(context, launch), 2):
-            if read.on_host is written.on_host and written.in_kernel in context.global_writes:
+            if _are_same_elements(read, written) and written.in_kernel in context.global_writes:
                 yield from _race_through_alias(context, launch, read, written)
+
+
+def _are_same_elements(first: _PassedBuffer, second: _PassedBuffer) -> bool:
+    """Whether equal indices of the two parameters mean one address."""
+    is_same_start = first.on_host.buffer is second.on_host.buffer and first.on_host.offset is second.on_host.offset
+    return is_same_start and first.in_kernel.element == second.in_kernel.element
 
 
 def _passed_buffers(context: RuleContext, launch: Launch) -> Iterator[_PassedBuffer]:
     for parameter, argument in context.trace.pair_with_arguments(launch):
         if isinstance(parameter, Pointer) and isinstance(argument.value, Pointer):
-            yield _PassedBuffer(parameter.buffer, argument.value.buffer, argument.site)
+            yield _PassedBuffer(parameter.buffer, argument.value, argument.site)
 
 
 def _race_through_alias(

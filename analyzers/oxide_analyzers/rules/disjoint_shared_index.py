@@ -103,9 +103,17 @@ def _race_for_some_data(context: RuleContext, scenario: Scenario, write: MemoryA
     offset = write.pointer.offset
     is_scattered = write.kind is AccessKind.UPDATE and terms.reads_memory(offset) and terms.reads_ids(offset)
     if is_scattered and context.races(scenario, [write]).for_some_sizes(seed=0):
-        message = f"this update of `{write.buffer.name}` is a data race if two threads read the same index; "
-        message += "use an atomic"
+        message = f"this update of `{write.buffer.name}` is a data race {_condition_on_data(offset)}"
         yield warning(write.index_site, message, call_note(write.reach))
+
+
+def _condition_on_data(offset: Term) -> str:
+    """An index that a loop counts up from a loaded value is in a range, such as a row of a sparse matrix."""
+    loads = [term for term in terms.subterms(offset, through_loads=False) if term.op is Op.LOAD]
+    names = " and ".join(sorted({f"`{load.args[0].buffer_name}`" for load in loads}))
+    if offset.loop_depth > max(load.loop_depth for load in loads):
+        return f"if the ranges that start at the values of {names} overlap"
+    return f"if {names} gives two threads the same index; use an atomic"
 
 
 def _report(

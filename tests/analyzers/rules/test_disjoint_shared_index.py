@@ -168,7 +168,7 @@ def test_an_index_that_wraps_at_a_parameter():
 
 def test_a_histogram_without_atomics():
     assert finding(kernel("out[a[i] as usize] += 1.0;", "a: &[u8], out: &mut [f32]")) == (
-        "warning disjoint-shared-index: this update of `out` is a data race if two threads read the same index; "
+        "warning disjoint-shared-index: this update of `out` is a data race if `a` gives two threads the same index; "
         "use an atomic"
     )
 

@@ -9,7 +9,7 @@ from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.interpreter import launch_results
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.state import PathEnd, PathState, join_paths
-from oxide_analyzers.flow.terms import FALSE, TRUE, Term
+from oxide_analyzers.flow.terms import FALSE, TRUE, Op, Term
 from oxide_analyzers.flow.values import UNIT, Choice, Value, alternatives
 
 Arm = Callable[[], Value]
@@ -76,10 +76,21 @@ def jump(interp: Interpreter, destination: list[PathEnd], value: Value) -> Value
 
 def require(interp: Interpreter, condition: Term) -> None:
     """Records that a thread which gets here traps unless the condition holds. No trial may then break it."""
-    if interp.loops or condition is TRUE:
+    if condition is TRUE or (interp.loops and interp.on_device):
         return
     is_broken = terms.both(interp.state.condition, terms.negate(condition))
     interp.trace.requirements.append(terms.negate(is_broken))
+
+
+def tests_of_numbers(condition: Term) -> Term:
+    """A condition without the conjuncts that are mere unknowns, such as whether a call has succeeded."""
+    return terms.both(*[test for test in terms.conjuncts(condition) if _compares_numbers(test)])
+
+
+def _compares_numbers(test: Term) -> bool:
+    if test.op in (Op.NOT, Op.ALL, Op.IF):
+        return any(map(_compares_numbers, test.inputs))
+    return test.op in (Op.LESS, Op.EQUAL)
 
 
 def trap(interp: Interpreter) -> Value:

@@ -13,6 +13,7 @@ from oxide_analyzers.flow.interpreter import (
     escapes,
     functions,
     host_api,
+    host_inputs,
     iterators,
     launch_results,
     launches_by_name,
@@ -76,6 +77,8 @@ def eval_call(interp: Interpreter, node: Node) -> Value:
     if isinstance(function, FunctionValue):
         return _follow(interp, call, function, arguments)
     result = None if is_of_program else _call_known_function(interp, call, target)
+    if result is None and is_of_program:
+        host_inputs.note_possible_check(interp, *arguments)
     return result or escapes.unknown_call(interp, *arguments)
 
 
@@ -93,6 +96,8 @@ def _call_known_function(interp: Interpreter, call: CallExpression, target: Targ
     if api := interp.resolver.api(target):
         return device_api.call(interp, call, api) or host_api.call(interp, call, api)
     path = target if isinstance(target, tuple) else nodes.path_of(call.callee)
+    if not interp.on_device and (outside := host_inputs.function(interp, path)):
+        return outside
     return std_functions.call(interp, call, path) or typed_launches.load_module(interp, call)
 
 
@@ -153,6 +158,10 @@ def _method_of_term(interp: Interpreter, call: CallExpression, value: Term) -> V
         return std_options.bool_then(interp, value, call.arguments[0])
     if call.name in ("unwrap", "expect"):
         return terms.opaque("payload", value)
+    if not interp.on_device and (outside := host_inputs.method(interp, call, value)):
+        return outside
+    if call.name == "is_power_of_two" and not interp.on_device and value.value is None:
+        return arithmetic.is_power_of_two(value)
     if value.op is Op.UNKNOWN and not call.arguments:  # `get()` and `into()` keep the value only of a number
         return None
     return _integer_method(interp, call, value)
@@ -172,8 +181,11 @@ def _unknown_method(interp: Interpreter, call: CallExpression, receiver: Value, 
     keeps_length = isinstance(value, SequenceValue) and call.name in _METHODS_THAT_KEEP_THE_LENGTH
     if not keeps_length:
         escapes.escape(interp, receiver)
+    result = host_inputs.result_of(interp, value, *call.arguments)
+    if _may_be_of_program(interp, call):
+        host_inputs.note_possible_check(interp, value, *call.arguments)
     escapes.escape(interp, *call.arguments)
-    return interp.fresh_unknown()
+    return result
 
 
 def _refers_to_scalar(pointer: Pointer) -> bool:

@@ -101,7 +101,11 @@ def eval_try(interp: Interpreter, node: Node) -> Value:
     def return_early() -> Value:
         return branching.jump(interp, interp.env.returns, none())
 
-    # On the host every later launch would carry the condition, and none of them needs it.
-    if interp.on_device:
-        branching.branch(interp, option.is_some, branching.empty_arm, return_early)
+    goes_on = option.is_some
+    if not interp.on_device:  # every later launch carries the condition, so only what may limit a size is kept
+        goes_on = branching.tests_of_numbers(option.is_some)
+        if goes_on is not option.is_some:
+            interp.unknowns.passed_errors += 1
+    if interp.on_device or goes_on is not TRUE:
+        branching.branch(interp, goes_on, branching.empty_arm, return_early)
     return option.payload

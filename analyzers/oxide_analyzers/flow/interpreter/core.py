@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
@@ -12,7 +12,7 @@ from oxide_analyzers.flow.interpreter.environment import CapturedSyntax, Environ
 from oxide_analyzers.flow.interpreter.host_context import HostContext
 from oxide_analyzers.flow.interpreter.state import PathState
 from oxide_analyzers.flow.interpreter.syntax_log import SyntaxLog
-from oxide_analyzers.flow.terms import TRUE, LoadSource, LoopRecurrence, Term
+from oxide_analyzers.flow.terms import TRUE, LoadSource, LoopRecurrence, Op, Term
 from oxide_analyzers.flow.trace import Trace
 from oxide_analyzers.flow.values import BufferKind, LaunchResult, Pointer, Record, Reference, Value, Variable, terms_in
 from oxide_analyzers.model.kernels import Kernel
@@ -41,6 +41,29 @@ class MemoryClock:
     writes: int = 0
     has_spun: bool = False
     """A loop has waited for something that we cannot see, such as a lock, so what follows may be ordered by it."""
+
+
+@dataclass(slots=True)
+class HostUnknowns:
+    """What has been learned of the unknowns of a host function. `HostPath` says what the first three hold."""
+
+    types: dict[Term, str] = field(default_factory=dict)
+    sources: dict[Term, tuple[Term, ...]] = field(default_factory=dict)
+    may_be_checked: set[Term] = field(default_factory=set)
+    passed_errors: int = 0
+    """How many times a `?` may have returned for a reason that is not followed."""
+
+    def note_type(self, value: Value, type_name: str | None) -> None:
+        """The first type of an unknown is its own. A later one is that of a cast, which leaves no mark in a term."""
+        if type_name is None or not isinstance(value, Term):
+            return
+        if value.op is Op.IF:
+            _, then, otherwise = value.inputs
+            for arm in (then, otherwise):
+                if arm.op is not Op.IF:
+                    self.note_type(arm, type_name)
+        elif value.op in (*terms.UNINTERPRETED, *terms.SYMBOLS, Op.CARRIED):
+            self.types.setdefault(value, type_name)
 
 
 class Interpreter:
@@ -78,6 +101,7 @@ class Interpreter:
         """Of each `const` and `static` that has been used, by key."""
         self.launch_results: dict[Term, LaunchResult] = {}
         """By the term that says whether the launch succeeded."""
+        self.unknowns = HostUnknowns()
         self.syntax_log = SyntaxLog(is_enabled=self.host.has_generic_kernel)
 
         self._evaluators = evaluators
@@ -178,6 +202,8 @@ class Interpreter:
     ) -> None:
         """Declares a new variable. `pattern` is where its name is written."""
         variable = Variable(name, None if is_mutable else value, type_name)
+        if not self.on_device:
+            self.unknowns.note_type(value, type_name)
         if is_mutable:
             self.state.variables[variable] = value
         if pattern is not None:

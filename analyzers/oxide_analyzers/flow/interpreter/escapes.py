@@ -1,6 +1,6 @@
 """What is lost when a value is handed to code that the interpreter does not follow."""
 
-from oxide_analyzers.flow.interpreter import launch_results, memory_events
+from oxide_analyzers.flow.interpreter import host_inputs, launch_results, memory_events
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.values import FunctionValue, OptionValue, Pointer, Reference, Value, parts_of
@@ -11,7 +11,7 @@ def unknown_call(interp: Interpreter, *arguments: Value) -> Term:
     escape(interp, *arguments)
     interp.trace.has_unknown_effects = True
     memory_events.synchronise(interp, whole_grid=True)
-    return interp.fresh_unknown()
+    return host_inputs.result_of(interp, *arguments)
 
 
 def escape(interp: Interpreter, *values: Value) -> None:

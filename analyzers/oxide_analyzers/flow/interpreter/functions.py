@@ -6,12 +6,13 @@ from functools import partial
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.interpreter import branching, escapes, patterns
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.interpreter import branching, escapes, host_inputs, patterns
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import CapturedSyntax, Environment
 from oxide_analyzers.flow.interpreter.state import PathEnd
 from oxide_analyzers.flow.terms import FALSE
-from oxide_analyzers.flow.values import FunctionValue, Value, Variable
+from oxide_analyzers.flow.values import FunctionValue, OptionValue, Value, Variable
 from oxide_analyzers.model import primitives
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.kernels import attributes_of
@@ -49,6 +50,7 @@ def _call_function(
     if not function.is_local:
         interp.trace.bodies[function.key] = function.text
     if function.node.has_error or not _is_worth_following(interp, function):
+        host_inputs.note_possible_check(interp, *arguments)
         return escapes.unknown_call(interp, *arguments)
 
     env = Environment.of_item(function)
@@ -135,16 +137,21 @@ def _enter(
     if callee in interp.call_stack or len(interp.call_stack) >= _MAX_CALL_DEPTH or not interp.can_follow_calls:
         # A closure that escapes is run, which is what there is no room for.
         plain_arguments = [argument for argument in arguments if not isinstance(argument, FunctionValue)]
+        host_inputs.note_possible_check(interp, *plain_arguments)
         return escapes.unknown_call(interp, *plain_arguments)
 
     condition_at_call = interp.state.condition
     variables_at_call = set(interp.state.variables)
+    errors_before = interp.unknowns.passed_errors
     interp.trace.followed.add(callee)
     interp.call_stack.append(callee)
     with interp.inside(env):
         last_value = execute()
         result = branching.join(interp, [*env.returns, PathEnd(interp.state, last_value)])
     interp.call_stack.pop()
+    may_have_failed = interp.unknowns.passed_errors > errors_before
+    if may_have_failed and isinstance(result, OptionValue) and not result.launch_results:
+        result = replace(result, is_some=terms.both(result.is_some, interp.fresh_unknown()))
 
     state = interp.state
     if state.is_live:

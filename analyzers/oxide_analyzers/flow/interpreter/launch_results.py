@@ -4,8 +4,10 @@ Tests make bad launches on purpose, to see them refused. Those must not be repor
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.interpreter import host_inputs
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.state import PathEnd
 from oxide_analyzers.flow.terms import Term
@@ -22,7 +24,7 @@ def new_result(interp: Interpreter) -> LaunchResult:
 def record(interp: Interpreter, launch: Launch, payload: Value = UNIT) -> OptionValue:
     """Adds a launch to the trace, and gives the `Result` that the host gets from it."""
     if interp.state.is_live:
-        interp.trace.launches.append(launch)
+        interp.trace.launches.append(replace(launch, path=host_inputs.path_to_here(interp)))
     return OptionValue(launch.result.succeeded, payload, (launch.result,))
 
 

@@ -65,6 +65,8 @@ def method(interp: Interpreter, call: CallExpression, receiver: Value) -> Value 
         return some(host_api.copy_to_device(interp, value, None, interp.site(call.node)))
     if call.name in _ADDRESS_METHODS and isinstance(value, Pointer) and value.buffer.kind is BufferKind.DEVICE:
         return value
+    if call.name == "cu_deviceptr" and isinstance(value, Pointer) and value.buffer.kind is BufferKind.DEVICE:
+        return value.as_raw()
     if isinstance(value, _KernelFunction) and call.name == "launch" and not call.arguments:
         return _LaunchBuilder(value)
     if isinstance(value, _LaunchBuilder):

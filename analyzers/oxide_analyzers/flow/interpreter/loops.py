@@ -5,16 +5,27 @@ That gives a `LoopRecurrence`, from which `flow.evaluation` later computes the f
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import branching, iterators, patterns
+from oxide_analyzers.flow.interpreter import branching, host_inputs, iterators, patterns
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import Environment, JumpTarget
 from oxide_analyzers.flow.interpreter.state import PathEnd, PathState
 from oxide_analyzers.flow.terms import FALSE, TRUE, LoopRecurrence, Op, Term
-from oxide_analyzers.flow.values import UNIT, Pointer, Record, SequenceValue, Value, Variable, map_terms, terms_in
+from oxide_analyzers.flow.values import (
+    UNIT,
+    Pointer,
+    Record,
+    Reference,
+    SequenceValue,
+    Value,
+    Variable,
+    map_terms,
+    terms_in,
+)
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Item
 from oxide_analyzers.syntax import nodes
@@ -22,6 +33,7 @@ from oxide_analyzers.syntax.nodes import WORD
 
 # `x = `, `x.field += ` or `&mut x`.
 _ASSIGNMENT = re.compile(rb"\b(\w++)(?:\.\w++)*+\s*+(?:[-+*/%&|^]|<<|>>)?=(?![=>])|&mut\s+(\w+)")
+_MAY_END_THE_FUNCTION = re.compile(rb"assert|panic|return|bail|ensure|exit|\?")
 _MACRO_CALL = re.compile(rb"(\w+)!")
 # Of the host's arrays only lengths are followed, and any other method than these may change one.
 _MAY_RESIZE = re.compile(rb"\.\s*(?!(?:abs|iter|iter_mut|len|enumerate|zip|max|min|to_bits|take|sqrt)\b)[a-z_]\w*\s*\(")
@@ -56,9 +68,28 @@ def eval_for(interp: Interpreter, node: Node) -> Value:
 
 
 def _execute(interp: Interpreter, node: Node, head: LoopHead) -> None:
-    loop = LoopRecurrence(depth=len(interp.loops) + 1)
+    """A launch in a loop stands for all its iterations, so it must not keep a value that only the first one has."""
+    entry = interp.state
+    launches_before = len(interp.trace.launches)
+    requirements_before = len(interp.trace.requirements)
+    overlooked = _execute_once(interp, node, head)
+    if not overlooked or len(interp.trace.launches) == launches_before:
+        return
+    del interp.trace.launches[launches_before:]
+    del interp.trace.requirements[requirements_before:]
+    forgotten = {variable: _any_like(interp, entry.variables[variable]) for variable in overlooked}
+    interp.state = replace(entry, variables=entry.variables | forgotten)
+    _execute_once(interp, node, head)
+
+
+def _execute_once(interp: Interpreter, node: Node, head: LoopHead) -> list[Variable]:
+    """Gives the host's variables that have changed, though they were not taken for loop-carried."""
+    loop = LoopRecurrence(
+        len(interp.loops) + 1, first_unknown=0 if interp.on_device else interp.fresh_unknown().args[0]
+    )
     entry = interp.state
     at_top = _variables_at_top(interp, node, loop)
+    trusted = [] if interp.on_device else [variable for variable in at_top if not variable.has_escaped]
     interp.state = PathState(entry.condition, dict(at_top))
     jumps_before = _count_jumps(interp.env)
 
@@ -66,6 +97,7 @@ def _execute(interp: Interpreter, node: Node, head: LoopHead) -> None:
     branching.join(interp, [*target.continues, PathEnd(interp.state, UNIT)])
     if interp.state.is_live:
         _record_recurrence(interp, loop, at_top)
+    overlooked = [variable for variable in trusted if _is_overlooked(interp, loop, variable, at_top[variable])]
 
     exits = [end.state for end in target.breaks if end.state.is_live]
     if interp.on_device and node.type != "for_expression" and _may_spin(entry, exits):
@@ -74,8 +106,33 @@ def _execute(interp: Interpreter, node: Node, head: LoopHead) -> None:
     # Every thread that entered the loop goes on after it, unless some have jumped further out.
     condition = entry.condition
     if _count_jumps(interp.env) != jumps_before:
-        condition = terms.both(condition, interp.fresh_unknown())
+        condition = terms.both(condition, host_inputs.result_of(interp, loop.continues))
     interp.state = PathState(condition if exits else FALSE, variables)
+    return overlooked
+
+
+def _is_overlooked(interp: Interpreter, loop: LoopRecurrence, variable: Variable, top: Value) -> bool:
+    """Whether a number or a length that a launch may use is another in the next iteration, with no recurrence."""
+    if not interp.state.is_live:
+        return False
+    if variable.has_escaped:
+        return not isinstance(top, Term) or top.op not in terms.UNINTERPRETED
+    return _has_other_numbers(loop, top, interp.state.variables.get(variable, top))
+
+
+def _has_other_numbers(loop: LoopRecurrence, top: Value, bottom: Value) -> bool:
+    if isinstance(top, Pointer) and isinstance(bottom, Pointer):  # two buffers of one length may be swapped
+        return top.length is not bottom.length
+    if isinstance(top, Record) and isinstance(bottom, Record) and top.fields.keys() == bottom.fields.keys():
+        return any(_has_other_numbers(loop, value, bottom.fields[name]) for name, value in top.fields.items())
+    is_carried = isinstance(top, Term) and top in loop.initial
+    return not is_carried and top is not bottom
+
+
+def _any_like(interp: Interpreter, value: Value) -> Value:
+    if isinstance(value, Pointer):
+        return replace(value, length=interp.fresh_unknown())
+    return interp.fresh_unknown()
 
 
 def _execute_iteration(interp: Interpreter, node: Node, loop: LoopRecurrence, head: LoopHead) -> JumpTarget:
@@ -106,6 +163,8 @@ def _variables_at_top(interp: Interpreter, node: Node, loop: LoopRecurrence) -> 
         variable = interp.env.names.get(name)
         if isinstance(variable, Variable) and variable in variables:
             variables[variable] = map_terms(variables[variable], loop.carry)
+            if not interp.on_device:
+                interp.unknowns.note_type(variables[variable], variable.type)
     return variables
 
 
@@ -180,6 +239,8 @@ def _skip_host_loop(interp: Interpreter, node: Node) -> bool:
     if variables is None:
         return False
 
+    if _MAY_END_THE_FUNCTION.search(text):
+        host_inputs.note_possible_check(interp, *map(Reference, variables))
     assigned = _assigned_names(text)
     for variable in variables:
         keeps_its_length = isinstance(interp.state.variables.get(variable), SequenceValue | Pointer)

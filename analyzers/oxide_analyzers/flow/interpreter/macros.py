@@ -5,7 +5,14 @@ import re
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import escapes, launches_by_name, macro_launches, shared_memory, std_macros
+from oxide_analyzers.flow.interpreter import (
+    escapes,
+    host_inputs,
+    launches_by_name,
+    macro_launches,
+    shared_memory,
+    std_macros,
+)
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import Environment, MacroArgument
 from oxide_analyzers.flow.values import Reference, Value, Variable
@@ -92,6 +99,8 @@ def _environment_of(expansion: Expansion, caller: Environment, call_site: Site) 
 
 def _unknown_macro(interp: Interpreter, tokens: Node) -> Value:
     """A macro that we cannot see into may assign any variable that it names, or return."""
+    if not interp.on_device:
+        host_inputs.note_possible_check(interp, *std_macros.mentioned_values(interp, tokens))
     for word in dict.fromkeys(_WORD.findall(nodes.text(tokens))):
         variable = interp.env.names.get(word)
         if isinstance(variable, Variable):

@@ -5,9 +5,9 @@ import re
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import branching, escapes, iterators, launch_results, places
+from oxide_analyzers.flow.interpreter import branching, escapes, host_inputs, iterators, launch_results, places
 from oxide_analyzers.flow.interpreter.core import Interpreter
-from oxide_analyzers.flow.values import UNIT, OptionValue, Reference, Value
+from oxide_analyzers.flow.values import UNIT, OptionValue, Reference, Value, Variable, none
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.macros import fragment, tuple_fragment
 
@@ -17,11 +17,16 @@ _WITHOUT_EFFECT = frozenset(
 )
 _PANICS = frozenset({"panic", "unreachable", "todo", "unimplemented"})
 _ASSERTIONS = frozenset({"assert", "assert_eq", "assert_ne"})
+_DEBUG_ASSERTIONS = frozenset({"debug_assert", "debug_assert_eq", "debug_assert_ne"})
+# Those of the crates `log` and `tracing`.
+_LOGGING = frozenset({"trace", "debug", "info", "warn", "error"})
 _MENTIONS_A_RESULT = re.compile(rb"_err|_ok|Err|Ok")
 
 
 def call(interp: Interpreter, name: str, tokens: Node) -> Value | None:
     """None for a macro that we do not know, or whose arguments do not parse."""
+    if not interp.on_device and (result := _host_macro(interp, name, tokens)):
+        return result
     if name in _WITHOUT_EFFECT:
         return interp.fresh_unknown()
     if name in _PANICS:
@@ -47,9 +52,38 @@ def eval_tokens(interp: Interpreter, tokens: list[Node]) -> Value:
         return interp.eval(nodes.operands(as_tuple.node)[0])
 
 
+def mentioned_values(interp: Interpreter, tokens: Node) -> list[Value]:
+    """Those of the variables that a macro call names."""
+    words = dict.fromkeys(word.decode() for word in nodes.WORD.findall(tokens.text or b""))
+    bindings = [interp.env.names.get(word) for word in words]
+    return [interp.read(Reference(binding)) for binding in bindings if isinstance(binding, Variable)]
+
+
+def _host_macro(interp: Interpreter, name: str, tokens: Node) -> Value | None:
+    """With `bail!` and `ensure!` of anyhow and eyre."""
+
+    def return_error() -> Value:
+        return branching.jump(interp, interp.env.returns, none())
+
+    if name == "bail":
+        return return_error()
+    if name == "ensure" and (arguments := nodes.split_tokens(tokens)):
+        condition = interp.as_term(eval_tokens(interp, arguments[0]))
+        return branching.branch(interp, condition, branching.empty_arm, return_error)
+    if name in _DEBUG_ASSERTIONS:  # it is no fact in a release build, but the values that it rules out are not meant
+        host_inputs.note_possible_check(interp, *mentioned_values(interp, tokens))
+    return UNIT if name in _LOGGING else None
+
+
+def _may_be_about_a_launch(interp: Interpreter, tokens: Node) -> bool:
+    """Most assertions of a host compare results, and are not worth parsing."""
+    if interp.env.in_macro or _MENTIONS_A_RESULT.search(tokens.text or b""):
+        return True
+    return any(host_inputs.has_open_number(interp, value) for value in mentioned_values(interp, tokens))
+
+
 def _assert(interp: Interpreter, name: str, tokens: Node) -> None:
-    # On the host an assertion matters only where it may be about the result of a launch.
-    if not interp.on_device and not _MENTIONS_A_RESULT.search(tokens.text or b""):
+    if not interp.on_device and not _may_be_about_a_launch(interp, tokens):
         return
     as_tuple = fragment(tokens, b"(", b",)")
     if as_tuple is None or not (operands := nodes.operands(as_tuple.node)):

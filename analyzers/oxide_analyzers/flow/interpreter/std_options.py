@@ -20,8 +20,7 @@ def method(interp: Interpreter, call: CallExpression, option: OptionValue) -> Va
     if name in _METHODS_THAT_KEEP_THE_PAYLOAD:
         return option
     if name in ("unwrap", "expect", "unwrap_unchecked"):
-        if interp.on_device:
-            branching.require(interp, option.is_some)
+        branching.require(interp, option.is_some if interp.on_device else branching.tests_of_numbers(option.is_some))
         return option.payload
     if name in ("copied", "cloned"):
         return _copied(interp, call, option)

@@ -65,7 +65,9 @@ class ModelReplay:
         self._in_formula = set(model.exprs)
         self._grid = self._coordinates(launch.grid)
         self._block = self._coordinates(launch.block)
-        self._shared_bytes = _DEFAULT_SHARED_BYTES if launch.shared_bytes is None else launch.shared_bytes
+        self._shared_bytes = (
+            _DEFAULT_SHARED_BYTES if launch.shared_bytes is None else model.value_of(launch.shared_bytes)
+        )
         self._pointers, self._scalar_inputs = _pointers_and_scalars(launch)
         self._scalars = {name: self._scalar_value(scalar) for name, scalar in self._scalar_inputs.items()}
         self._buffer_sizes = {name: self._buffer_size(pointer) for name, pointer in self._pointers.items()}
@@ -153,6 +155,7 @@ class ModelReplay:
             name, offset, size = kernel_input.name, kernel_input.offset, kernel_input.size
             if name in self._pointers:
                 element_size = self._pointers[name].element_size if parameters.is_typed else None
+                name = self._pointers[name].same_as or name
                 pointers.append((offset, emulator.GlobalBuffer(name, buffers[name], element_size)))
             else:
                 data[offset : offset + size] = (self._scalars[name] % 256**size).to_bytes(size, "little")

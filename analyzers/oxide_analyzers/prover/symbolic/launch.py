@@ -7,6 +7,7 @@ from oxide_analyzers.prover.smt.expressions import (
     IsZeroExpr,
     Taint,
     VariableRole,
+    as_expr,
     constant,
     constant_term,
     variable,
@@ -37,7 +38,6 @@ class SymbolicLaunch:
         self.module = module
         self.interface = interface
         self.entry = module.functions[interface.entry]
-        self.shared_bytes = launches.shared_bytes
         self.block = [_extent(extent, _MAX_BLOCK_THREADS) for extent in launches.block]
         self.grid = [_extent(extent, limit) for extent, limit in zip(launches.grid, MAX_GRID, strict=True)]
         self.thread_ids = [_index_below(extent) for extent in self.block]
@@ -48,25 +48,33 @@ class SymbolicLaunch:
         self.function_addresses: dict[str, Expr] = {}
         """Of the functions that have had theirs taken."""
         self._variable_addresses: dict[PtxVariable, Expr] = {}
-        self._dynamic_shared_address = self._allocate(None, StateSpace.SHARED, launches.shared_bytes)
+        self._translator = PreconditionTranslator(self.parameters.values, self.grid, self.block)
+        self.shared_bytes = self._shared_bytes(launches)
+        self._dynamic_shared_address = self._allocate(None, StateSpace.SHARED, self.shared_bytes)
         self._add_buffers()
         self.facts = self._facts(launches)
         """What is true of every launch of the set."""
         self.is_valid_thread = all_of(*map(less, self.thread_ids + self.block_ids, self.block + self.grid))
+
+    def _shared_bytes(self, launches: LaunchSet) -> Expr | None:
+        if isinstance(launches.shared_bytes, int):
+            return constant(launches.shared_bytes)
+        return None if launches.shared_bytes is None else self._translator.number(launches.shared_bytes)
 
     def _add_buffers(self) -> None:
         values = self.parameters.values
         for name, pointer in self.parameters.inputs.items():
             if isinstance(pointer, PointerInput):
                 size = values[pointer.length] * pointer.element_size if pointer.length else None
-                self.regions[values[name]] = SymbolicRegion(name, StateSpace.GLOBAL, size)
+                self.regions.setdefault(values[name], SymbolicRegion(name, StateSpace.GLOBAL, size))
 
     def _facts(self, launches: LaunchSet) -> Expr:
         width, height, depth = self.block
         thread_count = width * height * depth
         facts = [] if thread_count.constant else [at_most(thread_count, _MAX_BLOCK_THREADS)]
-        translator = PreconditionTranslator(self.parameters.values, self.grid, self.block)
-        facts += map(translator.condition, launches.preconditions)
+        if self.shared_bytes is not None:
+            facts.append(at_most(0, self.shared_bytes))
+        facts += map(self._translator.condition, launches.preconditions)
         return all_of(*facts)
 
     def fix_inputs(self, checks: Expr) -> bool:
@@ -113,8 +121,8 @@ class SymbolicLaunch:
                 return self.warp_id
             case SpecialRegister("WARP_SZ"):
                 return constant(WARP)
-            case SpecialRegister("%dynamic_smem_size") if self.shared_bytes is not None:
-                return constant(self.shared_bytes)
+            case SpecialRegister("%dynamic_smem_size"):
+                return self.shared_bytes
         return None
 
     # Addresses
@@ -142,10 +150,10 @@ class SymbolicLaunch:
         """The address of a new variable that only the thread itself can see."""
         return self._allocate(None, StateSpace.LOCAL, None)
 
-    def _allocate(self, name: str | None, space: StateSpace, size: int | None) -> Expr:
+    def _allocate(self, name: str | None, space: StateSpace, size: Expr | int | None) -> Expr:
         addresses = GLOBAL_ADDRESSES if space is StateSpace.GLOBAL else _SHORT_ADDRESSES
         base = variable(VariableRole.UNIFORM, addresses, taints=Taint.POINTER)
-        self.regions[base] = SymbolicRegion(name, space, None if size is None else constant(size))
+        self.regions[base] = SymbolicRegion(name, space, None if size is None else as_expr(size))
         return base
 
 

@@ -64,7 +64,9 @@ class SymbolicParameters:
 
     def _add(self, kernel_input: KernelInput) -> None:
         self.inputs[kernel_input.name] = kernel_input
-        if isinstance(kernel_input, PointerInput):
+        if isinstance(kernel_input, PointerInput) and kernel_input.same_as in self.values:
+            self.values[kernel_input.name] = self.values[kernel_input.same_as]
+        elif isinstance(kernel_input, PointerInput):
             self.values[kernel_input.name] = variable(VariableRole.UNIFORM, GLOBAL_ADDRESSES, taints=Taint.POINTER)
         else:
             self.values[kernel_input.name] = self._scalar_variable(kernel_input)

@@ -18,17 +18,15 @@ from oxide_analyzers.prover.preconditions import (
     clauses,
 )
 from oxide_analyzers.prover.smt import arithmetic, logic
-from oxide_analyzers.prover.smt.expressions import Expr, UninterpretedFunction, constant
-from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, UninterpretedFunction, constant
+from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
 
-_HOST_VALUES = IntRange(0, 2**63)
+_HOST_VALUES = IntRange(-(2**63), 2**64 - 1)
 _ARITHMETIC: dict[FactOperator, Callable[..., Expr]] = {
     FactOperator.ADD: operator.add,
     FactOperator.SUBTRACT: operator.sub,
     FactOperator.MULTIPLY: operator.mul,
-    FactOperator.DIVIDE: arithmetic.quotient,
-    FactOperator.REMAINDER: arithmetic.remainder,
     FactOperator.NEGATE: operator.neg,
     FactOperator.MIN: arithmetic.minimum,
     FactOperator.MAX: arithmetic.maximum,
@@ -68,6 +66,22 @@ def narrowed_range(name: str, values: IntRange, preconditions: Iterable[Precondi
     return IntRange(low, high) if low <= high else values
 
 
+def _division(dividend: Expr, divisor: Expr, node: Precondition) -> tuple[Expr, Expr]:
+    """The quotient and the remainder. `/` rounds toward 0 and `>>` down, and a precondition may stand for either."""
+    if divisor.constant is not None and divisor.constant > 0:
+        quotient = arithmetic.quotient(dividend, divisor)
+        remainder = arithmetic.remainder(dividend, divisor)
+        may_round_up = logic.all_of(logic.less(dividend, 0), logic.not_equal(remainder, 0))
+        rounding = arithmetic.if_then_else(may_round_up, UninterpretedFunction(node, ZERO_OR_ONE)(), ZERO)
+        return quotient + rounding, remainder - rounding * divisor
+    anything = UninterpretedFunction(node, _HOST_VALUES, IntRange(0, SMALL_SIZE))()
+    if divisor.constant is not None:
+        return anything, anything
+    has_no_sign = logic.all_of(logic.at_most(0, dividend), logic.at_most(0, divisor))
+    quotient = arithmetic.if_then_else(has_no_sign, arithmetic.quotient(dividend, divisor), anything)
+    return quotient, arithmetic.if_then_else(has_no_sign, arithmetic.remainder(dividend, divisor), anything)
+
+
 @dataclass(frozen=True, slots=True)
 class PreconditionTranslator:
     inputs: Mapping[str, Expr]
@@ -80,10 +94,10 @@ class PreconditionTranslator:
             case FactOperation(connective, operands) if connective in _CONNECTIVES:
                 return _CONNECTIVES[connective](*map(self.condition, operands))
             case FactOperation(comparison, operands) if comparison in _COMPARISONS:
-                return _COMPARISONS[comparison](*map(self._number, operands))
-        return logic.not_equal(self._number(node), 0)
+                return _COMPARISONS[comparison](*map(self.number, operands))
+        return logic.not_equal(self.number(node), 0)
 
-    def _number(self, node: Precondition) -> Expr:
+    def number(self, node: Precondition) -> Expr:
         match node:
             case NaturalNumber(value):
                 return constant(value)
@@ -93,10 +107,16 @@ class PreconditionTranslator:
                 return self.grid[axis]
             case BlockExtent(axis):
                 return self.block[axis]
-            case HostUnknown():
-                return UninterpretedFunction(node, _HOST_VALUES, IntRange(0, SMALL_SIZE))()
+            case HostUnknown(limits=limits):
+                values = _HOST_VALUES if limits is None else IntRange(*limits)
+                return UninterpretedFunction(node, values, IntRange(0, min(SMALL_SIZE, values.high)))()
+            case FactOperation(FactOperator.IF, (condition, then, otherwise)):
+                return arithmetic.if_then_else(self.condition(condition), self.number(then), self.number(otherwise))
+            case FactOperation(FactOperator.DIVIDE | FactOperator.REMAINDER as operation, (left, right)):
+                quotient, remainder = _division(self.number(left), self.number(right), node)
+                return quotient if operation is FactOperator.DIVIDE else remainder
             case FactOperation(operation, operands) if operation in _ARITHMETIC:
-                return _ARITHMETIC[operation](*map(self._number, operands))
+                return _ARITHMETIC[operation](*map(self.number, operands))
         return arithmetic.indicator(self.condition(node))
 
     def _input(self, name: str) -> Expr:

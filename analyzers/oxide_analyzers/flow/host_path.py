@@ -1,0 +1,101 @@
+"""How the host gets to a launch, and what is known there of the numbers that it does not compute itself.
+
+An *unknown* of the host is of one of two sorts. An *input* comes from outside the program, or counts the iterations of
+a loop: it can have any value that the conditions on the way allow. Of any other unknown we only lack the value. A proof
+must hold for all values of both, but a fault may be reported only for values of the first.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.terms import LoopRecurrence, Op, OpaqueKind, Term
+
+_INPUT_LABELS = (OpaqueKind.INPUT, OpaqueKind.ITERATION)
+
+
+@dataclass(frozen=True)
+class HostPath:
+    conditions: tuple[Term, ...] = ()
+    """All that holds at the launch: the tests of the branches and loops around it, and the assertions before it."""
+    choices: tuple[Term, ...] = ()
+    """Those conditions that pick one of the values that an argument or an extent may have."""
+    loops: tuple[LoopRecurrence, ...] = ()
+    """Those around the launch, outermost first."""
+    loop_values: Mapping[Term, Term] = field(default_factory=dict)
+    """In one case of the launch, what stands for the variables of those loops."""
+    types: Mapping[Term, str] = field(default_factory=dict)
+    """The primitive type of each unknown for which the source states one."""
+    sources: Mapping[Term, tuple[Term, ...]] = field(default_factory=dict)
+    """For an unknown that came from code which was not followed, what that code was given."""
+    may_be_checked: frozenset[Term] = frozenset()
+    """The unknowns that such code may have tested, and ended the program for."""
+
+    def origins(self, *roots: Term) -> set[Term]:
+        """The unknowns that some terms come from in the end. Terms with no origin in common are unrelated."""
+        origins = set()
+        seen: set[Term] = set()
+        stack = list(roots)
+        while stack:
+            term = stack.pop()
+            if term in seen:
+                continue
+            seen.add(term)
+            if _is_origin(term):
+                origins.add(term)
+            if not is_input(term):
+                stack += [*term.inputs, *self.sources.get(term, ())]
+        return origins
+
+    def conditions_about(self, *roots: Term) -> list[Term]:
+        """The conditions that may limit some terms, directly or by way of another condition."""
+        reached = self.origins(*roots)
+        if not reached:
+            return []
+        origins_of = self._origins_of_conjuncts
+        related: set[Term] = set()
+        while added := [each for each, origins in origins_of.items() if each not in related and origins & reached]:
+            related.update(added)
+            reached.update(*[origins_of[condition] for condition in added])
+        return [condition for condition in origins_of if condition in related]
+
+    @cached_property
+    def _origins_of_conjuncts(self) -> dict[Term, set[Term]]:
+        """An assertion reads "not this path, or it holds". The launch's own part of that path is left out."""
+        whole = terms.both(*self.conditions)
+        origins = {}
+        for conjunct in terms.conjuncts(whole):
+            is_implication = conjunct.op is Op.NOT and conjunct.inputs[0].op is Op.ALL
+            simpler = terms.negate(terms.without(conjunct.inputs[0], whole)) if is_implication else conjunct
+            for part in terms.conjuncts(simpler):
+                origins[part] = self.origins(part)
+        return origins
+
+    @property
+    def is_impossible(self) -> bool:
+        """Whether its conditions plainly contradict each other."""
+        return terms.both(*self.conditions) is terms.FALSE
+
+    @property
+    def are_choices_independent(self) -> bool:
+        """Two tests that we do not understand may be one and the same, so that not every pair of results occurs."""
+        if not self.choices:
+            return True
+        unclear = [origin for origin in self.origins(*self.choices) if not is_input(origin) and not is_given(origin)]
+        return len(unclear) <= 1
+
+
+def is_input(term: Term) -> bool:
+    return term.label in _INPUT_LABELS
+
+
+def is_given(term: Term) -> bool:
+    """Whether it is a number or a flag that the traced function takes as a parameter, and no field of one."""
+    return term.op in (Op.PARAMETER, Op.FLAG) and "." not in term.name
+
+
+def _is_origin(term: Term) -> bool:
+    if term.op is Op.OPAQUE and not is_input(term):  # with no inputs it is a name from another crate, or a literal
+        return not term.inputs and not isinstance(term.label, terms.StringLiteral)
+    return term.op in (Op.OPAQUE, Op.UNKNOWN, Op.CARRIED, *terms.SYMBOLS)
