@@ -55,8 +55,7 @@ async def test_each_kernel_gets_the_verdicts_above_it(tools, tmp_path):
     for name, comment in comments.items():
         for safety_property, allowed in zip(SafetyProperty, comment.split(), strict=True):
             verdict = proofs[name].verdicts[safety_property]
-            holds_only_for_some_sizes = verdict.status == "proved" and verdict.is_conditional
-            if verdict.status not in allowed.split("|") and not (holds_only_for_some_sizes and "unknown" in allowed):
+            if verdict.status not in allowed.split("|"):
                 wrong[name] = summary(proofs[name])
     assert not wrong
     assert proofs["equal_values"].verdicts[RACES].remarks == (ProofCaveat.SAME_VALUE_WRITES,)
