@@ -11,7 +11,7 @@ from oxide_analyzers.model.dialect import KernelToolchain
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Crate
 from oxide_lsp.compile.backend import BackendKind
-from oxide_lsp.compile.result import BuildPurpose, Compilation, Entry
+from oxide_lsp.compile.result import Compilation, Entry
 from oxide_lsp.workspace.project import Project
 
 # A project with kernels of both gets the first.
@@ -39,12 +39,6 @@ def built_entries(built: Compilation | None, kernel: Kernel, will_do: Callable[[
     """The entries of a project's own build that go before the preview's. With none, the preview's count."""
     entries: Sequence[Entry] = built.entries.get(kernel.key, ()) if built else ()
     return [entry for entry in entries if will_do(entry)]
-
-
-def purpose_for_prover(project: Project, kernel: Kernel) -> BuildPurpose:
-    """A C++ compiler takes a data race for undefined behaviour, and may optimise one of its writes away."""
-    is_cpp = previewer(project, kernel.crate) is BackendKind.CUDA_CPP
-    return BuildPurpose.PROVER if is_cpp else BuildPurpose.OPTIMISED
 
 
 def takes_instances(project: Project, kernel: Kernel) -> bool:

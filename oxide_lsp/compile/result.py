@@ -174,17 +174,17 @@ class Compilation:
 
 class BuildPurpose(Enum):
     OPTIMISED = auto()
-    """For reading and running."""
+    """For reading and timing, for a GPU, and for the outputs of any run."""
     SIGNATURE = auto()
     """Only for the fields inside each parameter, which take debug information to find."""
-    PROVER = auto()
-    """Unoptimised, and with source lines as origins."""
+    CHECKS = auto()
+    """For the prover and the emulator's checks. It has every access of the source, and source lines as origins."""
     DEBUGGER = auto()
     """Unoptimised, with full debug information."""
 
     @property
-    def is_debug(self) -> bool:
-        return self is not BuildPurpose.OPTIMISED
+    def has_debug_information(self) -> bool:
+        return self in (BuildPurpose.SIGNATURE, BuildPurpose.DEBUGGER)
 
 
 Progress = Callable[[str], None]

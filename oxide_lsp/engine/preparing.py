@@ -161,10 +161,10 @@ class Preparer:
         unoptimised = await self._unoptimised(preview, BuildPurpose.SIGNATURE)
         return replace(preview, signature=unoptimised.signature)
 
-    async def for_prover(self, preview: Entry) -> Entry:
-        """PTX from which no racing write has been optimised away."""
-        purpose = policy.purpose_for_prover(self._snapshot.project, self._kernel)
-        return await self._unoptimised(preview, purpose) if purpose.is_debug else await self.typed(preview)
+    async def for_checks(self, preview: Entry) -> Entry:
+        """The build that has every access of the source, for the prover and the emulator's checks."""
+        entry, typed = await asyncio.gather(self._unoptimised(preview, BuildPurpose.CHECKS), self.typed(preview))
+        return replace(entry, signature=typed.signature, resources=preview.resources)
 
     async def _previews_for(self, requirements: LaunchRequirements, arch: str | None) -> list[Entry]:
         previews = await self.entries(arch)
@@ -197,7 +197,7 @@ class Preparer:
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
 
     async def _unoptimised(self, like: Entry, purpose: BuildPurpose) -> Entry:
-        """The same instance, for the same architecture, with full debug information."""
+        """The same instance, for the same architecture, built for another purpose."""
         request = self._snapshot.request(like.arch, is_arch_chosen=True, only=self._kernel)
         compilation = await self._tools.compilers.preview(replace(request, purpose=purpose))
         entries = instances.required(self._kernel, compilation, self._name)

@@ -31,7 +31,7 @@ async def prove(
     preparer = Preparer(tools, snapshot, kernel, name)
     proofs = []
     for preview in await preparer.entries():
-        entry = await preparer.for_prover(preview)
+        entry = await preparer.for_checks(preview)
         strategy = ProofStrategy(
             prover=tools.prover,
             seconds=snapshot.project.settings.prove.timeout,

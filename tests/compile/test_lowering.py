@@ -4,6 +4,7 @@ import pytest
 
 from oxide_lsp.compile.embedded import ir, lower
 from oxide_lsp.compile.embedded.source import Inputs
+from oxide_lsp.compile.result import BuildPurpose
 from oxide_lsp.errors import ToolError
 
 GATHER = """
@@ -43,7 +44,7 @@ def test_a_function_that_cannot_be_read_is_an_error(text, expected):
 def test_a_layout_or_a_parameter_that_cannot_be_read_is_never_guessed():
     def lowered(text):
         wanted = lower.Wanted("__oxide_entry_k", "k", "k", ("x",), ("main.rs", 0), 0, True)
-        return lower.lower_all(Inputs((text,), {}, {}, {}, fuse=True, debug=False), [wanted])
+        return lower.lower_all(Inputs((text,), {}, {}, {}, fuse=True, purpose=BuildPurpose.OPTIMISED), [wanted])
 
     shim = "\ndefine void @__oxide_entry_k(ptr %table) {\n  ret void\n}"
     assert "cannot find the type of `x`" in lowered(shim)[0]

@@ -11,7 +11,7 @@ from oxide_analyzers.ptx import listing
 from oxide_analyzers.ptx.symbols import demangle
 from oxide_lsp.compile import nvidia
 from oxide_lsp.compile.embedded import llvm
-from oxide_lsp.compile.result import Kind
+from oxide_lsp.compile.result import BuildPurpose, Kind
 from oxide_lsp.errors import ToolError
 from oxide_lsp.render import documents
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
@@ -57,7 +57,7 @@ def test_an_llvmlite_that_is_too_old_makes_way_for_the_toolchains_llvm(tmp_path)
 
 def test_a_toolchain_without_an_llvm_library_makes_way_for_llvmlite(tmp_path):
     def emit(rustc_llvm):
-        options = llvm.Options("sm_80", False, "toolchain", tmp_path, rustc_llvm, None)
+        options = llvm.Options("sm_80", BuildPurpose.OPTIMISED, "toolchain", tmp_path, rustc_llvm, None)
         return llvm.emit("define ptx_kernel void @k() { ret void }", (), options)
 
     assert "llvmlite" in emit(15).llvm and ".entry k" in emit(15).listing.text

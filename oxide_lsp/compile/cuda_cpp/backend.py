@@ -135,7 +135,9 @@ class CudaCpp:
             return
         question = unit.question
         arch = request.arch if request.is_arch_chosen else question.arch or request.arch
-        job = compilers.job_of(question, arch, "-G" if request.purpose.is_debug else "-lineinfo")
+        # Of NVIDIA's options, only `-G` keeps every access.
+        is_optimised = request.purpose is BuildPurpose.OPTIMISED
+        job = compilers.job_of(question, arch, "-lineinfo" if is_optimised else "-G")
         try:
             compiled = await self._compiled(job, question)
         except CudaRejectedError as error:
@@ -196,7 +198,7 @@ def _entries_by_kernel(
         kernel = _kernel_of(listed, kernels, request.project)
         if kernel is None or request.only not in (None, kernel.key):
             continue
-        if request.purpose.is_debug:
+        if request.purpose is not BuildPurpose.OPTIMISED:
             entry = compiled.debug_entry(listed.symbol, kernel, is_for_debugger)
         else:
             entry = compiled.entry(listed.symbol)

@@ -103,7 +103,7 @@ class Embedded:
         settings = request.project.settings.compile
         tools = await self._toolchains.of(request.project)
         options = llvm.Options(
-            request.arch, request.purpose.is_debug, settings.llvm, tools.sysroot, tools.llvm, nvidia.libdevice()
+            request.arch, request.purpose, settings.llvm, tools.sysroot, tools.llvm, nvidia.libdevice()
         )
         self._warm.start((tools, settings.llvm), partial(self._worker.call, settings.timeout, llvm.warm_up, options))
         cancellation = Cancellation()
@@ -166,7 +166,7 @@ class Embedded:
         env = request.project.build.env
         fuses = revisions.fuses(job.crate.spec.revision, generation) and "CUDA_OXIDE_NO_FMA" not in env
         library_state = (tuple(library.flags), library.stamps)
-        context = (job.tools, job.options, library_state, fuses, request.purpose, *env.items())
+        context = (job.tools, job.options, library_state, fuses, *env.items())
         surroundings = Surroundings(request.project, library, job.configurations, job.tools.options)
         slicer = Slicer(DependenceGraph(surroundings), self._experience(job, library), job.cancellation.checkpoint)
 
@@ -179,7 +179,7 @@ class Embedded:
             return await self._rustc_outputs.get((job.tools, call, library_state), run)
 
         async def lower_ir(texts: Sequence[str], files: Files, wanted: Sequence[Wanted]) -> list[Lowered | str]:
-            inputs = Inputs(tuple(texts), library.ir, library.stub_names, files, fuses, job.options.debug)
+            inputs = Inputs(tuple(texts), library.ir, library.stub_names, files, fuses, request.purpose)
             return await self._worker.call_with_retries(job.timeout, lower.lower_all, inputs, wanted)
 
         reused = await job.cancellation.run(find_reused)

@@ -42,7 +42,7 @@ class Emitter:
         if failure := _undefined_calls(planned, lowered, emitted, settings):
             return failure
         final = listing.with_directives(emitted.listing, _directives(_contract(planned, lowered)))
-        text = final.text if options.debug else listing.readable(final.text)
+        text = final.text if options.purpose.has_debug_information else listing.readable(final.text)
         origins = tuple(lowered.chains[places[0][1]] if places else () for places in final.places)
         library = "the built-in cuda_std" if settings.is_rust_cuda else settings.library_label
         label = f"embedded preview: rustc {settings.rustc_release}, {emitted.llvm}, {library}"

@@ -39,7 +39,7 @@ def signature(
 
 def _parameter(host: HostIr, name: str, marker: str) -> Parameter:
     parameter = _from_type_name(name, host.markers[marker].type_argument(), host.layout(marker))
-    if parameter.parts is None and host.inputs.debug:
+    if parameter.parts is None and host.inputs.purpose.has_debug_information:
         return layouts.described(parameter, _result_type(host, marker))
     return parameter
 
@@ -54,7 +54,7 @@ def _grid_constant(host: HostIr, name: str, marker: str) -> Parameter:
         raise ToolError(f"its parameter `{name}` is a `#[grid_constant]`, so its value cannot be empty")
     referent = host.markers[marker].type_argument().type_argument()
     parameter = Parameter(name, str(referent), Kind.AGGREGATE, None, False, layout.size, layout.align)
-    if host.inputs.debug:
+    if host.inputs.purpose.has_debug_information:
         return layouts.described(parameter, _result_type(host, marker).base_type)
     return parameter
 

@@ -79,5 +79,5 @@ def _flags(request: Request, surroundings: Surroundings, crate: Crate) -> tuple[
         if artifact := library.dependencies.get(dependency.identity):
             name = artifact.crate if dependency.alias == dependency.package else dependency.name_in_code
             flags += [f"--extern={name}={file}" for file in artifact.files]
-    flags += rustc.DEBUG if request.purpose.is_debug else rustc.PREVIEW
+    flags += rustc.FLAGS[request.purpose]
     return (*flags, *library.flags)

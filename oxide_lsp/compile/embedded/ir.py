@@ -12,6 +12,9 @@ from oxide_lsp.errors import ToolError
 
 NAME = r'(?:[-\w$.]+|"[^"\n]*")'
 
+LOCAL_VALUE = re.compile(rf"%{NAME}")
+ALLOCA = re.compile(rf"^  (?P<result>%{NAME}) = alloca (?P<type>.*), align (?P<align>\d+).*", re.MULTILINE)
+
 _USE = re.compile(rf"@({NAME})")
 # A string constant matches without the group, so that an `@` in its text is not taken for a use.
 _USE_OR_STRING = re.compile(rf'c"[^"\n]*"|@({NAME})')
@@ -31,6 +34,9 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _ONE_TYPE = r"\{.*\}|<.*>|\[.*\]|\S+"
 _FIRST_TYPE = re.compile(_ONE_TYPE)
 _LAST_TYPE = re.compile(rf"({_ONE_TYPE}) $")
+_TARGET = re.compile(r"^target (?:datalayout|triple) = .*\n", re.MULTILINE)
+_SEQUENCE_TYPE = re.compile(r"[\[<](\d+) x (.*)[\]>]")
+_SIZES = {"half": 2, "float": 4, "double": 8, "ptr": 8, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "i128": 16}
 _LINKAGE = re.compile(r"^(?:(?:private|internal|hidden|dso_local|weak_odr|linkonce_odr|available_externally) )*")
 
 
@@ -197,6 +203,29 @@ def split(text: str) -> tuple[list[str], str]:
 def without_linkage(text: str) -> str:
     """The start of a definition, less the words that say who may see it."""
     return _LINKAGE.sub("", text)
+
+
+def without_target(module: str) -> str:
+    """A module that LLVM printed, less the lines that name its target."""
+    return _TARGET.sub("", module)
+
+
+def size_of(llvm_type: str, named_types: Mapping[str, str]) -> int | None:
+    """In bytes, or None if we cannot tell. rustc writes the padding of a struct as fields."""
+    llvm_type = named_types.get(llvm_type, llvm_type)
+    if sequence := _SEQUENCE_TYPE.fullmatch(llvm_type):
+        element_size = size_of(sequence[2], named_types)
+        return None if element_size is None else int(sequence[1]) * element_size
+    if not llvm_type.startswith("{"):
+        return _SIZES.get(llvm_type)
+    field_types, _ = split(f"{llvm_type[1:-1]})")
+    total = 0
+    for field_type in field_types:
+        field_size = size_of(field_type, named_types)
+        if field_size is None:
+            return None
+        total += field_size
+    return total
 
 
 def unescaped(text: str) -> bytes:

@@ -1,34 +1,22 @@
 """Optimise a lowered module and emit PTX. This runs in a worker, because LLVM may abort."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Protocol
 
 from oxide_analyzers.ptx import architecture, listing
 from oxide_lsp.compile.embedded import ir, maths, unrolling
+from oxide_lsp.compile.embedded.checks import pipeline
+from oxide_lsp.compile.embedded.llvm_protocol import Llvm, LlvmTarget
 from oxide_lsp.compile.embedded.llvm_toolchain import ToolchainLlvm, find_library
+from oxide_lsp.compile.result import BuildPurpose
 from oxide_lsp.errors import ToolError
-
-TRIPLE = "nvptx64-nvidia-cuda"
-
-
-class Llvm(Hashable, Protocol):
-    """One copy of LLVM, and the two jobs that we have for it."""
-
-    major: int
-    label: str
-
-    def disassemble(self, bitcode: bytes) -> str: ...
-
-    def emit(self, text: str, triple: str, arch: str, features: str, level: int) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Options:
     arch: str
-    debug: bool
+    purpose: BuildPurpose
     choice: str
     """Which to prefer: `toolchain` or `llvmlite`."""
     sysroot: Path
@@ -50,12 +38,16 @@ def warm_up(options: Options) -> None:
 def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Options) -> Emitted:
     """The PTX of a module, with the libdevice functions that it calls linked in."""
     llvm = _choose(options.choice, options.sysroot, options.rustc_llvm)
-    if from_libdevice:
-        text += "\n" + _maths_functions(llvm, dict(from_libdevice), options.libdevice)
-    level = 0 if options.debug else 3
-    ptx = llvm.emit(text, TRIPLE, *architecture.llvm_target(options.arch), level)
+    target = LlvmTarget(*architecture.llvm_target(options.arch))
+    declarations = dict(from_libdevice)
+    maths_functions = _maths_functions(llvm, declarations, options.libdevice) if declarations else ""
+    if options.purpose is BuildPurpose.CHECKS:
+        ptx = pipeline.emit(llvm, text, maths_functions, "\n".join(declarations.values()), target)
+    else:
+        level = 0 if options.purpose.has_debug_information else 3
+        ptx = llvm.emit(f"{text}\n{maths_functions}", target, level)
     ptx = listing.retargeted(ptx, options.arch, architecture.oldest_ptx(options.arch))
-    if options.debug:
+    if options.purpose.has_debug_information:
         return Emitted(listing.PtxListing(ptx, ()), llvm.label)
     return Emitted(listing.without_line_tables(ptx), llvm.label)
 

@@ -7,6 +7,8 @@ from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
+from oxide_lsp.compile.embedded import ir
+from oxide_lsp.compile.embedded.llvm_protocol import TRIPLE, LlvmPass, LlvmTarget
 from oxide_lsp.errors import ToolError
 
 # rustup's toolchains hold the library. A distribution's rustc_driver links the system's, and
@@ -15,6 +17,7 @@ _LIBRARIES = ("lib/libLLVM*", "lib/librustc_driver*", "lib/*/librustc_driver*", 
 # Values of the C API's enums.
 _RETURN_STATUS_ACTION = 2
 _ASSEMBLY_FILE = 0
+_NO_MACHINE = c_void_p()
 
 
 def find_library(sysroot: Path) -> ctypes.CDLL | None:
@@ -36,7 +39,7 @@ class ToolchainLlvm:
         self.major = major
         self.label = f"LLVM {major} of the toolchain"
         self._library = library
-        self._machines: dict[tuple[str, str, int], c_void_p] = {}
+        self._machines: dict[tuple[LlvmTarget, int], c_void_p] = {}
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
             self._call(f"InitializeNVPTX{part}")
         words = [word.encode() for word in ("oxide-lsp", *options)]
@@ -46,13 +49,23 @@ class ToolchainLlvm:
         with self._parsed(bitcode) as module:
             return self._text(self._pointer("PrintModuleToString", module))
 
-    def emit(self, text: str, triple: str, arch: str, features: str, level: int) -> str:
-        machine = self._machine(triple, arch, features, level)
-        text = f'target datalayout = "{self._data_layout(machine)}"\ntarget triple = "{triple}"\n{text}'
+    def transform(self, text: str, target: LlvmTarget, passes: Sequence[LlvmPass]) -> str:
+        with self._module_for(text, self._machine(target, 0)) as module:
+            self._optimise(module, _NO_MACHINE, ",".join(llvm_pass.pipeline_name for llvm_pass in passes))
+            return ir.without_target(self._text(self._pointer("PrintModuleToString", module)))
+
+    def emit(self, text: str, target: LlvmTarget, level: int) -> str:
+        machine = self._machine(target, level)
+        with self._module_for(text, machine) as module:
+            self._optimise(module, machine, f"default<O{level}>")
+            return self._assembly(module, machine)
+
+    @contextmanager
+    def _module_for(self, text: str, machine: c_void_p) -> Iterator[c_void_p]:
+        text = f'target datalayout = "{self._data_layout(machine)}"\ntarget triple = "{TRIPLE}"\n{text}'
         with self._parsed(text.encode()) as module:
             self._checked_call("VerifyModule", module, _RETURN_STATUS_ACTION)
-            self._optimise(module, machine, level)
-            return self._assembly(module, machine)
+            yield module
 
     def _data_layout(self, machine: c_void_p) -> str:
         layout = self._pointer("CreateTargetDataLayout", machine)
@@ -60,9 +73,9 @@ class ToolchainLlvm:
         self._call("DisposeTargetData", layout)
         return text
 
-    def _optimise(self, module: c_void_p, machine: c_void_p, level: int) -> None:
+    def _optimise(self, module: c_void_p, machine: c_void_p, pipeline: str) -> None:
         options = self._pointer("CreatePassBuilderOptions")
-        error = self._pointer("RunPasses", module, f"default<O{level}>".encode(), machine, options)
+        error = self._pointer("RunPasses", module, pipeline.encode(), machine, options)
         self._call("DisposePassBuilderOptions", options)
         if error:
             raise ToolError(f"{self.label} cannot run its optimiser")
@@ -79,13 +92,13 @@ class ToolchainLlvm:
         self._call("DisposeMemoryBuffer", buffer)
         return assembly.decode()
 
-    def _machine(self, triple: str, arch: str, features: str, level: int) -> c_void_p:
-        if (arch, features, level) not in self._machines:
-            target = c_void_p()
-            self._checked_call("GetTargetFromTriple", triple.encode(), byref(target))
-            names = (triple.encode(), arch.encode(), features.encode())
-            self._machines[arch, features, level] = self._pointer("CreateTargetMachine", target, *names, level, 0, 0)
-        return self._machines[arch, features, level]
+    def _machine(self, target: LlvmTarget, level: int) -> c_void_p:
+        if (target, level) not in self._machines:
+            back_end = c_void_p()
+            self._checked_call("GetTargetFromTriple", TRIPLE.encode(), byref(back_end))
+            names = (TRIPLE.encode(), target.arch.encode(), target.features.encode())
+            self._machines[target, level] = self._pointer("CreateTargetMachine", back_end, *names, level, 0, 0)
+        return self._machines[target, level]
 
     @contextmanager
     def _parsed(self, data: bytes) -> Iterator[c_void_p]:

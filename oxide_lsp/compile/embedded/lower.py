@@ -19,7 +19,7 @@ from oxide_lsp.compile.embedded.source import DEVICE_CRATES, LAYOUT_MARKER, SUPP
 from oxide_lsp.compile.embedded.statics import CONSTANT_SECTION as CONSTANT_SECTION
 from oxide_lsp.compile.embedded.statics import StaticPlacer
 from oxide_lsp.compile.macro_names import written_name
-from oxide_lsp.compile.result import Line, Signature
+from oxide_lsp.compile.result import BuildPurpose, Line, Signature
 from oxide_lsp.errors import ToolError
 
 SWITCHED_OFF = "it is switched off by a `cfg` attribute"
@@ -122,7 +122,8 @@ class _ModuleBuilder:
     def __init__(self, host: HostIr, wanted: Wanted) -> None:
         self._host = host
         self._wanted = wanted
-        self._is_debug = host.inputs.debug
+        self._purpose = host.inputs.purpose
+        self._is_debug = self._purpose.has_debug_information
         self._shims = _find_shims(host, wanted.shim)
         self._line_table = LineTable(host.locations)
         self._placer = StaticPlacer(host.shared_statics)
@@ -267,7 +268,8 @@ class _ModuleBuilder:
             symbol += "$body"
             self._renamed[function.name] = symbol
         kept = function.attributes & _KEPT_ATTRIBUTES
-        if self._is_part_of_entry(function, name) and not self._is_debug:
+        is_inlined = self._purpose is BuildPurpose.CHECKS or self._is_part_of_entry(function, name)
+        if is_inlined and not self._is_debug:
             kept = frozenset({"alwaysinline"})
         prefix = host_code.without_aliasing_promises(f" {ir.without_linkage(function.prefix)}")
         parameters = host_code.without_aliasing_promises(", ".join(function.parameters))
@@ -293,7 +295,8 @@ class _ModuleBuilder:
             self._dynamic_shared_alignment = max([self._dynamic_shared_alignment, *numbers])
         if name.last == "__launch_bounds_config" and not self._launch_bounds:
             self._launch_bounds = numbers
-        if not self._is_debug and (factor := unrolling.requested_factor(name, constants)) is not None:
+        is_optimised = self._purpose is BuildPurpose.OPTIMISED
+        if is_optimised and (factor := unrolling.requested_factor(name, constants)) is not None:
             self._unroll_factors[function.name] = factor
         parameters = function.parameter_types
         stub = intrinsics.Stub(
@@ -315,9 +318,9 @@ class _ModuleBuilder:
     def _undefined(self, function: IrFunction, name: Name) -> _GlobalText:
         """It stays a declaration: if the optimiser does not remove its calls, the PTX shows them.
 
-        A debug build is made only of kernels that passed that test, and removes nothing.
+        Any other build is made only of kernels that passed that test, and removes less.
         """
-        if self._is_debug and "..." not in function.parameters:
+        if self._purpose is not BuildPurpose.OPTIMISED and "..." not in function.parameters:
             return _with_body(function, "call void @llvm.trap()\nunreachable")
         calls = [(name.path, self._call_site(function.name))]
         caller = self._first_user[function.name]

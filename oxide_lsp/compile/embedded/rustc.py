@@ -16,13 +16,26 @@ from oxide_analyzers.text import Source
 from oxide_lsp.compile import messages
 from oxide_lsp.compile.embedded.library import COMMON_FLAGS
 from oxide_lsp.compile.messages import Error
+from oxide_lsp.compile.result import BuildPurpose
 from oxide_lsp.compile.toolchain import OFFLINE, Toolchain
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers import process
 from oxide_lsp.workspace import folders
 
-PREVIEW = ("-Copt-level=3", "-Cdebuginfo=line-tables-only", "-Zfewer-names=yes")
-DEBUG = ("-Copt-level=0", "-Cdebuginfo=2")
+_DEBUG = ("-Copt-level=0", "-Cdebuginfo=2")
+FLAGS = {
+    BuildPurpose.OPTIMISED: ("-Copt-level=3", "-Cdebuginfo=line-tables-only", "-Zfewer-names=yes"),
+    # Of rustc's own optimisations only inlining is left, which deletes no access. The names are those of local arrays.
+    BuildPurpose.CHECKS: (
+        "-Copt-level=3",
+        "-Cdebuginfo=line-tables-only",
+        "-Zfewer-names=no",
+        "-Zmir-opt-level=0",
+        "-Zinline-mir=yes",
+    ),
+    BuildPurpose.SIGNATURE: _DEBUG,
+    BuildPurpose.DEBUGGER: _DEBUG,
+}
 _ALWAYS = (
     "--crate-type=lib",
     "--emit=llvm-ir=-",

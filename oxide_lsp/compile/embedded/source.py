@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from oxide_analyzers.ptx.symbols import Name, demangle
-from oxide_lsp.compile.embedded import host_code, intrinsics, ir, lines, maths
+from oxide_lsp.compile.embedded import host_code, intrinsics, ir, lines, maths, wide_copies
 from oxide_lsp.compile.embedded.ir import IrFunction, IrModule
 from oxide_lsp.compile.embedded.layouts import TypeLayout
 from oxide_lsp.compile.embedded.lines import Locations
+from oxide_lsp.compile.result import BuildPurpose
 
 SUPPORT_CRATE = "__oxide"
 DEVICE_CRATES = ("cuda_device::", "cuda_intrinsics::")
@@ -38,7 +39,7 @@ class Inputs:
     files: lines.Files
     fuse: bool
     """A multiplication and an addition may become one instruction."""
-    debug: bool
+    purpose: BuildPurpose
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +144,8 @@ class HostIr:
             body = host_code.portable(function.body or "")
             body = _CALL.sub(lambda call: self._lowered_call(call, is_checked), body)
             body = maths.exact_remainders(body)
+            if not self.inputs.purpose.has_debug_information:
+                body = wide_copies.widened(body)
             if self.inputs.fuse:
                 body = _FUSIBLE.sub(r"= \1 contract ", body)
             self._bodies[key] = body
@@ -162,7 +165,8 @@ class HostIr:
             return call[0]
         name = self.name(callee.name)
         if "noreturn" in callee.attributes and name.path.startswith(("core::", "std::")):
-            if name.last == "panic_bounds_check" and not is_checked:
+            is_unchecked_index = name.last == "panic_bounds_check" and not is_checked
+            if is_unchecked_index or name.path == "core::hint::unreachable_unchecked":
                 return ""  # `unreachable` follows, so LLVM deletes the test
             return f"  call void @llvm.trap(){call['line']}"
         if name.path.startswith(DEVICE_CRATES) and intrinsics.reads_constants(name):

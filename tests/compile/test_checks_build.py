@@ -1,0 +1,171 @@
+"""The build for checks keeps what the optimised build may remove."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from oxide_analyzers.prover.problem import SafetyProperty
+from oxide_lsp.compile.result import BuildPurpose
+from oxide_lsp.engine import proving
+from oxide_lsp.engine.service import Service
+from oxide_lsp.workspace.loading import LoadContext
+from oxide_lsp.workspace.settings import Compile, Settings
+
+KERNELS = """
+use cuda_device::*;
+
+#[kernel]
+pub unsafe fn one_too_far(w: &[u32], out: *mut u32) {
+    let mut sum = 0;
+    for j in 0..=w.len() { sum += *w.get_unchecked(j); }
+    *out = sum;
+}
+
+#[kernel]
+pub unsafe fn forwarded(x: u32, out: *mut u32) {
+    static mut SCRATCH: SharedArray<u32, 1> = SharedArray::UNINIT;
+    SCRATCH[0] = x;
+    *out = SCRATCH[0];
+}
+
+#[kernel]
+pub unsafe fn overwritten(out: *mut u32) {
+    *out = 1;
+    *out = 2;
+}
+
+#[kernel]
+pub unsafe fn unused(x: &[u32], raw: *const u32) {
+    let _first = *x.get_unchecked(0);
+    let _again = *x.get_unchecked(0);
+    let _other = *raw;
+}
+
+#[kernel]
+pub unsafe fn both_arms(x: *const u32, y: *const u32, out: *mut u32) {
+    *out = if thread::threadIdx_x() < 4 {
+        thread::sync_threads();
+        *x
+    } else {
+        thread::sync_threads();
+        *y
+    };
+}
+
+#[kernel]
+pub unsafe fn promised(n: u32, out: *mut u32) {
+    core::hint::assert_unchecked(n < 4);
+    if n > 8 { *out = 1; }
+}
+
+#[kernel]
+pub unsafe fn never_reached(n: u32, out: *mut u32) {
+    if n > 8 {
+        *out = 1;
+        core::hint::unreachable_unchecked();
+    }
+}
+
+#[kernel]
+pub unsafe fn never_wraps(n: u32, out: *mut u32) {
+    if n.unchecked_add(1) == 0 { *out = 1; }
+}
+
+#[kernel]
+pub unsafe fn unset(out: *mut u32) {
+    let flag = core::mem::MaybeUninit::<u32>::uninit().assume_init();
+    if flag == 3 { *out = 1; } else { *out.add(1) = 2; }
+}
+
+#[kernel]
+pub unsafe fn past_local_array(n: usize, x: u32) {
+    let mut window = [x, x];
+    let mut other = [x, x, x];
+    *window.get_unchecked_mut(2) = 7;
+    other[n] = 1;
+}
+
+#[kernel]
+pub unsafe fn in_registers(x: u32, out: *mut u32) {
+    #[inline(never)]
+    fn bump(pair: &mut [u32; 2]) { pair[1] += pair[0]; }
+    let mut pair = [x, 3];
+    for _ in 0..=x { bump(&mut pair); }
+    *out = pair[1];
+}
+
+#[kernel]
+pub unsafe fn partly_volatile(flag: *mut u32, out: *mut u32) {
+    *out = flag.read_volatile();
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Quad([f32; 4]);
+
+#[kernel]
+pub unsafe fn aligned_copy(from: *const Quad, to: *mut Quad) {
+    *to = *from;
+}
+"""
+
+ACCESSES = {
+    "one_too_far": ["ld", "st"],
+    "forwarded": ["st", "ld", "st"],
+    "overwritten": ["st", "st"],
+    "unused": ["ld", "ld", "ld"],
+    "both_arms": ["ld", "ld", "st"],
+    "promised": ["st"],
+    "never_reached": ["st"],
+    "never_wraps": ["st"],
+    "unset": ["st", "st"],
+    "past_local_array": ["st"] * 7,
+    "in_registers": ["st"],
+    "partly_volatile": ["ld.volatile", "st"],
+    "aligned_copy": ["ld.v4", "st.v4"],
+}
+
+
+def accesses(entry):
+    return re.findall(r"^\s*((?:ld|st)(?:\.volatile)?(?:\.v4)?)\.[bfu]\d", entry.ptx.replace(".global", ""), re.M)
+
+
+def by_name(compilation):
+    assert not compilation.failures
+    return {entry.signature.entry: entry for entries in compilation.entries.values() for entry in entries}
+
+
+async def analysed(service, folder, llvm="toolchain"):
+    (folder / "main.rs").write_text(KERNELS)
+    return await service.analyse(folder / "main.rs", LoadContext(Settings(Compile(llvm=llvm))))
+
+
+@pytest.mark.parametrize("llvm", ["toolchain", "llvmlite"])
+async def test_each_access_of_the_source_is_one_instruction(tmp_path, llvm):
+    async with Service() as service:
+        snapshot = await analysed(service, tmp_path, llvm)
+        request = replace(snapshot.request("sm_80", True), purpose=BuildPurpose.CHECKS)
+        entries = by_name(await service.tools.compilers.preview(request))
+
+    assert {name: accesses(entry) for name, entry in entries.items()} == ACCESSES
+    assert re.findall(r"\.local .* (\w+)_\d\[(\d+)\]", entries["past_local_array"].ptx) == [
+        ("other", "12"),
+        ("window", "8"),
+    ]
+    both_arms = entries["both_arms"]
+    lines = zip(both_arms.ptx.splitlines(), both_arms.origins, strict=True)
+    sources = [KERNELS.splitlines()[origin[0][1]].strip() for text, origin in lines if re.search(r"bar\.|ld\.b", text)]
+    assert sorted(sources) == ["*x", "*y", "thread::sync_threads();", "thread::sync_threads();"]
+
+
+async def test_the_prover_sees_what_the_optimised_build_has_lost(tmp_path):
+    async with Service() as service:
+        snapshot = await service.compiled(await analysed(service, tmp_path))
+        optimised = by_name(snapshot.compilation)
+        kernel = snapshot.kernel(str(tmp_path / "main.rs"), "one_too_far")
+        (proof,) = await proving.prove(service.tools, snapshot, kernel)
+
+    assert accesses(optimised["one_too_far"]) == []
+    assert proof.verdicts[SafetyProperty.BOUNDS].status == "violated"
+    assert accesses(optimised["aligned_copy"]) == ["ld.v4", "st.v4"]
