@@ -25,6 +25,7 @@ from oxide_lsp.executors.protocol import ANY_GPU, LaunchRequirements
 from oxide_lsp.launch import arguments, buffer_shapes, default_sizes, plan, validation
 from oxide_lsp.launch.assumptions import AssumedInstance
 from oxide_lsp.launch.default_sizes import SizeConstraints
+from oxide_lsp.launch.panics import panics_on
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
 from oxide_lsp.launch.prepared import PreparedLaunch, parts_of
 from oxide_lsp.launch.sizes import LaunchSizes
@@ -141,6 +142,7 @@ class Preparer:
             assumptions=assumptions,
             diagnostics=launch_checks.diagnose(self._analysis(entry), self._kernel, launch, generics, levels),
             shared_lengths=buffer_shapes.shared_lengths(self.trace(entry)),
+            panics=panics_on(self._snapshot.project.program, {stack[0] for stack in entry.origins if stack}),
         )
         return replace(launch, description=description)
 

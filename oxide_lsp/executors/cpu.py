@@ -1,11 +1,15 @@
 """Run a prepared launch on the emulator."""
 
 import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from oxide_analyzers import emulator
+from oxide_analyzers.emulator import loops
 from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.devices import Device, DeviceKind
@@ -18,26 +22,34 @@ from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker
 
 CPU = Device(kind=DeviceKind.CPU, name="CPU (emulator)")
+_SECONDS_TO_STOP = 3.0
+"""After its time is up, a run has this long to say where it was, before its process is killed."""
+_MAX_STEPS_TO_A_LOOP = 2000
 
 
 @dataclass(frozen=True)
 class CpuExecutor:
     worker: Worker
-    """The process that emulates. It is killed if the kernel never ends."""
+    """The process that emulates. It is killed if it does not stop in time."""
 
     name = "emulator"
     requirements = LaunchRequirements(needs_line_info=True, max_default_threads=2**16)
 
     async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
         try:
-            return await self.worker.call(timeout, run_in_process, launch)
+            return await self.worker.call(timeout + _SECONDS_TO_STOP, run_in_process, launch, timeout)
         except TimedOutError:
             return RunOutcome(CPU, findings=(EmulatorTimeout(seconds=timeout),), is_complete=False)
 
 
-def run_in_process(launch: PreparedLaunch) -> RunOutcome:
-    """Emulates a launch in this process, with no time limit."""
-    result = _emulate_or_explain(launch)
+def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutcome:
+    """Emulates a launch in this process."""
+    with _explained_errors(launch):
+        deadline = time.monotonic() + timeout
+        checked = emulator.CheckedRun(emulated_launch(launch))
+        checked.emulation.run(until=lambda step: time.monotonic() > deadline)
+        timeouts = _timeouts(checked.emulation, timeout)
+        result = checked.result()
     outputs = {}
     unwritten = {}
     if result.is_complete:
@@ -47,12 +59,29 @@ def run_in_process(launch: PreparedLaunch) -> RunOutcome:
                 given = launch.values[name]
                 outputs[name] = result.buffers[name].view(given.dtype).reshape(given.shape)
                 unwritten[name] = ~result.written.get(name, np.zeros(given.size, bool))
-    return RunOutcome(CPU, outputs, unwritten, result.printed, tuple(result.findings), is_complete=result.is_complete)
+    findings = (*result.findings, *timeouts)
+    return RunOutcome(CPU, outputs, unwritten, result.printed, findings, is_complete=result.is_complete)
 
 
-def _emulate_or_explain(launch: PreparedLaunch) -> emulator.EmulationResult:
+def _timeouts(emulation: emulator.Emulation, seconds: float) -> list[EmulatorTimeout]:
+    """One, unless the launch has ended. It goes on to where threads close a loop, so as to name that."""
+    for _ in range(_MAX_STEPS_TO_A_LOOP):
+        step = emulation.next_step
+        if step is None:
+            return []
+        looping = loops.lanes_that_go_round(step)
+        if len(looping):
+            lines = (step.instruction.line,)
+            threads = (step.thread(looping[0]),)
+            return [EmulatorTimeout(seconds=seconds, lines=lines, threads=threads, looping_threads=len(looping))]
+        emulation.step()
+    return [EmulatorTimeout(seconds=seconds)]
+
+
+@contextmanager
+def _explained_errors(launch: PreparedLaunch) -> Iterator[None]:
     try:
-        return emulator.run(emulated_launch(launch))
+        yield
     except emulator.CannotEmulateError as error:
         reason = str(error)
         if error.line is not None and (line := launch.description.source_of(error.line)):

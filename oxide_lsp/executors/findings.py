@@ -43,8 +43,11 @@ class KernelTimeout(ExecutorFinding):
         return "timeout"
 
 
+@dataclass(frozen=True, kw_only=True)
 class EmulatorTimeout(KernelTimeout):
-    pass
+    """If threads were in a loop, it has the line of that, and the first of them."""
+
+    looping_threads: int = 0
 
 
 class GpuTimeout(KernelTimeout):

@@ -19,13 +19,14 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import sanitizer
 from oxide_lsp.executors.findings import SanitizerTool
 from oxide_lsp.executors.gpu import GpuExecutor
+from oxide_lsp.executors.places import places_of
 from oxide_lsp.executors.protocol import Executor
 from oxide_lsp.executors.result import RunResult, compared
 from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
 from oxide_lsp.render import run_text
-from oxide_lsp.render.run_findings import describe_finding
+from oxide_lsp.render.run_findings import describe_in_launch
 from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.runs import SavedRun
 
@@ -101,14 +102,16 @@ class Actions:
         for finding in result.outcome.findings:
             if not finding.threads:
                 continue
-            lines = filter(None, map(description.source_of, finding.lines))
-            here, *others = [sources[path].code_on(line) for path, line in lines] or [self.kernel.name_span]
+            places = places_of(description, finding)
+            here = sources[places.main[0]].code_on(places.main[1]) if places.main else self.kernel.name_span
+            related = [Related(sources[path].code_on(line), "the other access") for path, line in places.other_accesses]
+            related += [Related(sources[path].code_on(line), "called from here") for path, line in places.callers]
             diagnostic = Diagnostic(
                 here,
                 run_text.severity_of(finding),
                 finding.code,
-                describe_finding(finding, grid, block),
-                related=tuple(Related(span, "the other access") for span in others if span != here),
+                describe_in_launch(finding, description),
+                related=tuple(note for note in related if note.span != here),
                 origin=result.executor_name,
                 witness=Witness(label, grid, block, finding.threads, arguments, description.shared_bytes),
             )

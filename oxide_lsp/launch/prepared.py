@@ -42,6 +42,8 @@ class LaunchDescription:
     """The elements in each shared array, which PTX does not say."""
     is_untyped: bool = False
     """The structs and typedefs of a C++ kernel are bytes in its signature."""
+    panics: Mapping[Line, str] = field(default_factory=dict)
+    """The text of each `panic!`, assertion or `expect`. A launch that was stored has none."""
 
     @property
     def entry_name(self) -> str:

@@ -19,6 +19,8 @@ from oxide_lsp.executors.findings import (
     SanitizerTrap,
     SharedMemoryHazard,
 )
+from oxide_lsp.executors.places import places_of
+from oxide_lsp.launch.prepared import LaunchDescription
 
 _KERNEL_ERRORS = {
     KernelError.LAUNCH_FAILED: "the kernel trapped: an index was out of range, or it panicked",
@@ -37,7 +39,17 @@ def describe_finding(finding: RunFinding, grid: Dim3, block: Dim3) -> str:
     """The launch's shape decides how many coordinates a thread is named with."""
     if isinstance(finding, RuntimeFinding):
         return _describe_emulator_finding(finding, grid, block)
-    return _describe_executor_finding(finding)
+    return _describe_executor_finding(finding, grid, block)
+
+
+def describe_in_launch(finding: RunFinding, description: LaunchDescription) -> str:
+    """The same, with the message of a panic."""
+    sentence = describe_finding(finding, description.grid, description.block)
+    if isinstance(finding, findings.KernelTrap):
+        line = places_of(description, finding).main
+        if line in description.panics:
+            sentence += f" at `{description.panics[line]}`"
+    return sentence
 
 
 def describe_kernel_error(error: KernelError) -> str:
@@ -123,11 +135,12 @@ def _length(location: BufferLocation) -> str:
 # Timeouts, the GPU and compute-sanitizer
 
 
-def _describe_executor_finding(finding: ExecutorFinding) -> str:
+def _describe_executor_finding(finding: ExecutorFinding, grid: Dim3, block: Dim3) -> str:
     match finding:
         case EmulatorTimeout():
             cure = "look for an infinite loop, pass smaller sizes, or raise `run.timeout`"
-            return f"the kernel did not finish in {finding.seconds:g} s and was stopped; {cure}"
+            where = _describe_looping_threads(finding, grid, block)
+            return f"the kernel did not finish in {finding.seconds:g} s and was stopped{where}; {cure}"
         case GpuTimeout():
             cure = "look for an infinite loop, or raise `run.timeout`"
             return f"the kernel did not finish in {finding.seconds:g} s and was stopped; {cure}"
@@ -145,6 +158,15 @@ def _describe_executor_finding(finding: ExecutorFinding) -> str:
         case SanitizerRecord():
             return _describe_sanitizer_record(finding)
     raise NotImplementedError(f"{type(finding).__name__} has no wording")
+
+
+def _describe_looping_threads(timeout: EmulatorTimeout, grid: Dim3, block: Dim3) -> str:
+    if not timeout.threads:
+        return ""
+    threads = timeout.threads[0].within(grid, block)
+    if timeout.looping_threads > 1:
+        threads += f" and {count(timeout.looping_threads - 1, 'other')}"
+    return f", with {threads} still in this loop"
 
 
 def _describe_guard_band_write(write: GuardBandWrite) -> str:

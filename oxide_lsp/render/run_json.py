@@ -6,11 +6,12 @@ from typing import Any
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line
 from oxide_lsp.executors.findings import RunFinding
+from oxide_lsp.executors.places import places_of
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
 from oxide_lsp.render import run_text
-from oxide_lsp.render.run_findings import describe_finding
+from oxide_lsp.render.run_findings import describe_in_launch
 from oxide_lsp.render.run_summary import OutputSummary, summarize_output, summarize_timing
 
 
@@ -78,14 +79,13 @@ def _diagnostic(diagnostic: LaunchDiagnostic) -> dict[str, Any]:
 
 
 def _finding(description: LaunchDescription, finding: RunFinding) -> dict[str, Any]:
-    source_lines = [description.source_of(ptx_line) for ptx_line in finding.lines]
-    main_line = source_lines[0] if source_lines else None
+    places = places_of(description, finding)
     return {
         "severity": run_text.severity_of(finding).value,
         "code": finding.code,
-        "message": describe_finding(finding, description.grid, description.block),
-        **_location(main_line),
-        "related": [_location(line) for line in source_lines[1:] if line is not None],
+        "message": describe_in_launch(finding, description),
+        **_location(places.main),
+        "related": [_location(line) for line in (*places.other_accesses, *places.callers)],
         "threads": [{"block": list(ids.block), "thread": list(ids.thread)} for ids in finding.threads],
     }
 

@@ -6,6 +6,7 @@ from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.rules.wording import count, file_and_line, shape
 from oxide_lsp.executors.findings import RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.executors.places import places_of
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch.assumptions import (
     AssumedArgument,
@@ -18,7 +19,7 @@ from oxide_lsp.launch.assumptions import (
 from oxide_lsp.launch.expectations import LengthMismatch, OutputMismatch, ValueMismatch
 from oxide_lsp.launch.history import OutputChanged, OutputIncomparable, OutputUnchanged, RunChange, TimeChanged
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
-from oxide_lsp.render.run_findings import describe_finding
+from oxide_lsp.render.run_findings import describe_in_launch
 from oxide_lsp.render.run_summary import OutputSummary, RunTiming, summarize_output, summarize_timing
 
 _SHOWN_ELEMENTS = 8
@@ -112,12 +113,15 @@ def finding_lines(description: LaunchDescription, findings: Sequence[RunFinding]
 
 
 def _finding_line(description: LaunchDescription, finding: RunFinding) -> str:
-    source_lines = [description.source_of(ptx_line) for ptx_line in finding.lines]
-    places = dict.fromkeys(file_and_line(*line) for line in source_lines if line is not None)
+    places = places_of(description, finding)
+    source_lines = dict.fromkeys(file_and_line(*line) for line in (places.main, *places.other_accesses) if line)
     line = f"{severity_of(finding)}[{finding.code}]: "
-    if places:
-        line += f"{' and '.join(places)}: "
-    return line + describe_finding(finding, description.grid, description.block)
+    if source_lines:
+        line += f"{' and '.join(source_lines)}: "
+    line += describe_in_launch(finding, description)
+    if places.callers:
+        line += f" (called from {', from '.join(file_and_line(*caller) for caller in places.callers)})"
+    return line
 
 
 # Outputs

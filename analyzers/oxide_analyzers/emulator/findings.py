@@ -54,7 +54,12 @@ class RuntimeFinding:
 
 @dataclass(frozen=True, kw_only=True)
 class KernelTrap(RuntimeFinding):
+    """Its instruction is the branch that leads to the trap, if one does, since many checks may share a trap."""
+
     code = "trap"
+    trap: Instruction
+    callers: tuple[Instruction, ...]
+    """The calls that the thread is in, innermost first."""
 
 
 @dataclass(frozen=True, kw_only=True)

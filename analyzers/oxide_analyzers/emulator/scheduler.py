@@ -18,7 +18,7 @@ from oxide_analyzers.emulator.frames import CallFrame, ProgramPoint
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.special_registers import SpecialRegisters
 from oxide_analyzers.emulator.thread_groups import ThreadGroups
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.operands import Symbol
 from oxide_analyzers.ptx.syntax import PtxFunction
@@ -162,7 +162,7 @@ class BatchScheduler:
             leads_to_trap = self._device.flow_of(step.frame.function).leads_to_trap
             for target, lanes in ((point.position + 1, not_taken), *destinations):
                 if target in leads_to_trap and len(lanes):
-                    raise _trap(step, lanes)
+                    raise _trap(step, lanes, control_flow.trap_ahead(step.frame.function, target))
         for target, lanes in destinations:
             self._ready.add(ProgramPoint(step.frame, target), lanes)
         return bool(destinations)
@@ -243,5 +243,17 @@ def _bind_parameters(caller: CallFrame, call: effects.FunctionCall, callee: PtxF
     return regions
 
 
-def _trap(step: ExecutionStep, lanes: Array) -> LaunchAbortedError:
-    return LaunchAbortedError(KernelTrap(instructions=(step.instruction,), threads=(step.thread(lanes[0]),)))
+def _trap(step: ExecutionStep, lanes: Array, position: int | None = None) -> LaunchAbortedError:
+    """`position` is that of the trap, if the step is only the branch that leads there."""
+    callers = []
+    frame = step.frame
+    while frame.caller is not None:
+        callers.append(frame.caller.instruction)
+        frame = frame.caller.frame
+    finding = KernelTrap(
+        instructions=(step.instruction,),
+        threads=(step.thread(lanes[0]),),
+        trap=step.instruction if position is None else step.frame.function.instructions[position],
+        callers=tuple(callers),
+    )
+    return LaunchAbortedError(finding)

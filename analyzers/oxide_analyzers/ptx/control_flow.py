@@ -94,13 +94,17 @@ def reconvergence_ranks(function: PtxFunction) -> list[int]:
     return ranks
 
 
-def leads_to_trap(function: PtxFunction, index: int) -> bool:
-    """Whether a thread that gets here traps without doing anything else."""
+def trap_ahead(function: PtxFunction, index: int) -> int | None:
+    """The trap that a thread which gets here comes to without doing anything else, if there is one."""
     for _ in range(_MAX_JUMPS_TO_TRAP):
         if index >= len(function.instructions) or function.instructions[index].guard is not None:
-            return False
+            return None
         effect = function.instructions[index].effect
         if not isinstance(effect, effects.DirectBranch) or effect.label not in function.labels:
-            return isinstance(effect, effects.Trap)
+            return index if isinstance(effect, effects.Trap) else None
         index = function.labels[effect.label]
-    return False
+    return None
+
+
+def leads_to_trap(function: PtxFunction, index: int) -> bool:
+    return trap_ahead(function, index) is not None
