@@ -8,6 +8,7 @@ from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import cpu, store_marking
 from oxide_lsp.launch import packing
+from oxide_lsp.render import run_text
 from oxide_lsp.render.run_findings import describe_finding
 from tests.gpu import cases, instructions
 from tests.gpu.cases import CASES, marked
@@ -47,6 +48,8 @@ def test_each_code_is_reported_for_its_fault_and_not_for_the_mended_kernel(code)
 async def test_only_an_infinite_loop_is_a_timeout_and_the_next_run_works(executors, prepared):
     stopped = await executors.cpu.run(prepared("endless"), 1)
     assert codes(stopped) == ["timeout"] and not stopped.is_complete
+    (line,) = run_text.finding_lines(prepared("endless").description, stopped.findings)
+    assert "api.rs:120: the kernel did not finish" in line and "with thread 0 of block 0 and " in line
     finished = await executors.cpu.run(prepared("vector_add_given"), 60)
     assert codes(finished) == [] and finished.outputs["sum"].tolist() == [1.5, 0, 12]
 

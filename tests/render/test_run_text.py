@@ -66,6 +66,16 @@ def test_a_fault_leads_with_its_line():
     assert run_text.sanitizer_lines(result)[:2] == [headline, error]
 
 
+def test_a_panic_has_its_own_line_its_text_and_its_callers():
+    helper = ".func helper() {\n.reg .pred %q; @!%q bra fail;\nret;\nfail: trap; }"
+    launch = with_one_buffer("call helper;", helper)
+    launch = replace(launch, description=replace(launch.description, panics={(SOURCE, 6): 'panic!("no")'}))
+    assert run_text.first_error(emulate(launch)) == (
+        "error[trap]: kernel.rs:7: thread 0 of block 0 trapped: an index was out of range, or it panicked "
+        'at `panic!("no")` (called from kernel.rs:16)'
+    )
+
+
 def test_the_first_error_may_be_a_rules():
     launch = with_one_buffer()
     diagnostics = [LaunchDiagnostic(level, "rule", "why", (SOURCE, 2)) for level in (Severity.WARNING, Severity.ERROR)]

@@ -199,4 +199,5 @@ def variable_name(symbol: str) -> str:
         for ending in re.finditer(r"E(?P<length>\d+)(?=(?P<name>\w+)$)", symbol):
             if int(ending["length"]) == len(ending["name"]):
                 return ending["name"]
-    return re.sub(r"_\d+$", "", demangle(symbol).last)
+    # LLVM numbers the pieces that it splits a variable into with `.0`, which PTX spells `_$_0`.
+    return re.sub(r"(?:_\d+)?(?:_\$_\d+)*$", "", demangle(symbol).last, count=1)

@@ -29,6 +29,6 @@ def test_what_cannot_be_read_is_its_own_path(symbol):
     assert demangle(symbol).path == symbol
 
 
-@pytest.mark.parametrize("symbol", ["TILE_3", "_RNvNvC4main5scale4TILE", "_ZZ5scalePfE4TILE"])
+@pytest.mark.parametrize("symbol", ["TILE_3", "TILE_0_$_1", "_RNvNvC4main5scale4TILE", "_ZZ5scalePfE4TILE"])
 def test_a_variable_has_the_name_of_its_source(symbol):
     assert variable_name(symbol) == "TILE"
