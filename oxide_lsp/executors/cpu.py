@@ -13,7 +13,7 @@ from oxide_analyzers.emulator import loops
 from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.devices import Device, DeviceKind
-from oxide_lsp.executors.findings import EmulatorTimeout
+from oxide_lsp.executors.findings import EmulatorTimeout, RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.protocol import LaunchRequirements
 from oxide_lsp.launch import packing
@@ -59,7 +59,7 @@ def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutc
                 given = launch.values[name]
                 outputs[name] = result.buffers[name].view(given.dtype).reshape(given.shape)
                 unwritten[name] = ~result.written.get(name, np.zeros(given.size, bool))
-    findings = (*result.findings, *timeouts)
+    findings: tuple[RunFinding, ...] = (*result.findings, *timeouts)
     return RunOutcome(CPU, outputs, unwritten, result.printed, findings, is_complete=result.is_complete)
 
 

@@ -47,7 +47,7 @@ def describe_in_launch(finding: RunFinding, description: LaunchDescription) -> s
     sentence = describe_finding(finding, description.grid, description.block)
     if isinstance(finding, findings.KernelTrap):
         line = places_of(description, finding).main
-        if line in description.panics:
+        if line is not None and line in description.panics:
             sentence += f" at `{description.panics[line]}`"
     return sentence
 

@@ -49,9 +49,16 @@ async def test_only_an_infinite_loop_is_a_timeout_and_the_next_run_works(executo
     stopped = await executors.cpu.run(prepared("endless"), 1)
     assert codes(stopped) == ["timeout"] and not stopped.is_complete
     (line,) = run_text.finding_lines(prepared("endless").description, stopped.findings)
-    assert "api.rs:120: the kernel did not finish" in line and "with thread 0 of block 0 and " in line
+    assert "api.rs:120: the kernel did not finish" in line and "with thread 0 of block 0 still in this loop" in line
     finished = await executors.cpu.run(prepared("vector_add_given"), 60)
     assert codes(finished) == [] and finished.outputs["sum"].tolist() == [1.5, 0, 12]
+
+
+def test_a_run_that_is_stopped_keeps_its_findings_and_counts_the_threads_in_the_loop():
+    launch = with_one_buffer("st.u32 [%out], %thread; setp.ne.u32 %p1, %thread, 0; again: @%p1 bra again;")
+    outcome = cpu.run_in_process(launch, timeout=0)
+    assert codes(outcome) == ["race-observed", "timeout"]
+    assert "thread 1 of block 0 and 2 others still" in run_text.finding_lines(launch.description, outcome.findings)[1]
 
 
 async def test_an_unknown_instruction_is_named_with_its_line(executors, prepared):
