@@ -80,7 +80,8 @@ def run(product, seeds, folder):
     earlier = _load(folder)
     waiting = [program for program in programs if program.name not in earlier]
     while waiting:
-        batch, waiting = waiting[:_PROGRAMS_IN_A_CRATE], waiting[_PROGRAMS_IN_A_CRATE:]
+        batch = waiting[:_PROGRAMS_IN_A_CRATE]
+        del waiting[:_PROGRAMS_IN_A_CRATE]
         with tempfile.TemporaryDirectory() as scratch:
             judgements = judge_programs(product, batch, Path(scratch).resolve())
         for program, judgement in zip(batch, judgements, strict=True):

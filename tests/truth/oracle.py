@@ -1,7 +1,7 @@
 """The truth about a generated program: all its launches, emulated on a build that keeps every access.
 
-The product uses the emulator too, so a fault of that could hide one of the prover. Each planted mistake therefore says
-by itself which launches reach it, and a program on which the two disagree is in dispute.
+The product uses that build and the emulator too, so a fault of theirs could hide a false proof. Each planted mistake
+therefore says by itself which launches reach it, and a program on which the two disagree is in dispute.
 """
 
 import asyncio
@@ -38,7 +38,7 @@ def unoptimised_ptx(root):
     async def compile_all():
         request = batch.snapshot_of(root).request(_ARCHITECTURE, is_arch_chosen=True)
         async with Tools() as tools:
-            return await tools.compilers.preview(replace(request, purpose=BuildPurpose.DEBUGGER))
+            return await tools.compilers.preview(replace(request, purpose=BuildPurpose.CHECKS))
 
     compilation = asyncio.run(compile_all())
     assert not compilation.failures, (compilation.failures, compilation.diagnostics)

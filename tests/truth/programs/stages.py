@@ -134,8 +134,9 @@ def tree_reduction(draft):
         barrier = f"if half > 16 {{ {BARRIER} }}"
         draft.expect(Fault.RACE)
     if mistake == "volatile last warp":
-        own, other = f"{tile.name}.add(t)", f"{tile.name}.add(t + half)"
-        step = f"{own}.write_volatile(mix({own}.read_volatile(), {other}.read_volatile()))"
+        own = f"{tile.name}.add(t)"
+        partner = f"{tile.name}.add(t + half)"
+        step = f"{own}.write_volatile(mix({own}.read_volatile(), {partner}.read_volatile()))"
     draft.write(f"""
         unsafe {{ {tile["t"]} = v }};
         {BARRIER}

@@ -60,7 +60,8 @@ def program_of(seed):
         else:
             stage(draft)
     draft.kernel += stores
-    device, host = _device(draft, name), _host(draft, name)
+    device = _device(draft, name)
+    host = _host(draft, name)
     return Program(name, device, host, tuple(draft.parameters), tuple(draft.inputs), draft.has_all_inputs, draft.plant)
 
 
