@@ -18,8 +18,8 @@ _WIDTH = 160
 
 
 def shown_path(path: str) -> str:
-    file = Path(path)
-    return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+    """Relative to the current folder, if it lies in that."""
+    return str(Path(path.removeprefix(f"{Path.cwd().as_posix()}/")))
 
 
 def line_and_column(source: Source, offset: int) -> tuple[int, int]:

@@ -134,18 +134,26 @@ def attributes_of(item: Item, resolver: Resolver) -> dict[Meaning, Attribute]:
     return by_meaning
 
 
+_AttributeMeanings = dict[tuple[str, str, Path], tuple[Api | None, Condition]]
+"""By the root of a crate, the key of a scope and the path of an attribute."""
+
+
 class KernelFinder:
     """Finds the kernels of successive versions of a program, those that a `cfg` switches off included."""
 
     def __init__(self) -> None:
         self._digests: object = None
         self._kernels: dict[Crate, list[Kernel]] = {}
+        self._meanings: _AttributeMeanings = {}
 
     def find(self, program: Program) -> list[Kernel]:
-        earlier = self._kernels if program.digests == self._digests else {}
+        if program.digests != self._digests:  # more than the body of a function has changed
+            self._kernels = {}
+            self._meanings = {}
         self._digests = program.digests
+        earlier = self._kernels
         self._kernels = {}
-        reader = _AttributeReader(program)
+        reader = _AttributeReader(program, self._meanings)
         for crate in program.crates:
             self._kernels[crate] = earlier[crate] if crate in earlier else reader.kernels_of(crate)
         return [kernel for kernels in self._kernels.values() for kernel in kernels]
@@ -154,10 +162,10 @@ class KernelFinder:
 class _AttributeReader:
     """Tells which functions are kernels, also where a `cfg` switches off the import of `#[kernel]`."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, meanings: _AttributeMeanings) -> None:
         self._resolver = Resolver(program)
         self._any_cfg_resolver = Resolver(program, in_any_configuration=True)
-        self._apis: dict[tuple[Scope, Path], tuple[Api | None, Condition]] = {}
+        self._meanings = meanings
 
     def kernels_of(self, crate: Crate) -> list[Kernel]:
         kernels = []
@@ -196,9 +204,10 @@ class _AttributeReader:
 
     def _api(self, scope: Scope, path: Path) -> tuple[Api | None, Condition]:
         """What an attribute means, and the condition of the import that gives it this meaning."""
-        if (scope, path) not in self._apis:
-            self._apis[scope, path] = self._look_up(scope, path)
-        return self._apis[scope, path]
+        key = (scope.crate.spec.root, scope.key, path)
+        if key not in self._meanings:
+            self._meanings[key] = self._look_up(scope, path)
+        return self._meanings[key]
 
     def _look_up(self, scope: Scope, path: Path) -> tuple[Api | None, Condition]:
         if path in BUILT_IN_ATTRIBUTES:
