@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from oxide_analyzers.syntax.conditions import Option
@@ -27,15 +28,21 @@ class ConfigFile:
 
 def config_files(folder: Path, files: Files) -> list[ConfigFile]:
     """Those that Cargo reads when it is run in a folder, the one that counts most first."""
-    homes = [*(parent / ".cargo" for parent in (folder, *folder.parents)), folders.cargo_home()]
     configs = []
-    for home in dict.fromkeys(homes):
-        for path in (home / "config", home / "config.toml"):
-            table = files.toml(key(path), BAD_MANIFEST)
+    for names in _possible_files(folder, folders.cargo_home()):
+        for name in names:
+            table = files.toml(name, BAD_MANIFEST)
             if isinstance(table, dict):
-                configs.append(ConfigFile(path, table))
+                configs.append(ConfigFile(Path(name), table))
                 break
     return configs
+
+
+@lru_cache(maxsize=256)
+def _possible_files(folder: Path, cargo_home: Path) -> list[tuple[str, str]]:
+    """For each folder that Cargo looks in, the two names that it tries."""
+    homes = dict.fromkeys([*(parent / ".cargo" for parent in (folder, *folder.parents)), cargo_home])
+    return [(key(home / "config"), key(home / "config.toml")) for home in homes]
 
 
 def rustflags(configs: Sequence[ConfigFile], platform: Platform) -> list[str]:
