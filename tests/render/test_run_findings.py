@@ -27,7 +27,10 @@ SENTENCES = {
     "st.u32 [16], 1;": f"{FIRST} writes the illegal address 0x10, which is in none of its buffers",
     "ld.u32 %r1, [%out+2];": f"{FIRST} reads 4 bytes at byte 2 of `out`, which is a misaligned address",
     "st.u32 [%out+16], 1;": f"out of bounds: {FIRST} writes `out[4]`, which has 4 elements",
-    ".local .b8 a[1]; st.u8 [a+1], 1;": f"out of bounds: {FIRST} writes byte 1 of a local array, which has 1 byte",
+    ".local .b8 a_0[1]; st.u8 [a_0+1], 1;": f"out of bounds: {FIRST} writes byte 1 of `a`, which has 1 byte",
+    ".local .b8 __local_depot0[1]; st.u8 [__local_depot0+1], 1;": (
+        f"out of bounds: {FIRST} writes byte 1 of a local array, which has 1 byte"
+    ),
     "st.u32 [%out], %thread;": (
         f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them"
     ),

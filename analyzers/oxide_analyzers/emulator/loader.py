@@ -65,7 +65,7 @@ class Loader:
         regions = self._module_regions() | parameters
         for name, variable in function.variables.items():
             if variable.space in (StateSpace.LOCAL, StateSpace.PARAM):
-                regions[name] = self._address_space.allocate(None, StateSpace.LOCAL, variable.size)
+                regions[name] = self._address_space.allocate(_local_name(variable), StateSpace.LOCAL, variable.size)
             else:
                 regions[name] = self._regions[variable]
         return regions
@@ -112,6 +112,13 @@ class Loader:
                 values = [_initial_bits(value, variable.type, by_name) for value in variable.initial_values]
                 content = np.array(values, np.uint64).astype(variable.type.dtype).view(np.uint8)
                 self._regions[variable].data[: len(content)] = content
+
+
+def _local_name(variable: PtxVariable) -> str | None:
+    """None for what the source has no name for: a whole frame, a temporary, or an argument of a call."""
+    name = variable_name(variable.name)
+    is_unnamed = variable.space is StateSpace.PARAM or name.startswith("__local_depot") or name == "temporary"
+    return None if is_unnamed else name
 
 
 def _initial_bits(value: InitialValue, datatype: DataType, statics: dict[str, MemoryRegion]) -> int:

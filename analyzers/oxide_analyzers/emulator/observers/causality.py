@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oxide_analyzers.emulator.address_space import is_global_address
 from oxide_analyzers.emulator.geometry import LaunchGeometry
 from oxide_analyzers.emulator.observers.sync_history import (
     BlockBarrierRecord,
@@ -137,7 +138,7 @@ class CausalitySearch:
         for number, question in enumerate(questions):
             self._before.add(question.later_thread, 1 << number)
             if question.flag:
-                self._questions_by_flag[question.flag] |= 1 << number
+                self._questions_by_flag[self._own_copy(question.later_thread, question.flag)] |= 1 << number
             if is_strong:
                 self._in_block.before_fence.add(question.later_thread, 1 << number)
                 self._in_grid.before_fence.add(question.later_thread, 1 << number)
@@ -174,7 +175,13 @@ class CausalitySearch:
             case FlagRecord():
                 accesses = zip(record.participants[::-1].tolist(), record.addresses[::-1].tolist(), strict=True)
                 for thread, address in accesses:
-                    self._go_back_over_flag(record, thread, address)
+                    self._go_back_over_flag(record, thread, self._own_copy(thread, address))
+
+    def _own_copy(self, thread: int, address: int) -> int:
+        """Each block has its own shared memory at the same addresses, which have 32 bits. This tells them apart."""
+        if is_global_address(address):
+            return address
+        return address + (thread // self._threads_per_block << 32)
 
     def _all_marks(self) -> list[_ThreadMarks]:
         marks = [self._before]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxide_analyzers.emulator.address_space import is_global_address
 from oxide_analyzers.emulator.events import AccessEvent, ExecutionStep, WarpSyncEvent
 from oxide_analyzers.emulator.geometry import Batch, LaunchGeometry
 from oxide_analyzers.emulator.observers.causality import CausalitySearch, OrderQuestion
@@ -116,7 +115,7 @@ class HappensBefore:
             time=self.now,
             participants=step.thread_numbers,
             addresses=addresses,
-            is_wide=operand.scope is not ThreadScope.BLOCK and is_global_address(int(addresses[0])),
+            is_wide=operand.scope is not ThreadScope.BLOCK,
             acquires=operand.order.acquires or (is_counting and self.has_fenced),
             releases=operand.order.releases,
             reads=operand.reads and bool(effect.results),

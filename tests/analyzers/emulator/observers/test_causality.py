@@ -98,6 +98,13 @@ def test_a_spin_lock_needs_both_its_acquire_and_its_release(lock, after, unlock,
     assert (not races(locked(lock, unlock).replace("AFTER", after), threads=4, blocks=3)) == is_right
 
 
+def test_each_block_has_its_own_lock_in_shared_memory():
+    body = """mad.wide.u32 %rd1, %block, 4, %out; st.shared.u32 [ticket], 0; bar.sync 0;
+        spin: atom.acquire.cta.exch.b32 %r1, [ticket], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra spin;
+        ld.u32 %r2, [%rd1]; add.u32 %r2, %r2, 1; st.u32 [%rd1], %r2; st.release.cta.u32 [ticket], 0;"""
+    assert output(run(kernel(body, FLAGS), blocks=3, out=[0] * 3)) == [4] * 3
+
+
 GRID_BARRIER = """bar.sync 0; add.u32 %r9, %r9, 3; setp.ne.u32 %p1, %thread, 0; @%p1 bra pastN;
     red.release.gpu.add.u32 [flag], 1;
     waitN: ld.acquire.gpu.u32 %r1, [flag]; setp.lt.u32 %p2, %r1, %r9; @%p2 bra waitN;
@@ -152,7 +159,7 @@ def random_step(chance):
     order = chance.choice(
         {"st": ["relaxed", "release"], "ld": ["relaxed", "acquire"]}.get(operation, ["relaxed", "acq_rel"])
     )
-    return operation, threads, chance.choice(["cta", "gpu", "gpu"]), order, chance.choice(["flag", "flag", "other"])
+    return operation, threads, chance.choice(["cta", "gpu", "gpu"]), order, chance.choice(["flag", "flag", "ticket"])
 
 
 def as_ptx(operation, threads, scope, order, flag):
@@ -207,6 +214,8 @@ class News:
 
     def access(self, thread, operation, order, flag):
         scopes = {thread // BLOCK, "grid"}
+        if flag == "ticket":  # it is in shared memory
+            flag = (flag, thread // BLOCK)
         if operation != "st":
             self.heard[thread] |= self.flags[flag] & scopes
             if order != "relaxed" and self.flags[flag] & scopes:
@@ -230,7 +239,7 @@ def test_a_read_races_exactly_when_no_chain_leads_to_it(seed):
         news = News()
         for step in steps:
             news.follow(*step)
-        lines = ["setp.eq.u32 %p1, %index, 0; @%p1 st.u32 [%out], 1;"]
+        lines = ["st.relaxed.cta.u32 [ticket], 0; setp.eq.u32 %p1, %index, 0; @%p1 st.u32 [%out], 1;"]
         lines += [as_ptx(*step) for step in steps]
         lines.append(f"setp.eq.u32 %p1, %index, {reader}; @%p1 ld.u32 %r2, [%out];")
         is_ordered = not races("\n".join(lines), threads=BLOCK, blocks=2)
