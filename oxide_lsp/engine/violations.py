@@ -10,7 +10,7 @@ from oxide_analyzers.model.program import Program
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import Counterexample, Proved, Violated
 from oxide_analyzers.ptx.modifiers import StateSpace
-from oxide_analyzers.rules.proved import RULE_NAMES
+from oxide_analyzers.rules.proved import RULE_NAMES, rule_name
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Line
 from oxide_lsp.proving.proofs import KernelProofs, Proof
@@ -43,7 +43,7 @@ def diagnostics_of(program: Program, kernel: Kernel, label: str, proof: Proof) -
         counterexample = verdict.counterexample
         is_certain = verdict.doubt is None and not counterexample.relevant_data
         severity = Severity.ERROR if counterexample.finding.is_error and is_certain else Severity.WARNING
-        code = RULE_NAMES[safety_property]
+        code = rule_name(safety_property, counterexample.finding.code)
         message = violation_message(verdict)
         witness = _witness(label, proof, counterexample)
         spans = _spans(program, proof.source_lines(verdict)) or [kernel.name_span]
@@ -80,8 +80,8 @@ def merged(analysis: Analysis, proofs: Mapping[str, KernelProofs]) -> list[Diagn
         if kernel.key not in proofs:
             continue
         shown = [violation for violation in proofs[kernel.key].violations if not analysis.allowed.covers(violation)]
-        for safety_property, code in RULE_NAMES.items():
-            violations = [violation for violation in shown if violation.code == code]
+        for safety_property, codes in RULE_NAMES.items():
+            violations = [violation for violation in shown if violation.code in codes]
             if safety_property is SafetyProperty.RACES:
                 causes = _causes_of_races(diagnostics, kernel, proofs[kernel.key].instances)
                 violations = [violation for violation in violations if not _is_explained(violation, causes)]

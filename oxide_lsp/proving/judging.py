@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, MissingLane, UninitializedRead
 from oxide_analyzers.prover.guesses import GuessedBlock, GuessedGrid, LaunchGuess
 from oxide_analyzers.prover.preconditions import InputValue, LaunchVariable, fixed_inputs
 from oxide_analyzers.prover.problem import SafetyProperty, ScalarKind
@@ -199,8 +199,8 @@ class LaunchSetJudge:
 
 
 def _is_inside_a_block(counterexample: Counterexample) -> bool:
-    """Whether it is a missed barrier, or a race in shared memory."""
+    """Whether it is a missed barrier, or a fault in shared memory."""
     finding = counterexample.finding
     if isinstance(finding, DataRace):
         return finding.location.space is StateSpace.SHARED
-    return isinstance(finding, DivergentBarrier)
+    return isinstance(finding, (DivergentBarrier, MissingLane, UninitializedRead))

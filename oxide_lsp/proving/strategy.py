@@ -33,6 +33,7 @@ from oxide_lsp.proving import guessing, host_buffers, kernel_inputs, launch_sets
 from oxide_lsp.proving.judging import DefaultSizes, LaunchSetJudge
 from oxide_lsp.proving.launch_sets import KnownLaunches, LaunchCaseReader
 from oxide_lsp.proving.proofs import Proof
+from oxide_lsp.proving.source_arithmetic import arithmetic_of
 from oxide_lsp.proving.worker import ProverWorker
 
 _MAX_LAUNCHES = 2 * launch_cases.MAX_CASES
@@ -71,7 +72,9 @@ class ProofStrategy:
     @cached_property
     def _interface(self) -> KernelInterface:
         shared_lengths = tuple(sorted(buffer_shapes.shared_lengths(self.trace).items()))
-        return KernelInterface(self.entry.signature.entry, kernel_inputs.inputs_of(self.entry), shared_lengths)
+        arithmetic = arithmetic_of(self.program, self.entry)
+        inputs = kernel_inputs.inputs_of(self.entry)
+        return KernelInterface(self.entry.signature.entry, inputs, shared_lengths, arithmetic=arithmetic)
 
     # Under the launches of the source
 

@@ -22,33 +22,25 @@ from oxide_analyzers.prover.verdicts import (
 from oxide_analyzers.rules.wording import file_and_line, shape
 from oxide_lsp.proving.proofs import Proof, conditional_proof, holds_if
 from oxide_lsp.render import conditions
-from oxide_lsp.render.run_findings import describe_finding
+from oxide_lsp.render.overflow import describe_limit, limits_in_lens
+from oxide_lsp.render.proved_faults import describe_fault, fault_name
 
 OTHER_ACCESS = "the other access"
 THE_LAUNCH = "the launch"
 _MAX_LISTED_VALUES = 8
 _MAX_CONDITIONS_IN_LENS = 3
-_SHORT_FAULTS = {
-    SafetyProperty.RACES: "a data race",
-    SafetyProperty.BOUNDS: "out of bounds",
-    SafetyProperty.BARRIERS: "a missed barrier",
-}
 _FAULTS = {
     SafetyProperty.RACES: "a data race",
     SafetyProperty.BOUNDS: "an out-of-bounds access",
     SafetyProperty.BARRIERS: "a barrier that some threads miss",
 }
 _ASSUMPTIONS = {
-    ModelAssumption.NO_INDEX_OVERFLOW: "sizes are small enough that no index calculation overflows",
     ModelAssumption.DISJOINT_BUFFERS: "its buffers do not overlap",
     ModelAssumption.RACE_FREE_BARRIER_CONDITIONS: "it has no data race on the values that decide its barriers",
     ModelAssumption.PURE_EXTERNALS: "functions whose code is not here use no memory and no barrier",
     ModelAssumption.NO_HOST_OVERFLOW: "the host's own arithmetic and casts keep the values of its sizes",
 }
-_CAVEATS = {
-    ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value",
-    ProofCaveat.LOCAL_ARRAYS_UNCHECKED: "local arrays are not checked",
-}
+_CAVEATS = {ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value"}
 _OBSTACLES = {
     ProofObstacle.INDIRECT_CALL: "it calls through a function pointer",
     ProofObstacle.STORE_TO_PARAMETER: "a store to a kernel's parameter is not modelled",
@@ -72,14 +64,17 @@ def title(proofs: Sequence[Proof]) -> str:
     undecided = []
     guesses: list[LaunchGuess] = []
     implied_blocks = []
+    limits = []
     for proof in proofs:
         for safety_property, verdict in proof.verdicts.items():
             if isinstance(verdict, Violated):
-                violated.append(_SHORT_FAULTS[safety_property])
+                violated.append(fault_name(verdict.counterexample))
             elif condition := holds_if(verdict):
                 guesses += condition.guesses
             elif isinstance(verdict, Undecided):
                 undecided.append(safety_property.value)
+            else:
+                limits += verdict.limits
             implied_blocks += [each.block for each in _assumptions_of(verdict) if isinstance(each, ImpliedBlock)]
     if violated:
         return f"✗ violated: {', '.join(_unique(violated))}"
@@ -88,9 +83,10 @@ def title(proofs: Sequence[Proof]) -> str:
     if guesses:
         guesses += map(GuessedBlock, implied_blocks)
         return f"holds if {conditions.describe_guesses(guesses, _MAX_CONDITIONS_IN_LENS)}".replace("`", "")
+    text = "✓ proved"
     if implied_blocks:
-        return f"✓ proved for a block of {' or '.join(_unique(map(shape, implied_blocks)))}"
-    return "✓ proved"
+        text += f" for a block of {' or '.join(_unique(map(shape, implied_blocks)))}"
+    return text + limits_in_lens(limits)
 
 
 def summary(proof: Proof) -> list[str]:
@@ -98,7 +94,8 @@ def summary(proof: Proof) -> list[str]:
     lines = [_line_of_property(proof, safety_property) for safety_property in proof.verdicts]
     for verdict in proof.verdicts.values():
         for assumption in _assumptions_of(verdict):
-            lines.append(f"assuming {_describe_assumption(assumption)}")
+            opening = "while" if isinstance(assumption, verdicts.OverflowLimit) else "assuming"
+            lines.append(f"{opening} {_describe_assumption(assumption)}")
     return _unique(lines)
 
 
@@ -174,7 +171,7 @@ def _describe_counterexample(counterexample: Counterexample) -> str:
     scalars = list(counterexample.relevant_scalars.items())[:_MAX_LISTED_VALUES]
     for name, value in (*scalars, *_data_by_name(counterexample).items()):
         launch.append(f"`{name}` = {value}")
-    fault = describe_finding(counterexample.finding, counterexample.grid, counterexample.block)
+    fault = describe_fault(counterexample)
     return f"{fault} ({', '.join(launch)})"
 
 
@@ -223,6 +220,8 @@ def _assumptions_of(verdict: Verdict) -> Sequence[Assumption]:
 
 def _describe_assumption(assumption: Assumption) -> str:
     """A clause that can follow "assuming"."""
+    if isinstance(assumption, verdicts.OverflowLimit):
+        return describe_limit(assumption)
     match assumption:
         case ModelAssumption():
             return _ASSUMPTIONS[assumption]

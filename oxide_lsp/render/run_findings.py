@@ -73,15 +73,14 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
             access = f"{_verb(finding.writes)} {finding.size} bytes at {_byte(finding.location)}"
             return f"{thread} {access}, which is a misaligned address"
         case findings.OutOfBounds():
-            access = f"{_verb(finding.writes)} {_element(finding.location)}"
+            access = f"{_verb(finding.writes)} {describe_element(finding.location)}"
             return f"out of bounds: {thread} {access}, which has {_length(finding.location)}"
         case findings.DataRace():
-            access = f"{thread} {_verb(finding.writes)} {_element(finding.location)}"
+            access = f"{thread} {_verb(finding.writes)} {describe_element(finding.location)}"
             return f"data race: {access} and {others[0]} {_verb(finding.other_writes)} it, {_why_unordered(finding)}"
         case findings.UninitializedRead():
-            return (
-                f"uninitialized shared memory: {thread} reads {_element(finding.location)}, which no thread has written"
-            )
+            element = describe_element(finding.location)
+            return f"uninitialized shared memory: {thread} reads {element}, which no thread has written"
         case findings.DivergentBarrier():
             fate = "has exited" if finding.other_has_exited else "waits at another"
             return f"{thread} waits at this barrier, and {others[0]} {fate}"
@@ -122,7 +121,7 @@ def _byte(location: BufferLocation) -> str:
     return f"byte {location.offset} of {buffer}"
 
 
-def _element(location: BufferLocation) -> str:
+def describe_element(location: BufferLocation) -> str:
     return _byte(location) if location.index is None else f"`{location.buffer}[{location.index}]`"
 
 

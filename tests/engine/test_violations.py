@@ -39,7 +39,7 @@ def codes(snapshot):
     return [finding.code for finding in findings(snapshot)]
 
 
-@pytest.mark.parametrize("rule", ["race-conflict", "bounds-overrun", "sync-barrier-missed"])
+@pytest.mark.parametrize("rule", PROOFS)
 async def test_each_rule_reports_its_bad_example_and_not_its_good_one(prove, rule):
     safety_property = PROOFS[rule].check()
     snapshot = await prove(PROOFS[rule].example("bad"))

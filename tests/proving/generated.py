@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from oxide_analyzers import emulator
-from oxide_analyzers.prover.counterexamples.replay import FINDING_TYPES
 from oxide_analyzers.prover.precondition_parser import parse_precondition
 from oxide_analyzers.prover.problem import KernelInterface, LaunchSet
 from oxide_analyzers.prover.verdicts import Proved, Undecided, Violated
@@ -25,6 +24,7 @@ from oxide_lsp.launch import packing
 from oxide_lsp.proving.kernel_inputs import inputs_of
 from oxide_lsp.proving.worker import ProofRequest
 from oxide_lsp.render.proofs import message
+from tests.proving.sources import FINDING_TYPES
 
 KERNELS = 30
 LENGTH = 2048

@@ -2,8 +2,17 @@
 
 from dataclasses import replace
 
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, OutOfBounds
+from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_lsp.engine import proving
 from oxide_lsp.features import batch
+
+FINDING_TYPES = {
+    SafetyProperty.RACES: DataRace,
+    SafetyProperty.BOUNDS: OutOfBounds,
+    SafetyProperty.BARRIERS: DivergentBarrier,
+}
+"""What the emulator reports when each property fails."""
 
 
 async def proved_snapshot(tools, folder, source):

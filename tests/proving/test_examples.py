@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from oxide_analyzers.prover.counterexamples.replay import FINDING_TYPES
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import HasExtents
 from oxide_lsp.engine import proving
@@ -13,7 +12,7 @@ from oxide_lsp.executors import cpu
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.render.proofs import summary
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES
-from tests.proving.sources import findings, proofs_by_name, proved_snapshot
+from tests.proving.sources import FINDING_TYPES, findings, proofs_by_name, proved_snapshot
 
 BARRIER = re.compile(r"thread::sync_threads\(\);")
 UNCHECKED_INDEX = re.compile(r"(?<=[A-Z]\[)[^\]]+|(?<=get_unchecked_mut\()[^)]+")

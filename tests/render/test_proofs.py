@@ -50,11 +50,11 @@ def test_a_violation():
 
 def test_an_assumption_that_two_properties_share_is_listed_once():
     assumptions = (verdicts.HasExtents((None, 4, 1), (16, 16, 1)), verdicts.MeetsPrecondition("n > 0"))
-    remarks = (verdicts.UnsizedBuffers(frozenset(["out", None])), ProofCaveat.LOCAL_ARRAYS_UNCHECKED)
+    remarks = (verdicts.UnsizedBuffers(frozenset(["out", None])),)
     launched = (verdicts.LaunchedAt("src/main.rs", 20), *assumptions)
     assert summary(proof(races=Proved(assumptions), bounds=Proved(launched, remarks))) == [
         "races: proved",
-        "bounds: proved: `dynamic shared memory`, `out`: no length, so not checked; local arrays are not checked",
+        "bounds: proved: `dynamic shared memory`, `out`: no length, so not checked",
         "barriers: proved",
         "assuming its block is 16×16, and its grid is any×4",
         "assuming `n > 0`",

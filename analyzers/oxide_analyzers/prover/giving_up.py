@@ -26,6 +26,10 @@ class ProofDeadline:
         self._seconds = seconds
         self._end = time.monotonic() + seconds
 
+    def share(self, fraction: float) -> "ProofDeadline":
+        """An earlier deadline, for work that may take only a part of the time limit."""
+        return ProofDeadline(min(self._seconds * fraction, self._end - time.monotonic()))
+
     def check(self) -> None:
         if time.monotonic() > self._end:
             raise DeadlinePassedError

@@ -73,6 +73,8 @@ class KernelInterface:
     """How many elements each shared array has, so that a counterexample can name an element."""
     has_pure_externals: bool = False
     """Whether a function with no body is taken to give any result, and to do nothing else."""
+    arithmetic: tuple[tuple[int, tuple[str, ...]], ...] = ()
+    """For each PTX line, the expressions of plain `+` and `*` that it may come from, to name an overflow by."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,17 @@ class BufferElement(NamedTuple):
     element_index: int
 
 
+@dataclass(frozen=True, slots=True)
+class Wraparound:
+    """Arithmetic in an index has a result that its type cannot hold."""
+
+    expressions: tuple[str, ...]
+    """Those of the source that it may be. Most often there is one."""
+    bits: int
+    is_signed: bool
+    true_value: int
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Counterexample:
     """A launch in which the emulator found the fault."""
@@ -31,11 +42,14 @@ class Counterexample:
     scalars: dict[str, int]
     """The value of each input that is not a pointer. That of a float is its bits."""
     buffers: dict[str, bytes]
+    """Those that are too large to keep are left out."""
     relevant_scalars: dict[str, int]
     """The integers that the fault depends on."""
     relevant_data: dict[BufferElement, int]
     """The elements that the fault depends on."""
     finding: RuntimeFinding
+    wraparound: Wraparound | None = None
+    """The overflow that leads to the fault, if one does."""
 
 
 # What a proof rests on
@@ -44,7 +58,6 @@ class Counterexample:
 class ModelAssumption(Enum):
     """Something that the prover takes for granted, and cannot check."""
 
-    NO_INDEX_OVERFLOW = auto()
     DISJOINT_BUFFERS = auto()
     RACE_FREE_BARRIER_CONDITIONS = auto()
     PURE_EXTERNALS = auto()
@@ -78,7 +91,48 @@ class ImpliedBlock:
     block: Dim3
 
 
-Assumption = ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | ImpliedBlock
+class SizeTerm(NamedTuple):
+    coefficient: int
+    sizes: tuple[str, ...]
+    """The names of inputs and extents, to be multiplied."""
+
+
+@dataclass(frozen=True, slots=True)
+class SizeLimit:
+    """The sum of the terms is less than 2 to the power of `bits`."""
+
+    terms: tuple[SizeTerm, ...]
+    bits: int
+
+
+@dataclass(frozen=True, slots=True)
+class NaturalInput:
+    """A signed input is not negative."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ExpressionLimit:
+    """An index that grows with the sizes, in a way that was not worked out, stays below 2 to the power of `bits`."""
+
+    expression: str | None
+    """As the source has it, if that is known."""
+    bits: int
+
+
+@dataclass(frozen=True, slots=True)
+class CounterLimit:
+    """An atomic counter stays below 2 to the power of `bits`. One in dynamic shared memory has no name."""
+
+    name: str | None
+    bits: int
+
+
+OverflowLimit = SizeLimit | NaturalInput | ExpressionLimit | CounterLimit
+"""The proof is for the run-time sizes within it. Beyond it an index overflows."""
+
+Assumption = OverflowLimit | ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | ImpliedBlock
 
 
 # What a proof leaves aside
@@ -86,7 +140,6 @@ Assumption = ModelAssumption | HasExtents | LaunchedAt | MeetsPrecondition | Imp
 
 class ProofCaveat(Enum):
     SAME_VALUE_WRITES = auto()
-    LOCAL_ARRAYS_UNCHECKED = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,6 +276,10 @@ class Proved:
     remarks: tuple[ProofRemark, ...] = ()
     covered_lines: frozenset[int] = frozenset()
     """The PTX lines of the accesses or barriers that were proved."""
+
+    @property
+    def limits(self) -> list[OverflowLimit]:
+        return [assumption for assumption in self.assumptions if isinstance(assumption, OverflowLimit)]
 
 
 class LaunchDoubt(Enum):

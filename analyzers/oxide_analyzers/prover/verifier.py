@@ -1,20 +1,25 @@
 """Decide a property of a kernel: prove it, show a counterexample, or say why neither was possible."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.prover.counterexamples.search import find_counterexample
 from oxide_analyzers.prover.giving_up import DeadlinePassedError, ProofDeadline, UnmodelledError
+from oxide_analyzers.prover.panics import certain_panics
 from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, SafetyProperty
-from oxide_analyzers.prover.properties import barriers, bounds, races
+from oxide_analyzers.prover.properties import barriers, bounds, races, searches
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
+from oxide_analyzers.prover.settling import SettledExecution, settled_execution
 from oxide_analyzers.prover.smt import solver
-from oxide_analyzers.prover.smt.expressions import Expr, Taint, VariableRole
+from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Taint, Ticket, VariableRole, subexpressions
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, any_of
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution, execute
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 from oxide_analyzers.prover.verdicts import (
+    CounterLimit,
     Inconclusive,
     OutOfTime,
     ProofCaveat,
@@ -30,6 +35,9 @@ _ITERATION_LIMIT = 3
 """For a second search for a counterexample, in which loops are unrolled and cut off."""
 _MAX_SEARCHES = 4
 _MAX_CASES_AT_ONCE = 32
+# Of the time limit, for what a proof can do without:
+_SHARE_FOR_DROPPING_LIMITS = 0.06
+_SHARE_FOR_SEARCHES = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,25 +76,47 @@ class KernelVerifier:
         self._module = module
         self._interface = interface
         self._launches = launches
-        self._whole_execution: SymbolicExecution | UnmodelledError | DeadlinePassedError | None = None
+        self._whole_execution: SettledExecution | UnmodelledError | DeadlinePassedError | None = None
         self._cut_off_execution: SymbolicExecution | None = None
+        self._exact_execution: SymbolicExecution | None = None
+        self._has_reported_wraparound = False
 
     def decide(self, safety_property: SafetyProperty, seconds: float, seeks_counterexample: bool = True) -> Verdict:
         """Without `seeks_counterexample` it gives up at the first possible fault. Raises `PreconditionError`."""
         try:
-            return self._decide(safety_property, ProofDeadline(seconds), seeks_counterexample)
+            verdict = self._decide(safety_property, ProofDeadline(seconds), seeks_counterexample)
         except UnmodelledError as error:
             return error.verdict
         except DeadlinePassedError:
             return Undecided(OutOfTime(seconds))
         except (MemoryError, RecursionError):
             return Undecided(ProofObstacle.TOO_LARGE)
+        if isinstance(verdict, Violated) and verdict.counterexample.wraparound:
+            self._has_reported_wraparound = True
+        return verdict
 
     def _decide(self, safety_property: SafetyProperty, deadline: ProofDeadline, seeks_counterexample: bool) -> Verdict:
-        execution = self._executed_whole(deadline)
+        settled = self._executed_whole(deadline)
+        execution = settled.execution
         if solver.is_unsatisfiable(execution.launch.facts, deadline.query_milliseconds()):
             return Undecided(ProofObstacle.CONTRADICTORY_PRECONDITIONS)
         check = _PropertyCheck(execution, safety_property, deadline)
+        verdict = self._decide_property(check, safety_property, deadline, seeks_counterexample)
+        if seeks_counterexample and not isinstance(verdict, Violated):
+            with contextlib.suppress(DeadlinePassedError):
+                verdict = self._search(check, execution, safety_property, deadline) or verdict
+        if isinstance(verdict, Proved) and settled.limits:
+            limited = replace(verdict, assumptions=(*settled.limits, *verdict.assumptions))
+            return self._proof_without_limits(settled, safety_property, deadline) or limited
+        return verdict
+
+    def _decide_property(
+        self,
+        check: "_PropertyCheck",
+        safety_property: SafetyProperty,
+        deadline: ProofDeadline,
+        seeks_counterexample: bool,
+    ) -> Verdict:
         faults = []
         for fault in itertools.islice(check.possible_faults(), _MAX_SEARCHES):
             if not seeks_counterexample:
@@ -105,11 +135,40 @@ class KernelVerifier:
                     return violation
         return check.undecided(faults[0])
 
-    def _executed_whole(self, deadline: ProofDeadline) -> SymbolicExecution:
+    def _search(
+        self,
+        check: "_PropertyCheck",
+        execution: SymbolicExecution,
+        safety_property: SafetyProperty,
+        deadline: ProofDeadline,
+    ) -> Violated | None:
+        """For the faults that are reported with a property, but are no part of its proof."""
+        if safety_property is SafetyProperty.RACES:
+            return check.first_violation(searches.unwritten_reads(execution))
+        if safety_property is SafetyProperty.BOUNDS:
+            wrapped_indices = () if self._has_reported_wraparound else searches.wrapped_indices(execution)
+            panics = certain_panics(execution, deadline.share(_SHARE_FOR_SEARCHES))
+            return check.first_violation(itertools.chain(wrapped_indices, panics))
+        return None
+
+    def _proof_without_limits(
+        self, settled: SettledExecution, safety_property: SafetyProperty, deadline: ProofDeadline
+    ) -> Proved | None:
+        """Many a property holds however an index wraps, as when the index is checked afterwards."""
+        brief = deadline.share(_SHARE_FOR_DROPPING_LIMITS)
+        with contextlib.suppress(UnmodelledError, DeadlinePassedError):
+            if self._exact_execution is None:
+                self._exact_execution = execute(self._new_launch(), replace(settled.trust, overflowing=None), brief)
+            check = _PropertyCheck(self._exact_execution, safety_property, brief)
+            if not any(check.possible_faults()):
+                return check.proof()
+        return None
+
+    def _executed_whole(self, deadline: ProofDeadline) -> SettledExecution:
         """A failure is remembered too, since what stops it for one property would stop it for the next."""
         if self._whole_execution is None:
             try:
-                self._whole_execution = execute(self._new_launch(), deadline)
+                self._whole_execution = settled_execution(self._new_launch, deadline)
             except (UnmodelledError, DeadlinePassedError) as error:
                 self._whole_execution = error
         if isinstance(self._whole_execution, Exception):
@@ -118,7 +177,8 @@ class KernelVerifier:
 
     def _executed_cut_off(self, deadline: ProofDeadline) -> SymbolicExecution:
         if self._cut_off_execution is None:
-            self._cut_off_execution = execute(self._new_launch(), deadline, _ITERATION_LIMIT)
+            trust = self._executed_whole(deadline).trust
+            self._cut_off_execution = execute(self._new_launch(), trust, deadline, _ITERATION_LIMIT)
         return self._cut_off_execution
 
     def _new_launch(self) -> SymbolicLaunch:
@@ -134,10 +194,12 @@ class _PropertyCheck:
         self._definition = _DEFINITIONS[safety_property]
         self._deadline = deadline
         self._has_same_value_writes = False
+        self._counter_limits: dict[CounterLimit, None] = {}
 
     def possible_faults(self) -> Iterator[_PossibleFault]:
         """The property is proved if this ends without having given any."""
         for query in self._definition.queries(self._execution, self._deadline):
+            self._note_counters(query)
             for case in self._satisfiable_cases(query.context, query.cases):
                 if case.values_differ is TRUE or self._may_hold(query.context, case.condition, case.values_differ):
                     yield _PossibleFault(query, case)
@@ -148,18 +210,37 @@ class _PropertyCheck:
 
     def proof(self) -> Proved:
         proof = self._definition.proof(self._execution)
+        proof = replace(proof, assumptions=(*self._counter_limits, *proof.assumptions))
         if self._has_same_value_writes:
             return replace(proof, remarks=(*proof.remarks, ProofCaveat.SAME_VALUE_WRITES))
         return proof
 
     def violation(self, fault: _PossibleFault) -> Violated | None:
-        launch = self._execution.launch
-        counterexample = find_counterexample(launch, self._property, fault.query, fault.case, self._deadline)
+        counterexample = find_counterexample(self._execution, fault.query, fault.case, self._deadline)
         return Violated(counterexample) if counterexample else None
+
+    def first_violation(self, queries: Iterable[FaultQuery]) -> Violated | None:
+        for query in itertools.islice(queries, _MAX_SEARCHES):
+            for case in self._satisfiable_cases(query.context, query.cases):
+                if violation := self.violation(_PossibleFault(query, case)):
+                    return violation
+        return None
 
     def undecided(self, fault: _PossibleFault) -> Undecided:
         reason = ProofObstacle.OVERLAPPING_COPIES if fault.is_overlapping_copy else Inconclusive(self._property)
         return Undecided(reason, fault.case.lines)
+
+    def _note_counters(self, query: FaultQuery) -> None:
+        """Tickets differ only until their counter wraps around. That matters where a query has two of them."""
+        if not any(access.is_increment for access in self._execution.accesses):
+            return
+        tickets = Counter[Ticket]()
+        for expr in subexpressions(query.context, *[case.condition for case in query.cases]):
+            if isinstance(expr, ApplicationExpr) and isinstance(expr.function.label, Ticket):
+                tickets[expr.function.label] += 1
+        for ticket, count in tickets.items():
+            if count > 1:
+                self._counter_limits[CounterLimit(ticket.counter_name, ticket.bits)] = None
 
     def _satisfiable_cases(self, context: Expr, cases: Sequence[FaultCase]) -> Iterator[FaultCase]:
         """Found by bisection. Most often all are ruled out together, with one call of the solver."""

@@ -16,7 +16,11 @@ FUNCTIONS_OF_CHILDREN = {
     expressions.NotExpr: operator.not_,
     expressions.AndExpr: lambda *conjuncts: all(conjuncts),
 }
-LABELLED_FUNCTIONS = {BitwiseAndLabel: operator.and_, PowerOfTwoLabel: lambda exponent: 2**exponent}
+LABELLED_FUNCTIONS = {
+    BitwiseAndLabel: operator.and_,
+    expressions.ExclusiveOr: operator.xor,
+    PowerOfTwoLabel: lambda exponent: 2**exponent,
+}
 
 
 class UninterpretedError(Exception):

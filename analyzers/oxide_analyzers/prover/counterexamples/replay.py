@@ -7,25 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from oxide_analyzers import emulator
-from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, OutOfBounds, RuntimeFinding
+from oxide_analyzers.diagnostics import Dim3, Thread
+from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_analyzers.prover.counterexamples.confirmation import FaultConfirmation
 from oxide_analyzers.prover.counterexamples.fills import BufferFill, filled_buffer
 from oxide_analyzers.prover.giving_up import ProofDeadline
-from oxide_analyzers.prover.problem import PointerInput, SafetyProperty, ScalarInput, ScalarKind
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
-from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, subexpressions
+from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
+from oxide_analyzers.prover.problem import PointerInput, ScalarInput, ScalarKind
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery
+from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Ticket, subexpressions
 from oxide_analyzers.prover.smt.solver import SolverModel
+from oxide_analyzers.prover.smt.substitution import VariableSubstitution
+from oxide_analyzers.prover.symbolic.events import SymbolicAccess
+from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 from oxide_analyzers.prover.symbolic.memory import LoadLabel
-from oxide_analyzers.prover.verdicts import BufferElement, Counterexample
+from oxide_analyzers.prover.verdicts import BufferElement, Counterexample, Wraparound
 from oxide_analyzers.ptx.datatypes import Array
 
-FINDING_TYPES: dict[SafetyProperty, type[RuntimeFinding]] = {
-    SafetyProperty.RACES: DataRace,
-    SafetyProperty.BOUNDS: OutOfBounds,
-    SafetyProperty.BARRIERS: DivergentBarrier,
-}
-"""What the emulator reports when each property fails."""
 MAX_BUFFER_BYTES = 2**26
 _MAX_JUMPS = 3000
 # For what the model says nothing of:
@@ -36,6 +35,7 @@ _DEFAULT_LENGTH = 2**14
 # A raw pointer's buffer has this much room beyond the fault, so that other threads stay inside it.
 _SPARE_BYTES = 2**12
 _SPARE_BYTES_PER_THREAD = 16
+_THREADS_IN_SHORTENED_BUFFER = 2**14
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,16 +49,10 @@ class _ModelledLoad:
 
 
 class ModelReplay:
-    def __init__(
-        self,
-        launch: SymbolicLaunch,
-        safety_property: SafetyProperty,
-        query: FaultQuery,
-        case: FaultCase,
-        model: SolverModel,
-    ) -> None:
+    def __init__(self, execution: SymbolicExecution, query: FaultQuery, case: FaultCase, model: SolverModel) -> None:
+        launch = execution.launch
+        self._execution = execution
         self._launch = launch
-        self._property = safety_property
         self._query = query
         self._case = case
         self._model = model
@@ -71,20 +65,26 @@ class ModelReplay:
         self._pointers, self._scalar_inputs = _pointers_and_scalars(launch)
         self._scalars = {name: self._scalar_value(scalar) for name, scalar in self._scalar_inputs.items()}
         self._buffer_sizes = {name: self._buffer_size(pointer) for name, pointer in self._pointers.items()}
+        self._shortened_buffers = self._shorten_large_buffers()
 
     def counterexample(self, deadline: ProofDeadline) -> Counterexample | None:
         """The model fixes only a few elements of the buffers, so several fills are tried for the rest."""
         if max(self._buffer_sizes.values(), default=0) > MAX_BUFFER_BYTES:
             return None
         loads = list(self._modelled_loads())
-        for fill in BufferFill if self._pointers else [BufferFill.ZEROS]:
+        thread = Thread(self._coordinates(self._launch.block_ids), self._coordinates(self._launch.thread_ids))
+        confirmation = FaultConfirmation(
+            self._case, self._model, thread, self._shortened_buffers, self._deciding_buffers()
+        )
+        needs_one_fill = not self._pointers or self._case.kind is FaultKind.UNWRITTEN_READ
+        for fill in [BufferFill.AS_IN_A_RUN] if needs_one_fill else BufferFill:
             deadline.check()
             buffers = self._buffers(fill, loads)
             try:
-                findings = emulator.run(self._emulated_launch(buffers)).findings
+                finding = confirmation.finding_in(self._emulated_launch(buffers))
             except emulator.CannotEmulateError:
                 return None
-            if finding := self._matching_finding(findings):
+            if finding:
                 return self._described(finding, buffers, loads)
         return None
 
@@ -105,11 +105,24 @@ class ModelReplay:
     def _buffer_size(self, pointer: PointerInput) -> int:
         if pointer.length:
             return self._scalars[pointer.length] * pointer.element_size
+        return self._size_around_fault(pointer, math.prod(self._grid + self._block))
+
+    def _shorten_large_buffers(self) -> dict[str, int]:
+        """A buffer whose constant length is too large keeps only its start. Returns the true size of each."""
+        true_sizes = {}
+        for name, pointer in self._pointers.items():
+            is_constant = pointer.length and self._launch.parameters.values[pointer.length].constant is not None
+            if is_constant and self._buffer_sizes[name] > MAX_BUFFER_BYTES:
+                true_sizes[name] = self._buffer_sizes[name]
+                self._buffer_sizes[name] = self._size_around_fault(pointer, _THREADS_IN_SHORTENED_BUFFER)
+        return true_sizes
+
+    def _size_around_fault(self, pointer: PointerInput, thread_count: int) -> int:
         access = self._case.access
         faulty_offset = max(0, self._model.value_of(access.offset)) if access else 0
-        spare_bytes = _SPARE_BYTES + _SPARE_BYTES_PER_THREAD * math.prod(self._grid + self._block)
+        spare_bytes = _SPARE_BYTES + _SPARE_BYTES_PER_THREAD * thread_count
         size = min(2 * faulty_offset + spare_bytes, MAX_BUFFER_BYTES)
-        return math.ceil(size / pointer.element_size) * pointer.element_size
+        return size - size % pointer.element_size
 
     def _modelled_loads(self) -> Iterator[_ModelledLoad]:
         for expr in self._model.exprs:
@@ -120,6 +133,14 @@ class ModelReplay:
                     offset = self._model.value_of(expr.children[0])
                     if 0 <= offset <= self._buffer_sizes[buffer] - size:
                         yield _ModelledLoad(expr, buffer, offset, self._model.value_of(expr).to_bytes(size, "little"))
+
+    def _deciding_buffers(self) -> set[str]:
+        names = set()
+        for expr in subexpressions(self._query.context, self._case.condition):
+            match expr.function.label if isinstance(expr, ApplicationExpr) else None:
+                case LoadLabel(region_name=str(name)) | Ticket(counter_name=str(name)):
+                    names.add(name)
+        return (names & self._pointers.keys()) - self._shortened_buffers.keys()
 
     def _buffers(self, fill: BufferFill, loads: Sequence[_ModelledLoad]) -> dict[str, Array]:
         buffers = {}
@@ -163,17 +184,16 @@ class ModelReplay:
 
     # From the emulator's findings to a counterexample
 
-    def _matching_finding(self, findings: Sequence[RuntimeFinding]) -> RuntimeFinding | None:
-        """The fault that was sought, or else another of its kind.
-
-        Another overrun does not count, since a raw pointer's buffer has only the size that we made up for it.
-        """
-        of_this_kind = [finding for finding in findings if isinstance(finding, FINDING_TYPES[self._property])]
-        for finding in of_this_kind:
-            if set(finding.lines) <= set(self._case.lines):
-                return finding
-        if of_this_kind and self._property is not SafetyProperty.BOUNDS:
-            return of_this_kind[0]
+    def _wraparound(self) -> Wraparound | None:
+        """The first overflow that the model has in the index of either thread."""
+        threads = [(self._case.access, VariableSubstitution({})), (self._case.other_access, self._query.in_second)]
+        for access, in_thread in threads:
+            if not isinstance(access, SymbolicAccess) or in_thread is None:
+                continue
+            for possible in wraparounds_in(self._execution, access):
+                if self._model.holds(in_thread(possible.condition)):
+                    true_value = self._model.value_of(in_thread(possible.true_value))
+                    return Wraparound(possible.expressions, possible.type.bits, possible.type.is_signed, true_value)
         return None
 
     def _described(
@@ -190,15 +210,17 @@ class ModelReplay:
             if load.expr in in_fault_condition:
                 element = BufferElement(load.buffer, load.offset // self._pointers[load.buffer].element_size)
                 relevant_data[element] = int.from_bytes(load.data, "little")
+        whole_buffers = [name for name in buffers if name not in self._shortened_buffers]
         return Counterexample(
             grid=self._grid,
             block=self._block,
             shared_bytes=self._shared_bytes,
             scalars=self._scalars,
-            buffers={name: buffer.tobytes() for name, buffer in buffers.items()},
+            buffers={name: buffers[name].tobytes() for name in whole_buffers},
             relevant_scalars=relevant_scalars,
             relevant_data=relevant_data,
             finding=finding,
+            wraparound=self._wraparound(),
         )
 
 

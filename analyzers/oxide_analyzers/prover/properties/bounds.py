@@ -1,21 +1,16 @@
-"""Out-of-bounds accesses: a thread reads or writes outside a slice or an array. This needs only one thread."""
+"""Invalid accesses: outside a slice or an array, or at a misaligned address. These need only one thread."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
-from oxide_analyzers.prover.smt.expressions import Expr
-from oxide_analyzers.prover.smt.logic import FALSE, all_of, any_of, less
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, of_one_thread
+from oxide_analyzers.prover.smt.arithmetic import modulo
+from oxide_analyzers.prover.smt.expressions import Expr, constant
+from oxide_analyzers.prover.smt.logic import FALSE, any_of, less, not_equal
+from oxide_analyzers.prover.symbolic.events import LocalAccess, SymbolicAccess
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
-from oxide_analyzers.prover.verdicts import (
-    ModelAssumption,
-    ProofCaveat,
-    ProofObstacle,
-    ProofRemark,
-    Proved,
-    UnsizedBuffers,
-)
+from oxide_analyzers.prover.verdicts import ProofObstacle, Proved, UnsizedBuffers
 
 
 def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[FaultQuery]:
@@ -23,20 +18,32 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
 
     An unknown pointer is raised last, so that an overrun elsewhere is still found.
     """
-    launch = execution.launch
     cases_by_condition = defaultdict[Expr, dict[Expr, FaultCase]](dict)
-    for access in execution.accesses:
-        if access.region is None or access.region.size is None:
-            continue
-        is_outside = any_of(less(access.offset, 0), less(access.region.size, access.offset + access.size))
-        if is_outside is not FALSE:
-            cases_by_condition[access.condition].setdefault(is_outside, FaultCase(is_outside, (access.line,), access))
+    accesses: list[SymbolicAccess | LocalAccess] = [*execution.accesses, *execution.events_of(LocalAccess)]
+    for access in accesses:
+        for kind, is_faulty in _faults_of(access):
+            if is_faulty is not FALSE:
+                case = FaultCase(kind, is_faulty, (access.line,), access)
+                cases_by_condition[access.condition].setdefault(is_faulty, case)
     for condition, cases in cases_by_condition.items():
-        context = all_of(launch.facts, launch.is_valid_thread, condition)
-        yield FaultQuery(context, tuple(cases.values()), (tuple(launch.block_ids),))
+        yield of_one_thread(execution.launch, condition, cases.values())
     for access in execution.accesses:
         if access.region is None:
             raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, access.line)
+
+
+def _faults_of(access: SymbolicAccess | LocalAccess) -> Iterator[tuple[FaultKind, Expr]]:
+    """A buffer starts at an address that is aligned for any access, as the driver allocates it."""
+    if isinstance(access, LocalAccess):
+        yield FaultKind.OVERRUN, _is_outside(access, constant(len(access.array)))
+    elif access.region is not None:
+        if access.region.size is not None:
+            yield FaultKind.OVERRUN, _is_outside(access, access.region.size)
+        yield FaultKind.MISALIGNED, not_equal(modulo(access.offset, access.alignment), 0)
+
+
+def _is_outside(access: SymbolicAccess | LocalAccess, size: Expr) -> Expr:
+    return any_of(less(access.offset, 0), less(size, access.offset + access.size))
 
 
 def proof(execution: SymbolicExecution) -> Proved:
@@ -48,12 +55,5 @@ def proof(execution: SymbolicExecution) -> Proved:
             unsized_names.add(access.region.name)
         else:
             covered_lines.add(access.line)
-    assumptions = []
-    if execution.assumes_no_overflow and execution.accesses:
-        assumptions.append(ModelAssumption.NO_INDEX_OVERFLOW)
-    remarks: list[ProofRemark] = []
-    if unsized_names:
-        remarks.append(UnsizedBuffers(frozenset(unsized_names)))
-    if execution.indexes_local_arrays:
-        remarks.append(ProofCaveat.LOCAL_ARRAYS_UNCHECKED)
-    return Proved(tuple(assumptions), tuple(remarks), frozenset(covered_lines))
+    remarks = (UnsizedBuffers(frozenset(unsized_names)),) if unsized_names else ()
+    return Proved((), remarks, frozenset(covered_lines))

@@ -2,26 +2,41 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, in_creation_order, varying_in
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal, negate
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
-from oxide_analyzers.prover.symbolic.events import SymbolicAccess
+from oxide_analyzers.prover.symbolic.events import FailedCheck, LocalAccess, SymbolicAccess
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
+
+
+class FaultKind(Enum):
+    RACE = auto()
+    UNWRITTEN_READ = auto()
+    OVERRUN = auto()
+    MISALIGNED = auto()
+    WRAPPED_INDEX = auto()
+    PANIC = auto()
+    MISSED_BARRIER = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class FaultCase:
     """One way to fail: one access out of bounds, one pair of accesses that race, or one missed barrier."""
 
+    kind: FaultKind
     condition: Expr
     lines: tuple[int, ...]
-    access: SymbolicAccess | None = None
+    access: SymbolicAccess | LocalAccess | None = None
     """The first thread's."""
     values_differ: Expr = TRUE
     """Two writes are a data race only if this holds too."""
     are_concurrent: Expr = TRUE
     """That the second thread makes its access with no barrier between the two, at whatever address."""
+    other_access: SymbolicAccess | None = None
+    """The second thread's, in the first thread's variables."""
+    check: FailedCheck | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +47,13 @@ class FaultQuery:
     cases: tuple[FaultCase, ...]
     block_ids: tuple[tuple[Expr, ...], ...]
     """The coordinates of the block of each thread that takes part. A replay runs only those blocks."""
+    in_second: VariableSubstitution | None = None
+    """Gives an expression as the second thread has it, if there is one."""
+
+
+def of_one_thread(launch: SymbolicLaunch, condition: Expr, cases: Iterable[FaultCase]) -> FaultQuery:
+    context = all_of(launch.facts, launch.is_valid_thread, condition)
+    return FaultQuery(context, tuple(cases), (tuple(launch.block_ids),))
 
 
 class ThreadPair:
@@ -43,7 +65,7 @@ class ThreadPair:
     def __init__(self, launch: SymbolicLaunch, private: Iterable[VariableExpr], in_same_block: bool) -> None:
         """The second thread gets its own copy of each `private` variable, and of the ids that tell it apart."""
         self.in_same_block = in_same_block
-        copied = varying_in([*launch.thread_ids, *launch.block_ids]).union(private)
+        copied = varying_in([*launch.thread_ids, *launch.block_ids]).union(private) - {launch.partner_lane}
         if in_same_block:
             copied -= varying_in(launch.block_ids)
         copies = {}

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery, ThreadPair
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair
+from oxide_analyzers.prover.properties.warps import LanePair
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, coefficient_gcd, polynomial, varying_in
-from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal, less, not_equal
+from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, equal, less, negate, not_equal
 from oxide_analyzers.prover.symbolic.events import AtomicScope, SymbolicAccess, SymbolicRegion
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.verdicts import ModelAssumption, ProofObstacle, Proved
@@ -24,22 +25,20 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
     in_one_block = ThreadPair(launch, private_variables, in_same_block=True)
     in_two_blocks = ThreadPair(launch, private_variables, in_same_block=False)
     pairs = [pair for pair in (in_one_block, in_two_blocks) if pair.context is not FALSE]
-    warp_id = launch.warp_id
+    lanes = LanePair(execution, in_one_block)
     by_region = _distinct_accesses_by_region(execution.accesses)
     through_unknown_pointers = by_region.pop(None, [])
     for region, accesses in by_region.items():
         is_private_to_block = region is not None and region.space is StateSpace.SHARED
         for pair in pairs:
             if pair.in_same_block or not is_private_to_block:
-                yield from _queries_of_region(accesses, pair, warp_id, deadline)
+                yield from _queries_of_region(accesses, pair, lanes, deadline)
     if through_unknown_pointers and pairs and any(access.writes for access in execution.accesses):
         raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, through_unknown_pointers[0].line)
 
 
 def proof(execution: SymbolicExecution) -> Proved:
     assumptions = []
-    if execution.assumes_no_overflow and execution.accesses:
-        assumptions.append(ModelAssumption.NO_INDEX_OVERFLOW)
     region_names = {access.region.name for access in execution.accesses if access.region}
     if len(region_names & execution.launch.parameters.inputs.keys()) > 1:
         assumptions.append(ModelAssumption.DISJOINT_BUFFERS)
@@ -69,7 +68,7 @@ def _distinct_accesses_by_region(
 
 
 def _queries_of_region(
-    accesses: Sequence[SymbolicAccess], pair: ThreadPair, warp_id: Expr, deadline: ProofDeadline
+    accesses: Sequence[SymbolicAccess], pair: ThreadPair, lanes: LanePair, deadline: ProofDeadline
 ) -> Iterator[FaultQuery]:
     """The pair is symmetric, so each write is held only against itself, the later writes and the reads."""
     writes = [access for access in accesses if access.writes]
@@ -78,18 +77,18 @@ def _queries_of_region(
         deadline.check()
         cases = []
         for other in writes[index:] + reads:
-            if case := _race_between(write, other, pair, warp_id):
+            if case := _race_between(write, other, pair, lanes):
                 cases.append(case)
         if cases:
-            yield FaultQuery(all_of(pair.context, write.condition), tuple(cases), pair.block_ids)
+            yield FaultQuery(all_of(pair.context, write.condition), tuple(cases), pair.block_ids, pair.in_second)
 
 
-def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair, warp_id: Expr) -> FaultCase | None:
+def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair, lanes: LanePair) -> FaultCase | None:
     """The first thread makes the write, and the second the other access. None if they plainly cannot race."""
     needed_scope = AtomicScope.BLOCK if pair.in_same_block else AtomicScope.GRID
     if min(write.atomic_scope, other.atomic_scope) >= needed_scope:
         return None
-    are_unordered = _no_barrier_between(write, other, pair, warp_id)
+    are_unordered = _no_barrier_between(write, other, pair, lanes)
     if are_unordered is FALSE:
         return None
     distance = pair.in_second(other.offset) - write.offset
@@ -104,19 +103,17 @@ def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair
     values_differ = TRUE
     if are_aligned and write.stored_value is not None and other.stored_value is not None:
         values_differ = not_equal(write.stored_value, pair.in_second(other.stored_value))
-    return FaultCase(condition, (write.line, other.line), write, values_differ, are_concurrent)
+    return FaultCase(FaultKind.RACE, condition, (write.line, other.line), write, values_differ, are_concurrent, other)
 
 
-def _no_barrier_between(first: SymbolicAccess, second: SymbolicAccess, pair: ThreadPair, warp_id: Expr) -> Expr:
-    """Counts of barriers can be compared only if all threads pass the same ones, which `barriers` proves."""
+def _no_barrier_between(first: SymbolicAccess, second: SymbolicAccess, pair: ThreadPair, lanes: LanePair) -> Expr:
+    """Counts of block barriers can be compared only if all threads pass the same ones, which `barriers` proves."""
     if not pair.in_same_block:
         return TRUE
     in_same_interval = equal(first.barrier_count, pair.in_second(second.barrier_count))
     if in_same_interval is FALSE:
         return FALSE
-    in_different_warps = not_equal(warp_id, pair.in_second(warp_id))
-    in_same_warp_interval = equal(first.warp_barrier_count, pair.in_second(second.warp_barrier_count))
-    return all_of(in_same_interval, any_of(in_different_warps, in_same_warp_interval))
+    return all_of(in_same_interval, negate(lanes.are_ordered(first.warp_barrier_count, second.warp_barrier_count)))
 
 
 def _is_zero(distance: Expr) -> Expr:

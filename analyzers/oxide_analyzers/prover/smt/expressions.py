@@ -7,7 +7,7 @@ with no width. Expressions are immutable and hash-consed: equal ones are one obj
 import itertools
 import math
 import threading
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, IntFlag, auto
 from operator import attrgetter
@@ -141,13 +141,33 @@ class UninterpretedFunction:
     range: IntRange
     small_range: IntRange | None = None
     taints: Taint = Taint.NONE
+    of_constants: Callable[..., int] | None = None
+    """Its value, where that is known for constant arguments."""
 
-    def __call__(self, *arguments: Expr) -> "ApplicationExpr":
+    def __call__(self, *arguments: Expr) -> Expr:
+        if self.of_constants and all(argument.constant is not None for argument in arguments):
+            return constant(self.of_constants(*[argument.constant for argument in arguments]))
         return interned(ApplicationExpr, self, arguments)
 
 
 class RunningTotal:
     """Labels a function of an iteration number, its first argument, that starts at 0 and never decreases."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """Labels the start of a range that is handed out from a counter. Those of different holders do not overlap.
+
+    The first argument is the range's length. Then come those that identify the counter, and then the holder.
+    """
+
+    counter_name: str | None
+    bits: int
+    counter_arguments: int
+
+
+class ExclusiveOr:
+    """Labels the bitwise `xor` of its two arguments."""
 
 
 class ApplicationExpr(Expr):
@@ -357,9 +377,24 @@ def divide_exactly(expr: Expr, divisor: int) -> Expr:
     return polynomial([(monomial, coefficient // divisor) for monomial, coefficient in expr.summands])
 
 
+def multiplier_of(factor: Expr, expr: Expr) -> Expr:
+    """`q`, where `expr` is `factor * q` plus summands that lack the factor."""
+    summands = []
+    for monomial, coefficient in expr.summands:
+        if factor in monomial:
+            position = monomial.index(factor)
+            summands.append((monomial[:position] + monomial[position + 1 :], coefficient))
+    return polynomial(summands)
+
+
 def has_label(expr: Expr, label_type: type) -> bool:
     """Whether it applies an uninterpreted function with a label of that type."""
     return isinstance(expr, ApplicationExpr) and isinstance(expr.function.label, label_type)
+
+
+def atoms_of(expr: Expr) -> set[Expr]:
+    """Those of the polynomial itself, without what is inside them."""
+    return {atom for monomial, _ in expr.summands for atom in monomial}
 
 
 def varying_in(exprs: Iterable[Expr]) -> frozenset[VariableExpr]:

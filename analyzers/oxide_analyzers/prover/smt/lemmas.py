@@ -12,18 +12,21 @@ from oxide_analyzers.prover.smt.arithmetic import quotient, remainder
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
     ApplicationExpr,
+    ExclusiveOr,
     Expr,
     QuotientExpr,
     RemainderExpr,
     RunningTotal,
     SumExpr,
+    Ticket,
     UninterpretedFunction,
     coefficient_gcd,
     constant_term,
     divide_exactly,
+    has_label,
     in_creation_order,
     leading_coefficient,
-    polynomial,
+    multiplier_of,
     subexpressions,
 )
 from oxide_analyzers.prover.smt.logic import all_of, any_of, at_most, equal, less, negate
@@ -32,7 +35,7 @@ _MAX_PAIRED_COFACTORS = 8
 
 
 def with_lemmas(condition: Expr) -> Expr:
-    """The condition, and what is known of the divisions, running totals and products in it."""
+    """The condition, and what is known of the divisions, labelled functions and products in it."""
     facts = [condition]
     seen: set[Expr] = set()
     # A lemma about a division may bring in another.
@@ -41,7 +44,11 @@ def with_lemmas(condition: Expr) -> Expr:
         divisions = [expr for expr in unseen if isinstance(expr, (QuotientExpr, RemainderExpr))]
         facts += [_division_lemma(*division.children) for division in divisions]
     exprs = in_creation_order(seen)
-    return all_of(*facts, *_running_total_lemmas(exprs), *_product_lemmas(exprs))
+    facts += _running_total_lemmas(exprs)
+    facts += _ticket_lemmas(exprs)
+    facts += _exclusive_or_lemmas(exprs)
+    facts += _product_lemmas(exprs)
+    return all_of(*facts)
 
 
 def _division_lemma(dividend: Expr, divisor: Expr) -> Expr:
@@ -65,6 +72,42 @@ def _running_total_lemmas(exprs: Sequence[Expr]) -> Iterator[Expr]:
             is_in_order = at_most(earlier.children[0], later.children[0])
             same_arguments = map(equal, earlier.children[1:], later.children[1:])
             yield any_of(negate(all_of(is_in_order, *same_arguments)), at_most(earlier, later))
+
+
+def _ticket_lemmas(exprs: Sequence[Expr]) -> Iterator[Expr]:
+    """Two holders' ranges of one counter do not overlap, and neither goes past the counter's limit."""
+    tickets = [expr for expr in exprs if isinstance(expr, ApplicationExpr) and has_label(expr, Ticket)]
+    for first, second in itertools.combinations(tickets, 2):
+        label = first.function.label
+        if not isinstance(label, Ticket) or label != second.function.label:
+            continue
+        first_length, *first_identity = first.children
+        second_length, *second_identity = second.children
+        agreements = list(map(equal, first_identity, second_identity))
+        is_same_counter = all_of(*agreements[: label.counter_arguments])
+        is_same_holder = all_of(*agreements[label.counter_arguments :])
+        are_apart = any_of(at_most(first + first_length, second), at_most(second + second_length, first))
+        yield any_of(negate(is_same_counter), is_same_holder, are_apart)
+        yield all_of(at_most(first + first_length, 2**label.bits), at_most(second + second_length, 2**label.bits))
+
+
+def _exclusive_or_lemmas(exprs: Sequence[Expr]) -> Iterator[Expr]:
+    """`x ^ m` pairs numbers off: it is its own inverse, and only a zero mask leaves a number as it is."""
+    applications = [expr for expr in exprs if has_label(expr, ExclusiveOr)][:_MAX_PAIRED_COFACTORS]
+    for result in applications:
+        for value, mask in itertools.permutations(result.children):
+            yield _are_equivalent(equal(result, value), equal(mask, 0))
+            yield at_most(result, value + mask)
+    for first, second in itertools.combinations(applications, 2):
+        orders = itertools.product(itertools.permutations(first.children), itertools.permutations(second.children))
+        for (first_value, first_mask), (second_value, second_mask) in orders:
+            is_injective = _are_equivalent(equal(first, second), equal(first_value, second_value))
+            is_own_inverse = _are_equivalent(equal(first, second_value), equal(second, first_value))
+            yield any_of(negate(equal(first_mask, second_mask)), all_of(is_injective, is_own_inverse))
+
+
+def _are_equivalent(left: Expr, right: Expr) -> Expr:
+    return any_of(all_of(left, right), all_of(negate(left), negate(right)))
 
 
 def _product_lemmas(exprs: Sequence[Expr]) -> Iterator[Expr]:
@@ -102,22 +145,12 @@ def _cofactors(exprs: Sequence[Expr]) -> dict[Expr, list[Expr]]:
     for expr in worklist:
         products = [monomial for monomial, _ in expr.summands if len(monomial) > 1]
         for factor in dict.fromkeys(itertools.chain(*products)):
-            cofactor = _multiplier_of(factor, expr)
+            cofactor = multiplier_of(factor, expr)
             cofactor = _primitive_part(cofactor - constant_term(cofactor))
             if cofactor not in cofactors[factor]:
                 cofactors[factor][cofactor] = None
                 worklist.append(cofactor)
     return {factor: list(of_factor) for factor, of_factor in cofactors.items()}
-
-
-def _multiplier_of(factor: Expr, expr: Expr) -> Expr:
-    """`q`, where `expr` is `factor * q` plus summands that lack the factor."""
-    summands = []
-    for monomial, coefficient in expr.summands:
-        if factor in monomial:
-            position = monomial.index(factor)
-            summands.append((monomial[:position] + monomial[position + 1 :], coefficient))
-    return polynomial(summands)
 
 
 def _primitive_part(expr: Expr) -> Expr:

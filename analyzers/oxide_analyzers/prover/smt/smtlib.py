@@ -14,8 +14,12 @@ from oxide_analyzers.prover.smt.expressions import (
     ModuloExpr,
     Monomial,
     NotExpr,
+    QuotientExpr,
+    RemainderExpr,
     SumExpr,
+    VariableExpr,
     polynomial,
+    subexpressions,
 )
 from oxide_analyzers.prover.smt.ranges import IntRange
 
@@ -39,6 +43,26 @@ def script_of(exprs: Sequence[Expr], abstracts_products: bool) -> str:
     return "\n".join([*writer.commands, f"(assert {name_of(exprs[-1])})"])
 
 
+def script_against_all(uniform_exprs: Sequence[Expr], premise: Expr, condition: Expr) -> str:
+    """A script that asserts the premise, and that no values of its varying variables make the condition true."""
+    writer = _SmtLibWriter(abstracts_products=False)
+    for expr in uniform_exprs:
+        writer.define(expr)
+    variables = []
+    ranges = []
+    bindings = []
+    for expr in subexpressions(condition):
+        if isinstance(expr, VariableExpr) and expr.varying:
+            variables.append(f"({name_of(expr)} Int)")
+            ranges.append(f"(<= {_numeral(expr.range.low)} {name_of(expr)} {_numeral(expr.range.high)})")
+        elif expr.varying:
+            bindings.append(f"(let (({name_of(expr)} {writer.exact_term(expr)}))")
+    claim = f"{' '.join(bindings)} (not (and {' '.join(ranges)} {name_of(condition)})){')' * len(bindings)}"
+    if variables:
+        claim = f"(forall ({' '.join(variables)}) {claim})"
+    return "\n".join([*writer.commands, f"(assert {name_of(premise)})", f"(assert {claim})"])
+
+
 def name_of(expr: Expr) -> str:
     return f"t{expr.serial}"
 
@@ -58,17 +82,30 @@ class _SmtLibWriter:
         """Conditions and sums are abbreviations. Each atom is a constant, so that a model has its value."""
         name = name_of(expr)
         if isinstance(expr, SumExpr):
+            self.commands.append(f"(define-fun {name} () Int {self._term(expr)})")
+        elif type(expr) in _CONDITION_TEMPLATES:
+            self.commands.append(f"(define-fun {name} () Bool {self._term(expr)})")
+        else:
+            self._declare_integer(name, expr.range)
+            if expr.children:
+                self.commands.append(f"(assert (= {name} {self._term(expr)}))")
+
+    def exact_term(self, expr: Expr) -> str:
+        """For use under a quantifier, where no lemma says what a division by an unknown means."""
+        if isinstance(expr, (QuotientExpr, RemainderExpr)):
+            operator = "div" if isinstance(expr, QuotientExpr) else "mod"
+            return f"({operator} {' '.join(map(name_of, expr.children))})"
+        return self._term(expr)
+
+    def _term(self, expr: Expr) -> str:
+        """In the names of its children."""
+        if isinstance(expr, SumExpr):
             summands = " ".join([self._summand(monomial, coefficient) for monomial, coefficient in expr.summands])
-            self.commands.append(f"(define-fun {name} () Int (+ 0 {summands} 0))")
-            return
+            return f"(+ 0 {summands} 0)"
         operands = " ".join(map(name_of, expr.children))
         if template := _CONDITION_TEMPLATES.get(type(expr)):
-            self.commands.append(f"(define-fun {name} () Bool {template.format(operands)})")
-            return
-        self._declare_integer(name, expr.range)
-        if expr.children:
-            definition = self._definition_of_atom(expr, operands)
-            self.commands.append(f"(assert (= {name} {definition}))")
+            return template.format(operands)
+        return self._definition_of_atom(expr, operands)
 
     def _declare_integer(self, name: str, values: IntRange) -> None:
         self.commands.append(f"(declare-const {name} Int)")

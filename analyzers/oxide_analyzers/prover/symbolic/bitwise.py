@@ -1,14 +1,17 @@
 """Bitwise operations as arithmetic, since the solver works on integers and not on bit vectors."""
 
+import operator
 from collections.abc import Iterator
 
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator, minimum, modulo, remainder
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
+    ExclusiveOr,
     Expr,
     Taint,
     UninterpretedFunction,
     coefficient_gcd,
+    constant_term,
     has_label,
     in_creation_order,
 )
@@ -18,8 +21,8 @@ from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, Machine
 
 _MAX_CASES = 12
 """Of the bits or the shift counts that are written out one by one."""
-_WIDE_MASK_BITS = 24
-"""A mask that reaches this high is taken to come from a compiler's cast, and to clear no bit of a real index."""
+_CAST_BITS = 32
+"""A compiler writes a cast of 64 bits to so many, and back, as a mask."""
 
 
 class PowerOfTwoLabel:
@@ -32,72 +35,96 @@ class BitwiseAndLabel:
 
 _POWER_OF_TWO = PowerOfTwoLabel()
 _BITWISE_AND = BitwiseAndLabel()
+_EXCLUSIVE_OR = ExclusiveOr()
 
 
 def power_of_two(exponent: Expr, bits: int) -> Expr:
     """It is exact if the exponent has only a few values."""
     low, high = exponent.range
-    if high - low <= _MAX_CASES and exponent.range.is_within(IntRange(0, bits - 1)):
-        cases = (indicator(equal(exponent, count)) * 2**count for count in range(low, high + 1))
-        return sum(cases, ZERO)
-    function = UninterpretedFunction(
-        _POWER_OF_TWO, IntRange(1, 2 ** (bits - 1)), IntRange(1, SMALL_SIZE), Taint.APPROXIMATE
-    )
+    counts = range(low, high + 1, coefficient_gcd(exponent - constant_term(exponent)) or 1)
+    if exponent.range.is_within(IntRange(0, bits - 1)) and len(counts) <= _MAX_CASES + 1:
+        return sum((indicator(equal(exponent, count)) * 2**count for count in counts), ZERO)
+    powers = IntRange(1, 2 ** (bits - 1))
+    function = UninterpretedFunction(_POWER_OF_TWO, powers, IntRange(1, SMALL_SIZE), Taint.APPROXIMATE, _two_to_the)
     return function(exponent)
 
 
+def _two_to_the(exponent: int) -> int:
+    return 1 << max(exponent, 0)
+
+
 def bitwise_and(wrapping: WrappingModel, left: Expr, right: Expr, bits: int) -> Expr:
-    """`or` and `xor` follow from it: `a | b` is `a + b - (a & b)`."""
-    if left.constant is not None:
-        return _masked(wrapping, right, left.constant, bits)
-    if right.constant is not None:
-        return _masked(wrapping, left, right.constant, bits)
-    if _is_above(wrapping, left, right) or _is_above(wrapping, right, left):
+    """`or` follows from it: `a | b` is `a + b - (a & b)`."""
+    if (exact := _exact_and(wrapping, left, right, bits)) is not None:
+        return exact
+    unsigned = MachineInt(bits)
+    first, second = in_creation_order(wrapping.interpret(operand, unsigned) for operand in (left, right))
+    # Below the lowest bit that one of them can have, as in `block << 24 | index`, the result has none.
+    unit = max(_lowest_possible_bit(first), _lowest_possible_bit(second))
+    first = floor_divide(first, unit)
+    second = floor_divide(second, unit)
+    # All else that is known is that the result is no greater than either operand.
+    function = UninterpretedFunction(_BITWISE_AND, unsigned.range, None, Taint.APPROXIMATE, operator.and_)
+    return minimum(function(first, second), minimum(first, second)) * unit
+
+
+def bitwise_xor(wrapping: WrappingModel, left: Expr, right: Expr, bits: int) -> Expr:
+    if (common_bits := _exact_and(wrapping, left, right, bits)) is not None:
+        return left + right - common_bits * 2
+    first, second = in_creation_order(wrapping.interpret(operand, MachineInt(bits)) for operand in (left, right))
+    values = _values_of_xor(first.range, second.range, bits)
+    small_values = _values_of_xor(first.small_range, second.small_range, bits)
+    return UninterpretedFunction(_EXCLUSIVE_OR, values, small_values, Taint.APPROXIMATE, operator.xor)(first, second)
+
+
+def _values_of_xor(left: IntRange, right: IntRange, bits: int) -> IntRange:
+    bit_count = max(left.high, right.high, 1).bit_length()
+    return IntRange(0, 2 ** min(bit_count, bits) - 1)
+
+
+def _exact_and(wrapping: WrappingModel, left: Expr, right: Expr, bits: int) -> Expr | None:
+    for value, mask in ((left, right), (right, left)):
+        if mask.constant is not None:
+            return _masked(wrapping, value, mask.constant, bits)
+    if _is_above(left, right) or _is_above(right, left):
         return ZERO
     highest_values = [operand.range.high for operand in (left, right) if operand.range.low >= 0]
     if highest_values and min(highest_values).bit_length() <= _MAX_CASES:
         return _bit_by_bit(left, right, min(highest_values).bit_length())
-    unsigned = MachineInt(bits)
     for value, mask in ((left, right), (right, left)):
         if has_label(mask + 1, PowerOfTwoLabel):
-            return remainder(wrapping.interpret(value, unsigned), mask + 1)
-    # All that is known is that the result is no greater than either operand.
-    first, second = in_creation_order(wrapping.interpret(operand, unsigned) for operand in (left, right))
-    function = UninterpretedFunction(_BITWISE_AND, unsigned.range, taints=Taint.APPROXIMATE)
-    return minimum(function(first, second), minimum(first, second))
+            return remainder(wrapping.interpret(value, MachineInt(bits)), mask + 1)
+    return None
 
 
 def _masked(wrapping: WrappingModel, value: Expr, mask: int, bits: int) -> Expr:
     result = ZERO
-    for start, end in _runs_of_ones(mask % 2**bits, bits):
-        is_taken_to_fit = end >= _WIDE_MASK_BITS and value.small_range.is_within(IntRange(0, 2**end - 1))
-        if is_taken_to_fit and value.range.high >= 2**end:
-            wrapping.assumes_no_overflow = True
-        has_nothing_above = end == bits or (is_taken_to_fit and value.range.low >= 0)
-        below_end = value if has_nothing_above else modulo(value, 2**end)
+    for start, end in runs_of_ones(mask % 2**bits, bits):
+        if end == bits:
+            below_end = value
+        elif _CAST_BITS in (end, end - start):
+            below_end = wrapping.interpret(value, MachineInt(end))
+        else:
+            below_end = modulo(value, 2**end)
         result += floor_divide(below_end, 2**start) * 2**start
     return result
 
 
-def _runs_of_ones(mask: int, bits: int) -> Iterator[tuple[int, int]]:
+def runs_of_ones(mask: int, bits: int) -> Iterator[tuple[int, int]]:
     """For each run of set bits, the position of its lowest one and the position after its highest."""
     changes = mask ^ (mask << 1)
     edges = [position for position in range(bits + 1) if (changes >> position) & 1]
     return zip(edges[::2], edges[1::2], strict=True)
 
 
-def _is_above(wrapping: WrappingModel, upper: Expr, lower: Expr) -> bool:
+def _is_above(upper: Expr, lower: Expr) -> bool:
     """Whether all bits of one are above those of the other, as in `block << 8 | thread`."""
-    if lower.range.low < 0:
-        return False
-    divisor = coefficient_gcd(upper)
-    lowest_bit = divisor & -divisor
-    if lowest_bit > lower.range.high:
-        return True
-    if lowest_bit >= 2**_WIDE_MASK_BITS and lowest_bit > lower.small_range.high:
-        wrapping.assumes_no_overflow = True
-        return True
-    return False
+    return lower.range.low >= 0 and _lowest_possible_bit(upper) > lower.range.high
+
+
+def _lowest_possible_bit(value: Expr) -> int:
+    divisor = coefficient_gcd(value) or 1
+    return divisor & -divisor
 
 
 def _bit_by_bit(left: Expr, right: Expr, bit_count: int) -> Expr:

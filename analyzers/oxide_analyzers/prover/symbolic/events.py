@@ -1,10 +1,12 @@
-"""What a thread does that other threads can notice: its accesses to memory, and its barriers."""
+"""What is recorded of a thread: its accesses, its barriers, its checks, and what was assumed on the way."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 
 from oxide_analyzers.prover.smt.expressions import Expr
+from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.syntax import Instruction
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class SymbolicAccess:
     offset: Expr
     size: int
     """In bytes, like the offset."""
+    alignment: int
+    """What the offset must be a multiple of. The first element of a vector answers for the whole."""
     writes: bool
     atomic_scope: AtomicScope
     stored_value: Expr | None
@@ -45,7 +49,57 @@ class SymbolicAccess:
     barrier_count: Expr
     """How many block barriers the thread has passed. Accesses of one block with different counts are ordered."""
     warp_barrier_count: Expr
-    """The same for the barriers of a whole warp."""
+    """How many warp barriers it has passed whose masks have the launch's `partner_lane`."""
+    is_increment: bool = False
+    """Whether it is an atomic addition whose result is taken to be a `Ticket`."""
+
+
+@dataclass(frozen=True, slots=True)
+class LocalAccess:
+    """A read or a write of a local array, at an offset that is not plainly inside it."""
+
+    line: int
+    name: str | None
+    offset: Expr
+    size: int
+    array: range
+    """The bytes of its function's frame that the array has. The offset counts from its start."""
+    condition: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class FailedCheck:
+    """The thread fails a bounds check or an assertion, and so is sure to trap."""
+
+    branch: Instruction
+    target: int
+    """The index of the instruction that it then goes to."""
+    test: Expr
+    """What the branch looks at."""
+    path_condition: Expr
+    """What leads to the branch. The whole condition also has the checks that were passed on the way."""
+    condition: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class NoOverflowAssumption:
+    """A value was taken to stay in a range. No proof rests on that until it is shown, or is stated as a limit."""
+
+    instruction: Instruction
+    value: Expr
+    allowed: IntRange
+    condition: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class WarpMeeting:
+    """The thread waits at a block's barrier or a warp's collective, so no lane may still wait for it elsewhere."""
+
+    line: int
+    partners: Expr
+    """Whether the launch's `partner_lane` must come here too."""
+    warp_barrier_count: Expr
+    condition: Expr
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,4 +118,22 @@ class UniformityRequirement:
     """What else is true of a thread that meets the condition."""
 
 
-ThreadEvent = SymbolicAccess | UniformityRequirement
+@dataclass(frozen=True, slots=True)
+class LaneRequirement:
+    """The lanes in a mask must agree on a condition and on the mask, to meet at one warp operation."""
+
+    line: int
+    condition: Expr
+    context: Expr
+    mask: Expr
+    partners: Expr
+    """Whether the mask has the launch's `partner_lane`."""
+    orders_memory: bool
+    """A warp barrier does. A shuffle or a vote does not."""
+    is_of_loop: bool = False
+    """Whether the condition is that of a loop around the operation. The mask then plays no part."""
+
+
+Occurrence = SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | WarpMeeting
+"""It happens whenever its condition holds."""
+ThreadEvent = Occurrence | UniformityRequirement | LaneRequirement

@@ -2,54 +2,64 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.smt.logic import FALSE
-from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import SymbolicAccess, SymbolicRegion, UniformityRequirement
+from oxide_analyzers.prover.symbolic import tickets
+from oxide_analyzers.prover.symbolic.context import SymbolicContext, Trust
+from oxide_analyzers.prover.symbolic.events import SymbolicAccess, SymbolicRegion, ThreadEvent
 from oxide_analyzers.prover.symbolic.executor import InputFixedError, SymbolicExecutor
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
+from oxide_analyzers.prover.symbolic.machine_integers import WrappingModel
 from oxide_analyzers.ptx.modifiers import StateSpace
 
+_Event = TypeVar("_Event")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class SymbolicExecution:
     """All that an arbitrary thread of an arbitrary launch does."""
 
     launch: SymbolicLaunch
-    accesses: list[SymbolicAccess]
-    uniformity_requirements: list[UniformityRequirement]
-    assumes_no_overflow: bool
-    indexes_local_arrays: bool
+    events: Sequence[ThreadEvent]
+    wrapping: WrappingModel
+    assumes_convergence: bool
+
+    def events_of(self, kind: type[_Event]) -> list[_Event]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @cached_property
+    def accesses(self) -> list[SymbolicAccess]:
+        return [access for access in self.events_of(SymbolicAccess) if access.condition is not FALSE]
 
 
-def execute(launch: SymbolicLaunch, deadline: ProofDeadline, iteration_limit: int | None = None) -> SymbolicExecution:
+def execute(
+    launch: SymbolicLaunch, trust: Trust, deadline: ProofDeadline, iteration_limit: int | None = None
+) -> SymbolicExecution:
     """With an iteration limit, loops are cut off: the result can show a fault, but can prove nothing.
 
     A buffer is taken to be read-only until a write to it is seen, since two loads of it are then known to agree.
+    Likewise an atomic addition is taken to be to a counter until something else changes that.
     Raises `UnmodelledError` or `DeadlinePassedError`.
     """
-    context = SymbolicContext(launch)
+    context = SymbolicContext(launch, trust)
     executor = SymbolicExecutor(context, deadline, iteration_limit)
     written_regions: set[SymbolicRegion | None] = set()
+    disturbed_counters: set[SymbolicRegion | None] = set()
     while True:
         try:
-            executor.run(frozenset(written_regions))
+            executor.run(frozenset(written_regions), frozenset(disturbed_counters))
         except InputFixedError:
             continue
-        accesses = [event for event in context.events if isinstance(event, SymbolicAccess)]
-        accesses = [access for access in accesses if access.condition is not FALSE]
-        newly_written = {access.region for access in accesses if access.writes} - written_regions
-        if not _reads_any_as_read_only(accesses, newly_written):
-            break
+        execution = SymbolicExecution(launch, context.events, context.wrapping, context.assumes_convergence)
+        newly_written = {access.region for access in execution.accesses if access.writes} - written_regions
+        newly_disturbed = tickets.disturbed_counters(execution.accesses)
+        if not newly_disturbed and not _reads_any_as_read_only(execution.accesses, newly_written):
+            return execution
         written_regions |= newly_written
-    return SymbolicExecution(
-        launch=launch,
-        accesses=accesses,
-        uniformity_requirements=[event for event in context.events if isinstance(event, UniformityRequirement)],
-        assumes_no_overflow=context.wrapping.assumes_no_overflow,
-        indexes_local_arrays=executor.memory.indexes_local_arrays,
-    )
+        disturbed_counters |= newly_disturbed
 
 
 def _reads_any_as_read_only(accesses: Sequence[SymbolicAccess], regions: Set[SymbolicRegion | None]) -> bool:

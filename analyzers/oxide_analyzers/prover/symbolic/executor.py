@@ -11,6 +11,7 @@ from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
 from oxide_analyzers.prover.smt import solver
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal, negate, not_equal
+from oxide_analyzers.prover.symbolic import local_arrays
 from oxide_analyzers.prover.symbolic.basic_blocks import (
     ENTRY_BLOCK,
     FUNCTION_END,
@@ -20,7 +21,7 @@ from oxide_analyzers.prover.symbolic.basic_blocks import (
     trapping_functions,
 )
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import SymbolicRegion
+from oxide_analyzers.prover.symbolic.events import FailedCheck, NoOverflowAssumption, SymbolicRegion
 from oxide_analyzers.prover.symbolic.instructions import InstructionStepper
 from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, IterationEnd, LoopExit
 from oxide_analyzers.prover.symbolic.loops import LoopExecutor
@@ -31,6 +32,7 @@ from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Register, Symbol
+from oxide_analyzers.ptx.symbols import variable_name
 from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 _MAX_CALL_DEPTH = 24
@@ -65,12 +67,12 @@ class SymbolicExecutor:
         self._graphs: dict[PtxFunction, BlockGraph] = {}
         self._call_numbers = itertools.count()
 
-    def run(self, written_regions: Set[SymbolicRegion | None]) -> None:
+    def run(self, written_regions: Set[SymbolicRegion | None], disturbed_counters: Set[SymbolicRegion | None]) -> None:
         """Executes the kernel, and leaves its events in the context. Other regions are taken to be read-only."""
         entry = self._launch.entry
         addresses = {parameter.name: self._launch.allocate_local() for parameter in entry.parameters}
         indices = {address: index for index, address in enumerate(addresses.values())}
-        self.memory = SymbolicMemory(self._context, indices, written_regions)
+        self.memory = SymbolicMemory(self._context, indices, written_regions, disturbed_counters)
         self._context.events.clear()
         start = SymbolicState(TRUE, TRUE, {BARRIER_COUNT: ZERO, WARP_BARRIER_COUNT: ZERO}, {})
         self._run_function(entry, start, addresses, depth=1)
@@ -90,12 +92,19 @@ class SymbolicExecutor:
     ) -> SymbolicState | None:
         """The state of the threads that return, or None if none does. `parameters` has the address of each."""
         variables = {}
+        arrays = {}
         for name, declared in function.variables.items():
             if declared.space in (StateSpace.LOCAL, StateSpace.PARAM):
                 variables[name] = self._launch.allocate_local()
             else:
                 variables[name] = self._launch.address_of_variable(declared)
-        frame = SymbolicFrame(function, next(self._call_numbers), depth, parameters | variables)
+            if declared.space is StateSpace.LOCAL and name.startswith(local_arrays.FRAME_PREFIX):
+                for start, part in local_arrays.variables_in_frame(function, declared.size).items():
+                    arrays[start] = self._launch.allocate_local_array(variables[name], part)
+            elif declared.space is StateSpace.LOCAL:
+                whole = range(declared.size)
+                variables[name] = self._launch.allocate_local_array(variables[name], whole, variable_name(name))
+        frame = SymbolicFrame(function, next(self._call_numbers), depth, parameters | variables, arrays)
         arrivals = self._run_in_order(frame, self._graph(frame).order, ENTRY_BLOCK, state)
         if FUNCTION_END not in arrivals:
             return None
@@ -177,7 +186,7 @@ class SymbolicExecutor:
                 state = after
             else:
                 return []
-        return self._follow_edges(graph, state, edges)
+        return self._follow_edges(graph, block, state, edges)
 
     def _guard(self, frame: SymbolicFrame, state: SymbolicState, instruction: Instruction) -> Expr:
         if instruction.guard is None:
@@ -202,17 +211,22 @@ class SymbolicExecutor:
         return [_OutgoingEdge(TRUE, None)]
 
     def _follow_edges(
-        self, graph: BlockGraph, state: SymbolicState, edges: Sequence[_OutgoingEdge]
+        self, graph: BlockGraph, block: BlockId, state: SymbolicState, edges: Sequence[_OutgoingEdge]
     ) -> list[tuple[BlockId, SymbolicState]]:
         """A thread that would trap is taken not to exist, so a branch to a trap is a check and splits nothing."""
         open_edges = []
         for edge in edges:
-            if edge.target in graph.trapping_blocks:
+            if edge.target is not None and edge.target in graph.trapping_blocks:
+                fails = all_of(state.condition, edge.condition)
+                if fails is not FALSE:
+                    branch = graph.instructions[block][-1]
+                    self._context.events.append(
+                        FailedCheck(branch, edge.target, edge.condition, state.path_condition, fails)
+                    )
                 state.passed_checks = all_of(state.passed_checks, negate(edge.condition))
             elif edge.condition is not FALSE:
                 open_edges.append(edge)
-        is_prologue = state.path_condition is TRUE and not self._context.events and not self._context.loop_counters
-        if is_prologue and self._launch.fix_inputs(state.passed_checks):
+        if self._is_in_prologue(state) and self._launch.fix_inputs(state.passed_checks):
             raise InputFixedError
         successors = []
         for condition, target in open_edges:
@@ -220,6 +234,12 @@ class SymbolicExecutor:
             if target is not None and FALSE not in (after.path_condition, after.passed_checks):
                 successors.append((target, after))
         return successors
+
+    def _is_in_prologue(self, state: SymbolicState) -> bool:
+        """Whether all threads get here, and have done nothing yet that others can notice."""
+        if state.path_condition is not TRUE or self._context.loop_counters:
+            return False
+        return all(isinstance(event, (FailedCheck, NoOverflowAssumption)) for event in self._context.events)
 
     def _run_guarded(
         self, frame: SymbolicFrame, state: SymbolicState, instruction: Instruction, guard: Expr

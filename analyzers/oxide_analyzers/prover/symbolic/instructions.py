@@ -6,12 +6,19 @@ from oxide_analyzers.prover.giving_up import UnmodelledError
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, constant, varying_in
 from oxide_analyzers.prover.smt.logic import TRUE, equal
-from oxide_analyzers.prover.symbolic import integer_instructions
+from oxide_analyzers.prover.symbolic import integer_instructions, local_arrays
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import AtomicScope, UniformityRequirement
-from oxide_analyzers.prover.symbolic.machine_integers import U32, arbitrary, machine_int, with_small_coefficients
+from oxide_analyzers.prover.symbolic.events import AtomicScope, NoOverflowAssumption, UniformityRequirement
+from oxide_analyzers.prover.symbolic.machine_integers import (
+    U32,
+    ArithmeticStep,
+    arbitrary,
+    machine_int,
+    with_small_coefficients,
+)
 from oxide_analyzers.prover.symbolic.memory import MemoryRequest, SymbolicMemory
-from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, SymbolicFrame, SymbolicState
+from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, SymbolicFrame, SymbolicState
+from oxide_analyzers.prover.symbolic.warp_operations import WarpStepper
 from oxide_analyzers.prover.verdicts import UnmodelledInstruction
 from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import DataType
@@ -31,7 +38,7 @@ from oxide_analyzers.ptx.operands import (
 )
 from oxide_analyzers.ptx.syntax import Instruction
 
-_ALL_LANES = 0xFFFF_FFFF
+_GROWING_OPCODES = ("add", "mul", "mad", "shl")
 
 
 class InstructionStepper:
@@ -47,6 +54,15 @@ class InstructionStepper:
 
     def step(self, instruction: Instruction) -> None:
         """Executes it whatever its guard says. Raises `UnmodelledError` if the prover has no model of it."""
+        wrapping = self._context.wrapping
+        wrapping.is_exact = self._context.trust.must_be_exact(instruction)
+        self._apply(instruction)
+        wrapping.is_exact = True
+        for value, allowed in dict.fromkeys(wrapping.assumed):
+            self._context.events.append(NoOverflowAssumption(instruction, value, allowed, self._state.condition))
+        wrapping.assumed.clear()
+
+    def _apply(self, instruction: Instruction) -> None:
         effect = instruction.effect
         if not all(isinstance(result, (Register, Sink)) for result in flattened(effect.results)):
             raise _unmodelled(instruction)
@@ -57,11 +73,21 @@ class InstructionStepper:
                 self._convert_address(effect)
             case effects.MemoryLoad() | effects.MemoryStore():
                 self._load_or_store(instruction, effect)
+            case effects.AtomicUpdate(operator="add", results=[Register()]) if self._counts_up(effect):
+                amount = self._amount(effect)
+                ticket = self._memory.increment(self._state, self._request(instruction, effect.access), amount)
+                self._write_first_result(effect, ticket)
             case effects.AtomicUpdate() | effects.MbarrierOperation() if effect.access.count == 1:
                 self._memory.store(self._state, self._request(instruction, effect.access), None)
                 self._havoc(effect, self._context.varying)
             case effects.WarpBarrier():
-                self._pass_warp_barrier(effect)
+                self._warp(instruction).pass_barrier(self.read_u32(effect.mask))
+            case effects.WarpCollective():
+                sources = [self.read(source, DataType.U32) for source in effect.sources]
+                result = self._warp(instruction).exchange(effect, sources, self.read_u32(effect.mask))
+                self._write_first_result(effect, result)
+            case effects.ActiveMask():
+                self._write_first_result(effect, self._warp(instruction).active_mask())
             case effects.BlockBarrier(waits=True, thread_count=None) if self._has_constant_id(effect):
                 self._pass_block_barrier(instruction)
                 # The result of a reduction is the same in the whole block.
@@ -70,7 +96,7 @@ class InstructionStepper:
                 self._pass_block_barrier(instruction)
             case effects.OpaqueResults(is_pure=True) | effects.CarryArithmetic(reads_carry=False):
                 self._havoc(effect, self._varying_in_sources(effect))
-            case effects.OpaqueResults() | effects.CarryArithmetic() | effects.WarpCollective() | effects.ActiveMask():
+            case effects.OpaqueResults() | effects.CarryArithmetic():
                 self._havoc(effect, self._context.varying)
             case effects.Fence() | effects.NoEffect() | effects.ClusterBarrier(waits=False):
                 pass
@@ -140,10 +166,24 @@ class InstructionStepper:
 
     def _compute(self, instruction: Instruction, effect: effects.Arithmetic) -> None:
         formula = effect.formula
+        if (start := local_arrays.start_of_variable(instruction)) in self._frame.local_arrays:
+            self._write(effect.results[0], self._frame.local_arrays[start], formula.result_type)
+            return
         typed_sources = zip(effect.sources, formula.source_types, strict=True)
         operands = [self.read(source, datatype) for source, datatype in typed_sources]
         result = integer_instructions.compute(self._context.wrapping, instruction.mnemonic, formula, operands)
         self._write(effect.results[0], result, formula.result_type)
+        bits = formula.result_type.bits
+        if instruction.mnemonic.opcode in _GROWING_OPCODES and bits < 64 and result.range.high >= 2 ** (bits - 1):
+            self._context.wrapping.steps.setdefault(
+                result, ArithmeticStep(instruction.line, bits, tuple(operands), result)
+            )
+
+    def _write_first_result(self, effect: effects.Effect, value: Expr | None) -> None:
+        """Nothing is known of the other results, nor of the first if the value is None."""
+        self._havoc(effect, self._context.varying)
+        if value is not None and isinstance(effect.results[0], Register):
+            self._state.registers[self._frame.register(effect.results[0].name)] = value
 
     def _havoc(self, effect: effects.Effect, dependencies: frozenset[VariableExpr]) -> None:
         """Sets the results to values of which nothing is known, except what they depend on."""
@@ -171,6 +211,8 @@ class InstructionStepper:
         first_element = self._request(instruction, access)
         for index in range(access.count):
             request = replace(first_element, address=first_element.address + index * access.type.size)
+            if index > 0:
+                request = replace(request, alignment=1)
             if access.writes:
                 self._memory.store(self._state, request, self.read(effect.sources[index], access.type))
             else:
@@ -182,7 +224,18 @@ class InstructionStepper:
             raise _unmodelled(instruction)
         address = self.read(access.address.base, DataType.U64) + access.address.offset
         scope = _atomic_scope(access)
-        return MemoryRequest(instruction.line, address, access.type, access.space, scope, access.is_strong)
+        return MemoryRequest(instruction.line, address, access.type, access.space, scope, access.is_strong, access.size)
+
+    def _counts_up(self, addition: effects.AtomicUpdate) -> bool:
+        """A subtraction is compiled as the addition of a negative number, so an amount must not look like one."""
+        datatype = addition.access.type
+        if addition.access.count > 1 or datatype.is_float:
+            return False
+        amounts = self._amount(addition).range
+        return amounts.low >= 0 and amounts.high < 2 ** (datatype.bits - 1)
+
+    def _amount(self, addition: effects.AtomicUpdate) -> Expr:
+        return self.read(addition.sources[0], addition.access.type)
 
     # Barriers
 
@@ -193,12 +246,11 @@ class InstructionStepper:
         state = self._state
         requirement = UniformityRequirement(instruction.line, state.path_condition, TRUE, state.passed_checks)
         self._context.events.append(requirement)
+        self._warp(instruction).meet(TRUE)
         state.registers[BARRIER_COUNT] += 1
 
-    def _pass_warp_barrier(self, barrier: effects.WarpBarrier) -> None:
-        """One with a partial mask is taken to order nothing."""
-        if self.read_u32(barrier.mask).constant == _ALL_LANES:
-            self._state.registers[WARP_BARRIER_COUNT] += 1
+    def _warp(self, instruction: Instruction) -> WarpStepper:
+        return WarpStepper(self._context, self._state, instruction.line)
 
     def _follows_its_arrival(self, wait: Instruction) -> bool:
         """A cluster's barrier does not order what lies between its two halves, so nothing may lie there."""

@@ -31,7 +31,7 @@ from oxide_analyzers.prover.smt.expressions import (
 )
 from oxide_analyzers.prover.smt.logic import all_of, any_of, equal, less, negate, not_equal
 from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
-from oxide_analyzers.prover.symbolic.bitwise import bitwise_and, power_of_two
+from oxide_analyzers.prover.symbolic.bitwise import bitwise_and, bitwise_xor, power_of_two
 from oxide_analyzers.prover.symbolic.machine_integers import (
     S32,
     U32,
@@ -192,12 +192,10 @@ def _logic(context: _RowContext, left: Expr, right: Expr) -> Expr:
     opcode = context.mnemonic.opcode
     if context.bits == 1 or left.range.hull(right.range).is_within(ZERO_OR_ONE):
         return _logic_of_truth_values(opcode, left, right)
+    if opcode == "xor":
+        return bitwise_xor(context.wrapping, left, right, context.bits)
     common_bits = bitwise_and(context.wrapping, left, right, context.bits)
-    if opcode == "and":
-        return common_bits
-    if opcode == "or":
-        return left + right - common_bits
-    return left + right - common_bits * 2
+    return common_bits if opcode == "and" else left + right - common_bits
 
 
 def _logic_of_truth_values(opcode: str, left: Expr, right: Expr) -> Expr:
@@ -232,11 +230,9 @@ def _have_equal_bits(context: _RowContext, left: Expr, right: Expr) -> Expr:
     modulus = 2**context.bits
     less_than_modulus = IntRange(1 - modulus, modulus - 1)
     difference = with_small_coefficients(left - right, context.bits)
-    if not difference.small_range.is_within(less_than_modulus):
-        return equal(modulo(difference, modulus), 0)
-    if not difference.range.is_within(less_than_modulus):
-        context.wrapping.assumes_no_overflow = True
-    return equal(difference, 0)
+    if context.wrapping.takes_to_fit(difference, less_than_modulus):
+        return equal(difference, 0)
+    return equal(modulo(difference, modulus), 0)
 
 
 def _convert(context: _RowContext, value: Expr) -> Expr | None:

@@ -1,18 +1,21 @@
 """The variables of an arbitrary launch: its extents, one thread's ids, the kernel's inputs and its buffers."""
 
-from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, PointerInput
+from typing import NamedTuple
+
+from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, PointerInput, ScalarInput, ScalarKind
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, modulo
 from oxide_analyzers.prover.smt.expressions import (
     Expr,
     IsZeroExpr,
     Taint,
+    VariableExpr,
     VariableRole,
     as_expr,
     constant,
     constant_term,
     variable,
 )
-from oxide_analyzers.prover.smt.logic import all_of, at_most, conjuncts, equal, less
+from oxide_analyzers.prover.smt.logic import TRUE, all_of, at_most, conjuncts, equal, less
 from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.prover.symbolic.events import SymbolicRegion
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
@@ -31,6 +34,13 @@ _FIRST_FUNCTION_ADDRESS = 2**50
 _FUNCTION_SPACING = 16
 
 
+class LocalArray(NamedTuple):
+    frame: Expr
+    """The address of the local memory that it is a part of."""
+    bytes: range
+    name: str | None
+
+
 class SymbolicLaunch:
     """Whatever the set of launches fixes is a constant here, and the rest are variables."""
 
@@ -42,6 +52,10 @@ class SymbolicLaunch:
         self.grid = [_extent(extent, limit) for extent, limit in zip(launches.grid, MAX_GRID, strict=True)]
         self.thread_ids = [_index_below(extent) for extent in self.block]
         self.block_ids = [_index_below(extent) for extent in self.grid]
+        self.partner_lane = VariableExpr(VariableRole.PLACEHOLDER, IntRange(0, WARP - 1))
+        """It stands for any lane of the thread's warp, until a second thread's is put in its place."""
+        self.local_arrays: dict[Expr, LocalArray] = {}
+        """By the variable that is each one's address."""
         self.parameters = SymbolicParameters(self.entry, interface.inputs, launches.preconditions)
         self.regions: dict[Expr, SymbolicRegion] = {}
         """By the variable that is each one's address."""
@@ -92,6 +106,18 @@ class SymbolicLaunch:
                 has_fixed_any = True
         return has_fixed_any
 
+    def size_names(self) -> dict[Expr, str]:
+        """The integer inputs and the extents that are not constants, each with its name in a precondition."""
+        names = {}
+        for name, kernel_input in self.parameters.inputs.items():
+            value = self.parameters.values[name]
+            is_integer = isinstance(kernel_input, ScalarInput) and kernel_input.kind is not ScalarKind.FLOAT
+            if is_integer and value not in self.regions:
+                names[value] = name
+        for letter, grid_extent, block_extent in zip("xyz", self.grid, self.block, strict=True):
+            names |= {grid_extent: f"grid.{letter}", block_extent: f"block.{letter}"}
+        return {size: name for size, name in names.items() if size.constant is None}
+
     # The thread
 
     @property
@@ -103,6 +129,18 @@ class SymbolicLaunch:
     @property
     def warp_id(self) -> Expr:
         return floor_divide(self._linear_thread_id, WARP)
+
+    @property
+    def lane_id(self) -> Expr:
+        return modulo(self._linear_thread_id, WARP)
+
+    def has_lane(self, lane: Expr) -> Expr:
+        """Whether the thread's warp has that lane. The last warp of a block may be short."""
+        width, height, depth = self.block
+        thread_count = width * height * depth
+        if thread_count.constant and thread_count.constant % WARP == 0:
+            return TRUE
+        return less(self.warp_id * WARP + lane, thread_count)
 
     def special_register(self, register: SpecialRegister) -> Expr | None:
         """None for one that may hold anything, such as a clock."""
@@ -116,7 +154,7 @@ class SymbolicLaunch:
             case SpecialRegister("%nctaid", int(axis)):
                 return self.grid[axis]
             case SpecialRegister("%laneid"):
-                return modulo(self._linear_thread_id, WARP)
+                return self.lane_id
             case SpecialRegister("%warpid"):
                 return self.warp_id
             case SpecialRegister("WARP_SZ"):
@@ -149,6 +187,12 @@ class SymbolicLaunch:
     def allocate_local(self) -> Expr:
         """The address of a new variable that only the thread itself can see."""
         return self._allocate(None, StateSpace.LOCAL, None)
+
+    def allocate_local_array(self, frame: Expr, part: range, name: str | None = None) -> Expr:
+        """Another address for some bytes of local memory, by which an access shows that it means to stay in them."""
+        base = self.allocate_local()
+        self.local_arrays[base] = LocalArray(frame, part, name)
+        return base
 
     def _allocate(self, name: str | None, space: StateSpace, size: Expr | int | None) -> Expr:
         addresses = GLOBAL_ADDRESSES if space is StateSpace.GLOBAL else _SHORT_ADDRESSES

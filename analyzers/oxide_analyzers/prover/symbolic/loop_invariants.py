@@ -7,15 +7,21 @@ that those give for iteration `k`, and each that the iteration does not preserve
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.prover.smt.expressions import ZERO, Expr, VariableRole, variable, varying_in
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, VariableRole, variable, varying_in
 from oxide_analyzers.prover.smt.logic import TRUE
 from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
+from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import ThreadEvent
 from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, LoopExit
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
 from oxide_analyzers.prover.symbolic.pointers import base_candidates
-from oxide_analyzers.prover.symbolic.recurrences import ArbitraryRecurrence, LoopRegister, guess_recurrence
+from oxide_analyzers.prover.symbolic.recurrences import (
+    AlternatingRecurrence,
+    ArbitraryRecurrence,
+    LoopRegister,
+    guess_recurrence,
+)
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, RegisterId, SymbolicState
 
 _DEPENDENCY_ROUNDS = 2
@@ -97,14 +103,39 @@ class InvariantSearch:
         for register, loop_register in loop_registers.items():
             step = loop_register.change(start[register], end[register])
             recurrences[register] = guess_recurrence(loop_register, placeholders[register], step, loop_variables)
+        for register, odd_value in self._alternating(placeholders, end).items():
+            recurrences[register] = AlternatingRecurrence(loop_registers[register], odd_value)
         return recurrences
 
+    def _alternating(
+        self, placeholders: Mapping[RegisterId, Expr], end: Mapping[RegisterId, Expr]
+    ) -> dict[RegisterId, Expr]:
+        """The registers that the second iteration seems to put back, each with its value after the first."""
+        initial = self._entry.registers
+        # Only what registers do to each other is followed, which leaves out all that was loaded.
+        candidates = [register for register in placeholders if Taint.DATA not in end[register].taints]
+
+        def after_iteration(values: Mapping[RegisterId, Expr]) -> dict[RegisterId, Expr]:
+            replacements: dict[VariableExpr, Expr] = {}
+            for register in candidates:
+                offset = values[register] - _base_pointer(initial[register])
+                replacements |= dict.fromkeys(placeholders[register].varying, offset)
+            substitution = VariableSubstitution(replacements)
+            return {register: substitution(end[register]) for register in candidates}
+
+        odd = after_iteration(initial)
+        even = after_iteration(odd)
+        loop_variables = varying_in([self._counter, *placeholders.values()])
+        alternating = {}
+        for register in candidates:
+            comes_back = even[register] is initial[register] and odd[register] is not initial[register]
+            if comes_back and odd[register].varying.isdisjoint(loop_variables):
+                alternating[register] = odd[register]
+        return alternating
+
     def _trial_iteration(self, start: Mapping[RegisterId, Expr]) -> Mapping[RegisterId, Expr]:
-        """The registers at its end. No proof rests on it, so what it assumes is forgotten."""
-        wrapping = self._context.wrapping
-        assumed_before = wrapping.assumes_no_overflow
+        """The registers at its end. No proof rests on it, so its events are dropped."""
         back_edge = self._iterate(start).back_edge
-        wrapping.assumes_no_overflow = assumed_before
         return back_edge.registers if back_edge else start
 
     def _loop_registers(

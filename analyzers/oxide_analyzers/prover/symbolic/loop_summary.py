@@ -3,23 +3,34 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.prover.smt.arithmetic import modulo
+from oxide_analyzers.prover.smt.arithmetic import indicator, modulo
 from oxide_analyzers.prover.smt.disjunctions import simplified_any_of
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
+    AndExpr,
     Expr,
     IsZeroExpr,
     NotExpr,
     RunningTotal,
+    SumExpr,
     Taint,
+    UnaryCondition,
     UninterpretedFunction,
     has_label,
     in_creation_order,
+    polynomial,
 )
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, at_most, conjuncts, equal, negate
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import SymbolicAccess, ThreadEvent, UniformityRequirement
+from oxide_analyzers.prover.symbolic.events import (
+    FailedCheck,
+    LaneRequirement,
+    LocalAccess,
+    SymbolicAccess,
+    ThreadEvent,
+    UniformityRequirement,
+)
 from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, LoopExit
 from oxide_analyzers.prover.symbolic.loop_invariants import ArbitraryIteration, InvariantSearch
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, SymbolicState
@@ -59,19 +70,33 @@ class _LoopSummariser:
         entry = self._entry
         is_running = all_of(entry.path_condition, entry.passed_checks, self._is_reached)
         events: list[ThreadEvent] = []
-        barrier_lines = []
         for event in self._iteration.events:
-            if isinstance(event, SymbolicAccess):
+            if isinstance(event, (UniformityRequirement, LaneRequirement)):
+                events.append(replace(event, context=all_of(is_running, event.context)))
+            elif isinstance(event, FailedCheck):
+                # A thread that traps has no last iteration.
+                path = all_of(entry.path_condition, self._is_reached, event.path_condition)
+                events.append(replace(event, path_condition=path, condition=all_of(is_running, event.condition)))
+            else:
                 condition = all_of(is_running, self._is_not_past_end, event.condition, self._barrier_continuity)
                 events.append(replace(event, condition=condition))
-            else:
-                events.append(replace(event, context=all_of(is_running, event.context)))
-                barrier_lines.append(event.line)
-        if barrier_lines:
-            # The whole block must go on to each next iteration, and must enter the loop in the first place.
-            events.append(UniformityRequirement(barrier_lines[0], self._continues, is_running, TRUE))
-            events.append(UniformityRequirement(barrier_lines[0], entry.path_condition, TRUE, entry.passed_checks))
-        return events
+        return [*events, *self._requirements_on_loop(is_running)]
+
+    def _requirements_on_loop(self, is_running: Expr) -> Iterator[ThreadEvent]:
+        """Threads that meet inside the loop must all go on to each next iteration, and enter it in the first place."""
+        entry = self._entry
+        events = self._iteration.events
+        if barriers := [event for event in events if isinstance(event, UniformityRequirement)]:
+            yield UniformityRequirement(barriers[0].line, self._continues, is_running, TRUE)
+            yield UniformityRequirement(barriers[0].line, entry.path_condition, TRUE, entry.passed_checks)
+        in_warps: dict[tuple[Expr, bool], int] = {}
+        for event in events:
+            if isinstance(event, LaneRequirement):
+                partners = TRUE if self._counter in event.partners.varying else event.partners
+                in_warps.setdefault((partners, event.orders_memory), event.line)
+        for (partners, orders_memory), line in in_warps.items():
+            yield LaneRequirement(line, self._continues, is_running, ZERO, partners, orders_memory, is_of_loop=True)
+            yield LaneRequirement(line, entry.path_condition, TRUE, ZERO, partners, orders_memory, is_of_loop=True)
 
     def exits(self) -> list[LoopExit]:
         """The iteration's exits, taken in the last iteration."""
@@ -94,12 +119,15 @@ class _LoopSummariser:
         return exits
 
     def is_approximate(self) -> bool:
-        relevant = [self._continues] if self._iteration.events else []
+        relevant = []
         for event in self._iteration.events:
-            if isinstance(event, SymbolicAccess):
-                relevant += [event.offset, event.barrier_count]
-            else:
-                relevant.append(event.condition)
+            match event:
+                case SymbolicAccess():
+                    relevant += [self._continues, event.offset, event.barrier_count, event.warp_barrier_count]
+                case LocalAccess():
+                    relevant += [self._continues, event.offset]
+                case UniformityRequirement() | LaneRequirement(orders_memory=True):
+                    relevant += [self._continues, event.condition]
         return any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
 
     def _in_iteration(self, number: Expr) -> VariableSubstitution:
@@ -114,7 +142,7 @@ class _LoopSummariser:
         """It is some function of whatever the loop's test depends on."""
         counter = self._counter
         function = UninterpretedFunction(object(), counter.range, counter.small_range)
-        return function(*in_creation_order(self._continues.varying - counter.varying))
+        return function(*_invariant_parts(self._continues, counter))
 
     def _condition_to_reach(self) -> Expr:
         """All earlier iterations went on. Saying so would take a quantifier, so it is said of the first and last."""
@@ -154,3 +182,24 @@ class _LoopSummariser:
                 case ((total,), unit) if has_label(total, RunningTotal) and total.children[0] is self._counter:
                     facts.append(equal(passed_in_loop, in_next_iteration(total) * unit))
         return all_of(*facts)
+
+
+def _invariant_parts(test: Expr, counter: Expr) -> list[Expr]:
+    """The largest numbers in a loop's test that vary, but not with its counter. They decide when it ends."""
+    parts = set()
+    seen = set()
+    stack = [test]
+    while stack:
+        expr = stack.pop()
+        if expr in seen or not expr.varying:
+            continue
+        seen.add(expr)
+        if counter not in expr.varying:
+            parts.add(indicator(expr) if isinstance(expr, (AndExpr, UnaryCondition)) else expr)
+        elif isinstance(expr, SumExpr):
+            changing = [summand for summand in expr.summands if any(counter in atom.varying for atom in summand[0])]
+            stack.append(expr - polynomial(changing))
+            stack += [atom for monomial, _ in changing for atom in monomial]
+        else:
+            stack += expr.children
+    return in_creation_order(parts)

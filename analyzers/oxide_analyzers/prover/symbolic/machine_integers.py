@@ -6,6 +6,7 @@ wrapping, and a value is brought into its type's range only where it is compared
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from oxide_analyzers.prover.smt.arithmetic import indicator, modulo
 from oxide_analyzers.prover.smt.expressions import (
@@ -67,16 +68,50 @@ def with_small_coefficients(value: Expr, bits: int) -> Expr:
     return polynomial((monomial, (coefficient + half) % (2 * half) - half) for monomial, coefficient in value.summands)
 
 
-class WrappingModel:
-    """Brings values into range, and remembers whether it ever assumed that one does not overflow.
+class AssumedRange(NamedTuple):
+    value: Expr
+    allowed: IntRange
 
-    Exact wrapping would put a modulo around every index, which the solver cannot see through. So a sum that
-    overflows only when sizes are large is assumed not to. One that can wrap at small sizes, such as a hash or
-    `i - 1`, is exact.
+
+class ArithmeticStep(NamedTuple):
+    """An addition, multiplication or shift in fewer than 64 bits, whose result may be too large for them."""
+
+    line: int
+    bits: int
+    operands: tuple[Expr, ...]
+    result: Expr
+
+
+class WrappedValue(NamedTuple):
+    unwrapped: Expr
+    type: MachineInt
+
+
+class WrappingModel:
+    """Brings values into range.
+
+    Exact wrapping would put a modulo around every index, which the solver cannot see through. So a sum that fits
+    while sizes are small is first assumed to fit, and that is noted for `prover.overflow` to settle.
     """
 
     def __init__(self) -> None:
-        self.assumes_no_overflow = False
+        self.is_exact = True
+        """Whether nothing may be assumed. It is set for each instruction."""
+        self.assumed: list[AssumedRange] = []
+        """By the current instruction."""
+        self.wrapped_values: dict[Expr, WrappedValue] = {}
+        """Each result that wraps exactly at the top of its type. With the steps, they explain a fault."""
+        self.steps: dict[Expr, ArithmeticStep] = {}
+        """The first that gave each result."""
+
+    def takes_to_fit(self, value: Expr, allowed: IntRange) -> bool:
+        """Whether the caller may count on the value being in that range."""
+        if value.range.is_within(allowed):
+            return True
+        if self.is_exact or not value.small_range.is_within(allowed):
+            return False
+        self.assumed.append(AssumedRange(value, allowed))
+        return True
 
     def interpret(self, value: Expr, int_type: MachineInt) -> Expr:
         """The number that a register's bits stand for in this type."""
@@ -86,26 +121,30 @@ class WrappingModel:
         fewest_wraps = (value.range.low - int_type.range.low) // int_type.modulus
         most_wraps = (value.range.high - int_type.range.low) // int_type.modulus
         if fewest_wraps == most_wraps:
-            return value - fewest_wraps * int_type.modulus
-        return self._wrapped(value, int_type)
+            result = value - fewest_wraps * int_type.modulus
+        else:
+            result = self._wrapped(value, int_type)
+        if result is not value and most_wraps > 0:
+            self.wrapped_values.setdefault(result, WrappedValue(value, int_type))
+        return result
 
     def _wrapped(self, value: Expr, int_type: MachineInt) -> Expr:
         """For a value that wraps for some inputs and not for others."""
         low, high = int_type.range
         modulus = int_type.modulus
-        half = modulus // 2
-        expected = value.small_range if isinstance(value, SumExpr) else value.range
+        may_assume = isinstance(value, SumExpr) and not self.is_exact
+        expected = value.small_range if may_assume else value.range
+        underflows = expected.low < low or (not int_type.is_signed and value.range.low < 0)
         overflows = expected.high > high
-        underflows = expected.low < low
-        wraps_far = not expected.is_within(IntRange(low - half, high + half))
-        if wraps_far or (overflows and underflows):
+        wraps_far = not expected.is_within(IntRange(low - modulus // 2, high + modulus // 2))
+        if wraps_far or (overflows and expected.low < low):
             return modulo(value - low, modulus) + low
-        if isinstance(value, SumExpr):
-            ignores_overflow = value.range.high > high and not overflows
-            ignores_underflow = value.range.low < -half
-            self.assumes_no_overflow |= ignores_overflow or ignores_underflow
-        if underflows or (not int_type.is_signed and value.range.low < 0):
-            return value + indicator(less(value, low)) * modulus
+        allowed = IntRange(low - modulus if underflows else low, high + modulus if overflows else high)
+        if not self.takes_to_fit(value, allowed):
+            return modulo(value - low, modulus) + low
+        result = value
+        if underflows:
+            result += indicator(less(value, low)) * modulus
         if overflows:
-            return value - indicator(less(high, value)) * modulus
-        return value
+            result -= indicator(less(high, value)) * modulus
+        return result

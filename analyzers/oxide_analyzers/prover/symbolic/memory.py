@@ -6,16 +6,17 @@ address. The thread's own local memory is tracked, at constant offsets.
 
 import itertools
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oxide_analyzers.prover.giving_up import UnmodelledError
 from oxide_analyzers.prover.smt import solver
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, if_then_else
-from oxide_analyzers.prover.smt.expressions import Expr, Taint, UninterpretedFunction, in_creation_order
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, UninterpretedFunction, in_creation_order
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal
 from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic import lanes, tickets
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import AtomicScope, SymbolicAccess, SymbolicRegion
+from oxide_analyzers.prover.symbolic.events import AtomicScope, LocalAccess, SymbolicAccess, SymbolicRegion
 from oxide_analyzers.prover.symbolic.machine_integers import S32, S64, arbitrary
 from oxide_analyzers.prover.symbolic.pointers import PointerCase, pointer_cases
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, LocalSlot, SymbolicState
@@ -41,6 +42,7 @@ class MemoryRequest:
     atomic_scope: AtomicScope
     is_strong: bool
     """Whether it is volatile or atomic."""
+    alignment: int
 
     @property
     def values(self) -> IntRange:
@@ -76,7 +78,11 @@ class _ResolvedAddress:
 
 class SymbolicMemory:
     def __init__(
-        self, context: SymbolicContext, parameters: Mapping[Expr, int], written_regions: Set[SymbolicRegion | None]
+        self,
+        context: SymbolicContext,
+        parameters: Mapping[Expr, int],
+        written_regions: Set[SymbolicRegion | None],
+        disturbed_counters: Set[SymbolicRegion | None],
     ) -> None:
         """`parameters` has the index of each of the kernel's, by its address.
 
@@ -86,7 +92,7 @@ class SymbolicMemory:
         self._parameters = parameters
         self._written_regions = written_regions
         self._load_sites = itertools.count()
-        self.indexes_local_arrays = False
+        self._disturbed_counters = disturbed_counters
 
     def load(self, state: SymbolicState, request: MemoryRequest) -> Expr:
         first, *others = self._resolve(state, request)
@@ -100,10 +106,22 @@ class SymbolicMemory:
         targets = self._resolve(state, request)
         for target in targets:
             if target.space not in _PRIVATE_SPACES:
-                self._record(state, request, target, writes=True, stored_value=value)
+                self._context.events.append(self._access(state, request, target, writes=True, stored_value=value))
             may_be_private = target.space in _PRIVATE_SPACES or target.space is None
             if may_be_private:
                 self._store_local(state, target, request.type.size, value if len(targets) == 1 else None)
+
+    def increment(self, state: SymbolicState, request: MemoryRequest, amount: Expr) -> Expr | None:
+        """An atomic addition of a number that is not negative. Its result is None unless it is to a counter."""
+        target, *others = self._resolve(state, request)
+        region = target.region
+        if others or region is None or region.space in _PRIVATE_SPACES or region in self._disturbed_counters:
+            self.store(state, request, None)
+            return None
+        self._context.events.append(replace(self._access(state, request, target, True, None), is_increment=True))
+        added = if_then_else(state.path_condition, amount, ZERO)
+        site = next(self._load_sites)
+        return tickets.ticket(self._context, state, region, target.offset, added, request.values, site)
 
     # Addresses
 
@@ -115,9 +133,9 @@ class SymbolicMemory:
             cases = [PointerCase(TRUE, None, request.address)]
         elif len(cases) > 1:
             cases = [case for case in cases if not _is_excluded_null(state, case)] or cases
-        return [self._resolve_case(request, case) for case in cases]
+        return [self._resolve_case(state, request, case) for case in cases]
 
-    def _resolve_case(self, request: MemoryRequest, case: PointerCase) -> _ResolvedAddress:
+    def _resolve_case(self, state: SymbolicState, request: MemoryRequest, case: PointerCase) -> _ResolvedAddress:
         wrapping = self._context.wrapping
         if case.base is None:
             return _ResolvedAddress(case.condition, None, None, request.space, wrapping.interpret(case.offset, S64))
@@ -125,13 +143,18 @@ class SymbolicMemory:
         # Outside global memory, an address that is not generic has only 32 bits.
         is_short = region.space is not StateSpace.GLOBAL and request.space is not None
         offset = wrapping.interpret(case.offset, S32 if is_short else S64)
-        if region.space is StateSpace.LOCAL and offset.constant is None:
-            self.indexes_local_arrays = True
-        return _ResolvedAddress(case.condition, case.base, region, region.space, offset)
+        array = self._context.launch.local_arrays.get(case.base)
+        if array is None:
+            return _ResolvedAddress(case.condition, case.base, region, region.space, offset)
+        size = request.type.size
+        if not offset.range.is_within(IntRange(0, len(array.bytes) - size)):
+            condition = all_of(state.condition, case.condition)
+            self._context.events.append(LocalAccess(request.line, array.name, offset, size, array.bytes, condition))
+        return _ResolvedAddress(case.condition, array.frame, region, region.space, offset + array.bytes.start)
 
     def _load_from(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
         if target.space not in _PRIVATE_SPACES:
-            self._record(state, request, target, writes=False, stored_value=None)
+            self._context.events.append(self._access(state, request, target, writes=False, stored_value=None))
             return self._contents(state, request, target)
         if target.base is not None and target.base in self._parameters:
             return self._load_parameter(request, self._parameters[target.base], target.offset)
@@ -139,27 +162,27 @@ class SymbolicMemory:
 
     # Memory that threads share
 
-    def _record(
+    def _access(
         self,
         state: SymbolicState,
         request: MemoryRequest,
         target: _ResolvedAddress,
         writes: bool,
         stored_value: Expr | None,
-    ) -> None:
-        access = SymbolicAccess(
+    ) -> SymbolicAccess:
+        return SymbolicAccess(
             line=request.line,
             region=target.region,
             offset=target.offset,
             size=request.type.size,
+            alignment=request.alignment,
             writes=writes,
             atomic_scope=request.atomic_scope,
             stored_value=stored_value,
-            condition=all_of(state.path_condition, state.passed_checks, target.condition),
+            condition=all_of(state.condition, target.condition),
             barrier_count=state.registers[BARRIER_COUNT],
             warp_barrier_count=state.registers[WARP_BARRIER_COUNT],
         )
-        self._context.events.append(access)
 
     def _contents(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
         """What a load gives. Its arguments say which executions of it must see the same value."""
@@ -173,8 +196,9 @@ class SymbolicMemory:
             moment = list(in_creation_order(context.varying))
         else:
             # Between two barriers, the threads of a block read one value from one address, unless there is a race.
-            barrier_counts = (state.registers[BARRIER_COUNT], state.registers[WARP_BARRIER_COUNT])
-            moment = [*context.launch.block_ids, *context.loop_counters, *barrier_counts]
+            launch = context.launch
+            warp_barrier_count = lanes.with_partner(launch, state.registers[WARP_BARRIER_COUNT], launch.lane_id)
+            moment = [*launch.block_ids, *context.loop_counters, state.registers[BARRIER_COUNT], warp_barrier_count]
         label = LoadLabel(region_name, request.type.size, next(self._load_sites))
         return UninterpretedFunction(label, request.values, taints=Taint.DATA)(target.offset, *moment)
 

@@ -6,7 +6,7 @@ preserves it. The classes go from the weakest to the strongest.
 
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.prover.smt.arithmetic import if_then_else
+from oxide_analyzers.prover.smt.arithmetic import if_then_else, modulo
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
     Expr,
@@ -14,11 +14,14 @@ from oxide_analyzers.prover.smt.expressions import (
     Taint,
     UninterpretedFunction,
     VariableExpr,
+    VariableRole,
     coefficient_gcd,
     in_creation_order,
+    variable,
 )
 from oxide_analyzers.prover.smt.logic import equal
 from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, MachineInt, with_small_coefficients
 
 _RUNNING_TOTALS = IntRange(0, 2**96)
@@ -104,6 +107,27 @@ class MonotonicRecurrence(AlignedRecurrence):
     def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
         never_decreases = self.register.change(before, after).range.low >= 0
         return never_decreases and super().is_preserved(counter, before, after)
+
+
+@dataclass(frozen=True)
+class AlternatingRecurrence(ArbitraryRecurrence):
+    """It goes back and forth between two values, like the pointers of a ping-pong buffer."""
+
+    odd_value: Expr
+
+    def value_at(self, counter: Expr) -> Expr:
+        return if_then_else(equal(modulo(counter, 2), 0), self.register.initial_value, self.odd_value)
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        pair_count = variable(VariableRole.LOOP_COUNTER, counter.range)
+        for parity, expected in enumerate((self.odd_value, self.register.initial_value)):
+            in_iteration = VariableSubstitution(dict.fromkeys(counter.varying, pair_count * 2 + parity))
+            if self.register.change(expected, in_iteration(after)) is not ZERO:
+                return False
+        return True
+
+    def weakened(self, counter: Expr, after: Expr) -> ArbitraryRecurrence:
+        return ArbitraryRecurrence(self._with_dependencies_of(counter, after))
 
 
 @dataclass(frozen=True)

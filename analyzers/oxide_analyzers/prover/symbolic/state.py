@@ -41,6 +41,8 @@ class SymbolicFrame:
     """It is 1 for the kernel itself."""
     addresses: dict[str, Expr]
     """Of its parameters and variables, by name."""
+    local_arrays: dict[int, Expr]
+    """The address of each variable in its frame, by its offset there."""
 
     def register(self, name: str) -> RegisterId:
         return RegisterId(self.call_number, name)
@@ -55,6 +57,11 @@ class SymbolicState:
     registers: dict[RegisterId, Expr]
     local_memory: dict[LocalSlot, Expr]
     """Only what is known of it."""
+
+    @property
+    def condition(self) -> Expr:
+        """All that is true of the threads that get here."""
+        return all_of(self.path_condition, self.passed_checks)
 
     def where(self, condition: Expr) -> "SymbolicState":
         """A copy for the threads that meet a further condition."""

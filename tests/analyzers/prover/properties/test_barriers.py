@@ -23,7 +23,7 @@ def test_threads_meet_again_after_a_branch():
 def test_a_test_of_the_thread_may_still_be_uniform():
     body = "setp.ge.u32 %p1, %index, %n; @%p1 ret; bar.sync 0;"
     assert status(BARRIERS, body) == "violated"
-    assert decide(BARRIERS, body, assume=["n % 64 == 0"]).assumptions == (ModelAssumption.NO_INDEX_OVERFLOW,)
+    assert status(BARRIERS, body, assume=["n % 64 == 0"]) == "proved"
 
 
 def test_a_branch_on_data_is_uniform_if_the_block_reads_one_address():

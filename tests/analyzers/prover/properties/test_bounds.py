@@ -1,4 +1,4 @@
-from oxide_analyzers.prover.verdicts import ProofCaveat, ProofObstacle, UnsizedBuffers
+from oxide_analyzers.prover.verdicts import ProofObstacle, UnsizedBuffers
 from tests.analyzers.prover.kernels import BOUNDS, TILE, decide, load_data, status, store_at, tile_address
 
 GUARDED_LOAD = "cvt.u64.u32 %rd1, %index; setp.{test}.u64 %p1, %rd1, %length; @%p1 {leave};" + load_data(
@@ -30,14 +30,27 @@ def test_dynamic_shared_memory_has_the_size_that_the_launch_gives():
     assert decide(BOUNDS, FILL_TILE, DYNAMIC_TILE).remarks == (UnsizedBuffers(frozenset([None])),)
 
 
-def test_a_raw_pointer_and_a_local_array_are_left_aside():
+def test_a_raw_pointer_is_left_aside():
     proof = decide(BOUNDS, store_at("%index"))
     assert proof.remarks == (UnsizedBuffers(frozenset(["out"])),)
     assert not proof.covered_lines
-    local = (
-        ".local .align 4 .b8 depot[16]; mov.u64 %rd1, depot; mad.wide.u32 %rd1, %n, 4, %rd1; st.local.u32 [%rd1], 0;"
-    )
-    assert decide(BOUNDS, local).remarks == (ProofCaveat.LOCAL_ARRAYS_UNCHECKED,)
+
+
+def test_a_local_array_ends_where_the_next_variable_of_its_frame_starts():
+    body = """
+        .local .align 4 .b8 __local_depot0[48]; .reg .b64 %SPL; mov.u64 %SPL, __local_depot0;
+        add.u64 %rd1, %SPL, 16; add.u64 %rd2, %SPL, 32;
+        mad.wide.u32 %rd1, %n, 4, %rd1; st.local.u32 [%rd1], 0;
+    """
+    assert status(BOUNDS, body, assume=["n < 4"]) == "proved"
+    location = decide(BOUNDS, body, assume=["n < 5"]).counterexample.finding.location
+    assert (location.offset, location.buffer_size) == (16, 16)
+
+
+def test_a_vector_must_be_aligned_as_a_whole():
+    body = "mul.lo.u32 %r1, %index, %n; mad.wide.u32 %rd1, %r1, 4, %out; ld.global.v4.u32 {%r2, %r3, %r4, %r5}, [%rd1];"
+    assert status(BOUNDS, body, assume=["n % 4 == 0", "n < 100"], blocks=2) == "proved"
+    assert decide(BOUNDS, body, assume=["n == 10"], blocks=2).counterexample.finding.size == 16
 
 
 def test_a_loaded_pointer_is_unknown():

@@ -70,11 +70,6 @@ def test_a_proof_with_two_buffers_assumes_that_they_do_not_overlap():
     assert ModelAssumption.DISJOINT_BUFFERS in decide(RACES, copy).assumptions
 
 
-def test_a_proof_says_when_it_assumes_that_an_index_does_not_overflow():
-    assert decide(RACES, store_at("%index")).assumptions == (ModelAssumption.NO_INDEX_OVERFLOW,)
-    assert decide(RACES, store_at("%index"), blocks=1000).assumptions == ()
-
-
 def test_a_write_through_a_loaded_pointer_is_unknown():
     verdict = decide(RACES, "ld.global.u64 %rd1, [%data];\nst.u32 [%rd1], %index;")
     assert verdict.reason is ProofObstacle.UNKNOWN_POINTER

@@ -74,12 +74,9 @@ def test_each_row_gives_what_the_emulator_does():
             numbers = [evaluate(operand, values) for operand in operands]
             if mnemonic.opcode in ("div", "rem") and numbers[1] % 2**mnemonic.type.bits == 0:
                 continue
-            wrapping = WrappingModel()
             try:
-                result = evaluate(compute(wrapping, mnemonic, formula, operands), values)
+                result = evaluate(compute(WrappingModel(), mnemonic, formula, operands), values)
             except UninterpretedError:
-                continue
-            if wrapping.assumes_no_overflow:
                 continue
             assert (result - emulated(formula, numbers)) % 2**formula.result_type.bits == 0, (name, numbers)
             exact_count += 1
@@ -91,26 +88,48 @@ def size():
     return variable(VariableRole.UNIFORM, U32.range, IntRange(0, 64))
 
 
-@pytest.mark.parametrize(
-    ("name", "operands"),
-    [
-        ("cvt.u64.u32", lambda: [size() * size()]),
-        ("setp.eq.u32", lambda: [size() * size(), size()]),
-        ("and.b32", lambda: [size(), constant(2**24 - 1)]),
-        ("or.b32", lambda: [size() * 2**24, size()]),
-    ],
-)
-def test_ignoring_an_overflow_at_large_sizes_is_recorded(name, operands):
+def assuming_model():
     wrapping = WrappingModel()
-    result_of(name, *operands(), wrapping=wrapping)
-    assert wrapping.assumes_no_overflow
+    wrapping.is_exact = False
+    return wrapping
+
+
+def test_a_result_is_right_whenever_what_was_assumed_for_it_is_true():
+    rng = random.Random(11)
+    edges = [0, 1, 5, 64, 2**16, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
+    assumed_count = 0
+    for name in [name for name in NAMES if name.startswith(("cvt", "setp", "min", "and.b", "or.b", "xor.b"))]:
+        mnemonic = parse_mnemonic(name)
+        formula = instruction_table.formula_of(mnemonic)
+        if DataType.PRED in formula.source_types:
+            continue
+        for _ in range(20):
+            first, second = size(), size()
+            values = {first: rng.choice(edges), second: rng.choice(edges)}
+            shapes = [first * second, first + second, first - second, first * 2**24, first - 1, constant(2**32 - 1)]
+            operands = rng.sample(shapes, len(formula.source_types))
+            wrapping = assuming_model()
+            result = compute(wrapping, mnemonic, formula, operands)
+            assumed_count += bool(wrapping.assumed)
+            if all(low <= evaluate(value, values) <= high for value, (low, high) in wrapping.assumed):
+                expected = emulated(formula, [evaluate(operand, values) for operand in operands])
+                assert (evaluate(result, values) - expected) % 2**formula.result_type.bits == 0, (name, values)
+    assert assumed_count > 100
+
+
+@pytest.mark.parametrize("bits", [16, 24, 31])
+def test_a_mask_is_exact_however_wide(bits):
+    wrapping = assuming_model()
+    index = size()
+    assert evaluate(result_of("and.b32", index, constant(2**bits - 1), wrapping=wrapping), {index: 2**bits + 3}) == 3
+    assert not wrapping.assumed
 
 
 def test_what_wraps_at_small_sizes_is_exact():
-    wrapping = WrappingModel()
+    wrapping = assuming_model()
     count = size()
     assert evaluate(wrapping.interpret(count - 1, U32), {count: 0}) == 2**32 - 1
-    assert not wrapping.assumes_no_overflow
+    assert not wrapping.assumed
 
 
 def test_a_mask_below_a_shifted_one_is_a_remainder():

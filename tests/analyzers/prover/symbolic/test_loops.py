@@ -141,3 +141,16 @@ def test_a_fault_that_a_summary_blurs_is_found_in_the_first_iterations():
 def test_a_loop_with_two_entries_is_unknown():
     body = "setp.eq.u32 %p1, %n, 0; @%p1 bra SECOND; FIRST: add.u32 %r1, %r1, 1; SECOND: @%p2 bra FIRST;"
     assert decide(RACES, body).reason == IrreducibleLoop("kernel")
+
+
+def test_two_buffers_may_swap_roles_in_each_iteration():
+    body = """
+        mov.u64 %rd1, ping; mov.u64 %rd2, pong; xor.b32 %r2, %thread, 1; mov.u32 %r9, 0;
+        LOOP: mad.wide.u32 %rd3, %r2, 4, %rd1; ld.shared.u32 %r1, [%rd3]; add.u32 %r1, %r1, 1;
+        mad.wide.u32 %rd4, %thread, 4, %rd2; st.shared.u32 [%rd4], %r1; {barrier}
+        mov.u64 %rd5, %rd1; mov.u64 %rd1, %rd2; mov.u64 %rd2, %rd5;
+        add.u32 %r9, %r9, 1; setp.lt.u32 %p1, %r9, %n; @%p1 bra LOOP;
+    """
+    tiles = TILE.replace("tile", "ping") + TILE.replace("tile", "pong")
+    assert status(RACES, body.format(barrier="bar.sync 0;"), tiles) == "proved"
+    assert status(RACES, body.format(barrier=""), tiles) == "violated"

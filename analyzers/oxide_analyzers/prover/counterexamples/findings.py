@@ -1,0 +1,21 @@
+"""Faults that only a replay finds, since the emulator by itself cannot tell them from what was meant."""
+
+from dataclasses import dataclass
+
+from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrappedIndex(RuntimeFinding):
+    """The access is to another element than the source computes, because the arithmetic overflowed."""
+
+    code = "bounds-wrapped-index"
+    location: BufferLocation
+    writes: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class CertainPanic(RuntimeFinding):
+    """Every launch of the set fails this check, whatever its data."""
+
+    code = "bounds-certain-panic"

@@ -1,0 +1,73 @@
+"""Observers with which a replay sees that a thread does what the solver's model says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oxide_analyzers.diagnostics import Thread
+from oxide_analyzers.emulator.events import AccessEvent, BranchEvent, LineEvent, Observer
+from oxide_analyzers.emulator.findings import BufferLocation
+from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.prover.symbolic.events import FailedCheck
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.syntax import Instruction
+
+_JUNK_BYTE = 0x4B
+"""Repeated, it is a large number both as an integer and as a float."""
+
+
+@dataclass(frozen=True, slots=True)
+class SeenAccess:
+    instruction: Instruction
+    thread: Thread
+    location: BufferLocation
+    writes: bool
+
+
+class AccessWatcher(Observer):
+    """Looks for one thread's access at one offset, on one line."""
+
+    def __init__(self, line: int, thread: Thread, offset: int) -> None:
+        self._line = line
+        self._thread = thread
+        self._offset = offset
+        self.seen: SeenAccess | None = None
+
+    def on_access(self, event: AccessEvent) -> None:
+        if event.instruction.line != self._line:
+            return
+        for part in (*event.in_bounds, *event.out_of_bounds):
+            if any(event.thread(lane) == self._thread for lane in part.lanes[part.offsets == self._offset]):
+                location = BufferLocation.of(part.region, self._offset)
+                self.seen = SeenAccess(event.instruction, self._thread, location, event.operand.writes)
+
+
+class CheckWatcher(Observer):
+    """Looks for a thread that fails one check."""
+
+    def __init__(self, check: FailedCheck) -> None:
+        self._check = check
+        self.thread: Thread | None = None
+
+    def on_branch(self, event: BranchEvent) -> None:
+        if event.instruction is self._check.branch and self.thread is None:
+            failing = event.lanes[np.broadcast_to(event.targets == self._check.target, event.lanes.shape)]
+            self.thread = event.thread(failing[0]) if len(failing) else None
+
+
+class JunkInSharedMemory(Observer):
+    """Fills each block's shared memory before it starts, where the emulator would leave zeros."""
+
+    def __init__(self) -> None:
+        self._is_filled = False
+
+    def on_batch(self, batch: Batch) -> None:
+        self._is_filled = False
+
+    def on_line(self, event: LineEvent) -> None:
+        if self._is_filled:
+            return
+        self._is_filled = True
+        for region in event.frame.variables.values():
+            if region.space is StateSpace.SHARED:
+                region.data[:] = _JUNK_BYTE

@@ -1,0 +1,34 @@
+"""Faults that are looked for, but are no part of a proof: if none is found, the verdict stays what it was."""
+
+from collections.abc import Iterator
+
+from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, of_one_thread
+from oxide_analyzers.prover.smt.expressions import Taint, subexpressions
+from oxide_analyzers.prover.smt.logic import TRUE, any_of
+from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
+from oxide_analyzers.ptx.modifiers import StateSpace
+
+
+def wrapped_indices(execution: SymbolicExecution) -> Iterator[FaultQuery]:
+    """Indices that overflow under constant sizes, in arithmetic that the source does not mark as wrapping."""
+    sizes = execution.launch.size_names()
+    for access in execution.accesses:
+        cases = []
+        for wraparound in wraparounds_in(execution, access):
+            has_size = any(expr in sizes for expr in subexpressions(wraparound.condition))
+            if wraparound.expressions and not has_size and Taint.DATA not in wraparound.condition.taints:
+                cases.append(FaultCase(FaultKind.WRAPPED_INDEX, wraparound.condition, (access.line,), access))
+        if cases:
+            yield of_one_thread(execution.launch, access.condition, cases)
+
+
+def unwritten_reads(execution: SymbolicExecution) -> Iterator[FaultQuery]:
+    """It asks only for a block that reads shared memory. The emulator sees whether that was written."""
+    reads = []
+    for access in execution.accesses:
+        if access.region and access.region.space is StateSpace.SHARED and access.stored_value is None:
+            reads.append(access)
+    if reads:
+        case = FaultCase(FaultKind.UNWRITTEN_READ, TRUE, (reads[0].line,))
+        yield of_one_thread(execution.launch, any_of(reads[0].condition, reads[-1].condition), [case])

@@ -1,0 +1,72 @@
+"""Compare the warp barriers and collectives of two threads. Races and barriers both need that."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from oxide_analyzers.prover.properties.queries import ThreadPair
+from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, VariableRole, in_creation_order, varying_in
+from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal, negate
+from oxide_analyzers.prover.smt.substitution import VariableSubstitution
+from oxide_analyzers.prover.symbolic.events import LaneRequirement
+from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
+from oxide_analyzers.prover.symbolic.lanes import with_partner
+
+
+class LanePair:
+    """Two threads of one block, as lanes."""
+
+    def __init__(self, execution: SymbolicExecution, pair: ThreadPair) -> None:
+        self._launch = execution.launch
+        self._pair = pair
+        self._requirements = execution.events_of(LaneRequirement)
+        self.in_same_warp = equal(self._launch.warp_id, pair.in_second(self._launch.warp_id))
+
+    def of_first(self, expr: Expr) -> Expr:
+        """What the first thread has, with the second as its partner."""
+        return with_partner(self._launch, expr, self._pair.in_second(self._launch.lane_id))
+
+    def of_second(self, expr: Expr) -> Expr:
+        return with_partner(self._launch, self._pair.in_second(expr), self._launch.lane_id)
+
+    def are_ordered(self, first_count: Expr, second_count: Expr) -> Expr:
+        """Whether a warp barrier that both take part in lies between two points, given the counts there.
+
+        The counts tell that only if the threads pass the same barriers, so that each meets its like.
+        """
+        counts_differ = negate(equal(self.of_first(first_count), self.of_second(second_count)))
+        if counts_differ is FALSE:
+            return FALSE
+        return all_of(self.in_same_warp, counts_differ, negate(self.disagree_on_barriers))
+
+    @cached_property
+    def disagree_on_barriers(self) -> Expr:
+        return self._disagree(required for required in self._requirements if required.orders_memory)
+
+    @cached_property
+    def disagree_on_collectives(self) -> Expr:
+        return self._disagree(required for required in self._requirements if not required.orders_memory)
+
+    def _disagree(self, requirements: Iterable[LaneRequirement]) -> Expr:
+        """That somewhere, in some iteration, one waits for the other, which does not come with the same mask."""
+        cases = []
+        for required in requirements:
+            condition, context, mask, partners = _in_any_iteration(
+                required.condition, required.context, required.mask, required.partners
+            )
+            second = self._pair.in_second
+            has_own_lane = TRUE if required.is_of_loop else with_partner(self._launch, partners, self._launch.lane_id)
+            first_waits = all_of(condition, self.of_first(partners))
+            second_waits = all_of(second(condition), self.of_second(partners))
+            both_come = all_of(condition, second(condition), has_own_lane, second(has_own_lane))
+            they_meet = all_of(both_come, equal(mask, second(mask)))
+            cases.append(all_of(context, second(context), any_of(first_waits, second_waits), negate(they_meet)))
+        return any_of(*cases)
+
+
+def _in_any_iteration(*exprs: Expr) -> list[Expr]:
+    """With new loop counters, which the two threads share, and which no access has."""
+    counters = {}
+    for variable in in_creation_order(varying_in(exprs)):
+        if variable.role is VariableRole.LOOP_COUNTER:
+            counters[variable] = VariableExpr(variable.role, variable.range, variable.small_range)
+    return list(map(VariableSubstitution(counters), exprs))

@@ -1,0 +1,77 @@
+"""Find the sums and products in the source that a kernel's PTX comes from, so that an overflow can be named."""
+
+from collections import defaultdict
+
+from tree_sitter import Node
+
+from oxide_analyzers.model.program import Program
+from oxide_analyzers.syntax.parse import Parsed, per_file
+from oxide_lsp.compile.result import Entry
+
+_OPERATORS = ("+", "*", "+=", "*=")
+_OPERATIONS = ("binary_expression", "compound_assignment_expr")
+_NOT_IN_AN_INDEX = ("index_expression", "unsafe_block", "float_literal")
+_MAX_CHARACTERS = 80
+
+
+def arithmetic_of(program: Program, entry: Entry) -> tuple[tuple[int, tuple[str, ...]], ...]:
+    """Each PTX line whose source line has such expressions, with their texts."""
+    files = {path: parsed for crate in program.crates for path, parsed in crate.files.items() if not parsed.original}
+    found = []
+    for ptx_line, origins in enumerate(entry.origins):
+        if origins and origins[0][0] in files:
+            path, line = origins[0]
+            if texts := _expressions_by_line(files[path]).get(line):
+                found.append((ptx_line, texts))
+    return tuple(found)
+
+
+@per_file
+def _expressions_by_line(parsed: Parsed) -> dict[int, tuple[str, ...]]:
+    """Line tables do not tell a line's operations apart. So one that asks for wrapping anywhere has none."""
+    operations = defaultdict[int, list[Node]](list)
+    stack = [parsed.tree.root_node]
+    while stack:
+        node = stack.pop()
+        if _is_arithmetic(node) and not _has_more_than_integers(node):
+            operations[node.start_point.row].append(node)
+        else:
+            stack += reversed(node.named_children)
+    expressions = {}
+    for line, nodes in operations.items():
+        if "wrapping" not in parsed.source.line(line).lower():
+            likeliest = list(filter(_is_narrow_index, nodes)) or nodes
+            texts = [_on_one_line(parsed.source.text(node.start_byte, node.end_byte)) for node in likeliest]
+            expressions[line] = tuple(dict.fromkeys(texts))
+    return expressions
+
+
+def _is_arithmetic(node: Node) -> bool:
+    operator = node.child_by_field_name("operator") if node.type in _OPERATIONS else None
+    return operator is not None and operator.type in _OPERATORS
+
+
+def _has_more_than_integers(root: Node) -> bool:
+    """Whether it works on elements, as `a[i * n] * b[j]` does, or holds an index that is a whole by itself."""
+    stack = list(root.named_children)
+    while stack:
+        node = stack.pop()
+        is_dereference = node.type == "unary_expression" and node.children[0].type == "*"
+        if is_dereference or node.type in _NOT_IN_AN_INDEX or (_is_arithmetic(node) and _is_narrow_index(node)):
+            return True
+        stack += node.named_children
+    return False
+
+
+def _is_narrow_index(node: Node) -> bool:
+    """Whether it is the `a * b` of `(a * b) as usize`."""
+    outer = node.parent
+    while outer is not None and outer.type == "parenthesized_expression":
+        outer = outer.parent
+    target = outer.child_by_field_name("type") if outer and outer.type == "type_cast_expression" else None
+    return target is not None and target.text in (b"usize", b"isize")
+
+
+def _on_one_line(text: str) -> str:
+    text = " ".join(text.split()).replace("`", "'")
+    return text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "…"
