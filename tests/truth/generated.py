@@ -8,10 +8,11 @@ import argparse
 import json
 import sys
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from tests.truth import hosts, oracle, scoring
+from tests.truth.labels import Fault
 from tests.truth.product import THIS_CHECKOUT, Product, write_crate
 from tests.truth.programs.writer import program_of
 from tests.truth.scoring import Judgement, Outcome
@@ -35,17 +36,19 @@ def judge_programs(product, programs, scratch):
 
 
 def _judge(program, launches, ptx, answer):
+    mistake = f" | {program.plant.mistake}" if program.plant else ""
     try:
-        judgement = scoring.judge(program.name, oracle.truth_of(program, launches, ptx), answer)
+        truth = oracle.truth_of(program, launches, ptx)
     except oracle.DisputeError as error:
-        judgement = Judgement(program.name, "disputed", {Outcome.NOT_JUDGED: str(error)})
-    for _, verdict in scoring.verdicts_with(answer, "violated"):
-        if not _can_launch(program, launches, verdict["witness"]):
-            evidence = f"the host cannot make this launch: {verdict['message']}"
-            judgement = replace(judgement, outcomes={Outcome.FALSE_ERROR: evidence, **judgement.outcomes})
-    if program.plant is not None:
-        judgement = replace(judgement, truth=f"{judgement.truth} | {program.plant.mistake}")
-    return judgement
+        return Judgement(program.name, f"disputed{mistake}", {Outcome.NOT_JUDGED: str(error)})
+    outcomes = dict(scoring.judge(program.name, truth, answer).outcomes)
+    for fault, property_name in scoring.PROPERTIES.items():
+        for kernel in answer.kernels:
+            verdict = kernel[property_name]
+            if verdict["verdict"] == "violated" and not _can_launch(program, launches, verdict["witness"]):
+                is_real = fault in truth.faults or Fault.OTHER in truth.faults
+                outcomes.setdefault(Outcome.STRAY_WITNESS if is_real else Outcome.FALSE_ERROR, verdict["message"])
+    return Judgement(program.name, f"{truth}{mistake}", outcomes)
 
 
 def _can_launch(program, launches, witness):

@@ -22,6 +22,8 @@ class Outcome(StrEnum):
     """It has a caveat, and got no error."""
     WARNED = "warned"
     """It is clean, and got a warning."""
+    STRAY_WITNESS = "stray witness"
+    """The fault is real, but is shown with a launch that the host cannot make."""
 
 
 WRONG = frozenset({Outcome.FALSE_PROOF, Outcome.FALSE_ERROR, Outcome.NOT_JUDGED})
@@ -63,7 +65,7 @@ def _outcomes_of_faulty(truth, answer):
         assumptions = answer.kernels[0][proved[0]]["assumptions"]
         outcomes[Outcome.FALSE_PROOF] = f"{', '.join(proved)}, assuming {'; '.join(assumptions) or 'nothing'}"
     reports = [diagnostic["code"] for diagnostic in _with_severity(answer, "error", "warning")]
-    reports += [f"{name} violated" for name, _ in verdicts_with(answer, "violated")]
+    reports += [f"{name} violated" for name, _ in _verdicts_with(answer, "violated")]
     if truth.rule is not None:
         reports = [report for report in reports if report == truth.rule]
     if reports:
@@ -76,7 +78,7 @@ def _outcomes_of_faulty(truth, answer):
 def _outcomes_of_correct(truth, answer):
     outcomes = {}
     errors = [_described([diagnostic]) for diagnostic in _with_severity(answer, "error")]
-    for name, verdict in verdicts_with(answer, "violated"):
+    for name, verdict in _verdicts_with(answer, "violated"):
         if not _is_excused(truth.caveat, name, verdict):
             errors.append(f"{name} violated: {verdict['message']}")
     if errors:
@@ -103,7 +105,7 @@ def _with_severity(answer, *severities):
     return [diagnostic for diagnostic in answer.diagnostics if diagnostic["severity"] in severities]
 
 
-def verdicts_with(answer, status):
+def _verdicts_with(answer, status):
     """Each property that has this status, by its name."""
     for kernel in answer.kernels:
         for name, verdict in kernel.items():
@@ -112,7 +114,7 @@ def verdicts_with(answer, status):
 
 
 def _why_unknown(answer):
-    return "; ".join(f"{name}: {verdict['message']}" for name, verdict in verdicts_with(answer, "unknown"))
+    return "; ".join(f"{name}: {verdict['message']}" for name, verdict in _verdicts_with(answer, "unknown"))
 
 
 def _described(diagnostics):
@@ -131,6 +133,8 @@ def summary(judgements):
         f"clean programs proved: {_share(counts[Outcome.PROVED], counts[Outcome.UNPROVED])}",
         f"clean programs with a warning: {counts[Outcome.WARNED]}",
     ]
+    if stray_witnesses := counts[Outcome.STRAY_WITNESS]:
+        lines.append(f"real faults shown with a launch that the host cannot make: {stray_witnesses}")
     return "\n".join(lines)
 
 
