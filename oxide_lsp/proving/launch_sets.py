@@ -194,7 +194,7 @@ class LaunchCaseReader:
             if stated_range is not None and stated_range[1] < 2**16:  # a cast to a wider type keeps these limits
                 yield FactOperation(FactOperator.AT_LEAST, (name, integer(stated_range[0])))
                 yield _at_most(name, stated_range[1])
-        for condition in self._path.conditions_about(*self._values.values(), self._case.config.shared):
+        for condition in self._path.conditions_on(*self._values.values(), self._case.config.shared):
             yield self._converter.convert(condition)
 
     def _shared_bytes(self) -> int | Precondition | None:

@@ -1,7 +1,7 @@
 """Compute terms for the real threads of one concrete launch, with NumPy. What cannot be computed is NaN."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +54,10 @@ class Evaluation:
     def on_host(symbols: Iterable[tuple[Term, int]]) -> "Evaluation":
         """For terms that read no ids."""
         return Evaluation(Trial((1, 1, 1), (1, 1, 1), tuple(symbols)))
+
+    def try_all(self, unknown: Term, numbers: Sequence[int]) -> None:
+        """For a new evaluation on the host: each result then has an entry for each of these values of an unknown."""
+        self._values[unknown] = np.array(numbers, np.float64)
 
     def value(self, term: Term) -> ThreadValues:
         values = self._values.get(term)

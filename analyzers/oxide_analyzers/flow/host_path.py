@@ -5,14 +5,15 @@ a loop: it can have any value that the conditions on the way allow. Of any other
 must hold for all values of both, but a fault may be reported only for values of the first.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import LoopRecurrence, Op, OpaqueKind, Term
 
 _INPUT_LABELS = (OpaqueKind.INPUT, OpaqueKind.ITERATION)
+_CACHED_CONDITIONS = 1024
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class HostPath:
     """The primitive type of each unknown for which the source states one."""
     sources: Mapping[Term, tuple[Term, ...]] = field(default_factory=dict)
     """For an unknown that came from code which was not followed, what that code was given."""
-    may_be_checked: frozenset[Term] = frozenset()
-    """The unknowns that such code may have tested, and ended the program for."""
+    passed_over: tuple[Term, ...] = ()
+    """What such code may have tested, and ended the program for."""
+
+    @cached_property
+    def may_be_checked(self) -> set[Term]:
+        """The unknowns in that."""
+        return self.origins(*self.passed_over)
 
     def origins(self, *roots: Term) -> set[Term]:
         """The unknowns that some terms come from in the end. Terms with no origin in common are unrelated."""
@@ -44,33 +50,40 @@ class HostPath:
             seen.add(term)
             if _is_origin(term):
                 origins.add(term)
-            if not is_input(term):
-                stack += [*term.inputs, *self.sources.get(term, ())]
+            if term.op is Op.UNKNOWN:
+                stack += self.sources.get(term, ())
+            elif not is_input(term):
+                stack += term.inputs
         return origins
 
     def conditions_about(self, *roots: Term) -> list[Term]:
-        """The conditions that may limit some terms, directly or by way of another condition."""
+        """The conditions that may limit some terms, even if only by way of what we cannot compute."""
         reached = self.origins(*roots)
-        if not reached:
-            return []
-        origins_of = self._origins_of_conjuncts
-        related: set[Term] = set()
-        while added := [each for each, origins in origins_of.items() if each not in related and origins & reached]:
-            related.update(added)
-            reached.update(*[origins_of[condition] for condition in added])
-        return [condition for condition in origins_of if condition in related]
+        return _connected(reached, self._origins_of_conjuncts) if reached else []
+
+    def conditions_on(self, *roots: Term) -> list[Term]:
+        """Those of them that are arithmetic on the very unknowns that the terms are."""
+        reached = set(terms.leaves(*roots))
+        return _connected(reached, self._leaves_of_conjuncts) if reached else []
 
     @cached_property
-    def _origins_of_conjuncts(self) -> dict[Term, set[Term]]:
+    def _conjuncts(self) -> list[Term]:
         """An assertion reads "not this path, or it holds". The launch's own part of that path is left out."""
         whole = terms.both(*self.conditions)
-        origins = {}
+        conjuncts: list[Term] = []
         for conjunct in terms.conjuncts(whole):
             is_implication = conjunct.op is Op.NOT and conjunct.inputs[0].op is Op.ALL
             simpler = terms.negate(terms.without(conjunct.inputs[0], whole)) if is_implication else conjunct
-            for part in terms.conjuncts(simpler):
-                origins[part] = self.origins(part)
-        return origins
+            conjuncts += terms.conjuncts(simpler)
+        return conjuncts
+
+    @cached_property
+    def _origins_of_conjuncts(self) -> dict[Term, Set[Term]]:
+        return {conjunct: self.origins(conjunct) for conjunct in self._conjuncts}
+
+    @cached_property
+    def _leaves_of_conjuncts(self) -> dict[Term, Set[Term]]:
+        return {conjunct: _leaves_of(conjunct) for conjunct in self._conjuncts}
 
     @property
     def is_impossible(self) -> bool:
@@ -99,3 +112,18 @@ def _is_origin(term: Term) -> bool:
     if term.op is Op.OPAQUE and not is_input(term):  # with no inputs it is a name from another crate, or a literal
         return not term.inputs and not isinstance(term.label, terms.StringLiteral)
     return term.op in (Op.OPAQUE, Op.UNKNOWN, Op.CARRIED, *terms.SYMBOLS)
+
+
+@lru_cache(maxsize=_CACHED_CONDITIONS)  # the launches of one function have much the same conditions
+def _leaves_of(condition: Term) -> frozenset[Term]:
+    return frozenset(terms.leaves(condition))
+
+
+def _connected(unknowns: Set[Term], unknowns_of: Mapping[Term, Set[Term]]) -> list[Term]:
+    """The conditions that have one of these unknowns, or share one with such a condition, and so on."""
+    reached = set(unknowns)
+    related: set[Term] = set()
+    while added := [each for each, own in unknowns_of.items() if each not in related and not reached.isdisjoint(own)]:
+        related.update(added)
+        reached.update(*[unknowns_of[condition] for condition in added])
+    return [condition for condition in unknowns_of if condition in related]

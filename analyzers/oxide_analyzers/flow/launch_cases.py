@@ -6,7 +6,6 @@ that is too long to list become functions of the iteration's number, where they 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.substitution import TermSubstitution
@@ -17,22 +16,20 @@ from oxide_analyzers.flow.values import Choice, Pointer, parts_of
 MAX_CASES = 64
 # A loop whose variables advance by a fixed step is listed only up to here, since one proof can cover all of it.
 _MAX_LISTED_STEPS = 16
-_CACHED_LAUNCHES = 512
 
 
-@lru_cache(maxsize=_CACHED_LAUNCHES)
-def cases_of(launch: Launch) -> tuple[Launch, ...]:
+def cases_of(launch: Launch, by_arguments: bool = True) -> tuple[Launch, ...]:
+    """Without `by_arguments`, a choice between two values of an argument is left as it is."""
     cases = [launch]
     for loop in launch.path.loops:
         room = MAX_CASES // max(1, len(cases))
         cases = [iteration for case in cases for iteration in _iterations(case, loop, room)]
-    return tuple(_split_at_choices(cases))
+    return tuple(_split_at_choices(cases, by_arguments))
 
 
 def values_of(launch: Launch) -> list[Term]:
-    """All that a launch tells the driver: first the block, which matters most."""
-    config = launch.config
-    values = [*config.block, *config.grid, config.shared]
+    """All the numbers that a launch gives the driver."""
+    values = list(launch.config.values)
     for argument in launch.arguments or ():
         for part in parts_of(argument.value):
             if isinstance(part, Term):
@@ -85,37 +82,35 @@ def _repeat_tests(loop: LoopRecurrence) -> list[Term]:
 
 def _listed_iterations(launch: Launch, loop: LoopRecurrence, limit: int) -> list[Launch] | None:
     """None unless the loop is certain to end within the limit."""
-    values = {variable: _in_outer_iteration(launch, initial) for variable, initial in loop.initial.items()}
-    repeats = _in_outer_iteration(launch, terms.both(*_repeat_tests(loop)))
-    following = {
-        variable: _in_outer_iteration(launch, value)
-        for variable, value in loop.next.items()
-        if not _is_new_each_time(loop, value)
-    }
-    is_reached = TRUE
+    states = _states_of(launch, loop, limit + 1)  # the last one only fails the loop's test
+    if states is None:
+        return None
     iterations = []
-    for _ in range(limit + 1):
-        substitution = TermSubstitution(values)
-        iteration = _with_values(_under(substitution.in_launch(launch), is_reached), values)
+    for values, is_reached in states:
+        iteration = _with_values(_under(TermSubstitution(values).in_launch(launch), is_reached), values)
         if not iteration.path.is_impossible:
             iterations.append(iteration)
-        if not set(_variables_in(loop, [repeats, *values_of(launch)])) <= values.keys():
-            return None
+    return iterations if len(iterations) <= limit else None
+
+
+def _states_of(launch: Launch, loop: LoopRecurrence, limit: int) -> list[tuple[dict[Term, Term], Term]] | None:
+    """For each iteration, the values of the loop's variables and the condition for getting there."""
+    repeats = _in_outer_iteration(launch, terms.both(*_repeat_tests(loop)))
+    needed = _variables_in(loop, [repeats, *values_of(launch)])
+    if any(variable not in loop.next or _is_new_each_time(loop, loop.next[variable]) for variable in needed):
+        return None
+    following = {variable: _in_outer_iteration(launch, loop.next[variable]) for variable in needed}
+    values = {variable: _in_outer_iteration(launch, loop.initial[variable]) for variable in needed}
+    is_reached = TRUE
+    states = []
+    for _ in range(limit):
+        states.append((values, is_reached))
+        substitution = TermSubstitution(values)
         is_reached = terms.both(is_reached, substitution.in_term(repeats))
         if is_reached is FALSE:
-            return iterations if len(iterations) <= limit else None
-        values = _next_values(loop, following, values)
+            return states
+        values = {variable: substitution.in_term(value) for variable, value in following.items()}
     return None
-
-
-def _next_values(loop: LoopRecurrence, following: Mapping[Term, Term], values: Mapping[Term, Term]) -> dict[Term, Term]:
-    """A variable is left out from the iteration on in which its value is lost."""
-    substitution = TermSubstitution(values)
-    known = {}
-    for variable, value in following.items():
-        if set(_variables_in(loop, [value])) <= values.keys():
-            known[variable] = substitution.in_term(value)
-    return known
 
 
 def _step_of(variable: Term) -> Term | None:
@@ -177,13 +172,15 @@ def _in_outer_iteration(launch: Launch, term: Term) -> Term:
 # Choices
 
 
-def _split_at_choices(cases: Sequence[Launch]) -> list[Launch]:
+def _split_at_choices(cases: Sequence[Launch], by_arguments: bool) -> list[Launch]:
     """Breadth first, so that where room runs out, all cases have been split at their blocks."""
     finished: list[Launch] = []
     waiting = list(cases)
     while waiting:
         case = waiting.pop(0)
-        condition = _first_choice(case)
+        condition = _first_choice_in(*case.config.values)
+        if condition is None and by_arguments:
+            condition = _first_choice_of_arguments(case)
         has_room = len(finished) + len(waiting) + 2 <= MAX_CASES and len(case.path.choices) < MAX_CASES
         if condition is None or not has_room:
             finished.append(case)
@@ -192,10 +189,9 @@ def _split_at_choices(cases: Sequence[Launch]) -> list[Launch]:
     return finished
 
 
-def _first_choice(launch: Launch) -> Term | None:
-    for value in values_of(launch):
-        if (condition := _first_choice_in(value)) is not None:
-            return condition
+def _first_choice_of_arguments(launch: Launch) -> Term | None:
+    if (condition := _first_choice_in(*values_of(launch))) is not None:
+        return condition
     for argument in launch.arguments or ():
         for part in parts_of(argument.value):
             if isinstance(part, Choice):
@@ -203,9 +199,9 @@ def _first_choice(launch: Launch) -> Term | None:
     return None
 
 
-def _first_choice_in(root: Term) -> Term | None:
+def _first_choice_in(*roots: Term) -> Term | None:
     """It does not look into what cannot be computed anyway."""
-    stack = [root]
+    stack = list(reversed(roots))
     seen: set[Term] = set()
     while stack:
         term = stack.pop()

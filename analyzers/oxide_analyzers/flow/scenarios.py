@@ -4,9 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from oxide_analyzers.flow import host_samples, launch_cases, terms
-from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.terms import Term, leaves
 from oxide_analyzers.flow.trace import Contract, ExtentTerms, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
@@ -17,7 +18,7 @@ MAX_EXTENT = 2**31 - 1
 Extents = tuple[int | None, int | None, int | None]
 """Of a grid or a block. None is an extent that the source does not fix."""
 
-_LEAF_OPS = (*terms.SYMBOLS, *terms.UNINTERPRETED, Op.CARRIED)
+_CACHED_LAUNCHES = 512
 _NOT_FIXED: Extents = (None, None, None)
 
 
@@ -77,9 +78,10 @@ def scenarios_of(trace: Trace, launches: Sequence[Launch], assume: bool) -> list
     return [scenario for scenario in dict.fromkeys(scenarios) if can_run(scenario)]
 
 
+@lru_cache(maxsize=_CACHED_LAUNCHES)
 def certain_cases(launch: Launch) -> Sequence[Launch]:
     """The cases of a launch that the host is seen to get to. If some may be impossible together, the whole launch."""
-    cases = launch_cases.cases_of(launch)
+    cases = launch_cases.cases_of(launch, by_arguments=False)
     if not all(case.path.are_choices_independent for case in cases):
         return [launch]
     return cases if len(cases) == 1 else [case for case in cases if _has_sample(case)]
@@ -87,7 +89,7 @@ def certain_cases(launch: Launch) -> Sequence[Launch]:
 
 def _has_sample(case: Launch) -> bool:
     """Whether some values of the host's unknowns lead to it."""
-    conditions = case.path.conditions_about(*case.path.choices, *launch_cases.values_of(case))
+    conditions = case.path.conditions_on(*case.path.choices, *launch_cases.values_of(case))
     return host_samples.nearest_allowed(dict.fromkeys(leaves(*conditions), 1), conditions) is not None
 
 
@@ -101,10 +103,10 @@ def of_launch(trace: Trace, launch: Launch) -> Scenario:
     """An extent that the launch does not fix is the contract's, if that has one."""
     passed = bindings(trace, launch)
     host_terms = [*passed.values(), *launch.config.grid]
-    conditions = launch.path.conditions_about(*host_terms)
+    conditions = launch.path.conditions_on(*host_terms)
     uses = Counter(leaf for term in (*host_terms, *conditions) for leaf in leaves(term))
     # An unknown that nothing else mentions says no more than the kernel's own symbol does.
-    given = [(symbol, term) for symbol, term in passed.items() if term.op not in _LEAF_OPS or uses[term] > 1]
+    given = [(symbol, term) for symbol, term in passed.items() if term.op not in terms.LEAVES or uses[term] > 1]
     allowed = implied(trace.contract)
     grid = _constant_extents(launch.config.grid, allowed.grid)
     block = _constant_extents(launch.config.block, allowed.block)
@@ -129,23 +131,6 @@ def is_refused_on_purpose(trace: Trace, scenario: Scenario) -> bool:
     allowed = implied(trace.contract)
     pairs = zip(scenario.grid + scenario.block, allowed.grid + allowed.block, strict=True)
     return any(required is not None and extent != required for extent, required in pairs)
-
-
-def leaves(*roots: Term) -> list[Term]:
-    """The unknowns that terms are arithmetic on, each once."""
-    unknowns = []
-    seen: set[Term] = set()
-    stack = list(roots)
-    while stack:
-        term = stack.pop()
-        if term in seen:
-            continue
-        seen.add(term)
-        if term.op in _LEAF_OPS:
-            unknowns.append(term)
-        else:
-            stack += term.inputs
-    return unknowns
 
 
 def bindings(trace: Trace, launch: Launch) -> dict[Term, Term]:

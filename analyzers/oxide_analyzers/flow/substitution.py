@@ -1,5 +1,6 @@
 """Put terms in the place of others, and simplify what that makes constant."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -24,8 +25,11 @@ class TermSubstitution:
 
     def __init__(self, replacements: Mapping[Term, Term]) -> None:
         self._results = dict(replacements)
+        self._least_loop_depth = min((term.loop_depth for term in replacements), default=math.inf)
 
     def in_term(self, term: Term) -> Term:
+        if term.loop_depth < self._least_loop_depth:  # so it has none of them in it
+            return term
         if term not in self._results:
             self._results[term] = self._rebuilt(term)
         return self._results[term]

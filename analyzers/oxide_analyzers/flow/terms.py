@@ -64,6 +64,8 @@ SYMBOLS = (Op.PARAMETER, Op.FLAG, Op.LENGTH, Op.GENERIC)
 """What a launch passes to a kernel."""
 UNINTERPRETED = (Op.LOAD, Op.OPAQUE, Op.UNKNOWN)
 """What cannot be computed from a launch. These may be of any type."""
+LEAVES = (*SYMBOLS, *UNINTERPRETED, Op.CARRIED)
+"""The unknowns that arithmetic is done on."""
 
 _BOOLEAN = (Op.BOOL, Op.FLAG, Op.LESS, Op.EQUAL, Op.NOT, Op.ALL)
 _COMMUTATIVE = (Op.AND, Op.OR, Op.XOR, Op.MIN, Op.MAX)
@@ -455,6 +457,23 @@ def subterms(*roots: Term, through_loads: bool = True) -> Iterator[Term]:
             stack += recurrence_of(term)
         elif through_loads or term.op is not Op.LOAD:
             stack += term.inputs
+
+
+def leaves(*roots: Term) -> list[Term]:
+    """The unknowns that terms are arithmetic on, each once."""
+    unknowns = []
+    seen: set[Term] = set()
+    stack = list(roots)
+    while stack:
+        term = stack.pop()
+        if term in seen:
+            continue
+        seen.add(term)
+        if term.op in LEAVES:
+            unknowns.append(term)
+        else:
+            stack += term.inputs
+    return unknowns
 
 
 def recurrence_of(carried: Term) -> tuple[Term, Term]:

@@ -169,6 +169,11 @@ class LaunchConfig:
     """For each axis, the division by the block's extent that gave the grid's."""
 
     @property
+    def values(self) -> tuple[Term, ...]:
+        """The block's extents, the grid's, and the bytes."""
+        return (*self.block, *self.grid, self.shared)
+
+    @property
     def least_block_threads(self) -> int:
         """The threads in a block, if each extent that is not constant is 1."""
         return math.prod(extent.value or 1 for extent in self.block)

@@ -6,8 +6,8 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import guesses, host_samples, terms
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.guesses import GeometryGuesser, SizeGuess
-from oxide_analyzers.flow.scenarios import MAX_EXTENT, Scenario, leaves
-from oxide_analyzers.flow.terms import Op, Term
+from oxide_analyzers.flow.scenarios import MAX_EXTENT, Scenario
+from oxide_analyzers.flow.terms import Op, Term, leaves
 from oxide_analyzers.flow.thread_arithmetic import MAX_EXACT
 from oxide_analyzers.flow.trace import Launch, Reachability, Trace
 from oxide_analyzers.model import primitives
@@ -46,9 +46,12 @@ class TrialRunner:
         if has_fixed_grid and all(scenario.value_of(symbol) is not None for symbol in symbols):
             sizes = sizes[:1]
 
+        arguments = [passed for symbol in symbols if (passed := scenario.passed_for(symbol)) is not None]
+        needs_host = not has_fixed_grid or any(passed.value is None for passed in arguments)
+
         seen = set()
         for size_guess in sizes:
-            host = self._host(scenario, size_guess)
+            host = self._host(scenario, size_guess) if needs_host else Evaluation.on_host(())
             if host is None:
                 continue
             trial_grid = grid or _computed_grid(scenario, host)

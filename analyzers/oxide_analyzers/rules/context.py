@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from oxide_analyzers.flow.layouts import Layout, layout_of
 from oxide_analyzers.flow.race_search import RaceSearch
-from oxide_analyzers.flow.scenarios import Scenario, certain_cases, leaves, scenarios_of
-from oxide_analyzers.flow.terms import Term
+from oxide_analyzers.flow.scenarios import Scenario, certain_cases, scenarios_of
+from oxide_analyzers.flow.terms import Term, leaves
 from oxide_analyzers.flow.trace import Launch, MemoryAccess, Trace
 from oxide_analyzers.flow.trials import TrialRunner
 from oxide_analyzers.flow.values import Buffer, Pointer, Value, parts_of

@@ -49,7 +49,7 @@ class HostUnknowns:
 
     types: dict[Term, str] = field(default_factory=dict)
     sources: dict[Term, tuple[Term, ...]] = field(default_factory=dict)
-    may_be_checked: set[Term] = field(default_factory=set)
+    passed_over: set[Term] = field(default_factory=set)
     passed_errors: int = 0
     """How many times a `?` may have returned for a reason that is not followed."""
 

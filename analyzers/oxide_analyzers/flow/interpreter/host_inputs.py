@@ -23,7 +23,7 @@ def path_to_here(interp: Interpreter) -> HostPath:
         loops=tuple(interp.loops),
         types=interp.unknowns.types,
         sources=interp.unknowns.sources,
-        may_be_checked=frozenset(interp.unknowns.may_be_checked),
+        passed_over=tuple(interp.unknowns.passed_over),
     )
 
 
@@ -73,8 +73,7 @@ def result_of(interp: Interpreter, *arguments: Value) -> Term:
 def note_possible_check(interp: Interpreter, *values: Value) -> None:
     """The program's own code is passed over here. It may end the program, for these values or on this path."""
     if not interp.on_device:
-        path = HostPath(sources=interp.unknowns.sources)
-        interp.unknowns.may_be_checked |= path.origins(interp.state.condition, *_numbers_in(interp, values))
+        interp.unknowns.passed_over.update((interp.state.condition, *_numbers_in(interp, values)))
 
 
 def _numbers_in(interp: Interpreter, values: tuple[Value, ...]) -> list[Term]:
