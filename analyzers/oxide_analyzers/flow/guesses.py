@@ -43,10 +43,13 @@ HUGE = SizeGuess(2**30, 2**31)
 ROUND = SizeGuess(4096, 2**24)
 SMALL = SizeGuess(SMALL_SIZE, SMALL_SIZE)
 DISTINCT = SizeGuess(None, 2**30)
+LEAST = SizeGuess(1, 2**30)
 NARROW_ROWS = SizeGuess(SMALL_SIZE, 2**30)
 
 VARIED_SIZES = (UNEVEN, HUGE, ROUND, SMALL, DISTINCT)
 """What goes wrong for all of these is taken not to depend on the sizes."""
+VARIED_OFFSETS = (*VARIED_SIZES, LEAST)
+"""For an overrun. A number may be an offset or a radius, which is often less than any size."""
 
 
 class GeometryGuesser:

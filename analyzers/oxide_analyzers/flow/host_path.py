@@ -13,6 +13,7 @@ from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import LoopRecurrence, Op, OpaqueKind, Term
 
 _INPUT_LABELS = (OpaqueKind.INPUT, OpaqueKind.ITERATION)
+_COMPUTED_LABELS = ("item", "iteration", "after the loop")
 _CACHED_CONDITIONS = 1024
 
 
@@ -96,7 +97,16 @@ class HostPath:
         if not self.choices:
             return True
         unclear = [origin for origin in self.origins(*self.choices) if not is_input(origin) and not is_given(origin)]
-        return len(unclear) <= 1
+        subjects = [subject for choice in self.choices for subject in _subjects_of(choice)]
+        return len(unclear) <= 1 and len(subjects) == len(set(subjects))
+
+    def may_be_anything(self, unknown: Term) -> bool:
+        """Whether nothing suggests that an unknown has only values of some kind, apart from `conditions_on` it."""
+        if unknown.op is Op.CARRIED or not self.may_be_checked.isdisjoint(self.origins(unknown)):
+            return False
+        if unknown.label in _COMPUTED_LABELS or any(term in self.sources for term in terms.subterms(unknown)):
+            return False
+        return len(self.conditions_about(unknown)) == len(self.conditions_on(unknown))
 
 
 def is_input(term: Term) -> bool:
@@ -106,6 +116,13 @@ def is_input(term: Term) -> bool:
 def is_given(term: Term) -> bool:
     """Whether it is a number or a flag that the traced function takes as a parameter, and no field of one."""
     return term.op in (Op.PARAMETER, Op.FLAG) and "." not in term.name
+
+
+def _subjects_of(choice: Term) -> list[Term]:
+    """What a choice says to be equal to something, or to match a pattern. That cannot be two things at once."""
+    if choice.op is Op.EQUAL or (choice.op is Op.OPAQUE and str(choice.label).startswith("is ")):
+        return [operand for operand in choice.inputs if operand.inputs or operand.op is Op.UNKNOWN]
+    return []
 
 
 def _is_origin(term: Term) -> bool:

@@ -57,6 +57,11 @@ class Scenario:
         known = {symbol for symbol, _ in self.given}
         return all(term in known for term in terms.subterms(*roots) if term.op in terms.SYMBOLS)
 
+    def host_unknowns(self, *roots: Term) -> set[Term]:
+        """Those in what the launch passes for the symbols in some terms of the kernel."""
+        in_roots = set(terms.subterms(*roots))
+        return set(leaves(*[passed for symbol, passed in self.given if symbol in in_roots]))
+
     def flattened(self, axes: Iterable[int]) -> "Scenario":
         """The same launch with an extent of one on these axes."""
         flat_axes = set(axes)

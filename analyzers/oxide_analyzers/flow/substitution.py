@@ -52,7 +52,8 @@ class TermSubstitution:
         for factors, coefficient in terms.monomials(term):
             product = terms.const(coefficient)
             for factor in factors:
-                product *= self.in_term(factor)
+                replaced = self.in_term(factor)
+                product *= replaced if replaced.value is None else replaced.value  # a truth value counts as 0 or 1
             total += product
         return total
 

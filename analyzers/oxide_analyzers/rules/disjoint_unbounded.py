@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import terms
+from oxide_analyzers.flow import guesses, terms
 from oxide_analyzers.flow.overruns import find_overrun
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.search import find_witness
@@ -74,9 +74,10 @@ def _overrun(context: RuleContext, scenario: Scenario, access: MemoryAccess, len
     about = [*access.terms, length]
     if not scenario.has_fixed_block or not scenario.knows(*about):
         return None
-    evaluations = context.trials.run(scenario, None, context.guesser.typical_block(scenario), about)
+    block = context.guesser.typical_block(scenario)
+    evaluations = context.trials.run(scenario, None, block, about, guesses.VARIED_OFFSETS)
     result = find_witness(evaluations, partial(find_overrun, access=access, length=length))
-    if result is None:
+    if result is None or not (result.is_certain or _may_have_any_size(scenario, about, length)):
         return None
 
     overrun = result.witness
@@ -89,6 +90,14 @@ def _overrun(context: RuleContext, scenario: Scenario, access: MemoryAccess, len
     notes = (call_note(access.reach), launch_note(scenario))
     report = finding(error_if(result.is_certain), access.index_site, message, *notes)
     return report.with_witness(overrun.trial, overrun.thread)
+
+
+def _may_have_any_size(scenario: Scenario, about: list[Term], length: Term) -> bool:
+    """Whether all that was guessed is the size of the buffer, which the host may give any value that was tried."""
+    guessed = scenario.host_unknowns(*about)
+    if scenario.launch is None or not guessed <= scenario.host_unknowns(length):
+        return False
+    return all(map(scenario.launch.path.may_be_anything, guessed))
 
 
 def _no_bound(context: RuleContext, access: MemoryAccess) -> Finding | None:

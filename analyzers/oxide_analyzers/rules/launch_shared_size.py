@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from oxide_analyzers.flow import scenarios, terms
+from oxide_analyzers.flow import guesses, scenarios, terms
 from oxide_analyzers.flow.overruns import OverrunWitness, find_overrun
 from oxide_analyzers.flow.scenarios import Scenario
 from oxide_analyzers.flow.search import find_witness
@@ -99,7 +99,7 @@ def _first_overrun(context: RuleContext, scenario: Scenario, accesses: list[Memo
         if length is None or not scenario.knows(access.pointer.offset, length):
             continue
         block = context.guesser.typical_block(scenario)
-        evaluations = context.trials.run(scenario, (1, 1, 1), block, [*access.terms, length])
+        evaluations = context.trials.run(scenario, (1, 1, 1), block, [*access.terms, length], guesses.VARIED_OFFSETS)
         result = find_witness(evaluations, partial(find_overrun, access=access, length=length))
         if result is not None and result.is_certain:
             yield _report(scenario, access, result.witness)

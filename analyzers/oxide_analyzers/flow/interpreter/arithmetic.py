@@ -134,11 +134,6 @@ def _method_without_arguments(value: Term, name: str) -> Value | None:
     return None
 
 
-def is_power_of_two(value: Term) -> Term:
-    is_none_of_them = terms.both(*[_not_equal(value, terms.const(1 << bit)) for bit in range(_MAX_EXPONENT)])
-    return negate(is_none_of_them)
-
-
 def _power(base: Term, exponent: int | None) -> Term | None:
     if exponent is None or not 0 <= exponent <= _MAX_EXPONENT:
         return None

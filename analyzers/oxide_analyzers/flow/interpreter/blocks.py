@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.interpreter import branching, patterns, stated_types
+from oxide_analyzers.flow.interpreter import branching, patterns, stated_types, std_macros
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import JumpTarget
 from oxide_analyzers.flow.interpreter.state import PathEnd
@@ -101,14 +101,12 @@ def eval_let(interp: Interpreter, statement: Node) -> Value:
         _declare_uninitialized(interp, pattern, primitives.scalar_type(annotation))
         return UNIT
 
-    if annotation is None:
-        type_name = stated_types.type_of(interp, initializer)
-        value = interp.eval(initializer)
-    else:
-        type_name = primitives.scalar_type(annotation)
-        value = stated_types.with_annotation(interp, interp.eval(initializer), annotation)
-
     is_mutable = statement.children[1].type == "mutable_specifier"
+    type_name = stated_types.type_of(interp, initializer) if annotation is None else primitives.scalar_type(annotation)
+    value = interp.eval(initializer) if is_mutable else std_macros.eval_unchanging(interp, initializer)
+    if annotation is not None:
+        value = stated_types.with_annotation(interp, value, annotation)
+
     else_block = statement.child_by_field_name("alternative")
     if else_block is None:
         patterns.match(interp, pattern, value, is_mutable, type_name)

@@ -13,6 +13,7 @@ from oxide_analyzers.flow.interpreter import (
     escapes,
     functions,
     host_api,
+    host_arithmetic,
     host_inputs,
     iterators,
     launch_results,
@@ -160,11 +161,15 @@ def _method_of_term(interp: Interpreter, call: CallExpression, value: Term) -> V
         return terms.opaque("payload", value)
     if not interp.on_device and (outside := host_inputs.method(interp, call, value)):
         return outside
-    if call.name == "is_power_of_two" and not interp.on_device and value.value is None:
-        return arithmetic.is_power_of_two(value)
+    if not interp.on_device and (result := _host_integer_method(interp, call, value)):
+        return result
     if value.op is Op.UNKNOWN and not call.arguments:  # `get()` and `into()` keep the value only of a number
         return None
     return _integer_method(interp, call, value)
+
+
+def _host_integer_method(interp: Interpreter, call: CallExpression, value: Term) -> Value | None:
+    return host_arithmetic.method(value, call.name, [interp.as_term(argument) for argument in call.arguments])
 
 
 def _integer_method(interp: Interpreter, call: CallExpression, value: Term) -> Value | None:

@@ -3,7 +3,15 @@
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import arithmetic, branching, escapes, iterators, places, pointers
+from oxide_analyzers.flow.interpreter import (
+    arithmetic,
+    branching,
+    escapes,
+    host_arithmetic,
+    iterators,
+    places,
+    pointers,
+)
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import StringLiteral, Term
 from oxide_analyzers.flow.trace import WrittenOperation
@@ -95,7 +103,10 @@ def eval_cast(interp: Interpreter, node: Node) -> Value:
         alias = interp.resolve(target_type, Space.TYPE)
         if isinstance(alias, Item) and alias.kind == "type_item":
             target_type = nodes.field(alias.node, "type")
-    return arithmetic.cast(interp.as_term(value), nodes.text(target_type))
+    number = interp.as_term(value)
+    if not interp.on_device:
+        number = host_arithmetic.with_sign_lost(number, nodes.text(target_type), interp.unknowns.types)
+    return arithmetic.cast(number, nodes.text(target_type))
 
 
 def _cast_to_pointer(interp: Interpreter, value: Value, element_type: Node) -> Value:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import escapes, stated_types
+from oxide_analyzers.flow.interpreter import escapes, host_arithmetic, stated_types
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import TRUE, ZERO, Op, Term
 from oxide_analyzers.flow.values import (
@@ -26,6 +26,7 @@ _METHODS_THAT_KEEP_THE_ITEMS = frozenset(
 )
 # An index that is not constant picks among at most this many elements.
 _MAX_SELECTABLE = 8
+_MAX_SELECTABLE_ON_HOST = 16
 
 
 def eval_range(interp: Interpreter, node: Node) -> Value:
@@ -80,7 +81,7 @@ def select(interp: Interpreter, elements: list[Value], index: Term) -> Value:
     """Element `index` of a short array."""
     if index.value is not None and 0 <= index.value < len(elements):
         return elements[index.value]
-    if not elements or len(elements) > _MAX_SELECTABLE:
+    if not elements or len(elements) > (_MAX_SELECTABLE if interp.on_device else _MAX_SELECTABLE_ON_HOST):
         return interp.fresh_unknown()
     result = elements[-1]
     for position in reversed(range(len(elements) - 1)):
@@ -135,11 +136,20 @@ def _zip(interp: Interpreter, first: SequenceValue, argument: Value) -> Value:
 
 def _contains(interp: Interpreter, range_: SequenceValue, argument: Value) -> Value | None:
     if range_.bounds is None:
-        return None
+        return _is_among_items(interp, range_, interp.as_term(argument))
     start, end = range_.bounds
     number = interp.as_term(argument)
     is_from_start = terms.negate(terms.less(number, start))
     return is_from_start if end is None else terms.both(is_from_start, terms.less(number, end))
+
+
+def _is_among_items(interp: Interpreter, sequence: SequenceValue, number: Term) -> Term | None:
+    """For a short list of constants on the host."""
+    count = sequence.count and sequence.count.value
+    if interp.on_device or count is None or count > _MAX_SELECTABLE_ON_HOST:
+        return None
+    items = [interp.as_term(sequence.item(terms.const(position))) for position in range(count)]
+    return host_arithmetic.any_of(number, items) if all(item.value is not None for item in items) else None
 
 
 def _step_by(interp: Interpreter, sequence: SequenceValue, argument: Value) -> Value:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import branching, host_inputs, iterators, patterns
+from oxide_analyzers.flow.interpreter import branching, host_inputs, iterators, patterns, std_macros
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import Environment, JumpTarget
 from oxide_analyzers.flow.interpreter.state import PathEnd, PathState
@@ -55,7 +55,7 @@ def eval_while(interp: Interpreter, node: Node) -> Value:
 def eval_for(interp: Interpreter, node: Node) -> Value:
     if not interp.on_device and _skip_host_loop(interp, node):
         return UNIT
-    sequence = iterators.as_sequence(interp, interp.eval(nodes.field(node, "value")))
+    sequence = iterators.as_sequence(interp, std_macros.eval_unchanging(interp, nodes.field(node, "value")))
 
     def take_next_item(loop: LoopRecurrence) -> Term:
         iteration = loop.carry(terms.ZERO)

@@ -1,6 +1,7 @@
 """What the macros of Rust's own library do."""
 
 import re
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -20,6 +21,8 @@ _ASSERTIONS = frozenset({"assert", "assert_eq", "assert_ne"})
 _DEBUG_ASSERTIONS = frozenset({"debug_assert", "debug_assert_eq", "debug_assert_ne"})
 # Those of the crates `log` and `tracing`.
 _LOGGING = frozenset({"trace", "debug", "info", "warn", "error"})
+_NUMBER_PATTERN = re.compile(r"(?:\d\w*+|[\s|.=])+")
+_VEC_OF_NUMBERS = re.compile(rb"vec!\[(?:\s*+\d[\w <*]*+,?){1,16}\s*\]")
 _MENTIONS_A_RESULT = re.compile(rb"_err|_ok|Err|Ok")
 
 
@@ -96,15 +99,38 @@ def _assert(interp: Interpreter, name: str, tokens: Node) -> None:
 
 
 def _matches(interp: Interpreter, tokens: Node) -> Value | None:
-    """The pattern is not read, so the result is some function of the value."""
+    """Any other pattern than numbers on the host is not read, so the result is some function of the value."""
     arguments = nodes.split_tokens(tokens)
     if not arguments:
         return None
+    if not interp.on_device and len(arguments) == 2 and _NUMBER_PATTERN.fullmatch(nodes.run_text(arguments[1])):
+        return _matches_numbers(interp, tokens)
     scrutinee = interp.deref(eval_tokens(interp, arguments[0]))
     if isinstance(scrutinee, OptionValue):
         launch_results.note_inspection(scrutinee)
         return terms.opaque(nodes.text(tokens), scrutinee.is_some)
     return terms.opaque(nodes.text(tokens), interp.as_term(scrutinee))
+
+
+def _matches_numbers(interp: Interpreter, tokens: Node) -> Value | None:
+    """With a brace for its last comma, it parses as a `match`."""
+    as_match = fragment(tokens, b"match ", b" => true, _ => false }", edit=lambda text: b"{".join(text.rsplit(b",", 1)))
+    if as_match is None:
+        return None
+    with interp.inside(interp.env.for_fragment(as_match)):
+        return interp.eval(as_match.node)
+
+
+def eval_unchanging(interp: Interpreter, node: Node) -> Value:
+    """An expression whose value nothing writes to. The items of a short `vec!` of numbers are then known."""
+    if interp.on_device or node.type != "macro_invocation" or not _VEC_OF_NUMBERS.fullmatch(node.text or b""):
+        return interp.eval(node)
+    array = fragment(node.children[-1], b"[", b"]")
+    if array is None:
+        return interp.eval(node)
+    with interp.inside(interp.env.for_fragment(array)):
+        element = iterators.of_array(interp, array.node).element
+        return replace(iterators.as_sequence(interp, interp.eval(array.node)), element=element)
 
 
 def _vec(interp: Interpreter, tokens: Node) -> Value | None:
