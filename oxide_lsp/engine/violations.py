@@ -8,12 +8,12 @@ from oxide_analyzers.emulator.findings import DataRace
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Program
 from oxide_analyzers.prover.problem import SafetyProperty
-from oxide_analyzers.prover.verdicts import Counterexample, Proved, Violated
+from oxide_analyzers.prover.verdicts import Counterexample, Proved
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.rules.proved import RULE_NAMES, rule_name
 from oxide_analyzers.text import Span
 from oxide_lsp.compile.result import Line
-from oxide_lsp.proving.proofs import KernelProofs, Proof
+from oxide_lsp.proving.proofs import KernelProofs, Proof, fault_of
 from oxide_lsp.proving.witness_arguments import arguments_of
 from oxide_lsp.render.proofs import OTHER_ACCESS, THE_LAUNCH, violation_message
 
@@ -37,8 +37,8 @@ _REFUTABLE_RULES = {
 def diagnostics_of(program: Program, kernel: Kernel, label: str, proof: Proof) -> list[Diagnostic]:
     """One for each line of each violation, so a data race has two. `label` names the instance in a command."""
     diagnostics = []
-    for safety_property, verdict in proof.verdicts.items():
-        if not isinstance(verdict, Violated):
+    for safety_property in proof.verdicts:
+        if (verdict := fault_of(proof.verdicts[safety_property])) is None:
             continue
         counterexample = verdict.counterexample
         is_certain = verdict.doubt is None and not counterexample.relevant_data
@@ -94,7 +94,7 @@ def merged(analysis: Analysis, proofs: Mapping[str, KernelProofs]) -> list[Diagn
 def _causes_of_races(diagnostics: Sequence[Diagnostic], kernel: Kernel, proofs: Sequence[Proof]) -> list[Diagnostic]:
     """What the source rules have found in a kernel that leads to such a race as the prover has, on any line."""
     verdicts = [proof.verdicts[SafetyProperty.RACES] for proof in proofs]
-    findings = [verdict.counterexample.finding for verdict in verdicts if isinstance(verdict, Violated)]
+    findings = [fault.counterexample.finding for fault in map(fault_of, verdicts) if fault]
     is_global = all(isinstance(each, DataRace) and each.location.space is StateSpace.GLOBAL for each in findings)
     rules = _CAUSES_OF_GLOBAL_RACES if is_global else _CAUSES_OF_ANY_RACE
     kernel_span = kernel.item.span(kernel.item.node)

@@ -1,14 +1,12 @@
 """What a launch shows of the buffers behind a kernel's pointers: how long they are, and which are one and the same."""
 
-import itertools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Launch, Trace
-from oxide_analyzers.flow.values import BufferKind, Pointer
+from oxide_analyzers.flow.trace import AliasedParameters, Launch, Trace
+from oxide_analyzers.flow.values import Buffer, BufferKind, Pointer
 from oxide_analyzers.model import primitives
 from oxide_analyzers.prover.problem import (
     NO_PARAMETER,
@@ -19,14 +17,6 @@ from oxide_analyzers.prover.problem import (
     ScalarKind,
 )
 from oxide_lsp.proving.kernel_inputs import length_name
-
-
-class BufferAlias(NamedTuple):
-    """Two of a kernel's pointers that go into one buffer of the host, by their names."""
-
-    first: str
-    second: str
-    is_same_range: bool
 
 
 def _passed_pointers(trace: Trace, launch: Launch) -> Iterator[tuple[str, Pointer]]:
@@ -54,30 +44,27 @@ def lengths_behind_pointers(trace: Trace, interface: KernelInterface, launch: La
     return lengths
 
 
-def aliases(trace: Trace, launch: Launch) -> list[BufferAlias]:
+def aliases(trace: Trace, launch: Launch) -> list[AliasedParameters]:
     """Only those of which the kernel may write one, since reads do not race."""
-    may_be_written = _may_be_written(trace)
-    found = []
-    for (first, one), (second, other) in itertools.combinations(_passed_pointers(trace, launch), 2):
-        if one.buffer is other.buffer and not may_be_written.isdisjoint((first, second)):
-            found.append(BufferAlias(first, second, one.offset is other.offset and one.length is other.length))
-    return found
+    aliased = trace.aliased_parameters(launch)
+    return [alias for alias in aliased if _may_be_written(alias.first) or _may_be_written(alias.second)]
 
 
-def _may_be_written(trace: Trace) -> set[str]:
-    return {buffer.name for buffer in trace.buffers if buffer.kind is not BufferKind.INPUT or buffer.element is None}
+def _may_be_written(buffer: Buffer) -> bool:
+    """A `&[T]` of anything but numbers may hold atomics or cells."""
+    return buffer.kind is not BufferKind.INPUT or buffer.element is None
 
 
 def with_buffers(
-    interface: KernelInterface, sized_pointers: Collection[str], aliased: Collection[BufferAlias]
+    interface: KernelInterface, sized_pointers: Collection[str], aliased: Collection[AliasedParameters]
 ) -> KernelInterface:
     """Each of these raw pointers gets a length, as a slice has. Pointers to one range become one buffer."""
     if interface.inputs is None:
         return interface
     same_as: dict[str, str] = {}
-    for first, second, is_same_range in aliased:
-        if is_same_range:
-            same_as.setdefault(second, first)
+    for alias in aliased:
+        if alias.is_same_range:
+            same_as.setdefault(alias.second.name, alias.first.name)
     inputs = [each for one in interface.inputs for each in _with_buffer(one, sized_pointers, same_as)]
     return replace(interface, inputs=tuple(inputs))
 

@@ -9,6 +9,7 @@ from oxide_analyzers.prover.verdicts import (
     HoldsIf,
     ProofObstacle,
     Proved,
+    Suspected,
     Undecided,
     UnknownReason,
     Verdict,
@@ -72,6 +73,13 @@ def holds_if(verdict: Verdict) -> HoldsIf | None:
     return verdict.reason if isinstance(verdict, Undecided) and isinstance(verdict.reason, HoldsIf) else None
 
 
+def fault_of(verdict: Verdict) -> Violated | None:
+    """The violation that it is, or the one that is suspected."""
+    if isinstance(verdict, Undecided) and isinstance(verdict.reason, Suspected):
+        return verdict.reason.violation
+    return verdict if isinstance(verdict, Violated) else None
+
+
 def conditional_proof(verdict: Verdict) -> Proved | None:
     """The proof that it is, or the one that it has under a condition."""
     if condition := holds_if(verdict):
@@ -106,10 +114,10 @@ def _joined(proofs: Sequence[Proved]) -> Proved:
 
 
 def _worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """Of several violations, one that nothing puts in doubt."""
+    """Of several violations, one that nothing puts in doubt. Of several unknowns, one with a suspected fault."""
 
-    def rank(verdict: Verdict) -> tuple[int, bool]:
+    def rank(verdict: Verdict) -> tuple[int, bool, bool]:
         is_doubted = isinstance(verdict, Violated) and bool(verdict.doubt or verdict.counterexample.relevant_data)
-        return _WORST_FIRST.index(verdict.status), is_doubted
+        return _WORST_FIRST.index(verdict.status), fault_of(verdict) is None, is_doubted
 
     return min(verdicts, key=rank)

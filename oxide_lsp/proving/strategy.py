@@ -19,6 +19,7 @@ from oxide_analyzers.prover.verdicts import (
     OutOfTime,
     OverlappingArguments,
     Proved,
+    Suspected,
     TooManyLaunches,
     Undecided,
     Verdict,
@@ -106,7 +107,7 @@ class ProofStrategy:
     def _overlap_in(self, case: Launch) -> OverlappingArguments | None:
         for alias in host_buffers.aliases(self.trace, case):
             if not alias.is_same_range:
-                return OverlappingArguments(alias.first, alias.second)
+                return OverlappingArguments(alias.first.name, alias.second.name)
         return None
 
     async def _verdicts_of_cases(self, cases: dict[Launch, KnownLaunches]) -> Verdicts | None:
@@ -129,7 +130,10 @@ class ProofStrategy:
             if case.result.may_be_meant_to_fail:
                 return Undecided(FailsAtOtherSizes(verdict.counterexample))
             doubt = verdict.doubt or (None if case.path.are_choices_independent else LaunchDoubt.BRANCHES)
-            return replace(verdict, doubt=doubt, launched_at=self._place_of(case))
+            violation = replace(verdict, doubt=doubt, launched_at=self._place_of(case))
+            if doubt in (None, LaunchDoubt.CALLER):
+                return violation
+            return Undecided(Suspected(violation), violation.counterexample.finding.lines)
         if safety_property is SafetyProperty.RACES and (overlap := self._overlap_in(case)):
             return Undecided(overlap)
         return verdict

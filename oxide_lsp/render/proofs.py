@@ -200,6 +200,8 @@ def _describe_reason(reason: UnknownReason) -> str:
             if reason.counterexample is not None:
                 text += f"; otherwise it can fail: {_describe_counterexample(reason.counterexample)}"
             return text
+        case verdicts.Suspected():
+            return violation_message(reason.violation)
         case verdicts.OverlappingArguments():
             return f"a launch passes parts of one buffer as `{reason.first}` and `{reason.second}`"
         case verdicts.FailsAtOtherSizes():

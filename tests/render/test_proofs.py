@@ -94,6 +94,7 @@ def test_each_reason_has_a_sentence_of_its_own():
         verdicts.FailsAtOtherSizes(overrun().counterexample),
         verdicts.HoldsIf((GuessedInput("n", 4),), Proved()),
         verdicts.OverlappingArguments("input", "out"),
+        verdicts.Suspected(overrun()),
         verdicts.TooManyLaunches(16),
         verdicts.NotCompiled("it has an error"),
         verdicts.ProverStopped("the prover stopped"),

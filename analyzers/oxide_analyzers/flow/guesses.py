@@ -8,10 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow import terms
+from oxide_analyzers.flow import host_samples, terms
+from oxide_analyzers.flow.evaluation import Evaluation
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS, Extents, Scenario
 from oxide_analyzers.flow.terms import Op, Term
-from oxide_analyzers.flow.trace import Trace
+from oxide_analyzers.flow.trace import Launch, Trace
 
 # By the number of axes that are to be guessed.
 _TYPICAL_BLOCKS = {1: (256,), 2: (16, 16), 3: (8, 8, 4)}
@@ -75,7 +76,7 @@ class GeometryGuesser:
         """The smallest block in which the kernel's thread ids differ."""
         axes = [0] if self.reads_no_ids else self.thread_axes
         block = _filled(scenario.block, two_along=axes)
-        return block if math.prod(block) <= MAX_BLOCK_THREADS else _filled(scenario.block)
+        return _as_host_allows(scenario, block if math.prod(block) <= MAX_BLOCK_THREADS else _filled(scenario.block))
 
     def typical_block(self, scenario: Scenario, alone: Dim3 | None = None) -> Dim3:
         """A block that people would launch. `alone` is the one to give for a kernel that reads no thread id."""
@@ -90,7 +91,7 @@ class GeometryGuesser:
         while True:
             x, y, z = (extent or guesses.get(axis, 1) for axis, extent in enumerate(scenario.block))
             if x * y * z <= max_threads or max(guesses.values()) == 1:
-                return x, y, z
+                return _as_host_allows(scenario, (x, y, z))
             guesses = {axis: max(1, extent // 2) for axis, extent in guesses.items()}
 
     def one_block(self, scenario: Scenario) -> Dim3:
@@ -100,6 +101,27 @@ class GeometryGuesser:
     def several_blocks(self, scenario: Scenario) -> Dim3:
         """The smallest grid in which the kernel's block ids differ, if the scenario allows that."""
         return _filled(scenario.grid, two_along=self.block_axes or [0])
+
+
+def _as_host_allows(scenario: Scenario, guess: Dim3) -> Dim3:
+    """A block near the guess that the launch can have, if the host limits or computes its extents."""
+    if scenario.launch is None or scenario.has_fixed_block:
+        return guess
+    extents = list(guess)
+    for axis, term in enumerate(scenario.launch.config.block):
+        if scenario.block[axis] is None:
+            extents[axis] = _nearest_extent(scenario.launch, term, guess[axis]) or guess[axis]
+    x, y, z = extents
+    return (x, y, z) if x * y * z <= MAX_BLOCK_THREADS else guess
+
+
+def _nearest_extent(launch: Launch, extent: Term, guess: int) -> int | None:
+    conditions = launch.path.conditions_on(extent)
+    if not conditions and extent.op in terms.LEAVES:
+        return guess
+    conditions += [terms.less(terms.ZERO, extent), terms.less(extent, terms.const(MAX_BLOCK_THREADS + 1))]
+    sample = host_samples.nearest_allowed(dict.fromkeys(terms.leaves(*conditions), guess), conditions)
+    return None if sample is None else int(Evaluation.on_host(sample.items()).value(extent))
 
 
 def _filled(extents: Extents, two_along: Collection[int] = ()) -> Dim3:

@@ -85,15 +85,20 @@ class TermSubstitution:
         return replace(argument, value=self.in_value(argument.value))
 
     def _in_config(self, config: LaunchConfig) -> LaunchConfig:
-        grid_x, grid_y, grid_z = map(self.in_term, config.grid)
-        block_x, block_y, block_z = map(self.in_term, config.block)
+        grid_x, grid_y, grid_z = map(self._in_u32, config.grid)
+        block_x, block_y, block_z = map(self._in_u32, config.block)
         return replace(
             config,
             grid=(grid_x, grid_y, grid_z),
             block=(block_x, block_y, block_z),
-            shared=self.in_term(config.shared),
+            shared=self._in_u32(config.shared),
             divisions=tuple(division and self._in_operation(division) for division in config.divisions),
         )
+
+    def _in_u32(self, term: Term) -> Term:
+        """Terms have no width, so a new constant may still have bits that a cast took off."""
+        replaced = self.in_term(term)
+        return replaced if term is replaced or replaced.value is None else terms.const(replaced.value % 2**32)
 
     def _in_operation(self, operation: WrittenOperation) -> WrittenOperation:
         result, left, right = map(self.in_term, (operation.result, operation.left, operation.right))

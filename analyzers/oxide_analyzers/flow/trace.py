@@ -1,13 +1,14 @@
 """What one execution of a function on symbols leaves behind."""
 
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.host_path import HostPath
-from oxide_analyzers.flow.terms import LoopRecurrence, Term
+from oxide_analyzers.flow.terms import LoopRecurrence, Op, Term, reads_memory
 from oxide_analyzers.flow.values import Buffer, LaunchResult, Pointer, ThreadIndex, Value
 from oxide_analyzers.model.dialect import Meaning, ShuffleMode
 from oxide_analyzers.model.program import Site
@@ -248,6 +249,23 @@ class Launch:
     path: HostPath = field(default_factory=HostPath)
 
 
+@dataclass(frozen=True, slots=True)
+class AliasedParameters:
+    first: Buffer
+    second: Buffer
+    first_site: Site
+    """Of the argument."""
+    second_site: Site
+    is_same_range: bool
+
+
+def _is_address(argument: Term) -> bool:
+    """Whether equal terms of this kind are surely one address. A path such as `Buffer::EMPTY` may give a new one."""
+    if argument.value is not None or reads_memory(argument):  # arithmetic on a buffer's address forgets the buffer
+        return False
+    return argument.op is not Op.OPAQUE or bool(argument.inputs)
+
+
 # The whole
 
 
@@ -306,6 +324,19 @@ class Trace:
         if len(arguments) != len(self.parameters):
             return []
         return list(zip(self.parameters, arguments, strict=True))
+
+    def aliased_parameters(self, launch: Launch) -> Iterator[AliasedParameters]:
+        """Each two pointers of a kernel that a launch points into one buffer."""
+        passed = [(each, argument) for each, argument in self.pair_with_arguments(launch) if isinstance(each, Pointer)]
+        for (first, one), (second, other) in itertools.combinations(passed, 2):
+            if isinstance(one.value, Pointer) and isinstance(other.value, Pointer):
+                is_one_buffer = one.value.buffer is other.value.buffer
+                is_same_range = one.value.offset is other.value.offset and one.value.length is other.value.length
+            else:  # a constant is a null pointer
+                is_one_buffer = one.value is other.value and isinstance(one.value, Term) and _is_address(one.value)
+                is_same_range = True
+            if is_one_buffer:
+                yield AliasedParameters(first.buffer, second.buffer, one.site, other.site, is_same_range)
 
     def calls_meaning(self, *meanings: Meaning) -> list[ApiCall]:
         return [call for call in self.api_calls if call.meaning in meanings]

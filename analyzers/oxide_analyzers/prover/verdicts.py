@@ -217,6 +217,13 @@ class FailsAtOtherSizes:
 
 
 @dataclass(frozen=True, slots=True)
+class Suspected:
+    """It fails for every guess at what the source leaves open of a launch. That earns a warning, and no verdict."""
+
+    violation: "Violated"
+
+
+@dataclass(frozen=True, slots=True)
 class OverlappingArguments:
     """A launch passes these two pointers into one buffer, at a distance that is not modelled."""
 
@@ -250,6 +257,7 @@ UnknownReason = (
     | Inconclusive
     | OutOfTime
     | HoldsIf
+    | Suspected
     | FailsAtOtherSizes
     | OverlappingArguments
     | TooManyLaunches

@@ -1,10 +1,9 @@
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from oxide_analyzers.flow import scenarios
 from oxide_analyzers.flow.trace import Launch
-from oxide_analyzers.flow.values import Buffer, Pointer
+from oxide_analyzers.flow.values import Buffer
 from oxide_analyzers.model.program import Site
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.context import RuleContext
@@ -14,7 +13,6 @@ from oxide_analyzers.rules.rule import rule
 
 class _PassedBuffer(NamedTuple):
     in_kernel: Buffer
-    on_host: Pointer
     site: Site
 
 
@@ -90,21 +88,14 @@ def disjoint_same_buffer(context: RuleContext) -> Iterator[Finding]:
     ```
     """
     for launch in context.launches:
-        for read, written in itertools.permutations(_passed_buffers(context, launch), 2):
-            if _are_same_elements(read, written) and written.in_kernel in context.global_writes:
-                yield from _race_through_alias(context, launch, read, written)
-
-
-def _are_same_elements(first: _PassedBuffer, second: _PassedBuffer) -> bool:
-    """Whether equal indices of the two parameters mean one address."""
-    is_same_start = first.on_host.buffer is second.on_host.buffer and first.on_host.offset is second.on_host.offset
-    return is_same_start and first.in_kernel.element == second.in_kernel.element
-
-
-def _passed_buffers(context: RuleContext, launch: Launch) -> Iterator[_PassedBuffer]:
-    for parameter, argument in context.trace.pair_with_arguments(launch):
-        if isinstance(parameter, Pointer) and isinstance(argument.value, Pointer):
-            yield _PassedBuffer(parameter.buffer, argument.value, argument.site)
+        for alias in context.trace.aliased_parameters(launch):
+            if not alias.is_same_range or alias.first.element != alias.second.element:
+                continue  # equal indices are not one address
+            first = _PassedBuffer(alias.first, alias.first_site)
+            second = _PassedBuffer(alias.second, alias.second_site)
+            for read, written in ((first, second), (second, first)):
+                if written.in_kernel in context.global_writes:
+                    yield from _race_through_alias(context, launch, read, written)
 
 
 def _race_through_alias(

@@ -15,7 +15,7 @@ from oxide_analyzers.flow.interpreter import (
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import StringLiteral, Term
 from oxide_analyzers.flow.trace import WrittenOperation
-from oxide_analyzers.flow.values import UNIT, Pointer, Record, Reference, Value, terms_in, tuple_of
+from oxide_analyzers.flow.values import UNIT, Choice, Pointer, Record, Reference, Value, terms_in, tuple_of
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Item
@@ -23,6 +23,8 @@ from oxide_analyzers.syntax import nodes
 
 # Of a longer array literal, the elements are not followed.
 _MAX_ARRAY_ELEMENTS = 64
+# The host keeps the address of a device buffer in one of these.
+_ADDRESS_TYPES = ("u64", "usize", "CUdeviceptr")
 
 
 # Literals
@@ -97,6 +99,8 @@ def eval_cast(interp: Interpreter, node: Node) -> Value:
     target_type = nodes.field(node, "type")
     if target_type.type == "pointer_type":
         return _cast_to_pointer(interp, value, nodes.field(target_type, "type"))
+    if isinstance(value, Pointer | Choice) and not interp.on_device and nodes.text(target_type) in _ADDRESS_TYPES:
+        return value
     if isinstance(value, Pointer):
         return terms.opaque("address", *terms_in(value))
     if target_type.type != "primitive_type":
@@ -105,7 +109,7 @@ def eval_cast(interp: Interpreter, node: Node) -> Value:
             target_type = nodes.field(alias.node, "type")
     number = interp.as_term(value)
     if not interp.on_device:
-        number = host_arithmetic.with_sign_lost(number, nodes.text(target_type), interp.unknowns.types)
+        return host_arithmetic.cast(number, nodes.text(target_type), interp.unknowns.types)
     return arithmetic.cast(number, nodes.text(target_type))
 
 
@@ -113,7 +117,14 @@ def _cast_to_pointer(interp: Interpreter, value: Value, element_type: Node) -> V
     if isinstance(value, Reference):  # we do not follow raw pointers to local variables
         escapes.escape(interp, value)
     pointer = interp.deref(value)
-    return pointers.cast(pointer, element_type) if isinstance(pointer, Pointer) else interp.fresh_unknown()
+    if isinstance(pointer, Pointer):
+        return pointers.cast(pointer, element_type)
+    if interp.on_device:
+        return interp.fresh_unknown()
+    if isinstance(pointer, Choice):
+        then = _cast_to_pointer(interp, pointer.then, element_type)
+        return Choice(pointer.condition, then, _cast_to_pointer(interp, pointer.otherwise, element_type))
+    return pointer if isinstance(pointer, Term) else interp.fresh_unknown()  # so one address is seen to be passed twice
 
 
 # Constructors

@@ -1,9 +1,11 @@
 """Where the host's integers need more care than a kernel's, since a proof takes its facts from them."""
 
+import math
 from collections.abc import Mapping
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.terms import ONE, ZERO, Term
+from oxide_analyzers.flow.interpreter import arithmetic
+from oxide_analyzers.flow.terms import ONE, ZERO, Op, Term
 from oxide_analyzers.model import primitives
 from oxide_analyzers.syntax.nodes import INTEGER_TYPES
 
@@ -40,10 +42,44 @@ def _next_power_of_two(value: Term) -> Term:
     return result
 
 
-def with_sign_lost(value: Term, target_type: str, types: Mapping[Term, str]) -> Term:
-    """A value as a cast to an unsigned type leaves it, if it comes from an unknown of a signed one."""
-    if target_type not in INTEGER_TYPES or primitives.is_signed(target_type) or value.is_boolean:
-        return value
-    if not any(primitives.is_signed(types.get(unknown, "")) for unknown in terms.leaves(value)):
-        return value
-    return terms.if_then_else(terms.less(value, ZERO), value + (1 << primitives.bits_of(target_type)), value)
+def cast(value: Term, target_type: str, types: Mapping[Term, str]) -> Term:
+    """`value as target_type`. It wraps wherever the source shows a sign or a large number that the type cannot hold."""
+    if target_type not in INTEGER_TYPES or value.is_boolean or value.value is not None:
+        return arithmetic.cast(value, target_type)
+    least, greatest = primitives.range_of(target_type)
+    modulus = greatest - least + 1
+    if value.op is Op.IF and all(arm.value is not None for arm in value.inputs[1:]):
+        condition, then, otherwise = value.inputs
+        return terms.if_then_else(condition, cast(then, target_type, types), cast(otherwise, target_type, types))
+    if least == 0 and _may_be_negative(value, types):
+        value = terms.if_then_else(terms.less(value, ZERO), value + modulus, value)
+    elif _written_magnitude(value, {}) > greatest:
+        return terms.binary(Op.REM, value - least, terms.const(modulus)) + least
+    return arithmetic.cast(value, target_type)
+
+
+def _may_be_negative(value: Term, types: Mapping[Term, str]) -> bool:
+    """Whether it comes from an unknown of a signed type, or is a choice with a negative arm."""
+    if value.op is Op.IF and any(arm.value is not None and arm.value < 0 for arm in value.inputs[1:]):
+        return True
+    return any(primitives.is_signed(types.get(unknown, "")) for unknown in terms.leaves(value))
+
+
+def _written_magnitude(term: Term, known: dict[Term, int]) -> int:
+    """How large its constants alone can make it, with 1 for each unknown."""
+    if term.value is not None:
+        return abs(term.value)
+    if term in known:
+        return known[term]
+    magnitude = 1
+    if term.op is Op.SUM:
+        magnitude = 0
+        for factors, coefficient in terms.monomials(term):
+            if not any(factor.is_boolean for factor in factors):  # such a summand depends on how large an unknown is
+                magnitude += abs(coefficient) * math.prod(_written_magnitude(factor, known) for factor in factors)
+    elif term.op is Op.IF:
+        magnitude = max(_written_magnitude(arm, known) for arm in term.inputs[1:])
+    elif term.op is Op.CARRIED:
+        magnitude = _written_magnitude(term.loop.initial[term], known)
+    known[term] = magnitude
+    return magnitude

@@ -145,7 +145,7 @@ def _contains(interp: Interpreter, range_: SequenceValue, argument: Value) -> Va
 
 def _is_among_items(interp: Interpreter, sequence: SequenceValue, number: Term) -> Term | None:
     """For a short list of constants on the host."""
-    count = sequence.count and sequence.count.value
+    count = None if sequence.count is None else sequence.count.value
     if interp.on_device or count is None or count > _MAX_SELECTABLE_ON_HOST:
         return None
     items = [interp.as_term(sequence.item(terms.const(position))) for position in range(count)]

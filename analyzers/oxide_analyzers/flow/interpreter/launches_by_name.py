@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.interpreter import host_api, launch_configs, launch_results, stated_types
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.interpreter import branching, host_api, launch_configs, launch_results, stated_types
 from oxide_analyzers.flow.interpreter.call_syntax import CallExpression
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.launch_configs import BLOCK, GRID, SHARED, extents
@@ -65,13 +66,19 @@ def method(interp: Interpreter, call: CallExpression, receiver: Value) -> Value 
         return some(host_api.copy_to_device(interp, value, None, interp.site(call.node)))
     if call.name in _ADDRESS_METHODS and isinstance(value, Pointer) and value.buffer.kind is BufferKind.DEVICE:
         return value
-    if call.name == "cu_deviceptr" and isinstance(value, Pointer) and value.buffer.kind is BufferKind.DEVICE:
-        return value.as_raw()
+    if call.name == "cu_deviceptr" and not call.arguments:
+        return branching.for_each_alternative(interp, value, lambda buffer: _address_of(interp, buffer))
     if isinstance(value, _KernelFunction) and call.name == "launch" and not call.arguments:
         return _LaunchBuilder(value)
     if isinstance(value, _LaunchBuilder):
         return _builder_method(interp, call, value)
     return None
+
+
+def _address_of(interp: Interpreter, buffer: Value) -> Value:
+    if isinstance(buffer, Pointer):
+        return buffer.as_raw()
+    return terms.opaque("address", buffer) if isinstance(buffer, Term) else interp.fresh_unknown()
 
 
 def _get_function(interp: Interpreter, call: CallExpression) -> Value | None:

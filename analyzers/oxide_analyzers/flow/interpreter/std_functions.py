@@ -32,6 +32,8 @@ def call(interp: Interpreter, call: CallExpression, path: Path) -> Value | None:
         return _size_of(call)
     if path[0] != "core":
         return None
+    if parent == "ptr" and name in ("null", "null_mut") and not interp.on_device:
+        return terms.ZERO
     if (parent, name) in _NEVER_RETURN:
         return branching.trap(interp)
     return _core_function(interp, call, parent, name) if call.arguments else None
