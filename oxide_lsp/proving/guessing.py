@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator.findings import OutOfBounds
 from oxide_analyzers.prover.guesses import (
     GuessedBlock,
     GuessedGrid,
@@ -24,6 +25,7 @@ from oxide_analyzers.prover.preconditions import (
 )
 from oxide_analyzers.prover.problem import Extents, LaunchSet, ScalarKind
 from oxide_analyzers.prover.verdicts import Counterexample
+from oxide_lsp.proving.kernel_inputs import length_name
 from oxide_lsp.proving.launch_sets import BLOCK, GRID, KnownLaunches, Reach, integer_inputs
 
 _SMALLER_BLOCKS = (128, 64, 32)
@@ -118,13 +120,20 @@ def size_guesses(known: KnownLaunches, grid: Dim3, numbers: Mapping[str, int]) -
 
 def least_lengths(known: KnownLaunches, counterexample: Counterexample) -> Iterator[list[LaunchGuess]]:
     """Conditions that often rule an overrun out: that each slice is as long as some size, or as the grid."""
-    inputs = integer_inputs(known.interface)
-    lengths = [name for name, scalar in inputs.items() if scalar.kind is ScalarKind.SLICE_LENGTH]
-    open_lengths = [length for length in lengths if known.reach_of(InputValue(length)) > Reach.CERTAIN]
-    relevant = [name for name in counterexample.relevant_scalars if name in inputs]
-    if set(relevant).isdisjoint(open_lengths):
+    finding = counterexample.finding
+    if not isinstance(finding, OutOfBounds) or finding.location.buffer is None:
         return
+    inputs = integer_inputs(known.interface)
+    overrun_length = length_name(finding.location.buffer)
+    if overrun_length not in inputs:
+        return
+    lengths = [
+        name
+        for name, scalar in inputs.items()
+        if scalar.kind is ScalarKind.SLICE_LENGTH
+        and (name == overrun_length or known.reach_of(InputValue(name)) > Reach.CERTAIN)
+    ]
+    relevant = [name for name in counterexample.relevant_scalars if name in inputs and name != overrun_length]
     sizes = [name for name in relevant if inputs[name].kind is not ScalarKind.BOOL]
     for size in (*sizes[:_MAX_SIZES_TRIED], None):
-        if guesses := [GuessedLeastLength(length, size) for length in open_lengths if length != size]:
-            yield list(guesses)
+        yield [GuessedLeastLength(length, size) for length in lengths if length != size]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, MissingLane, UninitializedRead
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, KernelTrap, MissingLane, UninitializedRead
 from oxide_analyzers.prover.guesses import GuessedBlock, GuessedGrid, LaunchGuess
 from oxide_analyzers.prover.preconditions import InputValue, LaunchVariable, fixed_inputs
 from oxide_analyzers.prover.problem import SafetyProperty, ScalarKind
@@ -124,11 +124,11 @@ class LaunchSetJudge:
         reach = self.known.reach_of(*self._variables_in(counterexample))
         if reach is Reach.CERTAIN:
             return violation
+        if self.shape and isinstance(counterexample.finding, KernelTrap):  # the kernel may be refusing our guess
+            return (await replace(self, shape=()).verdicts([safety_property]))[safety_property]
 
         sizes = await self._size_guesses(counterexample.block)
-        retried: Verdict = violation
-        if sizes:
-            retried = (await self._decide([*self.shape, *sizes], [safety_property]))[safety_property]
+        retried = await self._retried(safety_property, violation, sizes)
         if reach is Reach.UP_TO_CALLER:  # a caller may pass any values, so these are as good as any
             return retried if isinstance(retried, Violated) else replace(violation, doubt=LaunchDoubt.CALLER)
         if isinstance(retried, Proved):
@@ -136,6 +136,17 @@ class LaunchSetJudge:
         if isinstance(retried, Undecided):
             return replace(retried, reason=FailsAtOtherSizes(counterexample))
         return await self._with_smaller_block(safety_property, retried) or self._doubted(retried, counterexample)
+
+    async def _retried(self, safety_property: SafetyProperty, violation: Violated, sizes: list[LaunchGuess]) -> Verdict:
+        """At guessed sizes. A fault of another kind, such as a panic, would be one that the guess has brought in."""
+        if not sizes:
+            return violation
+        guesses = [*self.shape, *sizes]
+        verdict = (await self._decide(guesses, [safety_property]))[safety_property]
+        finding_type = type(violation.counterexample.finding)
+        if isinstance(verdict, Violated) and not isinstance(verdict.counterexample.finding, finding_type):
+            return (await self.prover.decide(self._brief_request(guesses, safety_property)))[safety_property]
+        return verdict
 
     def _variables_in(self, counterexample: Counterexample) -> list[LaunchVariable]:
         """Those that a fault may depend on. One inside the first block shows in any grid."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from oxide_analyzers.flow import host_samples, launch_cases, terms
-from oxide_analyzers.flow.terms import Term, leaves
+from oxide_analyzers.flow.terms import OpaqueKind, Term, leaves
 from oxide_analyzers.flow.trace import Contract, ExtentTerms, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
 from oxide_analyzers.model.dialect import Meaning
@@ -42,6 +42,13 @@ class Scenario:
     @property
     def has_fixed_block(self) -> bool:
         return None not in self.block
+
+    @property
+    def has_only_counters(self) -> bool:
+        """Whether all that varies is the iteration of the host's loops, so that each trial is a launch that is made."""
+        grid = self.launch.config.grid if self.launch else ()
+        unknowns = leaves(*[passed for _, passed in self.given], *grid, *self.conditions)
+        return bool(unknowns) and all(unknown.label is OpaqueKind.ITERATION for unknown in unknowns)
 
     def passed_for(self, symbol: Term) -> Term | None:
         """The host's expression for one of the kernel's symbols."""

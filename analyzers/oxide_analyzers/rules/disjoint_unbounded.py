@@ -77,7 +77,10 @@ def _overrun(context: RuleContext, scenario: Scenario, access: MemoryAccess, len
     block = context.guesser.typical_block(scenario)
     evaluations = context.trials.run(scenario, None, block, about, guesses.VARIED_OFFSETS)
     result = find_witness(evaluations, partial(find_overrun, access=access, length=length))
-    if result is None or not (result.is_certain or _may_have_any_size(scenario, about, length)):
+    if result is None:
+        return None
+    is_certain = result.is_certain or scenario.has_only_counters
+    if not is_certain and not _may_have_any_size(scenario, about, length):
         return None
 
     overrun = result.witness
@@ -85,10 +88,10 @@ def _overrun(context: RuleContext, scenario: Scenario, access: MemoryAccess, len
     verb = "writes" if access.writes else "reads"
     message = f"out of bounds: {wording.thread(overrun.trial, overrun.thread)} {verb} `{name}[{overrun.element}]`, "
     message += f"but `{name}` has {wording.count(overrun.length, 'element')}"
-    if not result.is_certain:
+    if not is_certain:
         message += "; it is right only for sizes that fill the grid exactly"
     notes = (call_note(access.reach), launch_note(scenario))
-    report = finding(error_if(result.is_certain), access.index_site, message, *notes)
+    report = finding(error_if(is_certain), access.index_site, message, *notes)
     return report.with_witness(overrun.trial, overrun.thread)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.markup import PRELUDE, finding, fixed, has_fix, kernel, launch, verdicts
+from tests.markup import PRELUDE, config, finding, fixed, has_fix, kernel, launch, verdicts
 
 UNCHECKED = "*out.get_unchecked_mut(i) = 1.0;"
 WARNING = ["warning disjoint-unbounded"]
@@ -64,3 +64,37 @@ def test_the_fix_uses_the_checked_accessor():
 def test_there_is_no_fix_where_it_would_change_the_meaning_or_not_compile(body):
     assert verdicts(kernel(body)) == WARNING
     assert not has_fix(kernel(body))
+
+
+def hosted(statements):
+    """`LAUNCH(blocks, n, length)` launches a kernel that writes an element for each thread, from `n` on."""
+    launch_macro = f"""macro_rules! launch {{ ($module:expr, $blocks:expr, $n:expr, $length:expr) => {{
+        let mut out = DeviceBuffer::<f32>::zeroed(stream, $length).unwrap();
+        $module.k(stream, {config("$blocks", 256)}, &a, $n, &mut out).unwrap();
+    }} }}"""
+    body = statements.replace("LAUNCH(", "launch!(module, ")
+    host = f"fn host(module: &kernels::LoadedModule, size: usize) {{ {body}; }}"
+    return kernel("*out.get_unchecked_mut(n + i) = 1.0;") + launch_macro + host
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "for chunk in 0..8 { LAUNCH(4, chunk * 1024, 8192); }",
+        "for chunk in 0..500 { LAUNCH(4, chunk * 1024, 500 * 1024); }",
+        "(0..8).for_each(|chunk| { LAUNCH(4, chunk * 1024, 8192); })",
+        "assert!(size % 256 == 0); LAUNCH(size.div_ceil(256), 0, size)",
+        "debug_assert_eq!(size % 256, 0); LAUNCH(size.div_ceil(256), 0, size)",
+        "let padded = other_crate::pad(size); LAUNCH(padded.div_ceil(256), 0, padded)",
+    ],
+)
+def test_nothing_is_reported_from_a_value_that_the_host_may_not_have(statements):
+    assert verdicts(hosted(statements)) == []
+
+
+@pytest.mark.parametrize("chunks", [8, 500])
+def test_the_last_iteration_of_a_loop_on_the_host(chunks):
+    text = hosted(f"for chunk in 0..={chunks} {{ LAUNCH(4, chunk * 1024, {chunks * 1024}); }}")
+    assert f"error disjoint-unbounded: out of bounds: thread 0 of block 0 writes `out[{chunks * 1024}]`" in finding(
+        text
+    )

@@ -158,6 +158,7 @@ def _method_of_term(interp: Interpreter, call: CallExpression, value: Term) -> V
     if call.name in ("then", "then_some") and call.arguments:
         return std_options.bool_then(interp, value, call.arguments[0])
     if call.name in ("unwrap", "expect"):
+        host_inputs.note_success(interp, value)
         return terms.opaque("payload", value)
     if not interp.on_device and (outside := host_inputs.method(interp, call, value)):
         return outside
@@ -169,7 +170,10 @@ def _method_of_term(interp: Interpreter, call: CallExpression, value: Term) -> V
 
 
 def _host_integer_method(interp: Interpreter, call: CallExpression, value: Term) -> Value | None:
-    return host_arithmetic.method(value, call.name, [interp.as_term(argument) for argument in call.arguments])
+    if call.name == "try_into":  # to a type that we lack
+        host_inputs.note_possible_check(interp, value)
+    arguments = [interp.as_term(argument) for argument in call.arguments]
+    return host_arithmetic.method(value, call.name, arguments, interp.unknowns.types)
 
 
 def _integer_method(interp: Interpreter, call: CallExpression, value: Term) -> Value | None:

@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import branching, launch_results, patterns
+from oxide_analyzers.flow.interpreter import branching, host_inputs, launch_results, patterns
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.state import PathEnd
 from oxide_analyzers.flow.terms import TRUE, Term
@@ -96,7 +96,9 @@ def eval_break_or_continue(interp: Interpreter, node: Node) -> Value:
 
 def eval_try(interp: Interpreter, node: Node) -> Value:
     """`value?`."""
-    option = patterns.as_option(interp, interp.eval(nodes.parts(node)[0]))
+    result = interp.eval(nodes.parts(node)[0])
+    host_inputs.note_success(interp, result)
+    option = patterns.as_option(interp, result)
 
     def return_early() -> Value:
         return branching.jump(interp, interp.env.returns, none())

@@ -85,6 +85,8 @@ def eval_binary(interp: Interpreter, node: Node) -> Value:
         interp.trace.products.append(_as_written(interp, node, result, left, right))
     elif operator == "/" and not interp.on_device:
         interp.trace.quotients.append(_as_written(interp, node, result, left, right))
+    elif operator in ("&", ">>") and not interp.on_device:
+        return host_arithmetic.rounded_down(result, interp.unknowns.types)
     return result
 
 

@@ -6,18 +6,23 @@ from collections.abc import Mapping
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.interpreter import arithmetic
 from oxide_analyzers.flow.terms import ONE, ZERO, Op, Term
+from oxide_analyzers.flow.values import OptionValue
 from oxide_analyzers.model import primitives
 from oxide_analyzers.syntax.nodes import INTEGER_TYPES
 
 # No buffer is as long as two to this power.
 _MAX_EXPONENT = 44
+_WIDE_BITS = 32
+_NARROW_VALUE_BITS = (7, 8, 15, 16)
 _MAY_LEAVE_THE_RANGE = ("wrapping_add", "wrapping_sub", "wrapping_mul", "wrapping_shl")
 
 
-def method(value: Term, name: str, arguments: list[Term]) -> Term | None:
+def method(value: Term, name: str, arguments: list[Term], types: Mapping[Term, str]) -> Term | None:
     """None for one that means the same as in a kernel."""
     if all(operand.value is not None for operand in (value, *arguments)):
-        return None
+        return terms.opaque(name, value, *arguments) if _depends_on_width(value, name, arguments) else None
+    if name in ("rem_euclid", "div_euclid") and isinstance(result := arithmetic.method(value, name, arguments), Term):
+        return rounded_down(result, types)
     if name in _MAY_LEAVE_THE_RANGE:  # whoever writes this expects it to wrap, and we lack the type
         return terms.opaque(name, value, *arguments)
     if name == "is_power_of_two":
@@ -25,6 +30,33 @@ def method(value: Term, name: str, arguments: list[Term]) -> Term | None:
     if name == "next_power_of_two":
         return _next_power_of_two(value)
     return None
+
+
+def _depends_on_width(value: Term, name: str, arguments: list[Term]) -> bool:
+    """Whether a method of constants gives a result that a narrow type, which may be theirs, cannot hold."""
+    result = arithmetic.method(value, name, arguments)
+    if not name.startswith(("wrapping_", "saturating_")) or not isinstance(result, Term) or result.value is None:
+        return False
+    greatest_operand = max(operand.value or 0 for operand in (value, *arguments))
+    return any(greatest_operand < 2**bits <= result.value for bits in _NARROW_VALUE_BITS)
+
+
+def rounded_down(result: Term, types: Mapping[Term, str]) -> Term:
+    """A quotient or a remainder that rounds down, as `>>` and `&` do. A plain one may round a negative number up."""
+    if result.op not in (Op.DIV, Op.REM) or not _may_be_negative(result.inputs[0], types):
+        return result
+    dividend, divisor = result.inputs
+    remainder = terms.binary(Op.REM, terms.binary(Op.REM, dividend, divisor) + divisor, divisor)
+    return remainder if result.op is Op.REM else terms.binary(Op.DIV, dividend - remainder, divisor)
+
+
+def try_from(value: Term, target_type: str) -> OptionValue:
+    """No size is too large for a type of 32 bits or more, which the proofs of a launch list as an assumption."""
+    least, greatest = primitives.range_of(target_type)
+    fits = terms.negate(terms.less(value, terms.const(least)))
+    if value.value is not None or primitives.bits_of(target_type) < _WIDE_BITS:
+        fits = terms.both(fits, terms.less(value, terms.const(greatest + 1)))
+    return OptionValue(fits, value)
 
 
 def any_of(value: Term, options: list[Term]) -> Term:

@@ -65,9 +65,19 @@ def _new_input(interp: Interpreter, type_name: str | None = None) -> Term:
 def result_of(interp: Interpreter, *arguments: Value) -> Term:
     """An unknown that may depend on these values, so that a test of it may be a test of them."""
     result = interp.fresh_unknown()
-    if not interp.on_device and (sources := _numbers_in(interp, arguments)):
+    if interp.on_device:
+        return result
+    # What the host does with a device buffer is to copy or fill it, whatever its length.
+    others = tuple(argument for argument in map(interp.deref, arguments) if not isinstance(argument, Pointer))
+    if sources := _numbers_in(interp, others):
         interp.unknowns.sources[result] = tuple(sources)
     return result
+
+
+def note_success(interp: Interpreter, result: Value) -> None:
+    """The host goes on only if a call has succeeded. If that was not followed, it may have checked its arguments."""
+    if not interp.on_device and isinstance(result, Term):
+        interp.unknowns.passed_over.update(interp.unknowns.sources.get(result, ()))
 
 
 def note_possible_check(interp: Interpreter, *values: Value) -> None:

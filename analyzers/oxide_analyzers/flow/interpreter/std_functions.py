@@ -1,7 +1,7 @@
 """What the free and associated functions of Rust's own library do."""
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import arithmetic, branching, escapes, pointers, std_pointers
+from oxide_analyzers.flow.interpreter import arithmetic, branching, escapes, host_arithmetic, pointers, std_pointers
 from oxide_analyzers.flow.interpreter.call_syntax import CallExpression
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import OpaqueKind, Term
@@ -49,7 +49,7 @@ def _integer_function(interp: Interpreter, call: CallExpression, integer_type: s
     if name == "from":
         return arithmetic.cast(first, integer_type)
     if name == "try_from":
-        return some(first)
+        return some(first) if interp.on_device else host_arithmetic.try_from(first, integer_type)
     return arithmetic.method(first, name, others) or terms.opaque(name, first, *others)
 
 
