@@ -65,7 +65,9 @@ def with_buffers(
     for alias in aliased:
         if alias.is_same_range:
             same_as.setdefault(alias.second.name, alias.first.name)
-    inputs = [each for one in interface.inputs for each in _with_buffer(one, sized_pointers, same_as)]
+    inputs: list[KernelInput] = []
+    for kernel_input in interface.inputs:
+        inputs += _with_buffer(kernel_input, sized_pointers, same_as)
     return replace(interface, inputs=tuple(inputs))
 
 

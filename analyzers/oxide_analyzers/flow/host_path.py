@@ -140,7 +140,12 @@ def _connected(unknowns: Set[Term], unknowns_of: Mapping[Term, Set[Term]]) -> li
     """The conditions that have one of these unknowns, or share one with such a condition, and so on."""
     reached = set(unknowns)
     related: set[Term] = set()
-    while added := [each for each, own in unknowns_of.items() if each not in related and not reached.isdisjoint(own)]:
-        related.update(added)
-        reached.update(*[unknowns_of[condition] for condition in added])
+    has_grown = True
+    while has_grown:
+        has_grown = False
+        for condition, its_unknowns in unknowns_of.items():
+            if condition not in related and not reached.isdisjoint(its_unknowns):
+                related.add(condition)
+                reached |= its_unknowns
+                has_grown = True
     return [condition for condition in unknowns_of if condition in related]

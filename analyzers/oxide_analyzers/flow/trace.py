@@ -260,7 +260,7 @@ class AliasedParameters:
 
 
 def _is_address(argument: Term) -> bool:
-    """Whether equal terms of this kind are surely one address. A path such as `Buffer::EMPTY` may give a new one."""
+    """Whether equal terms of this kind are surely one address. A constant is null, and a path may make a new one."""
     if argument.value is not None or reads_memory(argument):  # arithmetic on a buffer's address forgets the buffer
         return False
     return argument.op is not Op.OPAQUE or bool(argument.inputs)
@@ -327,16 +327,18 @@ class Trace:
 
     def aliased_parameters(self, launch: Launch) -> Iterator[AliasedParameters]:
         """Each two pointers of a kernel that a launch points into one buffer."""
-        passed = [(each, argument) for each, argument in self.pair_with_arguments(launch) if isinstance(each, Pointer)]
-        for (first, one), (second, other) in itertools.combinations(passed, 2):
-            if isinstance(one.value, Pointer) and isinstance(other.value, Pointer):
-                is_one_buffer = one.value.buffer is other.value.buffer
-                is_same_range = one.value.offset is other.value.offset and one.value.length is other.value.length
-            else:  # a constant is a null pointer
-                is_one_buffer = one.value is other.value and isinstance(one.value, Term) and _is_address(one.value)
+        pairs = self.pair_with_arguments(launch)
+        pointers = [(parameter.buffer, argument) for parameter, argument in pairs if isinstance(parameter, Pointer)]
+        for (first, first_argument), (second, second_argument) in itertools.combinations(pointers, 2):
+            left, right = first_argument.value, second_argument.value
+            if isinstance(left, Pointer) and isinstance(right, Pointer):
+                is_one_buffer = left.buffer is right.buffer
+                is_same_range = left.offset is right.offset and left.length is right.length
+            else:
+                is_one_buffer = left is right and isinstance(left, Term) and _is_address(left)
                 is_same_range = True
             if is_one_buffer:
-                yield AliasedParameters(first.buffer, second.buffer, one.site, other.site, is_same_range)
+                yield AliasedParameters(first, second, first_argument.site, second_argument.site, is_same_range)
 
     def calls_meaning(self, *meanings: Meaning) -> list[ApiCall]:
         return [call for call in self.api_calls if call.meaning in meanings]

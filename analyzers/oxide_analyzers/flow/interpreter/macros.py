@@ -44,8 +44,8 @@ def _definition(interp: Interpreter, path: Path) -> Item | None:
     target = interp.resolver.resolve(interp.env.scope, path, Space.MACRO)
     if isinstance(target, tuple) and len(path) == 1:
         # A glob import of another crate is only taken to have the name. The program's own macro surely has it.
-        own = [macro for macro in interp.env.scope.crate.macros.get(path[0], ()) if not macro.is_switched_off]
-        return own[0] if len(own) == 1 and not interp.resolver.api(target) else None
+        defined = [macro for macro in interp.env.scope.crate.macros.get(path[0], ()) if not macro.is_switched_off]
+        return defined[0] if len(defined) == 1 and not interp.resolver.api(target) else None
     if isinstance(target, Ambiguous) and not interp.on_device:
         # Host code that is switched off is only searched for launches, so the wrapper of this build will do for it.
         compiled = [macro for macro in target.candidates if not macro.is_switched_off]
