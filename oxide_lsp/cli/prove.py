@@ -14,6 +14,7 @@ from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.compile.result import Entry, Signature
 from oxide_lsp.engine import proving, standalone_proofs
+from oxide_lsp.engine.preparing import build_for_checks
 from oxide_lsp.engine.service import Service
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import batch
@@ -73,6 +74,7 @@ async def _in_project(service: Service, options: argparse.Namespace, choices: La
     if options.kernel or not kernels:
         kernels = [snapshot.kernel(path, options.kernel)]
     assumed = _assumed(options)
+    await build_for_checks(service.tools, snapshot, kernels)
     proved = []
     for kernel in kernels:
         if kernel.key in compilation.entries:

@@ -78,7 +78,7 @@ class Compilers:
         return whole
 
     async def build(self, kind: BackendKind, request: Request) -> Compilation:
-        """By the project's own toolchain. C++ files are no part of that."""
+        """By one back end for Rust. C++ files are no part of that."""
         project = request.project
         crates = [crate for crate in request.crates if policy.previewer(project, crate) is BackendKind.EMBEDDED]
         return await self._compile(kind, replace(request, crates=tuple(crates)))

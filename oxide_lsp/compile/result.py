@@ -201,8 +201,8 @@ class Request:
     analysis: Analysis
     crates: tuple[Crate, ...]
     arch: str
-    only: str | None = None
-    """The key of the one kernel to compile."""
+    only: frozenset[str] | None = None
+    """The keys of the kernels to compile, if not all."""
     instances: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """More instances than the launches show: the key of a generic kernel, and its generic arguments."""
     purpose: BuildPurpose = BuildPurpose.OPTIMISED
@@ -214,4 +214,7 @@ class Request:
     def kernels(self) -> list[Kernel]:
         """Those that are to get PTX, or a reason why not."""
         in_crates = (kernel for kernel in self.analysis.kernels if kernel.crate in self.crates)
-        return [kernel for kernel in in_crates if self.only in (None, kernel.key)]
+        return [kernel for kernel in in_crates if self.asks_for(kernel)]
+
+    def asks_for(self, kernel: Kernel) -> bool:
+        return self.only is None or kernel.key in self.only

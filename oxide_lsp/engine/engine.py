@@ -463,12 +463,16 @@ class Engine:
             return
         await self._wait_for_launches(tracked)
         await asyncio.sleep(_PAUSE_BEFORE_PROVING)
-        for kernel in tracked.snapshot.analysis.kernels:
-            if kernel.key in compilation.entries and tracked.snapshot.is_shown_in(kernel, self.documents):
-                try:
-                    await self.proofs(tracked.snapshot, kernel)
-                except Exception:  # it costs this kernel its verdict
-                    log.exception("proving %s failed", kernel.name)
+        from oxide_lsp.engine.preparing import build_for_checks  # it must not delay the first diagnostics
+
+        compiled = (kernel for kernel in tracked.snapshot.analysis.kernels if kernel.key in compilation.entries)
+        shown = [kernel for kernel in compiled if tracked.snapshot.is_shown_in(kernel, self.documents)]
+        await build_for_checks(self.tools, tracked.snapshot, shown)
+        for kernel in shown:
+            try:
+                await self.proofs(tracked.snapshot, kernel)
+            except Exception:  # it costs this kernel its verdict
+                log.exception("proving %s failed", kernel.name)
 
 
 def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -78,6 +80,12 @@ class Preparer:
         launch = await asyncio.to_thread(launch_plan.launch, sizes, buffer_shapes.row_strides(trace, sizes))
         validation.validate(launch)
         return self._with_source_facts(launch, entry, previews)
+
+    async def launch_for_checks(self, launch: PreparedLaunch, arch: str | None = None) -> PreparedLaunch:
+        """A launch that `prepare` gave, with the code of the build for checks."""
+        previews = await self.entries(arch)
+        entry = await self._rebuilt(previews[0], BuildPurpose.CHECKS)
+        return replace(launch, ptx=entry.ptx, description=replace(launch.description, origins=entry.origins))
 
     def _is_untyped(self, entry: Entry, options: LaunchOptions) -> bool:
         """A struct that is given as a whole, and not by its fields, is given as bytes."""
@@ -158,14 +166,14 @@ class Preparer:
 
     async def typed(self, preview: Entry) -> Entry:
         """With the fields inside each parameter, which take a build with debug information to find."""
-        if all(parameter.parts is not None for parameter in preview.signature.parameters):
+        if _is_typed(preview):
             return preview
-        unoptimised = await self._unoptimised(preview, BuildPurpose.SIGNATURE)
+        unoptimised = await self._rebuilt(preview, BuildPurpose.SIGNATURE)
         return replace(preview, signature=unoptimised.signature)
 
     async def for_checks(self, preview: Entry) -> Entry:
         """The build that has every access of the source, for the prover and the emulator's checks."""
-        entry, typed = await asyncio.gather(self._unoptimised(preview, BuildPurpose.CHECKS), self.typed(preview))
+        entry, typed = await asyncio.gather(self._rebuilt(preview, BuildPurpose.CHECKS), self.typed(preview))
         return replace(entry, signature=typed.signature, resources=preview.resources)
 
     async def _previews_for(self, requirements: LaunchRequirements, arch: str | None) -> list[Entry]:
@@ -195,12 +203,35 @@ class Preparer:
         if self._kernel.is_made_by_macro:
             name = optimised.signature.entry
             raise ToolError(f"`{name}` is made by a macro, so it has no lines of its own for a debugger to stop on")
-        entry = await self._unoptimised(optimised, BuildPurpose.DEBUGGER)
+        entry = await self._rebuilt(optimised, BuildPurpose.DEBUGGER)
         return replace(entry, ptx=listing.retargeted(entry.ptx, optimised.arch, listing.version(optimised.ptx)))
 
-    async def _unoptimised(self, like: Entry, purpose: BuildPurpose) -> Entry:
+    async def _rebuilt(self, like: Entry, purpose: BuildPurpose) -> Entry:
         """The same instance, for the same architecture, built for another purpose."""
         request = self._snapshot.request(like.arch, is_arch_chosen=True, only=self._kernel)
         compilation = await self._tools.compilers.preview(replace(request, purpose=purpose))
         entries = instances.required(self._kernel, compilation, self._name)
-        return next((entry for entry in entries if entry.signature.entry == like.signature.entry), entries[0])
+        for entry in entries:
+            if entry.signature.entry == like.signature.entry:
+                return entry
+        raise ToolError(f"`{like.signature.entry}` has no PTX: {compilation.failures.get(self._kernel.key)}")
+
+
+def _is_typed(entry: Entry) -> bool:
+    return all(parameter.parts is not None for parameter in entry.signature.parameters)
+
+
+async def build_for_checks(tools: Tools, snapshot: Snapshot, kernels: Iterable[Kernel]) -> None:
+    """Compiles many kernels in one run of rustc. The preview keeps the results, so `for_checks` then finds them."""
+    keys_by_build: dict[tuple[str, BuildPurpose], set[str]] = defaultdict(set)
+    for kernel in kernels:
+        is_rust = policy.previewer(snapshot.project, kernel.crate) is BackendKind.EMBEDDED
+        previews = snapshot.compilation.entries.get(kernel.key, []) if snapshot.compilation and is_rust else []
+        for preview in previews:
+            keys_by_build[preview.arch, BuildPurpose.CHECKS].add(kernel.key)
+            if not _is_typed(preview):
+                keys_by_build[preview.arch, BuildPurpose.SIGNATURE].add(kernel.key)
+    for (arch, purpose), keys in keys_by_build.items():
+        if len(keys) > 1:
+            request = snapshot.request(arch, is_arch_chosen=True)
+            await tools.compilers.build(BackendKind.EMBEDDED, replace(request, only=frozenset(keys), purpose=purpose))

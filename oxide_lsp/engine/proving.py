@@ -7,7 +7,7 @@ from dataclasses import replace
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.prover.preconditions import StatedPrecondition
 from oxide_lsp.engine import violations
-from oxide_lsp.engine.preparing import Preparer
+from oxide_lsp.engine.preparing import Preparer, build_for_checks
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -65,6 +65,7 @@ async def with_findings_in(tools: Tools, snapshot: Snapshot, paths: Collection[s
     """With the proofs of the kernels of some files that have PTX. They are only for their diagnostics."""
     compiled = snapshot.compilation.entries if snapshot.compilation else {}
     kernels = dict.fromkeys(kernel for path in sorted(paths) for kernel in snapshot.kernels_in(path))
+    await build_for_checks(tools, snapshot, kernels)
     proofs = {}
     for kernel in kernels:
         if kernel.key not in compiled:

@@ -101,7 +101,7 @@ class Snapshot(KernelCatalog):
             self.analysis,
             self.crates_to_compile(only),
             arch,
-            only=only.key if only else None,
+            only=frozenset({only.key}) if only else None,
             instances=self.asked_instances,
             is_arch_chosen=is_arch_chosen,
         )

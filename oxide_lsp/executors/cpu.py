@@ -33,7 +33,7 @@ class CpuExecutor:
     """The process that emulates. It is killed if it does not stop in time."""
 
     name = "emulator"
-    requirements = LaunchRequirements(needs_line_info=True, max_default_threads=2**16)
+    requirements = LaunchRequirements(needs_line_info=True, checks_accesses=True, max_default_threads=2**16)
 
     async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
         try:

@@ -20,6 +20,8 @@ class LaunchRequirements:
     """Of the GPU that will run the PTX: 90 for sm_90. None if PTX for any architecture will do."""
     needs_line_info: bool = False
     """It reports findings by line, so the PTX must say where each instruction comes from."""
+    checks_accesses: bool = False
+    """It looks for faults among the accesses, so it is also given the build that keeps them all."""
     max_default_threads: int = MAX_DEFAULT_ELEMENTS
     """A launch in the source with more threads would take too long to serve as the default."""
 

@@ -12,6 +12,7 @@ from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
 from oxide_lsp.compile.result import Line
 from oxide_lsp.debug import cuda_gdb, kernel_session
 from oxide_lsp.debug.cuda_gdb import DebugSession, InitialBreakpoint
+from oxide_lsp.engine import running
 from oxide_lsp.engine.preparing import LaunchPurpose, Preparer
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
@@ -57,7 +58,10 @@ class Actions:
         prepared = await self.preparer.prepare(choices, executor.requirements, arch=arch)
         for diagnostic in prepared.description.diagnostics:
             warn(diagnostic)
-        result = RunResult(executor.name, prepared, await executor.run(prepared, self._settings.run.timeout))
+        for_checks = None
+        if executor.requirements.checks_accesses:
+            for_checks = await self.preparer.launch_for_checks(prepared, arch)
+        result = await running.run(executor, prepared, for_checks, self._settings.run.timeout)
         return await asyncio.to_thread(compared, result, self.kernel.name_span.path, saved)
 
     async def sanitize(self, choices: LaunchOptions, tools: Sequence[SanitizerTool] = sanitizer.ALL_TOOLS) -> RunResult:

@@ -9,6 +9,8 @@ from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_lsp.compile.result import BuildPurpose
 from oxide_lsp.engine import proving
 from oxide_lsp.engine.service import Service
+from oxide_lsp.features.actions import Actions
+from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.settings import Compile, Settings
 
@@ -100,6 +102,12 @@ pub unsafe fn partly_volatile(flag: *mut u32, out: *mut u32) {
     *out = flag.read_volatile();
 }
 
+#[kernel]
+pub unsafe fn fused(x: f32, out: *mut f32) {
+    *out = x * x;
+    *out -= 1.0;
+}
+
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct Quad([f32; 4]);
@@ -123,6 +131,7 @@ ACCESSES = {
     "past_local_array": ["st"] * 7,
     "in_registers": ["st"],
     "partly_volatile": ["ld.volatile", "st"],
+    "fused": ["st", "ld", "st"],
     "aligned_copy": ["ld.v4", "st.v4"],
 }
 
@@ -169,3 +178,23 @@ async def test_the_prover_sees_what_the_optimised_build_has_lost(tmp_path):
     assert accesses(optimised["one_too_far"]) == []
     assert proof.verdicts[SafetyProperty.BOUNDS].status == "violated"
     assert accesses(optimised["aligned_copy"]) == ["ld.v4", "st.v4"]
+
+
+async def test_a_run_has_the_findings_of_one_build_and_the_outputs_of_the_other(tmp_path):
+    async def run(kernel, threads, **arguments):
+        actions = Actions(service.tools, snapshot, str(tmp_path / "main.rs"), kernel)
+        options = LaunchOptions((1, 1, 1), (threads, 1, 1), arguments=arguments)
+        result = await actions.run(options, warn=print, on="cpu")
+        findings = result.outcome.findings
+        places = [result.launch.description.source_of(finding.lines[0]) for finding in findings]
+        sources = [KERNELS.splitlines()[line] for _, line in places]
+        return [finding.code for finding in findings], sources, result.outcome.outputs
+
+    async with Service() as service:
+        snapshot = await service.compiled(await analysed(service, tmp_path))
+        codes, sources, _ = await run("one_too_far", 1, w="zeros:3", out="zeros:1")
+        assert codes == ["bounds-exceeded"]
+        assert "get_unchecked" in sources[0]
+        # The optimised build keeps the product in a register, where it is not rounded before the sum.
+        codes, _, outputs = await run("fused", 1, x=str(1 + 2**-12), out="zeros:1")
+        assert (codes, outputs["out"].tolist()) == ([], [2**-11 + 2**-24])

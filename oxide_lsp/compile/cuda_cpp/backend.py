@@ -196,7 +196,7 @@ def _entries_by_kernel(
     for listed in compiled.entries:
         cancellation.checkpoint()
         kernel = _kernel_of(listed, kernels, request.project)
-        if kernel is None or request.only not in (None, kernel.key):
+        if kernel is None or not request.asks_for(kernel):
             continue
         if request.purpose is not BuildPurpose.OPTIMISED:
             entry = compiled.debug_entry(listed.symbol, kernel, is_for_debugger)

@@ -51,7 +51,7 @@ def units_of(request: Request, crate: Crate) -> list[Unit]:
     units += [unit for unit in _instances(request) if unit.item.scope.crate is crate]
     if request.only is None:
         return units
-    return [unit for unit in units if unit.kernel is not None and unit.kernel.key == request.only]
+    return [unit for unit in units if unit.kernel is not None and request.asks_for(unit.kernel)]
 
 
 def entry_name(*words: str) -> str:
