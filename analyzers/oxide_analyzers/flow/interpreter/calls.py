@@ -53,7 +53,9 @@ _METHODS_THAT_KEEP_THE_LENGTH = frozenset(
     {"fill", "sort", "swap", "reverse", "chunks", "chunks_mut", "is_empty", "get", "first", "last"}
 )
 # By convention, a method whose name ends so changes its receiver, or lends it out to be changed.
-_MUTATING_SUFFIXES = ("_assign", "_mut", "_ptr")
+_MUTATING_SUFFIXES = ("_assign", "_mut", "_ptr", "clone_from")
+# Those of an atomic, whose results depend on what other threads have done.
+_ATOMIC_PREFIXES = ("fetch_", "compare_exchange", "load", "swap")
 
 
 def eval_call(interp: Interpreter, node: Node) -> Value:
@@ -138,6 +140,8 @@ def _known_method(interp: Interpreter, call: CallExpression, receiver: Value, va
     if isinstance(value, ThreadIndex):
         return thread_indices.index_method(interp, call, value)
     if isinstance(value, OptionValue):
+        if call.name.endswith("_mut") and not isinstance(value.payload, Pointer):
+            escapes.lend_elements(interp, receiver)
         return std_options.method(interp, call, value)
     if isinstance(value, SequenceValue) or (isinstance(value, Record) and value.type is None):
         lends_local_array = isinstance(receiver, Reference) and call.name in ("iter_mut", "as_mut_slice")
@@ -210,12 +214,21 @@ def _unknown_device_method(interp: Interpreter, call: CallExpression, receiver: 
 
     inputs = [value, *(term for argument in call.arguments for term in terms_in(argument))]
     if isinstance(receiver, Reference):
-        may_be_no_number = value.op is Op.OPAQUE and receiver.variable.type is None
+        may_be_no_number = _may_be_aggregate(value) and receiver.variable.type is None
         if call.name.endswith(_MUTATING_SUFFIXES):
             escapes.escape(interp, receiver)
         elif may_be_no_number:  # so the method may take `&mut self`
             interp.write(receiver, terms.opaque("updated", *inputs))
+    if call.name.startswith(_ATOMIC_PREFIXES) and call.arguments:
+        return interp.fresh_unknown()
     return terms.opaque(call.name, *inputs)
+
+
+def _may_be_aggregate(term: Term) -> bool:
+    """Whether it may stand for an array or a struct, even after a branch or in a loop."""
+    while term.op in (Op.IF, Op.CARRIED):
+        term = term.inputs[-1] if term.op is Op.IF else term.loop.initial[term]
+    return term.op is Op.OPAQUE
 
 
 def _is_unknown(term: Term) -> bool:

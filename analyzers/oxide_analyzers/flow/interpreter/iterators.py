@@ -61,7 +61,9 @@ def of_array(interp: Interpreter, array: Node) -> SequenceValue:
 
 def as_sequence(interp: Interpreter, value: Value) -> SequenceValue:
     """Any value, seen as what a `for` loop takes it for."""
-    value = interp.deref(value)
+    borrowed = value
+    value = interp.deref(borrowed)
+    escapes.lend_elements(interp, borrowed)
     if isinstance(value, SequenceValue):
         return value
     if isinstance(value, Pointer) and value.is_slice and value.length is not None:

@@ -10,11 +10,12 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import branching, host_inputs, iterators, patterns, std_macros
+from oxide_analyzers.flow.interpreter import branching, escapes, host_inputs, iterators, patterns, std_macros
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.interpreter.environment import Environment, JumpTarget
 from oxide_analyzers.flow.interpreter.state import PathEnd, PathState
 from oxide_analyzers.flow.terms import FALSE, TRUE, LoopRecurrence, Op, Term
+from oxide_analyzers.flow.trace import TraceFailure
 from oxide_analyzers.flow.values import (
     UNIT,
     Pointer,
@@ -73,6 +74,8 @@ def _execute(interp: Interpreter, node: Node, head: LoopHead) -> None:
     launches_before = len(interp.trace.launches)
     requirements_before = len(interp.trace.requirements)
     overlooked = _execute_once(interp, node, head)
+    if interp.observer is not None:
+        _observe_later_iterations(interp, node, head, entry, overlooked)
     if not overlooked or len(interp.trace.launches) == launches_before:
         return
     del interp.trace.launches[launches_before:]
@@ -82,14 +85,29 @@ def _execute(interp: Interpreter, node: Node, head: LoopHead) -> None:
     _execute_once(interp, node, head)
 
 
+def _observe_later_iterations(
+    interp: Interpreter, node: Node, head: LoopHead, entry: PathState, overlooked: list[Variable]
+) -> None:
+    """The rules keep to the first iteration of such a loop. But what is said of a name must hold in all of them."""
+    forgotten: dict[Variable, Value] = {}
+    while fresh := [variable for variable in overlooked if variable not in forgotten]:
+        if not interp.can_follow_calls:
+            interp.trace.failure = TraceFailure.TOO_DEEP
+            return
+        forgotten |= {variable: interp.fresh_unknown() for variable in fresh}
+        interp.state = replace(entry, variables=entry.variables | forgotten)
+        overlooked = _execute_once(interp, node, head)
+
+
 def _execute_once(interp: Interpreter, node: Node, head: LoopHead) -> list[Variable]:
-    """Gives the host's variables that have changed, though they were not taken for loop-carried."""
+    """Gives the variables that have changed, though they were not taken for loop-carried."""
     loop = LoopRecurrence(
         len(interp.loops) + 1, first_unknown=0 if interp.on_device else interp.fresh_unknown().args[0]
     )
     entry = interp.state
     at_top = _variables_at_top(interp, node, loop)
-    trusted = [] if interp.on_device else [variable for variable in at_top if not variable.has_escaped]
+    seeks_overlooked = not interp.on_device or interp.observer is not None
+    trusted = [variable for variable in at_top if not variable.has_escaped] if seeks_overlooked else []
     interp.state = PathState(entry.condition, dict(at_top))
     jumps_before = _count_jumps(interp.env)
 
@@ -115,6 +133,10 @@ def _is_overlooked(interp: Interpreter, loop: LoopRecurrence, variable: Variable
     """Whether a number or a length that a launch may use is another in the next iteration, with no recurrence."""
     if not interp.state.is_live:
         return False
+    if interp.on_device:
+        if isinstance(top, Term) and top.op is Op.UNKNOWN:
+            return False
+        return variable.has_escaped or not _link(loop, top, interp.state.variables.get(variable, top))
     if variable.has_escaped:
         return not isinstance(top, Term) or top.op not in terms.UNINTERPRETED
     return _has_other_numbers(loop, top, interp.state.variables.get(variable, top))
@@ -221,6 +243,8 @@ def _changed_variables(
     for variable, values in values_of.items():
         top = at_top.get(variable)
         if any(value is not top for value in values):
+            for value in values:  # a variable that borrows another is no longer followed
+                escapes.lend_elements(interp, value)
             inputs = [term for value in values for term in terms_in(value)]
             changed[variable] = terms.opaque("after the loop", loop.continues, *inputs)
     return changed

@@ -68,8 +68,8 @@ def _reference_or_pointer(interp: Interpreter, name: str, type_node: Node, depth
     if type_node.type == "pointer_type":
         buffer = Buffer(name, BufferKind.RAW, None, primitives.scalar_type(pointee), site)
         return Pointer(buffer, addressing=Addressing.RAW)
-    if pointee.type != "array_type":
-        return terms.opaque(name)
+    if pointee.type != "array_type":  # any thread may write what is behind a `&mut`
+        return interp.fresh_unknown() if nodes.has_child(type_node, "mutable_specifier") else terms.opaque(name)
 
     kind = BufferKind.MUTABLE if nodes.has_child(type_node, "mutable_specifier") else BufferKind.INPUT
     array_length = pointee.child_by_field_name("length")

@@ -73,6 +73,7 @@ def _match_ref(interp: Interpreter, pattern: Node, value: Value) -> Term:
     """`ref x` or `ref mut x`. We do not follow the second."""
     inner = nodes.parts(pattern)[-1]
     if inner.type == "mut_pattern":
+        escapes.lend_scrutinee(interp, pattern)
         return match(interp, nodes.parts(inner)[-1], interp.fresh_unknown())
     return match(interp, inner, value)
 
@@ -113,6 +114,8 @@ def _match_struct(interp: Interpreter, pattern: Node, value: Value) -> Term:
         if field.type == "field_pattern":
             name = nodes.field(field, "name")
             subpattern = field.child_by_field_name("pattern") or name
+            if nodes.has_child(field, "ref") and nodes.has_child(field, "mutable_specifier"):
+                escapes.lend_scrutinee(interp, field)
             field_value = _field_to_bind(interp, value, nodes.name(name))
             conditions.append(match(interp, subpattern, field_value, nodes.has_child(field, "mutable_specifier")))
     return terms.both(*conditions)
@@ -150,6 +153,7 @@ def _match_by_position(interp: Interpreter, subpatterns: list[Node], value: Valu
         conditions.append(match(interp, subpattern, element))
         if subpattern.type == "remaining_field_pattern":
             is_after_rest = True
+            escapes.lend_elements(interp, value)
     return terms.both(*conditions)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import arithmetic, branching, iterators, pointers
+from oxide_analyzers.flow.interpreter import arithmetic, branching, escapes, iterators, pointers
 from oxide_analyzers.flow.interpreter.core import MAX_REFERENCE_DEPTH, Interpreter
 from oxide_analyzers.flow.interpreter.environment import MacroArgument
 from oxide_analyzers.flow.terms import Term
@@ -92,10 +92,19 @@ def _variable(interp: Interpreter, node: Node) -> PlaceValue:
     return PlaceValue(Reference(binding), is_address=True)
 
 
+def _container(interp: Interpreter, receiver: Value) -> Value:
+    """What a field or an element is taken from. We do not follow one into a choice between variables."""
+    container = interp.deref(receiver)
+    if isinstance(container, Choice):
+        for _, alternative in alternatives(container):
+            escapes.lend_elements(interp, alternative)
+    return container
+
+
 def _field(interp: Interpreter, node: Node) -> PlaceValue:
     receiver = eval_receiver(interp, nodes.field(node, "value"))
     name = nodes.name(nodes.field(node, "field"))
-    container = interp.deref(receiver)
+    container = _container(interp, receiver)
     if isinstance(container, Pointer) and not container.is_slice:
         return PlaceValue(replace(container, field_path=f"{container.field_path}.{name}"), is_address=True)
     if isinstance(receiver, Reference):
@@ -107,8 +116,9 @@ def _element(interp: Interpreter, node: Node) -> PlaceValue:
     container_node, index_node = nodes.parts(node)
     receiver = eval_receiver(interp, container_node)
     index_or_range = interp.deref(interp.eval(index_node))
-    container = interp.deref(receiver)
+    container = _container(interp, receiver)
     if isinstance(index_or_range, SequenceValue):
+        escapes.lend_elements(interp, receiver)
         return PlaceValue(_subslice(interp, container, index_or_range), is_address=False)
 
     index = interp.as_term(index_or_range)
@@ -163,6 +173,8 @@ def eval_borrow(interp: Interpreter, node: Node) -> Value:
     borrowed = eval_place(interp, nodes.field(node, "value")).value
     if isinstance(borrowed, Reference) and not nodes.has_child(node, "mutable_specifier"):
         return interp.read(borrowed)
+    if nodes.has_child(node, "raw"):
+        escapes.lend_elements(interp, borrowed)
     return borrowed
 
 

@@ -14,7 +14,7 @@ from oxide_analyzers.flow.interpreter.environment import Environment
 from oxide_analyzers.flow.interpreter.host_context import HostContext
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Trace, TraceFailure
-from oxide_analyzers.flow.values import Pointer, Value, parts_of
+from oxide_analyzers.flow.values import Pointer, ThreadIndex, Value, parts_of, terms_in
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Item, Program, Site
 from oxide_analyzers.syntax import nodes
@@ -58,11 +58,17 @@ def trace_host(program: Program, function: Item, host: HostContext) -> Trace:
 
 
 def observe(program: Program, kernel: Kernel, trace: Trace) -> dict[Site, Value]:
-    """The value of each name in a kernel and its helpers. A name that is passed twice keeps the first."""
+    """The value of each name in a kernel and its helpers. One that is passed twice depends on both its values."""
     if trace.observed is None:
         observed: dict[Site, Value] = {}
-        trace_kernel(program, kernel, observed.setdefault)
-        trace.observed = observed
+
+        def note(site: Site, value: Value) -> None:
+            earlier = observed.setdefault(site, value)
+            if isinstance(earlier, Term | ThreadIndex) and earlier != value:
+                observed[site] = terms.opaque("either", *terms_in(earlier), *terms_in(value))
+
+        has_failed = trace_kernel(program, kernel, note).failure is not None
+        trace.observed = {} if has_failed else observed
     return trace.observed
 
 
