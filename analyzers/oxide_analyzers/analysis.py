@@ -13,7 +13,7 @@ from oxide_analyzers.flow import interpreter
 from oxide_analyzers.flow.terms import Op
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.launches import Launches, LaunchFinder
-from oxide_analyzers.model import cutile
+from oxide_analyzers.model import cutile, shared_opt_in
 from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
 from oxide_analyzers.model.generation import generations
 from oxide_analyzers.model.kernels import Kernel, KernelFinder
@@ -66,6 +66,11 @@ class Analysis:
     def allowed(self) -> suppression.Suppressions:
         return suppression.Suppressions(self.program)
 
+    @cached_property
+    def may_opt_in(self) -> bool:
+        """Whether the host may ask the driver for more shared memory than a block gets by default."""
+        return shared_opt_in.may_opt_in(self.program)
+
     def for_instance(self, kernel: Kernel, generic_arguments: Sequence[str]) -> "Analysis":
         """With the trace of one instance of a generic kernel in place of the kernel's."""
         trace = interpreter.trace_kernel(self.program, kernel, generic_arguments=generic_arguments)
@@ -109,6 +114,8 @@ class _RuleInputs:
     generations: tuple[Generation, ...]
     all_launches_seen: bool
     arch: str | None
+    may_opt_in: bool = True
+    """Whether the host may have asked for more shared memory than the default. A run of ours does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +201,9 @@ class Analyzer:
             return
         launches = tuple(analysis.launches.get(kernel.key, ()))
         all_launches_seen = kernel.key not in analysis.all_launches.hidden
-        inputs = _RuleInputs(trace, launches, analysis.generations[kernel.crate], all_launches_seen, arch)
+        has_dynamic_shared = any(launch.config.shared.value != 0 for launch in launches)
+        may_opt_in = has_dynamic_shared and analysis.may_opt_in
+        inputs = _RuleInputs(trace, launches, analysis.generations[kernel.crate], all_launches_seen, arch, may_opt_in)
         results = self._results.get(kernel.key)
         if results is None or results.inputs != inputs:
             results = self._results[kernel.key] = _apply_rules(analysis.program, kernel, inputs)
@@ -229,7 +238,14 @@ def judge_launch(analysis: Analysis, kernel: Kernel, launch: Launch) -> list[Dia
 
 def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _RuleResults:
     subject = RuleContext(
-        program, kernel, inputs.trace, inputs.launches, inputs.generations, inputs.all_launches_seen, inputs.arch
+        program,
+        kernel,
+        inputs.trace,
+        inputs.launches,
+        inputs.generations,
+        inputs.all_launches_seen,
+        inputs.arch,
+        inputs.may_opt_in,
     )
     results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)))
     detail = _source_detail(kernel)

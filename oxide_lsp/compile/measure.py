@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.ptx import architecture, listing
-from oxide_lsp.compile import nvidia
+from oxide_lsp.compile import constant_memory, nvidia
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.nvidia import Complaint, PtxasRejectedError, PtxasTooOldError
 from oxide_lsp.compile.result import Compilation, Entry, Line, Remark, Request, Resources
@@ -65,6 +65,7 @@ class Measurer:
         result.diagnostics = compilation.diagnostics + [
             remark.diagnostic(request.project) for remark in remarks.values()
         ]
+        result.diagnostics += constant_memory.excesses(request, compilation)
         return result
 
     async def _judge(self, entry: Entry, name_line: Line, target: TargetArchitecture, timeout: float) -> _Verdict:

@@ -25,6 +25,7 @@ class Meaning(Enum):
     # Types
     DISJOINT_SLICE = auto()
     SHARED_ARRAY = auto()
+    SHARED_BARRIER = auto()
     UNIFORM = auto()
     THREAD_INDEX = auto()
     INDEX_SPACE = auto()

@@ -110,6 +110,7 @@ def _cuda_oxide_memory() -> Iterator[_Row]:
 
     shared = "cuda_device cuda_device::shared"
     yield _Row(shared, "SharedArray", Api(Meaning.SHARED_ARRAY))
+    yield _Row("cuda_device cuda_device::barrier", "Barrier", Api(Meaning.SHARED_BARRIER))
     yield _Row(shared, "SharedArray::as_raw_mut_ptr", Api(Meaning.SHARED_POINTER))
     yield _Row(shared, "DynamicSharedArray::get DynamicSharedArray::offset", Api(Meaning.DYNAMIC_SHARED))
 

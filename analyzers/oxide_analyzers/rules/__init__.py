@@ -33,6 +33,7 @@ from oxide_analyzers.rules.launch_coverage import launch_coverage
 from oxide_analyzers.rules.launch_divisibility import launch_divisibility
 from oxide_analyzers.rules.launch_limits import launch_limits
 from oxide_analyzers.rules.launch_rank import launch_rank
+from oxide_analyzers.rules.launch_shared_parameter import launch_shared_parameter
 from oxide_analyzers.rules.launch_shared_size import launch_shared_size
 from oxide_analyzers.rules.proved import PROOFS
 from oxide_analyzers.rules.rule import Rule, SourceCheck
@@ -65,6 +66,7 @@ _SOURCE_RULES = (
     launch_divisibility,
     launch_limits,
     launch_rank,
+    launch_shared_parameter,
     launch_shared_size,
     stride_buffer,
     stride_mismatch,

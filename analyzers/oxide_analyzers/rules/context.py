@@ -35,6 +35,7 @@ class RuleContext:
         generations: tuple[Generation, ...],
         all_launches_seen: bool,
         arch: str | None,
+        may_opt_in: bool,
     ) -> None:
         self.program = program
         self.kernel = kernel
@@ -43,6 +44,8 @@ class RuleContext:
         """Those of cuda-oxide's API that the kernel may be written for, the likeliest first."""
         self.arch_number = architecture.number(arch) if arch else None
         """90 for sm_90, if the user has named an architecture."""
+        self.may_opt_in = may_opt_in
+        """Whether the host may ask the driver for more shared memory than a block gets by default."""
         meant_to_work = [launch for launch in launches if not launch.result.may_be_meant_to_fail]
         self.launches = [case for launch in meant_to_work for case in certain_cases(launch)]
         """Each case of the launches that are meant to work, even of those that the driver would refuse."""

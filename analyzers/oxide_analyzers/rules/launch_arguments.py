@@ -3,12 +3,13 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.terms import Op
+from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Argument, Launch, LaunchStyle, SlicePart, SliceWrapper
-from oxide_analyzers.flow.values import Buffer, BufferKind, FunctionValue, Pointer, Record, Value
+from oxide_analyzers.flow.values import Buffer, BufferKind, FunctionValue, Pointer, Record, Value, parts_of
 from oxide_analyzers.model import grid_constants, primitives
-from oxide_analyzers.model.dialect import Generation, IndexSpace, SourceDetail
-from oxide_analyzers.rules import wording
+from oxide_analyzers.model.dialect import Generation, IndexSpace, Meaning, SourceDetail
+from oxide_analyzers.model.program import Item
 from oxide_analyzers.rules.context import RuleContext
 from oxide_analyzers.rules.findings import Finding, error, warning
 from oxide_analyzers.rules.rule import rule
@@ -28,6 +29,10 @@ class _ExpectedValue(NamedTuple):
     type: ValueType | None
     buffer: Buffer | None = None
     """The one that it describes."""
+    is_address: bool = False
+    """It is a reference to one value."""
+    may_be_several: bool = False
+    """It is a struct, which v0.1 takes field by field."""
 
 
 class _PassedValue(NamedTuple):
@@ -49,7 +54,8 @@ def launch_arguments(context: RuleContext) -> Iterator[Finding]:
     `cuda_launch!` checks neither their number, their order nor their types, and the kernel reads
     whatever bytes it is given. A slice is two values, a pointer and a length. Types are compared
     where the source states them. Pass a buffer that the kernel writes with `slice_mut`, and a
-    `#[grid_constant]` parameter as its value.
+    `#[grid_constant]` parameter as its value. `&x` passes an address on the host, by any kind of
+    launch, and a GPU can read there only on a system with HMM.
 
     ```rust bad
     use cuda_core::*;
@@ -114,24 +120,33 @@ def launch_arguments(context: RuleContext) -> Iterator[Finding]:
             yield from _compare(context, launch, launch.raw_arguments)
         elif launch.style is LaunchStyle.MACRO and launch.arguments is not None and _are_plain(launch.arguments):
             yield from _compare(context, launch, launch.arguments)
+        elif launch.style in (LaunchStyle.METHOD, LaunchStyle.PREPARED):  # rustc has compared the types
+            for parameter, argument in zip(context.kernel.parameters, launch.arguments or (), strict=False):
+                if _is_thin_reference(parameter) and _borrows_host_value(context, argument):
+                    yield _host_address(context, argument)
 
 
 def _are_plain(arguments: Sequence[Argument]) -> bool:
-    """The macro may pass a closure or a struct as several values."""
-    return not any(isinstance(argument.value, FunctionValue | Record) for argument in arguments)
+    """The macro may pass a closure as several values."""
+    return not any(isinstance(argument.value, FunctionValue) for argument in arguments)
 
 
 def _compare(context: RuleContext, launch: Launch, arguments: Sequence[Argument]) -> Iterator[Finding]:
     """It stops at the first error, since the values after that are likely out of step."""
-    expected_values = _expected_values(context, structs_are_whole=launch.style is LaunchStyle.BY_NAME)
+    expected_values = _expected_values(context, launch.style)
     if expected_values is None:
         return
     passed_values = [value for argument in arguments for value in _passed_values(argument)]
+    if len(passed_values) > len(expected_values) and any(expected.may_be_several for expected in expected_values):
+        return
     if len(passed_values) != len(expected_values):
         yield _wrong_count(context, launch, len(passed_values), len(expected_values))
         return
 
     for passed, expected in zip(passed_values, expected_values, strict=True):
+        if launch.style is LaunchStyle.MACRO and _borrows_host_value(context, passed.argument):
+            yield _misplaced_borrow(context, passed.argument, expected)
+            continue
         if _fits(passed, expected):
             if expected.buffer is not None and passed.type is SlicePart.POINTER:
                 yield from _check_buffer(context, passed.argument, expected.buffer)
@@ -148,7 +163,7 @@ def _compare(context: RuleContext, launch: Launch, arguments: Sequence[Argument]
 # What is expected, and what is passed
 
 
-def _expected_values(context: RuleContext, structs_are_whole: bool) -> list[_ExpectedValue] | None:
+def _expected_values(context: RuleContext, style: LaunchStyle) -> list[_ExpectedValue] | None:
     """None if we cannot tell how some parameter is passed."""
     kernel = context.kernel
     expected = []
@@ -165,8 +180,12 @@ def _expected_values(context: RuleContext, structs_are_whole: bool) -> list[_Exp
             expected += [_ExpectedValue(name, value_type, value.buffer) for value_type in types]
         elif scalar := primitives.scalar_type(type_node):
             expected.append(_ExpectedValue(name, scalar))
-        elif structs_are_whole and _is_one_value(type_node, value):
+        elif style is LaunchStyle.BY_NAME and _is_one_value(type_node, value):
             expected.append(_ExpectedValue(name, None))
+        elif _is_thin_reference(parameter):
+            expected.append(_ExpectedValue(name, None, is_address=True))
+        elif isinstance(value, Record) and _has_contents(value):
+            expected.append(_ExpectedValue(name, None, may_be_several=Generation.V0_1 in context.generations))
         else:
             return None
     return expected
@@ -189,6 +208,41 @@ def _is_one_value(type_node: Node, value: Value) -> bool:
     """A `&str` is two, and an empty struct is none."""
     is_empty = isinstance(value, Record) and not value.fields
     return not is_empty and "str" not in nodes.text(type_node)
+
+
+def _has_contents(struct: Record) -> bool:
+    """Whether it certainly takes some bytes. A field of a type that we do not know may take none."""
+    if any(isinstance(part, Pointer) for part in parts_of(struct)):
+        return True
+    if not isinstance(struct.type, Item):
+        return bool(struct.fields)
+    primitive_types = (node for node in nodes.descendants(struct.type.node) if node.type == "primitive_type")
+    return not all(map(_is_type_argument, primitive_types))
+
+
+def _is_type_argument(written_type: Node) -> bool:
+    return written_type.parent is not None and written_type.parent.type in ("type_arguments", "const_parameter")
+
+
+def _is_thin_reference(parameter: Node) -> bool:
+    """`&T` or `&mut T`, where that is one address."""
+    written_type = nodes.field(parameter, "type")
+    if written_type.type != "reference_type" or grid_constants.passed_type(parameter) is not None:
+        return False
+    referent = nodes.field(written_type, "type")
+    if referent.type == "array_type":
+        return referent.child_by_field_name("length") is not None
+    return referent.type != "dynamic_type" and nodes.text(referent) != "str"
+
+
+def _borrows_host_value(context: RuleContext, argument: Argument) -> bool:
+    """`&x`, where `x` is seen to be made on the host. What is unknown may be in managed memory."""
+    if argument.wrapper is not None or not context.program.text(argument.site).startswith("&"):
+        return False
+    value = argument.value
+    if isinstance(value, Term):
+        return not any(term.op is Op.UNKNOWN for term in terms.subterms(value))
+    return isinstance(value, Record) and not isinstance(value.type, Meaning)
 
 
 def _passed_values(argument: Argument) -> list[_PassedValue]:
@@ -246,9 +300,25 @@ def _check_buffer(context: RuleContext, argument: Argument, parameter: Buffer) -
 # Messages
 
 
+def _host_address(context: RuleContext, argument: Argument) -> Finding:
+    message = f"{context.quote(argument.site)} is an address on the host, which a GPU can read only on a system with "
+    message += "HMM; pass the value itself, or a device buffer"
+    return warning(argument.site, message, context.kernel_note)
+
+
+def _misplaced_borrow(context: RuleContext, argument: Argument, expected: _ExpectedValue) -> Finding:
+    """The macro passes the address itself, whatever the kernel takes."""
+    if expected.is_address or expected.type is SlicePart.POINTER:
+        return _host_address(context, argument)
+    message = f"this is an address on the host, but `{context.name}` takes `{expected.parameter_name}` by value; "
+    message += "leave out the `&`"
+    return error(argument.site, message, context.kernel_note)
+
+
 def _wrong_count(context: RuleContext, launch: Launch, passed_count: int, expected_count: int) -> Finding:
     names = ", ".join(f"`{name}`" for name in context.kernel.parameter_names)
-    message = f"these are {wording.count(passed_count, 'value')}, but `{context.name}` takes {expected_count}: {names}"
+    passed = "this is 1 value" if passed_count == 1 else f"these are {passed_count} values"
+    message = f"{passed}, but `{context.name}` takes {expected_count}: {names}"
     if expected_count > len(context.kernel.parameters):
         message += ", where a slice is two"
     return error(launch.arguments_site or launch.site, message, context.kernel_note)

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
-from oxide_analyzers.flow.trace import LaunchConfig, Trace
+from oxide_analyzers.flow.trace import Launch, LaunchConfig, LaunchStyle, Trace
 from oxide_analyzers.flow.values import BufferKind
 from oxide_analyzers.model import primitives
-from oxide_analyzers.model.dialect import SourceDetail
+from oxide_analyzers.model.dialect import Generation, KernelToolchain, SourceDetail
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
 from oxide_analyzers.rules import wording
 from oxide_analyzers.rules.context import RuleContext
@@ -13,6 +13,7 @@ from oxide_analyzers.rules.rule import rule
 
 _KIB = 1024
 _MAX_STATIC_BYTES = 48 * _KIB
+_DEFAULT_SHARED_BYTES = 48 * _KIB
 _FIRST_ARCH_WITH_MORE_STATIC = 90
 # The most shared memory that one block can have, by architecture.
 _MAX_SHARED_KIB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
@@ -25,7 +26,9 @@ def launch_limits(context: RuleContext) -> Iterator[Finding]:
     The driver refuses it. A block has at most 1,024 threads and 64 along z. A grid has at most
     65,535 blocks along y and z. No GPU gives a block more than 227 KiB of shared memory, and a set
     `compile.arch` lowers that to its own limit. Before sm_90, at most 48 KiB of it may be static.
-    `for_num_elems(0)` has no blocks.
+    A launch with dynamic shared memory gets 48 KiB in all, unless the host opts in to more: by
+    `prepare_k` with a contract, or by the function attribute `MAX_DYNAMIC_SHARED_SIZE_BYTES`. The
+    kernels of a crate share 64 KiB of constant memory. `for_num_elems(0)` has no blocks.
 
     ```rust bad
     use cuda_core::*;
@@ -82,6 +85,29 @@ def launch_limits(context: RuleContext) -> Iterator[Finding]:
     for launch in context.launches:
         if message := next(_exceeded_limits(launch.config, static_bytes, context.arch_number), ""):
             yield error(launch.config.site, message, context.kernel_note)
+        elif not _may_have_opted_in(context):
+            yield from _over_default(context, launch, static_bytes)
+
+
+def _may_have_opted_in(context: RuleContext) -> bool:
+    """`prepare_k` opts in for the most that the contract allows, and that holds for every later launch."""
+    is_prepared = any(launch.style in (LaunchStyle.PREPARE, LaunchStyle.PREPARED) for launch in context.launches)
+    return context.may_opt_in or is_prepared
+
+
+def _over_default(context: RuleContext, launch: Launch, static_bytes: int) -> Iterator[Finding]:
+    dynamic_bytes = launch.config.shared.value
+    if not dynamic_bytes or static_bytes + dynamic_bytes <= _DEFAULT_SHARED_BYTES:
+        return
+    message = f"this launch's block needs {static_bytes + dynamic_bytes} bytes of shared memory"
+    if static_bytes:
+        message += f", {static_bytes} of them static"
+    message += f", and gets {_DEFAULT_SHARED_BYTES} unless the host opts in to more; "
+    if context.kernel.toolchain is KernelToolchain.CUDA_OXIDE and Generation.LATEST in context.generations:
+        message += f"state `dynamic_shared` in a `#[launch_contract]`, and launch through `prepare_{context.name}`"
+    else:
+        message += "set the function's attribute `MAX_DYNAMIC_SHARED_SIZE_BYTES` first"
+    yield error(launch.config.site, message, context.kernel_note)
 
 
 def _static_shared_bytes(trace: Trace) -> int:

@@ -1,7 +1,7 @@
 import pytest
 
 from oxide_analyzers.model.dialect import Generation
-from tests.markup import MACRO_ARGUMENTS, finding, kernel, macro_launch, verdicts
+from tests.markup import MACRO_ARGUMENTS, finding, kernel, launch, macro_launch, verdicts
 
 EMPTY = kernel("")
 ERROR = "error launch-arguments: "
@@ -29,7 +29,7 @@ def test_arguments_of_the_macro_that_do_not_fit(arguments, expected):
 
 @pytest.mark.parametrize(
     "arguments",
-    [MACRO_ARGUMENTS, "slice(a), n, slice_mut(out)", "address, count, n, slice_mut(out)", "slice(a), |x| x", "(1, 2)"],
+    [MACRO_ARGUMENTS, "slice(a), n, slice_mut(out)", "address, count, n, slice_mut(out)", "slice(a), |x| x"],
 )
 def test_arguments_that_fit_or_may(arguments):
     assert verdicts(EMPTY + macro_launch(arguments)) == []
@@ -37,6 +37,49 @@ def test_arguments_that_fit_or_may(arguments):
 
 def test_a_parameter_that_we_cannot_count_the_values_of():
     assert verdicts(kernel("", "shape: Shape, n: usize") + macro_launch("n")) == []
+
+
+RAMP = "struct Ramp { start: f32, step: f32 } struct Marker<T>(PhantomData<T>);"
+VALUE = "Ramp { start: 1.0, step: 0.5 }"
+ON_HOST = WARNING + f"`&{VALUE}` is an address on the host, which a GPU can read only on a system with HMM"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments", "expected"),
+    [
+        ("ramp: &Ramp, n: usize", f"&{VALUE}, n", ON_HOST),
+        ("ramp: *const Ramp, n: usize", f"&{VALUE}, n", ON_HOST),
+        ("ramp: Ramp, n: usize", f"&{VALUE}, n", ERROR + "this is an address on the host, but `k` takes `ramp` by"),
+        ("ramp: &Ramp, n: usize", "n", ERROR + "this is 1 value, but `k` takes 2"),
+        ("ramp: Ramp, n: usize", VALUE, ERROR + "this is 1 value, but `k` takes 2"),
+        ("ramp: Ramp, n: usize", f"{VALUE}, 1.5f32", ERROR + "this is a `f32`, but `n` of `k` is a `usize`"),
+    ],
+)
+def test_arguments_beside_a_struct(parameters, arguments, expected):
+    assert finding(kernel("", parameters, items=RAMP) + macro_launch(arguments)).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments"),
+    [
+        ("ramp: Ramp, n: usize", f"{VALUE}, n"),
+        ("ramp: &Ramp, n: usize", "&managed(), n"),
+        ("marker: Marker<f32>, n: usize", "n"),
+    ],
+)
+def test_arguments_beside_a_struct_that_fit_or_may(parameters, arguments):
+    assert verdicts(kernel("", parameters, items=RAMP) + macro_launch(arguments)) == []
+
+
+def test_only_the_first_generation_takes_a_struct_field_by_field():
+    text = kernel("", "ramp: Ramp, n: usize", items=RAMP) + macro_launch("1.0f32, 0.5f32, n")
+    assert verdicts(text, Generation.V0_1) == []
+    assert verdicts(text, Generation.V0_2) == ["error launch-arguments"]
+
+
+def test_a_typed_launch_passes_a_host_address_too():
+    assert finding(kernel("", "ramp: &Ramp", items=RAMP) + launch(1, 1, f"&{VALUE}")).startswith(ON_HOST)
+    assert verdicts(kernel("", "#[grid_constant] ramp: &Ramp", items=RAMP) + launch(1, 1, f"&{VALUE}")) == []
 
 
 def test_a_grid_constant_is_passed_as_its_value():
