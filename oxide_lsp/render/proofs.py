@@ -150,7 +150,8 @@ def _witness_as_json(counterexample: Counterexample) -> dict[str, Any]:
 def message(verdict: Verdict) -> str | None:
     """The fault, or why the verdict is unknown. A proof has no message."""
     if isinstance(verdict, Violated):
-        return _describe_counterexample(verdict.counterexample)
+        needs_data = bool(verdict.counterexample.relevant_data)
+        return violation_message(verdict) if needs_data else _describe_counterexample(verdict.counterexample)
     if isinstance(verdict, Undecided):
         return _describe_reason(verdict.reason)
     return None

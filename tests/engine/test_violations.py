@@ -80,6 +80,7 @@ async def test_a_race_that_needs_particular_data_is_a_warning_whose_witness_has_
         thread.block[0] * violation.witness.block[0] + thread.thread[0] for thread in violation.witness.threads
     )
     assert index[first] == index[second]
+    assert all(f"`index[{number}]` = {index[number]}" in violation.message for number in (first, second))
 
 
 async def test_a_warning_is_dropped_only_if_a_proof_under_a_known_launch_refutes_it(prove):

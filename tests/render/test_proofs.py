@@ -27,6 +27,7 @@ def overrun():
 def test_a_violation():
     violated = proof(bounds=overrun())
     fault = "out of bounds: thread 0 of block 0 reads `data[1]`, which has 1 element (grid 1, block 1, `data[0]` = 1)"
+    fault += "; that happens if there is such a value in `data`, so check it before it is used"
     assert title([proof(), violated, violated]) == "✗ violated: out of bounds"
     assert summary(violated) == ["races: proved", f"bounds: violated, at main.rs:7: {fault}", "barriers: proved"]
     result = json.loads(json.dumps(as_json(violated)))
@@ -68,11 +69,9 @@ def test_what_holds_under_a_guess_is_unknown_and_has_no_tick():
     premise = verdicts.MeetsPrecondition("n > 0")
     conditional = proof(bounds=Undecided(verdicts.HoldsIf(guesses, Proved((premise,)), violation.counterexample)))
     condition = "its grid is 4 and `n == 1024`"
+    failure, _, _ = message(violation).partition("; ")
     assert title([conditional]) == "holds if its grid is 4 and n == 1024"
-    assert (
-        summary(conditional)[1]
-        == f"bounds: unknown: it holds if {condition}; otherwise it can fail: {message(violation)}"
-    )
+    assert summary(conditional)[1] == f"bounds: unknown: it holds if {condition}; otherwise it can fail: {failure}"
     result = as_json(conditional)
     assert (result["verdict"], result["bounds"]["verdict"]) == ("unknown", "unknown")
     assert (result["bounds"]["holds_if"], result["bounds"]["assumptions"]) == (condition, ["`n > 0`"])

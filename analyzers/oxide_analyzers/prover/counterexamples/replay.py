@@ -11,6 +11,7 @@ from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.prover.counterexamples.confirmation import FaultConfirmation
 from oxide_analyzers.prover.counterexamples.fills import BufferFill, filled_buffer
+from oxide_analyzers.prover.counterexamples.witness_data import data_read_by
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
 from oxide_analyzers.prover.problem import PointerInput, ScalarInput, ScalarKind
@@ -210,6 +211,9 @@ class ModelReplay:
             if load.expr in in_fault_condition:
                 element = BufferElement(load.buffer, load.offset // self._pointers[load.buffer].element_size)
                 relevant_data[element] = int.from_bytes(load.data, "little")
+        if sizes := {name: self._pointers[name].element_size for name, _ in relevant_data}:
+            launch = self._emulated_launch(buffers)
+            relevant_data = data_read_by(finding.threads, launch, buffers, sizes) or relevant_data
         whole_buffers = [name for name in buffers if name not in self._shortened_buffers]
         return Counterexample(
             grid=self._grid,
