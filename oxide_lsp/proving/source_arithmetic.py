@@ -34,7 +34,8 @@ def _expressions_by_line(parsed: Parsed) -> dict[int, tuple[str, ...]]:
     while stack:
         node = stack.pop()
         if _is_arithmetic(node) and not _has_more_than_integers(node):
-            operations[node.start_point.row].append(node)
+            if not _is_cut_short(node):
+                operations[node.start_point.row].append(node)
         else:
             stack += reversed(node.named_children)
     expressions = {}
@@ -65,11 +66,24 @@ def _has_more_than_integers(root: Node) -> bool:
 
 def _is_narrow_index(node: Node) -> bool:
     """Whether it is the `a * b` of `(a * b) as usize`."""
+    return _field_of_user(node, "type") in (b"usize", b"isize")
+
+
+def _is_cut_short(node: Node) -> bool:
+    """Whether the source drops its high bits on purpose, which lets a compiler compute it in a narrower type."""
+    is_narrowed = _field_of_user(node, "type") in (b"u8", b"u16", b"u32")
+    return is_narrowed or _field_of_user(node, "operator") in (b"&", b"%")
+
+
+def _field_of_user(node: Node, field: str) -> bytes | None:
+    """The text of a part of the cast or the operation that the node is an operand of."""
     outer = node.parent
     while outer is not None and outer.type == "parenthesized_expression":
         outer = outer.parent
-    target = outer.child_by_field_name("type") if outer and outer.type == "type_cast_expression" else None
-    return target is not None and target.text in (b"usize", b"isize")
+    if outer is None or outer.type not in ("type_cast_expression", "binary_expression"):
+        return None
+    part = outer.child_by_field_name(field)
+    return part.text if part else None
 
 
 def _on_one_line(text: str) -> str:

@@ -9,7 +9,7 @@ from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, of_one_thread
 from oxide_analyzers.prover.smt import solver
 from oxide_analyzers.prover.smt.arithmetic import modulo
-from oxide_analyzers.prover.smt.expressions import Expr, Taint, subexpressions
+from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Taint, subexpressions
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, at_most, between, conjuncts, equal
 from oxide_analyzers.prover.symbolic.events import FailedCheck
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
@@ -33,14 +33,19 @@ def certain_panics(execution: SymbolicExecution, deadline: ProofDeadline) -> Ite
         query = of_one_thread(launch, all_of(has_work, check.condition), [case])
         if solver.is_unsatisfiable(query.context, deadline.query_milliseconds(), tries_products=False):
             continue
-        # Where a thread fails an earlier check of its data, the launch panics all the same.
-        tests = [test for test in conjuncts(check.condition) if Taint.DATA not in test.taints]
-        panics = all_of(launch.is_valid_thread, *tests)
+        panics = all_of(
+            launch.is_valid_thread, check.path_condition, check.test, *filter(_is_computed, conjuncts(check.condition))
+        )
         is_certain = solver.is_always_satisfiable(has_work, panics, _QUANTIFIER_MILLISECONDS)
         if is_certain is None and check.test.varying:
             is_certain = _panics_in_all_samples(has_work, panics, sizes, deadline)
         if is_certain:
             yield query
+
+
+def _is_computed(passed_check: Expr) -> bool:
+    """The others tell how a loop ended, or that some data was in range. If it was not, there is a panic too."""
+    return not any(isinstance(expr, ApplicationExpr) for expr in subexpressions(passed_check))
 
 
 def _panics_in_all_samples(premise: Expr, panics: Expr, sizes: Sequence[Expr], deadline: ProofDeadline) -> bool:

@@ -14,8 +14,7 @@ from oxide_analyzers.prover.smt.expressions import (
     RemainderExpr,
     VariableRole,
     atoms_of,
-    coefficient_gcd,
-    divide_exactly,
+    divide_by_monomial,
     in_creation_order,
     multiplier_of,
     polynomial,
@@ -72,7 +71,7 @@ class UpperBoundSearch:
         return {atom for atom in atoms_of(value) if atom not in self._sizes}
 
     def _step_by_test(self, value: Expr, tests: Sequence[Expr]) -> Expr | None:
-        """Uses the test that removes the most atoms, such as `col < cols`, if any removes one."""
+        """Uses the test that removes the most atoms, such as `col < cols`, and of several the latest."""
         best = None
         remaining = self._unnamed_atoms(value)
         fewest = len(remaining)
@@ -80,7 +79,7 @@ class UpperBoundSearch:
             for atom in in_creation_order(remaining & atoms_of(test)):
                 raised = self._eliminated(value, atom, test)
                 left = remaining if raised is None else self._unnamed_atoms(raised)
-                if left < remaining and len(left) < fewest:
+                if left < remaining and len(left) <= fewest:
                     best = (atom, test)
                     fewest = len(left)
         return None if best is None else self._used(value, *best)
@@ -105,11 +104,9 @@ class UpperBoundSearch:
 
     def _factor(self, value: Expr, atom: Expr, test: Expr) -> Expr | None:
         """How many times the test cancels the atom. It must not be negative."""
-        in_test = multiplier_of(atom, test).constant
-        in_value = multiplier_of(atom, value)
-        if not in_test or coefficient_gcd(in_value) % in_test:
+        factor = divide_by_monomial(multiplier_of(atom, value), multiplier_of(atom, test))
+        if factor is None:
             return None
-        factor = divide_exactly(in_value, in_test)
         is_natural = all(coefficient > 0 for _, coefficient in factor.summands)
         if is_natural and all(part.range.low >= 0 or part in self._sizes for part in atoms_of(factor)):
             return factor
@@ -140,7 +137,8 @@ def _tests_by_meaning(atom: Expr) -> Iterator[Expr]:
             yield atom * atom.divisor - atom.dividend
             if atom.dividend.range.low >= 0:
                 yield atom - atom.dividend
-        case QuotientExpr() if atom.children[0].range.low >= 0:
+        case QuotientExpr() if all(operand.range.low >= 0 for operand in atom.children):
+            yield atom * atom.children[1] - atom.children[0]
             yield atom - atom.children[0]
         case RemainderExpr() if atom.children[1].range.low >= 0:
             yield atom - atom.children[1]

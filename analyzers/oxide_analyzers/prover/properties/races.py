@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
+from oxide_analyzers.prover.properties import layouts
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair
 from oxide_analyzers.prover.properties.warps import LanePair
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, coefficient_gcd, polynomial, varying_in
@@ -97,6 +98,8 @@ def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair
     if overlap is FALSE:
         return None
     are_concurrent = all_of(are_unordered, pair.in_second(other.condition))
+    if are_aligned and write.offset is other.offset:
+        overlap = all_of(overlap, layouts.when_equal(write.offset, pair.in_second))
     condition = all_of(overlap, are_concurrent)
     if condition is FALSE:
         return None

@@ -377,6 +377,19 @@ def divide_exactly(expr: Expr, divisor: int) -> Expr:
     return polynomial([(monomial, coefficient // divisor) for monomial, coefficient in expr.summands])
 
 
+def divide_by_monomial(expr: Expr, divisor: Expr) -> Expr | None:
+    """None unless the divisor is one summand, and plainly divides each of the expression's."""
+    if len(divisor.summands) != 1:
+        return None
+    ((factors, scale),) = divisor.summands
+    if coefficient_gcd(expr) % scale:
+        return None
+    quotient = divide_exactly(expr, scale)
+    for factor in factors:
+        quotient = multiplier_of(factor, quotient)
+    return quotient if quotient * divisor is expr else None
+
+
 def multiplier_of(factor: Expr, expr: Expr) -> Expr:
     """`q`, where `expr` is `factor * q` plus summands that lack the factor."""
     summands = []

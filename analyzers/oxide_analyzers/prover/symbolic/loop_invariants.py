@@ -7,8 +7,9 @@ that those give for iteration `k`, and each that the iteration does not preserve
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from oxide_analyzers.prover.smt.arithmetic import if_then_else, maximum, minimum
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, VariableRole, variable, varying_in
-from oxide_analyzers.prover.smt.logic import TRUE
+from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal
 from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
@@ -19,7 +20,9 @@ from oxide_analyzers.prover.symbolic.pointers import base_candidates
 from oxide_analyzers.prover.symbolic.recurrences import (
     AlternatingRecurrence,
     ArbitraryRecurrence,
+    ClosedFormRecurrence,
     LoopRegister,
+    end_of_inclusive_range,
     guess_recurrence,
 )
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, RegisterId, SymbolicState
@@ -105,7 +108,32 @@ class InvariantSearch:
             recurrences[register] = guess_recurrence(loop_register, placeholders[register], step, loop_variables)
         for register, odd_value in self._alternating(placeholders, end).items():
             recurrences[register] = AlternatingRecurrence(loop_registers[register], odd_value)
+        for register, formula in self._inclusive_ranges(placeholders, end).items():
+            premise = all_of(self._context.launch.facts, self._entry.condition)
+            recurrences[register] = ClosedFormRecurrence(loop_registers[register], formula, premise)
         return recurrences
+
+    def _inclusive_ranges(
+        self, placeholders: Mapping[RegisterId, Expr], end: Mapping[RegisterId, Expr]
+    ) -> dict[RegisterId, Expr]:
+        """Formulas for the index of each `a..=b`, which stops at `b`, and for the flag that says it has got there."""
+        initial = self._entry.registers
+        loop_variables = varying_in([self._counter, *placeholders.values()])
+        formulas = {}
+        for index, placeholder in placeholders.items():
+            last = end_of_inclusive_range(placeholder, end[index] - placeholder)
+            if last is None or not last.varying.isdisjoint(loop_variables):
+                continue
+            last = maximum(initial[index], last)
+            formulas[index] = minimum(initial[index] + self._counter, last)
+            previous_index = minimum(initial[index] + self._counter - 1, last)
+            in_previous_iteration = VariableSubstitution(dict.fromkeys(placeholder.varying, previous_index))
+            for flag in placeholders:
+                is_flag = end[flag].range == ZERO_OR_ONE and end[flag].varying & loop_variables == placeholder.varying
+                if is_flag:
+                    later_value = in_previous_iteration(end[flag])
+                    formulas[flag] = if_then_else(equal(self._counter, 0), initial[flag], later_value)
+        return formulas
 
     def _alternating(
         self, placeholders: Mapping[RegisterId, Expr], end: Mapping[RegisterId, Expr]

@@ -75,7 +75,7 @@ class _LoopSummariser:
                 events.append(replace(event, context=all_of(is_running, event.context)))
             elif isinstance(event, FailedCheck):
                 # A thread that traps has no last iteration.
-                path = all_of(entry.path_condition, self._is_reached, event.path_condition)
+                path = all_of(entry.path_condition, self._earlier_iterations_went_on(), event.path_condition)
                 events.append(replace(event, path_condition=path, condition=all_of(is_running, event.condition)))
             else:
                 condition = all_of(is_running, self._is_not_past_end, event.condition, self._barrier_continuity)
@@ -154,6 +154,11 @@ class _LoopSummariser:
         previous_went_on = self._in_iteration(self._counter - 1)(went_on)
         is_first_or_follows = any_of(equal(self._counter, 0), all_of(first_went_on, previous_went_on))
         return all_of(is_first_or_follows, *self._limits_of_inequality_tests())
+
+    def _earlier_iterations_went_on(self) -> Expr:
+        """Like the condition to reach this one, but without the checks that they passed."""
+        previous_went_on = self._in_iteration(self._counter - 1)(self._continues)
+        return any_of(equal(self._counter, 0), all_of(self._in_iteration(ZERO)(self._continues), previous_went_on))
 
     def _limits_of_inequality_tests(self) -> Iterator[Expr]:
         """A test such as `i != n` holds again after it has failed, so say that `i` does not get past `n`."""

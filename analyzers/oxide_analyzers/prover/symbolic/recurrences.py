@@ -6,9 +6,11 @@ preserves it. The classes go from the weakest to the strongest.
 
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.prover.smt.arithmetic import if_then_else, modulo
+from oxide_analyzers.prover.smt import solver
+from oxide_analyzers.prover.smt.arithmetic import if_then_else, indicator, modulo
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
+    AtMostZeroExpr,
     Expr,
     RunningTotal,
     Taint,
@@ -17,13 +19,15 @@ from oxide_analyzers.prover.smt.expressions import (
     VariableRole,
     coefficient_gcd,
     in_creation_order,
+    subexpressions,
     variable,
 )
-from oxide_analyzers.prover.smt.logic import equal
+from oxide_analyzers.prover.smt.logic import all_of, equal, less, not_equal
 from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, MachineInt, with_small_coefficients
 
+_CLOSED_FORM_MILLISECONDS = 1000
 _RUNNING_TOTALS = IntRange(0, 2**96)
 
 
@@ -131,6 +135,26 @@ class AlternatingRecurrence(ArbitraryRecurrence):
 
 
 @dataclass(frozen=True)
+class ClosedFormRecurrence(ArbitraryRecurrence):
+    """It is some formula of the loop's own counter, and it takes the solver to see that an iteration bears that out."""
+
+    formula: Expr
+    premise: Expr
+    """What is true when the loop starts."""
+
+    def value_at(self, counter: Expr) -> Expr:
+        return self.formula
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        expected = VariableSubstitution(dict.fromkeys(counter.varying, counter + 1))(self.formula)
+        is_wrong = all_of(self.premise, not_equal(self.register.change(expected, after), 0))
+        return solver.is_unsatisfiable(is_wrong, _CLOSED_FORM_MILLISECONDS, tries_products=False)
+
+    def weakened(self, counter: Expr, after: Expr) -> ArbitraryRecurrence:
+        return ArbitraryRecurrence(self._with_dependencies_of(counter, after))
+
+
+@dataclass(frozen=True)
 class InductionRecurrence(ArbitraryRecurrence):
     """An induction variable: each iteration adds the same step, so it is exactly `initial + k * step`."""
 
@@ -144,6 +168,16 @@ class InductionRecurrence(ArbitraryRecurrence):
 
     def weakened(self, counter: Expr, after: Expr) -> ArbitraryRecurrence:
         return ArbitraryRecurrence(self._with_dependencies_of(counter, after))
+
+
+def end_of_inclusive_range(placeholder: Expr, step: Expr) -> Expr | None:
+    """`b`, if the step is that of Rust's `a..=b`: one while the value is below `b`, and then none."""
+    for test in subexpressions(step):
+        if isinstance(test, AtMostZeroExpr):
+            for end in (test.operand + placeholder, placeholder + 1 - test.operand):
+                if placeholder not in end.varying and indicator(less(placeholder, end)) is step:
+                    return end
+    return None
 
 
 def guess_recurrence(
