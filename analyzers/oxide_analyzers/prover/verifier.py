@@ -36,7 +36,7 @@ _ITERATION_LIMIT = 3
 _MAX_SEARCHES = 4
 _MAX_CASES_AT_ONCE = 32
 # Of the time limit, for what a proof can do without:
-_SHARE_FOR_DROPPING_LIMITS = 0.06
+_SHARE_FOR_DROPPING_LIMITS = 0.05
 _SHARE_FOR_SEARCHES = 0.3
 
 

@@ -91,6 +91,8 @@ def _resolved(conditions: Sequence[Expr]) -> Expr:
 
 def _complementary_pair(alternatives: Sequence[frozenset[Expr]]) -> tuple[frozenset[Expr], frozenset[Expr]] | None:
     for first, second in itertools.combinations(alternatives, 2):
-        if all_of(*(first - second)) is negate(all_of(*(second - first))):
+        only_first = first - second
+        only_second = second - first
+        if 1 in (len(only_first), len(only_second)) and all_of(*only_first) is negate(all_of(*only_second)):
             return first, second
     return None

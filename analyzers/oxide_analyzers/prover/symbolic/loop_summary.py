@@ -16,6 +16,7 @@ from oxide_analyzers.prover.smt.expressions import (
     Taint,
     UnaryCondition,
     UninterpretedFunction,
+    VariableRole,
     has_label,
     in_creation_order,
     polynomial,
@@ -43,13 +44,17 @@ class LoopSummary:
     exits: list[LoopExit]
     is_approximate: bool
     """Whether an address, a count of barriers or a test that matters is known only roughly."""
+    has_vague_start: bool
+    """Whether even its first test is, because a loop around it is being summarised. Unrolling would not help."""
 
 
 def summarise(context: SymbolicContext, loop: ExecutableLoop, entry: SymbolicState) -> LoopSummary:
     """It leaves the context's events as they were."""
     iteration = InvariantSearch(context, loop, entry).arbitrary_iteration()
     summariser = _LoopSummariser(entry, iteration)
-    return LoopSummary(summariser.events(), summariser.exits(), summariser.is_approximate())
+    return LoopSummary(
+        summariser.events(), summariser.exits(), summariser.is_approximate(), summariser.has_vague_start()
+    )
 
 
 class _LoopSummariser:
@@ -129,6 +134,12 @@ class _LoopSummariser:
                 case UniformityRequirement() | LaneRequirement(orders_memory=True):
                     relevant += [self._continues, event.condition]
         return any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
+
+    def has_vague_start(self) -> bool:
+        first_test = self._in_iteration(ZERO)(self._continues)
+        roles = {variable.role for variable in first_test.varying}
+        is_from_summary = VariableRole.LOOP_COUNTER in roles and Taint.APPROXIMATE in first_test.taints
+        return is_from_summary or VariableRole.PLACEHOLDER in roles
 
     def _in_iteration(self, number: Expr) -> VariableSubstitution:
         return VariableSubstitution(dict.fromkeys(self._counter.varying, number))

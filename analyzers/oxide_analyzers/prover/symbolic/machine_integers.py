@@ -11,7 +11,6 @@ from typing import NamedTuple
 from oxide_analyzers.prover.smt.arithmetic import indicator, modulo
 from oxide_analyzers.prover.smt.expressions import (
     Expr,
-    SumExpr,
     Taint,
     UninterpretedFunction,
     VariableExpr,
@@ -90,7 +89,7 @@ class WrappedValue(NamedTuple):
 class WrappingModel:
     """Brings values into range.
 
-    Exact wrapping would put a modulo around every index, which the solver cannot see through. So a sum that fits
+    Exact wrapping would put a modulo around every index, which the solver cannot see through. So a value that fits
     while sizes are small is first assumed to fit, and that is noted for `prover.overflow` to settle.
     """
 
@@ -132,8 +131,7 @@ class WrappingModel:
         """For a value that wraps for some inputs and not for others."""
         low, high = int_type.range
         modulus = int_type.modulus
-        may_assume = isinstance(value, SumExpr) and not self.is_exact
-        expected = value.small_range if may_assume else value.range
+        expected = value.range if self.is_exact else value.small_range
         underflows = expected.low < low or (not int_type.is_signed and value.range.low < 0)
         overflows = expected.high > high
         wraps_far = not expected.is_within(IntRange(low - modulus // 2, high + modulus // 2))
