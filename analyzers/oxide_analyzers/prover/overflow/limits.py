@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.overflow.upper_bounds import UpperBoundSearch
 from oxide_analyzers.prover.smt import solver
-from oxide_analyzers.prover.smt.expressions import Expr, VariableRole, constant_term, in_creation_order, subexpressions
+from oxide_analyzers.prover.smt.expressions import (
+    Expr,
+    VariableRole,
+    atoms_of,
+    constant_term,
+    in_creation_order,
+    subexpressions,
+)
 from oxide_analyzers.prover.smt.logic import all_of, any_of, at_most, conjuncts, less
 from oxide_analyzers.prover.symbolic.events import NoOverflowAssumption
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
@@ -92,14 +99,14 @@ class _Settler:
         bounds = search.bounds(ceiling.value, all_of(ceiling.assumption.condition, self._launch.is_valid_thread))
         if bounds is None:
             return self._limit_by_expression(ceiling)
-        if any(bound.small_range.high > ceiling.highest for bound in bounds):
-            return False
         bounds = [bound for bound in bounds if bound.range.high > ceiling.highest]
         signed_sizes = in_creation_order(search.taken_as_natural)
         is_within_limits = all_of(
             *[less(bound, 2**ceiling.bits) for bound in bounds], *[at_most(0, size) for size in signed_sizes]
         )
-        if not self._may_hold(is_within_limits):
+        # A limit that leaves room only for sizes of 0 or 1 would make a proof say nothing.
+        is_of_use = all_of(*[at_most(2, size) for bound in bounds for size in atoms_of(bound)])
+        if not self._may_hold(all_of(is_within_limits, is_of_use)):
             return False
         for bound in bounds:
             if self._may_hold(less(ceiling.highest, bound)):

@@ -86,7 +86,7 @@ def _exact_and(wrapping: WrappingModel, left: Expr, right: Expr, bits: int) -> E
     for value, mask in ((left, right), (right, left)):
         if mask.constant is not None:
             return _masked(wrapping, value, mask.constant, bits)
-    if _is_above(left, right) or _is_above(right, left):
+    if _is_above(wrapping, left, right) or _is_above(wrapping, right, left):
         return ZERO
     highest_values = [operand.range.high for operand in (left, right) if operand.range.low >= 0]
     if highest_values and min(highest_values).bit_length() <= _MAX_CASES:
@@ -117,9 +117,12 @@ def runs_of_ones(mask: int, bits: int) -> Iterator[tuple[int, int]]:
     return zip(edges[::2], edges[1::2], strict=True)
 
 
-def _is_above(upper: Expr, lower: Expr) -> bool:
+def _is_above(wrapping: WrappingModel, upper: Expr, lower: Expr) -> bool:
     """Whether all bits of one are above those of the other, as in `block << 8 | thread`."""
-    return lower.range.low >= 0 and _lowest_possible_bit(upper) > lower.range.high
+    unit = _lowest_possible_bit(upper)
+    if unit == 2**_CAST_BITS:  # two halves of a pair
+        return wrapping.takes_to_fit(lower, IntRange(0, unit - 1))
+    return lower.range.is_within(IntRange(0, unit - 1))
 
 
 def _lowest_possible_bit(value: Expr) -> int:

@@ -1,6 +1,6 @@
 import pytest
 
-from oxide_analyzers.prover.verdicts import Inconclusive, IrreducibleLoop
+from oxide_analyzers.prover.verdicts import Inconclusive, IrreducibleLoop, ModelAssumption
 from tests.analyzers.prover.kernels import (
     BARRIERS,
     BOUNDS,
@@ -154,3 +154,17 @@ def test_two_buffers_may_swap_roles_in_each_iteration():
     tiles = TILE.replace("tile", "ping") + TILE.replace("tile", "pong")
     assert status(RACES, body.format(barrier="bar.sync 0;"), tiles) == "proved"
     assert status(RACES, body.format(barrier=""), tiles) == "violated"
+
+
+def test_an_inclusive_range_stops_at_its_end():
+    """This is how Rust's `0..=n` is compiled."""
+    body = f"""
+        mov.u32 %r1, 0; mov.pred %p1, 0;
+        LOOP: setp.gt.u32 %p2, %r1, %n; or.pred %p3, %p1, %p2; @%p3 bra END;
+        mad.lo.u32 %r3, %r1, 64, %thread; {store_at("%r3")} {load_data("%r4", "%r1")}
+        setp.ge.u32 %p1, %r1, %n; setp.lt.u32 %p4, %r1, %n; selp.b32 %r2, 1, 0, %p4; add.u32 %r1, %r1, %r2;
+        bra LOOP; END:
+    """
+    assert decide(RACES, body, blocks=1, assume=["n == 1000"]).assumptions == (ModelAssumption.DISJOINT_BUFFERS,)
+    assert status(BOUNDS, body, blocks=1, assume=["n == 100", "data.len() == 101"]) == "proved"
+    assert status(BOUNDS, body, blocks=1, assume=["n == 100", "data.len() == 100"]) == "violated"
