@@ -164,6 +164,8 @@ class Ticket:
     counter_name: str | None
     bits: int
     counter_arguments: int
+    symbol: str | None = None
+    """It tells apart two variables of one name."""
 
 
 class ExclusiveOr:

@@ -18,6 +18,8 @@ class SymbolicRegion:
     space: StateSpace
     size: Expr | None
     """In bytes. A raw pointer has none."""
+    symbol: str | None = None
+    """That of a variable in the PTX. Two statics may have one name in the source."""
 
 
 class AtomicScope(IntEnum):

@@ -177,7 +177,9 @@ class SymbolicLaunch:
             return self._dynamic_shared_address
         if declared not in self._variable_addresses:
             name = variable_name(declared.name)
-            self._variable_addresses[declared] = self._allocate(name, declared.space, declared.size or None)
+            self._variable_addresses[declared] = self._allocate(
+                name, declared.space, declared.size or None, declared.name
+            )
         return self._variable_addresses[declared]
 
     def address_of_function(self, name: str) -> Expr:
@@ -194,10 +196,12 @@ class SymbolicLaunch:
         self.local_arrays[base] = LocalArray(frame, part, name)
         return base
 
-    def _allocate(self, name: str | None, space: StateSpace, size: Expr | int | None) -> Expr:
+    def _allocate(
+        self, name: str | None, space: StateSpace, size: Expr | int | None, symbol: str | None = None
+    ) -> Expr:
         addresses = GLOBAL_ADDRESSES if space is StateSpace.GLOBAL else _SHORT_ADDRESSES
         base = variable(VariableRole.UNIFORM, addresses, taints=Taint.POINTER)
-        self.regions[base] = SymbolicRegion(name, space, None if size is None else as_expr(size))
+        self.regions[base] = SymbolicRegion(name, space, None if size is None else as_expr(size), symbol)
         return base
 
 

@@ -58,6 +58,8 @@ class LoadLabel:
     size: int
     site: int | None = None
     """In memory that changes, each load has a function of its own."""
+    symbol: str | None = None
+    """It tells apart two variables of one name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,7 +191,7 @@ class SymbolicMemory:
         context = self._context
         region_name = target.region.name if target.region else None
         if self._is_read_only(target.region):
-            label = LoadLabel(region_name, request.type.size)
+            label = LoadLabel(region_name, request.type.size, symbol=target.region.symbol if target.region else None)
             return UninterpretedFunction(label, request.values, taints=Taint.DATA)(target.offset)
         moment: list[Expr]
         if request.is_strong:

@@ -31,7 +31,7 @@ def ticket(
     scope = [*launch.block_ids, state.registers[BARRIER_COUNT]] if is_shared else [ZERO]
     counter = [offset, *scope]
     holder = [constant(site), *launch.thread_ids, *launch.block_ids, *context.loop_counters]
-    label = Ticket(region.name, values.high.bit_length(), len(counter))
+    label = Ticket(region.name, values.high.bit_length(), len(counter), region.symbol)
     return UninterpretedFunction(label, values, taints=Taint.DATA)(amount, *counter, *holder)
 
 
