@@ -8,6 +8,7 @@ import pytest
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_lsp.compile.result import BuildPurpose
 from oxide_lsp.engine import proving
+from oxide_lsp.engine.preparing import build_for_checks
 from oxide_lsp.engine.service import Service
 from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch.plan import LaunchOptions
@@ -108,6 +109,14 @@ pub unsafe fn fused(x: f32, out: *mut f32) {
     *out -= 1.0;
 }
 
+mod first { pub static TABLE: [u32; 2] = [1, 2]; }
+mod second { pub static TABLE: [u32; 2] = [5, 6]; }
+
+#[kernel]
+pub unsafe fn namesakes(n: usize, out: *mut u32) {
+    if first::TABLE[n] != second::TABLE[n] { *out = thread::threadIdx_x(); }
+}
+
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct Quad([f32; 4]);
@@ -132,6 +141,7 @@ ACCESSES = {
     "in_registers": ["st"],
     "partly_volatile": ["ld.volatile", "st"],
     "fused": ["st", "ld", "st"],
+    "namesakes": ["ld", "ld", "st"],
     "aligned_copy": ["ld.v4", "st.v4"],
 }
 
@@ -166,17 +176,23 @@ async def test_each_access_of_the_source_is_one_instruction(tmp_path, llvm):
     lines = zip(both_arms.ptx.splitlines(), both_arms.origins, strict=True)
     sources = [KERNELS.splitlines()[origin[0][1]].strip() for text, origin in lines if re.search(r"bar\.|ld\.b", text)]
     assert sorted(sources) == ["*x", "*y", "thread::sync_threads();", "thread::sync_threads();"]
+    stacks = {
+        tuple(KERNELS.splitlines()[line].split()[0] for _, line in lines) for lines in entries["in_registers"].origins
+    }
+    assert ("fn", "for") in stacks  # a helper's line, and then its call
 
 
 async def test_the_prover_sees_what_the_optimised_build_has_lost(tmp_path):
     async with Service() as service:
         snapshot = await service.compiled(await analysed(service, tmp_path))
         optimised = by_name(snapshot.compilation)
-        kernel = snapshot.kernel(str(tmp_path / "main.rs"), "one_too_far")
-        (proof,) = await proving.prove(service.tools, snapshot, kernel)
+        kernels = [snapshot.kernel(str(tmp_path / "main.rs"), name) for name in ("one_too_far", "namesakes")]
+        await build_for_checks(service.tools, snapshot, kernels)
+        (overrun,), (race,) = [await proving.prove(service.tools, snapshot, kernel) for kernel in kernels]
 
     assert accesses(optimised["one_too_far"]) == []
-    assert proof.verdicts[SafetyProperty.BOUNDS].status == "violated"
+    assert overrun.verdicts[SafetyProperty.BOUNDS].status == "violated"
+    assert race.verdicts[SafetyProperty.RACES].status == "violated"
     assert accesses(optimised["aligned_copy"]) == ["ld.v4", "st.v4"]
 
 

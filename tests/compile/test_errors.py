@@ -147,3 +147,14 @@ async def test_a_trait_that_is_only_used_through_its_method_is_kept(compile_):
     assert (
         "4321" in (await compile_(f"{USE}{items} #[kernel] unsafe fn k(x: *mut u32) {{ *x = (*x).mixed(); }}")).only.ptx
     )
+
+
+async def test_the_kernels_of_a_crate_share_the_constant_memory(compile_):
+    def with_table(name, words):
+        return f"""
+            #[cuda_std::address_space(constant)] static {name}: [u32; {words}] = [0; {words}];
+            #[cuda_std::kernel] pub unsafe fn read_{name}(n: usize, out: *mut u32) {{ *out = {name}[n]; }}
+        """
+
+    compiled = await compile_(with_table("A", 8192) + with_table("B", 8192) + with_table("C", 1) + with_table("D", 1))
+    assert compiled.errors == [("launch-limits", "read_C")]

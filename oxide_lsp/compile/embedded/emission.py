@@ -7,11 +7,12 @@ from oxide_analyzers.flow.trace import Contract
 from oxide_analyzers.model.dialect import Meaning
 from oxide_analyzers.ptx import listing
 from oxide_lsp.compile.embedded import intrinsics, llvm, maths, unsupported
+from oxide_lsp.compile.embedded.lines import Chain
 from oxide_lsp.compile.embedded.lower import Lowered
 from oxide_lsp.compile.embedded.planning import Planned
 from oxide_lsp.compile.embedded.reuse import Failure
 from oxide_lsp.compile.memo import Memo
-from oxide_lsp.compile.result import Entry
+from oxide_lsp.compile.result import Entry, Line
 from oxide_lsp.errors import ToolError
 from oxide_lsp.workers.process import InterruptionError
 from oxide_lsp.workers.worker import Worker
@@ -43,7 +44,8 @@ class Emitter:
             return failure
         final = listing.with_directives(emitted.listing, _directives(_contract(planned, lowered)))
         text = final.text if options.purpose.has_debug_information else listing.readable(final.text)
-        origins = tuple(lowered.chains[places[0][1]] if places else () for places in final.places)
+        origin_of = {places: _origin(places, lowered, planned.wanted.line) for places in set(final.places)}
+        origins = tuple(origin_of[places] for places in final.places)
         library = "the built-in cuda_std" if settings.is_rust_cuda else settings.library_label
         label = f"embedded preview: rustc {settings.rustc_release}, {emitted.llvm}, {library}"
         return Entry(lowered.signature, text, origins, label, options.arch)
@@ -56,6 +58,13 @@ class Emitter:
             raise
         except ToolError as error:
             return f"the preview cannot compile it: {error}"
+
+
+def _origin(places: tuple[listing.FileLine, ...], lowered: Lowered, kernel_line: Line) -> Chain:
+    """The user's lines behind an instruction, innermost first. The call of the kernel itself is ours."""
+    chains = [lowered.chains[number] for _, number in places]
+    callers = [line for chain in chains[1:] if chain != (kernel_line,) for line in chain]
+    return (*chains[0], *callers) if chains else ()
 
 
 def _undefined_calls(

@@ -42,14 +42,13 @@ def emit(text: str, from_libdevice: tuple[tuple[str, str], ...], options: Option
     declarations = dict(from_libdevice)
     maths_functions = _maths_functions(llvm, declarations, options.libdevice) if declarations else ""
     if options.purpose is BuildPurpose.CHECKS:
-        ptx = pipeline.emit(llvm, text, maths_functions, "\n".join(declarations.values()), target)
+        emitted = pipeline.emit(llvm, text, maths_functions, "\n".join(declarations.values()), target)
+    elif options.purpose.has_debug_information:
+        emitted = listing.PtxListing(llvm.emit(f"{text}\n{maths_functions}", target, level=0), ())
     else:
-        level = 0 if options.purpose.has_debug_information else 3
-        ptx = llvm.emit(f"{text}\n{maths_functions}", target, level)
-    ptx = listing.retargeted(ptx, options.arch, architecture.oldest_ptx(options.arch))
-    if options.purpose.has_debug_information:
-        return Emitted(listing.PtxListing(ptx, ()), llvm.label)
-    return Emitted(listing.without_line_tables(ptx), llvm.label)
+        emitted = listing.without_line_tables(llvm.emit(f"{text}\n{maths_functions}", target, level=3))
+    ptx = listing.retargeted(emitted.text, options.arch, architecture.oldest_ptx(options.arch))
+    return Emitted(listing.PtxListing(ptx, emitted.places), llvm.label)
 
 
 def _maths_functions(llvm: Llvm, declarations: dict[str, str], path: Path | None) -> str:

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable
 
+from oxide_analyzers.ptx import listing
+from oxide_analyzers.ptx.listing import PtxListing
 from oxide_lsp.compile.embedded import maths
 from oxide_lsp.compile.embedded.checks import indexing, memory, promises
+from oxide_lsp.compile.embedded.checks.call_stacks import CallStacks
 from oxide_lsp.compile.embedded.llvm_protocol import Llvm, LlvmPass, LlvmTarget
 
 _TO_REGISTERS = (LlvmPass.ALWAYS_INLINE, LlvmPass.GLOBAL_DCE, LlvmPass.SROA)
@@ -29,15 +32,16 @@ _MATHS_DECLARATION = re.compile(rf"^declare [^@\n]*@{maths.PREFIX}.*\n", re.MULT
 _END_OF_ATTRIBUTES = re.compile(r"(?= !dbg !\d+$)|$")
 
 
-def emit(llvm: Llvm, module: str, maths_functions: str, maths_declarations: str, target: LlvmTarget) -> str:
+def emit(llvm: Llvm, module: str, maths_functions: str, maths_declarations: str, target: LlvmTarget) -> PtxListing:
     """The functions of libdevice are nobody's fault, so they are linked in once the user's accesses are kept."""
     module = _with_each_function(module, _without_promises)
     module = _in_registers(llvm, f"{module}\n{maths_declarations}\n{indexing.DECLARATION}", target)
     module = _with_memory_kept(module)
-    module = llvm.transform(module, target, _TIDYING)
-    module = _MATHS_DECLARATION.sub("", module) + maths_functions
+    call_stacks = CallStacks(llvm.transform(module, target, _TIDYING))
+    module = _MATHS_DECLARATION.sub("", call_stacks.module) + maths_functions
     ptx = llvm.emit(module, target, level=0)
-    return memory.with_locals_in_functions(memory.with_plain_accesses(ptx))
+    ptx = memory.with_locals_in_functions(memory.with_plain_accesses(ptx))
+    return call_stacks.restored(listing.without_line_tables(ptx))
 
 
 def _with_each_function(module: str, rewrite: Callable[[str, str], tuple[str, str]]) -> str:
