@@ -1,13 +1,14 @@
 """The words for the fault in a counterexample."""
 
 from oxide_analyzers.emulator import findings
-from oxide_analyzers.prover.counterexamples.findings import CertainPanic, WrappedIndex
+from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex
 from oxide_analyzers.prover.verdicts import Counterexample
 from oxide_lsp.render.overflow import describe_wraparound
 from oxide_lsp.render.run_findings import describe_element, describe_finding
 
 _NAMES: dict[type[findings.RuntimeFinding], str] = {
     findings.DataRace: "a data race",
+    OverlappingCopy: "overlapping copies",
     findings.UninitializedRead: "unwritten shared memory",
     findings.OutOfBounds: "out of bounds",
     findings.MisalignedAccess: "a misaligned access",
@@ -37,4 +38,7 @@ def _describe_finding(counterexample: Counterexample) -> str:
         return f"the index wraps around: {thread} {verb} {describe_element(finding.location)}"
     if isinstance(finding, CertainPanic):
         return f"this launch always panics: {thread} has an index out of range here, or fails an assertion"
-    return describe_finding(finding, counterexample.grid, counterexample.block)
+    text = describe_finding(finding, counterexample.grid, counterexample.block)
+    if isinstance(finding, OverlappingCopy):
+        text += "; both copy the same data, so it is harmless if the overlap is meant"
+    return text

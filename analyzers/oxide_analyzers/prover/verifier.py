@@ -11,7 +11,7 @@ from oxide_analyzers.prover.giving_up import DeadlinePassedError, ProofDeadline,
 from oxide_analyzers.prover.panics import certain_panics
 from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, SafetyProperty
 from oxide_analyzers.prover.properties import barriers, bounds, races, searches
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery
 from oxide_analyzers.prover.settling import SettledExecution, settled_execution
 from oxide_analyzers.prover.smt import solver
 from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Taint, Ticket, VariableRole, subexpressions
@@ -59,7 +59,6 @@ class _PossibleFault:
 
     query: FaultQuery
     case: FaultCase
-    is_overlapping_copy: bool = False
 
     @property
     def may_come_from_a_summary(self) -> bool:
@@ -197,16 +196,20 @@ class _PropertyCheck:
         self._counter_limits: dict[CounterLimit, None] = {}
 
     def possible_faults(self) -> Iterator[_PossibleFault]:
-        """The property is proved if this ends without having given any."""
+        """The property is proved if this ends without having given any. Those that may be harmless come last."""
+        copies = []
         for query in self._definition.queries(self._execution, self._deadline):
             self._note_counters(query)
             for case in self._satisfiable_cases(query.context, query.cases):
                 if case.values_differ is TRUE or self._may_hold(query.context, case.condition, case.values_differ):
                     yield _PossibleFault(query, case)
                 elif self._is_overlapping_copy(query, case):
-                    yield _PossibleFault(query, case, is_overlapping_copy=True)
+                    copies.append(
+                        _PossibleFault(query, replace(case, kind=FaultKind.OVERLAPPING_COPY, values_differ=TRUE))
+                    )
                 else:
                     self._has_same_value_writes = True
+        yield from copies
 
     def proof(self) -> Proved:
         proof = self._definition.proof(self._execution)
@@ -227,7 +230,8 @@ class _PropertyCheck:
         return None
 
     def undecided(self, fault: _PossibleFault) -> Undecided:
-        reason = ProofObstacle.OVERLAPPING_COPIES if fault.is_overlapping_copy else Inconclusive(self._property)
+        is_copy = fault.case.kind is FaultKind.OVERLAPPING_COPY
+        reason = ProofObstacle.OVERLAPPING_COPIES if is_copy else Inconclusive(self._property)
         return Undecided(reason, fault.case.lines)
 
     def _note_counters(self, query: FaultQuery) -> None:

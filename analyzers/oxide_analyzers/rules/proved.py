@@ -32,7 +32,8 @@ def race_conflict() -> SafetyProperty:
     """A data race: two threads access one address, one of them changes it, and nothing orders them.
 
     The prover found the launch, and the emulator has replayed it. Put a barrier between the two
-    accesses, use an atomic, or give each thread an element of its own.
+    accesses, use an atomic, or give each thread an element of its own. It is a warning if both threads
+    only copy the same data to that address.
 
     ```rust bad
     use cuda_device::*;

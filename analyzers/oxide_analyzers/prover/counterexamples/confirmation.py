@@ -10,11 +10,19 @@ from oxide_analyzers import emulator
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.findings import OutOfBounds, RuntimeFinding
-from oxide_analyzers.prover.counterexamples.findings import CertainPanic, WrappedIndex
-from oxide_analyzers.prover.counterexamples.watchers import AccessWatcher, CheckWatcher, JunkInSharedMemory, SeenAccess
+from oxide_analyzers.emulator.observers.granules import granule_size
+from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex
+from oxide_analyzers.prover.counterexamples.watchers import (
+    AccessWatcher,
+    CheckWatcher,
+    LeftoverFiller,
+    SeenAccess,
+    ValueBlindRaceDetector,
+)
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind
 from oxide_analyzers.prover.smt.solver import SolverModel
 from oxide_analyzers.prover.symbolic.events import LocalAccess
+from oxide_analyzers.ptx.modifiers import StateSpace
 
 _BARRIER_FINDINGS = (findings.DivergentBarrier, findings.MissingLane, findings.LaneNotInMask)
 
@@ -34,6 +42,8 @@ class FaultConfirmation:
         match self.case.kind:
             case FaultKind.RACE:
                 return self._best_of(launch, (findings.DataRace,))
+            case FaultKind.OVERLAPPING_COPY:
+                return self._overlapping_copy(launch)
             case FaultKind.MISSED_BARRIER:
                 return self._best_of(launch, _BARRIER_FINDINGS)
             case FaultKind.MISALIGNED:
@@ -51,7 +61,7 @@ class FaultConfirmation:
         self, launch: emulator.EmulatedLaunch, kinds: tuple[type[RuntimeFinding], ...]
     ) -> RuntimeFinding | None:
         """An error before a warning, and the fault that was sought before another of its kind."""
-        all_findings = _run(launch).findings
+        all_findings = _run(launch, [LeftoverFiller(StateSpace.LOCAL)]).findings
         overrun_buffers = {finding.location.buffer for finding in all_findings if isinstance(finding, OutOfBounds)}
         if overrun_buffers & self.deciding_buffers:
             return None  # the fault may come from the zeros that the emulator reads there
@@ -60,6 +70,15 @@ class FaultConfirmation:
 
     def _is_on_sought_lines(self, finding: RuntimeFinding) -> bool:
         return set(finding.lines) <= set(self.case.lines)
+
+    def _overlapping_copy(self, launch: emulator.EmulatedLaunch) -> OverlappingCopy | None:
+        log = findings.FindingLog()
+        _run(launch, [ValueBlindRaceDetector(log, launch.geometry, granule_size(launch.module))])
+        for race in log.findings:
+            is_between_writes = isinstance(race, findings.DataRace) and race.writes and race.other_writes
+            if is_between_writes and self._is_on_sought_lines(race):
+                return OverlappingCopy(**vars(race))
+        return None
 
     def _overrun(self, launch: emulator.EmulatedLaunch) -> RuntimeFinding | None:
         """Another overrun does not count, since a raw pointer's buffer has only the size that we made up for it."""
@@ -119,7 +138,7 @@ def _unwritten_read(launch: emulator.EmulatedLaunch) -> RuntimeFinding | None:
     reads = [finding for finding in on_zeros.findings if isinstance(finding, findings.UninitializedRead)]
     if not reads or not on_zeros.is_complete:
         return None
-    on_junk = _run(launch, [JunkInSharedMemory()])
+    on_junk = _run(launch, [LeftoverFiller(StateSpace.SHARED)])
     is_same = all(np.array_equal(data, on_junk.buffers[name]) for name, data in on_zeros.buffers.items())
     return None if is_same else reads[0]
 

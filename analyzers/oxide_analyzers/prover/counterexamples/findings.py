@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
+from oxide_analyzers.emulator.findings import BufferLocation, DataRace, RuntimeFinding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +12,16 @@ class WrappedIndex(RuntimeFinding):
     code = "bounds-wrapped-index"
     location: BufferLocation
     writes: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverlappingCopy(DataRace):
+    """Two threads write one address, with values that agree only because both copy them from one source."""
+
+    @property
+    def is_error(self) -> bool:
+        """It does no harm if the overlap is meant."""
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)

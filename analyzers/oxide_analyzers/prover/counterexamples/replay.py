@@ -8,9 +8,10 @@ import numpy as np
 
 from oxide_analyzers import emulator
 from oxide_analyzers.diagnostics import Dim3, Thread
-from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_analyzers.emulator.findings import DataRace, RuntimeFinding
 from oxide_analyzers.prover.counterexamples.confirmation import FaultConfirmation
 from oxide_analyzers.prover.counterexamples.fills import BufferFill, filled_buffer
+from oxide_analyzers.prover.counterexamples.findings import OverlappingCopy
 from oxide_analyzers.prover.counterexamples.witness_data import data_read_by
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
@@ -215,6 +216,9 @@ class ModelReplay:
             launch = self._emulated_launch(buffers)
             relevant_data = data_read_by(finding.threads, launch, buffers, sizes) or relevant_data
         whole_buffers = [name for name in buffers if name not in self._shortened_buffers]
+        wraparound = self._wraparound()
+        if wraparound and isinstance(finding, OverlappingCopy):  # an overflow is never the overlap that was meant
+            finding = DataRace(**vars(finding))
         return Counterexample(
             grid=self._grid,
             block=self._block,
@@ -224,7 +228,7 @@ class ModelReplay:
             relevant_scalars=relevant_scalars,
             relevant_data=relevant_data,
             finding=finding,
-            wraparound=self._wraparound(),
+            wraparound=wraparound,
         )
 
 

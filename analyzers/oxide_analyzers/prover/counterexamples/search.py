@@ -57,7 +57,7 @@ def _restrictions(launch: SymbolicLaunch, case: FaultCase, fault: Expr) -> Itera
     innocent_lengths = [length for length in lengths if length not in overrun_lengths]
     for scale in _SCALES:
         feasible = [between(min(0, size.range.high), size, max(scale, size.range.low)) for size in sizes]
-        if case.kind is FaultKind.RACE and case.access is not None:
+        if case.other_access is not None and case.access is not None:
             feasible.append(between(0, case.access.offset, MAX_BUFFER_BYTES // 2))
         feasible += [at_most(length, _MAX_SLICE_LENGTH) for length in lengths]
         small_data = [at_most(value, max(scale, _MIN_DATA_LIMIT)) for value in loaded_values]
@@ -70,7 +70,7 @@ def _restrictions(launch: SymbolicLaunch, case: FaultCase, fault: Expr) -> Itera
 
 def _is_near_start(case: FaultCase, element_count: int) -> Expr:
     """Of the races in a large buffer, one among its first elements is the quickest to show."""
-    if case.kind is not FaultKind.RACE or case.access is None:
+    if case.other_access is None or case.access is None:
         return TRUE
     return at_most(case.access.offset, element_count * case.access.size)
 

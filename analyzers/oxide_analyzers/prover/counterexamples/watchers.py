@@ -1,13 +1,14 @@
 """Observers with which a replay sees that a thread does what the solver's model says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oxide_analyzers.diagnostics import Thread
-from oxide_analyzers.emulator.events import AccessEvent, BranchEvent, LineEvent, Observer
+from oxide_analyzers.emulator.events import AccessEvent, BranchEvent, LineEvent, Observer, RegionAccess, RegionWrite
 from oxide_analyzers.emulator.findings import BufferLocation
 from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.emulator.observers.races import RaceDetector
 from oxide_analyzers.prover.symbolic.events import FailedCheck
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.syntax import Instruction
@@ -55,10 +56,29 @@ class CheckWatcher(Observer):
             self.thread = event.thread(failing[0]) if len(failing) else None
 
 
-class JunkInSharedMemory(Observer):
-    """Fills each block's shared memory before it starts, where the emulator would leave zeros."""
+class ValueBlindRaceDetector(RaceDetector):
+    """It takes every write to change its address, so that writes of one value race too."""
 
-    def __init__(self) -> None:
+    def on_access(self, event: AccessEvent) -> None:
+        super().on_access(replace(event, in_bounds=list(map(_with_distinct_values, event.in_bounds))))
+
+
+def _with_distinct_values(part: RegionAccess) -> RegionAccess:
+    """As if each lane had stored its own number, from 1, over a zero. The last to store to an address wins."""
+    if not isinstance(part, RegionWrite):
+        return part
+    stored = part.lanes + 1
+    addresses, address_of_lane = np.unique(part.indices, return_inverse=True)
+    final = np.zeros(len(addresses), stored.dtype)
+    final[address_of_lane] = stored
+    return replace(part, old_values=np.zeros_like(stored), stored_values=stored, final_values=final[address_of_lane])
+
+
+class LeftoverFiller(Observer):
+    """Puts leftovers in the kernel's shared or local memory before a block starts, where the emulator has zeros."""
+
+    def __init__(self, space: StateSpace) -> None:
+        self._space = space
         self._is_filled = False
 
     def on_batch(self, batch: Batch) -> None:
@@ -69,5 +89,6 @@ class JunkInSharedMemory(Observer):
             return
         self._is_filled = True
         for region in event.frame.variables.values():
-            if region.space is StateSpace.SHARED:
-                region.data[:] = _JUNK_BYTE
+            if region.space is self._space and region.stride:
+                copies = region.data.reshape(-1, region.stride)
+                copies[:] = (_JUNK_BYTE + np.arange(len(copies)) % 2)[:, None]  # neighbouring threads' differ

@@ -13,6 +13,7 @@ from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 
 class FaultKind(Enum):
     RACE = auto()
+    OVERLAPPING_COPY = auto()
     UNWRITTEN_READ = auto()
     OVERRUN = auto()
     MISALIGNED = auto()

@@ -50,3 +50,8 @@ def test_a_fault_that_the_emulator_cannot_run_is_unknown():
     external = ".extern .func outside();"
     verdict = decide(RACES, "call outside, ();" + store_at(0), external, has_pure_externals=True)
     assert verdict.reason == Inconclusive(RACES)
+
+
+def test_threads_that_store_what_they_never_initialised_race():
+    body = ".local .align 4 .b8 depot[4]; ld.local.u32 %r1, [depot];" + store_at(0, "%r1")
+    assert decide(RACES, body).counterexample.finding.is_error

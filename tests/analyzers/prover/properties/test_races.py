@@ -1,5 +1,6 @@
 import pytest
 
+from oxide_analyzers.prover.counterexamples.findings import OverlappingCopy
 from oxide_analyzers.prover.verdicts import ModelAssumption, ProofCaveat, ProofObstacle
 from tests.analyzers.prover.kernels import RACES, TILE, decide, load_data, status, store_at, tile_address
 
@@ -59,9 +60,16 @@ def test_writes_of_one_value_are_no_race_and_are_remarked_on():
     assert decide(RACES, store_at(0, "%n")).remarks == (ProofCaveat.SAME_VALUE_WRITES,)
 
 
-def test_copies_that_overlap_are_unknown():
+def test_copies_that_overlap_are_a_warning():
     verdict = decide(RACES, load_data("%r1", "%thread") + store_at("%thread", "%r1"))
-    assert verdict.reason is ProofObstacle.OVERLAPPING_COPIES
+    assert isinstance(verdict.counterexample.finding, OverlappingCopy)
+    assert not verdict.counterexample.finding.is_error
+
+
+def test_a_race_that_changes_a_value_goes_before_copies_that_overlap():
+    copy = load_data("%r1", "%thread") + store_at("%thread", "%r1")
+    race = f"\n{tile_address(0)} st.shared.u32 [%rd18], %thread;"
+    assert decide(RACES, copy + race, TILE).counterexample.finding.is_error
 
 
 def test_a_proof_with_two_buffers_assumes_that_they_do_not_overlap():
