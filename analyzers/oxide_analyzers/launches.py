@@ -28,6 +28,8 @@ class Launches:
     """The kernels that are named in host code which does not parse. They may have launches that were not found."""
     pending: set[str] = field(default_factory=set)
     """The kernels that may have more launches in host code which is yet to be traced."""
+    incomplete: set[str] = field(default_factory=set)
+    """The kernels that may have more launches, behind a call that was not followed."""
     with_unseen_callers: set[Launch] = field(default_factory=set)
     """Those whose function was traced alone though the program calls it, so its parameters are not just any numbers."""
 
@@ -66,8 +68,11 @@ class LaunchFinder:
 
         launches = Launches(hidden=_hidden_kernels(program, kernels, plan))
         reached_by_callers: set[str | Site] = set()
+        unfollowed_words: set[str] = set()
         for key in plan.launchers:
             if key in plan.followed and key in reached_by_callers:
+                if program.items[key].name in unfollowed_words:
+                    launches.incomplete |= plan.kernels_of[key]
                 continue
             function = program.items[key]
             if key not in self._traces:
@@ -77,9 +82,13 @@ class LaunchFinder:
                 checkpoint()
                 self._traces[key] = interpreter.trace_host(program, function, context)
             reached_by_callers |= self._traces[key].followed
+            unfollowed_words |= self._traces[key].unfollowed_words
             launches.add_from(function, self._traces[key])
             if key in plan.called:
                 launches.with_unseen_callers.update(self._traces[key].launches)
+        for kernel in kernels:
+            if not unfollowed_words.isdisjoint(method_names(kernel.name)):
+                launches.incomplete.add(kernel.key)
         return launches
 
     def _current_plan(self, program: Program, kernels: Sequence[Kernel], device_code: set[str]) -> LauncherPlan:

@@ -9,10 +9,12 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import geometry, launch_cases, scenarios
 from oxide_analyzers.flow.trace import Launch, LaunchStyle, Trace
 from oxide_analyzers.model.program import Program
+from oxide_analyzers.prover.guesses import GuessedBlock
 from oxide_analyzers.prover.preconditions import StatedPrecondition
 from oxide_analyzers.prover.problem import Extents, KernelInterface, LaunchSet, SafetyProperty
 from oxide_analyzers.prover.verdicts import (
     FailsAtOtherSizes,
+    HoldsIf,
     ImpliedBlock,
     LaunchDoubt,
     LaunchedAt,
@@ -53,6 +55,8 @@ class ProofStrategy:
     launches: Sequence[Launch]
     with_unseen_callers: Collection[Launch]
     """Those that were found from a function which has callers that were not followed."""
+    may_have_other_launches: bool
+    """In host code that was not followed."""
     options: LaunchOptions
     """A grid or a block in these replaces the launches of the source."""
     assumed: Sequence[StatedPrecondition]
@@ -122,6 +126,9 @@ class ProofStrategy:
                 results[safety_property].append(self._for_case(case, safety_property, verdict))
         if not all(results.values()):
             return None
+        if self.may_have_other_launches:
+            for safety_property, verdict in (await self._verdicts_without_launch()).items():
+                results[safety_property].append(_for_unseen_launch(verdict))
         return proofs.resting_on_barriers({key: proofs.combined(verdicts) for key, verdicts in results.items()})
 
     def _for_case(self, case: Launch, safety_property: SafetyProperty, verdict: Verdict) -> Verdict:
@@ -199,6 +206,16 @@ class ProofStrategy:
         launch_plan = plan.of(self.entry, options, is_cooperative=False)
         sizes = await self.sizes_of_a_run(launch_plan, launches, _NO_THREAD_LIMIT)
         return DefaultSizes(sizes.grid, launch_plan.numbers(sizes))
+
+
+def _for_unseen_launch(verdict: Verdict) -> Verdict:
+    """From the verdict with no launch. Such a launch need not have the block that the body implies, nor any fault."""
+    if isinstance(verdict, Violated):
+        return Undecided(FailsAtOtherSizes(verdict.counterexample))
+    if not isinstance(verdict, Proved):
+        return verdict
+    implied = [assumption for assumption in verdict.assumptions if isinstance(assumption, ImpliedBlock)]
+    return Undecided(HoldsIf((GuessedBlock(implied[0].block),), verdict)) if implied else verdict
 
 
 def _is_settled(verdict: Verdict) -> bool:

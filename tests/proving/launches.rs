@@ -180,6 +180,16 @@ fn host_block_from_elsewhere() -> Outcome {
     Ok(launch!(block_from_elsewhere, shape(2, other_crate::best_block()), 0, 1024))
 }
 
+// holds if its block is 256
+tile!(also_behind_a_call);
+fn run_also_behind_a_call(threads: u32) -> Outcome {
+    Ok(launch!(also_behind_a_call, shape(2, threads), 0, 1024))
+}
+fn host_also_behind_a_call() -> Outcome {
+    other_crate::with_best_block(run_also_behind_a_call);
+    run_also_behind_a_call(128)
+}
+
 // With no launch
 
 // ✓ proved for a block of 256

@@ -45,9 +45,30 @@ def _literal_extents(index: Term, axis: int, place_in_block: Term | None = None)
 
     for scale, coefficients in coefficients_by_scale.items():
         if block_id in coefficients and thread_id in coefficients:
-            extent, remainder = divmod(coefficients[block_id], coefficients[thread_id])
+            step = _next_step(index, axis, scale, coefficients[thread_id], coefficients[block_id])
+            extent, remainder = divmod(step or 0, coefficients[thread_id])
             if remainder == 0 and 1 < extent <= MAX_BLOCK_THREADS:
                 yield _LiteralExtent(extent, scale)
+
+
+def _next_step(index: Term, axis: int, scale: Factors, thread_step: int, block_step: int) -> int | None:
+    """What the threads along an axis have to fill: a block's share, or one row of it, as in `256 * b + 16 * y + x`.
+
+    None if the rows of the block are as far apart as the block is wide, or in a way that is not plain.
+    """
+    other_ids = {terms.THREAD[other] for other in range(3) if other != axis}
+    steps = [block_step]
+    for factors, coefficient in terms.monomials(index):
+        if other_ids.isdisjoint(terms.subterms(*factors)) or not set(scale) <= set(factors):
+            continue
+        beyond_scale = list((Counter(factors) - Counter(scale)).elements())
+        if any(factor.op is Op.BLOCK_SIZE for factor in beyond_scale):
+            return None
+        if len(beyond_scale) == 1 and thread_step < coefficient < block_step:
+            if beyond_scale[0] not in other_ids:
+                return None
+            steps.append(coefficient)
+    return min(steps)
 
 
 def with_assumed_block(trace: Trace, scenario: Scenario) -> Scenario:

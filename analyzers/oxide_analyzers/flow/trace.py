@@ -307,6 +307,8 @@ class Trace:
     quotients: list[WrittenOperation] = field(default_factory=list)
     followed: set[str | Site] = field(default_factory=set)
     """The keys of the functions whose calls were followed, and the sites of such closures."""
+    unfollowed_words: set[str] = field(default_factory=set)
+    """The names of the methods, functions and kernels in the calls that were not followed."""
 
     # What it was made from, to tell when an edit has outdated it
     bodies: dict[str, bytes] = field(default_factory=dict)

@@ -17,6 +17,17 @@ def test_the_block_that_it_assumes():
     assert verdicts(kernel(FOR_256) + launch(16, 256)) == []
 
 
+@pytest.mark.parametrize("width", ["16", "thread::blockDim_x() as usize"])
+def test_the_factor_may_be_the_size_of_a_whole_block_of_rows(width):
+    by_rows = kernel(FOR_256.replace("+ tid", f"+ thread::threadIdx_y() as usize * ({width}) + tid"))
+    assert verdicts(by_rows + launch(16, (16, 16, 1))) == []
+
+
+def test_rows_of_another_width_than_the_index_assumes():
+    by_rows = kernel(FOR_256.replace("+ tid", "+ thread::threadIdx_y() as usize * 16 + tid"))
+    assert "block is 32 along x, but `k` assumes 16" in finding(by_rows + launch(16, (32, 8, 1)))
+
+
 def test_in_one_block_the_factor_does_not_matter():
     assert verdicts(kernel(FOR_256) + launch(1, 64, length="64")) == []
 

@@ -81,6 +81,7 @@ def eval_call(interp: Interpreter, node: Node) -> Value:
         return _follow(interp, call, function, arguments)
     result = None if is_of_program else _call_known_function(interp, call, target)
     if result is None and is_of_program:
+        interp.trace.unfollowed_words.update(path[-1:])
         host_inputs.note_possible_check(interp, *arguments)
     return result or escapes.unknown_call(interp, *arguments)
 
@@ -194,6 +195,7 @@ def _unknown_method(interp: Interpreter, call: CallExpression, receiver: Value, 
     keeps_length = isinstance(value, SequenceValue) and call.name in _METHODS_THAT_KEEP_THE_LENGTH
     if not keeps_length:
         escapes.escape(interp, receiver)
+    interp.trace.unfollowed_words.add(call.name)
     result = host_inputs.result_of(interp, value, *call.arguments)
     if _may_be_of_program(interp, call):
         host_inputs.note_possible_check(interp, value, *call.arguments)

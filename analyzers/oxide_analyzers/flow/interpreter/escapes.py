@@ -68,6 +68,8 @@ def _escape_part(interp: Interpreter, part: Value) -> None:
         launch_results.note_inspection(part)
     elif isinstance(part, FunctionValue) and part.item is None:
         _escape_closure(interp, part)
+    elif isinstance(part, FunctionValue) and part.item is not None:
+        interp.trace.unfollowed_words.add(part.item.name)
 
 
 def _escape_closure(interp: Interpreter, closure: FunctionValue) -> None:

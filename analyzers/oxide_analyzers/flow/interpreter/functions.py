@@ -50,6 +50,7 @@ def _call_function(
     if not function.is_local:
         interp.trace.bodies[function.key] = function.text
     if function.node.has_error or not _is_worth_following(interp, function):
+        interp.trace.unfollowed_words.add(function.name)
         host_inputs.note_possible_check(interp, *arguments)
         return escapes.unknown_call(interp, *arguments)
 
@@ -136,6 +137,7 @@ def _enter(
     """Executes a callee in its environment, and joins its returns. Recursion is not followed."""
     if callee in interp.call_stack or len(interp.call_stack) >= _MAX_CALL_DEPTH or not interp.can_follow_calls:
         # A closure that escapes is run, which is what there is no room for.
+        interp.trace.unfollowed_words.add(env.item.name)
         plain_arguments = [argument for argument in arguments if not isinstance(argument, FunctionValue)]
         host_inputs.note_possible_check(interp, *plain_arguments)
         return escapes.unknown_call(interp, *plain_arguments)

@@ -24,6 +24,7 @@ from oxide_analyzers.syntax.macros import Expansion, expand, fragment
 from oxide_analyzers.syntax.nodes import Path
 
 _WORD = re.compile(r"\w+")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _MAX_RECURSION = 8
 
 
@@ -104,6 +105,7 @@ def _environment_of(expansion: Expansion, caller: Environment, call_site: Site) 
 def _unknown_macro(interp: Interpreter, tokens: Node) -> Value:
     """A macro that we cannot see into may assign any variable that it names, or return."""
     if not interp.on_device:
+        interp.trace.unfollowed_words.update(_WORD.findall(_STRING.sub("", nodes.text(tokens))))
         host_inputs.note_possible_check(interp, *std_macros.mentioned_values(interp, tokens))
     for word in dict.fromkeys(_WORD.findall(nodes.text(tokens))):
         variable = interp.env.names.get(word)
