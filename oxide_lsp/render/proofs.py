@@ -40,7 +40,10 @@ _ASSUMPTIONS = {
     ModelAssumption.PURE_EXTERNALS: "functions whose code is not here use no memory and no barrier",
     ModelAssumption.NO_HOST_OVERFLOW: "the host's own arithmetic and casts keep the values of its sizes",
 }
-_CAVEATS = {ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value"}
+_CAVEATS = {
+    ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value",
+    ProofCaveat.MATH_LIBRARY_UNCHECKED: "the stack frame and the table of NVIDIA's sine and cosine are not checked",
+}
 _OBSTACLES = {
     ProofObstacle.INDIRECT_CALL: "it calls through a function pointer",
     ProofObstacle.STORE_TO_PARAMETER: "a store to a kernel's parameter is not modelled",

@@ -30,8 +30,12 @@ class ProofDeadline:
         """An earlier deadline, for work that may take only a part of the time limit."""
         return ProofDeadline(min(self._seconds * fraction, self._end - time.monotonic()))
 
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() > self._end
+
     def check(self) -> None:
-        if time.monotonic() > self._end:
+        if self.has_passed:
             raise DeadlinePassedError
 
     def query_milliseconds(self) -> int:

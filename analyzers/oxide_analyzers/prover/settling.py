@@ -14,6 +14,8 @@ from oxide_analyzers.prover.symbolic.execution import SymbolicExecution, execute
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 from oxide_analyzers.prover.verdicts import OverflowLimit
 
+_MAX_MILLISECONDS = 1000
+
 
 @dataclass(frozen=True, slots=True)
 class SettledExecution:
@@ -43,4 +45,4 @@ def _may_diverge(execution: SymbolicExecution, deadline: ProofDeadline) -> bool:
     pair = ThreadPair(execution.launch, (), in_same_block=True)
     lanes = LanePair(execution, pair)
     diverges = all_of(pair.context, lanes.in_same_warp, lanes.disagree_on_collectives)
-    return not solver.is_unsatisfiable(diverges, deadline.query_milliseconds(), tries_products=False)
+    return not solver.is_unsatisfiable(diverges, min(deadline.query_milliseconds(), _MAX_MILLISECONDS), tries_products=False)

@@ -140,6 +140,7 @@ Assumption = OverflowLimit | ModelAssumption | HasExtents | LaunchedAt | MeetsPr
 
 class ProofCaveat(Enum):
     SAME_VALUE_WRITES = auto()
+    MATH_LIBRARY_UNCHECKED = auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from oxide_analyzers.prover.problem import KernelInterface, LaunchSet, SafetyPro
 from oxide_analyzers.prover.properties import barriers, bounds, races, searches
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery
 from oxide_analyzers.prover.settling import SettledExecution, settled_execution
-from oxide_analyzers.prover.smt import solver
+from oxide_analyzers.prover.smt import slicing, solver
 from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Taint, Ticket, VariableRole, subexpressions
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, any_of
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution, execute
@@ -200,7 +200,8 @@ class _PropertyCheck:
         copies = []
         for query in self._definition.queries(self._execution, self._deadline):
             self._note_counters(query)
-            for case in self._satisfiable_cases(query.context, query.cases):
+            cases = [case for case in query.cases if not self._is_plainly_checked(query, case)]
+            for case in self._satisfiable_cases(query.context, cases):
                 if case.values_differ is TRUE or self._may_hold(query.context, case.condition, case.values_differ):
                     yield _PossibleFault(query, case)
                 elif self._is_overlapping_copy(query, case):
@@ -233,6 +234,14 @@ class _PropertyCheck:
         is_copy = fault.case.kind is FaultKind.OVERLAPPING_COPY
         reason = ProofObstacle.OVERLAPPING_COPIES if is_copy else Inconclusive(self._property)
         return Undecided(reason, fault.case.lines)
+
+    def _is_plainly_checked(self, query: FaultQuery, case: FaultCase) -> bool:
+        """An index from data has a condition that may be slow to solve whole, though one test in it is enough."""
+        if case.kind is not FaultKind.OVERRUN or Taint.DATA not in query.context.taints:
+            return False
+        tests = slicing.plain_tests_about(query.context, case.condition)
+        milliseconds = self._deadline.query_milliseconds()
+        return solver.is_unsatisfiable(all_of(tests, case.condition), milliseconds, tries_products=False)
 
     def _note_counters(self, query: FaultQuery) -> None:
         """Tickets differ only until their counter wraps around. That matters where a query has two of them."""

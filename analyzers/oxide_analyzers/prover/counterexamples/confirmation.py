@@ -61,7 +61,10 @@ class FaultConfirmation:
         self, launch: emulator.EmulatedLaunch, kinds: tuple[type[RuntimeFinding], ...]
     ) -> RuntimeFinding | None:
         """An error before a warning, and the fault that was sought before another of its kind."""
-        all_findings = _run(launch, [LeftoverFiller(StateSpace.LOCAL)]).findings
+        result = _run(launch, [LeftoverFiller(StateSpace.LOCAL)])
+        all_findings = result.findings
+        if not result.is_complete and not all_findings:
+            raise emulator.CannotEmulateError("the replay was cut off, as it would be with other data")
         overrun_buffers = {finding.location.buffer for finding in all_findings if isinstance(finding, OutOfBounds)}
         if overrun_buffers & self.deciding_buffers:
             return None  # the fault may come from the zeros that the emulator reads there

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.overflow.upper_bounds import UpperBoundSearch
-from oxide_analyzers.prover.smt import solver
+from oxide_analyzers.prover.smt import slicing, solver
 from oxide_analyzers.prover.smt.expressions import (
     Expr,
+    Taint,
     VariableRole,
     atoms_of,
     constant_term,
@@ -21,6 +22,7 @@ from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.verdicts import ExpressionLimit, NaturalInput, OverflowLimit, SizeLimit, SizeTerm
 
 _MAX_QUERY_MILLISECONDS = 1000
+_SHARE_OF_TIME_LIMIT = 0.25
 
 
 @dataclass(slots=True)
@@ -41,7 +43,8 @@ class _Ceiling:
 
     @property
     def is_broken(self) -> Expr:
-        return all_of(self.assumption.condition, less(self.highest, self.value))
+        is_too_high = less(self.highest, self.value)
+        return all_of(slicing.without_unrelated_data(self.assumption.condition, is_too_high), is_too_high)
 
     @property
     def bits(self) -> int:
@@ -58,6 +61,8 @@ class _Settler:
         self._execution = execution
         self._launch = execution.launch
         self._deadline = deadline
+        self._patience = deadline.share(_SHARE_OF_TIME_LIMIT)
+        """After this, the remaining instructions are made exact without a look."""
         self._names = self._launch.size_names()
         self._bounds: dict[tuple[Expr, int], None] = {}
         """Each is to be less than 2 to a power. It is an ordered set, like the next."""
@@ -69,6 +74,9 @@ class _Settler:
             by_instruction[ceiling.assumption.instruction.start].append(ceiling)
         overflowing = set()
         for instruction, ceilings in by_instruction.items():
+            if self._patience.has_passed:
+                overflowing.add(instruction)
+                continue
             if len(ceilings) > 1 and not self._may_hold(any_of(*[ceiling.is_broken for ceiling in ceilings])):
                 continue
             if not all(self._limit(ceiling) for ceiling in ceilings if self._may_hold(ceiling.is_broken)):
@@ -117,7 +125,7 @@ class _Settler:
         return True
 
     def _limit_by_expression(self, ceiling: _Ceiling) -> bool:
-        if not self._grows_with_sizes(ceiling.assumption):
+        if Taint.DATA in ceiling.value.taints or not self._grows_with_sizes(ceiling.assumption):
             return False
         step = self._execution.wrapping.steps.get(ceiling.value)
         expressions = dict(self._launch.interface.arithmetic).get(step.line, ()) if step else ()

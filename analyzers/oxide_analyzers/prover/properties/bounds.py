@@ -8,9 +8,10 @@ from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, Faul
 from oxide_analyzers.prover.smt.arithmetic import modulo
 from oxide_analyzers.prover.smt.expressions import Expr, constant
 from oxide_analyzers.prover.smt.logic import FALSE, any_of, less, not_equal
-from oxide_analyzers.prover.symbolic.events import LocalAccess, SymbolicAccess
+from oxide_analyzers.prover.symbolic.events import LocalAccess, SymbolicAccess, SymbolicRegion
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
-from oxide_analyzers.prover.verdicts import ProofObstacle, Proved, UnsizedBuffers
+from oxide_analyzers.prover.symbolic.local_arrays import ANGLE_TABLE
+from oxide_analyzers.prover.verdicts import ProofCaveat, ProofObstacle, ProofRemark, Proved, UnsizedBuffers
 
 
 def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[FaultQuery]:
@@ -36,10 +37,14 @@ def _faults_of(access: SymbolicAccess | LocalAccess) -> Iterator[tuple[FaultKind
     """A buffer starts at an address that is aligned for any access, as the driver allocates it."""
     if isinstance(access, LocalAccess):
         yield FaultKind.OVERRUN, _is_outside(access, constant(len(access.array)))
-    elif access.region is not None:
+    elif access.region is not None and not _is_angle_table(access.region):
         if access.region.size is not None:
             yield FaultKind.OVERRUN, _is_outside(access, access.region.size)
         yield FaultKind.MISALIGNED, not_equal(modulo(access.offset, access.alignment), 0)
+
+
+def _is_angle_table(region: SymbolicRegion) -> bool:
+    return region.name is not None and region.name.startswith(ANGLE_TABLE)
 
 
 def _is_outside(access: SymbolicAccess | LocalAccess, size: Expr) -> Expr:
@@ -55,5 +60,9 @@ def proof(execution: SymbolicExecution) -> Proved:
             unsized_names.add(access.region.name)
         else:
             covered_lines.add(access.line)
-    remarks = (UnsizedBuffers(frozenset(unsized_names)),) if unsized_names else ()
-    return Proved((), remarks, frozenset(covered_lines))
+    remarks: list[ProofRemark] = []
+    if unsized_names:
+        remarks.append(UnsizedBuffers(frozenset(unsized_names)))
+    if any(access.region and _is_angle_table(access.region) for access in execution.accesses):
+        remarks.append(ProofCaveat.MATH_LIBRARY_UNCHECKED)
+    return Proved((), tuple(remarks), frozenset(covered_lines))

@@ -44,8 +44,8 @@ class LoopSummary:
     exits: list[LoopExit]
     is_approximate: bool
     """Whether an address, a count of barriers or a test that matters is known only roughly."""
-    has_vague_start: bool
-    """Whether even its first test is, because a loop around it is being summarised. Unrolling would not help."""
+    may_unroll_whole: bool
+    """False if its test comes from data alone, or from the summary of a loop around it."""
 
 
 def summarise(context: SymbolicContext, loop: ExecutableLoop, entry: SymbolicState) -> LoopSummary:
@@ -53,7 +53,7 @@ def summarise(context: SymbolicContext, loop: ExecutableLoop, entry: SymbolicSta
     iteration = InvariantSearch(context, loop, entry).arbitrary_iteration()
     summariser = _LoopSummariser(entry, iteration)
     return LoopSummary(
-        summariser.events(), summariser.exits(), summariser.is_approximate(), summariser.has_vague_start()
+        summariser.events(), summariser.exits(), summariser.is_approximate(), summariser.may_unroll_whole()
     )
 
 
@@ -135,7 +135,12 @@ class _LoopSummariser:
                     relevant += [self._continues, event.condition]
         return any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
 
-    def has_vague_start(self) -> bool:
+    def may_unroll_whole(self) -> bool:
+        tests = [test for test in conjuncts(self._continues) if self._counter in test.varying]
+        ends_by_data = bool(tests) and all(Taint.DATA in test.taints for test in tests)
+        return not ends_by_data and not self._has_vague_start()
+
+    def _has_vague_start(self) -> bool:
         first_test = self._in_iteration(ZERO)(self._continues)
         roles = {variable.role for variable in first_test.varying}
         is_from_summary = VariableRole.LOOP_COUNTER in roles and Taint.APPROXIMATE in first_test.taints

@@ -30,7 +30,7 @@ class LoopExecutor:
         context = self._context
         summary = summarise(context, loop, entry)
         loop_key = (loop.function_name, loop.header)
-        if summary.is_approximate and not summary.has_vague_start and loop_key not in self._too_long_to_unroll:
+        if summary.is_approximate and summary.may_unroll_whole and loop_key not in self._too_long_to_unroll:
             first_event = len(context.events)
             unrolled = self._unroll(loop, entry, _MAX_UNROLLED_ITERATIONS)
             if unrolled.back_edge is None:
