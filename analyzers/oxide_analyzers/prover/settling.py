@@ -45,4 +45,6 @@ def _may_diverge(execution: SymbolicExecution, deadline: ProofDeadline) -> bool:
     pair = ThreadPair(execution.launch, (), in_same_block=True)
     lanes = LanePair(execution, pair)
     diverges = all_of(pair.context, lanes.in_same_warp, lanes.disagree_on_collectives)
-    return not solver.is_unsatisfiable(diverges, min(deadline.query_milliseconds(), _MAX_MILLISECONDS), tries_products=False)
+    return not solver.is_unsatisfiable(
+        diverges, min(deadline.query_milliseconds(), _MAX_MILLISECONDS), tries_products=False
+    )

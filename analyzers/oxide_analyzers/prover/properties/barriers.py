@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair, of_one_thread
 from oxide_analyzers.prover.properties.warps import LanePair
-from oxide_analyzers.prover.smt.expressions import Taint
-from oxide_analyzers.prover.smt.logic import FALSE, all_of, negate, not_equal
+from oxide_analyzers.prover.smt.expressions import Expr, Taint
+from oxide_analyzers.prover.smt.logic import FALSE, all_of, any_of, negate, not_equal
 from oxide_analyzers.prover.symbolic.events import LaneRequirement, UniformityRequirement, WarpMeeting
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.symbolic.lanes import with_partner
@@ -17,8 +17,8 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
     # The two threads share their loop counters: they are compared in the same iteration.
     pair = ThreadPair(execution.launch, (), in_same_block=True)
     yield from _of_block_barriers(execution, pair)
-    yield from _of_masks(execution)
-    yield from _of_warp_barriers(execution, pair)
+    yield from _of_masks(execution, pair)
+    yield from _of_warp_operations(execution, pair)
 
 
 def _of_block_barriers(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:
@@ -35,27 +35,41 @@ def _of_block_barriers(execution: SymbolicExecution, pair: ThreadPair) -> Iterat
         yield FaultQuery(all_of(both_are_there, first_goes_on), (case,), pair.block_ids)
 
 
-def _of_masks(execution: SymbolicExecution) -> Iterator[FaultQuery]:
-    """A thread must be in the mask of its own warp barrier."""
+def _of_masks(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:
+    """A thread must be in its own mask, and two that name each other at one instruction must give the same mask."""
     launch = execution.launch
-    for required in execution.events_of(LaneRequirement):
-        is_left_out = negate(with_partner(launch, required.partners, launch.lane_id))
-        if required.orders_memory and not required.is_of_loop and is_left_out is not FALSE:
-            case = FaultCase(FaultKind.MISSED_BARRIER, is_left_out, (required.line,))
-            yield of_one_thread(launch, all_of(required.context, required.condition), [case])
-
-
-def _of_warp_barriers(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:
-    """A lane may skip a warp barrier only to exit, or to wait at another. So lanes that meet have equal counts."""
     lanes = LanePair(execution, pair)
+    for required in execution.events_of(LaneRequirement):
+        if required.is_of_loop:
+            continue
+        comes = all_of(required.context, required.condition)
+        is_left_out = negate(with_partner(launch, required.partners, launch.lane_id))
+        if is_left_out is not FALSE:
+            yield of_one_thread(launch, comes, [FaultCase(FaultKind.MISSED_BARRIER, is_left_out, (required.line,))])
+        masks_differ = not_equal(required.mask, pair.in_second(required.mask))
+        if masks_differ is not FALSE:
+            name_each_other = all_of(lanes.of_first(required.partners), lanes.of_second(required.partners))
+            context = all_of(lanes.in_same_warp, comes, pair.in_second(comes), name_each_other)
+            yield _query(pair, context, masks_differ, required.line)
+
+
+def _of_warp_operations(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:
+    """A lane may skip one only to exit, or to wait at its like. So lanes that meet elsewhere have equal counts."""
+    lanes = LanePair(execution, pair)
+    disagree = all_of(lanes.in_same_warp, any_of(lanes.disagree_on_barriers, lanes.disagree_on_collectives))
+    if disagree is FALSE:
+        return
     for meeting in execution.events_of(WarpMeeting):
-        count = meeting.warp_barrier_count
-        counts_differ = not_equal(lanes.of_first(count), lanes.of_second(count))
+        differences = [not_equal(lanes.of_first(count), lanes.of_second(count)) for count in meeting.warp_counts]
         both_come = all_of(meeting.condition, pair.in_second(meeting.condition), lanes.of_first(meeting.partners))
-        context = all_of(pair.context, lanes.in_same_warp, lanes.disagree_on_barriers, both_come)
-        yield FaultQuery(
-            context, (FaultCase(FaultKind.MISSED_BARRIER, counts_differ, (meeting.line,)),), pair.block_ids
-        )
+        yield _query(pair, all_of(disagree, both_come), any_of(*differences), meeting.line)
+    first_line = execution.events_of(LaneRequirement)[0].line
+    yield _query(pair, lanes.in_same_warp, lanes.wait_at_different_kinds, first_line)
+
+
+def _query(pair: ThreadPair, context: Expr, fault: Expr, line: int) -> FaultQuery:
+    case = FaultCase(FaultKind.MISSED_BARRIER, fault, (line,))
+    return FaultQuery(all_of(pair.context, context), (case,), pair.block_ids)
 
 
 def proof(execution: SymbolicExecution) -> Proved:

@@ -1,5 +1,7 @@
 """Compare the warp barriers and collectives of two threads. Races and barriers both need that."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -46,21 +48,33 @@ class LanePair:
     def disagree_on_collectives(self) -> Expr:
         return self._disagree(required for required in self._requirements if not required.orders_memory)
 
+    @property
+    def wait_at_different_kinds(self) -> Expr:
+        """That each comes to some operation without the other, and those two cannot meet."""
+        first_alone = defaultdict(list)
+        second_alone = defaultdict(list)
+        for required in self._requirements:
+            first, second = self._waits_alone(required)
+            first_alone[required.kind].append(first)
+            second_alone[required.kind].append(second)
+        kinds = itertools.permutations(first_alone, 2)
+        return any_of(*[all_of(any_of(*first_alone[one]), any_of(*second_alone[other])) for one, other in kinds])
+
     def _disagree(self, requirements: Iterable[LaneRequirement]) -> Expr:
-        """That somewhere, in some iteration, one waits for the other, which does not come with the same mask."""
-        cases = []
-        for required in requirements:
-            condition, context, mask, partners = _in_any_iteration(
-                required.condition, required.context, required.mask, required.partners
-            )
-            second = self._pair.in_second
-            has_own_lane = TRUE if required.is_of_loop else with_partner(self._launch, partners, self._launch.lane_id)
-            first_waits = all_of(condition, self.of_first(partners))
-            second_waits = all_of(second(condition), self.of_second(partners))
-            both_come = all_of(condition, second(condition), has_own_lane, second(has_own_lane))
-            they_meet = all_of(both_come, equal(mask, second(mask)))
-            cases.append(all_of(context, second(context), any_of(first_waits, second_waits), negate(they_meet)))
-        return any_of(*cases)
+        return any_of(*[waits for required in requirements for waits in self._waits_alone(required)])
+
+    def _waits_alone(self, required: LaneRequirement) -> tuple[Expr, Expr]:
+        """For each thread, that in some iteration it waits for the other, which does not come with the same mask."""
+        second = self._pair.in_second
+        parts = _in_any_iteration(required.condition, required.context, required.mask, required.partners)
+        condition, context, mask, partners = parts
+        has_own_lane = TRUE if required.is_of_loop else with_partner(self._launch, partners, self._launch.lane_id)
+        takes_part = all_of(condition, has_own_lane)
+        they_meet = all_of(takes_part, second(takes_part), equal(mask, second(mask)))
+        they_miss = all_of(context, second(context), negate(they_meet))
+        first_waits = all_of(condition, self.of_first(partners))
+        second_waits = all_of(second(condition), self.of_second(partners))
+        return all_of(they_miss, first_waits), all_of(they_miss, second_waits)
 
 
 def _in_any_iteration(*exprs: Expr) -> list[Expr]:

@@ -95,12 +95,13 @@ class NoOverflowAssumption:
 
 @dataclass(frozen=True, slots=True)
 class WarpMeeting:
-    """The thread waits at a block's barrier or a warp's collective, so no lane may still wait for it elsewhere."""
+    """The thread waits at a block's barrier or a warp operation, so no lane may still wait for it elsewhere."""
 
     line: int
     partners: Expr
     """Whether the launch's `partner_lane` must come here too."""
-    warp_barrier_count: Expr
+    warp_counts: tuple[Expr, ...]
+    """How many warp operations of each kind it has passed whose masks have that lane."""
     condition: Expr
 
 
@@ -130,10 +131,15 @@ class LaneRequirement:
     mask: Expr
     partners: Expr
     """Whether the mask has the launch's `partner_lane`."""
-    orders_memory: bool
-    """A warp barrier does. A shuffle or a vote does not."""
+    kind: tuple[str, ...]
+    """The operation's qualifiers. A warp barrier has none."""
     is_of_loop: bool = False
     """Whether the condition is that of a loop around the operation. The mask then plays no part."""
+
+    @property
+    def orders_memory(self) -> bool:
+        """A warp barrier does. A shuffle or a vote does not."""
+        return not self.kind
 
 
 Occurrence = SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | WarpMeeting

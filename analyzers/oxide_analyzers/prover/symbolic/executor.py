@@ -26,7 +26,14 @@ from oxide_analyzers.prover.symbolic.instructions import InstructionStepper
 from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, IterationEnd, LoopExit
 from oxide_analyzers.prover.symbolic.loops import LoopExecutor
 from oxide_analyzers.prover.symbolic.memory import SymbolicMemory
-from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, SymbolicFrame, SymbolicState, merge
+from oxide_analyzers.prover.symbolic.state import (
+    BARRIER_COUNT,
+    WARP_BARRIER_COUNT,
+    SymbolicFrame,
+    SymbolicState,
+    count_of,
+    merge,
+)
 from oxide_analyzers.prover.verdicts import ExternalCall, ProofObstacle, RecursiveCall
 from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import DataType
@@ -74,7 +81,11 @@ class SymbolicExecutor:
         indices = {address: index for index, address in enumerate(addresses.values())}
         self.memory = SymbolicMemory(self._context, indices, written_regions, disturbed_counters)
         self._context.events.clear()
-        start = SymbolicState(TRUE, TRUE, {BARRIER_COUNT: ZERO, WARP_BARRIER_COUNT: ZERO}, {})
+        counts = [BARRIER_COUNT, WARP_BARRIER_COUNT]
+        for instruction in self._launch.module.instructions:
+            if isinstance(instruction.effect, effects.WarpCollective):
+                counts.append(count_of(instruction.effect))
+        start = SymbolicState(TRUE, TRUE, dict.fromkeys(counts, ZERO), {})
         self._run_function(entry, start, addresses, depth=1)
 
     def _graph(self, frame: SymbolicFrame) -> BlockGraph:

@@ -25,7 +25,7 @@ from oxide_analyzers.prover.symbolic.recurrences import (
     end_of_inclusive_range,
     guess_recurrence,
 )
-from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, RegisterId, SymbolicState
+from oxide_analyzers.prover.symbolic.state import RegisterId, SymbolicState, is_count
 
 _DEPENDENCY_ROUNDS = 2
 """Most registers depend on others through no longer a chain. A longer one costs another iteration."""
@@ -50,7 +50,7 @@ class InvariantSearch:
         self._counter = variable(VariableRole.LOOP_COUNTER, IntRange(0, 2**62), IntRange(0, SMALL_SIZE))
         self._invariant_memory = dict(entry.local_memory)
         """The slots of local memory that no iteration has been seen to change."""
-        self._register_bits = {BARRIER_COUNT: 64, WARP_BARRIER_COUNT: 64}
+        self._register_bits = dict.fromkeys(filter(is_count, entry.registers), 64)
         for register, bits in loop.register_bits.items():
             if register in entry.registers:
                 self._register_bits[register] = bits

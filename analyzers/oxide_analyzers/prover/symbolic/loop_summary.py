@@ -94,14 +94,14 @@ class _LoopSummariser:
         if barriers := [event for event in events if isinstance(event, UniformityRequirement)]:
             yield UniformityRequirement(barriers[0].line, self._continues, is_running, TRUE)
             yield UniformityRequirement(barriers[0].line, entry.path_condition, TRUE, entry.passed_checks)
-        in_warps: dict[tuple[Expr, bool], int] = {}
+        in_warps: dict[tuple[Expr, tuple[str, ...]], int] = {}
         for event in events:
             if isinstance(event, LaneRequirement):
                 partners = TRUE if self._counter in event.partners.varying else event.partners
-                in_warps.setdefault((partners, event.orders_memory), event.line)
-        for (partners, orders_memory), line in in_warps.items():
-            yield LaneRequirement(line, self._continues, is_running, ZERO, partners, orders_memory, is_of_loop=True)
-            yield LaneRequirement(line, entry.path_condition, TRUE, ZERO, partners, orders_memory, is_of_loop=True)
+                in_warps.setdefault((partners, event.kind), event.line)
+        for (partners, kind), line in in_warps.items():
+            yield LaneRequirement(line, self._continues, is_running, ZERO, partners, kind, is_of_loop=True)
+            yield LaneRequirement(line, entry.path_condition, TRUE, ZERO, partners, kind, is_of_loop=True)
 
     def exits(self) -> list[LoopExit]:
         """The iteration's exits, taken in the last iteration."""

@@ -8,6 +8,7 @@ from oxide_analyzers.prover.smt.arithmetic import if_then_else
 from oxide_analyzers.prover.smt.disjunctions import simplified_any_of
 from oxide_analyzers.prover.smt.expressions import Expr
 from oxide_analyzers.prover.smt.logic import all_of, conjuncts
+from oxide_analyzers.ptx.effects import WarpCollective
 from oxide_analyzers.ptx.syntax import PtxFunction
 
 
@@ -21,6 +22,15 @@ class RegisterId(NamedTuple):
 _NO_CALL = -1
 BARRIER_COUNT = RegisterId(_NO_CALL, "barriers")
 WARP_BARRIER_COUNT = RegisterId(_NO_CALL, "warp barriers")
+
+
+def count_of(collective: WarpCollective) -> RegisterId:
+    """Like that of warp barriers. A collective meets only those of its own kind, so each kind has a count."""
+    return RegisterId(_NO_CALL, str(collective.qualifiers))
+
+
+def is_count(register: RegisterId) -> bool:
+    return register.call_number == _NO_CALL
 
 
 class LocalSlot(NamedTuple):
@@ -62,6 +72,11 @@ class SymbolicState:
     def condition(self) -> Expr:
         """All that is true of the threads that get here."""
         return all_of(self.path_condition, self.passed_checks)
+
+    def warp_counts(self, apart_from: RegisterId | None = None) -> tuple[Expr, ...]:
+        """Of each kind of warp operation, in one order for all states."""
+        registers = sorted(set(filter(is_count, self.registers)) - {BARRIER_COUNT, apart_from})
+        return tuple(self.registers[register] for register in registers)
 
     def where(self, condition: Expr) -> "SymbolicState":
         """A copy for the threads that meet a further condition."""

@@ -11,7 +11,7 @@ from oxide_analyzers.prover.symbolic import lanes
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import LaneRequirement, WarpMeeting
 from oxide_analyzers.prover.symbolic.machine_integers import U32, arbitrary
-from oxide_analyzers.prover.symbolic.state import WARP_BARRIER_COUNT, SymbolicState
+from oxide_analyzers.prover.symbolic.state import WARP_BARRIER_COUNT, RegisterId, SymbolicState, count_of
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.effects import CollectiveKind, WarpCollective
 
@@ -36,13 +36,15 @@ class WarpStepper:
     def pass_barrier(self, mask: Expr) -> None:
         partners = self._partners(mask)
         if self.context.lanes_of_masks.get(mask) is not FALSE:
-            self._require_lanes(mask, partners, orders_memory=True)
+            self.meet(partners, apart_from=WARP_BARRIER_COUNT)
+            self._require_lanes(mask, partners, kind=())
             self.state.registers[WARP_BARRIER_COUNT] += indicator(partners)
 
-    def meet(self, partners: Expr) -> None:
-        count = self.state.registers[WARP_BARRIER_COUNT]
-        if count.constant is None:
-            self.context.events.append(WarpMeeting(self.line, partners, count, self.state.condition))
+    def meet(self, partners: Expr, apart_from: RegisterId | None = None) -> None:
+        """Lanes may be out of step in an operation's own kind, since it meets its like at any place."""
+        counts = self.state.warp_counts(apart_from)
+        if any(count.varying for count in counts):
+            self.context.events.append(WarpMeeting(self.line, partners, counts, self.state.condition))
 
     def exchange(self, collective: WarpCollective, sources: Sequence[Expr], mask: Expr) -> Expr | None:
         """The first result of a collective, or None if nothing is known of it.
@@ -50,17 +52,18 @@ class WarpStepper:
         It is right only if the lanes of every collective meet at one instruction, which is checked afterwards.
         """
         partners = self._partners(mask)
-        self.meet(partners)
+        if partners is FALSE:
+            return None
+        self.meet(partners, apart_from=count_of(collective))
+        self._require_lanes(mask, partners, collective.qualifiers)
+        self.state.registers[count_of(collective)] += indicator(partners)
         if not self.context.trust.lanes_converge:
             return None
-        self._require_lanes(mask, partners, orders_memory=False)
         result = self._result(collective, sources, mask, partners)
         self.context.assumes_convergence |= result is not None
         return result
 
     def _result(self, collective: WarpCollective, sources: Sequence[Expr], mask: Expr, partners: Expr) -> Expr | None:
-        if partners is FALSE:
-            return None
         match collective.kind, collective.mode:
             case CollectiveKind.SHUFFLE, "idx":
                 value, index, control, _ = sources
@@ -104,6 +107,6 @@ class WarpStepper:
             known[mask] = lanes.partners_in(self.context.launch, mask)
         return known[mask]
 
-    def _require_lanes(self, mask: Expr, partners: Expr, orders_memory: bool) -> None:
-        requirement = LaneRequirement(self.line, self.state.path_condition, TRUE, mask, partners, orders_memory)
+    def _require_lanes(self, mask: Expr, partners: Expr, kind: tuple[str, ...]) -> None:
+        requirement = LaneRequirement(self.line, self.state.path_condition, TRUE, mask, partners, kind)
         self.context.events.append(requirement)

@@ -80,3 +80,27 @@ def test_a_shuffle_that_lanes_reach_apart_gives_any_value():
         @!%p1 ret; {store_at("%r1")}
     """
     assert decide(RACES, body, blocks=1, threads=32).status != "proved"
+
+
+SHUFFLE = "shfl.sync.bfly.b32 %r3, %index, 1, 31, -1;"
+
+
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [
+        ("", "proved"),
+        (f"@!%p1 {SHUFFLE} bar.sync 0;", "proved"),
+        ("bar.sync 0;", "violated"),
+        ("bar.warp.sync -1;", "violated"),
+        ("@!%p1 vote.sync.ballot.b32 %r4, 1, -1;", "violated"),
+        ("@!%p1 bar.warp.sync -1;", "violated"),
+        ("@%p1 bar.warp.sync -1; @!%p1 bar.warp.sync -1;", "violated"),
+    ],
+)
+def test_lanes_that_skip_a_shuffle_may_only_exit_or_come_to_another(others, expected):
+    assert status(BARRIERS, f"setp.lt.u32 %p1, %thread, 5; @%p1 {SHUFFLE}\n{others}") == expected
+
+
+def test_lanes_that_name_each_other_must_give_one_mask():
+    body = "setp.lt.u32 %p1, %laneid, 16; selp.b32 %r1, -1, 0xffff00ff, %p1; bar.warp.sync %r1;"
+    assert status(BARRIERS, body) != "proved"
