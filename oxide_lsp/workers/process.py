@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oxide_lsp.errors import ToolError
+from oxide_lsp.workers.reaper import Reaper
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,8 @@ MAX_SUMMARY_LENGTH = 300
 _READ_BYTES = 2**16
 
 LineListener = Callable[[str], None]
+
+_reaper = Reaper()
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +110,8 @@ async def start(
         )
     except OSError as error:
         raise ToolError(f"{command[0]} could not be started ({error.strerror}); check that it is installed") from None
+    if sys.platform != "win32":
+        _reaper.watch(process.pid)
     log.debug("process %d is %s, in %s", process.pid, list(map(str, command)), cwd or "our folder")
     return process
 
@@ -153,6 +158,7 @@ async def _read_lines(stream: asyncio.StreamReader, listener: LineListener) -> b
 
 async def kill(process: asyncio.subprocess.Process) -> None:
     """Ends a process that leads its own session, and whatever it has started."""
+    _reaper.forget(process.pid)
     if process.returncode is not None:
         return
     with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -1,5 +1,9 @@
 import asyncio
+import contextlib
+import signal
+import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -71,3 +75,23 @@ def is_alive(child):
         return child.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_program_ends_with_us(ending):
+    script = (
+        "import asyncio, time; from oxide_lsp.workers import process\n"
+        "async def main():\n"
+        "    print((await process.start(['sleep', '600'], None, None)).pid, flush=True)\n"
+        "    time.sleep(600)\n"
+        "asyncio.run(main())"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        program = psutil.Process(int(parent.stdout.readline()))
+        parent.send_signal(ending)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for _ in range(600):
+            if program.status() == psutil.STATUS_ZOMBIE:
+                break
+            time.sleep(0.05)
+        assert program.status() == psutil.STATUS_ZOMBIE
