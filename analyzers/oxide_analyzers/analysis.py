@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # A trial takes a larger size to mean "plenty".
 _MAX_WITNESS_SIZE = 2**22
+_UNEXPANDED = "this macro call is past the limit of expansion, so any kernels that it makes were not checked"
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _MACRO_CALL = re.compile(r"[\w:]+!")
 
 
@@ -171,6 +173,7 @@ class Analyzer:
         for crate in program.crates:
             for span in crate.broken:
                 analysis.unchecked.append(Unchecked(span, "this does not parse, so nothing in it was checked"))
+            analysis.unchecked += [Unchecked(span, _UNEXPANDED) for span in dict.fromkeys(crate.unexpanded)]
         analysis.unread_kernels = list(dict.fromkeys(map(_cutile_note, cutile.entries(program))))
         analysis.diagnostics = [*_reportable(analysis, analysis.diagnostics), *analysis.allowed.faults]
         return analysis
@@ -301,11 +304,16 @@ def _diagnostic(program: Program, kernel: Kernel, rule: str, finding: Finding) -
 
 
 def _fix(program: Program, finding: Finding) -> Fix | None:
-    """None also where the code to change is a macro's, since that would change every use of the macro."""
+    """None also where the code to change is a macro's, since that would change every use of the macro.
+
+    Nor is there a fix that would delete a comment.
+    """
     if finding.fix is None:
         return None
     title, edits = finding.fix
-    for site, _ in edits:
+    for site, text in edits:
+        if any(comment not in text for comment in _COMMENT.findall(program.text(site))):
+            return None
         if isinstance(program.items[site.anchor].source, Derived) or _MACRO_CALL.match(program.text(site)):
             return None
     return Fix(title, tuple((program.span(site), text) for site, text in edits))

@@ -11,9 +11,10 @@ from oxide_lsp.launch.sizes import LaunchSizes
 
 def indexed_strides(trace: Trace) -> list[tuple[str, Term]]:
     """A buffer's name and the stride, for each access of the form `buffer[row * stride + column]`."""
+    finder = layouts.LayoutFinder(trace)
     strides = []
     for access in trace.accesses:
-        if layout := layouts.layout_of(trace, access):
+        if layout := finder.layout_of(access):
             strides.append((access.pointer.buffer.name, layout.stride))
     return strides
 

@@ -23,6 +23,11 @@ def test_these_are_all_the_fixes():
     assert {diagnostic.code for diagnostic in diagnostics if diagnostic.fix} == set(FIXES)
 
 
+def test_no_fix_deletes_a_comment():
+    text = RULES["launch-coverage"].example("bad").replace("1000 / 256", "1000 /* all of them */ / 256")
+    assert "/* all of them */" in (fixed(text) if analyse(text).diagnostics[0].fix else text)
+
+
 @pytest.mark.parametrize("name", FIXES)
 def test_fix(name, tmp_path):
     text = fixed(RULES[name].example("bad"))

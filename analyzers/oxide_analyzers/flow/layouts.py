@@ -1,6 +1,7 @@
 """See an address as `row * stride + column`, whether the API made it or the user did."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Term
@@ -39,39 +40,56 @@ class Layout:
         return not terms.reads_ids(self.stride)
 
 
-def layout_of(trace: Trace, access: MemoryAccess) -> Layout | None:
-    index = access.pointer.thread_index
-    if index is None:
-        return _hand_made_layout(trace, access)
-    if index.stride is None:
+class _RowStart(NamedTuple):
+    """A product in the kernel, read as `row * stride`."""
+
+    position: int
+    product: Term
+    row: Term
+    stride: Term
+    stride_site: Site
+
+
+_Monomials = frozenset[terms.Monomial]
+
+
+class LayoutFinder:
+    """Finds the layouts of one kernel's accesses, in a time that does not grow with the number of its products."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._row_starts: dict[tuple[int, _Monomials], _RowStart] = {}
+        """By their axis, and by their part that varies along it. The latest product wins, and then its left factor."""
+        for position, product in enumerate(trace.products):
+            self._add(position, product.result, product.right, product.left, product.left_site)
+            self._add(position, product.result, product.left, product.right, product.right_site)
+
+    def _add(self, position: int, product: Term, row: Term, stride: Term, stride_site: Site) -> None:
+        axis = axis_of(row)
+        if axis is not None:
+            self._row_starts[axis, _part_along(product, axis)] = _RowStart(position, product, row, stride, stride_site)
+
+    def layout_of(self, access: MemoryAccess) -> Layout | None:
+        index = access.pointer.thread_index
+        if index is None:
+            return self._hand_made_layout(access)
+        if index.stride is None:
+            return None
+        return Layout(access, ROW, index.stride, COLUMN, index.stride_site or index.site)
+
+    def _hand_made_layout(self, access: MemoryAccess) -> Layout | None:
+        """A row's start is all of the offset that varies along its axis, and the column varies along another."""
+        offset = access.pointer.offset
+        starts = filter(None, (self._row_starts.get((axis, _part_along(offset, axis))) for axis in range(3)))
+        for start in sorted(starts, key=lambda start: -start.position):
+            column = offset - start.product
+            if _axes_read_by(column):
+                return Layout(access, start.row, start.stride, column, start.stride_site)
         return None
-    return Layout(access, ROW, index.stride, COLUMN, index.stride_site or index.site)
 
 
-def _hand_made_layout(trace: Trace, access: MemoryAccess) -> Layout | None:
-    """Tries each product in the kernel as `row * stride`, the latest first, with its factors either way round."""
-    offset = access.pointer.offset
-    if not terms.reads_ids(offset):
-        return None
-    for product in reversed(trace.products):
-        column = offset - product.result
-        if _is_row_major(offset, product.left, product.right, column):
-            return Layout(access, product.left, product.right, column, product.right_site)
-        if _is_row_major(offset, product.right, product.left, column):
-            return Layout(access, product.right, product.left, column, product.left_site)
-    return None
+def _part_along(term: Term, axis: int) -> _Monomials:
+    return frozenset(monomial for monomial in terms.monomials(term) if axis in _axes_read_by(*monomial[0]))
 
 
-def _is_row_major(offset: Term, row: Term, stride: Term, column: Term) -> bool:
-    """Whether the row is a position along one axis, and the column varies only along others."""
-    row_axis = axis_of(row)
-    if row_axis is None:
-        return False
-    if row_axis not in _axes_read_by(offset) and stride is not terms.ZERO:
-        return False
-    column_axes = _axes_read_by(column)
-    return bool(column_axes) and row_axis not in column_axes
-
-
-def _axes_read_by(root: Term) -> set[int]:
-    return {term.axis for term in terms.subterms(root) if term.op in terms.IDS}
+def _axes_read_by(*roots: Term) -> set[int]:
+    return {term.axis for term in terms.subterms(*roots) if term.op in terms.IDS}

@@ -11,8 +11,9 @@ from oxide_analyzers.syntax.attributes import condition_of
 from oxide_analyzers.syntax.conditions import ALWAYS, Condition
 from oxide_analyzers.syntax.declarations import GLOB, Declaration, Declarations, invocation
 from oxide_analyzers.syntax.expansions import KERNEL_ATTRIBUTE, expanded, kernel_makers
+from oxide_analyzers.syntax.macro_transcription import MAX_PIECES, ExpansionTooLargeError
 from oxide_analyzers.syntax.parse import MAX_BYTES, Parsed
-from oxide_analyzers.text import Derived, Source
+from oxide_analyzers.text import Derived, Source, Span
 
 Provider = Callable[[str], Parsed | None]
 """Gives the file at a path, or None if it is missing or unreadable."""
@@ -205,17 +206,27 @@ class _CrateLoader:
         owners = {"crate": crate, **externs}
         makers = _makers_in(owners)
         bytes_left = MAX_BYTES
+        pieces_left = MAX_PIECES
         for call in crate.macro_calls:
-            if len(crate.expansions) >= _MAX_EXPANSIONS or bytes_left <= 0:
-                break
+            if not _may_make_kernels(call, makers):
+                continue
+            if len(crate.expansions) >= _MAX_EXPANSIONS or bytes_left <= 0 or pieces_left <= 0:
+                crate.unexpanded.append(_written_call(call))
+                continue
             stem = call.source.path.partition(_EXPANSION_MARK)[0].removesuffix(".rs")
             path = f"{stem}{_EXPANSION_MARK}{len(crate.expansions)}"
-            parsed = _expansion(call, path, makers, owners)
+            try:
+                parsed = _expansion(call, path, owners)
+            except ExpansionTooLargeError:
+                crate.unexpanded.append(_written_call(call))
+                pieces_left = 0
+                continue
             if parsed is not None and isinstance(parsed.source, Derived):
                 crate.files[path] = parsed
                 crate.brought_in_by[path] = call
                 crate.expansions[call] = parsed.source
                 bytes_left -= len(parsed.source.data)
+                pieces_left -= len(parsed.source.origins)
                 self._add_all(parsed.declarations, parsed.source, self._call_contexts[call], provider)
 
 
@@ -255,11 +266,21 @@ def _definitions_of_makers(crates: Mapping[str, Crate]) -> list[tuple[Source, in
     return [(item.source, item.node.start_byte) for item in definitions]
 
 
-def _expansion(call: Item, path: str, makers: set[str], owners: Mapping[str, Crate]) -> Parsed | None:
-    """What a call expands to, if that may have kernels. `owners` are the crates that may define its macro."""
+def _may_make_kernels(call: Item, makers: set[str]) -> bool:
     name = macro_name(call)
-    if not name or (name not in makers and not KERNEL_ATTRIBUTE.search(call.text)):
-        return None
+    return bool(name) and (name in makers or KERNEL_ATTRIBUTE.search(call.text) is not None)
+
+
+def _written_call(call: Item) -> Span:
+    """The name of the macro in the call that the user wrote, and that has led to this one."""
+    while isinstance(call.source, Derived):
+        call = call.scope.crate.brought_in_by[call.source.path]
+    return call.span(nodes.field(invocation(call.declaration), "macro"))
+
+
+def _expansion(call: Item, path: str, owners: Mapping[str, Crate]) -> Parsed | None:
+    """`owners` are the crates that may define its macro."""
+    name = macro_name(call)
     for alias, owner in owners.items():
         definitions = owner.macros.get(name, [])
         if len(definitions) > 1:

@@ -155,6 +155,8 @@ class Crate:
         """Every item outside function bodies, associated items included."""
         self.functions: list[Item] = []
         self.imports: list[tuple[Scope, Source, Import]] = []
+        self.unexpanded: list[Span] = []
+        """The calls that may make kernels, and that are past the limits of expansion."""
         self.broken: list[Span] = []
         """The text between its items that does not parse."""
         self.macros: dict[str, list[Item]] = {}

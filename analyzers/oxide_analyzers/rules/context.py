@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow.layouts import Layout, layout_of
+from oxide_analyzers.flow.layouts import Layout, LayoutFinder
 from oxide_analyzers.flow.race_search import RaceSearch
 from oxide_analyzers.flow.scenarios import Scenario, certain_cases, scenarios_of
 from oxide_analyzers.flow.terms import Term, leaves
@@ -86,10 +86,11 @@ class RuleContext:
     @cached_property
     def layouts(self) -> dict[MemoryAccess, Layout]:
         """Those of the global writes that are at `row * stride + column`."""
+        finder = LayoutFinder(self.trace)
         layouts = {}
         for writes in self.global_writes.values():
             for write in writes:
-                if layout := layout_of(self.trace, write):
+                if layout := finder.layout_of(write):
                     layouts[write] = layout
         return layouts
 

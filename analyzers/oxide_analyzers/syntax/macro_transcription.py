@@ -29,21 +29,29 @@ Substitution = Callable[[Node, MatchedFragment], Iterator[ExpandedText]]
 """Gives the text for one use of a metavariable."""
 
 
+MAX_PIECES = 50_000
+"""Each token that a macro repeats or substitutes is a piece."""
+
+
+class ExpansionTooLargeError(Exception):
+    pass
+
+
 def transcribe(
     definition: Node, call_tokens: Node, dollar_crate: str, substitute: Substitution, max_bytes: int
 ) -> list[ExpandedText] | None:
-    """What a call expands to, without the brackets of the rule. None if no rule matches, or the result is too long."""
+    """What a call expands to, without the brackets of the rule. None if no rule matches."""
     match = macro_matching.first_matching_rule(definition, call_tokens)
     if match is None:
         return None
     right_hand_side, metavariables = match
-    pieces = []
+    pieces: list[ExpandedText] = []
     size = 0
     transcriber = _Transcriber(substitute, dollar_crate.encode())
     for piece in transcriber.write_tokens(right_hand_side, right_hand_side.children[1:-1], metavariables):
         size += len(piece.text)
-        if size > max_bytes:
-            return None
+        if size > max_bytes or len(pieces) >= MAX_PIECES:
+            raise ExpansionTooLargeError
         pieces.append(piece)
     return pieces
 

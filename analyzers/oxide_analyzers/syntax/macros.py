@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.macro_matching import MatchedFragment, Tokens
-from oxide_analyzers.syntax.macro_transcription import ExpandedText, transcribe
+from oxide_analyzers.syntax.macro_transcription import ExpandedText, ExpansionTooLargeError, transcribe
 from oxide_analyzers.syntax.parse import parse_fragment
 
 _parse_block = lru_cache(maxsize=1024)(parse_fragment)
@@ -102,7 +102,10 @@ def expand(definition: Node, call_tokens: Node, dollar_crate: str) -> Expansion 
         expressions[placeholder] = Fragment(nodes.operands(as_tuple.node)[0], as_tuple.shift)
         yield ExpandedText(placeholder.encode(), start, is_argument=True, placeholder_end=tokens[-1].end_byte)
 
-    body = transcribe(definition, call_tokens, dollar_crate, substitute, _MAX_EXPANSION_BYTES)
+    try:
+        body = transcribe(definition, call_tokens, dollar_crate, substitute, _MAX_EXPANSION_BYTES)
+    except ExpansionTooLargeError:
+        return None
     if body is None:
         return None
     pieces = [ExpandedText(b"{"), *_rejoined(body, call_tokens), ExpandedText(b"\n}")]

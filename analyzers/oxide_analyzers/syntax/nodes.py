@@ -140,6 +140,8 @@ def split_tokens(tree: Node) -> list[list[Node]]:
 
 def run_text(run: list[Node]) -> str:
     """The source of consecutive tokens."""
+    if len(run) == 1:  # finding a parent, and copying its text, takes as long as the parent is
+        return text(run[0])
     return text_between(run[0].parent or run[0], run[0].start_byte, run[-1].end_byte).decode()
 
 

@@ -1,6 +1,8 @@
 import pytest
 
+from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.interpreter.dispatch import EVALUATORS
+from oxide_analyzers.flow.layouts import LayoutFinder
 from oxide_analyzers.syntax.parse import MAX_BYTES, MAX_NESTING, RefusedError, parse
 from oxide_analyzers.text import Source
 from tests.markup import PRELUDE, analyse, kernel, verdicts
@@ -58,3 +60,24 @@ def test_a_fault_of_the_interpreter_costs_one_kernel(monkeypatch):
 
 def test_a_variable_that_refers_to_itself_ends():
     assert verdicts(kernel("let mut x = 0; x = &mut x; x.count_ones();")) == []
+
+
+def test_a_macro_that_grows_without_end_gets_a_note_at_its_call():
+    growing = "macro_rules! m { ($($t:tt)*) => { m!($($t)* $($t)*); } }\nm! { #[kernel] fn lost() {} }\n"
+    analysis = analyse(PRELUDE + growing + kernel("m!(1);"))
+    (note,) = analysis.unchecked
+    assert "past the limit of expansion" in note.message and note.span.start == (PRELUDE + growing).index("m! {")
+    assert [found.name for found in analysis.kernels] == ["k"]
+
+
+def test_the_terms_that_layouts_build_grow_with_the_stores_and_no_faster():
+    def terms_built(stores):
+        lines = [f"*out.as_mut_ptr().add(row * (n + {number}) + col) = 0.0;" for number in range(stores)]
+        ids = "let (row, col) = (thread::index_2d_row(), thread::index_2d_col());"
+        (trace,) = analyse(PRELUDE + kernel(ids + "".join(lines))).traces.values()
+        before = terms.unknown(object()).serial
+        finder = LayoutFinder(trace)
+        assert all(finder.layout_of(access) for access in trace.accesses) and len(trace.accesses) == stores
+        return terms.unknown(object()).serial - before
+
+    assert terms_built(40) <= 12 * terms_built(4)
