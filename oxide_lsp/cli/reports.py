@@ -13,6 +13,8 @@ from oxide_lsp.cli import annotate
 from oxide_lsp.features.batch import Report
 
 _SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
+# In a SARIF message, square brackets make a link and braces a placeholder.
+_SARIF_TEXT = str.maketrans({"[": r"\[", "]": r"\]", "\\": r"\\", "{": "{{", "}": "}}"})
 _GITHUB_TEXT = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _GITHUB_PROPERTY = _GITHUB_TEXT | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -55,9 +57,9 @@ def as_sarif(report: Report) -> str:
     notifications: list[dict[str, Any]] = []
     for note in report.notes:
         locations = [_sarif_location(report, note.span)]
-        notifications.append({"level": "note", "message": {"text": note.message}, "locations": locations})
+        notifications.append({"level": "note", "message": _sarif_message(note.message), "locations": locations})
     for trouble in report.troubles:
-        notifications.append({"level": "error", "message": {"text": trouble}})
+        notifications.append({"level": "error", "message": _sarif_message(trouble)})
     run = {
         "tool": {"driver": {"name": "oxide-lsp", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": not report.troubles, "toolExecutionNotifications": notifications}],
@@ -67,14 +69,18 @@ def as_sarif(report: Report) -> str:
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)
 
 
+def _sarif_message(text: str) -> dict[str, str]:
+    return {"text": text.translate(_SARIF_TEXT)}
+
+
 def _sarif_result(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
     return {
         "ruleId": diagnostic.code,
         "level": _SARIF_LEVELS.get(diagnostic.severity, "note"),
-        "message": {"text": diagnostic.message},
+        "message": _sarif_message(diagnostic.message),
         "locations": [_sarif_location(report, diagnostic.span)],
         "relatedLocations": [
-            {"id": number, **_sarif_location(report, related.span), "message": {"text": related.message}}
+            {"id": number, **_sarif_location(report, related.span), "message": _sarif_message(related.message)}
             for number, related in enumerate(diagnostic.related)
         ],
     }

@@ -95,7 +95,10 @@ def _code(lines: Sequence[str]) -> str:
     shown = list(lines[:_MAX_LINES])
     if len(lines) > _MAX_LINES:
         shown.append(f"// ... {len(lines) - _MAX_LINES} more lines: the PTX lens opens them all")
-    return "\n".join(["```ptx", *shown, "```"])
+    text = "\n".join(shown)
+    longest_run = max(map(len, re.findall(r"`+", text)), default=0)  # inline assembly may hold any text
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}ptx\n{text}\n{fence}"
 
 
 def _entries_launched_at(snapshot: Snapshot, kernel: Kernel, span: Span) -> set[str]:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import tarfile
 
@@ -18,5 +19,7 @@ def test_sarif_is_valid_by_its_schema(tmp_path):
     assert {result["ruleId"] for result in log["runs"][0]["results"]} == {
         n for n, rule in RULES.items() if not rule.manifest
     }
+    messages = [result["message"]["text"] for result in log["runs"][0]["results"]]
+    assert any("\\[" in text for text in messages) and not any(re.search(r"(?<!\\)\[", text) for text in messages)
     log["runs"][0]["results"][0]["level"] = "info"
     assert not jsonschema.validators.validator_for(schema)(schema).is_valid(log)
