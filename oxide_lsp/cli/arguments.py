@@ -13,10 +13,12 @@ from oxide_lsp.workspace.settings import ARCHITECTURE, COMPILERS
 
 
 def _extents(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"0*[1-9]\d{0,8}(,0*[1-9]\d{0,8}){0,2}", text.replace(" ", "")):
-        raise argparse.ArgumentTypeError(f"{text!r} is not X, X,Y or X,Y,Z, each 1 or more")
-    extents = [int(part) for part in text.split(",")]
-    return (*extents, 1, 1)[:3]
+    from oxide_lsp.launch import literals  # it loads NumPy, which `--help` should not wait for
+
+    try:
+        return literals.extents(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not X, X,Y or X,Y,Z, each 1 or more") from None
 
 
 def _argument(text: str) -> tuple[str, str]:
@@ -149,6 +151,7 @@ def _run(command: ArgumentParser) -> None:
     _output_option(command)
     command.add_argument("--save", metavar="NAME", help="keep this run in oxide-runs.toml")
     command.add_argument("--expect", action="store_true", help="with --save: expect these outputs from now on")
+    command.add_argument("--replace", action="store_true", help="let --save replace the run of another kernel")
     command.add_argument("--prepare", type=Path, metavar="FOLDER", help="save the launch for `launch`; do not run it")
 
 

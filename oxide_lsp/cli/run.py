@@ -103,6 +103,8 @@ def _has_compiled(snapshot: Snapshot, path: str, name: str | None) -> bool:
 
 async def _run(options: argparse.Namespace) -> int:
     async with _requested_launch(options) as request:
+        if options.save and not options.replace:
+            request.actions.require_own_name(options.save)
         result = await request.actions.run(request.options, _print_diagnostic, saved=request.saved, arch=options.arch)
         status = _print_result(result, run_text.full_text(result), options)
         if options.save:

@@ -62,6 +62,8 @@ class Actions:
         if executor.requirements.checks_accesses:
             for_checks = await self.preparer.launch_for_checks(prepared, arch)
         result = await running.run(executor, prepared, for_checks, self._settings.run.timeout)
+        if saved is not None and not saved_runs.is_unchanged(saved, choices):
+            saved = None  # what it expects is of another launch
         return await asyncio.to_thread(compared, result, self.kernel.name_span.path, saved)
 
     async def sanitize(self, choices: LaunchOptions, tools: Sequence[SanitizerTool] = sanitizer.ALL_TOOLS) -> RunResult:
@@ -124,6 +126,23 @@ class Actions:
 
     def _label(self, prepared: PreparedLaunch) -> str:
         return self.snapshot.instance_label(self.kernel, prepared.description.signature.entry)
+
+    def run_called(self, name: str) -> SavedRun | None:
+        return next((saved for saved in self.snapshot.project.runs if saved.name == name), None)
+
+    def require_own_name(self, name: str) -> None:
+        """Refuses the name of a run that is saved for another kernel."""
+        saved = self.run_called(name)
+        if saved is not None and not self._is_own(saved):
+            raise ToolError(
+                f"`{name}` is a saved run of `{saved.kernel}` in {saved.file}; choose another name, or give `--replace`"
+            )
+
+    def _is_own(self, saved: SavedRun) -> bool:
+        try:
+            return self.snapshot.kernel(saved.path, saved.kernel).key == self.kernel.key
+        except ToolError:  # its kernel is gone
+            return False
 
     def save(self, name: str, prepared: PreparedLaunch, source: Path, expected: RunResult | None) -> Path:
         """Saves a launch in the project, with any outputs to expect. Its arguments' files were named from `source`."""

@@ -1,8 +1,6 @@
 """Apply quick fixes to files on disk."""
 
 import codecs
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 from oxide_analyzers.text import Source, Span
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import batch
+from oxide_lsp.workspace import writing
 from oxide_lsp.workspace.files import key
 
 # A fix that overlaps another waits for the next round.
@@ -49,10 +48,7 @@ def _rewrite(source: Source, changes: list[tuple[Span, str]]) -> None:
         on_disk = file.read_bytes()
         if on_disk.removeprefix(codecs.BOM_UTF8) != source.data:
             raise ToolError(f"{file} changed while it was being checked; run the command again")
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as replacement:
-            byte_order_mark = on_disk[: len(on_disk) - len(source.data)]
-            replacement.write(byte_order_mark + data)
-        shutil.copymode(file, replacement.name)
-        Path(replacement.name).replace(file)
+        byte_order_mark = on_disk[: len(on_disk) - len(source.data)]
+        writing.replace_bytes(file, byte_order_mark + data)
     except OSError as error:
         raise ToolError(f"{file} cannot be written ({error.strerror}), and was left as it was") from None

@@ -5,17 +5,17 @@ Inside this module a bad value is a `ValueError` that holds only the reason. `pa
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy_format
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Element, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import arrays
+from oxide_lsp.launch import arrays, literals
 
 _MAX_NUMBERS = 2**28
 _MAX_QUOTED = 80
@@ -65,8 +65,6 @@ def parse(part: Part, text: str, folder: Path) -> Array:
     try:
         value = _read(text.strip(), part.element, folder)
         _check_shape(part, value)
-    except json.JSONDecodeError:
-        raise _bad_value(part, text, "it is not a number or a list") from None
     except _BAD_VALUE_ERRORS as error:
         raise _bad_value(part, text, str(error)) from None
     return value if part.kind is Kind.SCALAR else np.ascontiguousarray(value)
@@ -97,25 +95,25 @@ def _check_shape(part: Part, value: Array) -> None:
 def _read(text: str, element: Element, folder: Path) -> Array:
     dtype = arrays.dtype(element)
     if file := file_named_by(text, folder):
-        return _as_elements(np.asarray(np.load(file, allow_pickle=False)), dtype)
+        return _as_elements(_load(file), dtype)
     pattern, *words = text.split(":")
     if len(words) - 1 in _PATTERN_OPTIONS.get(pattern, ()):
         return _generate(pattern, words[0], words[1:], element)
-    return _as_elements(_parse_numbers(text), dtype)
+    return _as_elements(literals.array(text), dtype)
+
+
+def _load(file: Path) -> Array:
+    with file.open("rb") as stream:
+        if stream.read(len(npy_format.MAGIC_PREFIX)) != npy_format.MAGIC_PREFIX:
+            raise ValueError("it is not a `.npy` file; `numpy.save` writes one")
+        stream.seek(0)
+        try:
+            return np.asarray(np.load(stream, allow_pickle=False))
+        except ValueError:
+            raise ValueError("it is cut short, or holds Python objects and not numbers") from None
 
 
 # Numbers and lists
-
-
-def _parse_numbers(text: str) -> Array:
-    """JSON, with `nan`, `inf` and hexadecimal too. It holds Python's numbers, since NumPy would round large ones."""
-    text = re.sub(r'"?-?\bnan\b"?', "NaN", text)
-    text = re.sub(r'"?(-?)\binf\b"?', r"\1Infinity", text)
-    text = re.sub(r"0x[\da-fA-F]+", lambda hexadecimal: str(int(hexadecimal[0], 16)), text)
-    numbers = np.array(json.loads(text), object)
-    if not all(isinstance(number, int | float) for number in numbers.flat):
-        raise ValueError("it is not made of numbers, in rows of one length")
-    return numbers
 
 
 def _as_elements(given: Array, dtype: np.dtype[Any]) -> Array:
@@ -166,7 +164,7 @@ def _generate(pattern: str, shape_text: str, options: list[str], element: Elemen
     generator = _random_generator(options) if pattern == "random" else None
     for field, view in zip(element.fields, arrays.field_views(buffer), strict=True):
         if pattern == "fill":
-            view[...] = _convert(_parse_numbers(options[0]), view.dtype)
+            view[...] = _convert(literals.array(options[0]), view.dtype)
         elif field.fixed is not None:
             view[...] = field.fixed
         elif generator is not None:

@@ -1,5 +1,6 @@
 """Save the outputs of a run as `.npy` files."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import LaunchDescription
+from oxide_lsp.workspace import writing
 
 
 def save_outputs(
@@ -19,7 +21,9 @@ def save_outputs(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, output in outputs.items():
-            np.save(files[name], arrays.packed(output).reshape(description.shape_of(name, output)))
+            content = io.BytesIO()
+            np.save(content, arrays.packed(output).reshape(description.shape_of(name, output)))
+            writing.replace_bytes(files[name], content.getvalue())
     except OSError as error:
         raise ToolError(f"{folder} cannot be written ({error.strerror}); name another folder") from None
     return files

@@ -16,13 +16,13 @@ from oxide_lsp.launch import arguments, arrays
 from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDescription
-from oxide_lsp.workspace import runs
+from oxide_lsp.workspace import runs, writing
 from oxide_lsp.workspace.runs import SavedRun
 
 _RUN_NAME = re.compile(r"\w[\w .-]{0,63}")
 # An expected output with more elements than this goes into a `.npy` file, in this folder of the project.
 _MAX_LISTED_ELEMENTS = 64
-_EXPECTED_FOLDER = "oxide-runs"
+_DATA_FOLDER = "oxide-runs"
 _NEW_FILE = """# Saved runs of kernels. Each gets a lens, and `oxide-lsp test` runs them all.
 #
 # An argument is a number, a list, or one of these, where N may be a shape such as 64x64:
@@ -50,6 +50,11 @@ def options_of(saved: SavedRun, overrides: LaunchOptions | None = None) -> Launc
     )
 
 
+def is_unchanged(saved: SavedRun, options: LaunchOptions) -> bool:
+    """Whether this is still the saved launch, so that its expected outputs apply."""
+    return options == options_of(saved)
+
+
 def save(
     name: str,
     description: LaunchDescription,
@@ -74,7 +79,7 @@ def save(
         grid=description.grid,
         block=description.block,
         shared=description.shared_bytes,
-        args=_stored_arguments(description, argument_folder, project_folder),
+        args=_stored_arguments(name, description, argument_folder, project_folder),
         expect=_stored_outputs(name, description, expected, project_folder),
         untyped=description.is_untyped,
     )
@@ -85,12 +90,28 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder)).as_posix()
 
 
-def _stored_arguments(description: LaunchDescription, argument_folder: Path, project_folder: Path) -> dict[str, Any]:
+def _stored_arguments(
+    run_name: str, description: LaunchDescription, argument_folder: Path, project_folder: Path
+) -> dict[str, Any]:
     stored = {}
     for name, text in description.arguments.items():
         file = arguments.file_named_by(text, argument_folder)
-        stored[name] = f"@{_relative(file, project_folder)}" if file else _as_toml_value(text)
+        if file is None:
+            stored[name] = _as_toml_value(text)
+            continue
+        if not file.resolve().is_relative_to(project_folder.resolve()):  # the project's other users would lack it
+            file = _copied(file, project_folder / _DATA_FOLDER / f"{run_name}.in.{name}.npy")
+        stored[name] = f"@{_relative(file, project_folder)}"
     return stored
+
+
+def _copied(file: Path, copy: Path) -> Path:
+    try:
+        copy.parent.mkdir(exist_ok=True)
+        writing.replace_bytes(copy, file.read_bytes())
+    except OSError as error:
+        raise ToolError(f"{file} cannot be copied to {copy} ({error.strerror}); fix that and save again") from None
+    return copy
 
 
 def _as_toml_value(text: str) -> Any:
@@ -115,7 +136,7 @@ def _stored_outputs(
         else:
             for_files[name] = output
     if for_files:
-        files = save_outputs(description, for_files, project_folder / _EXPECTED_FOLDER, prefix=f"{run_name}.")
+        files = save_outputs(description, for_files, project_folder / _DATA_FOLDER, prefix=f"{run_name}.")
         for name, file in files.items():
             stored[name] = f"@{_relative(file, project_folder)}"
     return stored
@@ -127,16 +148,14 @@ def _write(run: SavedRun) -> Path:
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else _NEW_FILE
         runs.run_tables(tomllib.loads(text))  # it refuses a file that we would not be able to read
-        replacement = path.with_name(f".{runs.FILE_NAME}.new")
-        replacement.write_text(_with_run(text, run), encoding="utf-8")
-        replacement.replace(path.resolve())
+        writing.replace_text(path, _with_run(text, run))
     except (OSError, ValueError, AttributeError) as error:
         raise ToolError(f"{path} cannot be updated ({error}); fix that and save the run again") from None
     return path
 
 
 def _with_run(text: str, run: SavedRun) -> str:
-    """Comments, tolerances, earlier expectations and the other runs stay as they are."""
+    """Comments, tolerances and the other runs stay as they are. So do the expectations of an unchanged launch."""
     import tomlkit  # it is slow to load, and only saving needs it
 
     document = tomlkit.parse(text)
@@ -144,6 +163,7 @@ def _with_run(text: str, run: SavedRun) -> str:
         _upgrade(document)
     all_runs = document.setdefault("runs", tomlkit.table(is_super_table=True))
     table = all_runs.setdefault(run.name, tomlkit.table())
+    launch_before = _launch_in(table)
     table.update(file=run.file, kernel=run.kernel, grid=list(run.grid or ()), block=list(run.block or ()))
     if run.shared or "shared" in table:
         table["shared"] = run.shared
@@ -154,7 +174,26 @@ def _with_run(text: str, run: SavedRun) -> str:
     _update_table(table.setdefault("args", tomlkit.table()), run.args)
     if run.expect:
         _update_table(table.setdefault("expect", tomlkit.table()), run.expect)
+    elif not _agree(launch_before, _launch_in(table)):
+        table.pop("expect", None)
     return tomlkit.dumps(document)
+
+
+def _launch_in(table: Mapping[str, Any]) -> dict[str, object]:
+    """What a run's table says of its launch, however it spells that."""
+    launch: dict[str, object] = {name: table[name] for name in ("file", "kernel", "shared") if name in table}
+    for name in ("grid", "block"):
+        if name in table:
+            given = table[name] if isinstance(table[name], list) else [table[name]]
+            launch[name] = [*given, 1, 1][:3]
+    for name, text in arguments.flatten(table.get("args", {})).items():
+        launch[f"args.{name}"] = _as_toml_value(text)
+    return launch
+
+
+def _agree(before: Mapping[str, object], now: Mapping[str, object]) -> bool:
+    """Writing out a default changes nothing."""
+    return all(now.get(name) == value for name, value in before.items())
 
 
 def _upgrade(document: MutableMapping[str, Any]) -> None:

@@ -25,6 +25,7 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 _ELEMENTS_SENT = 1024
+_REPLACE = "Replace"
 
 
 async def _resolved(ls: Session, path: str, target: CommandTarget) -> tuple[Actions, LaunchOptions, SavedRun | None]:
@@ -95,6 +96,8 @@ async def save(ls: Session, path: str, target: CommandTarget) -> Answer:
         name = saved.name
     else:
         name = _unused_name(acting.kernel.name, taken={other.name for other in project.runs})
+    if name != target.run and not target.replace:
+        await _confirm_name(ls, acting, name)
 
     if target.expect:
         result = await acting.run(choices, _warner(ls, target), target.on)
@@ -110,6 +113,22 @@ async def save(ls: Session, path: str, target: CommandTarget) -> Answer:
     else:
         ls.say(f"saved the run `{name}` in {file}")
     return {"uri": file.as_uri(), "name": name}
+
+
+async def _confirm_name(ls: Session, acting: Actions, name: str) -> None:
+    """Raises unless the name is free, or the user lets its run be replaced."""
+    taken = acting.run_called(name)
+    if taken is None:
+        return
+    if not ls.supports("window", "show_message"):
+        acting.require_own_name(name)
+        return
+    question = f"There is a saved run `{name}`, of `{taken.kernel}`. Replace it?"
+    choices = [types.MessageActionItem(_REPLACE), types.MessageActionItem("Keep it")]
+    asked = types.ShowMessageRequestParams(types.MessageType.Warning, question, choices)
+    answer = await ls.window_show_message_request_async(asked)
+    if answer is None or answer.title != _REPLACE:
+        raise ToolError(f"nothing was saved, since `{name}` is taken; save the run under another name")
 
 
 def _has_unsaved_changes(ls: Session, path: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_lsp.errors import ToolError
+from oxide_lsp.launch import literals
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.workspace import runs
 
@@ -21,13 +22,16 @@ class CommandTarget:
     """The saved run to start from."""
     grid: Any = None
     block: Any = None
-    shared: int | None = None
+    shared: Any = None
+    """Each of these three may be the text that the user typed."""
     args: Any = field(default_factory=dict)
     on: Literal["auto", "gpu", "cpu"] | None = None
     out: str | None = None
     """The folder to write a run's outputs to."""
     name: str | None = None
     """The name to save a run under."""
+    replace: bool = False
+    """It replaces any run of that name, and the user is not asked."""
     expect: bool = False
     """A run is saved with its outputs, as the expected ones."""
     quiet: bool = False
@@ -42,13 +46,24 @@ class CommandTarget:
     def choices(self, folder: Path) -> LaunchOptions:
         """The launch that it asks for. Files among the arguments are named from `folder`."""
         arguments = self.args or {}  # Lua's empty table arrives as a list
-        if not isinstance(arguments, dict) or (self.shared or 0) < 0:
-            raise ToolError("`args` maps names to values, and `shared` is a number of bytes")
-        return LaunchOptions(_extents("grid", self.grid), _extents("block", self.block), self.shared, arguments, folder)
+        if not isinstance(arguments, dict):
+            raise ToolError("`args` maps names to values")
+        grid = _extents("grid", self.grid)
+        block = _extents("block", self.block)
+        return LaunchOptions(grid, block, _shared_bytes(self.shared), arguments, folder)
 
 
 def _extents(name: str, given: object) -> Dim3 | None:
+    if given is None:
+        return None
     try:
-        return None if given is None else runs.extents(given)
+        return literals.extents(given) if isinstance(given, str) else runs.extents(given)
     except ValueError:
-        raise ToolError(f"`{name}` cannot be {given!r}; give one to three numbers, each 1 or more") from None
+        raise ToolError(f"`{name}` cannot be {given!r}; give one to three whole numbers, each 1 or more") from None
+
+
+def _shared_bytes(given: object) -> int | None:
+    try:
+        return None if given is None else literals.count(str(given))
+    except ValueError:
+        raise ToolError(f"`shared` cannot be {given!r}; give a number of bytes, such as 1024") from None

@@ -49,15 +49,12 @@ def test_saved_runs_are_tests(folder):
     done = oxide("test", *CPU, cwd=folder.parent)
     assert done.returncode == 0 and done.stdout.endswith("2 of 2 passed\n"), done
 
-    assert (
-        oxide(
-            "run", "scale.rs", "--run", "small", "--arg", "factor=2.25", *CPU, "--save", "small", cwd=folder
-        ).returncode
-        == 0
-    )
-    assert all(
-        kept in file.read_text() for kept in ("# mine", "rtol = 0.3 # loose", "factor = 2.25", "[2.0, 4.0, 6.0]")
-    )
+    assert oxide("run", "scale.rs", "--run", "small", *CPU, "--save", "small", cwd=folder).returncode == 0
+    saved_again = file.read_text()
+    assert all(kept in saved_again for kept in ("# mine", "rtol = 0.3 # loose", "[2.0, 4.0, 6.0]"))
+    (folder / "other.rs").write_text((folder / "scale.rs").read_text())
+    done = oxide("run", "other.rs", *CPU, "--save", "small", cwd=folder)
+    assert done.returncode == 2 and "--replace" in done.stderr and file.read_text() == saved_again
     (folder / "scale.rs").write_text((folder / "scale.rs").read_text().replace("= factor *", "= 0.1 + factor *"))
     done = oxide("test", folder / "scale.rs", *CPU, "--format", "json")
     small, large = json.loads(done.stdout)["runs"]

@@ -56,8 +56,11 @@ def test_a_pattern_leaves_a_field_valid_where_not_every_value_is():
         (part("n", Kind.SCALAR), "many", "it is not a number or a list"),
         (part("x"), "1", "it is not one number"),
         (part("x"), "@missing.npy", "No such file"),
+        (part("x"), "@text.npy", "it is not a `.npy` file"),
+        (part("x"), "@broken.npz", "it is not a `.npy` file"),
+        (part("x"), "@objects.npy", "holds Python objects"),
         (part("x"), "@complex.npy", "not made of real numbers"),
-        (part("x"), '["a"]', "not made of numbers"),
+        (part("x"), '["a"]', "not a number or a list"),
         (part("x"), "[[1],[2,3]]", "rows of one length"),
         (part("x"), "zeros:99999999999", "at most"),
         (part("x", Kind.AGGREGATE, count=4), "[1,2]", "it has 4 elements"),
@@ -68,6 +71,9 @@ def test_a_pattern_leaves_a_field_valid_where_not_every_value_is():
 )
 def test_a_bad_value_gets_its_cause_and_the_cure(tmp_path, given_to, text, words):
     np.save(tmp_path / "complex.npy", np.array([1j]))
+    np.save(tmp_path / "objects.npy", np.array([None]))
+    (tmp_path / "text.npy").write_text("1 2 3")
+    (tmp_path / "broken.npz").write_bytes(b"PK\x03\x04")
     with pytest.raises(ToolError, match=re.escape(words)):
         arguments.parse(given_to, text, tmp_path)
 

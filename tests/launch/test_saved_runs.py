@@ -23,7 +23,7 @@ def save(tmp_path):
             argument_folder=tmp_path / "data",
             expected=expected or {},
         )
-        return tomllib.loads(file.read_text())["runs"][name]
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))["runs"][name]
 
     return saved_table
 
@@ -42,10 +42,44 @@ def test_long_outputs_go_into_files(save, tmp_path):
     assert np.load(tmp_path / "oxide-runs/run.long.npy").tolist() == list(range(65))
 
 
-def test_saving_again_replaces_the_launch_and_keeps_what_is_expected(save):
-    save(arguments={"old": "1"}, shared_bytes=64, expected={"out": np.arange(2)})
+def test_saving_again_keeps_what_is_expected_only_of_the_same_launch(save):
+    save(arguments={"old": "[1,2]"}, shared_bytes=64, expected={"out": np.arange(2)})
+    assert save(arguments={"old": "[1, 2]"}, shared_bytes=64)["expect"] == {"out": [0, 1]}
     table = save(arguments={"new": "1"})
-    assert (table["args"], table["shared"], table["expect"]) == ({"new": 1}, 0, {"out": [0, 1]})
+    assert (table["args"], table["shared"], "expect" in table) == ({"new": 1}, 0, False)
+
+
+def test_writing_out_the_defaults_keeps_what_is_expected(save, tmp_path):
+    written = '[runs.run]\nfile = "src/k.rs"\nkernel = "kernel"\nblock = 4\nexpect.out = [1]\n'
+    (tmp_path / "oxide-runs.toml").write_text(written)
+    assert save(arguments={"n": "1"})["expect"] == {"out": [1]}
+
+
+def test_an_input_from_outside_the_project_is_copied_into_it(save, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("elsewhere") / "data.npy"
+    np.save(outside, [1, 2])
+    assert save(arguments={"x": f"@{outside}"})["args"] == {"x": "@oxide-runs/run.in.x.npy"}
+    assert (tmp_path / "oxide-runs/run.in.x.npy").read_bytes() == outside.read_bytes()
+
+
+def test_the_file_keeps_its_line_ends_its_mark_and_its_mode(save, tmp_path):
+    file = tmp_path / "oxide-runs.toml"
+    file.write_bytes(b"\xef\xbb\xbf# mine\r\nversion = 1\r\n")
+    file.chmod(0o640)
+    save()
+    data = file.read_bytes()
+    assert data.startswith(b"\xef\xbb\xbf# mine\r\n") and data.count(b"\n") == data.count(b"\r\n") > 4
+    assert file.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_changed_launch_is_not_the_saved_one(tmp_path):
+    saved = SavedRun("run", tmp_path, "k.rs", "kernel", (2, 1, 1), args={"y": 1})
+
+    def is_unchanged(**changes):
+        return saved_runs.is_unchanged(saved, saved_runs.options_of(saved, LaunchOptions(**changes)))
+
+    assert is_unchanged() and is_unchanged(grid=(2, 1, 1), arguments={"y": "1"})
+    assert not is_unchanged(grid=(3, 1, 1)) and not is_unchanged(arguments={"y": "2"})
 
 
 def test_what_cannot_be_saved(save, tmp_path):

@@ -34,6 +34,26 @@ async def test_a_saved_run_gets_a_lens(start):
     document.replace("= factor *", "= factor -")
     assert (await click(document, lenses["Run “four”"]))["mismatches"] == ["`out[0]` is -2.0, not 8.0; 1 of 1 differ"]
 
+    changed = await document.execute("oxide.run", run="four", grid="(1, 1)", args={"input": "[5.,]"})
+    assert changed["outputs"] == {"out": [-3]} and not changed["mismatches"]
+    assert "cannot be '1.5'" in (await document.execute("oxide.run", run="four", grid="1.5"))["error"]
+    assert "cannot be '1,024'" in (await document.execute("oxide.run", run="four", shared="1,024"))["error"]
+
+
+async def test_the_user_is_asked_before_a_saved_run_is_replaced(start):
+    window = types.WindowClientCapabilities(show_message=types.ShowMessageRequestClientCapabilities())
+    editor = await start(ON_CPU, types.ClientCapabilities(window=window))
+    document = editor.open((EXAMPLES / "scale.rs").read_text())
+    await document.execute("oxide.saveRun", kernel="scale", args={"input": "[4]"}, name="mine", expect=True)
+    file = editor.folder / "oxide-runs.toml"
+    first = file.read_text()
+    again = {"kernel": "scale", "args": {"input": "[5]"}, "name": "mine"}
+    assert "nothing was saved" in (await document.execute("oxide.saveRun", **again))["error"]
+    assert file.read_text() == first and editor.questions == ["There is a saved run `mine`, of `scale`. Replace it?"]
+    editor.answer = "Replace"
+    await document.execute("oxide.saveRun", **again)
+    assert "input = [5]" in file.read_text() and "[runs.mine.expect]" not in file.read_text()
+
 
 async def test_what_a_run_finds_is_a_diagnostic_until_the_next_edit(start):
     editor = await start(ON_CPU)

@@ -6,9 +6,9 @@ export interface Target {
   uri: string;
   kernel?: string | null;
   run?: string | null;
-  grid?: number[] | null;
-  block?: number[] | null;
-  shared?: number | null;
+  grid?: number[] | string | null;
+  block?: number[] | string | null;
+  shared?: number | string | null;
   args?: Record<string, unknown>;
   on?: string | null;
   arch?: string | null;

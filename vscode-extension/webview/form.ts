@@ -5,7 +5,10 @@ import { make } from "./dom";
 
 const DEVICES = { "": "Default", gpu: "GPU", cpu: "CPU" };
 
-function extents(numbers: number[]): string {
+function extents(numbers: number[] | string): string {
+  if (typeof numbers === "string") {
+    return numbers;
+  }
   return numbers.join(", ").replace(/(, 1)+$/, "");
 }
 
@@ -52,18 +55,13 @@ export class Form {
   get changes(): Omit<Target, "uri"> {
     const given = [...this.inputs].filter(([, input]) => input.isConnected && input.value.trim());
     const texts = new Map(given.map(([key, input]) => [key, input.value.trim()]));
-    const numbers = (key: string) =>
-      texts
-        .get(key)
-        ?.split(/[\s,x×]+/)
-        .map((part) => (/^\d+$/.test(part) ? Number(part) : -1));
     const args = Object.fromEntries(
       [...texts].filter(([key]) => key.startsWith("arg:")).map(([key, text]) => [key.slice(4), text]),
     );
     return {
-      grid: numbers("grid"),
-      block: numbers("block"),
-      shared: numbers("shared")?.[0],
+      grid: texts.get("grid"),
+      block: texts.get("block"),
+      shared: texts.get("shared"),
       args,
       on: this.on.value || null,
     };
