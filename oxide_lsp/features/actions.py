@@ -139,6 +139,8 @@ class Actions:
             )
 
     def _is_own(self, saved: SavedRun) -> bool:
+        if saved.path != self.snapshot.home_of(self.kernel):
+            return False
         try:
             return self.snapshot.kernel(saved.path, saved.kernel).key == self.kernel.key
         except ToolError:  # its kernel is gone
