@@ -98,7 +98,8 @@ async def test_ptx_prints_one_module_and_nothing_else():
 
 
 def test_explain():
-    assert all(name in oxide("explain").stdout for name in RULES)
+    listed = oxide("explain").stdout
+    assert all(name in listed for name in RULES)
     assert oxide("explain", "stride-zero").stdout == RULES["stride-zero"].page + "\n"
     assert "did you mean `stride-zero`" in oxide("explain", "stride-0").stderr
 
