@@ -7,6 +7,7 @@ from enum import StrEnum
 class Prerequisite(StrEnum):
     """The values are the names in the doctor's JSON."""
 
+    TRUST = "trust"
     RUSTC = "rustc"
     PTXAS = "ptxas"
     LIBNVVM = "libNVVM"
@@ -62,4 +63,12 @@ class DoctorReport:
     statuses: dict[Prerequisite, PrerequisiteStatus]
 
     def missing_for(self, feature: str) -> list[Prerequisite]:
-        return [prerequisite for prerequisite in FEATURES[feature] if not self.statuses[prerequisite].is_met]
+        needed = FEATURES[feature]
+        if needed and Prerequisite.TRUST in self.statuses:  # what needs a tool runs it
+            needed = (Prerequisite.TRUST, *needed)
+        return [prerequisite for prerequisite in needed if not self.statuses[prerequisite].is_met]
+
+    def without_trust(self) -> "DoctorReport":
+        """The report for a workspace in which no tool may run. No other has a status for trust."""
+        detail = "this workspace is not trusted, so nothing is compiled or run; trust it in your editor"
+        return DoctorReport({Prerequisite.TRUST: PrerequisiteStatus(False, detail), **self.statuses})

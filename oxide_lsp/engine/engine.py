@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,17 +16,16 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Source
 from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Compilation
-from oxide_lsp.engine import builds, instances, views
+from oxide_lsp.engine import builds, instances
 from oxide_lsp.engine.builds import Build, Builds
 from oxide_lsp.engine.garbage import GarbageCollection
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.engine.views import Shown, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.proving.proofs import Proof
 from oxide_lsp.workers.threads import others_paused
 from oxide_lsp.workspace.cuda_headers import HEADER_SUFFIXES
-from oxide_lsp.workspace.files import have_changed
+from oxide_lsp.workspace.files import Stamps, disk_stamp, have_changed
 from oxide_lsp.workspace.loading import LoadContext
 from oxide_lsp.workspace.questions import ScriptQuestion
 from oxide_lsp.workspace.settings import Settings
@@ -84,6 +84,10 @@ class Engine:
         self._service = Service(is_interactive=True)
         self._builds = Builds(lambda: self.tools, self._on_built, host.say_once)
         self._projects: dict[str, _Tracked] = {}
+        self._followed: Counter[str] = Counter()
+        """The files that count as open for as long as a view shows something of them."""
+        self._without_project: dict[str, Stamps] = {}
+        """The open files that belong to no project, each as it was when that was found."""
         self._project_of: dict[str, str] = {}
         """The key of each open file's project."""
         self._dirty: dict[str, None] = {}
@@ -106,13 +110,37 @@ class Engine:
             return
         if source is None:
             self.documents.pop(path, None)
-            self._project_of.pop(path, None)
-            self._dirty.pop(path, None)
+            self._forget_if_unwanted(path)
         else:
             self.documents[path] = source
         if path.endswith((*_SOURCE_SUFFIXES, ".toml")):
             touched = {key for key, tracked in self._projects.items() if path in tracked.snapshot.project.stamps}
             self._invalidate([path, *(other for other, key in self._project_of.items() if key in touched)])
+
+    def follow(self, path: str) -> None:
+        """Keep a file's project up to date until `unfollow`, from the disk while the file is closed."""
+        is_new = not self._is_wanted(path)
+        self._followed[path] += 1
+        if is_new:
+            self._invalidate([path])
+
+    def unfollow(self, path: str) -> None:
+        self._followed -= Counter([path])
+        if not self._is_wanted(path):
+            self._forget_if_unwanted(path)
+            self._invalidate([])
+
+    def check_disk(self) -> None:
+        """Notice what has changed on disk. No client's watcher reports all of it: a renamed folder, for one."""
+        with others_paused():
+            current = [tracked for tracked in self._projects.values() if not tracked.is_outdated]
+            changed_projects = [tracked for tracked in current if have_changed(tracked.snapshot.project.stamps)]
+            changed_paths = [path for path, stamps in self._without_project.items() if have_changed(stamps)]
+        for tracked in changed_projects:
+            self._invalidate_project(tracked)
+        if changed_paths:
+            self._invalidate(changed_paths)
+        self._wake_waiters()
 
     async def saved(self, path: str) -> None:
         """Has cargo-oxide build the projects that a file may be part of."""
@@ -145,7 +173,7 @@ class Engine:
 
     def refresh(self) -> None:
         """Files on disk, or trust, may have changed."""
-        self._invalidate(list(self.documents))
+        self._invalidate([*self.documents, *self._followed])
 
     def observe(self, snapshot: Snapshot, kernel: Kernel, tool: str, diagnostics: Sequence[Diagnostic]) -> None:
         """Adds what a run has found. It is dropped if the text has been edited since."""
@@ -169,6 +197,14 @@ class Engine:
     def is_busy(self) -> bool:
         is_compiling = any(snapshot.compilation is None for snapshot in self.snapshots)
         return bool(self._dirty) or is_compiling or self._builds.is_busy
+
+    def is_current(self, snapshot: Snapshot) -> bool:
+        """Whether nothing that its project was made from has changed, as far as has been noticed."""
+        return self._tracking(snapshot) is not None
+
+    async def next_change(self) -> None:
+        """Wait until any snapshot changes or is outdated, or the disk has been checked."""
+        await self._progress.wait()
 
     def latest(self, path: str) -> Snapshot | None:
         """The snapshot of an open file's project without waiting, so it may be of an earlier text."""
@@ -240,26 +276,17 @@ class Engine:
             tracked.snapshot = replace(tracked.snapshot, asked_instances=asked)
             self._invalidate_project(tracked)
 
-    async def shown(self, view: View) -> Shown:
-        """A view of the current text, once that is compiled."""
-        while True:
-            snapshot = await self.with_preview(view.path, view.kernel)
-            shown = await views.render(self.tools, snapshot, view)
-            now = await self.snapshot(view.path)
-            if now is not None and now.project is snapshot.project and now.built is snapshot.built:
-                return shown
-
-    async def saved_text(self, view: View) -> str:
-        """The same view of the files on disk."""
-        current = await self.trusted(view.path)
+    async def as_saved(self, current: Snapshot, path: str) -> Snapshot | None:
+        """The same project as it is on disk, not yet compiled. None if the file has no kernels there."""
         async with Service(tools=self.tools) as from_disk:
-            snapshot = await from_disk.analyse(Path(view.path), LoadContext(current.project.settings))
-            if snapshot is None:
-                raise ToolError(f"{view.path} has no kernels as it is saved")
-            snapshot = replace(snapshot, asked_instances=current.asked_instances)
-            snapshot = await from_disk.compiled(snapshot, view.arch, snapshot.kernel(view.path, view.kernel))
-        snapshot = replace(snapshot, built=self._builds.result(snapshot.project) if current.built else None)
-        return (await views.render(self.tools, snapshot, view)).document.text
+            snapshot = await from_disk.analyse(Path(path), LoadContext(current.project.settings))
+        return snapshot and replace(snapshot, asked_instances=current.asked_instances)
+
+    async def saved_preview(self, current: Snapshot, saved: Snapshot, kernel: Kernel, arch: str | None) -> Snapshot:
+        """A snapshot from `as_saved`, with the PTX of one kernel."""
+        async with Service(tools=self.tools) as from_disk:
+            snapshot = await from_disk.compiled(saved, arch, kernel)
+        return replace(snapshot, built=self._builds.result(snapshot.project) if current.built else None)
 
     async def proofs(self, snapshot: Snapshot, kernel: Kernel) -> list[Proof]:
         """They are made once for each text."""
@@ -284,6 +311,15 @@ class Engine:
         await self._service.close()
 
     # Keeping track
+
+    def _is_wanted(self, path: str) -> bool:
+        return path in self.documents or path in self._followed
+
+    def _forget_if_unwanted(self, path: str) -> None:
+        if not self._is_wanted(path):
+            self._project_of.pop(path, None)
+            self._without_project.pop(path, None)
+            self._dirty.pop(path, None)
 
     def _tracked(self, path: str) -> _Tracked | None:
         return self._projects.get(self._project_of.get(path, ""))
@@ -323,7 +359,8 @@ class Engine:
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
-            if path in self.documents and path.endswith(_SOURCE_SUFFIXES):
+            if self._is_wanted(path) and path.endswith(_SOURCE_SUFFIXES):
+                self._without_project.pop(path, None)
                 self._dirty[path] = None
         self._wake_waiters()
         if self._pump is None or self._pump.done():
@@ -358,6 +395,7 @@ class Engine:
 
     async def _analyse(self, path: str) -> None:
         context = LoadContext(self.settings, open_files=dict(self.documents))
+        stamps: Stamps = {path: self.documents.get(path) or disk_stamp(path)}
         try:
             snapshot = await self._service.analyse(Path(path), context, is_quick=True)
         except Exception:  # it costs this version of this file
@@ -366,6 +404,7 @@ class Engine:
         del self._dirty[path]
         if snapshot is None:
             self._project_of.pop(path, None)
+            self._without_project[path] = stamps
         else:
             self._install(path, snapshot)
         self._wake_waiters()

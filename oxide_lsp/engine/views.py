@@ -15,8 +15,6 @@ from oxide_lsp.render.documents import Document
 if TYPE_CHECKING:
     from oxide_lsp.engine.tools import Tools
 
-OUT_OF_DATE = "OUT OF DATE: the source has changed since this was made."
-
 Form = Literal["ptx", "sass"]
 
 
@@ -29,6 +27,8 @@ class View:
     form: Form = "ptx"
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
+    is_saved: bool = False
+    """It is of the files on disk, whatever the editor holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +66,3 @@ async def _entries(tools: "Tools", snapshot: Snapshot, kernel: Kernel, view: Vie
     if preview is None or any(view.arch not in (None, entry.arch) for entry in preview.entries.get(kernel.key, ())):
         preview = await tools.compile(snapshot, view.arch, only=kernel)
     return instances.required(kernel, preview, view.kernel)
-
-
-def outdated(document: Document) -> Document:
-    """The document, marked as out of date. Its lines no longer match the source's, so it has no origins."""
-    mark = f"// {OUT_OF_DATE}\n"
-    text = mark + document.text.removeprefix(mark)
-    return Document(text, ((),) * text.count("\n"))

@@ -14,6 +14,8 @@ from oxide_lsp.workspace.project import Project
 _SASS_LINE = re.compile(r'\s*//## File "[^"]*", line (\d+)')
 _SASS_KEPT = re.compile(r"\s*/\*[0-9a-f]{4,}\*/|[.$]?[\w$.]+:$")
 
+OUT_OF_DATE = "OUT OF DATE"
+
 Row = tuple[str, tuple[Line, ...]]
 
 
@@ -37,6 +39,12 @@ def of(remarks: Iterable[str], rows: Iterable[Row] = (), project: Project | None
             all_rows.append((_source_comment(project, last_line), origin))
         all_rows.append((text, origin))
     return Document("".join(f"{text}\n" for text, _ in all_rows), tuple(origin for _, origin in all_rows))
+
+
+def outdated(document: Document, reason: str) -> Document:
+    """The document under a mark. Its lines no longer match the source's, so it has no origins."""
+    text = of([f"{OUT_OF_DATE}: {reason}"]).text + document.text
+    return Document(text, ((),) * text.count("\n"))
 
 
 def _source_comment(project: Project, line: Line) -> str:

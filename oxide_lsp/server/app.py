@@ -35,6 +35,9 @@ def _lazy(name: str) -> Callable[..., Any]:
     return handle
 
 
+_ALL_FILES = types.FileOperationRegistrationOptions(
+    [types.FileOperationFilter(types.FileOperationPattern("**"), scheme="file")]
+)
 _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.INITIALIZE, lifecycle.initialize, None),
     (types.INITIALIZED, lifecycle.initialized, None),
@@ -44,6 +47,7 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
     (types.TEXT_DOCUMENT_DID_SAVE, lifecycle.did_save, None),
     (types.WORKSPACE_DID_CHANGE_CONFIGURATION, lifecycle.did_change_configuration, None),
     (types.WORKSPACE_DID_CHANGE_WATCHED_FILES, lifecycle.did_change_watched_files, None),
+    (types.WORKSPACE_DID_RENAME_FILES, lifecycle.did_rename_files, _ALL_FILES),
     (types.TEXT_DOCUMENT_HOVER, _lazy("features:hover"), None),
     (types.TEXT_DOCUMENT_CODE_LENS, _lazy("features:code_lenses"), types.CodeLensOptions(resolve_provider=True)),
     (types.CODE_LENS_RESOLVE, _lazy("features:resolve_code_lens"), None),

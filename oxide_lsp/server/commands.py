@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from oxide_lsp.doctor.checks import examine
 from oxide_lsp.engine import instances
+from oxide_lsp.engine.live_views import LiveView
 from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import insight
 from oxide_lsp.render import doctor_report, proofs
-from oxide_lsp.server import choices, names, publishing, running
+from oxide_lsp.server import choices, listings, names, publishing, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import folders, settings_file
@@ -28,20 +29,27 @@ from oxide_lsp.workspace.settings import ARCHITECTURE, Settings
 def _view(form: Form, path: str, target: CommandTarget) -> View:
     if target.arch is not None and not re.fullmatch(ARCHITECTURE, target.arch):
         raise ToolError(f"{target.arch!r} is not an architecture such as sm_90")
-    return View(path, target.kernel, form, target.arch, target.compiler)
+    return View(path, target.kernel, form, target.arch, target.compiler, target.saved)
 
 
 async def _show_listing(form: Form, ls: Session, path: str, target: CommandTarget) -> Answer:
     listing = await ls.listings.open(_view(form, path, target))
+    if target.quiet:
+        return ls.described(listing)
     selection = None
     if target.line is not None and (lines := listing.document.lines_of((path, target.line))):
         start = types.Position(lines[0], 0)
         selection = types.Range(start, start)
     if ls.supports("window", "show_document", "support"):
-        ls.window_show_document(types.ShowDocumentParams(listing.file.as_uri(), take_focus=True, selection=selection))
+        ls.window_show_document(types.ShowDocumentParams(listing.uri, take_focus=True, selection=selection))
     else:
-        ls.say(f"the {form.upper()} of `{listing.file.stem}` is in {listing.file}")
+        ls.say(f"the {form.upper()} of `{Path(listing.name).stem}` is in {listing.file or listing.uri}")
     return ls.described(listing)
+
+
+async def _follow_listing(ls: Session, path: str, target: CommandTarget) -> Answer:
+    view = _view(listings.form_of(target.listing), path, target)
+    return ls.described(ls.listings.resume(target.listing, view))
 
 
 async def _show_launches(ls: Session, path: str, target: CommandTarget) -> Answer:
@@ -63,10 +71,11 @@ async def _show_launches(ls: Session, path: str, target: CommandTarget) -> Answe
 
 
 async def _saved_ptx(ls: Session, path: str, target: CommandTarget) -> Answer:
-    view = _view("ptx", path, target)
-    if target.kernel and instances.split(target.kernel)[1] is not None:
-        await ls.engine.with_preview(path, target.kernel)  # the saved text gets the instances of the current one
-    return {"ptx": await ls.engine.saved_text(view)}
+    view = replace(_view("ptx", path, target), is_saved=True)
+    rendering = await LiveView(ls.engine, view).render()
+    if isinstance(rendering.result, ToolError):
+        raise rendering.result
+    return {"ptx": rendering.result.document.text}
 
 
 async def _prove(ls: Session, path: str, target: CommandTarget) -> Answer:
@@ -94,6 +103,8 @@ async def _doctor(ls: Session, path: str, target: CommandTarget) -> Answer:
         report = await examine(ls.engine.tools.executors, folder, settings)
     else:
         report = await examine(ls.engine.tools.executors, folders.cache(), Settings())
+        if given.is_absolute():
+            report = report.without_trust()
     return {**doctor_report.as_json(report), "text": doctor_report.as_text(report), "trusted": is_trusted}
 
 
@@ -114,6 +125,7 @@ COMMANDS = {
     names.SHOW_PTX: ServerCommand("Compiling {}", partial(_show_listing, "ptx")),
     names.SHOW_SASS: ServerCommand("Assembling {}", partial(_show_listing, "sass")),
     names.SAVED_PTX: ServerCommand("Compiling the saved {}", _saved_ptx),
+    names.FOLLOW_LISTING: ServerCommand(None, _follow_listing),
     names.SHOW_LAUNCHES: ServerCommand(None, _show_launches),
     names.PROVE: ServerCommand("Proving {}", _prove),
     names.DOCTOR: ServerCommand("Checking the tools for {}", _doctor),

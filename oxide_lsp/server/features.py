@@ -55,8 +55,8 @@ async def hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
 
 def _ptx_hover(ls: Session, params: types.HoverParams) -> types.Hover | None:
     path = ls.positions.path(params.text_document.uri) or ""
-    listing = ls.listings.at(path)
-    source = ls.engine.documents.get(path) or Source(path, listing.document.text.encode() if listing else b"")
+    listing = ls.listings.at(params.text_document.uri)
+    source = ls.engine.documents.get(path) or Source(path, listing.text_in_editor.encode() if listing else b"")
     offset = ls.positions.offset(source, params.position)
     shown = hovers.in_ptx(source.line(source.line_of(offset)), len(source.before(offset)))
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, shown.markdown)) if shown else None

@@ -36,8 +36,8 @@ class Protocol(LanguageServerProtocol):
     def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         """pygls also ends a line at a form feed or U+2028, which would misplace edits."""
         ls, document = self._session, params.text_document
-        if (source := ls.engine.documents.get(ls.positions.path(document.uri) or "")) is not None:
-            _set(ls, ls.positions.changed(source, params.content_changes), document.version)
+        if (source := ls.documents.source(ls.positions.path(document.uri) or "")) is not None:
+            ls.documents.set(ls.positions.changed(source, params.content_changes), document.version)
 
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
@@ -45,12 +45,6 @@ class Protocol(LanguageServerProtocol):
         from oxide_lsp.server import commands
 
         return await commands.execute(self._session, params)
-
-
-def _set(ls: Session, source: Source, version: int) -> None:
-    ls.versions[source.path] = version
-    ls.published.expect(source.path)
-    ls.engine.set_document(source.path, source)
 
 
 def initialize(ls: Session, params: types.InitializeParams) -> None:
@@ -68,6 +62,7 @@ def initialized(ls: Session, params: types.InitializedParams) -> None:
         registration = types.Registration("oxide-lsp/files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
         ls.client_register_capability(types.RegistrationParams([registration]))
     ls.keep(_pull_settings(ls))
+    ls.check_disk()
 
 
 async def _pull_settings(ls: Session) -> None:
@@ -94,19 +89,21 @@ async def did_change_configuration(ls: Session, params: types.DidChangeConfigura
 
 def did_open(ls: Session, params: types.DidOpenTextDocumentParams) -> None:
     document = params.text_document
+    ls.listings.opened_by_client(document.uri)
+    ls.positions.opened(document.uri, document.language_id)
     if path := ls.positions.path(document.uri):
-        _set(ls, Source(path, encode(document.text)), document.version)
+        ls.documents.set(Source(path, encode(document.text)), document.version)
 
 
 def did_close(ls: Session, params: types.DidCloseTextDocumentParams) -> None:
+    ls.listings.closed_by_client(params.text_document.uri)
     if path := ls.positions.path(params.text_document.uri):
-        ls.versions.pop(path, None)
+        ls.documents.close(path)
         ls.published.hand_over(path, is_pulled=False)
-        ls.listings.closed_by_client(path)
-        ls.engine.set_document(path, None)
 
 
 async def did_save(ls: Session, params: types.DidSaveTextDocumentParams) -> None:
+    ls.check_disk()
     if path := ls.positions.path(params.text_document.uri):
         await ls.engine.saved(path)
 
@@ -114,6 +111,15 @@ async def did_save(ls: Session, params: types.DidSaveTextDocumentParams) -> None
 def did_change_watched_files(ls: Session, params: types.DidChangeWatchedFilesParams) -> None:
     if any(ls.positions.path(change.uri) not in ls.engine.documents for change in params.changes):
         ls.engine.refresh()
+
+
+def did_rename_files(ls: Session, params: types.RenameFilesParams) -> None:
+    for renamed in params.files:
+        old_path = ls.positions.path(renamed.old_uri)
+        new_path = ls.positions.path(renamed.new_uri)
+        if old_path and new_path:
+            ls.listings.move(old_path, new_path)
+    ls.check_disk()
 
 
 async def shutdown(ls: Session, params: None) -> None:

@@ -9,6 +9,7 @@ DEBUG_PROGRAM = "oxide.debugProgram"
 SHOW_PTX = "oxide.showPtx"
 SHOW_SASS = "oxide.showSass"
 SAVED_PTX = "oxide.savedPtx"
+FOLLOW_LISTING = "oxide.followListing"
 SHOW_LAUNCHES = "oxide.showLaunches"
 DOCTOR = "oxide.doctor"
 PROVE = "oxide.prove"
@@ -25,6 +26,7 @@ COMMANDS = (
     SHOW_PTX,
     SHOW_SASS,
     SAVED_PTX,
+    FOLLOW_LISTING,
     SHOW_LAUNCHES,
     DOCTOR,
     PROVE,

@@ -38,7 +38,7 @@ async def _kernel_at(
 
 
 async def definition(ls: Session, params: types.DefinitionParams) -> types.Location | None:
-    if listing := ls.listings.at(ls.positions.path(params.text_document.uri)):
+    if listing := ls.listings.at(params.text_document.uri):
         return _source_of(ls, listing, params.position.line)
     mention = await _kernel_at(ls, params.text_document, params.position)
     if mention is None or mention.is_definition:
@@ -48,7 +48,7 @@ async def definition(ls: Session, params: types.DefinitionParams) -> types.Locat
 
 def _source_of(ls: Session, listing: Listing, listing_line: int) -> types.Location | None:
     """The innermost source line that a line of PTX or SASS comes from."""
-    snapshot = ls.engine.latest(listing.view.path)
+    snapshot = ls.engine.latest(listing.live.view.path)
     origins = listing.document.origins
     if snapshot is None or listing_line >= len(origins) or not origins[listing_line]:
         return None

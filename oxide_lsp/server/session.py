@@ -15,10 +15,12 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from oxide_analyzers.text import Source
 from oxide_lsp.errors import ToolError
+from oxide_lsp.server.open_documents import OpenDocuments
 from oxide_lsp.server.positions import Positions
 from oxide_lsp.server.published_diagnostics import PublishedDiagnostics
-from oxide_lsp.workspace import settings, trust
+from oxide_lsp.workspace import folders, settings, trust
 
 if TYPE_CHECKING:
     from oxide_lsp.engine.builds import Build
@@ -32,6 +34,7 @@ SECTION = "oxide-lsp"
 _TRUST, _REFUSE = "Trust", "Not now"
 # A compile that ends sooner shows no progress, which would only flicker.
 _PROGRESS_DELAY = 0.4
+_SECONDS_BETWEEN_DISK_CHECKS = 1.0
 
 
 class Session(LanguageServer):
@@ -40,7 +43,7 @@ class Session(LanguageServer):
         self.positions = Positions()
         self.published = PublishedDiagnostics(self._publish)
         self.first_settings: object = None
-        self.versions: dict[str, int] = {}
+        self.documents = OpenDocuments(self._document_changed)
         self.trusted: bool | None = None
         self._answers: dict[Path, asyncio.Future[bool]] = {}
         self._awaiting_launches: set[str] = set()
@@ -48,6 +51,7 @@ class Session(LanguageServer):
         self._said: set[str] = set()
         self._tokens = itertools.count()
         self._tasks: set[asyncio.Future[None]] = set()
+        self._next_disk_check: asyncio.TimerHandle | None = None
 
     # `initialize` is answered before the analysis loads, so these come later.
 
@@ -62,7 +66,8 @@ class Session(LanguageServer):
     def listings(self) -> Listings:
         from oxide_lsp.server.listings import Listings
 
-        return Listings(self.engine, self._listing_changed)
+        is_held_by_client = self.supports("experimental", "oxide", "listingDocuments")
+        return Listings(self.engine, self._listing_changed, are_files=not is_held_by_client)
 
     def supports(self, *path: str) -> Any:
         """A client capability, by its attribute names."""
@@ -93,6 +98,22 @@ class Session(LanguageServer):
         except ToolError as error:
             self.say_once(f"{error}. The editor's settings are ignored until that is fixed")
 
+    def _document_changed(self, path: str, source: Source | None) -> None:
+        if source is not None:
+            self.published.expect(path)
+        self.engine.set_document(path, source)
+
+    def check_disk(self) -> None:
+        """Now, and from then on at short intervals."""
+        self._stop_checking_disk()
+        self._next_disk_check = asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_DISK_CHECKS, self.check_disk)
+        self.documents.check_disk()
+        self.engine.check_disk()
+
+    def _stop_checking_disk(self) -> None:
+        if self._next_disk_check is not None:
+            self._next_disk_check.cancel()
+
     @contextlib.asynccontextmanager
     async def working(
         self, title: str, cancel: Callable[[], object] | None = None
@@ -121,6 +142,8 @@ class Session(LanguageServer):
             return self.trusted
         uris = [*(opened.uri for opened in self.workspace.folders.values()), self.workspace.root_uri or ""]
         roots = [Path(path) for uri in uris if (path := self.positions.path(uri))]
+        if roots and folder.is_relative_to(folders.untitled()):
+            folder = roots[0]
         root = next((root for root in roots if folder.is_relative_to(root)), folder)
         if trust.is_trusted(root):
             return True
@@ -148,9 +171,9 @@ class Session(LanguageServer):
     def updated(self, snapshot: Snapshot) -> None:
         from oxide_lsp.server import publishing
 
-        opened: dict[str, list[types.Diagnostic]] = {p: [] for p in self.versions if snapshot.project.source(p)}
+        own_paths = filter(snapshot.project.source, self.documents.paths)
+        opened: dict[str, list[types.Diagnostic]] = {path: [] for path in own_paths}
         self.published.update(snapshot.project.key, opened | publishing.by_file(self.positions, snapshot))
-        self.listings.follow(snapshot)
         self._changed()
         results = [result for result in (snapshot.compilation, snapshot.built) if result is not None]
         for message in filter(None, (message for result in results for message in (result.trouble, *result.notices))):
@@ -214,15 +237,29 @@ class Session(LanguageServer):
 
     def described(self, listing: Listing) -> dict[str, Any]:
         uri = self.positions.uri
-        origins = [[{"uri": uri(path), "line": line} for path, line in origin] for origin in listing.document.origins]
-        view = listing.view
-        target = {"uri": uri(view.path), "kernel": view.kernel, "arch": view.arch, "compiler": view.compiler}
-        return {"uri": listing.file.as_uri(), "ptx": listing.document.text, "origins": origins, "target": target}
+        document = listing.document
+        view = listing.live.view
+        return {
+            "uri": listing.uri,
+            "ptx": document.text,
+            "origins": [[{"uri": uri(path), "line": line} for path, line in origin] for origin in document.origins],
+            "target": {
+                "uri": uri(view.path),
+                "kernel": view.kernel,
+                "arch": view.arch,
+                "compiler": view.compiler,
+                "saved": view.is_saved,
+            },
+            "out_of_date": listing.out_of_date,
+            "inputs": [{"uri": uri(path), "version": self.documents.version(path)} for path in listing.inputs],
+        }
 
     async def close(self) -> None:
+        self._stop_checking_disk()
         self.listings.close_all()
         await self.engine.close()
 
     def _publish(self, path: str, diagnostics: list[types.Diagnostic]) -> None:
-        published = types.PublishDiagnosticsParams(self.positions.uri(path), diagnostics, self.versions.get(path))
+        version = self.documents.version(path)
+        published = types.PublishDiagnosticsParams(self.positions.uri(path), diagnostics, version)
         self.text_document_publish_diagnostics(published)

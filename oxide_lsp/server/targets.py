@@ -42,6 +42,10 @@ class CommandTarget:
     line: int | None = None
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
+    saved: bool = False
+    """A listing is of the files on disk."""
+    listing: str = ""
+    """The URI of a listing that the client holds."""
 
     def choices(self, folder: Path) -> LaunchOptions:
         """The launch that it asks for. Files among the arguments are named from `folder`."""

@@ -11,6 +11,11 @@ def cache() -> Path:
     return _created(os.environ.get("OXIDE_LSP_CACHE") or platformdirs.user_cache_dir("oxide-lsp"))
 
 
+def untitled() -> Path:
+    """Where an editor's documents that have no file yet are taken to be. Nothing is kept there."""
+    return cache() / "untitled"
+
+
 def state() -> Path:
     """What the user has decided, such as which folders to trust."""
     return _created(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))

@@ -21,10 +21,10 @@ async def eventually(question, seconds=90):
 class Document:
     """An open file, edited as an editor would: by ranges, without saving."""
 
-    def __init__(self, editor, path, text):
+    def __init__(self, editor, uri, text):
         self.client = editor.client
         self.encoding = editor.encoding
-        self.uri = path.as_uri()
+        self.uri = uri
         self.text = text
         self.version = 1
         self.published, self.id = editor.published, types.TextDocumentIdentifier(self.uri)
@@ -109,7 +109,10 @@ class Editor:
         return [message.message for message in self.client.messages]
 
     def open(self, text, name="main.rs"):
-        return Document(self, self.folder / name, text)
+        return Document(self, (self.folder / name).as_uri(), text)
+
+    def open_untitled(self, text):
+        return Document(self, "untitled:Untitled-1", text)
 
     def configure(self, **settings):
         self.client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"oxide-lsp": settings}))

@@ -14,8 +14,8 @@ import psutil
 from lsprotocol import types
 from pygls import uris
 
-from oxide_lsp.engine.views import OUT_OF_DATE
 from oxide_lsp.features.hover import STALE
+from oxide_lsp.render.documents import OUT_OF_DATE
 from oxide_lsp.workspace import cache
 from tests.server.conftest import Editor, eventually
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls import uris
 
-from oxide_lsp.engine.views import OUT_OF_DATE
+from oxide_lsp.render.documents import OUT_OF_DATE
 from tests.server.conftest import eventually
 
 SOURCE = """use cuda_device::*;
@@ -56,9 +56,10 @@ async def test_the_ptx_document_maps_both_ways_and_follows_edits(start):
     document.replace("4242", "5151")
     await eventually(lambda: ", 5151;" in file.read_text() and OUT_OF_DATE not in file.read_text())
     document.replace("5151", "5151 +")
-    await eventually(lambda: "has no PTX" in file.read_text() and "5151" not in file.read_text())
+    await eventually(lambda: "has no PTX" in file.read_text() and ", 5151;" in file.read_text())
+    assert file.read_text().startswith(f"// {OUT_OF_DATE}: ")
     document.replace("5151 +", "6")
-    await eventually(lambda: ".entry" in file.read_text())
+    await eventually(lambda: OUT_OF_DATE not in file.read_text())
     client.text_document_did_close(types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(shown["uri"])))
     await eventually(lambda: OUT_OF_DATE in file.read_text())
 
