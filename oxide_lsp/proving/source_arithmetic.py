@@ -49,7 +49,9 @@ def _expressions_by_line(parsed: Parsed) -> dict[int, tuple[str, ...]]:
 
 def _is_arithmetic(node: Node) -> bool:
     operator = node.child_by_field_name("operator") if node.type in _OPERATIONS else None
-    return operator is not None and operator.type in _OPERATORS
+    if operator is None:
+        return False
+    return operator.type in _OPERATORS or (operator.type == "<<" and _is_narrow_index(node))
 
 
 def _has_more_than_integers(root: Node) -> bool:

@@ -45,11 +45,12 @@ def limits_in_lens(limits: Iterable[OverflowLimit]) -> str:
 def describe_wraparound(wraparound: Wraparound) -> str:
     """What overflows, and the cure."""
     wider_bits = 2 * wraparound.bits
-    if not wraparound.expressions:
-        overflow = f"the index reaches {wraparound.true_value}, which overflows {wraparound.bits} bits"
-        return f"{overflow}: compute it in {wider_bits} bits"
-    letter = "i" if wraparound.is_signed else "u"
     culprit = " or ".join(f"`{expression}`" for expression in wraparound.expressions)
+    if not culprit or wraparound.is_signed is None:
+        overflow = f"{culprit or 'the index'} reaches {wraparound.true_value}, which overflows {wraparound.bits} bits"
+        wider_type = f"`u{wider_bits}` or `i{wider_bits}`" if culprit else f"{wider_bits} bits"
+        return f"{overflow}: compute it in {wider_type}"
+    letter = "i" if wraparound.is_signed else "u"
     overflow = f"{culprit} overflows `{letter}{wraparound.bits}`"
     return f"{overflow}, by reaching {wraparound.true_value}: compute it in `{letter}{wider_bits}`"
 

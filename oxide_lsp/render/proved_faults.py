@@ -1,7 +1,7 @@
 """The words for the fault in a counterexample."""
 
 from oxide_analyzers.emulator import findings
-from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex
+from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex, WrappedSize
 from oxide_analyzers.prover.verdicts import Counterexample
 from oxide_lsp.render.overflow import describe_wraparound
 from oxide_lsp.render.run_findings import describe_element, describe_finding
@@ -13,6 +13,7 @@ _NAMES: dict[type[findings.RuntimeFinding], str] = {
     findings.OutOfBounds: "out of bounds",
     findings.MisalignedAccess: "a misaligned access",
     WrappedIndex: "an index overflows",
+    WrappedSize: "a size overflows",
     CertainPanic: "it panics",
 }
 
@@ -36,6 +37,8 @@ def _describe_finding(counterexample: Counterexample) -> str:
     if isinstance(finding, WrappedIndex):
         verb = "writes" if finding.writes else "reads"
         return f"the index wraps around: {thread} {verb} {describe_element(finding.location)}"
+    if isinstance(finding, WrappedSize):
+        return f"a size wraps around in {thread}"
     if isinstance(finding, CertainPanic):
         return f"this launch always panics: {thread} has an index out of range here, or fails an assertion"
     text = describe_finding(finding, counterexample.grid, counterexample.block)

@@ -28,7 +28,8 @@ class Wraparound:
     expressions: tuple[str, ...]
     """Those of the source that it may be. Most often there is one."""
     bits: int
-    is_signed: bool
+    is_signed: bool | None
+    """None where the PTX does not tell."""
     true_value: int
 
 

@@ -117,12 +117,17 @@ class KernelVerifier:
         seeks_counterexample: bool,
     ) -> Verdict:
         faults = []
+        warning = None
         for fault in itertools.islice(check.possible_faults(), _MAX_SEARCHES):
             if not seeks_counterexample:
                 return check.undecided(fault)
-            if violation := check.violation(fault):
+            violation = check.violation(fault)
+            if violation and violation.counterexample.finding.is_error:
                 return violation
+            warning = warning or violation
             faults.append(fault)
+        if warning:
+            return warning
         if not faults:
             return check.proof()
         # A barrier's condition may depend on when a loop ended, which leaves no such sign in it.
@@ -145,9 +150,11 @@ class KernelVerifier:
         if safety_property is SafetyProperty.RACES:
             return check.first_violation(searches.unwritten_reads(execution))
         if safety_property is SafetyProperty.BOUNDS:
-            wrapped_indices = () if self._has_reported_wraparound else searches.wrapped_indices(execution)
+            overflows = itertools.chain(searches.wrapped_sizes(execution), searches.wrapped_indices(execution))
             panics = certain_panics(execution, deadline.share(_SHARE_FOR_SEARCHES))
-            return check.first_violation(itertools.chain(wrapped_indices, panics))
+            return check.first_violation(
+                panics if self._has_reported_wraparound else itertools.chain(overflows, panics)
+            )
         return None
 
     def _proof_without_limits(

@@ -238,6 +238,7 @@ def bounds_misaligned() -> SafetyProperty:
 def bounds_wrapped_index() -> SafetyProperty:
     """An index overflows its type at the launch's own sizes, so the access is to the wrong element.
 
+    A product of sizes that overflows, such as `rows * cols` as a bound, is reported too.
     Widen the operands before the arithmetic, not its result. If wrapping is meant, say so with `wrapping_mul` or
     `wrapping_add`. Where the sizes are known only at run time, the proof states a limit on them instead.
 

@@ -11,10 +11,11 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.findings import OutOfBounds, RuntimeFinding
 from oxide_analyzers.emulator.observers.granules import granule_size
-from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex
+from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex, WrappedSize
 from oxide_analyzers.prover.counterexamples.watchers import (
     AccessWatcher,
     CheckWatcher,
+    InstructionWatcher,
     LeftoverFiller,
     SeenAccess,
     ValueBlindRaceDetector,
@@ -52,6 +53,8 @@ class FaultConfirmation:
                 return self._overrun(launch)
             case FaultKind.WRAPPED_INDEX:
                 return self._wrapped_index(launch)
+            case FaultKind.WRAPPED_SIZE:
+                return self._wrapped_size(launch)
             case FaultKind.PANIC:
                 return self._panic(launch)
             case FaultKind.UNWRITTEN_READ:
@@ -119,6 +122,13 @@ class FaultConfirmation:
         return WrappedIndex(
             instructions=(seen.instruction,), threads=(seen.thread,), location=seen.location, writes=seen.writes
         )
+
+    def _wrapped_size(self, launch: emulator.EmulatedLaunch) -> WrappedSize | None:
+        assert self.case.overflow is not None
+        instruction = self.case.overflow.instruction
+        watcher = InstructionWatcher(instruction)
+        _run(launch, [watcher])
+        return WrappedSize(instructions=(instruction,), threads=(watcher.thread,)) if watcher.thread else None
 
     def _modelled_access(self, launch: emulator.EmulatedLaunch, start: int) -> SeenAccess | None:
         access = self.case.access

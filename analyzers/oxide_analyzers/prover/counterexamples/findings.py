@@ -15,6 +15,13 @@ class WrappedIndex(RuntimeFinding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class WrappedSize(RuntimeFinding):
+    """The thread multiplies two of the launch's constants, and the product overflows."""
+
+    code = WrappedIndex.code
+
+
+@dataclass(frozen=True, kw_only=True)
 class OverlappingCopy(DataRace):
     """Two threads write one address, with values that agree only because both copy them from one source."""
 

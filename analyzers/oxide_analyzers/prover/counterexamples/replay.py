@@ -28,6 +28,8 @@ from oxide_analyzers.prover.verdicts import BufferElement, Counterexample, Wrapa
 from oxide_analyzers.ptx.datatypes import Array
 
 MAX_BUFFER_BYTES = 2**26
+MAX_PLAUSIBLE_LENGTH = 2**31
+"""Of a slice whose length is known only at run time. No fault is shown with a longer one."""
 _MAX_JUMPS = 3000
 # For what the model says nothing of:
 _DEFAULT_SHARED_BYTES = 48 * 1024
@@ -110,11 +112,14 @@ class ModelReplay:
         return self._size_around_fault(pointer, math.prod(self._grid + self._block))
 
     def _shorten_large_buffers(self) -> dict[str, int]:
-        """A buffer whose constant length is too large keeps only its start. Returns the true size of each."""
+        """A buffer that is too large to emulate keeps only its start. Returns the true size of each."""
         true_sizes = {}
         for name, pointer in self._pointers.items():
-            is_constant = pointer.length and self._launch.parameters.values[pointer.length].constant is not None
-            if is_constant and self._buffer_sizes[name] > MAX_BUFFER_BYTES:
+            if pointer.length is None:
+                continue
+            is_constant = self._launch.parameters.values[pointer.length].constant is not None
+            is_plausible = is_constant or self._scalars[pointer.length] <= MAX_PLAUSIBLE_LENGTH
+            if is_plausible and self._buffer_sizes[name] > MAX_BUFFER_BYTES:
                 true_sizes[name] = self._buffer_sizes[name]
                 self._buffer_sizes[name] = self._size_around_fault(pointer, _THREADS_IN_SHORTENED_BUFFER)
         return true_sizes
@@ -188,6 +193,9 @@ class ModelReplay:
 
     def _wraparound(self) -> Wraparound | None:
         """The first overflow that the model has in the index of either thread."""
+        if overflow := self._case.overflow:
+            expressions = dict(self._launch.interface.arithmetic)[overflow.instruction.line]
+            return Wraparound(expressions, overflow.bits, None, overflow.true_value)
         threads = [(self._case.access, VariableSubstitution({})), (self._case.other_access, self._query.in_second)]
         for access, in_thread in threads:
             if not isinstance(access, SymbolicAccess) or in_thread is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oxide_analyzers.prover.counterexamples.replay import MAX_BUFFER_BYTES, ModelReplay
+from oxide_analyzers.prover.counterexamples.replay import MAX_BUFFER_BYTES, MAX_PLAUSIBLE_LENGTH, ModelReplay
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.problem import PointerInput, ScalarInput, ScalarKind
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery
@@ -46,7 +46,7 @@ def find_counterexample(
 
 
 def _restrictions(launch: SymbolicLaunch, case: FaultCase, fault: Expr) -> Iterator[Expr]:
-    """Conditions that keep a launch quick to emulate and easy to read, from the tightest to none.
+    """Conditions that keep a launch quick to emulate and easy to read, from the tightest to the loosest.
 
     Slices are made long, so that no other thread traps first, unless their length is the fault.
     """
@@ -65,7 +65,7 @@ def _restrictions(launch: SymbolicLaunch, case: FaultCase, fault: Expr) -> Itera
         roomy_slices = [equal(length, roomy_length) for length in innocent_lengths]
         yield all_of(*feasible, *small_data, *roomy_slices, _is_near_start(case, roomy_length))
         yield all_of(*feasible)
-    yield TRUE
+    yield all_of(*[at_most(length, MAX_PLAUSIBLE_LENGTH) for length in lengths])
 
 
 def _is_near_start(case: FaultCase, element_count: int) -> Expr:

@@ -43,6 +43,18 @@ class AccessWatcher(Observer):
                 self.seen = SeenAccess(event.instruction, self._thread, location, event.operand.writes)
 
 
+class InstructionWatcher(Observer):
+    """Looks for a thread that runs one instruction."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        self._instruction = instruction
+        self.thread: Thread | None = None
+
+    def on_line(self, event: LineEvent) -> None:
+        if event.instruction is self._instruction and self.thread is None and len(event.active_lanes):
+            self.thread = event.thread(event.active_lanes[0])
+
+
 class CheckWatcher(Observer):
     """Looks for a thread that fails one check."""
 

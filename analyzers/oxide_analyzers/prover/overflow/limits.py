@@ -125,7 +125,12 @@ class _Settler:
         return True
 
     def _limit_by_expression(self, ceiling: _Ceiling) -> bool:
-        if Taint.DATA in ceiling.value.taints or not self._grows_with_sizes(ceiling.assumption):
+        fits_at_small_sizes = ceiling.value.small_range.high <= ceiling.highest
+        if (
+            not fits_at_small_sizes
+            or Taint.DATA in ceiling.value.taints
+            or not self._grows_with_sizes(ceiling.assumption)
+        ):
             return False
         step = self._execution.wrapping.steps.get(ceiling.value)
         expressions = dict(self._launch.interface.arithmetic).get(step.line, ()) if step else ()

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, in_creation_order, varying_in
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal, negate
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
-from oxide_analyzers.prover.symbolic.events import FailedCheck, LocalAccess, SymbolicAccess
+from oxide_analyzers.prover.symbolic.events import ConstantOverflow, FailedCheck, LocalAccess, SymbolicAccess
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 
 
@@ -18,6 +18,7 @@ class FaultKind(Enum):
     OVERRUN = auto()
     MISALIGNED = auto()
     WRAPPED_INDEX = auto()
+    WRAPPED_SIZE = auto()
     PANIC = auto()
     MISSED_BARRIER = auto()
 
@@ -38,6 +39,7 @@ class FaultCase:
     other_access: SymbolicAccess | None = None
     """The second thread's, in the first thread's variables."""
     check: FailedCheck | None = None
+    overflow: ConstantOverflow | None = None
 
 
 @dataclass(frozen=True, slots=True)

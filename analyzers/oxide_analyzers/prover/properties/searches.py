@@ -6,6 +6,7 @@ from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, of_one_thread
 from oxide_analyzers.prover.smt.expressions import Taint, subexpressions
 from oxide_analyzers.prover.smt.logic import TRUE, any_of
+from oxide_analyzers.prover.symbolic.events import ConstantOverflow
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.ptx.modifiers import StateSpace
 
@@ -21,6 +22,16 @@ def wrapped_indices(execution: SymbolicExecution) -> Iterator[FaultQuery]:
                 cases.append(FaultCase(FaultKind.WRAPPED_INDEX, wraparound.condition, (access.line,), access))
         if cases:
             yield of_one_thread(execution.launch, access.condition, cases)
+
+
+def wrapped_sizes(execution: SymbolicExecution) -> Iterator[FaultQuery]:
+    """Products of constant sizes that overflow. As a bound or a stride, one leaves elements out or mixes them up."""
+    expressions = dict(execution.launch.interface.arithmetic)
+    for overflow in execution.events_of(ConstantOverflow):
+        line = overflow.instruction.line
+        if line in expressions:
+            case = FaultCase(FaultKind.WRAPPED_SIZE, TRUE, (line,), overflow=overflow)
+            yield of_one_thread(execution.launch, overflow.condition, [case])
 
 
 def unwritten_reads(execution: SymbolicExecution) -> Iterator[FaultQuery]:

@@ -1,6 +1,6 @@
 """Keep the part of a long condition that bears on a question. What is impossible under a part is so under the whole."""
 
-from oxide_analyzers.prover.smt.expressions import AndExpr, Expr, NotExpr, Taint, atoms_of
+from oxide_analyzers.prover.smt.expressions import AndExpr, Expr, ModuloExpr, NotExpr, Taint, atoms_of
 from oxide_analyzers.prover.smt.logic import all_of, conjuncts
 
 
@@ -36,5 +36,13 @@ def _compared_atoms(condition: Expr) -> set[Expr]:
         if isinstance(expr, (AndExpr, NotExpr)):
             stack += expr.children
         else:
-            atoms |= atoms_of(expr.children[0])
+            atoms |= _unwrapped_atoms(expr.children[0])
+    return atoms
+
+
+def _unwrapped_atoms(value: Expr) -> set[Expr]:
+    """An index and its offset in bytes wrap around at different sizes, but have the same atoms inside."""
+    atoms = set()
+    for atom in atoms_of(value):
+        atoms |= _unwrapped_atoms(atom.dividend) if isinstance(atom, ModuloExpr) else {atom}
     return atoms

@@ -94,6 +94,16 @@ class NoOverflowAssumption:
 
 
 @dataclass(frozen=True, slots=True)
+class ConstantOverflow:
+    """A product of the launch's constants, such as `rows * cols`, is too large for its type, with or without a sign."""
+
+    instruction: Instruction
+    bits: int
+    true_value: int
+    condition: Expr
+
+
+@dataclass(frozen=True, slots=True)
 class WarpMeeting:
     """The thread waits at a block's barrier or a warp operation, so no lane may still wait for it elsewhere."""
 
@@ -142,6 +152,6 @@ class LaneRequirement:
         return not self.kind
 
 
-Occurrence = SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | WarpMeeting
+Occurrence = SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | ConstantOverflow | WarpMeeting
 """It happens whenever its condition holds."""
 ThreadEvent = Occurrence | UniformityRequirement | LaneRequirement

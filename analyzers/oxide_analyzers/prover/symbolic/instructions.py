@@ -8,7 +8,12 @@ from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableEx
 from oxide_analyzers.prover.smt.logic import TRUE, equal
 from oxide_analyzers.prover.symbolic import integer_instructions, local_arrays
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import AtomicScope, NoOverflowAssumption, UniformityRequirement
+from oxide_analyzers.prover.symbolic.events import (
+    AtomicScope,
+    ConstantOverflow,
+    NoOverflowAssumption,
+    UniformityRequirement,
+)
 from oxide_analyzers.prover.symbolic.machine_integers import (
     U32,
     ArithmeticStep,
@@ -173,11 +178,22 @@ class InstructionStepper:
         operands = [self.read(source, datatype) for source, datatype in typed_sources]
         result = integer_instructions.compute(self._context.wrapping, instruction.mnemonic, formula, operands)
         self._write(effect.results[0], result, formula.result_type)
-        bits = formula.result_type.bits
-        if instruction.mnemonic.opcode in _GROWING_OPCODES and bits < 64 and result.range.high >= 2 ** (bits - 1):
-            self._context.wrapping.steps.setdefault(
-                result, ArithmeticStep(instruction.line, bits, tuple(operands), result)
-            )
+        if instruction.mnemonic.opcode in _GROWING_OPCODES and formula.result_type.bits < 64:
+            step = ArithmeticStep(instruction.line, formula.result_type.bits, tuple(operands), result)
+            self._note_growth(instruction, step)
+
+    def _note_growth(self, instruction: Instruction, step: ArithmeticStep) -> None:
+        """Keeps what is needed to name an overflow."""
+        sign_bit = 2 ** (step.bits - 1)
+        if step.result.range.high >= sign_bit:
+            self._context.wrapping.steps.setdefault(step.result, step)
+        has_literal = any(isinstance(operand, Immediate) for operand in instruction.operands)
+        if instruction.mnemonic.opcode == "mul" and "lo" in instruction.mnemonic.flags and not has_literal:
+            left, right = (operand.constant or 0 for operand in step.operands)
+            if 0 < left < sign_bit and 0 < right < sign_bit and left * right >= 2 * sign_bit:
+                self._context.events.append(
+                    ConstantOverflow(instruction, step.bits, left * right, self._state.condition)
+                )
 
     def _write_first_result(self, effect: effects.Effect, value: Expr | None) -> None:
         """Nothing is known of the other results, nor of the first if the value is None."""

@@ -67,6 +67,15 @@ def with_small_coefficients(value: Expr, bits: int) -> Expr:
     return polynomial((monomial, (coefficient + half) % (2 * half) - half) for monomial, coefficient in value.summands)
 
 
+def _expected_range(value: Expr, highest: int) -> IntRange:
+    """Its values while sizes are small. A product with a run-time size is expected not to exceed the highest."""
+    products = [monomial for monomial, _ in value.summands if len(monomial) > 1]
+    has_size = any(not factor.varying and factor.small_range != factor.range for each in products for factor in each)
+    if has_size and Taint.DATA not in value.taints and value.small_range.low <= highest:
+        return IntRange(value.small_range.low, min(value.small_range.high, highest))
+    return value.small_range
+
+
 class AssumedRange(NamedTuple):
     value: Expr
     allowed: IntRange
@@ -107,7 +116,7 @@ class WrappingModel:
         """Whether the caller may count on the value being in that range."""
         if value.range.is_within(allowed):
             return True
-        if self.is_exact or not value.small_range.is_within(allowed):
+        if self.is_exact or not _expected_range(value, allowed.high).is_within(allowed):
             return False
         self.assumed.append(AssumedRange(value, allowed))
         return True
@@ -131,7 +140,7 @@ class WrappingModel:
         """For a value that wraps for some inputs and not for others."""
         low, high = int_type.range
         modulus = int_type.modulus
-        expected = value.range if self.is_exact else value.small_range
+        expected = value.range if self.is_exact else _expected_range(value, high)
         underflows = expected.low < low or (not int_type.is_signed and value.range.low < 0)
         overflows = expected.high > high
         wraps_far = not expected.is_within(IntRange(low - modulus // 2, high + modulus // 2))

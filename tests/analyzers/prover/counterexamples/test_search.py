@@ -41,9 +41,12 @@ def test_a_fault_that_only_the_model_has_is_unknown():
     assert decide(RACES, own_index + store_at("%r1"), blocks=1).reason == Inconclusive(RACES)
 
 
-def test_a_fault_that_needs_a_huge_buffer_is_unknown():
+def test_a_large_buffer_is_replayed_in_part_and_an_implausible_one_is_not():
     body = load_data("%r1", "%n")
-    assert decide(BOUNDS, body, assume=["data.len() > 100000000"]).reason == Inconclusive(BOUNDS)
+    counterexample = decide(BOUNDS, body, assume=["data.len() > 100000000"]).counterexample
+    assert counterexample.finding.location.buffer_size == 4 * counterexample.scalars["data.len()"]
+    assert "data" not in counterexample.buffers
+    assert decide(BOUNDS, body, assume=["data.len() > 3000000000"]).reason == Inconclusive(BOUNDS)
 
 
 def test_a_fault_that_the_emulator_cannot_run_is_unknown():

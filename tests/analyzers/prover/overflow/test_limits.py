@@ -91,3 +91,17 @@ def test_tickets_differ_until_their_counter_wraps():
     assert status(RACES, body.format(1) + "red.global.add.u32 [%data], -1;") != "proved"
     assert status(RACES, body.format(1) + "add.u32 %r2, %r1, 1;" + store_at("%r2")) == "violated"
     assert status(RACES, body.format(2) + "add.u32 %r2, %r1, 1;" + store_at("%r2")) == "proved"
+
+
+def test_a_product_of_constant_sizes_that_overflows_is_a_fault():
+    ptx = kernel("mov.u32 %r2, %nctaid.x;\nmul.lo.u32 %r1, %r2, %n;\nsetp.ge.u32 %p1, %index, %r1; @%p1 ret;")
+    line = ptx.split("\n").index("mul.lo.u32 %r1, %r2, %n;")
+
+    def verdict(columns, arithmetic):
+        launch = {"blocks": 2**20, "assume": [f"n == {columns}"]}
+        return verifier(ptx, arithmetic=arithmetic, **launch).decide(BOUNDS, SECONDS)
+
+    named = ((line, ("rows * n",)),)
+    assert verdict(4096, named).counterexample.wraparound == Wraparound(("rows * n",), 32, None, 2**32)
+    assert verdict(4095, named).status == "proved"
+    assert verdict(4096, ()).status == "proved"

@@ -42,3 +42,10 @@ def test_a_reduction_is_uniform_in_the_block_and_a_vote_is_not():
     test = "setp.lt.u32 %p2, %thread, %n;"
     assert status(BARRIERS, test + "bar.red.popc.u32 %r1, 0, %p2;" + BRANCH.format("%r1")) == "proved"
     assert status(BARRIERS, test + "vote.sync.ballot.b32 %r1, %p2, -1;" + BRANCH.format("%r1")) != "proved"
+
+
+def test_a_deadlock_goes_before_a_thread_that_only_exits():
+    exits = "setp.ge.u32 %p1, %thread, %n; @%p1 ret;\nbar.sync 0;\n"
+    assert not decide(BARRIERS, exits).counterexample.finding.is_error
+    waits_apart = "setp.eq.u32 %p2, %thread, 40; @%p2 bra APART;\nbar.sync 0; ret;\nAPART: bar.sync 0;"
+    assert decide(BARRIERS, exits + waits_apart).counterexample.finding.is_error
