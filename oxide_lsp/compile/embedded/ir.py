@@ -13,6 +13,8 @@ from oxide_lsp.errors import ToolError
 NAME = r'(?:[-\w$.]+|"[^"\n]*")'
 
 LOCAL_VALUE = re.compile(rf"%{NAME}")
+FIELD_ADDRESS = re.compile(rf"^  (%{NAME}) = getelementptr [\w ]*i8, ptr (%{NAME}), i64 (\d+)", re.MULTILINE)
+"""An address, its base and its constant offset."""
 ALLOCA = re.compile(rf"^  (?P<result>%{NAME}) = alloca (?P<type>.*), align (?P<align>\d+).*", re.MULTILINE)
 
 _USE = re.compile(rf"@({NAME})")

@@ -5,6 +5,7 @@ found it to be a constant inside the variable. An array with any other index sta
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import count
 from typing import NamedTuple
@@ -20,6 +21,11 @@ _ELEMENT_ADDRESS = re.compile(
 )
 _HIDDEN_INDEX = re.compile(rf"^  (%{ir.NAME}) = call i64 @oxide\.hidden\(i64 ([^)]+)\).*", re.MULTILINE)
 _PASSES_POINTER_ON = re.compile(r"= (?:phi|select|insertvalue|ptrtoint|icmp) .*\bptr\b.*")
+_ADDRESS_IN_CONSTANT = re.compile(rf"getelementptr [\w ]*\(([^,()]+), ptr (@{ir.NAME}), i64 (-?\d+)\)")
+_CONSTANT_BYTES = re.compile(
+    rf"^(?P<symbol>@{ir.NAME}) = private (?:unnamed_addr )?constant (?=(?:<\{{ )?\[(?P<size>\d+) x i8\] [^,])",
+    re.MULTILINE,
+)
 _INTEGER = re.compile(r"-?\d+")
 
 
@@ -43,6 +49,23 @@ def hidden(body: str) -> str:
         return f"  {index} = call i64 @oxide.hidden(i64 {address['index']})\n{head}{index}{address['location'] or ''}"
 
     return _ELEMENT_ADDRESS.sub(with_hidden_index, body)
+
+
+def with_overrun_constants_hidden(module: str) -> str:
+    """Makes a variable of each constant that has an address outside it, from which LLVM would load nothing.
+
+    rustc folds a constant index into a constant's address, so there is no index left to hide.
+    """
+    offsets: dict[str, list[int]] = defaultdict(list)
+    for element_type, symbol, index in _ADDRESS_IN_CONSTANT.findall(module):
+        offsets[symbol].append(int(index) * (ir.size_of(element_type, {}) or 0))
+
+    def hidden_if_overrun(constant: re.Match[str]) -> str:
+        if all(0 <= offset < int(constant["size"]) for offset in offsets[constant["symbol"]]):
+            return constant[0]
+        return f"{constant['symbol']} = private externally_initialized global "
+
+    return _CONSTANT_BYTES.sub(hidden_if_overrun, module)
 
 
 def with_safe_indices_shown(body: str, types: Mapping[str, str]) -> str:

@@ -20,7 +20,6 @@ _COPY = re.compile(
     re.MULTILINE,
 )
 _LIFETIME_MARKER = re.compile(r"^  (?:tail )?call void @llvm\.lifetime\..*\n", re.MULTILINE)
-_FIELD_ADDRESS = re.compile(rf"^  (%{ir.NAME}) = getelementptr [\w ]*i8, ptr (%{ir.NAME}), i64 \d+", re.MULTILINE)
 _BY_VALUE_PARAMETER = re.compile(rf"\bbyval\([^()]*\) align \d+ (%{ir.NAME})")
 _LOADED_FROM = re.compile(rf", ptr (?:getelementptr [\w ]*\(i8, ptr )?([%@]{ir.NAME})(?:, i64 \d+\))?, align")
 _CONSTANT = re.compile(rf"^(@{ir.NAME}) = private (?:unnamed_addr )?constant ", re.MULTILINE)
@@ -48,10 +47,10 @@ def without_copies_of_padding(body: str) -> str:
     """The padding of a struct stays in memory when its fields go to registers. Nothing writes it but other padding."""
     copies = list(_COPY.finditer(body))
     variable_at = {variable["result"]: variable["result"] for variable in ir.ALLOCA.finditer(body)}
-    for field, base in _FIELD_ADDRESS.findall(body):
+    for field, base, _ in ir.FIELD_ADDRESS.findall(body):
         if base in variable_at:
             variable_at[field] = variable_at[base]
-    other_code = _FIELD_ADDRESS.sub("", ir.ALLOCA.sub("", _COPY.sub("", body)))
+    other_code = ir.FIELD_ADDRESS.sub("", ir.ALLOCA.sub("", _COPY.sub("", body)))
     written = {variable_at.get(value) for value in ir.LOCAL_VALUE.findall(other_code)} | {None}
     while True:
         filled = {variable_at.get(copy["target"]) for copy in copies if variable_at.get(copy["source"]) in written}
@@ -64,7 +63,7 @@ def without_copies_of_padding(body: str) -> str:
 def with_accesses_kept(header: str, body: str, constants: set[str]) -> str:
     """Makes a function's accesses volatile, except where it reads a field of a parameter or of a constant."""
     read_only = {*constants, *_BY_VALUE_PARAMETER.findall(header)}
-    for field, base in _FIELD_ADDRESS.findall(body):
+    for field, base, _ in ir.FIELD_ADDRESS.findall(body):
         if base in read_only:
             read_only.add(field)
 

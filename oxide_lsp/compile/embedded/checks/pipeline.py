@@ -6,7 +6,7 @@ from collections.abc import Callable
 from oxide_analyzers.ptx import listing
 from oxide_analyzers.ptx.listing import PtxListing
 from oxide_lsp.compile.embedded import maths
-from oxide_lsp.compile.embedded.checks import indexing, memory, promises
+from oxide_lsp.compile.embedded.checks import alignment, indexing, memory, promises
 from oxide_lsp.compile.embedded.checks.call_stacks import CallStacks
 from oxide_lsp.compile.embedded.llvm_protocol import Llvm, LlvmPass, LlvmTarget
 
@@ -34,10 +34,13 @@ _END_OF_ATTRIBUTES = re.compile(r"(?= !dbg !\d+$)|$")
 
 def emit(llvm: Llvm, module: str, maths_functions: str, maths_declarations: str, target: LlvmTarget) -> PtxListing:
     """The functions of libdevice are nobody's fault, so they are linked in once the user's accesses are kept."""
+    module = indexing.with_overrun_constants_hidden(module)
     module = _with_each_function(module, _without_promises)
     module = _in_registers(llvm, f"{module}\n{maths_declarations}\n{indexing.DECLARATION}", target)
     module = _with_memory_kept(module)
-    call_stacks = CallStacks(llvm.transform(module, target, _TIDYING))
+    module = llvm.transform(module, target, _TIDYING)
+    module = _with_each_function(module, lambda header, body: (header, alignment.with_joined_accesses(body)))
+    call_stacks = CallStacks(module)
     module = _MATHS_DECLARATION.sub("", call_stacks.module) + maths_functions
     ptx = llvm.emit(module, target, level=0)
     ptx = memory.with_locals_in_functions(memory.with_plain_accesses(ptx))
