@@ -127,6 +127,56 @@ pub unsafe fn aligned_copy(from: *const Quad, to: *mut Quad) {
 }
 """
 
+FIELDS_AND_TABLES = """
+#[repr(C, align(8))]
+pub struct Pair { x: u32, y: u32 }
+
+#[kernel]
+pub unsafe fn misaligned_fields(data: *const u32, out: *mut u32) {
+    let pair = &*data.add(1).cast::<Pair>();
+    *out = pair.x + pair.y;
+}
+
+#[kernel]
+pub unsafe fn aligned_fields(data: *const u32, out: *mut u32) {
+    let pair = &*data.add(2).cast::<Pair>();
+    *out = pair.x + pair.y;
+}
+
+static PRIMES: [u32; 3] = [2, 3, 5];
+const SLOTS: [usize; 4] = [3, 0, 2, 1];
+
+#[kernel]
+pub unsafe fn past_constant(out: *mut u32) {
+    *out = *PRIMES.as_ptr().add(3);
+}
+
+#[kernel]
+pub unsafe fn past_copied_table(out: *mut usize) {
+    for k in 0..5 { *out = *SLOTS.get_unchecked(k); }
+}
+
+#[kernel]
+pub unsafe fn inside_by_table(x: u32) {
+    static mut TILE: SharedArray<u32, 4> = SharedArray::UNINIT;
+    for k in 0..4 { TILE[SLOTS[k]] = x; }
+}
+
+#[kernel]
+pub unsafe fn outside_by_table(x: u32) {
+    static mut TILE: SharedArray<u32, 3> = SharedArray::UNINIT;
+    for k in 0..4 { TILE[SLOTS[k]] = x; }
+}
+
+#[kernel]
+pub unsafe fn outside_by_changed_table(x: u32) {
+    static mut TILE: SharedArray<u32, 4> = SharedArray::UNINIT;
+    let mut slots = SLOTS;
+    slots[x as usize % 4] = 4;
+    for k in 0..4 { TILE[slots[k]] = x; }
+}
+"""
+
 ACCESSES = {
     "one_too_far": ["ld", "st"],
     "forwarded": ["st", "ld", "st"],
@@ -194,6 +244,27 @@ async def test_the_prover_sees_what_the_optimised_build_has_lost(tmp_path):
     assert overrun.verdicts[SafetyProperty.BOUNDS].status == "violated"
     assert race.verdicts[SafetyProperty.RACES].status == "violated"
     assert accesses(optimised["aligned_copy"]) == ["ld.v4", "st.v4"]
+
+
+async def test_bounds_of_aligned_fields_and_of_tables(tmp_path):
+    expected = {
+        "misaligned_fields": "violated",
+        "aligned_fields": "proved",
+        "past_constant": "violated",
+        "past_copied_table": "violated",
+        "inside_by_table": "proved",
+        "outside_by_table": "violated",
+        "outside_by_changed_table": "violated",
+    }
+    (tmp_path / "main.rs").write_text("use cuda_device::*;" + FIELDS_AND_TABLES)
+    async with Service() as service:
+        snapshot = await service.compiled(await service.analyse(tmp_path / "main.rs", LoadContext(Settings())))
+        kernels = [snapshot.kernel(str(tmp_path / "main.rs"), name) for name in expected]
+        await build_for_checks(service.tools, snapshot, kernels)
+        proofs = [await proving.prove(service.tools, snapshot, kernel) for kernel in kernels]
+
+    statuses = [proof.verdicts[SafetyProperty.BOUNDS].status for (proof,) in proofs]
+    assert dict(zip(expected, statuses, strict=True)) == expected
 
 
 async def test_a_run_has_the_findings_of_one_build_and_the_outputs_of_the_other(tmp_path):

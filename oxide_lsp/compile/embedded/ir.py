@@ -15,6 +15,10 @@ NAME = r'(?:[-\w$.]+|"[^"\n]*")'
 LOCAL_VALUE = re.compile(rf"%{NAME}")
 FIELD_ADDRESS = re.compile(rf"^  (%{NAME}) = getelementptr [\w ]*i8, ptr (%{NAME}), i64 (\d+)", re.MULTILINE)
 """An address, its base and its constant offset."""
+CONSTANT_BYTES = re.compile(
+    rf"^(?P<symbol>@{NAME}) = private (?:unnamed_addr )?constant (?=(?:<\{{ )?\[(?P<size>\d+) x i8\] [^,])",
+    re.MULTILINE,
+)
 ALLOCA = re.compile(rf"^  (?P<result>%{NAME}) = alloca (?P<type>.*), align (?P<align>\d+).*", re.MULTILINE)
 
 _USE = re.compile(rf"@({NAME})")
@@ -210,6 +214,11 @@ def without_linkage(text: str) -> str:
 def without_target(module: str) -> str:
     """A module that LLVM printed, less the lines that name its target."""
     return _TARGET.sub("", module)
+
+
+def sizes_of_constants(module: str) -> dict[str, int]:
+    """In bytes, by symbol, of those that hold no address."""
+    return {constant["symbol"]: int(constant["size"]) for constant in CONSTANT_BYTES.finditer(module)}
 
 
 def size_of(llvm_type: str, named_types: Mapping[str, str]) -> int | None:

@@ -24,6 +24,7 @@ class LlvmPass(Enum):
     SIMPLIFY_CFG = ("function(simplifycfg)", "simplify_cfg")
     INST_COMBINE = ("function(instcombine<no-verify-fixpoint>)", "instruction_combine")
     JUMP_THREADING = ("function(jump-threading)", "jump_threading")
+    LOOP_UNROLL = ("function(loop(loop-unroll-full))", "loop_unroll")
     ADCE = ("function(adce)", "aggressive_dce")
 
     def __init__(self, pipeline_name: str, llvmlite_name: str) -> None:

@@ -22,10 +22,6 @@ _ELEMENT_ADDRESS = re.compile(
 _HIDDEN_INDEX = re.compile(rf"^  (%{ir.NAME}) = call i64 @oxide\.hidden\(i64 ([^)]+)\).*", re.MULTILINE)
 _PASSES_POINTER_ON = re.compile(r"= (?:phi|select|insertvalue|ptrtoint|icmp) .*\bptr\b.*")
 _ADDRESS_IN_CONSTANT = re.compile(rf"getelementptr [\w ]*\(([^,()]+), ptr (@{ir.NAME}), i64 (-?\d+)\)")
-_CONSTANT_BYTES = re.compile(
-    rf"^(?P<symbol>@{ir.NAME}) = private (?:unnamed_addr )?constant (?=(?:<\{{ )?\[(?P<size>\d+) x i8\] [^,])",
-    re.MULTILINE,
-)
 _INTEGER = re.compile(r"-?\d+")
 
 
@@ -65,7 +61,7 @@ def with_overrun_constants_hidden(module: str) -> str:
             return constant[0]
         return f"{constant['symbol']} = private externally_initialized global "
 
-    return _CONSTANT_BYTES.sub(hidden_if_overrun, module)
+    return ir.CONSTANT_BYTES.sub(hidden_if_overrun, module)
 
 
 def with_safe_indices_shown(body: str, types: Mapping[str, str]) -> str:

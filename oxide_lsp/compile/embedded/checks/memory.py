@@ -14,11 +14,6 @@ _ACCESS = re.compile(
     re.MULTILINE,
 )
 _BULK_ACCESS = re.compile(r"^(  (?:tail )?call void @llvm\.mem(?:cpy|move|set)\..*), i1 false\)", re.MULTILINE)
-_COPY = re.compile(
-    rf"^  call void @llvm\.memcpy\.[\w.]+\(ptr (?:align \d+ )?(?P<target>%{ir.NAME}), "
-    rf"ptr (?:align \d+ )?(?P<source>%{ir.NAME}), .*\n",
-    re.MULTILINE,
-)
 _LIFETIME_MARKER = re.compile(r"^  (?:tail )?call void @llvm\.lifetime\..*\n", re.MULTILINE)
 _BY_VALUE_PARAMETER = re.compile(rf"\bbyval\([^()]*\) align \d+ (%{ir.NAME})")
 _LOADED_FROM = re.compile(rf", ptr (?:getelementptr [\w ]*\(i8, ptr )?([%@]{ir.NAME})(?:, i64 \d+\))?, align")
@@ -41,23 +36,6 @@ def constants_in(module: str) -> set[str]:
 
 def without_lifetimes(body: str) -> str:
     return _LIFETIME_MARKER.sub("", body)
-
-
-def without_copies_of_padding(body: str) -> str:
-    """The padding of a struct stays in memory when its fields go to registers. Nothing writes it but other padding."""
-    copies = list(_COPY.finditer(body))
-    variable_at = {variable["result"]: variable["result"] for variable in ir.ALLOCA.finditer(body)}
-    for field, base, _ in ir.FIELD_ADDRESS.findall(body):
-        if base in variable_at:
-            variable_at[field] = variable_at[base]
-    other_code = ir.FIELD_ADDRESS.sub("", ir.ALLOCA.sub("", _COPY.sub("", body)))
-    written = {variable_at.get(value) for value in ir.LOCAL_VALUE.findall(other_code)} | {None}
-    while True:
-        filled = {variable_at.get(copy["target"]) for copy in copies if variable_at.get(copy["source"]) in written}
-        if filled <= written:
-            break
-        written |= filled
-    return _COPY.sub(lambda copy: copy[0] if variable_at.get(copy["source"]) in written else "", body)
 
 
 def with_accesses_kept(header: str, body: str, constants: set[str]) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from oxide_analyzers.ptx import listing
 from oxide_analyzers.ptx.listing import PtxListing
-from oxide_lsp.compile.embedded import maths
-from oxide_lsp.compile.embedded.checks import alignment, indexing, memory, promises
+from oxide_lsp.compile.embedded import ir, maths
+from oxide_lsp.compile.embedded.checks import alignment, copies, indexing, memory, promises, tables
 from oxide_lsp.compile.embedded.checks.call_stacks import CallStacks
 from oxide_lsp.compile.embedded.llvm_protocol import Llvm, LlvmPass, LlvmTarget
 
@@ -23,6 +23,7 @@ _TIDYING = (
     LlvmPass.SIMPLIFY_CFG,
     LlvmPass.GLOBAL_DCE,
 )
+_UNROLLING = (LlvmPass.LOOP_UNROLL, LlvmPass.INST_COMBINE)
 # A round may uncover a constant index, whose array the next one moves to registers.
 _MAX_ROUNDS = 6
 
@@ -39,6 +40,9 @@ def emit(llvm: Llvm, module: str, maths_functions: str, maths_declarations: str,
     module = _in_registers(llvm, f"{module}\n{maths_declarations}\n{indexing.DECLARATION}", target)
     module = _with_memory_kept(module)
     module = llvm.transform(module, target, _TIDYING)
+    if tables.reads_table(module):
+        module = llvm.transform(module, target, _UNROLLING)
+        module = llvm.transform(tables.with_elements_foldable(module), target, _TIDYING)
     module = _with_each_function(module, lambda header, body: (header, alignment.with_joined_accesses(body)))
     call_stacks = CallStacks(module)
     module = _MATHS_DECLARATION.sub("", call_stacks.module) + maths_functions
@@ -79,13 +83,16 @@ def _in_registers(llvm: Llvm, module: str, target: LlvmTarget) -> str:
 
 def _with_memory_kept(module: str) -> str:
     constants = memory.constants_in(module)
+    sizes = ir.sizes_of_constants(module)
     local_arrays = memory.LocalArrays(module)
 
     def kept(header: str, body: str) -> tuple[str, str]:
+        body = memory.without_lifetimes(body)
+        body = copies.without_copies_of_padding(body)
+        body = copies.without_copies_of_constants(body, sizes)
         body = indexing.with_all_indices_shown(body)
         body = indexing.with_elements_not_null(body)
         body = promises.without_undefined_values(body)
-        body = memory.without_copies_of_padding(memory.without_lifetimes(body))
         body = local_arrays.separated(body)
         return header, memory.with_accesses_kept(header, body, constants)
 
