@@ -37,3 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILED)
+    except OSError as error:  # such as a full disk
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(FAILED)

@@ -1,6 +1,7 @@
 """A check's findings for other programs: JSON, SARIF and GitHub's annotations."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -89,7 +90,7 @@ def _sarif_result(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
 def _sarif_location(report: Report, span: Span) -> dict[str, Any]:
     place = _place(report, span)
     file = Path(place["file"])
-    uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
+    uri = file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
     region = {
         "startLine": place["line"],
         "startColumn": place["column"],

@@ -453,6 +453,9 @@ class Engine:
         else:
             try:
                 await self._compile_trusted(tracked)
+            except (ToolError, OSError) as error:
+                refusal = str(error)
+                self._host.say_once(refusal)
             except Exception:
                 log.exception("compiling %s failed", project.key)
                 refusal = "oxide-lsp hit an internal error; its log has the details"

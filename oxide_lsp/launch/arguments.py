@@ -5,6 +5,7 @@ Inside this module a bad value is a `ValueError` that holds only the reason. `pa
 
 import json
 import math
+import tokenize
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,7 @@ def _load(file: Path) -> Array:
         stream.seek(0)
         try:
             return np.asarray(np.load(stream, allow_pickle=False))
-        except ValueError:
+        except (ValueError, EOFError, tokenize.TokenError):
             raise ValueError("it is cut short, or holds Python objects and not numbers") from None
 
 

@@ -5,7 +5,9 @@ The format is released. Later versions must read these file names, keys and sent
 
 import json
 import re
+import tokenize
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +34,8 @@ _DESCRIPTION_FILE = "launch.json"
 _PTX_FILE = "kernel.ptx"
 _CUBIN_FILE = "kernel.cubin"
 _VALUES_FILE = "arguments.npz"
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, zipfile.BadZipFile, cattrs.BaseValidationError)
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, tokenize.TokenError)
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, cattrs.BaseValidationError, *_DAMAGED_ARCHIVE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +94,7 @@ def _load_description(folder: Path) -> LaunchDescription:
 def _load_values(folder: Path, description: LaunchDescription) -> dict[str, Array]:
     """The arrays have no names in the file. They are in the order of the parts."""
     values = {}
-    with np.load(folder / _VALUES_FILE) as stored:
+    with (folder / _VALUES_FILE).open("rb") as archive, np.lib.npyio.NpzFile(archive) as stored:
         for index, part in enumerate(description.parts):
             dtype = int if part.variants else arrays.dtype(part.element)
             array = stored[f"arr_{index}"]

@@ -4,8 +4,9 @@ import math
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
-from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID
-from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID, MAX_LOCAL_BYTES
+from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import packing
@@ -19,6 +20,7 @@ def validate(launch: PreparedLaunch) -> None:
     _check_extents("block", description.block, MAX_BLOCK)
     _check_block(entry, description.block)
     _check_clusters(entry, description.grid)
+    _check_local_memory(packing.module_of(launch.ptx), entry.name)
     packing.pack(launch)  # it raises if the PTX's parameters do not match the signature
 
 
@@ -45,3 +47,13 @@ def _check_clusters(entry: PtxFunction, grid: Dim3) -> None:
     cluster = entry.directives.get("reqnctapercluster", ())
     if any(blocks % per_cluster for blocks, per_cluster in zip(grid, cluster, strict=False)):
         raise ToolError(f"`{entry.name}` runs in clusters of {shape(cluster)}, so its grid cannot be {shape(grid)}")
+
+
+def _check_local_memory(module: PtxModule, name: str) -> None:
+    sizes = [variable.size for variable in module.all_variables if variable.space is StateSpace.LOCAL]
+    largest = max(sizes, default=0)
+    if largest > MAX_LOCAL_BYTES:
+        raise ToolError(
+            f"`{name}` has {largest:,} bytes of local variables, and a thread can have {MAX_LOCAL_BYTES:,}; "
+            "keep large arrays in a buffer"
+        )

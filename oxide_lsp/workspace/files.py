@@ -172,6 +172,7 @@ class Files:
 
 def _read(path: str, size: int) -> Source | Problem:
     try:
+        path.encode()
         check_size(size)
         data = Path(path).read_bytes()
         return Source(path, data.decode("utf-8-sig").encode())
@@ -179,6 +180,9 @@ def _read(path: str, size: int) -> Source | Problem:
         return problem(Source(path, b""), UNREADABLE, str(error))
     except OSError as error:
         return problem(Source(path, b""), UNREADABLE, f"this file cannot be read: {error.strerror}")
+    except UnicodeEncodeError:
+        message = "this file's path is not valid UTF-8, which rustc and Cargo require; rename the file or its folder"
+        return problem(Source(path, b""), UNREADABLE, message)
     except UnicodeDecodeError as error:
         shown = Source(path, error.object.decode(errors="replace").encode())
         message = f"this file is not valid UTF-8 (byte 0x{error.object[error.start]:02x}); save it as UTF-8"

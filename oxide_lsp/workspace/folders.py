@@ -1,14 +1,17 @@
 """Where oxide-lsp keeps its own files. None of them is in the user's project."""
 
+import contextlib
 import os
 from pathlib import Path
 
 import platformdirs
 
+from oxide_lsp.errors import ToolError
+
 
 def cache() -> Path:
     """What can be made again: libraries for the preview, PTX documents, debug launches."""
-    return _created(os.environ.get("OXIDE_LSP_CACHE") or platformdirs.user_cache_dir("oxide-lsp"))
+    return _writable("OXIDE_LSP_CACHE", platformdirs.user_cache_dir("oxide-lsp"))
 
 
 def untitled() -> Path:
@@ -18,7 +21,7 @@ def untitled() -> Path:
 
 def state() -> Path:
     """What the user has decided, such as which folders to trust."""
-    return _created(os.environ.get("OXIDE_LSP_STATE") or platformdirs.user_state_dir("oxide-lsp"))
+    return _writable("OXIDE_LSP_STATE", platformdirs.user_state_dir("oxide-lsp"))
 
 
 def cargo_home() -> Path:
@@ -26,7 +29,11 @@ def cargo_home() -> Path:
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
 
 
-def _created(folder: str) -> Path:
-    path = Path(folder).absolute()
-    path.mkdir(parents=True, exist_ok=True)
+def _writable(variable: str, default: str) -> Path:
+    """The folder that an environment variable names, or else the default one. It is made if it is missing."""
+    path = Path(os.environ.get(variable) or default).absolute()
+    with contextlib.suppress(OSError):
+        path.mkdir(parents=True, exist_ok=True)
+    if not (path.is_dir() and os.access(path, os.W_OK)):
+        raise ToolError(f"{path} cannot be written; make it a folder that can, or name another in `{variable}`")
     return path

@@ -17,6 +17,15 @@ _LEVELS = "error|warning|info|hint|off"
 Section = TypeVar("Section")
 
 
+class SettingError(ToolError):
+    """One setting is wrong."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+        """With its section, as in `compile.arch`."""
+
+
 def setting(default: Any, description: str, pattern: str | None = None) -> Any:
     return field(default=default, metadata={"description": description, "pattern": pattern})
 
@@ -103,12 +112,13 @@ def overlaid(base: Section, given: object, prefix: str = "") -> Section:
     if given is None or given == []:  # Lua cannot tell an empty table from an empty list
         return base
     if not isinstance(given, Mapping):
-        raise ToolError(f"`{prefix.rstrip('.') or 'oxide-lsp'}` must be a table of settings")
+        section = prefix.rstrip(".") or "oxide-lsp"
+        raise SettingError(section, f"`{section}` must be a table of settings")
     known = {entry.name: entry for entry in fields(base)}
     changes: dict[str, Any] = {}
     for key, value in given.items():
         if key not in known:
-            raise ToolError(f"`{prefix}{key}` is not a setting; use one of: {', '.join(known)}")
+            raise SettingError(f"{prefix}{key}", f"`{prefix}{key}` is not a setting; use one of: {', '.join(known)}")
         current = getattr(base, key)
         if is_dataclass(current):
             changes[key] = overlaid(current, value, f"{prefix}{key}.")
@@ -123,13 +133,15 @@ def _levels(given: object) -> Mapping[str, str]:
     from oxide_analyzers.rules import ALL_RULES  # the command line reads this module before it needs the analyzers
 
     if not isinstance(given or {}, Mapping):
-        raise ToolError("`rules` must be a table of rule names and severities")
+        raise SettingError("rules", "`rules` must be a table of rule names and severities")
     levels = dict(given) if isinstance(given, Mapping) else {}
     for name, level in levels.items():
         if name not in ALL_RULES:
-            raise ToolError(f"`{name}` is not a rule; `oxide-lsp explain` lists them")
+            raise SettingError(f"rules.{name}", f"`{name}` is not a rule; `oxide-lsp explain` lists them")
         if not re.fullmatch(_LEVELS, str(level)):
-            raise ToolError(f"`rules.{name}` cannot be {level!r}; use one of: {_LEVELS.replace('|', ', ')}")
+            raise SettingError(
+                f"rules.{name}", f"`rules.{name}` cannot be {level!r}; use one of: {_LEVELS.replace('|', ', ')}"
+            )
     return levels
 
 
@@ -137,17 +149,21 @@ def _checked(name: str, value: object, current: object, about: Mapping[str, Any]
     if isinstance(current, tuple):
         if value == {} or (isinstance(value, list) and all(isinstance(entry, str) for entry in value)):
             return tuple(value)
-        raise ToolError(f"`{name}` cannot be {value!r}; give a list of strings. {about['description']}")
+        raise SettingError(name, f"`{name}` cannot be {value!r}; give a list of strings. {about['description']}")
     if isinstance(current, float):
         is_valid = type(value) in (int, float) and isinstance(value, int | float) and value > 0
     else:
         is_valid = type(value) is type(current) and bool(re.fullmatch(about["pattern"] or "(?s).*", str(value)))
     if not is_valid:
-        raise ToolError(f"`{name}` cannot be {value!r}; give a {type(current).__name__}. {about['description']}")
+        raise SettingError(
+            name, f"`{name}` cannot be {value!r}; give a {type(current).__name__}. {about['description']}"
+        )
     return value
 
 
 def from_file(base: Settings, table: Mapping[str, Any]) -> Settings:
     if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise ToolError(f"this oxide-lsp reads `version = {FORMAT_VERSION}`; upgrade it to read this file")
+        raise SettingError(
+            "version", f"this oxide-lsp reads `version = {FORMAT_VERSION}`; upgrade it to read this file"
+        )
     return overlaid(base, {key: value for key, value in table.items() if key != "version"})

@@ -1,12 +1,13 @@
 """Find and read a project's `oxide-lsp.toml`."""
 
+import contextlib
+import tomllib
 from pathlib import Path
 
 from oxide_analyzers.text import Source
-from oxide_lsp.errors import ToolError
 from oxide_lsp.workspace import settings
 from oxide_lsp.workspace.files import Files, Problem, key, problem
-from oxide_lsp.workspace.settings import Settings
+from oxide_lsp.workspace.settings import SettingError, Settings
 from oxide_lsp.workspace.tables import table_in
 
 BAD_SETTINGS = "invalid-settings"
@@ -29,8 +30,24 @@ def settings_of(folder: Path, files: Files, base: Settings) -> tuple[Settings, P
         return base, table if isinstance(table, Problem) else None
     try:
         return settings.from_file(base, table), None
-    except ToolError as error:
-        return base, problem(source, BAD_SETTINGS, f"{error}. This file is ignored until that is fixed")
+    except SettingError as error:
+        message = f"{str(error).rstrip('.')}. This file is ignored until that is fixed"
+        return base, problem(source, BAD_SETTINGS, message, _line_of(source, error.name))
+
+
+def _line_of(source: Source, name: str) -> int:
+    """A parsed table has no places. A setting is on the last line that has its key and comes before it is set."""
+    section, _, key_in_section = name.partition(".")
+    own_key = key_in_section or section
+    lines = source.data.decode("utf-8-sig").split("\n")
+    for number in reversed(range(len(lines))):
+        if own_key not in lines[number]:
+            continue
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            before = tomllib.loads("\n".join([*lines[:number], ""]))
+            if own_key not in (table_in(before, section) if key_in_section else before):
+                return number
+    return 0
 
 
 def choosing_features(folder: Path, files: Files) -> str | None:

@@ -75,6 +75,7 @@ def test_a_job_that_cannot_be_done_exits_with_2(tmp_path):
         (["check", "README.md"], {}, "not a Rust file"),
         (["check", tmp_path], {}, "not valid UTF-8"),
         (["ptx", tmp_path / "latin.rs"], {}, "not valid UTF-8"),
+        (["ptx", scale], {"OXIDE_LSP_CACHE": f"{scale}/cache"}, "name another in `OXIDE_LSP_CACHE`"),
         (["check", scale], no_rust, "rustc was not found"),
         (["ptx", scale, "--kernel", "other"], {}, "there is: scale"),
         (["ptx", scale, "--arch", "sm_11"], {}, "sm_11"),

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -137,8 +138,8 @@ async def test_bounds_and_contracts_become_directives(compile_):
     assert ".reqntid 128, 1, 1" in (await compile_(EXAMPLES / "scale.rs")).only.ptx
 
 
-async def test_inlined_code_belongs_to_the_users_lines(compile_):
-    path = EXAMPLES / "matmul.rs"
+async def test_inlined_code_belongs_to_the_users_lines(compile_, tmp_path):
+    path = Path(shutil.copy(EXAMPLES / "matmul.rs", tmp_path / "back\\slash.rs"))
     entry, lines = (await compile_(path)).only, path.read_text().splitlines()
     origins = {
         text.split()[0]: chain for text, chain in zip(entry.ptx.splitlines(), entry.origins, strict=True) if chain

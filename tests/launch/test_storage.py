@@ -1,4 +1,6 @@
+import contextlib
 import json
+import random
 from dataclasses import replace
 
 import pytest
@@ -50,6 +52,21 @@ def test_a_folder_that_cannot_be_read(tmp_path, changes, words):
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
     with pytest.raises(ToolError, match=words):
         storage.load(tmp_path)
+
+
+def test_a_damaged_archive_is_read_or_refused(tmp_path):
+    storage.save(with_one_buffer(), tmp_path)
+    archive = tmp_path / "arguments.npz"
+    whole = archive.read_bytes()
+    for length in range(0, len(whole), 7):
+        archive.write_bytes(whole[:length])
+        with pytest.raises(ToolError, match="is not a prepared launch"):
+            storage.load(tmp_path)
+    generator = random.Random(0)
+    for position in range(len(whole)):
+        archive.write_bytes(whole[:position] + generator.randbytes(1) + whole[position + 1 :])
+        with contextlib.suppress(ToolError):
+            assert storage.load(tmp_path).values["out"].tolist() == [0] * 4
 
 
 def test_a_folder_that_cannot_be_written(tmp_path):

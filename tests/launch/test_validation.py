@@ -23,6 +23,7 @@ def launch_with(directive, grid=(1, 1, 1), block=(4, 1, 1)):
         (launch_with(".reqntid 128"), "requires a block of 128, not 4"),
         (launch_with(".maxntid 2"), "allow 2 threads in a block, not 4"),
         (launch_with(".reqnctapercluster 2", grid=(3, 1, 1)), "clusters of 2, so its grid cannot be 3"),
+        (with_one_buffer(".local .b8 frame[1073741824];"), "1,073,741,824 bytes of local variables"),
         (replace(with_one_buffer(), ptx=".version 8.0"), "has no entry `kernel`"),
         (replace(with_one_buffer(), ptx=".entry kernel() {"), "PTX cannot be read"),
         (replace(with_one_buffer(), ptx=".entry kernel(.param .u32 n) { ret; }"), "no known layout"),

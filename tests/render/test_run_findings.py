@@ -64,7 +64,8 @@ def test_the_sentence_of_a_finding(body):
 
 
 def test_every_kind_of_finding_has_a_sentence():
-    assert {type(finding_of(body)) for body in SENTENCES} == set(RuntimeFinding.__subclasses__())
+    emulators_own = {kind for kind in RuntimeFinding.__subclasses__() if kind.__module__ == RuntimeFinding.__module__}
+    assert {type(finding_of(body)) for body in SENTENCES} == emulators_own
 
 
 THREADS = (Thread((1, 0, 0), (2, 0, 0)), Thread((1, 0, 0), (3, 0, 0)))

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from oxide_analyzers.emulator.address_space import AddressSpace, MemoryRegion
+from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.ptx.architecture import MAX_LOCAL_BYTES
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Immediate, InitialAddress, InitialValue
@@ -65,6 +67,8 @@ class Loader:
         regions = self._module_regions() | parameters
         for name, variable in function.variables.items():
             if variable.space in (StateSpace.LOCAL, StateSpace.PARAM):
+                if variable.size > MAX_LOCAL_BYTES:
+                    raise CannotEmulateError(f"the emulator gives a thread {MAX_LOCAL_BYTES:,} bytes of local memory")
                 regions[name] = self._address_space.allocate(_local_name(variable), StateSpace.LOCAL, variable.size)
             else:
                 regions[name] = self._regions[variable]

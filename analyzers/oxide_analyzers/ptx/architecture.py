@@ -10,6 +10,8 @@ LADDER = ("sm_80", "sm_89", "sm_90", "sm_90a", "sm_100a", "sm_120a")
 WARP = 32
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
+MAX_LOCAL_BYTES = 512 * 1024
+"""Of one thread."""
 _REGISTERS = 64 * 1024
 _PARTITIONS = 4
 _REGISTER_UNIT = 256

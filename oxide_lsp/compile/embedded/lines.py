@@ -9,6 +9,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import PurePath
 
 from oxide_lsp.compile.embedded import ir
 from oxide_lsp.compile.result import Line
@@ -25,7 +26,7 @@ Files = Mapping[str, tuple[Line | None, ...] | None]
 
 
 def _unescape(path: str) -> str:
-    return ir.unescaped(path).decode(errors="replace").replace("\\", "/")
+    return PurePath(ir.unescaped(path).decode(errors="replace")).as_posix()
 
 
 class Locations:

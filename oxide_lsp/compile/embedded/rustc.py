@@ -149,7 +149,7 @@ def _mirror(scratch: str, path: str) -> Path:
 
 def _errors(done: process.Finished, sources: Mapping[str, Source]) -> tuple[Error, ...]:
     def find(name: str) -> Source | None:
-        return sources.get(posixpath.normpath(name.replace("\\", "/")))
+        return sources.get(posixpath.normpath(PurePath(name).as_posix()))
 
     printed = (json.loads(line) for line in done.stderr.splitlines() if line.startswith('{"$message_type"'))
     errors = tuple(error for message in printed if (error := messages.error(message, find)))
