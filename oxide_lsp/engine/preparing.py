@@ -26,7 +26,7 @@ from oxide_lsp.executors import dry_run
 from oxide_lsp.executors.protocol import ANY_GPU, LaunchRequirements
 from oxide_lsp.launch import arguments, buffer_shapes, default_sizes, plan, validation
 from oxide_lsp.launch.assumptions import AssumedInstance
-from oxide_lsp.launch.default_sizes import SizeConstraints
+from oxide_lsp.launch.default_sizes import SizeConstraints, SizeProposals
 from oxide_lsp.launch.panics import panics_on
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
 from oxide_lsp.launch.prepared import PreparedLaunch, parts_of
@@ -71,7 +71,9 @@ class Preparer:
             entry = await asyncio.to_thread(untyped.entry_of, entry, self._kernel)
         trace = await asyncio.to_thread(self.trace, entry)
         launch_plan = await asyncio.to_thread(plan.of, entry, options, self._is_cooperative(trace))
-        sizes = await self.sizes(launch_plan, self.launches(entry), requirements.max_default_threads)
+        constraints = _constraints(launch_plan, requirements.max_default_threads)
+        proposals = await asyncio.to_thread(default_sizes.propose, trace, self.launches(entry), constraints)
+        sizes = await self._best_of(launch_plan, proposals)
         if purpose is LaunchPurpose.DEBUG:  # only now, so that it gets the very sizes that a run gets
             for_debugger = await self._for_debugger(previews[0])
             if options.is_untyped:
@@ -95,18 +97,20 @@ class Preparer:
         structs = names - {part.name for part in parts_of(entry.signature)}
         return options.is_untyped or not structs.isdisjoint(arguments.flatten(options.arguments))
 
-    async def sizes(self, launch_plan: LaunchPlan, launches: list[Launch], max_threads: int) -> LaunchSizes:
-        """The default sizes: the likeliest at which dry runs show that the kernel stays in bounds."""
-        options = launch_plan.options
-        constraints = SizeConstraints(options.grid, options.block, launch_plan.given_sizes, max_threads)
+    async def likely_sizes(self, launch_plan: LaunchPlan, launches: list[Launch], max_threads: int) -> LaunchSizes:
+        """The likeliest at which the kernel stays in bounds. Unlike a run's, they are not varied to avoid a race."""
+        constraints = _constraints(launch_plan, max_threads)
         candidates = default_sizes.candidates(self.trace(launch_plan.entry), launches, constraints)
-        if dry_run.is_worthwhile(launch_plan, candidates[0]):
+        return await self._best_of(launch_plan, SizeProposals(candidates))
+
+    async def _best_of(self, launch_plan: LaunchPlan, proposals: SizeProposals) -> LaunchSizes:
+        if dry_run.is_worthwhile(launch_plan, proposals):
             worker = self._tools.executors.cpu.worker
-            job = partial(worker.call, _DRY_RUN_SECONDS, dry_run.best_sizes, launch_plan, candidates)
-            key = (launch_plan.entry.ptx, repr(candidates), *launch_plan.given_texts.items())
+            job = partial(worker.call, _DRY_RUN_SECONDS, dry_run.best_sizes, launch_plan, proposals)
+            key = (launch_plan.entry.ptx, repr(proposals), *launch_plan.given_texts.items())
             with contextlib.suppress(TimedOutError):
                 return await self._tools.dry_runs.get(key, job)
-        return candidates[0]
+        return proposals.likely[0]
 
     # What the source says
 
@@ -215,6 +219,11 @@ class Preparer:
             if entry.signature.entry == like.signature.entry:
                 return entry
         raise ToolError(f"`{like.signature.entry}` has no PTX: {compilation.failures.get(self._kernel.key)}")
+
+
+def _constraints(launch_plan: LaunchPlan, max_threads: int) -> SizeConstraints:
+    options = launch_plan.options
+    return SizeConstraints(options.grid, options.block, launch_plan.given_sizes, max_threads)
 
 
 def _is_typed(entry: Entry) -> bool:

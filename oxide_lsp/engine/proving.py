@@ -44,7 +44,7 @@ async def prove(
             may_have_other_launches=kernel.key in found.incomplete or kernel.key in found.hidden,
             options=options or LaunchOptions(),
             assumed=assumed,
-            sizes_of_a_run=preparer.sizes,
+            sizes_of_a_run=preparer.likely_sizes,
             simplifies_conditions=simplifies_conditions,
         )
         proofs.append(await strategy.proof())

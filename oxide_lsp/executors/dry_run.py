@@ -1,16 +1,19 @@
 """Choose among default sizes by dry runs: small launches on the emulator that show how far a kernel reaches.
 
-A default launch should not accuse a correct kernel of going out of bounds. It should not hide a real overrun either.
+A default launch should not accuse a correct kernel. It should not hide a real fault by giving it nothing to do, either.
 """
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from oxide_analyzers import emulator
 from oxide_analyzers.emulator.findings import OutOfBounds
 from oxide_lsp.compile.result import Kind, Part
 from oxide_lsp.executors import cpu
-from oxide_lsp.launch.plan import LaunchPlan
+from oxide_lsp.launch.default_sizes import SizeProposals
+from oxide_lsp.launch.plan import LaunchPlan, holds_integers
 from oxide_lsp.launch.sizes import LaunchSizes
 
 _MAX_THREADS = 2**16
@@ -26,35 +29,71 @@ Lengths = dict[str, int]
 """Elements, by the name of a buffer."""
 
 
-def is_worthwhile(plan: LaunchPlan, sizes: LaunchSizes) -> bool:
-    """Whether a size is still open, and the launch is small enough to try quickly."""
-    has_open_size = any(part.is_buffer or _holds_integers(part) for part in _open_parts(plan, sizes))
-    lengths = [sizes.numbers.get(name, 0) for name, part in plan.parts.items() if part.is_buffer]
-    return has_open_size and sizes.threads <= _MAX_THREADS and max([sizes.length, *lengths]) <= _MAX_ELEMENTS
+@dataclass(frozen=True, slots=True)
+class _DryRun:
+    """One that stayed in bounds."""
+
+    sizes: LaunchSizes
+    used: Lengths
+    """Of the open buffers."""
+    accessed: frozenset[str]
+    """The names of all the buffers that it read or wrote."""
+    is_clean: bool
+    """It had no race, and no other error either."""
 
 
-def best_sizes(plan: LaunchPlan, candidates: Sequence[LaunchSizes]) -> LaunchSizes:
-    """The first candidate at which the kernel stays in bounds, with its buffers fitted. This runs in a worker.
+def is_worthwhile(plan: LaunchPlan, proposals: SizeProposals) -> bool:
+    """Whether there is a choice to make, and the launch is small enough to try quickly."""
+    sizes = proposals.likely[0]
+    has_open_size = any(part.is_buffer or holds_integers(part) for part in _open_parts(plan, sizes))
+    return (has_open_size or bool(_effective(plan, sizes, proposals.variations))) and _is_small(plan, sizes)
 
-    If there is none, the kernel is at fault, and the likeliest sizes will show how.
+
+def best_sizes(plan: LaunchPlan, proposals: SizeProposals) -> LaunchSizes:
+    """The likeliest sizes at which the kernel runs clean, with its buffers fitted. This runs in a worker.
+
+    If there are none, the kernel is at fault, and the likeliest sizes that keep it in bounds, if any do, show how.
     """
-    try:
-        for sizes in candidates:
-            if fitted := _BufferFitter(plan, sizes).fit():
-                return fitted
-    except emulator.CannotEmulateError:
-        pass
-    return candidates[0]
+    likeliest = proposals.likely[0]
+    in_bounds = None
+    with contextlib.suppress(emulator.CannotEmulateError, MemoryError):
+        in_bounds = next(_runs_in_bounds(plan, proposals.likely), None)
+        if in_bounds is not None and in_bounds.is_clean:
+            return in_bounds.sizes
+        others = proposals.variations if in_bounds else [*proposals.variations, *proposals.last_resorts]
+        for run in _runs_in_bounds(plan, _effective(plan, likeliest, others)):
+            does_the_same_work = in_bounds is None or run.accessed >= in_bounds.accessed
+            if run.is_clean and does_the_same_work:
+                return run.sizes
+    return in_bounds.sizes if in_bounds else likeliest
+
+
+def _runs_in_bounds(plan: LaunchPlan, candidates: Sequence[LaunchSizes]) -> Iterator[_DryRun]:
+    for sizes in candidates:
+        if _is_small(plan, sizes) and (run := _BufferFitter(plan, sizes).fit()):
+            yield run
+
+
+def _effective(plan: LaunchPlan, likeliest: LaunchSizes, others: Sequence[LaunchSizes]) -> list[LaunchSizes]:
+    """Those that give another launch than the likeliest sizes and the earlier ones do."""
+    inputs = [part for part in plan.parts.values() if part.is_buffer and not part.is_output]
+    has_integer_data = any(holds_integers(part) and part.name not in plan.given_values for part in inputs)
+    distinct = [likeliest]
+    for sizes in others:
+        if sizes not in distinct and (has_integer_data or sizes.integer_pattern == likeliest.integer_pattern):
+            distinct.append(sizes)
+    return distinct[1:]
+
+
+def _is_small(plan: LaunchPlan, sizes: LaunchSizes) -> bool:
+    lengths = [sizes.numbers.get(name, 0) for name, part in plan.parts.items() if part.is_buffer]
+    return sizes.threads <= _MAX_THREADS and max([sizes.length, *lengths]) <= _MAX_ELEMENTS
 
 
 def _open_parts(plan: LaunchPlan, sizes: LaunchSizes) -> list[Part]:
     """Those that neither the user, nor the source, nor their type has given a size."""
     fixed = plan.given_values.keys() | sizes.numbers.keys()
     return [part for part in plan.parts.values() if part.name not in fixed and not part.count]
-
-
-def _holds_integers(part: Part) -> bool:
-    return part.element.fields[0].type.startswith(("u", "i"))
 
 
 class _BufferFitter:
@@ -67,36 +106,36 @@ class _BufferFitter:
         self._usual = {buffer.name: sizes.length for buffer in self._buffers}
         self._roomy = {buffer.name: _ROOMY_BYTES // buffer.element.size for buffer in self._buffers}
 
-    def fit(self) -> LaunchSizes | None:
+    def fit(self) -> _DryRun | None:
         """None if no lengths that we may choose keep the kernel in bounds."""
-        used = self._elements_used(self._usual)
-        if used is not None:
-            return self._with_short_outputs(self._usual, used)
+        run = self._run(self._usual)
+        if run is None and self._buffers and (roomy := self._run(self._roomy)):
+            run = self._lengthened(roomy.used)
+        return run and self._with_short_outputs(run)
 
-        used = self._elements_used(self._roomy) if self._buffers else None
-        if used is None:
-            return None
-        lengths = self._lengthened(used)
-        return None if lengths is None else self._with_short_outputs(lengths, used)
-
-    def _elements_used(self, lengths: Mapping[str, int]) -> Lengths | None:
-        """Makes a dry run. None if it goes out of bounds, or does not finish within the budget."""
-        launch = self._plan.launch(self._sizes.with_numbers(lengths), strides={})
-        max_jumps = _BUDGET // (_JUMP_COST + self._sizes.threads // _THREADS_PER_COST)
-        result = emulator.run(cpu.emulated_launch(launch, max_jumps))
+    def _run(self, lengths: Mapping[str, int]) -> _DryRun | None:
+        """None if it goes out of bounds, or ends in a fault."""
+        sizes = self._sizes.with_numbers(lengths)
+        max_jumps = _BUDGET // (_JUMP_COST + sizes.threads // _THREADS_PER_COST)
+        result = emulator.run(cpu.emulated_launch(self._plan.launch(sizes, strides={}), max_jumps))
         if not result.is_complete or any(isinstance(finding, OutOfBounds) for finding in result.findings):
             return None
-        return {buffer.name: math.ceil(result.reach[buffer.name] / buffer.element.size) for buffer in self._buffers}
+        used = {buffer.name: math.ceil(result.reach[buffer.name] / buffer.element.size) for buffer in self._buffers}
+        accessed = frozenset(name for name, reach in result.reach.items() if reach)
+        return _DryRun(sizes, used, accessed, is_clean=not any(finding.is_error for finding in result.findings))
 
-    def _lengthened(self, used: Lengths) -> Lengths | None:
+    def _lengthened(self, used: Lengths) -> _DryRun | None:
         """Makes buffers as long as the kernel used them when they were roomy, if it then stays in bounds."""
         longer = {buffer.name: used[buffer.name] for buffer in self._buffers if self._may_grow(buffer, used)}
         # A kernel that used the whole of a roomy buffer probably just follows its length. Try leaving those alone.
         needed = {name: length for name, length in longer.items() if length < self._roomy[name]}
-        for changes in (needed, longer):
-            lengths = self._usual | changes
-            if self._elements_used(lengths) is not None:
-                return lengths
+        # It may also index the others as far as the longest one goes.
+        alike = dict.fromkeys(longer, max(needed.values())) if needed else {}
+        tried: list[Lengths] = [{}]
+        for changes in (needed, alike, longer):
+            if changes not in tried and (run := self._run(self._usual | changes)):
+                return run
+            tried.append(changes)
         return None
 
     def _may_grow(self, buffer: Part, used: Lengths) -> bool:
@@ -106,12 +145,11 @@ class _BufferFitter:
         is_output_slice = buffer.is_output and buffer.kind is not Kind.POINTER
         return not is_output_slice or used[buffer.name] >= 2 * self._sizes.length
 
-    def _with_short_outputs(self, lengths: Lengths, used: Lengths) -> LaunchSizes:
+    def _with_short_outputs(self, run: _DryRun) -> _DryRun:
         """An output that is mostly beyond the kernel's reach is meant to be short, as the result of a sum is."""
         shorter = {}
         for buffer in self._buffers:
-            if buffer.is_output and 0 < used[buffer.name] <= self._sizes.length // 2:
-                shorter[buffer.name] = used[buffer.name]
-        if shorter and self._elements_used(lengths | shorter) == used:
-            return self._sizes.with_numbers(lengths | shorter)
-        return self._sizes.with_numbers(lengths)
+            if buffer.is_output and 0 < run.used[buffer.name] <= self._sizes.length // 2:
+                shorter[buffer.name] = run.used[buffer.name]
+        shortened = self._run({**run.sizes.numbers, **shorter}) if shorter else None
+        return shortened if shortened and shortened.used == run.used else run

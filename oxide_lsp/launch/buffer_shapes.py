@@ -1,6 +1,6 @@
 """What a kernel's source says of the shapes of its buffers, which its PTX does not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from oxide_analyzers.flow import layouts
 from oxide_analyzers.flow.terms import Term
@@ -26,6 +26,21 @@ def row_strides(trace: Trace, sizes: LaunchSizes) -> dict[str, int]:
         if buffer.width is not None:
             strides[buffer.name] = buffer.width
     return {name: width for name, stride in strides.items() if (width := sizes.evaluate(stride))}
+
+
+def with_twins_alike(trace: Trace, sizes: LaunchSizes) -> LaunchSizes:
+    """A buffer of open length gets that of a longer one which is accessed at the same index."""
+    names_by_index: dict[Term, set[str]] = defaultdict(set)
+    for access in trace.accesses:
+        if access.buffer in trace.buffers and access.pointer.offset.value is None:
+            names_by_index[access.pointer.offset].add(access.buffer.name)
+    lengths: dict[str, int] = {}
+    for names in names_by_index.values():
+        longest = max(sizes.numbers.get(name, 0) for name in names)
+        for name in sorted(names - sizes.numbers.keys()):
+            if longest > lengths.get(name, sizes.length):
+                lengths[name] = longest
+    return sizes.with_numbers(lengths)
 
 
 def shared_lengths(trace: Trace) -> dict[str, int]:

@@ -27,6 +27,11 @@ _USUAL_SIDES = {1: 1024, 2: 64, 3: 16}
 # An integer that nothing fixes may be a radius or a count of steps, and no size at all. So these are tried too.
 _SMALL_INTEGERS = (32, 4, 1)
 _SMALL_INTEGERS_IN_HOST_LAUNCH = (4, 1)
+# By the axes of `threadIdx` that a kernel reads.
+_OTHER_BLOCKS: dict[tuple[int, ...], tuple[Dim3, ...]] = {
+    (0,): ((256, 1, 1), (128, 1, 1), (64, 1, 1), (32, 1, 1), (512, 1, 1), (1024, 1, 1)),
+    (0, 1): ((16, 16, 1), (32, 8, 1), (32, 32, 1), (8, 8, 1)),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +46,58 @@ class SizeConstraints:
     """A launch in the source with more would take too long."""
 
 
+@dataclass(frozen=True, slots=True)
+class SizeProposals:
+    """Each list has the likeliest first."""
+
+    likely: Sequence[LaunchSizes]
+    """At least one."""
+    variations: Sequence[LaunchSizes] = ()
+    """Other geometries and data, for a kernel that fails at the likely sizes."""
+    last_resorts: Sequence[LaunchSizes] = ()
+    """With constant data. A kernel may then have nothing to do, so a race is no reason to take one."""
+
+
 def candidates(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> list[LaunchSizes]:
-    """At least one, and the likeliest first."""
-    known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
-    scenario = next((scenario for scenario in known if scenario.is_exact), known[0])
+    """The likely sizes: at least one, and the likeliest first."""
+    scenario = _scenario(trace, launches)
     guesser = GeometryGuesser(trace)
     proposals = [*_from_host_launch(guesser, scenario, given), *_IndexingSizer(guesser, scenario, given).proposals()]
-    return [preconditions.satisfy(trace, sizes, given.values.keys()) for sizes in proposals]
+    return [_consistent(trace, sizes, given) for sizes in proposals]
+
+
+def propose(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> SizeProposals:
+    likely = candidates(trace, launches, given)
+    variations = [replace(likely[0], integer_pattern="range")]
+    # A fault under the host's own geometry is real, and another geometry would hide it.
+    if likely[0].source is not GeometrySource.HOST_LAUNCH:
+        geometries = _other_geometries(GeometryGuesser(trace), _scenario(trace, launches), given)
+        variations += [_consistent(trace, sizes, given) for sizes in geometries]
+    last_resorts = [replace(likely[0], integer_pattern=pattern) for pattern in ("ones", "zeros")]
+    return SizeProposals(likely, variations, last_resorts)
+
+
+def _scenario(trace: Trace, launches: Sequence[Launch]) -> Scenario:
+    known = scenarios.scenarios_of(trace, launches, assume=True) or [scenarios.implied(trace.contract)]
+    return next((scenario for scenario in known if scenario.is_exact), known[0])
+
+
+def _consistent(trace: Trace, sizes: LaunchSizes, given: SizeConstraints) -> LaunchSizes:
+    return buffer_shapes.with_twins_alike(trace, preconditions.satisfy(trace, sizes, given.values.keys()))
+
+
+def _other_geometries(guesser: GeometryGuesser, scenario: Scenario, given: SizeConstraints) -> Iterator[LaunchSizes]:
+    """A single block, and blocks of other sizes if the body leaves that open."""
+    assumed_block = geometry.with_assumed_block(guesser.trace, scenario).block
+    has_open_block = not given.block and all(assumed_block[axis] is None for axis in guesser.thread_axes)
+    other_blocks = _OTHER_BLOCKS.get(tuple(guesser.thread_axes), ()) if has_open_block else ()
+    max_threads = guesser.trace.contract.max_threads or scenarios.MAX_BLOCK_THREADS
+    for block in (given.block, *(block for block in other_blocks if math.prod(block) <= max_threads)):
+        with_block = replace(given, block=block)
+        yield next(_IndexingSizer(guesser, scenario, with_block).proposals())
+        if guesser.block_axes and not given.grid:
+            one_cluster = guesser.trace.contract.cluster or (1, 1, 1)
+            yield next(_IndexingSizer(guesser, scenario, replace(with_block, grid=one_cluster)).proposals())
 
 
 def _dynamic_shared_bytes(scenario: Scenario) -> int | None:
@@ -105,7 +155,7 @@ class _ProblemSize(NamedTuple):
     length: int
     """These two are as in `LaunchSizes`."""
     coverage: int
-    """How many threads the grid needs along each axis."""
+    """How many elements the grid must cover along each axis."""
 
 
 class _IndexingSizer:
@@ -117,6 +167,9 @@ class _IndexingSizer:
         self._scenario = scenario
         self._given = given
         self._block = given.block or _default_block(guesser, scenario)
+        x, y, z = (geometry.block_share(self._trace, axis, extent) for axis, extent in enumerate(self._block))
+        self._tile = (x, y, z)
+        """The part of the problem that one block takes."""
         self._axes = sorted({0, *guesser.thread_axes, *guesser.block_axes})
         self._rank = len(self._axes)
         self._given_buffers = {name: value for name, value in given.values.items() if value.ndim}
@@ -130,17 +183,11 @@ class _IndexingSizer:
         ]
 
     def proposals(self) -> Iterator[LaunchSizes]:
-        problem = self._problem_of_given_buffers() if self._given_buffers else self._default_problem()
-        likeliest = LaunchSizes(
-            grid=self._given.grid or self._grid_covering(problem.coverage),
-            block=self._block,
-            shared_bytes=_dynamic_shared_bytes(self._scenario),
-            numbers=self._strides_of_given_matrices() | self._given_numbers,
-            side=problem.side,
-            length=problem.length,
-            source=GeometrySource.INDEXING,
-        )
+        problem = self._problem(self._tile)
+        likeliest = self._covering(problem, self._tile)
         yield likeliest
+        if self._tile != self._block:
+            yield self._covering(self._problem(self._block), self._block)
 
         # The other buffers may go with one of the user's shorter ones.
         shorter_lengths = {buffer.size for buffer in self._given_buffers.values()} - {problem.length}
@@ -154,6 +201,20 @@ class _IndexingSizer:
         for side in dict.fromkeys([*sides, *_SMALL_INTEGERS]):
             if 0 < side < problem.side:
                 yield replace(likeliest, side=side)
+
+    def _covering(self, problem: _ProblemSize, tile: Dim3) -> LaunchSizes:
+        return LaunchSizes(
+            grid=self._given.grid or self._grid_covering(problem.coverage, tile),
+            block=self._block,
+            shared_bytes=_dynamic_shared_bytes(self._scenario),
+            numbers=self._strides_of_given_matrices() | self._given_numbers,
+            side=problem.side,
+            length=problem.length,
+            source=GeometrySource.INDEXING,
+        )
+
+    def _problem(self, tile: Dim3) -> _ProblemSize:
+        return self._problem_of_given_buffers() if self._given_buffers else self._default_problem(tile)
 
     def _problem_of_given_buffers(self) -> _ProblemSize:
         largest = max(self._given_buffers.values(), key=lambda buffer: buffer.size)
@@ -172,11 +233,11 @@ class _IndexingSizer:
             return buffer.size // self._given_extents[0]
         return round(math.pow(buffer.size, 1 / self._rank))
 
-    def _default_problem(self) -> _ProblemSize:
+    def _default_problem(self, tile: Dim3) -> _ProblemSize:
         if self._given.grid:
-            side = max(self._given.grid[axis] * self._block[axis] for axis in self._axes)
+            side = max(self._given.grid[axis] * tile[axis] for axis in self._axes)
         else:
-            side = self._usual_side()
+            side = self._usual_side(tile)
         if self._given_extents:
             has_open_size = len(self._size_parameters) > len(self._given_extents)
             # Along a single axis, the integer that is still open may be the real size.
@@ -184,20 +245,21 @@ class _IndexingSizer:
             side = max(side, *self._given_extents) if keeps_usual_size else max(self._given_extents)
         return _ProblemSize(side, min(side**self._rank, MAX_DEFAULT_ELEMENTS), coverage=side)
 
-    def _usual_side(self) -> int:
-        """It fills whole blocks, and whole steps of each loop that counts tiles."""
+    def _usual_side(self, tile: Dim3) -> int:
+        """It fills whole tiles, and whole steps of each loop that counts tiles."""
         if not self._guesser.block_axes:  # the kernel is written for a single block
             return max(self._block)
-        block_extents = [self._block[axis] for axis in self._axes]
+        tile_extents = [tile[axis] for axis in self._axes]
         loop_steps = [step for _, step in geometry.whole_steps(self._trace)]
-        return _rounded_up(_USUAL_SIDES[self._rank], math.lcm(*block_extents, *loop_steps))
+        two_tiles = 2 * max(tile_extents) if tile != self._block else 0
+        return _rounded_up(max(_USUAL_SIDES[self._rank], two_tiles), math.lcm(*tile_extents, *loop_steps))
 
-    def _grid_covering(self, threads: int) -> Dim3:
-        """Enough blocks for that many threads along each axis on which the kernel reads its block's index."""
+    def _grid_covering(self, elements: int, tile: Dim3) -> Dim3:
+        """Enough blocks for that many elements along each axis on which the kernel reads its block's index."""
         cluster = self._trace.contract.cluster or (1, 1, 1)
         grid = [1, 1, 1]
         for axis in self._guesser.block_axes:
-            grid[axis] = max(1, math.ceil(threads / self._block[axis]))
+            grid[axis] = max(1, math.ceil(elements / tile[axis]))
         x, y, z = (_rounded_up(blocks, per_cluster) for blocks, per_cluster in zip(grid, cluster, strict=True))
         return x, y, z
 

@@ -15,7 +15,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import arguments, arrays, packing
 from oxide_lsp.launch.assumptions import AssumedArgument, AssumedGeometry, AssumedSharedMemory, LaunchAssumption
 from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch, parts_of
-from oxide_lsp.launch.sizes import LaunchSizes
+from oxide_lsp.launch.sizes import USUAL_PATTERN, LaunchSizes
 
 # What every GPU gives a block without being asked for more.
 _DEFAULT_SHARED_BYTES = 48 * 1024
@@ -202,13 +202,22 @@ def _default_text(part: Part, sizes: LaunchSizes) -> str:
     if part.variants:
         return _first_variant(part)
     if part.kind is not Kind.SCALAR:
-        pattern = "zeros" if part.is_output else "cycle"
-        return f"{pattern}:{_default_length(part, sizes)}"
+        return f"{_default_pattern(part, sizes)}:{_default_length(part, sizes)}"
     if _is_integer(part):
         return str(_default_integer(part, sizes))
     if arrays.dtype(part.element).kind == "f":
         return "2.0"
     return "true" if sizes.numbers.get(part.name, 1) else "false"
+
+
+def _default_pattern(buffer: Part, sizes: LaunchSizes) -> str:
+    if buffer.is_output:
+        return "zeros"
+    return sizes.integer_pattern if holds_integers(buffer) else USUAL_PATTERN
+
+
+def holds_integers(part: Part) -> bool:
+    return part.element.fields[0].type.startswith(("u", "i"))
 
 
 def _first_variant(enum: Part) -> str:

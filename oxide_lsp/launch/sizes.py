@@ -12,6 +12,7 @@ from oxide_lsp.launch.assumptions import GeometrySource
 
 MAX_DEFAULT_ELEMENTS = 2**26
 """No buffer is made longer than this unless the user asks for it."""
+USUAL_PATTERN = "cycle"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class LaunchSizes:
     length: int
     """The length of any other buffer."""
     source: GeometrySource
+    integer_pattern: str = USUAL_PATTERN
+    """What fills the input buffers that hold integers, as an argument spells it."""
 
     @property
     def threads(self) -> int:

@@ -117,6 +117,23 @@ def implies_block(trace: Trace, scenario: Scenario, block: Dim3) -> bool:
     return math.prod(block) in per_thread and math.prod(block) == largest_shared_tile(trace)
 
 
+def block_share(trace: Trace, axis: int, extent: int) -> int:
+    """How many elements or rows a block of this extent takes along an axis, as the 64 in `blockIdx_x() * 64`.
+
+    It is at least the extent. A larger factor in another index is that of an element with several parts.
+    """
+    block_id = terms.BLOCK[axis]
+    shares = []
+    for term in terms.subterms(*terms_of(trace.accesses)):
+        if term.op is not Op.SUM:
+            continue
+        for factors, coefficient in terms.monomials(term):
+            if block_id in factors:
+                counts_threads = any(factor.op is Op.BLOCK_SIZE for factor in factors)
+                shares.append(abs(coefficient) * (extent if counts_threads else 1))
+    return max(extent, min(shares, default=extent))
+
+
 def _least_assumed_extent(indices: Sequence[Term], axis: int) -> int | None:
     extents = []
     for index in indices:
