@@ -11,7 +11,6 @@ from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal,
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.events import LaneRequirement
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
-from oxide_analyzers.prover.symbolic.lanes import with_partner
 
 
 class LanePair:
@@ -22,13 +21,16 @@ class LanePair:
         self._pair = pair
         self._requirements = execution.events_of(LaneRequirement)
         self.in_same_warp = equal(self._launch.warp_id, pair.in_second(self._launch.warp_id))
+        partner = self._launch.partner_lane
+        self._with_first_as_partner = VariableSubstitution({partner: self._launch.lane_id})
+        self._with_second_as_partner = VariableSubstitution({partner: pair.in_second(self._launch.lane_id)})
 
     def of_first(self, expr: Expr) -> Expr:
         """What the first thread has, with the second as its partner."""
-        return with_partner(self._launch, expr, self._pair.in_second(self._launch.lane_id))
+        return self._with_second_as_partner(expr)
 
     def of_second(self, expr: Expr) -> Expr:
-        return with_partner(self._launch, self._pair.in_second(expr), self._launch.lane_id)
+        return self._with_first_as_partner(self._pair.in_second(expr))
 
     def are_ordered(self, first_count: Expr, second_count: Expr) -> Expr:
         """Whether a warp barrier that both take part in lies between two points, given the counts there.
@@ -68,7 +70,7 @@ class LanePair:
         second = self._pair.in_second
         parts = _in_any_iteration(required.condition, required.context, required.mask, required.partners)
         condition, context, mask, partners = parts
-        has_own_lane = TRUE if required.is_of_loop else with_partner(self._launch, partners, self._launch.lane_id)
+        has_own_lane = TRUE if required.is_of_loop else self._with_first_as_partner(partners)
         takes_part = all_of(condition, has_own_lane)
         they_meet = all_of(takes_part, second(takes_part), equal(mask, second(mask)))
         they_miss = all_of(context, second(context), negate(they_meet))
