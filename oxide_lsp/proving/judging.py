@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, KernelTrap, MissingLane, UninitializedRead
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, MissingLane, UninitializedRead
+from oxide_analyzers.prover.counterexamples.findings import CertainPanic, WrappedIndex
 from oxide_analyzers.prover.guesses import GuessedBlock, GuessedGrid, LaunchGuess
 from oxide_analyzers.prover.preconditions import InputValue, LaunchVariable, fixed_inputs
 from oxide_analyzers.prover.problem import SafetyProperty, ScalarKind
@@ -52,6 +53,8 @@ class LaunchSetJudge:
     default_sizes: Callable[[Dim3 | None], Awaitable[DefaultSizes]] | None
     """Given the block. Without it, a fault at any sizes is one."""
     simplifies_conditions: bool = True
+    always_searches: bool = False
+    """For a fault that no proof rules out. A condition removes such a fault only if a search no longer finds it."""
 
     async def verdicts(self, properties: Sequence[SafetyProperty]) -> Verdicts:
         verdicts = await self._decide(self.shape, properties)
@@ -60,7 +63,8 @@ class LaunchSetJudge:
         holding = {key: verdict for key, verdict in verdicts.items() if isinstance(verdict, Proved)}
         for safety_property, verdict in verdicts.items():
             if isinstance(verdict, Violated):
-                verdicts[safety_property] = await self._weighed(safety_property, verdict)
+                judge = replace(self, always_searches=_is_outside_proofs(verdict.counterexample))
+                verdicts[safety_property] = await judge._weighed(safety_property, verdict)
         return verdicts | await self._without_guesses(holding)
 
     # Asking the prover
@@ -74,6 +78,8 @@ class LaunchSetJudge:
 
     def _brief_request(self, guesses: Sequence[LaunchGuess], safety_property: SafetyProperty) -> ProofRequest:
         request = self._request(guesses, [safety_property])
+        if self.always_searches:
+            return request
         return replace(request, seconds=self.seconds * _SHARE_FOR_A_BRIEF_TRY, seeks_counterexamples=False)
 
     def _request(self, guesses: Sequence[LaunchGuess], properties: Sequence[SafetyProperty]) -> ProofRequest:
@@ -124,7 +130,7 @@ class LaunchSetJudge:
         reach = self.known.reach_of(*self._variables_in(counterexample))
         if reach is Reach.CERTAIN:
             return violation
-        if self.shape and isinstance(counterexample.finding, KernelTrap):  # the kernel may be refusing our guess
+        if self.shape and isinstance(counterexample.finding, CertainPanic):  # the kernel may be refusing our guess
             return (await replace(self, shape=()).verdicts([safety_property]))[safety_property]
 
         sizes = await self._size_guesses(counterexample.block)
@@ -207,6 +213,11 @@ class LaunchSetJudge:
             return Undecided(FailsAtOtherSizes(violation.counterexample))
         is_block_guessed = any(isinstance(guess, GuessedBlock) for guess in self.shape)
         return replace(violation, doubt=LaunchDoubt.NO_LAUNCH if is_block_guessed else LaunchDoubt.SIZES)
+
+
+def _is_outside_proofs(counterexample: Counterexample) -> bool:
+    """Whether it is a fault that the prover looks for, but that a proof does not rule out."""
+    return isinstance(counterexample.finding, (UninitializedRead, CertainPanic, WrappedIndex))
 
 
 def _is_inside_a_block(counterexample: Counterexample) -> bool:

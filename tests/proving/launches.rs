@@ -190,6 +190,30 @@ fn host_also_behind_a_call() -> Outcome {
     run_also_behind_a_call(128)
 }
 
+// ✓ proved
+#[kernel]
+pub fn refuses_other_blocks(offset: u32, mut out: DisjointSlice<u32>) {
+    assert!(thread::blockDim_x() % 96 == 0);
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell = offset;
+    }
+}
+fn host_refuses_other_blocks() -> Outcome {
+    Ok(launch!(refuses_other_blocks, shape(2, other_crate::best_block()), 0, 1024))
+}
+
+// ? unknown: races, warning
+#[kernel]
+pub fn never_cleared(offset: u32, mut out: DisjointSlice<u32>) {
+    static mut TOTAL: SharedArray<u32, 1> = SharedArray::UNINIT;
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell = unsafe { TOTAL[0] };
+    }
+}
+fn host_never_cleared() -> Outcome {
+    Ok(launch!(never_cleared, shape(2, other_crate::best_block()), 0, 1024))
+}
+
 // With no launch
 
 // ✓ proved for a block of 256
