@@ -17,7 +17,7 @@ from tests.truth.product import THIS_CHECKOUT, Product, write_crate
 from tests.truth.programs.writer import program_of
 from tests.truth.scoring import Judgement, Outcome
 
-_PROGRAMS_IN_A_CRATE = 50
+_PROGRAMS_IN_A_CRATE = 100
 _RESULTS = "results.jsonl"
 
 

@@ -24,7 +24,9 @@ _FAULTS = {
     findings.DataRace: Fault.RACE,
     findings.OutOfBounds: Fault.BOUNDS,
     findings.InvalidAddress: Fault.BOUNDS,
+    findings.MisalignedAccess: Fault.BOUNDS,
     findings.DivergentBarrier: Fault.BARRIER,
+    findings.MissingLane: Fault.BARRIER,
 }
 
 

@@ -6,11 +6,11 @@ from tests.truth import generated, hosts
 from tests.truth.programs.writer import program_of
 from tests.truth.scoring import Outcome
 
-SEEDS = range(1, 13)
+SEEDS = range(1, 11)
 
 
 def test_no_false_proof_and_no_false_error(tmp_path):
-    judgements = generated.run(generated.product_at(), SEEDS, tmp_path)
+    judgements = generated.run(generated.product_at(seconds=60), SEEDS, tmp_path)
     assert [str(judgement) for judgement in judgements if judgement.is_wrong] == []
     counts = Counter(outcome for judgement in judgements for outcome in judgement.outcomes)
     assert counts[Outcome.REPORTED] > 2 * counts[Outcome.MISSED]

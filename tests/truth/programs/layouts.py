@@ -306,7 +306,7 @@ def vectors(draft):
     """Stores of 16 bytes, in rows that are `n` elements apart."""
     if draft.mistake("misaligned rows"):
         host_values.one_of(draft, "n", [16, 18, 21, 22])
-        draft.expect(Fault.OTHER, lambda launch: launch.blocks > 1 and launch["n"] % 4 != 0)
+        draft.expect(Fault.BOUNDS, lambda launch: launch.blocks > 1 and launch["n"] % 4 != 0)
     else:
         host_values.one_of(draft, "n", [16, 20, 24, 32])
     host_values.small_count(draft, "rows", 3)

@@ -201,7 +201,7 @@ def partial_warp_barriers(draft):
 def shuffles(draft):
     if draft.mistake("a lane in the mask stays away"):
         draft.write(f"if t % 32 < 16 {{ v = mix(v, warp::shuffle_xor_sync(u32::MAX, v, 1)); }}\n{BARRIER}")
-        draft.expect(Fault.OTHER)
+        draft.expect(Fault.BARRIER)
         return
     butterfly = "let mut distance = 16;\nwhile distance > 0 {\n@\ndistance /= 2;\n}"
     one_half = "if t % 32 < 16 { v = mix(v, warp::shuffle_xor_sync(0xffff, v, 1)); }"
