@@ -1,10 +1,13 @@
+import fcntl
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.compile.projects import manifest, write
+from tests.editors import vscode
 from tests.server.projects import with_choices
 
 SOURCE = """use cuda_device::{DisjointSlice, cuda_module, kernel, thread};
@@ -32,6 +35,19 @@ fn main() {}
 CORRECT = SOURCE.replace("fn position", "#[cuda_device::device]\nfn position")
 
 
+@pytest.fixture(scope="session")
+def vsix(tmp_path_factory, worker_id):
+    """The packaged extension. The first worker that needs it builds it for all."""
+    own_folder = tmp_path_factory.getbasetemp()
+    shared_folder = own_folder if worker_id == "master" else own_folder.parent
+    packaged = shared_folder / "oxide-lsp.vsix"
+    with (shared_folder / "vsix.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not packaged.exists():
+            shutil.copy(vscode.package(), packaged)
+    return packaged
+
+
 @pytest.fixture
 def project(tmp_path):
     """rust-analyzer can check it too. Its rustc leaves a mark when the preview uses it."""
@@ -53,5 +69,9 @@ def tiles(project, env, tmp_path):
 
 @pytest.fixture
 def env(tmp_path):
-    folders = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("STATE", "DATA", "CACHE", "CONFIG")}
+    return environment(tmp_path)
+
+
+def environment(home):
+    folders = {f"XDG_{kind}_HOME": str(home / kind) for kind in ("STATE", "DATA", "CACHE", "CONFIG")}
     return os.environ | folders | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -2,21 +2,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
-import pytest
+import psutil
 from playwright.sync_api import expect
 
 from tests.editors import vscode
-
-# On a busy machine a browser may lose a click or the focus. A fault of ours fails both tries.
-pytestmark = pytest.mark.flaky(reruns=1)
-
-
-@pytest.fixture(scope="module")
-def vsix():
-    return vscode.package()
 
 
 def delete_the_attribute(window):
@@ -196,17 +189,45 @@ def test_from_a_mistake_to_a_saved_run(vsix, project, tiles, env, tmp_path):
     assert (tmp_path / "compiled").exists()
 
 
-def test_it_installs_its_server_and_an_untrusted_folder_compiles_nothing(vsix, project, env, tmp_path):
+def set_server_path(window, path):
+    update = "await vscode.workspace.getConfiguration('oxide-lsp').update('server.path', args.path, true)"
+    window.evaluate(update, path=path)
+
+
+def test_each_state_without_a_server_or_trust_is_shown_with_its_way_on(vsix, project, env, tmp_path):
     env["PATH"] = os.pathsep.join(
         folder for folder in env["PATH"].split(os.pathsep) if not shutil.which("oxide-lsp", path=folder)
     )
     env["PATH"] += f"{os.pathsep}{Path(sys.executable).resolve().parent}"
     env["PIP_CACHE_DIR"] = env.get("PIP_CACHE_DIR") or str(Path.home() / ".cache/pip")
     with vscode.window(tmp_path / "code", env, [vsix], project, project / "src/main.rs", trusted=False) as window:
-        window.page.get_by_role("button", name="Install", exact=True).click()
-        window.lens(r"no\sPTX").wait_for(timeout=300_000)
+        page = window.page
+        expect(window.status("oxide-lsp is not installed")).to_be_visible()
+        window.execute("notifications.hideToasts")  # as the offer does by itself, unanswered
+        window.execute("oxide-lsp.doctor")
+        window.line("doctor", "server is not installed").wait_for()
+        window.status("oxide-lsp is not installed").click()
+        window.line("doctor", "no Run on the CPU (needs trust)").wait_for(timeout=300_000)
+
+        window.show(project / "src/main.rs")
+        window.lens(r"no\sPTX").wait_for()
         delete_the_attribute(window)
         window.lens("Run").click()
-        expect(window.page.locator(".notification-toast", has_text="not trusted")).to_be_visible()
-        expect(window.page.locator(".statusbar-item", has_text="kernels not compiled")).to_be_visible()
-    assert not (tmp_path / "compiled").exists()
+        expect(window.toast("not trusted")).to_be_visible()
+        expect(window.status("kernels not compiled")).to_be_visible()
+
+        set_server_path(window, "/no/such/server")
+        expect(window.status("oxide-lsp did not start")).to_be_visible()
+        expect(window.toast("there is no such program").get_by_role("button", name="Open the Setting")).to_be_visible()
+        expect(page.locator(".squiggly-error")).to_have_count(0)
+        window.execute("notifications.clearAll")
+        set_server_path(window, "")
+        expect(window.status("kernels not compiled")).to_be_visible()
+        assert not (tmp_path / "compiled").exists()
+
+        (busy_server,) = window.servers()
+        busy_server.send_signal(signal.SIGSTOP)  # like one that is deep in an analysis, it does not answer
+        window.status("kernels not compiled").click()
+        page.get_by_role("button", name=re.compile("^Trust(,|$)")).first.click()
+        assert psutil.wait_procs([busy_server], timeout=vscode.PATIENCE_MS / 1000)[1] == []
+        vscode.eventually(window.servers)

@@ -6,10 +6,15 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
+import tempfile
+import time
 import urllib.parse
 import zipfile
+from pathlib import Path
 
+import psutil
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import ROOT
@@ -33,12 +38,35 @@ QUIET = {
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
+def eventually(question, seconds=PATIENCE_MS / 1000):
+    """The first answer that is true."""
+    deadline = time.monotonic() + seconds
+    while not (answer := question()):
+        assert time.monotonic() < deadline, f"{question} did not come true"
+        time.sleep(0.05)
+    return answer
+
+
 def package():
     folder = ROOT / "vscode-extension"
     if not (folder / "node_modules").exists():
         subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=folder, check=True, capture_output=True)
     subprocess.run(["npm", "run", "package"], cwd=folder, check=True, capture_output=True)
     return folder / "oxide-lsp.vsix"
+
+
+def _test_extension(folder, name, script, **manifest):
+    about = {"name": name, "publisher": "tests", "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
+    with zipfile.ZipFile(folder / f"{name}.vsix", "w") as vsix:
+        vsix.writestr("extension/package.json", json.dumps(about | {"main": "main.js"} | manifest))
+        vsix.writestr("extension/main.js", script)
+    return folder / f"{name}.vsix"
+
+
+def _driver(folder):
+    script = Path(__file__).with_name("driver.js").read_text()
+    capabilities = {"untrustedWorkspaces": {"supported": True}}
+    return _test_extension(folder, "driver", script, activationEvents=["*"], capabilities=capabilities)
 
 
 def rust_analyzer(folder):
@@ -48,27 +76,57 @@ def rust_analyzer(folder):
         const client = new LanguageClient("analyzer", { command: "rust-analyzer" }, { documentSelector: ["rust"] });
         exports.activate = () => require("vscode").commands.registerCommand("analyzer.start", () => client.start());
     """
-    about = {
-        "name": "analyzer",
-        "publisher": "tests",
-        "version": "1.0.0",
-        "engines": {"vscode": "^1.91.0"},
-        "main": "main.js",
-    }
-    about["contributes"] = {"commands": [{"command": "analyzer.start", "title": "Start rust-analyzer"}]}
     bundle = ["npx", "esbuild", "--bundle", "--platform=node", "--external:vscode"]
     bundled = subprocess.run(
         bundle, cwd=ROOT / "vscode-extension", input=script, text=True, capture_output=True, check=True
     )
-    with zipfile.ZipFile(folder / "analyzer.vsix", "w") as vsix:
-        vsix.writestr("extension/package.json", json.dumps(about))
-        vsix.writestr("extension/main.js", bundled.stdout)
-    return folder / "analyzer.vsix"
+    commands = [{"command": "analyzer.start", "title": "Start rust-analyzer"}]
+    return _test_extension(folder, "analyzer", bundled.stdout, contributes={"commands": commands})
 
 
 class Window:
-    def __init__(self, page):
+    def __init__(self, page, code_server, driver_socket):
         self.page = page
+        self._code_server = psutil.Process(code_server.pid)
+        self._driver_socket = driver_socket
+
+    def evaluate(self, script, **args):
+        """Runs the body of an async function in the extension host. It has `vscode`, and these as `args`."""
+        eventually(self._driver_socket.exists)
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE_MS / 1000)
+            connection.connect(str(self._driver_socket))
+            connection.sendall(json.dumps({"script": script, "args": args}, default=str).encode())
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as stream:
+                answer = json.load(stream)
+        assert "error" not in answer, answer["error"]
+        return answer.get("value")
+
+    def execute(self, command, *arguments):
+        """A command by its name. Unlike the palette, this needs no focus."""
+        self.evaluate("await vscode.commands.executeCommand(args.name, ...args.rest)", name=command, rest=arguments)
+
+    def reload(self):
+        earlier_host = self._driver_socket.readlink()
+        with self.page.expect_navigation():
+            self.evaluate("setTimeout(() => vscode.commands.executeCommand('workbench.action.reloadWindow'), 50)")
+        eventually(lambda: self._driver_socket.exists() and self._driver_socket.readlink() != earlier_host)
+
+    def servers(self):
+        """The processes of `oxide-lsp serve` that this window has started."""
+        found = []
+        for process in self._code_server.children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if process.cmdline()[-1:] == ["serve"] and process.parent().cmdline()[-1:] != ["serve"]:
+                    found.append(process)
+        return found
+
+    def status(self, text):
+        return self.page.locator(".statusbar-item", has_text=text).first
+
+    def toast(self, text):
+        return self.page.locator(".notification-toast", has_text=text).first
 
     def command(self, title):
         self.page.keyboard.press("F1")
@@ -89,6 +147,14 @@ class Window:
         name = path.rpartition("/")[2]
         self.pick(path, name)
         self.editor(name).first.wait_for()
+
+    def show(self, file):
+        """The same by its full path, without the keyboard."""
+        script = """
+            const options = { viewColumn: vscode.ViewColumn.One, preview: false };
+            await vscode.commands.executeCommand("vscode.open", vscode.Uri.file(args.file), options);
+        """
+        self.evaluate(script, file=file)
 
     def editor(self, suffix):
         return self.page.locator(f'.editor-instance > .monaco-editor[data-uri$="{suffix}"]')
@@ -122,25 +188,31 @@ def window(home, env, extensions, folder, file, settings=None, trusted=True, siz
     (home / "User/settings.json").write_text(json.dumps(QUIET | (settings or {})))
     start = ["code-server", f"--user-data-dir={home}", f"--extensions-dir={home / 'extensions'}"]
     env = env | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}  # no marketplace, and no login shell to change PATH
-    install = [f"--install-extension={extension}" for extension in extensions]
+    sockets = tempfile.TemporaryDirectory()  # a socket's path must be short
+    driver_socket = Path(sockets.name, "driver")
+    env["OXIDE_TEST_DRIVER"] = str(driver_socket)
+    install = [f"--install-extension={extension}" for extension in (*extensions, _driver(home))]
     subprocess.run([*start, *install], env=env, check=True, capture_output=True)
     start += ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
     start += ["--disable-workspace-trust"] * trusted
     server = subprocess.Popen(start, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True)
     try:
         address = next(match[0] for line in server.stdout if (match := re.search(r"127\.0\.0\.1:\d+", line)))
-        opened = json.dumps([["openFile", f"vscode-remote://{address}{urllib.parse.quote(str(file))}"]])
-        query = urllib.parse.urlencode({"folder": folder, "payload": opened}, quote_via=urllib.parse.quote)
+        query = urllib.parse.urlencode({"folder": folder}, quote_via=urllib.parse.quote)
         expect.set_options(timeout=PATIENCE_MS)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
             page = browser.new_page(viewport={"width": size[0], "height": size[1]})
             page.set_default_timeout(PATIENCE_MS)
+            page.on("dialog", lambda dialog: dialog.accept())  # whether to leave the page, on a reload
             page.goto(f"http://{address}/?{query}")
             try:
-                yield Window(page)
+                opened = Window(page, server, driver_socket)
+                opened.show(file)
+                yield opened
             finally:
                 page.screenshot(path=home / "last.png")
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.communicate()
+        sockets.cleanup()

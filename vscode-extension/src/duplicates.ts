@@ -24,6 +24,9 @@ function isRepeated(ours: vscode.Diagnostic, all: vscode.Diagnostic[]): boolean 
 
 export function register(server: Server): vscode.Disposable {
   const refreshers = new Map<string, () => void>();
+  server.on("state", () => {
+    refreshers.clear();
+  });
   // Without pulls the server pushes, and then a file's diagnostics can be set again at any time.
   server.middleware.provideDiagnostics = () => undefined;
   server.middleware.handleDiagnostics = (uri, diagnostics, next) => {

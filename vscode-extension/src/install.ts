@@ -67,21 +67,18 @@ export class Installer {
     return (await exists(path.join(home, DONE))) ? program(scripts, "oxide-lsp") : undefined;
   }
 
-  async offer(): Promise<string | undefined> {
-    const question =
-      "Install the oxide-lsp server? It goes into the extension's own folder, and pip fetches its libraries.";
-    if ((await vscode.window.showInformationMessage(question, "Install")) !== "Install") {
-      return undefined;
-    }
+  /** Tells whether it has worked. If not, the user is told why. */
+  async installWithProgress(): Promise<boolean> {
     const progress = { location: vscode.ProgressLocation.Notification, title: "Installing the oxide-lsp server" };
     try {
       await vscode.window.withProgress(progress, () => this.install());
+      return true;
     } catch (error) {
       const { stderr, message } = error as Error & { stderr?: string };
       const reason = stderr?.trim().split("\n").pop() ?? message;
       void vscode.window.showErrorMessage(`The oxide-lsp server was not installed: ${reason}`);
+      return false;
     }
-    return this.find();
   }
 
   private async install(): Promise<void> {

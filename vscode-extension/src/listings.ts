@@ -2,10 +2,11 @@
 
 import * as vscode from "vscode";
 import type { ShowDocumentParams } from "vscode-languageclient";
-import type { Listing } from "./protocol";
+import { ListingMarks } from "./listingMarks";
+import { isListing, key, ListingStore } from "./listingStore";
+import { type Listing, LISTING_SCHEME } from "./protocol";
 import type { Server } from "./server";
 
-const SAVED = "oxide-saved";
 const ARCHITECTURES = {
   sm_75: "Turing",
   sm_80: "Ampere A100",
@@ -17,119 +18,133 @@ const ARCHITECTURES = {
   sm_120: "Blackwell",
 };
 
-function key(uri: string | vscode.Uri): string {
-  return (typeof uri === "string" ? vscode.Uri.parse(uri) : uri).toString();
-}
-
 class Listings {
-  private readonly known = new Map<string, Listing>();
-  private readonly saved = new Map<string, string>();
-  readonly mark = vscode.window.createTextEditorDecorationType({
+  readonly match = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     backgroundColor: new vscode.ThemeColor("editor.wordHighlightStrongBackground"),
     overviewRulerColor: new vscode.ThemeColor("editorOverviewRuler.wordHighlightStrongForeground"),
   });
 
-  constructor(private readonly server: Server) {}
+  constructor(
+    private readonly server: Server,
+    private readonly store: ListingStore,
+  ) {}
 
-  private get active(): Listing | undefined {
-    const editor = vscode.window.activeTextEditor;
-    return editor && this.known.get(key(editor.document.uri));
-  }
-
-  changed(listing: Listing): void {
-    const origins = listing.origins.map((chain) => chain.map(({ uri, line }) => ({ uri: key(uri), line })));
-    this.known.set(key(listing.uri), { ...listing, origins });
-    this.follow(false);
+  /** Has the server follow those of these documents that it may not know, as after a restart or a reload. */
+  resume(documents: readonly vscode.TextDocument[]): void {
+    for (const { uri } of documents) {
+      const target = isListing(uri) && this.store.outOfDate(uri) && this.store.target(uri);
+      if (target && this.server.isRunning) {
+        void this.server.send("oxide.followListing", { ...target, listing: key(uri) });
+      }
+    }
   }
 
   /** Marks, in every other editor, the lines that match the cursor's. */
-  follow(reveals: boolean): void {
-    const [from, listing] = [vscode.window.activeTextEditor, this.active];
-    const [uri, line] = [from && key(from.document.uri), from?.selection.active.line ?? 0];
-    void vscode.commands.executeCommand("setContext", "oxide-lsp.isListing", listing !== undefined);
+  markMatchingLines(reveals: boolean): void {
+    const active = vscode.window.activeTextEditor;
     for (const editor of vscode.window.visibleTextEditors) {
-      const own = key(editor.document.uri);
-      const lines = listing
-        ? (listing.origins[line] ?? []).filter((origin) => origin.uri === own).map((origin) => origin.line)
-        : (this.known.get(own)?.origins ?? []).flatMap((chain, index) =>
-            chain.some((origin) => origin.uri === uri && origin.line === line) ? [index] : [],
-          );
-      const ranges = lines.map((number) => new vscode.Range(number, 0, number, 0));
-      editor.setDecorations(this.mark, ranges);
+      const lines = active ? this.matchingLines(active, editor.document.uri) : [];
+      const ranges = lines.map((line) => new vscode.Range(line, 0, line, 0));
+      editor.setDecorations(this.match, ranges);
       if (reveals && ranges[0]) {
         editor.revealRange(ranges[0], vscode.TextEditorRevealType.InCenterIfOutsideViewport);
       }
     }
   }
 
-  async pickArchitecture(): Promise<void> {
-    const target = this.active?.target;
+  private matchingLines(from: vscode.TextEditor, to: vscode.Uri): number[] {
+    const line = from.selection.active.line;
+    if (isListing(from.document.uri)) {
+      const chain = this.store.origins(from.document.uri)[line] ?? [];
+      return chain.filter((origin) => origin.uri === key(to)).map((origin) => origin.line);
+    }
+    const source = key(from.document.uri);
+    return this.store
+      .origins(to)
+      .flatMap((chain, index) =>
+        chain.some((origin) => origin.uri === source && origin.line === line) ? [index] : [],
+      );
+  }
+
+  async pickArchitecture(uri = vscode.window.activeTextEditor?.document.uri): Promise<void> {
+    const target = uri && this.store.target(uri);
     const items = Object.entries(ARCHITECTURES).map(([label, description]) => ({ label, description }));
     const picked = target && (await vscode.window.showQuickPick(items, { title: "Show the PTX for" }));
     if (picked) {
-      await this.server.execute("oxide.showPtx", { ...target, arch: picked.label });
+      await this.server.send("oxide.showPtx", { ...target, arch: picked.label });
     }
   }
 
-  async diffWithSaved(): Promise<void> {
-    const listing = this.active;
-    const answer = listing && (await this.server.execute<{ ptx: string }>("oxide.savedPtx", listing.target));
-    if (answer && "ptx" in answer) {
-      const live = vscode.Uri.parse(listing.uri);
-      const before = live.with({ scheme: SAVED, query: String(Date.now()) });
-      this.saved.clear();
-      this.saved.set(key(before), answer.ptx);
-      await vscode.commands.executeCommand(
-        "vscode.diff",
-        before,
-        live,
-        `${listing.target.kernel ?? "PTX"}: saved ↔ now`,
-      );
+  /** The left side is a listing too, so it follows each save. */
+  async diffWithSaved(uri = vscode.window.activeTextEditor?.document.uri): Promise<void> {
+    const target = uri && this.store.target(uri);
+    if (!target) {
+      return;
     }
-  }
-
-  provideTextDocumentContent(uri: vscode.Uri): string {
-    return this.saved.get(key(uri)) ?? "";
+    const saved = await this.server.send<Listing>("oxide.showPtx", { ...target, saved: true, quiet: true });
+    if ("error" in saved) {
+      void vscode.window.showErrorMessage(`oxide-lsp: ${saved.error}`);
+      return;
+    }
+    const title = `${target.kernel ?? "PTX"}: saved ↔ now`;
+    await vscode.commands.executeCommand("vscode.diff", vscode.Uri.parse(saved.uri), uri, title);
   }
 
   /** All listings share one column, beside the source. */
   async show(uri: vscode.Uri, line: number | undefined): Promise<void> {
-    const other = vscode.window.visibleTextEditors.find((editor) => this.known.has(key(editor.document.uri)));
+    const other = vscode.window.visibleTextEditors.find((editor) => isListing(editor.document.uri));
     const selection = line === undefined ? undefined : new vscode.Range(line, 0, line, 0);
-    await vscode.window.showTextDocument(uri, {
-      viewColumn: other?.viewColumn ?? vscode.ViewColumn.Beside,
-      preview: false,
-      selection,
-    });
-    await vscode.commands.executeCommand("workbench.action.files.setActiveEditorReadonlyInSession");
+    const options = { viewColumn: other?.viewColumn ?? vscode.ViewColumn.Beside, preview: false, selection };
+    // `showTextDocument` would keep the document open for minutes after its tab is closed.
+    await vscode.commands.executeCommand("vscode.open", uri, options);
   }
 }
 
-export function register(server: Server): vscode.Disposable {
-  const listings = new Listings(server);
+export function register(server: Server, context: vscode.ExtensionContext): vscode.Disposable {
+  const store = new ListingStore(server, vscode.Uri.joinPath(context.globalStorageUri, "listings").fsPath);
+  const marks = new ListingMarks(store);
+  const listings = new Listings(server, store);
+
+  function redraw(): void {
+    marks.update();
+    listings.markMatchingLines(false);
+  }
+
   server.on("listingChanged", (listing) => {
-    listings.changed(listing);
+    store.heard(listing);
+    redraw();
+  });
+  server.on("state", () => {
+    store.forgetStates();
+    redraw();
+    listings.resume(vscode.workspace.textDocuments);
   });
   server.middleware.window = {
     async showDocument(params: ShowDocumentParams, next) {
-      if (!/\.(ptx|sass)$/.test(params.uri)) {
+      const uri = vscode.Uri.parse(params.uri);
+      if (!isListing(uri)) {
         return next(params, new vscode.CancellationTokenSource().token) as Promise<{ success: boolean }>;
       }
-      await listings.show(vscode.Uri.parse(params.uri), params.selection?.start.line);
+      await listings.show(uri, params.selection?.start.line);
       return { success: true };
     },
   };
-  const follow = (reveals: boolean) => () => {
-    listings.follow(reveals);
-  };
   return vscode.Disposable.from(
-    listings.mark,
-    vscode.window.onDidChangeTextEditorSelection(follow(true)),
-    vscode.window.onDidChangeActiveTextEditor(follow(false)),
-    vscode.workspace.onDidChangeTextDocument(follow(false)),
-    vscode.workspace.registerTextDocumentContentProvider(SAVED, listings),
-    vscode.commands.registerCommand("oxide-lsp.pickArchitecture", () => listings.pickArchitecture()),
-    vscode.commands.registerCommand("oxide-lsp.diffWithSaved", () => listings.diffWithSaved()),
+    listings.match,
+    marks.register(),
+    vscode.workspace.registerFileSystemProvider(LISTING_SCHEME, store, { isCaseSensitive: true, isReadonly: true }),
+    vscode.window.onDidChangeTextEditorSelection(() => {
+      listings.markMatchingLines(true);
+    }),
+    vscode.window.onDidChangeVisibleTextEditors((editors) => {
+      redraw();
+      listings.resume(editors.map((editor) => editor.document));
+    }),
+    vscode.window.onDidChangeActiveTextEditor(redraw),
+    vscode.workspace.onDidChangeTextDocument(redraw),
+    vscode.workspace.onDidCloseTextDocument(redraw),
+    vscode.commands.registerCommand("oxide-lsp.pickArchitecture", (uri?: vscode.Uri) => listings.pickArchitecture(uri)),
+    vscode.commands.registerCommand("oxide-lsp.diffWithSaved", (uri?: vscode.Uri) => listings.diffWithSaved(uri)),
   );
 }

@@ -2,6 +2,9 @@
 
 import type { Location } from "vscode-languageclient";
 
+/** That of the PTX and SASS documents, whose text the extension holds. */
+export const LISTING_SCHEME = "oxide-listing";
+
 export interface Target {
   uri: string;
   kernel?: string | null;
@@ -13,6 +16,8 @@ export interface Target {
   on?: string | null;
   arch?: string | null;
   compiler?: string;
+  saved?: boolean;
+  listing?: string;
   name?: string;
   expect?: boolean;
   out?: string;
@@ -82,6 +87,9 @@ export interface RunResult {
 
 export interface Listing {
   uri: string;
+  ptx: string;
+  out_of_date: string | null;
+  inputs: { uri: string; version: number | null }[];
   origins: { uri: string; line: number }[][];
   target: Target;
 }

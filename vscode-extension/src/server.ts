@@ -1,7 +1,8 @@
 // The connection to the server, which outlives its restarts.
 
 import * as vscode from "vscode";
-import { LanguageClient, type Middleware, type StaticFeature } from "vscode-languageclient/node";
+import type { LanguageClientOptions, Middleware, StaticFeature } from "vscode-languageclient/node";
+import { Connection } from "./connection";
 import type {
   Command,
   DebugStart,
@@ -13,6 +14,8 @@ import type {
   RunResult,
   Target,
 } from "./protocol";
+import { LISTING_SCHEME } from "./protocol";
+import { type State, troubleOf } from "./serverState";
 
 interface Events {
   runResult: RunResult;
@@ -23,10 +26,12 @@ interface Events {
   chooseFeatures: FeatureChoice;
   showLaunches: Launches;
   changed: unknown;
+  /** This one is not the server's. Whatever a server has said before it is unconfirmed. */
+  state: State;
 }
 
 export function isSource({ languageId, fileName }: vscode.TextDocument): boolean {
-  return languageId === "rust" || /\.cuh?$/.test(fileName);
+  return ["rust", "cuda-cpp"].includes(languageId) || /\.cuh?$/.test(fileName);
 }
 
 /** The active source file, or else one that is visible, as beside its PTX. */
@@ -36,49 +41,107 @@ export function sourceInView(): vscode.Uri | undefined {
 }
 
 export class Server {
-  private client: LanguageClient | undefined;
-  private readonly listeners = new Map<string, ((value: never) => unknown)[]>();
+  private connection: Connection | undefined;
+  private currentState: State = { kind: "starting" };
+  /** Counts the starts and stops, so that one which is overtaken by the next gives up. */
+  private turn = 0;
+  private earlierEnded: Promise<unknown> = Promise.resolve();
+  private starting: Promise<void> = Promise.resolve();
+  private output: vscode.OutputChannel | undefined;
+  private readonly listeners = new Map<keyof Events, ((value: never) => unknown)[]>();
   readonly middleware: Middleware = {};
 
+  get state(): State {
+    return this.currentState;
+  }
+
   get isRunning(): boolean {
-    return this.client?.isRunning() ?? false;
+    return this.state.kind === "running";
   }
 
   on<Name extends keyof Events>(name: Name, listener: (value: Events[Name]) => unknown): void {
     this.listeners.set(name, [...(this.listeners.get(name) ?? []), listener]);
   }
 
-  async start(command: string): Promise<void> {
-    await this.stop();
-    const client = new LanguageClient(
-      "oxide-lsp",
-      { command, args: ["serve"] },
-      {
-        documentSelector: [
-          { scheme: "file", language: "rust" },
-          { scheme: "file", pattern: "**/*.{cu,cuh}" },
-          { scheme: "file", pattern: "**/*.{ptx,sass}" },
-          { scheme: "file", pattern: "**/oxide-{lsp,runs}.toml" },
-        ],
-        middleware: this.middleware,
-        initializationOptions: { trusted: vscode.workspace.isTrusted },
-        // eslint-disable-next-line @typescript-eslint/no-deprecated -- the server also pulls its settings
-        synchronize: { configurationSection: "oxide-lsp" },
-      },
-    );
-    client.registerFeature(this.capabilities());
-    for (const [name, listeners] of this.listeners) {
-      client.onNotification(`oxide/${name}`, (value: unknown) => {
-        listeners.forEach((listener) => listener(value as never));
+  private emit<Name extends keyof Events>(name: Name, value: Events[Name]): void {
+    for (const listener of this.listeners.get(name) ?? []) {
+      listener(value as never);
+    }
+  }
+
+  private enter(state: State): void {
+    this.currentState = state;
+    this.emit("state", state);
+    this.emit("changed", undefined);
+  }
+
+  /** Ends the server that there is, and starts the program that `find` gives. */
+  start(find: () => Promise<string | undefined>): Promise<void> {
+    const stopped = this.stop({ kind: "starting" });
+    const turn = this.turn;
+    this.starting = stopped.then(find).then(async (command) => {
+      if (turn !== this.turn) {
+        return;
+      }
+      if (command === undefined) {
+        this.enter({ kind: "off" });
+      } else {
+        await this.connect(command);
+      }
+    });
+    return this.starting;
+  }
+
+  private async connect(command: string): Promise<void> {
+    const connection = new Connection(command, this.options());
+    this.connection = connection;
+    const isCurrent = () => this.connection === connection;
+    connection.client.registerFeature(this.capabilities());
+    for (const name of this.notifications()) {
+      connection.client.onNotification(`oxide/${name}`, (value: never) => {
+        if (isCurrent()) {
+          this.emit(name, value);
+        }
       });
     }
-    await client.start();
-    this.client = client;
-    this.listeners.get("changed")?.forEach((listener) => listener(undefined as never));
+    const failure = await connection.start();
+    if (!isCurrent()) {
+      return;
+    }
+    if (failure !== undefined) {
+      await this.stop({ kind: "failed", command, reason: failure });
+      return;
+    }
+    this.enter({ kind: "running" });
+    void connection.ended.then((reason) => (isCurrent() ? this.stop({ kind: "stopped", reason }) : undefined));
+  }
+
+  private options(): LanguageClientOptions {
+    this.output ??= vscode.window.createOutputChannel("oxide-lsp");
+    return {
+      documentSelector: [
+        { scheme: "file", language: "rust" },
+        { scheme: "file", pattern: "**/*.{cu,cuh}" },
+        { scheme: "file", pattern: "**/*.{ptx,sass}" },
+        { scheme: "file", pattern: "**/oxide-{lsp,runs}.toml" },
+        { scheme: "untitled", language: "rust" },
+        { scheme: "untitled", language: "cuda-cpp" },
+        { scheme: LISTING_SCHEME },
+      ],
+      middleware: this.middleware,
+      outputChannel: this.output,
+      initializationOptions: { trusted: vscode.workspace.isTrusted },
+      // eslint-disable-next-line @typescript-eslint/no-deprecated -- the server also pulls its settings
+      synchronize: { configurationSection: "oxide-lsp" },
+    };
+  }
+
+  private notifications(): (keyof Events)[] {
+    return [...this.listeners.keys()].filter((name) => name !== "state");
   }
 
   private capabilities(): StaticFeature {
-    const oxide = Object.fromEntries([...this.listeners.keys()].map((name) => [name, true]));
+    const oxide = Object.fromEntries([...this.notifications(), "listingDocuments"].map((name) => [name, true]));
     return {
       fillClientCapabilities(given) {
         given.experimental = { oxide };
@@ -89,10 +152,30 @@ export class Server {
     };
   }
 
-  async stop(): Promise<void> {
-    const running = this.client;
-    this.client = undefined;
-    await running?.stop().catch(() => undefined);
+  /** Resolves once no process of the server is left. `state` holds from now on. */
+  async stop(state?: State): Promise<void> {
+    this.turn += 1;
+    const ended = Promise.all([this.earlierEnded, this.connection?.end()]);
+    this.earlierEnded = ended;
+    this.connection = undefined;
+    if (state) {
+      this.enter(state);
+    }
+    await ended;
+  }
+
+  /** Tells the user why the server is not running, with a button for the way on. */
+  async explainTrouble(): Promise<void> {
+    const trouble = troubleOf(this.state);
+    if (trouble === undefined) {
+      return;
+    }
+    const { message, wayOn } = trouble;
+    const isFault = ["failed", "stopped"].includes(this.state.kind);
+    const show = isFault ? vscode.window.showErrorMessage : vscode.window.showInformationMessage;
+    if ((await show(message, ...(wayOn ? [wayOn.title] : []))) && wayOn) {
+      await vscode.commands.executeCommand(wayOn.command, ...((wayOn.arguments ?? []) as unknown[]));
+    }
   }
 
   /** The URI that a palette command acts on. If it cannot act, the user is told why. */
@@ -101,29 +184,51 @@ export class Server {
     if (uri === undefined) {
       void vscode.window.showInformationMessage("Open a file with kernels first.");
     } else if (!this.isRunning) {
-      void vscode.window.showErrorMessage('The oxide-lsp server is not running. Try "oxide-lsp: Restart the Server".');
+      void this.explainTrouble();
     }
     return this.isRunning ? uri?.toString() : undefined;
   }
 
+  /** There is no answer if the server is not running, or stops meanwhile. */
   async ask<Answer>(method: string, params: object): Promise<Answer | undefined> {
-    return this.isRunning ? this.client?.sendRequest<Answer>(method, params) : undefined;
+    const connection = this.isRunning ? this.connection : undefined;
+    try {
+      return await connection?.request<Answer>(method, params);
+    } catch (error) {
+      if (connection?.client.isRunning()) {
+        throw error;
+      }
+      return undefined;
+    }
   }
 
   /** A command about a source file needs it to be open. */
   async execute<Answer>(command: string, target: Target, token?: vscode.CancellationToken): Promise<Answer | Failure> {
-    if (this.client === undefined) {
-      return { error: "The oxide-lsp server is not running." };
-    }
-    const params = { command, arguments: [target] };
     try {
       if (/\.(rs|cu)$/.test(target.uri)) {
         await vscode.workspace.openTextDocument(vscode.Uri.parse(target.uri));
       }
-      const method = "workspace/executeCommand";
-      return await (token
-        ? this.client.sendRequest<Answer>(method, params, token)
-        : this.client.sendRequest<Answer>(method, params));
+    } catch (error) {
+      return { error: (error as Error).message };
+    }
+    return this.send(command, target, token);
+  }
+
+  /** The same for a command that needs no open file. It waits for a server that is starting. */
+  async send<Answer>(command: string, target: Target, token?: vscode.CancellationToken): Promise<Answer | Failure> {
+    let awaited: Promise<void> | undefined;
+    while (awaited !== this.starting) {
+      awaited = this.starting;
+      await awaited;
+    }
+    if (!this.isRunning || this.connection === undefined) {
+      if (!target.quiet) {
+        void this.explainTrouble();
+      }
+      return { error: troubleOf(this.state)?.message ?? "The oxide-lsp server is not running." };
+    }
+    try {
+      return await this.connection.request<Answer>("workspace/executeCommand", { command, arguments: [target] }, token);
     } catch (error) {
       return { error: token?.isCancellationRequested ? "Stopped." : (error as Error).message };
     }
