@@ -26,6 +26,7 @@ return {
     experimental = {
       oxide = {
         runResult = true,
+        runProgress = true,
         startDebugger = true,
         runInTerminal = true,
         listingChanged = true,
@@ -47,6 +48,7 @@ return {
     ['window/showDocument'] = handler('listings', 'show'),
     ['oxide/listingChanged'] = handler('listings', 'changed'),
     ['oxide/runResult'] = handler('runs', 'show'),
+    ['oxide/runProgress'] = handler('runs', 'progress'),
     ['oxide/startDebugger'] = handler('debugging', 'start'),
     ['oxide/runInTerminal'] = handler('debugging', 'in_terminal'),
     ['oxide/pickInstance'] = handler('instances', 'pick'),
@@ -55,6 +57,9 @@ return {
     ['oxide/trust'] = handler('trust', 'ask'),
   },
   commands = {
+    ['oxide.run'] = function(command, context)
+      require('oxide_lsp.runs').run_again(command, context)
+    end,
     ['oxide.fetch'] = function(command, context)
       require('oxide_lsp.cargo').fetch(command, context)
     end,

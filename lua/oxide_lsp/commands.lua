@@ -29,22 +29,16 @@ local function current_kernel()
   return client, kernel
 end
 
--- What is no number stays text, for the server to refuse.
-local function number_or_text(text)
-  return tonumber(text) or text
-end
-
 -- The argument of a server command, from the words after the action. A word without `=` goes into `bare_field`.
+-- Values stay text, since only the server parses them.
 local function target_of(kernel, words, bare_field)
   local target = { uri = kernel.uri, args = vim.empty_dict() }
   for _, word in ipairs(words) do
     local name, value = word:match('^(.-)=(.*)$')
     if not name then
       target[bare_field] = word
-    elseif name == '--grid' or name == '--block' then
-      target[name:sub(3)] = vim.tbl_map(number_or_text, vim.split(value, ','))
-    elseif name == '--shared' or name == '--on' then
-      target[name:sub(3)] = number_or_text(value)
+    elseif vim.list_contains({ '--grid', '--block', '--shared', '--on' }, name) then
+      target[name:sub(3)] = value
     elseif name == '--instance' then
       target.kernel = instances.name(kernel.name, value)
     else
@@ -63,6 +57,13 @@ local function on_kernel(command, bare_field)
     if client then
       server.execute(client, command, target_of(kernel, { ... }, bare_field))
     end
+  end
+end
+
+local function run(...)
+  local client, kernel = current_kernel()
+  if client then
+    require('oxide_lsp.runs').run_as_typed(client, target_of(kernel, { ... }, 'run'))
   end
 end
 
@@ -96,7 +97,10 @@ local function lazily(module, name)
 end
 
 local ACTIONS = {
-  run = on_kernel('oxide.run', 'run'),
+  run = run,
+  stop = lazily('runs', 'stop'),
+  values = lazily('runs', 'show_values'),
+  outputs = lazily('runs', 'save_outputs'),
   debug = on_kernel('oxide.debug', 'run'),
   sanitize = on_kernel('oxide.sanitize', 'run'),
   prove = on_kernel('oxide.prove', 'run'),

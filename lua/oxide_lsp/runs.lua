@@ -1,47 +1,176 @@
--- The buffer that shows the last run.
+-- Runs: starting and stopping them, and knowing whether the result that is shown still holds.
+
+local buffer = require('oxide_lsp.run_buffer')
+local server = require('oxide_lsp.server')
 
 local M = {}
 
-local NAME = 'oxide-lsp://run'
-local BARS = { '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█' }
-local WIDTH, NAN, UNWRITTEN = 64, 1, 2
+-- The server is asked this often, since no event tells of every file that a run has read.
+local HEARTBEAT_MS = 1000
+local PATIENCE_MS = 5000
+local NO_SERVER = 'the server has stopped, so it cannot tell what has changed since this run'
+local NO_ANSWER = 'the server has not yet said whether anything has changed since this run'
 
--- One character for each share of a 1-D output: a bar, `!` for a NaN, or `·` if a part was not written.
-local function sparkline(plot)
-  local numbers = vim.iter(pairs(plot.high)):map(function(at, value)
-    return type(value) == 'number' and plot.marks[at] ~= UNWRITTEN and value or nil
-  end):totable()
-  local least, most = math.min(math.huge, unpack(numbers)), math.max(-math.huge, unpack(numbers))
-  local cells, each = {}, math.ceil(#plot.marks / WIDTH)
-  for first = 1, #plot.marks, each do
-    local top, marks = least, 0
-    for at = first, math.min(first + each - 1, #plot.marks) do
-      top = type(plot.high[at]) == 'number' and math.max(top, plot.high[at]) or top
-      marks = bit.bor(marks, plot.marks[at])
-    end
-    local bar = BARS[most > least and 1 + math.floor((top - least) / (most - least) * (#BARS - 1)) or 1]
-    cells[#cells + 1] = bit.band(marks, NAN) > 0 and '!' or marks == UNWRITTEN and '·' or bar
+local typed_targets = {} -- what `:Oxide run` was last given, for each kernel and saved run
+local latest_jobs = {} -- the job of the last run of each
+local in_progress = {} -- by job: its `client_id`, and its `text` for the bar
+local shown = nil -- the `id`, `uri` and `client_id` of the result, why it is `outdated`, and when the server was `asked`
+local job_count = 0
+local heartbeat = assert(vim.uv.new_timer())
+
+local function key_of(target)
+  local function text(field)
+    return type(field) == 'string' and field or ''
   end
-  return table.concat(cells)
+  return table.concat({ vim.uri_to_fname(target.uri), text(target.kernel), text(target.run) }, '\n')
 end
 
-function M.show(result)
-  local lines = {}
-  for line in vim.gsplit(result.text, '\n') do
-    local plot = result.plots[line:match('^  (%S+) = %[') or '']
-    lines[#lines + 1] = line
-    lines[#lines + 1] = plot and plot.shape[1] == 1 and plot.shape[2] > 1 and '    ' .. sparkline(plot) or nil
+local function live_client(id)
+  local client = vim.lsp.get_client_by_id(id)
+  return client and not client:is_stopped() and not client.rpc.is_closing() and client or nil
+end
+
+local function show_state()
+  local running = {}
+  for _, job in vim.spairs(in_progress) do
+    table.insert(running, job.text)
   end
-  local buffer = vim.fn.bufadd(NAME)
-  vim.bo[buffer].buftype, vim.bo[buffer].swapfile, vim.bo[buffer].modifiable = 'nofile', false, true
-  vim.fn.bufload(buffer)
-  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
-  vim.bo[buffer].modifiable, vim.bo[buffer].syntax = false, 'oxiderun'
-  vim.keymap.set('n', 'q', '<Cmd>close<CR>', { buffer = buffer, desc = 'Close the result' })
-  if vim.fn.bufwinid(buffer) == -1 then
-    local window = vim.api.nvim_open_win(buffer, false, { split = 'below', win = -1, height = math.min(#lines, 12) })
-    vim.wo[window][0].number = false
+  buffer.show_state(running, shown and shown.outdated)
+end
+
+-- The result is marked unless a live server says that it holds.
+local function confirm(result)
+  local client = live_client(result.client_id)
+  if not client then
+    result.outdated = NO_SERVER
+  elseif not result.asked then
+    result.asked = vim.uv.now()
+    client:request('oxide/runState', { id = result.id }, function(failure, answer)
+      result.asked = nil
+      result.outdated = failure and NO_ANSWER or type(answer.outdated) == 'string' and answer.outdated or nil
+      show_state()
+    end)
+  elseif vim.uv.now() - result.asked > PATIENCE_MS then
+    result.outdated = result.outdated or NO_ANSWER
   end
+end
+
+local function check()
+  for name, job in pairs(in_progress) do
+    in_progress[name] = live_client(job.client_id) and job or nil
+  end
+  shown = buffer.is_loaded() and shown or nil
+  if shown then
+    confirm(shown)
+  elseif next(in_progress) == nil then
+    heartbeat:stop()
+  end
+  show_state()
+end
+
+local function keep_checking()
+  heartbeat:start(HEARTBEAT_MS, HEARTBEAT_MS, vim.schedule_wrap(check))
+  show_state()
+end
+
+vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI' }, {
+  group = vim.api.nvim_create_augroup('oxide_lsp.runs', {}),
+  callback = check,
+})
+
+local function send(client, command, target, handler)
+  client:request('workspace/executeCommand', { command = command, arguments = { target } }, handler)
+end
+
+-- It takes the place of the same kernel's run, if that is still in progress.
+local function start(client, target)
+  local earlier = latest_jobs[key_of(target)]
+  if in_progress[earlier] then
+    send(client, 'oxide.stop', { uri = target.uri, job = earlier })
+  end
+  job_count = job_count + 1
+  local job = tostring(job_count)
+  latest_jobs[key_of(target)] = job
+  send(client, 'oxide.run', vim.tbl_extend('force', target, { job = job }))
+end
+
+function M.run_as_typed(client, target)
+  typed_targets[key_of(target)] = target
+  start(client, target)
+end
+
+-- Runs `oxide.run` for a lens. The case of a finding has a launch of its own.
+function M.run_again(command, context)
+  local target = command.arguments[1]
+  local typed = not target.args and typed_targets[key_of(target)]
+  start(vim.lsp.get_client_by_id(context.client_id), typed or target)
+end
+
+function M.stop()
+  if next(in_progress) == nil then
+    return server.warn('nothing is running')
+  end
+  for _, job in pairs(in_progress) do
+    local client = live_client(job.client_id)
+    if client then
+      send(client, 'oxide.stop', { uri = job.uri })
+    end
+  end
+end
+
+-- Handles `oxide/runProgress`.
+function M.progress(progress, context)
+  local is_run = type(progress.job) == 'string'
+  local name = is_run and progress.job or progress.title
+  if type(progress.step) ~= 'string' then
+    in_progress[name] = nil
+    return show_state()
+  end
+  if is_run and not in_progress[name] then
+    buffer.open()
+  end
+  in_progress[name] = { client_id = context.client_id, uri = progress.uri, text = progress.title .. ': ' .. progress.step }
+  keep_checking()
+end
+
+-- Handles `oxide/runResult`.
+function M.show(result, context)
+  local job = result.target.job
+  if type(job) == 'string' and job ~= latest_jobs[key_of(result.target)] then
+    return
+  end
+  shown = { id = result.id, uri = result.uri, client_id = context.client_id }
+  shown.outdated = type(result.outdated) == 'string' and result.outdated or nil
+  buffer.show_result(result)
+  keep_checking()
+end
+
+-- Sends a command about the result that is shown. The server tells the user of any error.
+local function send_about_result(command, target, on_answer)
+  local result = shown
+  local client = result and live_client(result.client_id)
+  if not client then
+    return server.warn('there is no result whose outputs the server has; run a kernel first')
+  end
+  send(client, command, vim.tbl_extend('force', target, { uri = result.uri, result = result.id }), function(_, answer)
+    if on_answer and answer and not answer.error and shown == result then
+      on_answer(answer)
+    end
+  end)
+end
+
+function M.show_values(name, ...)
+  local index = ... and table.concat({ ... }, ' ') or '0'
+  send_about_result('oxide.values', { name = name, index = index }, function(page)
+    buffer.show_values(name, page)
+  end)
+end
+
+function M.save_outputs(...)
+  if not ... then
+    return server.warn('give a folder: `:Oxide outputs FOLDER`')
+  end
+  send_about_result('oxide.saveOutputs', { out = vim.fn.fnamemodify(table.concat({ ... }, ' '), ':p') })
 end
 
 return M

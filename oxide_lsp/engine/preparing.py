@@ -105,8 +105,8 @@ class Preparer:
 
     async def _best_of(self, launch_plan: LaunchPlan, proposals: SizeProposals) -> LaunchSizes:
         if dry_run.is_worthwhile(launch_plan, proposals):
-            worker = self._tools.executors.cpu.worker
-            job = partial(worker.call, _DRY_RUN_SECONDS, dry_run.best_sizes, launch_plan, proposals)
+            workers = self._tools.executors.cpu.workers
+            job = partial(workers.call, _DRY_RUN_SECONDS, dry_run.best_sizes, launch_plan, proposals)
             key = (launch_plan.entry.ptx, repr(proposals), *launch_plan.given_texts.items())
             with contextlib.suppress(TimedOutError):
                 return await self._tools.dry_runs.get(key, job)

@@ -1,5 +1,6 @@
 """Run a launch, with each build for what it is true to."""
 
+import asyncio
 from dataclasses import replace
 
 from oxide_lsp.executors.protocol import Executor
@@ -8,7 +9,11 @@ from oxide_lsp.launch.prepared import PreparedLaunch
 
 
 async def run(
-    executor: Executor, launch: PreparedLaunch, for_checks: PreparedLaunch | None, timeout: float
+    executor: Executor,
+    launch: PreparedLaunch,
+    for_checks: PreparedLaunch | None,
+    timeout: float,
+    stop: asyncio.Event | None = None,
 ) -> RunResult:
     """`for_checks` is the same launch of the build for checks, if the executor checks accesses.
 
@@ -16,12 +21,13 @@ async def run(
     a fault the optimised build means nothing and may never end, so it is not run.
     """
     if for_checks is None:
-        return RunResult(executor.name, launch, await executor.run(launch, timeout))
-    checked = await executor.run(for_checks, timeout)
-    if any(finding.is_error for finding in checked.findings):
+        return RunResult(executor.name, launch, await executor.run(launch, timeout, stop))
+    checked = await executor.run(for_checks, timeout, stop)
+    if checked.was_stopped or any(finding.is_error for finding in checked.findings):
         return RunResult(executor.name, for_checks, checked)
-    optimised = await executor.run(launch, timeout)
-    if any(finding.is_error for finding in optimised.findings):  # LLVM has joined accesses at a misaligned address
+    optimised = await executor.run(launch, timeout, stop)
+    # An error here means that LLVM has joined accesses at a misaligned address.
+    if optimised.was_stopped or any(finding.is_error for finding in optimised.findings):
         return RunResult(executor.name, launch, optimised)
     # A finding names lines of the PTX, so it goes with its own launch.
     return RunResult(executor.name, for_checks, replace(optimised, findings=checked.findings))

@@ -1,43 +1,54 @@
 """Run a prepared launch on the emulator."""
 
+import asyncio
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from oxide_analyzers import emulator
+from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator import loops
 from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.devices import Device, DeviceKind
-from oxide_lsp.executors.findings import EmulatorTimeout, RunFinding
+from oxide_lsp.executors.findings import EmulatorTimeout, KernelStopped, RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.protocol import LaunchRequirements
+from oxide_lsp.executors.stopping import RunStoppedError, unless_stopped
 from oxide_lsp.launch import packing
 from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.workers import interruption
+from oxide_lsp.workers.pool import WorkerPool
 from oxide_lsp.workers.process import TimedOutError
-from oxide_lsp.workers.worker import Worker
 
 CPU = Device(kind=DeviceKind.CPU, name="CPU (emulator)")
 _SECONDS_TO_STOP = 3.0
-"""After its time is up, a run has this long to say where it was, before its process is killed."""
+"""Once its time is up or it is stopped, a run has this long to say where it was, before its process is killed."""
 _MAX_STEPS_TO_A_LOOP = 2000
 
 
 @dataclass(frozen=True)
 class CpuExecutor:
-    worker: Worker
-    """The process that emulates. It is killed if it does not stop in time."""
+    workers: WorkerPool
+    """The processes that emulate. One is killed if it does not stop in time."""
 
     name = "emulator"
     requirements = LaunchRequirements(needs_line_info=True, checks_accesses=True, max_default_threads=2**16)
 
-    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
+    async def run(self, launch: PreparedLaunch, timeout: float, stop: asyncio.Event | None = None) -> RunOutcome:
+        async def emulate() -> RunOutcome:
+            async with self.workers.borrow() as worker:
+                return await worker.call_until(stop, timeout + _SECONDS_TO_STOP, run_in_process, launch, timeout)
+
         try:
-            return await self.worker.call(timeout + _SECONDS_TO_STOP, run_in_process, launch, timeout)
+            return await unless_stopped(emulate(), stop, patience=_SECONDS_TO_STOP)
+        except RunStoppedError:
+            return RunOutcome(CPU, findings=(KernelStopped(),), is_complete=False)
         except TimedOutError:
             return RunOutcome(CPU, findings=(EmulatorTimeout(seconds=timeout),), is_complete=False)
 
@@ -47,8 +58,8 @@ def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutc
     with _explained_errors(launch):
         deadline = time.monotonic() + timeout
         checked = emulator.CheckedRun(emulated_launch(launch))
-        checked.emulation.run(until=lambda step: time.monotonic() > deadline)
-        timeouts = _timeouts(checked.emulation, timeout)
+        checked.emulation.run(until=lambda step: time.monotonic() > deadline or interruption.requested.is_set())
+        early_ends = _early_ends(checked.emulation, timeout)
         result = checked.result()
     outputs = {}
     unwritten = {}
@@ -59,23 +70,38 @@ def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutc
                 given = launch.values[name]
                 outputs[name] = result.buffers[name].view(given.dtype).reshape(given.shape)
                 unwritten[name] = ~result.written.get(name, np.zeros(given.size, bool))
-    findings: tuple[RunFinding, ...] = (*result.findings, *timeouts)
+    findings: tuple[RunFinding, ...] = (*result.findings, *early_ends)
     return RunOutcome(CPU, outputs, unwritten, result.printed, findings, is_complete=result.is_complete)
 
 
-def _timeouts(emulation: emulator.Emulation, seconds: float) -> list[EmulatorTimeout]:
-    """One, unless the launch has ended. It goes on to where threads close a loop, so as to name that."""
+def _early_ends(emulation: emulator.Emulation, timeout: float) -> list[RunFinding]:
+    """Why the emulation was paused, and in which loop. Nothing, if the launch has ended after all."""
+    lines, threads, count = _next_loop(emulation)
+    if emulation.next_step is None:
+        return []
+    if interruption.requested.is_set():
+        return [KernelStopped(lines=lines, threads=threads, looping_threads=count)]
+    return [EmulatorTimeout(seconds=timeout, lines=lines, threads=threads, looping_threads=count)]
+
+
+class _Loop(NamedTuple):
+    lines: tuple[int, ...] = ()
+    threads: tuple[Thread, ...] = ()
+    """As a finding has them: the line that closes it and its first thread, or nothing if there is no loop."""
+    thread_count: int = 0
+
+
+def _next_loop(emulation: emulator.Emulation) -> _Loop:
+    """Goes on to where threads close a loop."""
     for _ in range(_MAX_STEPS_TO_A_LOOP):
         step = emulation.next_step
         if step is None:
-            return []
+            break
         looping = loops.lanes_that_go_round(step)
         if len(looping):
-            lines = (step.instruction.line,)
-            threads = (step.thread(looping[0]),)
-            return [EmulatorTimeout(seconds=seconds, lines=lines, threads=threads, looping_threads=len(looping))]
+            return _Loop((step.instruction.line,), (step.thread(looping[0]),), len(looping))
         emulation.step()
-    return [EmulatorTimeout(seconds=seconds)]
+    return _Loop()
 
 
 @contextmanager

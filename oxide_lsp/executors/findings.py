@@ -58,6 +58,22 @@ class SanitizerTimeout(KernelTimeout):
     pass
 
 
+@dataclass(frozen=True, kw_only=True)
+class KernelStopped(ExecutorFinding):
+    """The user stopped it. If threads were seen in a loop, it has the line of that, and the first of them."""
+
+    looping_threads: int = 0
+
+    @property
+    def code(self) -> str:
+        return "stopped"
+
+    @property
+    def is_error(self) -> bool:
+        """It may only have been slow."""
+        return False
+
+
 # On the GPU
 
 

@@ -1,5 +1,6 @@
 """Run a prepared launch on a GPU. This side builds what the driver will load; `gpu_worker` talks to the driver."""
 
+import asyncio
 import string
 import sys
 from collections.abc import Sequence
@@ -11,12 +12,14 @@ from oxide_lsp.compile import nvidia
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import driver, gpu_worker, store_marking
 from oxide_lsp.executors.devices import GpuDevice
-from oxide_lsp.executors.findings import GpuTimeout
+from oxide_lsp.executors.findings import GpuTimeout, KernelStopped
 from oxide_lsp.executors.gpu_worker import MarkedImage
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.protocol import LaunchRequirements
+from oxide_lsp.executors.stopping import RunStoppedError, unless_stopped
 from oxide_lsp.launch import packing
 from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.workers.pool import WorkerPool
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker
 
@@ -36,8 +39,8 @@ async def start_driver(worker: Worker, index: int) -> GpuDevice:
 
 @dataclass(frozen=True)
 class GpuExecutor:
-    worker: Worker
-    """The process that holds the CUDA context."""
+    workers: WorkerPool
+    """The processes that hold a CUDA context."""
     device: GpuDevice
 
     name = "GPU"
@@ -46,13 +49,14 @@ class GpuExecutor:
     def requirements(self) -> LaunchRequirements:
         return LaunchRequirements(compute_capability=self.device.compute_capability)
 
-    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
+    async def run(self, launch: PreparedLaunch, timeout: float, stop: asyncio.Event | None = None) -> RunOutcome:
         self._check_architecture(launch.ptx)
         try:
             launch = replace(launch, cubin=await self._image(launch.ptx))
             marked = await self._marked_image(launch.ptx)
-            await start_driver(self.worker, self.device.index)  # a restart does not count against the kernel's time
-            return await self._run_in_worker(launch, marked, timeout)
+            return await unless_stopped(self._run_in_worker(launch, marked, timeout), stop)
+        except RunStoppedError:
+            return RunOutcome(self.device, findings=(KernelStopped(),), is_complete=False)
         except TimedOutError:
             return RunOutcome(self.device, findings=(GpuTimeout(seconds=timeout),), is_complete=False)
 
@@ -100,11 +104,16 @@ class GpuExecutor:
 
     async def _run_in_worker(self, launch: PreparedLaunch, marked: MarkedImage | None, timeout: float) -> RunOutcome:
         """After a kernel's fault every CUDA call of its process fails, so only a run that completes keeps it."""
-        is_worker_usable = False
-        try:
-            outcome = await self.worker.call(timeout, gpu_worker.run_and_measure, launch, self.device.index, marked)
-            is_worker_usable = outcome.is_complete
-            return outcome
-        finally:
-            if not is_worker_usable:
-                await self.worker.stop()
+        async with self.workers.borrow() as worker:
+            await start_driver(worker, self.device.index)  # a restart does not count against the kernel's time
+            is_alone = self.workers.busy_workers == 1
+            is_worker_usable = False
+            try:
+                outcome = await worker.call(timeout, gpu_worker.run_and_measure, launch, self.device.index, marked)
+                is_worker_usable = outcome.is_complete
+            finally:
+                if not is_worker_usable:
+                    await worker.stop()
+            if is_alone and self.workers.busy_workers == 1:
+                return outcome
+            return replace(outcome, milliseconds=())  # it took turns on the GPU with another run

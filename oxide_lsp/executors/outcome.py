@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.executors.devices import Device
-from oxide_lsp.executors.findings import RunFinding
+from oxide_lsp.executors.findings import KernelStopped, RunFinding
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,10 @@ class RunOutcome:
     """Of each timed launch."""
     is_complete: bool = True
     """If not, a finding says what ended it."""
+
+    @property
+    def was_stopped(self) -> bool:
+        return any(isinstance(finding, KernelStopped) for finding in self.findings)
 
     @property
     def median_ms(self) -> float | None:

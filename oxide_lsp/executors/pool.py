@@ -7,7 +7,7 @@ from oxide_lsp.executors.cpu import CpuExecutor
 from oxide_lsp.executors.driver import NoGpuError
 from oxide_lsp.executors.gpu import GpuExecutor, start_driver
 from oxide_lsp.executors.protocol import Executor
-from oxide_lsp.workers.worker import Worker
+from oxide_lsp.workers.pool import WorkerPool
 
 # For this long after no GPU was found, `auto` does not look again.
 _NO_GPU_SECONDS = 60.0
@@ -15,8 +15,8 @@ _NO_GPU_SECONDS = 60.0
 
 class ExecutorPool:
     def __init__(self) -> None:
-        self.cpu = CpuExecutor(Worker("the emulator", kill_on_cancel=True))
-        self._gpu_worker = Worker("the GPU worker", kill_on_cancel=True)
+        self.cpu = CpuExecutor(WorkerPool("the emulator"))
+        self._gpu_workers = WorkerPool("the GPU worker")
         self._no_gpu_until = 0.0
 
     async def __aenter__(self) -> Self:
@@ -41,8 +41,9 @@ class ExecutorPool:
 
     async def gpu(self, index: int) -> GpuExecutor:
         """For what only a GPU can do. The error says why there is none."""
-        return GpuExecutor(self._gpu_worker, await start_driver(self._gpu_worker, index))
+        async with self._gpu_workers.borrow() as worker:
+            return GpuExecutor(self._gpu_workers, await start_driver(worker, index))
 
     async def close(self) -> None:
-        await self._gpu_worker.stop()
-        await self.cpu.worker.stop()
+        await self._gpu_workers.stop()
+        await self.cpu.workers.stop()

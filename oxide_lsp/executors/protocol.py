@@ -1,5 +1,6 @@
 """What every executor offers. Callers ask its declared properties, and never which class it is."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,5 +50,8 @@ class Executor(Protocol):
     @property
     def requirements(self) -> LaunchRequirements: ...
 
-    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
-        """What the kernel does wrong, or a timeout, is a finding. `ToolError` means that it could not be run."""
+    async def run(self, launch: PreparedLaunch, timeout: float, stop: asyncio.Event | None = None) -> RunOutcome:
+        """What the kernel does wrong, or a timeout, is a finding. `ToolError` means that it could not be run.
+
+        Setting `stop` ends it early, with a finding that says where the kernel was, if the executor can tell.
+        """

@@ -1,11 +1,12 @@
 """A whole run, as a user is told of it: the launch, its outcome, and how that compares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_lsp.errors import ToolError
+from oxide_lsp.executors.findings import KernelStopped
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.launch import expectations, history
 from oxide_lsp.launch.expectations import OutputMismatch
@@ -23,6 +24,8 @@ class RunResult:
     """Since the last run like it."""
     mismatches: Sequence[OutputMismatch] | None = None
     """None if the outputs were not compared with expected ones."""
+    skips_expectations: bool = False
+    """It started from a saved run that expects outputs, but its launch was changed."""
 
     @property
     def has_errors(self) -> bool:
@@ -33,7 +36,14 @@ class RunResult:
 
     @property
     def has_failed(self) -> bool:
-        return self.has_errors or bool(self.mismatches)
+        return self.has_errors or bool(self.mismatches) or self.outcome.was_stopped
+
+    @property
+    def blames_a_guess(self) -> bool:
+        """Whether it found a fault under a launch that we chose in part, and that the program may never make."""
+        description = self.launch.description
+        has_findings = any(not isinstance(finding, KernelStopped) for finding in self.outcome.findings)
+        return bool(description.guesses) and (has_findings or self.has_errors)
 
 
 def compared(result: RunResult, source_path: str, saved: SavedRun | None) -> RunResult:
@@ -46,7 +56,26 @@ def compared(result: RunResult, source_path: str, saved: SavedRun | None) -> Run
     mismatches = None
     if saved is not None and saved.expect:
         mismatches = expectations.mismatches(saved, launch, outcome.outputs)
-    return RunResult(result.executor_name, launch, outcome, changes, mismatches)
+    return replace(result, changes=changes, mismatches=mismatches)
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedSettings:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedSavedRun:
+    name: str
+
+
+ChangedInput = ChangedFile | ChangedSettings | ChangedSavedRun
+"""Why a result is out of date."""
 
 
 class SavedRunStatus(StrEnum):

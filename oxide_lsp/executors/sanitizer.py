@@ -15,6 +15,7 @@ from oxide_lsp.executors.findings import ExecutorFinding, SanitizerTimeout, Sani
 from oxide_lsp.executors.gpu import GpuExecutor
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.protocol import LaunchRequirements
+from oxide_lsp.executors.stopping import unless_stopped
 from oxide_lsp.launch import storage
 from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch
 from oxide_lsp.workers import process
@@ -60,7 +61,7 @@ class SanitizerExecutor:
     def requirements(self) -> LaunchRequirements:
         return replace(self.gpu.requirements, needs_line_info=True)
 
-    async def run(self, launch: PreparedLaunch, timeout: float) -> RunOutcome:
+    async def run(self, launch: PreparedLaunch, timeout: float, stop: asyncio.Event | None = None) -> RunOutcome:
         program = locate()
         description = launch.description
         # With these line tables the tools name lines of the PTX, as the emulator does.
@@ -68,7 +69,7 @@ class SanitizerExecutor:
         cubin = await self.gpu.assemble(ptx, ["-lineinfo"], timeout)
         with tempfile.TemporaryDirectory(prefix="oxide-lsp-") as scratch:
             storage.save(replace(launch, cubin=cubin), Path(scratch))
-            tool_runs = await self._run_tools(program, description, Path(scratch), timeout)
+            tool_runs = await unless_stopped(self._run_tools(program, description, Path(scratch), timeout), stop)
 
         findings = _without_repeats([finding for tool_run in tool_runs for finding in tool_run.findings], description)
         failures = [tool_run.failure for tool_run in tool_runs if tool_run.failure is not None]

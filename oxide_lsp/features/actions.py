@@ -3,13 +3,14 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from oxide_analyzers.diagnostics import Diagnostic, Related, Thread, Witness
+from oxide_analyzers.diagnostics import Diagnostic, Related, Severity, Thread, Witness
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
-from oxide_lsp.compile.result import Line
+from oxide_lsp.compile.result import Line, Progress, ignore_step
 from oxide_lsp.debug import cuda_gdb, kernel_session
 from oxide_lsp.debug.cuda_gdb import DebugSession, InitialBreakpoint
 from oxide_lsp.engine import running
@@ -23,6 +24,7 @@ from oxide_lsp.executors.gpu import GpuExecutor
 from oxide_lsp.executors.places import places_of
 from oxide_lsp.executors.protocol import Executor
 from oxide_lsp.executors.result import RunResult, compared
+from oxide_lsp.executors.stopping import unless_stopped
 from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
@@ -52,24 +54,35 @@ class Actions:
         on: str | None = None,
         saved: SavedRun | None = None,
         arch: str | None = None,
+        stop: asyncio.Event | None = None,
+        progress: Progress = ignore_step,
     ) -> RunResult:
-        """`warn` hears what the rules have against the launch, before it runs."""
-        executor = await self.executor(on)
-        prepared = await self.preparer.prepare(choices, executor.requirements, arch=arch)
+        """`warn` hears what the rules have against the launch, before it runs. Setting `stop` ends it early."""
+        executor = await unless_stopped(self.executor(on), stop)
+        prepared = await unless_stopped(self.preparer.prepare(choices, executor.requirements, arch=arch), stop)
         for diagnostic in prepared.description.diagnostics:
-            warn(diagnostic)
+            warn(replace(diagnostic, message=run_text.under_any_guess(diagnostic.message, prepared.description)))
         for_checks = None
         if executor.requirements.checks_accesses:
-            for_checks = await self.preparer.launch_for_checks(prepared, arch)
-        result = await running.run(executor, prepared, for_checks, self._settings.run.timeout)
+            for_checks = await unless_stopped(self.preparer.launch_for_checks(prepared, arch), stop)
+
+        progress(f"running on the {executor.name}")
+        result = await running.run(executor, prepared, for_checks, self._settings.run.timeout, stop)
         if saved is not None and not saved_runs.is_unchanged(saved, choices):
-            saved = None  # what it expects is of another launch
+            result = replace(result, skips_expectations=bool(saved.expect))
+            saved = None
         return await asyncio.to_thread(compared, result, self.kernel.name_span.path, saved)
 
-    async def sanitize(self, choices: LaunchOptions, tools: Sequence[SanitizerTool] = sanitizer.ALL_TOOLS) -> RunResult:
+    async def sanitize(
+        self,
+        choices: LaunchOptions,
+        tools: Sequence[SanitizerTool] = sanitizer.ALL_TOOLS,
+        stop: asyncio.Event | None = None,
+    ) -> RunResult:
         executor = sanitizer.SanitizerExecutor(await self._gpu_and(sanitizer.locate), tools)
-        prepared = await self.preparer.prepare(choices, executor.requirements)
-        return RunResult(executor.name, prepared, await executor.run(prepared, self._settings.run.sanitize_timeout))
+        prepared = await unless_stopped(self.preparer.prepare(choices, executor.requirements), stop)
+        outcome = await executor.run(prepared, self._settings.run.sanitize_timeout, stop)
+        return RunResult(executor.name, prepared, outcome)
 
     async def debug(
         self, choices: LaunchOptions, line: Line | None = None, thread: Thread | None = None
@@ -98,7 +111,7 @@ class Actions:
         return gpu
 
     def diagnostics(self, result: RunResult) -> list[Diagnostic]:
-        """What a run found in some thread, on the lines of this snapshot."""
+        """What a run found in some thread, on the lines of this snapshot. Under a guessed launch it is no error."""
         description = result.launch.description
         grid, block = description.grid, description.block
         label = self._label(result.launch)
@@ -114,9 +127,9 @@ class Actions:
             related += [Related(sources[path].code_on(line), "called from here") for path, line in places.callers]
             diagnostic = Diagnostic(
                 here,
-                run_text.severity_of(finding),
+                Severity.WARNING if description.guesses else run_text.severity_of(finding),
                 finding.code,
-                describe_in_launch(finding, description),
+                run_text.under_any_guess(describe_in_launch(finding, description), description),
                 related=tuple(note for note in related if note.span != here),
                 origin=result.executor_name,
                 witness=Witness(label, grid, block, finding.threads, arguments, description.shared_bytes),
@@ -148,6 +161,8 @@ class Actions:
 
     def save(self, name: str, prepared: PreparedLaunch, source: Path, expected: RunResult | None) -> Path:
         """Saves a launch in the project, with any outputs to expect. Its arguments' files were named from `source`."""
+        if expected is not None and expected.outcome.was_stopped:
+            raise ToolError("the run was stopped, so it has no outputs to expect")
         if expected is not None and expected.has_errors:
             error = run_text.first_error(expected)
             raise ToolError(f"the run failed, so its outputs cannot be the expected ones: {error}")

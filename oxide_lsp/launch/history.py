@@ -96,8 +96,13 @@ def _output_change(name: str, before: Array, after: Array) -> RunChange:
     differs = arrays.differing(after, before)
     if not differs.any():
         return OutputUnchanged(name)
-    old_numbers = arrays.unstructured(before.ravel()[differs]).astype(float)
-    new_numbers = arrays.unstructured(after.ravel()[differs]).astype(float)
+    field_pairs = zip(arrays.field_views(before.ravel()), arrays.field_views(after.ravel()), strict=True)
+    differences = [_largest_difference(old[differs], new[differs]) for old, new in field_pairs]
+    return OutputChanged(name, int(differs.sum()), float(np.max(differences)))
+
+
+def _largest_difference(old: Array, new: Array) -> float:
+    if old.dtype.itemsize == 8 and old.dtype.kind in "iu":  # as floats, two large ones that are close would be equal
+        return float((np.maximum(old, new) - np.minimum(old, new)).view(np.uint64).max())
     with np.errstate(all="ignore"):
-        largest_difference = float(np.abs(new_numbers - old_numbers).max())
-    return OutputChanged(name, int(differs.sum()), largest_difference)
+        return float(np.abs(new.astype(float) - old.astype(float)).max())

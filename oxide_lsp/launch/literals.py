@@ -52,6 +52,11 @@ def count(text: str) -> int:
     return number
 
 
+def indices(text: str) -> list[int]:
+    """The place of an element, such as `300` or `[17, 40]`."""
+    return [count(word) for word in re.split(r"\s*,\s*|\s+", text.strip().strip("()[]").strip())]
+
+
 def extents(text: str) -> Dim3:
     """A grid or a block, such as `4`, `4,3`, `4x3` or `(2, 1, 1)`."""
     words = _BETWEEN_EXTENTS.split(text.strip().strip("()[]").strip().removesuffix(","))

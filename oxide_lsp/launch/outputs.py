@@ -1,7 +1,7 @@
 """Save the outputs of a run as `.npy` files."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,15 @@ from oxide_lsp.launch.prepared import LaunchDescription
 from oxide_lsp.workspace import writing
 
 
+def output_files(names: Iterable[str], folder: Path, prefix: str = "") -> dict[str, Path]:
+    return {name: folder / f"{prefix}{name}.npy" for name in names}
+
+
 def save_outputs(
     description: LaunchDescription, outputs: Mapping[str, Array], folder: Path, prefix: str = ""
 ) -> dict[str, Path]:
     """Writes each output to `PREFIXNAME.npy`, a matrix in its rows, and returns the files by the outputs' names."""
-    files = {name: folder / f"{prefix}{name}.npy" for name in outputs}
+    files = output_files(outputs, folder, prefix)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, output in outputs.items():

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from oxide_analyzers.diagnostics import Dim3, Severity
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Part, Signature
-from oxide_lsp.launch.assumptions import AssumedArgument, LaunchAssumption
+from oxide_lsp.launch.assumptions import (
+    AssumedArgument,
+    AssumedGeometry,
+    AssumedInstance,
+    GeometrySource,
+    LaunchAssumption,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +63,12 @@ class LaunchDescription:
     @property
     def buffers(self) -> list[Part]:
         return [part for part in self.parts if part.is_buffer]
+
+    @property
+    def guesses(self) -> list[LaunchAssumption]:
+        """The assumptions that nothing in the source stands behind, as it does behind an instance or a host's grid."""
+        of_host = AssumedGeometry(GeometrySource.HOST_LAUNCH)
+        return [each for each in self.assumptions if each != of_host and not isinstance(each, AssumedInstance)]
 
     def has_default_value(self, name: str) -> bool:
         """Whether the user left an argument out."""

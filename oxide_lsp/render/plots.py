@@ -1,4 +1,7 @@
-"""An output made small enough for an editor to draw, as JSON. No extreme, NaN or unwritten element is lost in that."""
+"""An output made small enough for an editor to draw, as JSON. No extreme, NaN or unwritten element is lost in that.
+
+What a user reads is sent as text, since a client's numbers may not hold a `u64`.
+"""
 
 import math
 from typing import Any
@@ -9,45 +12,60 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import LaunchDescription
+from oxide_lsp.render.run_summary import exact_text
 
 # The bits of a cell's marks.
 HAS_NAN = 1
 HAS_UNWRITTEN = 2
+HAS_INFINITY = 4
 
 _MAX_LINE_POINTS = 1024
 _MAX_HEAT_MAP_SIDE = 128
 _TABLE_ROWS = 32
 _MAX_TABLE_COLUMNS = 32
 _FLAT_TABLE_COLUMNS = 8
+# Values that differ by less than this share of their size would all get the same label on an axis.
+_CLOSE = 0.01
 
 
 def plot_of(description: LaunchDescription, outcome: RunOutcome, name: str) -> dict[str, Any]:
     """A flat output is drawn as a line, and a matrix as a heat map. A struct is shown by its first field.
 
-    Each cell stands for `step` rows and columns, and has the lowest and the highest of their written values.
+    Each cell stands for `step` rows and columns, and has the lowest and the highest of their written, finite values.
     """
     output = outcome.outputs[name]
-    unwritten = outcome.unwritten.get(name)
     shape = description.shape_of(name, output)
-    is_matrix = len(shape) > 1
     matrix = arrays.field_views(output)[0].reshape(-1, shape[-1]) if output.size else np.zeros((0, 0))
-    max_cells = _MAX_HEAT_MAP_SIDE if is_matrix else _MAX_LINE_POINTS
+    if matrix.dtype.kind == "b":
+        matrix = matrix.astype(np.uint8)
+    max_cells = _MAX_HEAT_MAP_SIDE if len(shape) > 1 else _MAX_LINE_POINTS
     steps = [max(1, math.ceil(extent / max_cells)) for extent in matrix.shape]
 
-    is_nan = np.isnan(matrix)
-    marks = _reduce_cells(np.logical_or, is_nan, steps) * HAS_NAN
-    if unwritten is not None and unwritten.any():
-        is_unwritten = unwritten.reshape(matrix.shape)
-        marks |= _reduce_cells(np.logical_or, is_unwritten, steps) * HAS_UNWRITTEN
-        matrix = np.where(is_unwritten, np.nan, matrix)  # `fmin` and `fmax` skip NaN
+    is_unwritten = outcome.unwritten.get(name, np.zeros(matrix.size, bool)).reshape(matrix.shape)
+    marks = _reduce_cells(np.logical_or, np.isnan(matrix), steps) * HAS_NAN
+    marks |= _reduce_cells(np.logical_or, is_unwritten, steps) * HAS_UNWRITTEN
+    marks |= _reduce_cells(np.logical_or, np.isinf(matrix), steps) * HAS_INFINITY
 
+    is_drawn = np.isfinite(matrix) & ~is_unwritten
+    has_value = _reduce_cells(np.logical_or, is_drawn, steps).ravel()
+    drawn = matrix[is_drawn]
+    least, most = (drawn.min(), drawn.max()) if drawn.size else np.zeros(2, matrix.dtype)
+    low = _reduce_cells(np.minimum, np.where(is_drawn, matrix, most), steps).ravel()
+    high = _reduce_cells(np.maximum, np.where(is_drawn, matrix, least), steps).ravel()
+
+    above_least = None
+    if 0 < most.item() - least.item() < _CLOSE * abs(least.item()):
+        above_least = {"low": _numbers(low - least, has_value), "high": _numbers(high - least, has_value)}
     return {
         "shape": list(marks.shape),
         "step": steps,
-        "low": _finite_or_none(_reduce_cells(np.fmin, matrix, steps)),
-        "high": _finite_or_none(_reduce_cells(np.fmax, matrix, steps)),
+        "low": _numbers(low, has_value),
+        "high": _numbers(high, has_value),
         "marks": marks.ravel().tolist(),
-        "table": _table(output, unwritten, shape[-1] if is_matrix else _FLAT_TABLE_COLUMNS),
+        "labels": [_label(*cell) for cell in zip(low, high, has_value, strict=True)],
+        "range": [exact_text(least), exact_text(most)] if drawn.size else [],
+        "above_least": above_least,
+        "table": table_of(description, outcome, name),
     }
 
 
@@ -60,24 +78,46 @@ def _reduce_cells(function: np.ufunc, matrix: Array, steps: list[int]) -> Array:
     return matrix
 
 
-def _finite_or_none(cells: Array) -> list[float | None]:
-    numbers = cells.astype(float).ravel()
-    listed = numbers.astype(object)
-    listed[~np.isfinite(numbers)] = None
+def _numbers(cells: Array, has_value: Array) -> list[float | None]:
+    listed = cells.astype(float).astype(object)
+    listed[~has_value] = None
     return list(listed)
 
 
-def _table(output: Array, unwritten: Array | None, width: int) -> dict[str, Any]:
-    """The first columns of the first rows, as text. An unwritten element is null."""
+def _label(low: np.generic, high: np.generic, has_value: bool) -> str:
+    if not has_value:
+        return ""
+    return exact_text(low) if low == high else f"{exact_text(low)} to {exact_text(high)}"
+
+
+def table_of(description: LaunchDescription, outcome: RunOutcome, name: str, start: int = 0) -> dict[str, Any]:
+    """The page of an output that has the element with the flat index `start`, as text. An unwritten element is null."""
+    output = outcome.outputs[name]
+    unwritten = outcome.unwritten.get(name)
+    shape = description.shape_of(name, output)
+    width = max(1, shape[-1]) if len(shape) > 1 else _FLAT_TABLE_COLUMNS
     elements = output.ravel()
 
     def cell(index: int) -> str | None:
         is_unwritten = unwritten is not None and unwritten[index]
         return None if is_unwritten else str(elements[index])
 
+    row, column = divmod(max(0, min(start, elements.size - 1)), width)
+    first_row = row - row % _TABLE_ROWS
+    first_column = column - column % _MAX_TABLE_COLUMNS
     rows = []
-    row_starts = range(0, elements.size, width or 1)
-    for start in row_starts[:_TABLE_ROWS]:
-        end = min(start + width, start + _MAX_TABLE_COLUMNS, elements.size)
-        rows.append([cell(index) for index in range(start, end)])
-    return {"width": width, "rows": rows}
+    for row_start in range(0, elements.size, width)[first_row : first_row + _TABLE_ROWS]:
+        indices = range(row_start, min(row_start + width, elements.size))
+        rows.append([cell(index) for index in indices[first_column : first_column + _MAX_TABLE_COLUMNS]])
+
+    def page_at(row: int, column: int) -> int | None:
+        index = row * width + column
+        return index if row >= 0 and 0 <= column < width and index < elements.size else None
+
+    neighbours = {
+        "up": page_at(first_row - _TABLE_ROWS, first_column),
+        "down": page_at(first_row + _TABLE_ROWS, first_column),
+        "left": page_at(first_row, first_column - _MAX_TABLE_COLUMNS),
+        "right": page_at(first_row, first_column + _MAX_TABLE_COLUMNS),
+    }
+    return {"width": width, "row": first_row, "column": first_column, "rows": rows, "neighbours": neighbours}

@@ -12,6 +12,7 @@ from oxide_lsp.executors.findings import (
     GpuFault,
     GpuTimeout,
     GuardBandWrite,
+    KernelStopped,
     RunFinding,
     SanitizerRecord,
     SanitizerTimeout,
@@ -141,8 +142,10 @@ def _describe_executor_finding(finding: ExecutorFinding, grid: Dim3, block: Dim3
             where = _describe_looping_threads(finding, grid, block)
             return f"the kernel did not finish in {finding.seconds:g} s and was stopped{where}; {cure}"
         case GpuTimeout():
-            cure = "look for an infinite loop, or raise `run.timeout`"
+            cure = "look for an infinite loop, which a run on the CPU names, or raise `run.timeout`"
             return f"the kernel did not finish in {finding.seconds:g} s and was stopped; {cure}"
+        case KernelStopped():
+            return f"the kernel was stopped{_describe_looping_threads(finding, grid, block)}"
         case SanitizerTimeout():
             cure = "look for an infinite loop or a barrier that some threads miss, or raise `run.sanitize_timeout`"
             return f"the kernel did not finish in {finding.seconds:g} s; {cure}"
@@ -159,12 +162,12 @@ def _describe_executor_finding(finding: ExecutorFinding, grid: Dim3, block: Dim3
     raise NotImplementedError(f"{type(finding).__name__} has no wording")
 
 
-def _describe_looping_threads(timeout: EmulatorTimeout, grid: Dim3, block: Dim3) -> str:
-    if not timeout.threads:
+def _describe_looping_threads(finding: EmulatorTimeout | KernelStopped, grid: Dim3, block: Dim3) -> str:
+    if not finding.threads:
         return ""
-    threads = timeout.threads[0].within(grid, block)
-    if timeout.looping_threads > 1:
-        threads += f" and {count(timeout.looping_threads - 1, 'other')}"
+    threads = finding.threads[0].within(grid, block)
+    if finding.looping_threads > 1:
+        threads += f" and {count(finding.looping_threads - 1, 'other')}"
     return f", with {threads} still in this loop"
 
 

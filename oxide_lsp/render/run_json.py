@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line
 from oxide_lsp.executors.findings import RunFinding
@@ -12,7 +14,7 @@ from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
 from oxide_lsp.render import run_text
 from oxide_lsp.render.run_findings import describe_in_launch
-from oxide_lsp.render.run_summary import OutputSummary, summarize_output, summarize_timing
+from oxide_lsp.render.run_summary import OutputSummary, exact_text, summarize_output, summarize_timing
 
 
 def as_json(result: RunResult, max_elements: int | None = None) -> dict[str, Any]:
@@ -42,8 +44,11 @@ def as_json(result: RunResult, max_elements: int | None = None) -> dict[str, Any
         "shared_bytes": description.shared_bytes,
         "args": description.arguments,
         "assumed": assumptions,
+        "caveats": run_text.caveats(result),
+        "guessed": bool(description.guesses),
         "objections": diagnostics,
         "complete": outcome.is_complete,
+        "stopped": outcome.was_stopped,
         "findings": findings,
         "printed": outcome.printed,
         "time_ms": outcome.median_ms,
@@ -57,16 +62,23 @@ def as_json(result: RunResult, max_elements: int | None = None) -> dict[str, Any
 
 
 def _summary(output: Array, summary: OutputSummary) -> dict[str, Any]:
+    extremes = [number for number in (summary.minimum, summary.maximum) if number is not None]
     return {
         "type": "struct" if output.dtype.names else output.dtype.name,
         "fields": list(output.dtype.names or ()),
         "shape": list(summary.shape),
-        "min": summary.minimum,
-        "max": summary.maximum,
+        "min": _number(summary.minimum),
+        "max": _number(summary.maximum),
+        "range": [exact_text(number) for number in extremes],
         "nan": summary.nan_count,
+        "infinite": summary.infinite_count,
         "unwritten": summary.unwritten_count,
         "unwritten_ranges": [[indices.start, indices.stop] for indices in summary.unwritten_ranges],
     }
+
+
+def _number(number: np.generic | None) -> object:
+    return None if number is None else arrays.as_list(np.array([number]))[0]
 
 
 def _diagnostic(diagnostic: LaunchDiagnostic) -> dict[str, Any]:

@@ -17,10 +17,11 @@ _GIGABYTE = 1e9
 @dataclass(frozen=True, slots=True)
 class OutputSummary:
     shape: tuple[int, ...]
-    minimum: float | str | None
-    maximum: float | str | None
-    """These two ignore NaN, and are None if there is nothing else. An infinity is a string, as in JSON."""
+    minimum: np.generic | None
+    maximum: np.generic | None
+    """These two have the output's own type. They ignore NaN, and are None if there is nothing else."""
     nan_count: int
+    infinite_count: int
     unwritten_count: int | None
     """None if it is not known which elements were written."""
     unwritten_ranges: list[range]
@@ -40,11 +41,17 @@ class RunTiming:
 
 def summarize_output(description: LaunchDescription, outcome: RunOutcome, name: str) -> OutputSummary:
     output = outcome.outputs[name]
-    numbers = arrays.unstructured(output)
-    nan_count = int(np.count_nonzero(np.isnan(numbers))) if numbers.dtype.kind == "f" else 0
-    minimum = maximum = None
-    if nan_count < numbers.size:
-        minimum, maximum = arrays.as_list(np.array([np.nanmin(numbers), np.nanmax(numbers)]))
+    nan_count = 0
+    infinite_count = 0
+    extremes = []
+    for numbers in arrays.field_views(output):  # no common type holds both a `u64` and a float
+        nans = int(np.count_nonzero(np.isnan(numbers)))
+        nan_count += nans
+        infinite_count += int(np.count_nonzero(np.isinf(numbers)))
+        if nans < numbers.size:
+            extremes += [np.nanmin(numbers), np.nanmax(numbers)]
+    minimum = min(extremes, key=lambda number: number.item(), default=None)
+    maximum = max(extremes, key=lambda number: number.item(), default=None)
 
     unwritten_count = None
     unwritten_ranges = []
@@ -53,7 +60,12 @@ def summarize_output(description: LaunchDescription, outcome: RunOutcome, name: 
     if unwritten_count:
         unwritten_ranges = _true_ranges(outcome.unwritten[name])
     shape = description.shape_of(name, output)
-    return OutputSummary(shape, minimum, maximum, nan_count, unwritten_count, unwritten_ranges)
+    return OutputSummary(shape, minimum, maximum, nan_count, infinite_count, unwritten_count, unwritten_ranges)
+
+
+def exact_text(number: np.generic) -> str:
+    """The fewest digits that tell a number from every other of its type."""
+    return str(number).lower().removesuffix(".0")
 
 
 def _true_ranges(mask: Array) -> list[range]:

@@ -1,13 +1,14 @@
 """The result of a run, as text."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from oxide_analyzers.diagnostics import Severity
 from oxide_analyzers.rules.wording import count, file_and_line, shape
 from oxide_lsp.executors.findings import RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.places import places_of
-from oxide_lsp.executors.result import RunResult
+from oxide_lsp.executors.result import ChangedFile, ChangedInput, ChangedSavedRun, ChangedSettings, RunResult
 from oxide_lsp.launch.assumptions import (
     AssumedArgument,
     AssumedGeometry,
@@ -20,12 +21,14 @@ from oxide_lsp.launch.expectations import LengthMismatch, OutputMismatch, ValueM
 from oxide_lsp.launch.history import OutputChanged, OutputIncomparable, OutputUnchanged, RunChange, TimeChanged
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
 from oxide_lsp.render.run_findings import describe_in_launch
-from oxide_lsp.render.run_summary import OutputSummary, RunTiming, summarize_output, summarize_timing
+from oxide_lsp.render.run_summary import OutputSummary, RunTiming, exact_text, summarize_output, summarize_timing
 
 _SHOWN_ELEMENTS = 8
 _SHOWN_RANGES = 4
 _SHOWN_PRINTED_LINES = 40
 _PRINTED_LINES_IN_ONE_LINE = 3
+_SHOWN_GUESSES = 6
+_EXPECTATIONS_SKIPPED = "the launch is not the saved one, so the outputs are not compared with those that it expects"
 
 
 # Whole results
@@ -34,7 +37,8 @@ _PRINTED_LINES_IN_ONE_LINE = 3
 def full_text(result: RunResult) -> str:
     """What `oxide-lsp run` prints: a headline, and the details indented under it."""
     description, outcome = result.launch.description, result.outcome
-    details = _expectation_lines(result.mismatches)
+    details = caveats(result)
+    details += _expectation_lines(result.mismatches)
     details += finding_lines(description, outcome.findings)
     details += output_lines(description, outcome)
     if any(name not in outcome.unwritten for name in outcome.outputs):
@@ -51,7 +55,7 @@ def full_text(result: RunResult) -> str:
 def one_line(result: RunResult) -> str:
     """For an editor that has no view for a run, and shows a message."""
     description, outcome = result.launch.description, result.outcome
-    parts = [headline(description, outcome)]
+    parts = [headline(description, outcome), *caveats(result)]
     parts += [describe_mismatch(mismatch) for mismatch in result.mismatches or ()]
     parts += finding_lines(description, outcome.findings)
     parts += output_lines(description, outcome)
@@ -65,7 +69,41 @@ def sanitizer_lines(result: RunResult) -> list[str]:
     findings = finding_lines(description, result.outcome.findings)
     verdict = count(len(findings), "fault") if findings else "nothing"
     first = f"compute-sanitizer found {verdict} in this launch of {description.entry_name} ({_geometry(description)})"
-    return [first, *findings, *_assumption_lines(description)]
+    return [first, *caveats(result), *findings, *_assumption_lines(description)]
+
+
+def caveats(result: RunResult) -> list[str]:
+    """What a reader must know before the findings and the outputs."""
+    sentences = []
+    if result.blames_a_guess:
+        guessed = _first_few([_guessed_part(guess) for guess in result.launch.description.guesses], _SHOWN_GUESSES)
+        sentences.append(
+            f"this launch was guessed ({guessed}), so the fault may be the guess's: give your own values to be sure"
+        )
+    if result.skips_expectations:
+        sentences.append(_EXPECTATIONS_SKIPPED)
+    return sentences
+
+
+def _guessed_part(guess: LaunchAssumption) -> str:
+    if isinstance(guess, AssumedArgument):
+        return f"`{guess.name}`"
+    return "the shared memory" if isinstance(guess, AssumedSharedMemory) else "the geometry"
+
+
+def under_any_guess(message: str, description: LaunchDescription) -> str:
+    """For a finding that is shown apart from its run."""
+    return f"under a guessed launch, {message}" if description.guesses else message
+
+
+def describe_changed_input(changed: ChangedInput) -> str:
+    match changed:
+        case ChangedFile():
+            return f"{PurePosixPath(changed.path).name} has changed since this run began"
+        case ChangedSettings():
+            return "the settings have changed since this run began"
+        case ChangedSavedRun():
+            return f"the saved run `{changed.name}` has changed since this run began"
 
 
 def first_error(result: RunResult) -> str:
@@ -79,7 +117,9 @@ def first_error(result: RunResult) -> str:
 
 
 def headline(description: LaunchDescription, outcome: RunOutcome) -> str:
-    if not outcome.is_complete:
+    if outcome.was_stopped:
+        verb = "was stopped"
+    elif not outcome.is_complete:
         verb = "failed"
     elif outcome.median_ms:
         verb = f"ran in {_duration(outcome.median_ms)}"
@@ -144,10 +184,12 @@ def output_lines(description: LaunchDescription, outcome: RunOutcome) -> list[st
 
 def _describe_summary(summary: OutputSummary) -> str:
     text = f"{'×'.join(map(str, summary.shape))} elements"
-    if summary.minimum is not None:
-        text += f", from {_number(summary.minimum)} to {_number(summary.maximum)}"
+    if summary.minimum is not None and summary.maximum is not None:
+        text += f", from {exact_text(summary.minimum)} to {exact_text(summary.maximum)}"
     if summary.nan_count:
         text += f", {summary.nan_count} NaN"
+    if summary.infinite_count:
+        text += f", {summary.infinite_count} infinite"
     return text
 
 
@@ -158,10 +200,6 @@ def _first_few(items: Sequence[str], limit: int) -> str:
 
 def _range(indices: range) -> str:
     return str(indices.start) if len(indices) == 1 else f"{indices.start}..{indices.stop}"
-
-
-def _number(number: object) -> str:
-    return f"{number:.7g}" if isinstance(number, float) else str(number)
 
 
 def _printed_lines(printed: str) -> list[str]:

@@ -18,7 +18,7 @@ from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import insight
 from oxide_lsp.render import doctor_report, proofs
-from oxide_lsp.server import choices, listings, names, publishing, running
+from oxide_lsp.server import choices, listings, names, publishing, run_saving, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import folders, settings_file
@@ -111,15 +111,18 @@ async def _doctor(ls: Session, path: str, target: CommandTarget) -> Answer:
 @dataclass(frozen=True, slots=True)
 class ServerCommand:
     progress: str | None
-    """The title of its progress, where `{}` is the run, the kernel or the file. None if it shows none."""
+    """The title of its progress, where `{}` is the run, the kernel or the file. None if it shows none, or its own."""
     act: Callable[[Session, str, CommandTarget], Awaitable[Answer]]
 
 
 COMMANDS = {
-    names.RUN: ServerCommand("Running {}", running.run),
+    names.RUN: ServerCommand(None, running.run),
     names.DEBUG: ServerCommand("Preparing to debug {}", running.debug),
-    names.SANITIZE: ServerCommand("Sanitizing {}", running.sanitize),
-    names.SAVE_RUN: ServerCommand("Saving a run of {}", running.save),
+    names.SANITIZE: ServerCommand(None, running.sanitize),
+    names.SAVE_RUN: ServerCommand("Saving a run of {}", run_saving.save_run),
+    names.SAVE_OUTPUTS: ServerCommand("Saving the outputs of {}", run_saving.save_shown_outputs),
+    names.SHOW_VALUES: ServerCommand(None, running.values),
+    names.STOP: ServerCommand(None, running.stop),
     names.RUN_PROGRAM: ServerCommand(None, running.run_program),
     names.DEBUG_PROGRAM: ServerCommand("Building for the debugger: {}", running.debug_program),
     names.SHOW_PTX: ServerCommand("Compiling {}", partial(_show_listing, "ptx")),

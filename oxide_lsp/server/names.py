@@ -4,6 +4,9 @@ RUN = "oxide.run"
 DEBUG = "oxide.debug"
 SANITIZE = "oxide.sanitize"
 SAVE_RUN = "oxide.saveRun"
+SAVE_OUTPUTS = "oxide.saveOutputs"
+SHOW_VALUES = "oxide.values"
+STOP = "oxide.stop"
 RUN_PROGRAM = "oxide.runProgram"
 DEBUG_PROGRAM = "oxide.debugProgram"
 SHOW_PTX = "oxide.showPtx"
@@ -21,6 +24,9 @@ COMMANDS = (
     DEBUG,
     SANITIZE,
     SAVE_RUN,
+    SAVE_OUTPUTS,
+    SHOW_VALUES,
+    STOP,
     RUN_PROGRAM,
     DEBUG_PROGRAM,
     SHOW_PTX,

@@ -1,155 +1,161 @@
-"""The commands that run, sanitize, debug and save a launch."""
+"""The commands that run, sanitize and debug a launch, and the questions about a result."""
 
-import itertools
+import asyncio
+import contextlib
+import math
 import shlex
-from collections.abc import Collection
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cattrs
+import numpy as np
 from lsprotocol import types
 
-from oxide_analyzers.text import Source
+from oxide_lsp.compile.result import Progress
 from oxide_lsp.debug.cuda_gdb import DebugSession
+from oxide_lsp.engine.run_inputs import RunInputs
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import RunResult
-from oxide_lsp.features import actions, whole_program
+from oxide_lsp.executors.stopping import unless_stopped
+from oxide_lsp.features import whole_program
 from oxide_lsp.features.actions import Actions
-from oxide_lsp.launch import saved_runs
-from oxide_lsp.launch.outputs import save_outputs
-from oxide_lsp.launch.plan import LaunchOptions
-from oxide_lsp.launch.prepared import LaunchDiagnostic
+from oxide_lsp.launch import literals
 from oxide_lsp.render import plots, run_json, run_text
+from oxide_lsp.server import run_saving
+from oxide_lsp.server.run_registry import KeptRun
+from oxide_lsp.server.run_targets import resolved, warner
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
-from oxide_lsp.workspace import runs
-from oxide_lsp.workspace.files import Files, key
-from oxide_lsp.workspace.runs import SavedRun
 
 _ELEMENTS_SENT = 1024
-_REPLACE = "Replace"
+_NOT_KEPT = "the server no longer has this run, so it cannot tell what has changed since"
 
 
-async def _resolved(ls: Session, path: str, target: CommandTarget) -> tuple[Actions, LaunchOptions, SavedRun | None]:
-    """The kernel and the launch that a target means, and the saved run that it starts from."""
-    project = (await ls.engine.trusted(path)).project
-    saved = project.saved_run(target.run) if target.run else None
-    choices = target.choices(project.folder)
-    kernel_name = target.kernel
-    if saved is not None:
-        choices = saved_runs.options_of(saved, choices)
-        kernel_name = kernel_name or saved.kernel
-    snapshot = await ls.engine.with_preview(path, kernel_name)
-    return Actions(ls.engine.tools, snapshot, path, kernel_name), choices, saved
+class _Job(NamedTuple):
+    stop: asyncio.Event
+    progress: Progress
+
+
+@contextlib.asynccontextmanager
+async def _job(ls: Session, verb: str, path: str, target: CommandTarget) -> AsyncIterator[_Job]:
+    """Shows the progress of a run, and lets the user stop it."""
+    title = f"{verb} {target.run or target.kernel or Path(path).name}"
+
+    def notify(step: str | None) -> None:
+        if ls.supports("experimental", "oxide", "runProgress"):
+            ls.protocol.notify(
+                "oxide/runProgress", {"uri": target.uri, "job": target.job, "title": title, "step": step}
+            )
+
+    with ls.runs.in_progress(target) as stop:
+        async with ls.working(title, cancel=stop.set) as report:
+
+            def progress(step: str) -> None:
+                report(step)
+                notify(step)
+
+            progress("compiling")
+            try:
+                yield _Job(stop, progress)
+            finally:
+                notify(None)
 
 
 def _publish_findings(ls: Session, acting: Actions, result: RunResult) -> None:
-    ls.engine.observe(acting.snapshot, acting.kernel, result.executor_name, acting.diagnostics(result))
+    if not result.outcome.was_stopped:
+        ls.engine.observe(acting.snapshot, acting.kernel, result.executor_name, acting.diagnostics(result))
 
 
-def _warner(ls: Session, target: CommandTarget) -> actions.Warn:
-    def warn(diagnostic: LaunchDiagnostic) -> None:
-        if not target.quiet:
-            ls.say(f"against this launch: {run_text.diagnostic_line(diagnostic)}", types.MessageType.Warning)
+def _why_outdated(ls: Session, inputs: RunInputs) -> str | None:
+    changed = inputs.first_change(ls.engine.documents, ls.engine.settings)
+    return None if changed is None else run_text.describe_changed_input(changed)
 
-    return warn
+
+def _dated(message: str, why_outdated: str | None) -> str:
+    return f"out of date ({why_outdated}): {message}" if why_outdated else message
 
 
 async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
-    acting, choices, saved = await _resolved(ls, path, target)
-    result = await acting.run(choices, _warner(ls, target), target.on, saved)
-    description, outcome = result.launch.description, result.outcome
-    _publish_findings(ls, acting, result)
+    async with _job(ls, "Running", path, target) as job:
+        acting, choices, saved = await unless_stopped(resolved(ls, path, target), job.stop)
+        inputs = RunInputs(acting.snapshot, choices, saved)
+        result = await acting.run(choices, warner(ls, target), target.on, saved, stop=job.stop, progress=job.progress)
+        _publish_findings(ls, acting, result)
+        described = await asyncio.to_thread(_described, result)
     files = {}
     if target.out:
-        files = save_outputs(description, outcome.outputs, acting.snapshot.project.folder / target.out)
+        files = await run_saving.write_outputs(ls, result, acting.snapshot.project.folder / target.out, target.replace)
+    is_shown = target.job is not None or not target.quiet
+    why_outdated = _why_outdated(ls, inputs)
     answer = {
         "uri": target.uri,
         "target": cattrs.unstructure(target),
         "run": target.run,
-        **run_json.as_json(result, _ELEMENTS_SENT),
-        "text": run_text.full_text(result),
-        "files": {name: file.as_uri() for name, file in files.items()},
-        "plots": {name: plots.plot_of(description, outcome, name) for name in outcome.outputs},
+        "id": ls.runs.keep(KeptRun(result, inputs, choices.folder)) if is_shown else None,
+        "outdated": why_outdated,
+        "files": files,
+        **described,
     }
     if target.quiet:
         return answer
-    return ls.tell("runResult", answer, run_text.one_line(result), result.has_failed)
+    has_failed = result.has_failed and not result.blames_a_guess
+    return ls.tell("runResult", answer, _dated(run_text.one_line(result), why_outdated), has_failed)
+
+
+def _described(result: RunResult) -> Answer:
+    description, outcome = result.launch.description, result.outcome
+    return {
+        **run_json.as_json(result, _ELEMENTS_SENT),
+        "text": run_text.full_text(result),
+        "plots": {name: plots.plot_of(description, outcome, name) for name in outcome.outputs},
+    }
 
 
 async def sanitize(ls: Session, path: str, target: CommandTarget) -> Answer:
-    acting, choices, _ = await _resolved(ls, path, target)
-    result = await acting.sanitize(choices)
+    async with _job(ls, "Sanitizing", path, target) as job:
+        acting, choices, saved = await unless_stopped(resolved(ls, path, target), job.stop)
+        inputs = RunInputs(acting.snapshot, choices, saved)
+        job.progress("running under compute-sanitizer")
+        result = await acting.sanitize(choices, stop=job.stop)
     _publish_findings(ls, acting, result)
     lines = run_text.sanitizer_lines(result)
-    ls.say("; ".join(lines[:2]), types.MessageType.Warning if result.outcome.findings else types.MessageType.Info)
+    up_to_first_finding = lines[: 2 + len(run_text.caveats(result))]
+    message = _dated("; ".join(up_to_first_finding), _why_outdated(ls, inputs))
+    ls.say(message, types.MessageType.Warning if result.outcome.findings else types.MessageType.Info)
     return {"uri": target.uri, **run_json.as_json(result, 0), "text": "\n".join(lines)}
 
 
-async def save(ls: Session, path: str, target: CommandTarget) -> Answer:
-    if target.uri.startswith("untitled:"):
-        raise ToolError("a run is saved beside its kernel, and this one is untitled; save it as a file first")
-    acting, choices, saved = await _resolved(ls, path, target)
-    project = acting.snapshot.project
-    if _has_unsaved_changes(ls, key(project.folder / runs.FILE_NAME)):
-        raise ToolError(f"{runs.FILE_NAME} has unsaved changes; save it first")
-
-    if target.name:
-        name = target.name
-    elif saved is not None:
-        name = saved.name
-    else:
-        name = _unused_name(acting.kernel.name, taken={other.name for other in project.runs})
-    if name != target.run and not target.replace:
-        await _confirm_name(ls, acting, name)
-
-    if target.expect:
-        result = await acting.run(choices, _warner(ls, target), target.on)
-        file = acting.save(name, result.launch, choices.folder, expected=result)
-    else:
-        executor = await acting.executor(target.on)
-        prepared = await acting.preparer.prepare(choices, executor.requirements)
-        file = acting.save(name, prepared, choices.folder, expected=None)
-    ls.engine.refresh()
-
-    if target.name is None and ls.supports("window", "show_document", "support"):
-        ls.window_show_document(types.ShowDocumentParams(file.as_uri(), take_focus=True))
-    else:
-        ls.say(f"saved the run `{name}` in {file}")
-    return {"uri": file.as_uri(), "name": name}
+async def stop(ls: Session, path: str, target: CommandTarget) -> Answer:
+    return {"stopped": ls.runs.stop(target.job)}
 
 
-async def _confirm_name(ls: Session, acting: Actions, name: str) -> None:
-    """Raises unless the name is free, or the user lets its run be replaced."""
-    taken = acting.run_called(name)
-    if taken is None:
-        return
-    if not ls.supports("window", "show_message"):
-        acting.require_own_name(name)
-        return
-    question = f"There is a saved run `{name}`, of `{taken.kernel}`. Replace it?"
-    choices = [types.MessageActionItem(_REPLACE), types.MessageActionItem("Keep it")]
-    asked = types.ShowMessageRequestParams(types.MessageType.Warning, question, choices)
-    answer = await ls.window_show_message_request_async(asked)
-    if answer is None or answer.title != _REPLACE:
-        raise ToolError(f"nothing was saved, since `{name}` is taken; save the run under another name")
+async def state(ls: Session, params: Any) -> Answer:
+    """Whether the result with the `id` is what a run would give now."""
+    kept = ls.runs.find(str(getattr(params, "id", None)))
+    return {"outdated": _why_outdated(ls, kept.inputs) if kept else _NOT_KEPT}
 
 
-def _has_unsaved_changes(ls: Session, path: str) -> bool:
-    in_editor = ls.engine.documents.get(path)
-    if in_editor is None:
-        return False
-    on_disk = Files().source(path)
-    saved_data = on_disk.data if isinstance(on_disk, Source) else b""
-    return in_editor.data.splitlines() != saved_data.splitlines()
+async def values(ls: Session, path: str, target: CommandTarget) -> Answer:
+    """The page of a kept result's output that has the element at `index`."""
+    result = ls.runs.require(target.result).result
+    description, outcome = result.launch.description, result.outcome
+    if target.name not in outcome.outputs:
+        raise ToolError(f"this run has no output `{target.name}`; it has: {', '.join(outcome.outputs) or 'none'}")
+    shape = description.shape_of(target.name, outcome.outputs[target.name])
+    return plots.table_of(description, outcome, target.name, _flat_index(str(target.index), shape))
 
 
-def _unused_name(stem: str, taken: Collection[str]) -> str:
-    """`stem`, or else `stem-2`, `stem-3` and so on."""
-    numbered = (f"{stem}-{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([stem], numbered) if name not in taken)
+def _flat_index(text: str, shape: tuple[int, ...]) -> int:
+    try:
+        indices = literals.indices(text)
+        return int(np.ravel_multi_index(indices, shape if len(indices) > 1 else (math.prod(shape),)))
+    except (ValueError, TypeError):
+        raise ToolError(f"there is no element {text!r} among {'×'.join(map(str, shape))}; count from 0") from None
 
 
 async def debug(ls: Session, path: str, target: CommandTarget) -> Answer:
-    acting, choices, _ = await _resolved(ls, path, target)
+    acting, choices, _ = await resolved(ls, path, target)
     stop_at = None
     if target.line is not None:
         stop_path = ls.positions.path(target.stop or target.uri) or path

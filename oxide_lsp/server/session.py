@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from oxide_lsp.engine.engine import Engine
     from oxide_lsp.engine.snapshot import Snapshot
     from oxide_lsp.server.listings import Listing, Listings
+    from oxide_lsp.server.run_registry import RunRegistry
 
 Answer = Mapping[str, Any]
 
@@ -68,6 +69,12 @@ class Session(LanguageServer):
 
         is_held_by_client = self.supports("experimental", "oxide", "listingDocuments")
         return Listings(self.engine, self._listing_changed, are_files=not is_held_by_client)
+
+    @cached_property
+    def runs(self) -> RunRegistry:
+        from oxide_lsp.server.run_registry import RunRegistry
+
+        return RunRegistry()
 
     def supports(self, *path: str) -> Any:
         """A client capability, by its attribute names."""

@@ -29,13 +29,19 @@ class CommandTarget:
     out: str | None = None
     """The folder to write a run's outputs to."""
     name: str | None = None
-    """The name to save a run under."""
+    """The name to save a run under, or that of an output."""
     replace: bool = False
-    """It replaces any run of that name, and the user is not asked."""
+    """It replaces any run or file of that name, and the user is not asked."""
     expect: bool = False
     """A run is saved with its outputs, as the expected ones."""
     quiet: bool = False
     """The client shows the answer itself, so no message or event is sent."""
+    job: str | None = None
+    """The client's own name for a run, by which it can stop that."""
+    result: str | None = None
+    """The id of a result that the server has kept."""
+    index: Any = 0
+    """Of an element of the output `name`: a flat one, or the text of a row and a column."""
     thread: Thread | None = None
     stop: str | None = None
     """The URI of the file that `line` is in, if that is not `uri`."""

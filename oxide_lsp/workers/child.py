@@ -9,7 +9,8 @@ import threading
 import traceback
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workers.framing import LENGTH, PIPE_BYTES, frame
+from oxide_lsp.workers import interruption
+from oxide_lsp.workers.framing import INTERRUPTION, LENGTH, PIPE_BYTES, frame
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
@@ -42,6 +43,10 @@ def _receive(requests: queue.SimpleQueue[bytes]) -> None:
         header = sys.stdin.buffer.read(LENGTH.size)
         if len(header) < LENGTH.size:
             os._exit(0)
+        if header == INTERRUPTION:
+            interruption.requested.set()
+            continue
+        interruption.requested.clear()
         (length,) = LENGTH.unpack(header)
         requests.put(sys.stdin.buffer.read(length))
 

@@ -5,6 +5,8 @@ import struct
 from types import SimpleNamespace
 
 LENGTH = struct.Struct("<Q")
+INTERRUPTION = LENGTH.pack(0)
+"""An empty message asks the worker to end its current call early."""
 PIPE_BYTES = 2**20
 """What a worker asks each of its pipes to hold."""
 

@@ -5,12 +5,12 @@ import contextlib
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, ParamSpec, TypeVar, cast
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workers.framing import LENGTH, frame
+from oxide_lsp.workers.framing import INTERRUPTION, LENGTH, frame
 from oxide_lsp.workers.process import (
     MAX_SUMMARY_LENGTH,
     RETRIES,
@@ -57,9 +57,20 @@ class Worker:
         **kwargs: Parameters.kwargs,
     ) -> Returned:
         """Calls a function in the process, with arguments and a result that can be pickled."""
+        return await self.call_until(None, timeout, function, *args, **kwargs)
+
+    async def call_until(
+        self,
+        interrupt: asyncio.Event | None,
+        timeout: float,
+        function: Callable[Parameters, Returned],
+        *args: Parameters.args,
+        **kwargs: Parameters.kwargs,
+    ) -> Returned:
+        """Like `call`. Once `interrupt` is set, the function sees that in `interruption.requested`."""
         request = frame((function, args, kwargs))
         await self._lock.acquire()
-        exchange = asyncio.ensure_future(self._exchange(request, timeout))
+        exchange = asyncio.ensure_future(self._exchange(request, timeout, interrupt))
         exchange.add_done_callback(lambda _: self._lock.release())  # the exchange may outlive a cancelled call
         result = await (exchange if self._kill_on_cancel else asyncio.shield(exchange))
         if isinstance(result, Exception):
@@ -86,7 +97,7 @@ class Worker:
         if process is not None:
             await kill(process)
 
-    async def _exchange(self, request: list[memoryview], timeout: float) -> object:
+    async def _exchange(self, request: list[memoryview], timeout: float, interrupt: asyncio.Event | None) -> object:
         """Sends a request and reads its reply. An error is returned, since its caller may have stopped waiting."""
         try:
             process = await self._running_process()
@@ -95,7 +106,8 @@ class Worker:
                 for piece in request:
                     process.stdin.write(piece)
                     await process.stdin.drain()
-                (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+                with _passing_on(interrupt, process.stdin):
+                    (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
                 return pickle.loads(await process.stdout.readexactly(length))
         except TimeoutError:
             await self.stop()
@@ -135,3 +147,19 @@ class Worker:
         reason = errors[-1][:MAX_SUMMARY_LENGTH] if errors else describe_exit(status)
         message = f"{self.name} stopped ({reason})"
         return WorkerKilledError(message) if was_killed(status) else WorkerDiedError(message)
+
+
+@contextlib.contextmanager
+def _passing_on(interrupt: asyncio.Event | None, pipe: asyncio.StreamWriter) -> Iterator[None]:
+    """Tells the worker if `interrupt` is set during the `with` block."""
+
+    async def pass_on() -> None:
+        if interrupt is not None:
+            await interrupt.wait()
+            pipe.write(INTERRUPTION)
+
+    waiting = asyncio.ensure_future(pass_on())
+    try:
+        yield
+    finally:
+        waiting.cancel()

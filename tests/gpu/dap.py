@@ -23,13 +23,16 @@ class Client:
         self.adapter.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         return number
 
+    async def read(self):
+        async with asyncio.timeout(PATIENCE):
+            head = await self.adapter.stdout.readuntil(b"\r\n\r\n")
+            return json.loads(await self.adapter.stdout.readexactly(int(head.split()[-1])))
+
     async def take(self, **wanted):
         """The first message with these fields."""
         while not (matching := [message for message in self.unread if wanted.items() <= message.items()]):
             assert not any(message.get("event") == "terminated" for message in self.unread), self.output
-            async with asyncio.timeout(PATIENCE):
-                head = await self.adapter.stdout.readuntil(b"\r\n\r\n")
-                message = json.loads(await self.adapter.stdout.readexactly(int(head.split()[-1])))
+            message = await self.read()
             self.output += message["body"]["output"] if message.get("event") == "output" else ""
             self.unread.append(message)
         self.unread.remove(matching[0])
@@ -73,9 +76,9 @@ class Client:
 
 
 @contextlib.asynccontextmanager
-async def connected(command):
+async def connected(command, client=Client):
     adapter = await process.start(command, None, None, piped=True)
     try:
-        yield Client(adapter)
+        yield client(adapter)
     finally:
         await process.kill(adapter)

@@ -1,3 +1,4 @@
+import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -82,6 +83,18 @@ async def test_each_fault_is_named_and_the_next_run_works(gpu, prepared):
         (finding,) = (await gpu.run(launch, 3)).findings
         assert words in message_of(finding, launch) and finding.code == code, name
         await assert_it_adds(gpu, prepared("vector_add_given"))
+
+
+async def test_an_endless_kernel_holds_up_no_other_and_can_be_stopped(executors, gpu, prepared):
+    stop = asyncio.Event()
+    endless = asyncio.ensure_future(gpu.run(prepared("endless"), 600, stop))
+    while not gpu.workers.busy_workers:
+        await asyncio.sleep(0.01)
+    beside = await (await executors.choose("auto", 0)).run(prepared("vector_add_given"), 60)
+    assert beside.outputs["sum"].tolist() == [1.5, 0, 12] and beside.median_ms is None and not endless.done()
+    stop.set()
+    assert (await endless).was_stopped
+    assert (await gpu.run(prepared("vector_add_given"), 60)).median_ms > 0
 
 
 async def test_too_little_memory(gpu, prepared):

@@ -2,11 +2,12 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from oxide_lsp.executors.driver import KernelError
 from oxide_lsp.executors.findings import GpuFault
 from oxide_lsp.executors.outcome import RunOutcome
-from oxide_lsp.render import plots, run_json
+from oxide_lsp.render import plots, run_json, run_text
 from tests.launch.launches import SOURCE, emulate, with_one_buffer
 from tests.render.test_run_text import GPU
 
@@ -28,7 +29,7 @@ def test_the_json_and_the_plot_keep_what_is_rare():
     assert (summary["unwritten"], summary["unwritten_ranges"]) == (4000, [[1000, 5000]])
 
     plot = strictly(plots.plot_of(result.launch.description, result.outcome, "out"))
-    assert (plot["shape"], plot["step"], plot["high"][123 // 5], plot["low"][400 // 5]) == ([1, 1000], [1, 5], 9, None)
+    assert (plot["shape"], plot["step"], plot["high"][123 // 5], plot["low"][400 // 5]) == ([1, 1000], [1, 5], 9, 0)
     assert [plot["marks"][index // 5] for index in (7, 100, 1000)] == [plots.HAS_NAN, 0, plots.HAS_UNWRITTEN]
 
 
@@ -54,3 +55,57 @@ def test_a_gpu_gives_times_and_no_lines():
     speeds = {"gigabytes_per_second": 1, "peak_gigabytes_per_second": 4}
     assert answer["timing"] == {"median_ms": 2, "min_ms": 1, "max_ms": 4, "launches": 3, **speeds}
     assert (answer["findings"][0]["file"], answer["findings"][0]["line"]) == (None, None)
+
+
+def described(out):
+    """The summary, the plot and the line of text of an output whose elements were all written."""
+    result = emulate(with_one_buffer())
+    outcome = replace(result.outcome, outputs={"out": out}, unwritten={})
+    description = result.launch.description
+    summary = strictly(run_json.as_json(replace(result, outcome=outcome)))["summaries"]["out"]
+    return summary, strictly(plots.plot_of(description, outcome, "out")), run_text.output_lines(description, outcome)[0]
+
+
+def test_large_integers_are_exact_also_beside_floats():
+    large = 2**64 - 3
+    summary, plot, _ = described(np.array([large + 2, large, large + 1], np.uint64))
+    assert summary["range"] == plot["range"] == [str(large), str(large + 2)]
+    assert (plot["labels"][2], plot["above_least"]["high"]) == (str(large + 1), [2, 0, 1])
+    summary, _, text = described(np.array([(0.5, large)], [("mass", "f4"), ("id", "u8")]))
+    assert summary["max"] == large and f"from 0.5 to {large}" in text
+
+
+def test_close_values_are_told_apart():
+    summary, plot, text = described(np.array([1000.0001, 1000.0002], np.float32))
+    assert summary["range"] == plot["labels"] == ["1000.0001", "1000.0002"] and "1000.0001 to 1000.0002" in text
+    assert plot["above_least"]["high"] == [0, 2**-14]
+    assert described(np.array([1, 2], np.float32))[1]["above_least"] is None
+
+
+def test_the_legend_has_the_least_of_a_cell_and_infinities_are_marked():
+    out = np.full((256, 2), 5, np.float32)
+    out[1] = -7, np.inf
+    summary, plot, text = described(out)
+    assert (plot["range"], plot["labels"][:2], plot["marks"][:2]) == (["-7", "5"], ["-7 to 5", "5"], [0, 4])
+    assert summary["infinite"] == 1 and "from -7 to inf, 1 infinite" in text
+
+
+@pytest.mark.parametrize("out", [np.zeros(0, np.int8), np.array([True, False]), np.full(3, np.nan), np.int8([-128, 127])])
+def test_odd_outputs_have_a_plot(out):
+    assert len(described(out)[1]["labels"]) == out.size
+
+
+@pytest.mark.parametrize("shape", [(1000,), (70, 70)])
+def test_the_pages_of_a_table_reach_every_value(shape):
+    out = np.arange(np.prod(shape)).reshape(shape)
+    result = emulate(with_one_buffer())
+    outcome = replace(result.outcome, outputs={"out": out}, unwritten={})
+    pages = {}
+    waiting = [0]
+    while waiting:
+        start = waiting.pop()
+        if start is not None and start not in pages:
+            pages[start] = plots.table_of(result.launch.description, outcome, "out", start)
+            waiting += pages[start]["neighbours"].values()
+    values = [int(text) for page in pages.values() for row in page["rows"] for text in row]
+    assert sorted(values) == list(range(out.size))

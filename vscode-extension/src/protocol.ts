@@ -22,6 +22,9 @@ export interface Target {
   expect?: boolean;
   out?: string;
   quiet?: boolean;
+  job?: string;
+  result?: string;
+  index?: string;
 }
 
 export interface Failure {
@@ -40,10 +43,18 @@ export interface Summary {
   type: string;
   fields: string[];
   shape: number[];
-  min: number | string | null;
-  max: number | string | null;
+  range: string[];
   nan: number;
+  infinite: number;
   unwritten: number | null;
+}
+
+export interface Table {
+  width: number;
+  row: number;
+  column: number;
+  rows: (string | null)[][];
+  neighbours: Record<"up" | "down" | "left" | "right", number | null>;
 }
 
 export interface Plot {
@@ -52,10 +63,20 @@ export interface Plot {
   low: (number | null)[];
   high: (number | null)[];
   marks: number[];
-  table: { width: number; rows: (string | null)[][] };
+  labels: string[];
+  range: string[];
+  above_least: Pick<Plot, "low" | "high"> | null;
+  table: Table;
+}
+
+export interface RunProgress {
+  job: string | null;
+  step: string | null;
 }
 
 export interface RunResult {
+  id: string;
+  outdated: string | null;
   target: Target;
   kernel: string;
   device: string;
@@ -65,10 +86,13 @@ export interface RunResult {
   shared_bytes: number;
   args: Record<string, string>;
   assumed: string[];
+  caveats: string[];
+  guessed: boolean;
   objections: Finding[];
   findings: Finding[];
   mismatches: string[] | null;
   complete: boolean;
+  stopped: boolean;
   passed: boolean;
   printed: string;
   changes: string[];
@@ -157,14 +181,3 @@ export interface SavedRun {
   kernel: string;
   line: number;
 }
-
-/** Between the extension and its run view. */
-export type ToView =
-  | { kind: "result"; result: RunResult; times: number[]; keepsForm: boolean }
-  | { kind: "busy" | "stale" }
-  | { kind: "idle"; error?: string };
-
-export type FromView =
-  | { kind: "ready" | "stop" }
-  | { kind: "open"; file: string; line: number }
-  | { kind: "run" | "debug" | "sanitize" | "save" | "export"; changes: Omit<Target, "uri"> };

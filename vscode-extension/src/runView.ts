@@ -1,137 +1,127 @@
-// The panel that shows a run, and what its buttons do. webview/ draws it.
+// The tabs that show runs: which one a run goes to, and keeping them marked when they are out of date.
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { FromView, RunResult, Target, ToView } from "./protocol";
-import { isSource, type Server } from "./server";
+import type { Target } from "./protocol";
+import { fieldsOf, RunMemory, subjectOf } from "./runMemory";
+import type { Shown, Subject } from "./runMessages";
+import { RunPanel } from "./runPanel";
+import type { Server } from "./server";
 
-const MOST_TIMES = 50;
-const SETTINGS_FILE = /\/(oxide-lsp|Cargo)\.toml$/;
+const VIEW_TYPE = "oxide-lsp.run";
+// The server is asked this often, since no event tells of every file that a run has read.
+const HEARTBEAT_MS = 1000;
+const PATIENCE_MS = 5000;
+const PATIENCE_AFTER_EDIT_MS = 300;
 
-class RunView {
-  private panel: vscode.WebviewPanel | undefined;
-  private last: Extract<ToView, { kind: "result" }> | undefined;
-  private running: vscode.CancellationTokenSource | undefined;
-  private isStale = false;
+class RunViews implements vscode.WebviewPanelSerializer<Shown | undefined> {
+  readonly panels = new Set<RunPanel>();
+  private readonly memory: RunMemory;
+  private readonly files: vscode.Uri;
 
   constructor(
     private readonly server: Server,
-    private readonly context: vscode.ExtensionContext,
-  ) {}
-
-  show(result: RunResult, keepsForm = false): void {
-    this.last = { kind: "result", result, times: this.remember(result), keepsForm };
-    this.isStale = false;
-    this.panel ??= this.open();
-    this.panel.title = `Run: ${result.kernel}`;
-    this.panel.reveal(undefined, true);
-    this.post(this.last);
+    context: vscode.ExtensionContext,
+  ) {
+    this.memory = new RunMemory(context.workspaceState);
+    this.files = vscode.Uri.joinPath(context.extensionUri, "out");
   }
 
-  markStale(): void {
-    if (!this.isStale) {
-      this.isStale = true;
-      this.post({ kind: "stale" });
+  /** Runs a kernel with what was last typed for it, unless the target has a launch of its own. */
+  async run(target: Target): Promise<void> {
+    const subject = subjectOf(target);
+    if (subject.isCase) {
+      this.memory.keepFields(subject, fieldsOf(target));
     }
-  }
-
-  /** Times are comparable only for one kernel, device and size. */
-  private remember({ target, kernel, device, args, timing }: RunResult): number[] {
-    const [key, kind] = [`times ${target.uri} ${kernel}`, JSON.stringify([device, args])];
-    const before = this.context.workspaceState.get<{ kind: string; times: number[] }>(key);
-    const times = timing ? [...(before?.kind === kind ? before.times : []), timing.median_ms].slice(-MOST_TIMES) : [];
-    if (timing) {
-      void this.context.workspaceState.update(key, { kind, times });
+    const panel = this.panelFor(subject);
+    if (subject.isCase || !panel.isAbout(subject)) {
+      panel.turnTo(subject);
     }
-    return times;
+    panel.tab.reveal(undefined, true);
+    await panel.run();
   }
 
-  private open(): vscode.WebviewPanel {
-    const out = vscode.Uri.joinPath(this.context.extensionUri, "out");
-    const where = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
-    const options = { enableScripts: true, retainContextWhenHidden: true, localResourceRoots: [out] };
-    const panel = vscode.window.createWebviewPanel("oxide-lsp.run", "Run", where, options);
-    const [{ webview }, nonce] = [panel, randomUUID()];
-    const file = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(out, name)).toString();
-    webview.html = `<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
-      <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'">
-      <link rel="stylesheet" href="${file("run.css")}"></head>
-      <body><script nonce="${nonce}" src="${file("run.js")}"></script></body></html>`;
-    webview.onDidReceiveMessage((message: FromView) => this.heard(message));
-    panel.onDidDispose(() => (this.panel = undefined));
+  /** Its own, or else the one in view. A tab whose kernel is still running is left to it. */
+  private panelFor(subject: Subject): RunPanel {
+    const panels = [...this.panels];
+    const reused =
+      panels.find((panel) => panel.isAbout(subject)) ?? panels.find((panel) => panel.tab.visible && !panel.isBusy);
+    if (reused) {
+      return reused;
+    }
+    const viewColumn = panels[0]?.tab.viewColumn ?? vscode.ViewColumn.Beside;
+    const options = { retainContextWhenHidden: true };
+    const tab = vscode.window.createWebviewPanel(VIEW_TYPE, "Run", { viewColumn, preserveFocus: true }, options);
+    return this.attach(tab, { subject, times: [] });
+  }
+
+  deserializeWebviewPanel(tab: vscode.WebviewPanel, shown: Shown | undefined): Promise<void> {
+    if (shown === undefined || [...this.panels].some((panel) => panel.isAbout(shown.subject))) {
+      tab.dispose();
+    } else {
+      this.attach(tab, shown);
+    }
+    return Promise.resolve();
+  }
+
+  private attach(tab: vscode.WebviewPanel, shown: Shown): RunPanel {
+    const panel = new RunPanel(tab, shown, this.server, this.memory);
+    this.panels.add(panel);
+    tab.onDidDispose(() => this.panels.delete(panel));
+    tab.webview.options = { enableScripts: true, localResourceRoots: [this.files] };
+    tab.webview.html = this.page(tab.webview);
     return panel;
   }
 
-  private post(message: ToView): void {
-    void this.panel?.webview.postMessage(message);
+  private page(webview: vscode.Webview): string {
+    const nonce = randomUUID();
+    const file = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.files, name)).toString();
+    return `<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
+      <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'">
+      <link rel="stylesheet" href="${file("run.css")}"></head>
+      <body><script nonce="${nonce}" src="${file("run.js")}"></script></body></html>`;
   }
 
-  private async heard(message: FromView): Promise<void> {
-    if (message.kind === "open") {
-      const selection = new vscode.Range(message.line - 1, 0, message.line - 1, 0);
-      await vscode.window.showTextDocument(vscode.Uri.file(message.file), {
-        viewColumn: vscode.ViewColumn.One,
-        selection,
-      });
-    } else if (message.kind === "stop") {
-      this.running?.cancel();
-    } else if (this.last && "changes" in message) {
-      const { uri, kernel, run } = this.last.result.target;
-      await this.act(message.kind, { uri, kernel, run, ...message.changes, quiet: true });
-    } else if (this.last) {
-      this.post({ ...this.last, keepsForm: false });
+  confirmAll(): void {
+    for (const panel of this.panels) {
+      void panel.confirm(PATIENCE_AFTER_EDIT_MS);
     }
   }
 
-  private async act(kind: string, target: Target): Promise<void> {
-    const more = kind === "save" ? await askHowToSave(target) : kind === "export" ? await askForFolder(target) : {};
-    if (more === undefined) {
-      return;
-    }
-    const command = { save: "oxide.saveRun", export: "oxide.run" }[kind] ?? `oxide.${kind}`;
-    this.post({ kind: "busy" });
-    this.running = new vscode.CancellationTokenSource();
-    const answer = await this.server.execute<RunResult>(command, { ...target, ...more }, this.running.token);
-    this.post({ kind: "idle", error: "error" in answer ? answer.error : undefined });
-    if (command === "oxide.run" && !("error" in answer)) {
-      this.show(answer, true);
+  heartbeat(): void {
+    for (const panel of this.panels) {
+      if (!panel.isAwaitingConfirmation) {
+        void panel.confirm(PATIENCE_MS);
+      }
     }
   }
-}
-
-async function askHowToSave(target: Target): Promise<Partial<Target> | undefined> {
-  // The run view takes the focus back between the questions, which would close the second.
-  const ignoreFocusOut = true;
-  const name = await vscode.window.showInputBox({ title: "Save this run as", value: target.run ?? "", ignoreFocusOut });
-  const items = [
-    { label: "The launch and its outputs", description: "a test that expects them", expect: true },
-    { label: "The launch alone", expect: false },
-  ];
-  const picked = name ? await vscode.window.showQuickPick(items, { title: "Keep", ignoreFocusOut }) : undefined;
-  return picked && { name, expect: picked.expect };
-}
-
-async function askForFolder(target: Target): Promise<Partial<Target> | undefined> {
-  const defaultUri = vscode.Uri.joinPath(vscode.Uri.parse(target.uri), "..");
-  const options = { title: "Save each output as .npy in", canSelectFolders: true, canSelectFiles: false, defaultUri };
-  const [folder] = (await vscode.window.showOpenDialog(options)) ?? [];
-  return folder && { out: folder.fsPath };
 }
 
 export function register(server: Server, context: vscode.ExtensionContext): vscode.Disposable {
-  const view = new RunView(server, context);
-  server.on("runResult", (result) => {
-    view.show(result);
+  const views = new RunViews(server, context);
+  server.takeOver("oxide.run", (target) => views.run(target));
+  server.on("runProgress", (progress) => {
+    for (const panel of views.panels) {
+      panel.showProgress(progress);
+    }
   });
+  server.on("state", () => {
+    views.confirmAll();
+  });
+  const heartbeat = setInterval(() => {
+    views.heartbeat();
+  }, HEARTBEAT_MS);
   return vscode.Disposable.from(
-    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (contentChanges.length && (isSource(document) || SETTINGS_FILE.test(document.uri.path))) {
-        view.markStale();
-      }
+    new vscode.Disposable(() => {
+      clearInterval(heartbeat);
     }),
-    vscode.workspace.onDidChangeConfiguration((event) => {
-      if (event.affectsConfiguration("oxide-lsp.compile")) {
-        view.markStale();
+    vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, views),
+    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+      if (contentChanges.length && ["file", "untitled"].includes(document.uri.scheme)) {
+        // The language client must send the edit first.
+        setTimeout(() => {
+          views.confirmAll();
+        });
       }
     }),
   );

@@ -2,9 +2,10 @@
 
 import * as vscode from "vscode";
 import type { RunResult, SavedRun, Target } from "./protocol";
-import type { Server } from "./server";
+import { isSource, type Server } from "./server";
 
 const FILES = "**/oxide-runs.toml";
+const SOURCES = "**/{*.rs,*.cu,*.cuh,Cargo.toml,oxide-lsp.toml}";
 
 function failures(result: RunResult): vscode.TestMessage[] {
   const errors = [...result.objections, ...result.findings].filter(({ severity }) => severity === "error");
@@ -13,12 +14,14 @@ function failures(result: RunResult): vscode.TestMessage[] {
       file && line ? new vscode.Location(vscode.Uri.file(file), new vscode.Position(line - 1, 0)) : undefined;
     return Object.assign(new vscode.TestMessage(message), { location });
   });
-  return [...(result.mismatches ?? []).map((text) => new vscode.TestMessage(text)), ...placed];
+  const texts = [...result.caveats, ...(result.mismatches ?? [])];
+  return [...texts.map((text) => new vscode.TestMessage(text)), ...placed];
 }
 
 export function register(server: Server): vscode.Disposable {
   const controller = vscode.tests.createTestController("oxide-lsp", "GPU kernels");
   const watcher = vscode.workspace.createFileSystemWatcher(FILES);
+  const sourceWatcher = vscode.workspace.createFileSystemWatcher(SOURCES);
   const targets = new WeakMap<vscode.TestItem, Target>();
   let isListed = false;
 
@@ -66,13 +69,22 @@ export function register(server: Server): vscode.Disposable {
         continue;
       }
       record.appendOutput(`${answer.text}\n`.replaceAll("\n", "\r\n"), undefined, item);
-      if (answer.passed) {
+      if (answer.outdated) {
+        record.errored(item, new vscode.TestMessage(`Out of date: ${answer.outdated}. Run it again.`));
+      } else if (answer.passed) {
         record.passed(item, answer.timing?.median_ms);
       } else {
         record.failed(item, failures(answer));
       }
     }
     record.end();
+  }
+
+  /** VS Code then shows the results as outdated. What Cargo generates is no edit. */
+  function invalidate(file: vscode.Uri): void {
+    if (!vscode.workspace.asRelativePath(file).split("/").includes("target")) {
+      controller.invalidateTestResults();
+    }
   }
 
   controller.refreshHandler = readAll;
@@ -88,5 +100,14 @@ export function register(server: Server): vscode.Disposable {
     watcher.onDidCreate(read),
     watcher.onDidChange(read),
     watcher.onDidDelete(read),
+    watcher.onDidChange(invalidate),
+    sourceWatcher,
+    sourceWatcher.onDidChange(invalidate),
+    sourceWatcher.onDidDelete(invalidate),
+    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+      if (contentChanges.length && isSource(document)) {
+        invalidate(document.uri);
+      }
+    }),
   );
 }

@@ -21,10 +21,9 @@ export function colour(name: string): string {
   return getComputedStyle(document.body).getPropertyValue(`--vscode-${name}`);
 }
 
-export function short(value: number | string | null): string {
-  return typeof value === "number" && !Number.isInteger(value)
-    ? String(Number(value.toPrecision(5)))
-    : String(value ?? "");
+/** `kinds` are its classes, such as a severity. */
+export function notice(kinds: string, message: string, link?: HTMLElement): HTMLElement {
+  return make("p", { className: `notice ${kinds}` }, ...prose(message), link && " ", link);
 }
 
 export function duration(milliseconds: number): string {

@@ -3,14 +3,27 @@
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { Plot } from "../src/protocol";
-import { colour, duration, make, short } from "./dom";
+import { colour, duration, make } from "./dom";
 
-const [NAN, UNWRITTEN] = [1, 2];
+const NAN = 1;
+const UNWRITTEN = 2;
+const INFINITE = 4;
+const MARKS = [
+  { bit: NAN, name: "NaN", colour: "charts-red" },
+  { bit: INFINITE, name: "infinite", colour: "charts-purple" },
+  { bit: UNWRITTEN, name: "unwritten", colour: "charts-yellow" },
+];
 const MAP_HEIGHT = 260;
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 
 function markColour(mark: number): string {
-  return colour(mark & NAN ? "charts-red" : "charts-yellow");
+  const first = MARKS.find(({ bit }) => mark & bit);
+  return first ? colour(first.colour) : "transparent";
+}
+
+function tickLabel(value: number): string {
+  const rounded = Number(value.toPrecision(4));
+  const isExtreme = Math.abs(rounded) >= 1e6 || (rounded !== 0 && Math.abs(rounded) < 1e-3);
+  return isExtreme ? rounded.toExponential() : String(rounded);
 }
 
 function axis(label: (value: number) => string, more: uPlot.Axis = {}): uPlot.Axis {
@@ -41,12 +54,11 @@ function chart(height: number, options: Omit<uPlot.Options, "width" | "height">,
   return holder;
 }
 
-function cellName({ step, shape, low, high, marks }: Plot, at: number): string {
+function cellName({ step, shape, labels, marks }: Plot, at: number): string {
   const span = (index: number, size: number) => (size > 1 ? `${index * size}..${(index + 1) * size}` : `${index}`);
   const place = [...(shape[0] > 1 ? [span(Math.floor(at / shape[1]), step[0])] : []), span(at % shape[1], step[1])];
-  const values = [...new Set([low[at], high[at]])].map((value) => short(value ?? null)).filter(Boolean);
-  const notes = [(marks[at] ?? 0) & NAN && "NaN", (marks[at] ?? 0) & UNWRITTEN && "unwritten"];
-  return `[${place.join(", ")}]  ${[values.join(" to "), ...notes].filter(Boolean).join(", ")}`;
+  const notes = MARKS.filter(({ bit }) => (marks[at] ?? 0) & bit).map(({ name }) => name);
+  return `[${place.join(", ")}]  ${[labels[at], ...notes].filter(Boolean).join(", ")}`;
 }
 
 export function line(plot: Plot, readout: HTMLElement): HTMLElement {
@@ -56,41 +68,44 @@ export function line(plot: Plot, readout: HTMLElement): HTMLElement {
     width: 1.5,
     points: { show: positions.length <= 64, fill: colour("charts-blue") },
   };
-  const markCells = (drawn: uPlot): void => {
-    const [{ ctx, bbox }, half] = [drawn, plot.step[1] / 2];
+  const markCells = (canvas: uPlot): void => {
+    const [{ ctx, bbox }, half] = [canvas, plot.step[1] / 2];
     ctx.save();
     ctx.globalAlpha = 0.35;
     plot.marks.forEach((mark, index) => {
       const [left, right] = [-half, half].map((by) =>
-        Math.round(drawn.valToPos(index * plot.step[1] + by, "x", true)),
+        Math.round(canvas.valToPos(index * plot.step[1] + by, "x", true)),
       ) as [number, number];
-      ctx.fillStyle = mark ? markColour(mark) : "transparent";
-      ctx.fillRect(left, bbox.top, Math.max(right - left, mark & NAN ? 2 : 0), bbox.height);
+      ctx.fillStyle = markColour(mark);
+      ctx.fillRect(left, bbox.top, Math.max(right - left, mark & (NAN | INFINITE) ? 2 : 0), bbox.height);
     });
     ctx.restore();
   };
   const read = ({ cursor }: uPlot) => (readout.textContent = cursor.idx == null ? "" : cellName(plot, cursor.idx));
-  return chart(
+  const { low, high } = plot.above_least ?? plot;
+  const drawn = chart(
     170,
     {
       series: [{}, stroke, stroke],
       bands: [{ series: [2, 1], fill: colour("charts-blue") }],
-      axes: [axis(short, { size: 24, incrs: WHOLE_STEPS }), axis((value) => COMPACT.format(value), { size: 48 })],
+      axes: [axis(String, { size: 24, incrs: WHOLE_STEPS }), axis(tickLabel, { size: 64 })],
       cursor: { y: false },
       hooks: { drawClear: [markCells], setCursor: [read] },
     },
-    [positions, plot.low, plot.high],
+    [positions, low, high],
   );
+  const base = plot.above_least && make("div", { className: "scale" }, `Drawn as the excess over ${plot.range[0] ?? ""}`);
+  return make("div", {}, base, drawn);
 }
 
 export function heatMap(plot: Plot, readout: HTMLElement): HTMLElement {
   const [[height, width], canvas] = [plot.shape, make("canvas", { className: "map" })];
-  const values = plot.high.filter(
-    (value, at): value is number => value !== null && !((plot.marks[at] ?? 0) & UNWRITTEN),
-  );
-  const [least, most, ink] = [Math.min(...values), Math.max(...values), colour("charts-blue")];
+  const { low, high } = plot.above_least ?? plot;
+  const least = Math.min(...low.filter((value) => value !== null));
+  const most = Math.max(...high.filter((value) => value !== null));
+  const ink = colour("charts-blue");
   const context = Object.assign(canvas, { width, height }).getContext("2d");
-  plot.high.forEach((value, at) => {
+  high.forEach((value, at) => {
     const mark = plot.marks[at] ?? 0;
     if (context) {
       context.fillStyle = mark ? markColour(mark) : ink;
@@ -104,13 +119,14 @@ export function heatMap(plot: Plot, readout: HTMLElement): HTMLElement {
     const [row, column] = [(offsetY / canvas.clientHeight) * height, (offsetX / canvas.clientWidth) * width];
     readout.textContent = cellName(plot, Math.floor(row) * width + Math.floor(column));
   };
-  const scale = make("div", { className: "scale" }, short(least), make("span", { className: "ramp" }), short(most));
-  return make("div", {}, canvas, values.length > 0 && scale);
+  const [leastText, mostText] = plot.range;
+  const scale = make("div", { className: "scale" }, leastText, make("span", { className: "ramp" }), mostText);
+  return make("div", {}, canvas, plot.range.length > 0 && scale);
 }
 
 export function history(times: number[]): HTMLElement {
   const series = { stroke: colour("charts-green"), width: 1.5, points: { show: true, fill: colour("charts-green") } };
-  const axes = [axis(short, { size: 24, incrs: WHOLE_STEPS }), axis(duration, { size: 68 })];
+  const axes = [axis(String, { size: 24, incrs: WHOLE_STEPS }), axis(duration, { size: 68 })];
   return chart(120, { series: [{}, series], axes, cursor: { show: false } }, [
     times.map((_, index) => index + 1),
     times,

@@ -1,14 +1,12 @@
 // What a run gave.
 
 import type { Finding, Plot, RunResult, Summary } from "../src/protocol";
-import { duration, make, prose, short } from "./dom";
+import type { Shown } from "../src/runMessages";
+import { duration, make, notice, prose } from "./dom";
 import * as plots from "./plots";
+import type { ValueTable } from "./values";
 
 type Open = (file: string, line: number) => void;
-
-export function notice(severity: string, message: string, link?: HTMLElement): HTMLElement {
-  return make("p", { className: `notice ${severity}` }, ...prose(message), link && " ", link);
-}
 
 function finding({ severity, message, file, line }: Finding, open: Open): HTMLElement {
   if (!file || !line) {
@@ -20,40 +18,16 @@ function finding({ severity, message, file, line }: Finding, open: Open): HTMLEl
   return notice(severity, message, make("a", { href: "#", onclick }, `${file.split("/").pop() ?? ""}:${line}`));
 }
 
-function table({ width, rows }: Plot["table"], isMatrix: boolean): HTMLElement {
-  const cell = (text: string | null) =>
-    make(
-      "td",
-      {
-        className: text === null ? "unwritten" : text.includes("nan") ? "nan" : "",
-        title: text === null ? "No thread wrote it" : "",
-      },
-      text ?? "·",
-    );
-  const head = make(
-    "tr",
-    {},
-    make("th"),
-    ...(rows[0] ?? []).map((_, column) => make("th", {}, `${isMatrix ? "" : "+"}${column}`)),
-  );
-  const body = rows.map((row, index) =>
-    make("tr", {}, make("th", {}, String(isMatrix ? index : index * width)), ...row.map(cell)),
-  );
-  return make("div", { className: "scroll" }, make("table", {}, head, ...body));
+function countBadge(kind: string, count: number | null, label: string): HTMLElement | false {
+  return count !== null && count > 0 && make("span", { className: `badge ${kind}` }, `${count} ${label}`);
 }
 
-function output(name: string, summary: Summary, plot: Plot): HTMLElement {
-  const { shape, type, fields, min, max, nan, unwritten } = summary;
-  const [size, isMatrix, readout] = [
-    shape.reduce((a, b) => a * b, 1),
-    shape.length > 1,
-    make("span", { className: "readout" }),
-  ];
-  const facts = [
-    `${shape.join(" × ")} ${fields.length ? `(${fields.join(", ")})` : type}`,
-    min !== null && `${short(min)} to ${short(max)}`,
-  ];
-  const shown = plot.table.rows.flat().length;
+function output(name: string, summary: Summary, plot: Plot, values: ValueTable | undefined): HTMLElement {
+  const { shape, type, fields, range, nan, infinite, unwritten } = summary;
+  const size = shape.reduce((product, extent) => product * extent, 1);
+  const readout = make("span", { className: "readout" });
+  const facts = [`${shape.join(" × ")} ${fields.length ? `(${fields.join(", ")})` : type}`, range.join(" to ")];
+  const draw = shape.length > 1 ? plots.heatMap : plots.line;
   return make(
     "section",
     { className: "output" },
@@ -62,18 +36,14 @@ function output(name: string, summary: Summary, plot: Plot): HTMLElement {
       {},
       make("code", {}, name),
       make("span", { className: "quiet" }, facts.filter(Boolean).join(" · ")),
-      nan > 0 && make("span", { className: "badge nan" }, `${nan} NaN`),
-      Boolean(unwritten) && make("span", { className: "badge unwritten" }, `${unwritten ?? 0} unwritten`),
+      countBadge("nan", nan, "NaN"),
+      countBadge("infinite", infinite, "infinite"),
+      countBadge("unwritten", unwritten, "unwritten"),
       unwritten === null && make("span", { className: "quiet" }, "unwritten elements are not known"),
       readout,
     ),
-    size > 1 && (isMatrix ? plots.heatMap : plots.line)(plot, readout),
-    make(
-      "details",
-      { open: size <= 64 },
-      make("summary", {}, shown < size ? `First ${shown} values` : "Values"),
-      table(plot.table, isMatrix),
-    ),
+    size > 1 && draw(plot, readout),
+    values?.element,
   );
 }
 
@@ -87,21 +57,38 @@ function time(timing: NonNullable<RunResult["timing"]>, times: number[]): HTMLEl
   return make("section", { className: "time" }, heading, times.length > 1 && plots.history(times));
 }
 
-export function headline({ kernel, device, timing, passed, complete, mismatches }: RunResult): HTMLElement {
-  const verdict = passed
-    ? mismatches
-      ? "as expected"
-      : timing
-        ? duration(timing.median_ms)
-        : "ran"
-    : complete
-      ? "has errors"
-      : "failed";
-  const badge = make("span", { className: `badge ${passed ? "passed" : "nan"}` }, verdict);
-  return make("h1", {}, make("code", {}, kernel), badge, make("span", { className: "quiet" }, `on ${device}`));
+function verdict(result: RunResult): { text: string; kind: string } {
+  const { timing, passed, complete, stopped, guessed, mismatches } = result;
+  if (stopped) {
+    return { text: "stopped", kind: "warning" };
+  }
+  if (!passed && guessed && !mismatches?.length) {
+    return { text: "fault under a guessed launch", kind: "warning" };
+  }
+  if (!passed) {
+    return { text: complete ? "has errors" : "failed", kind: "error" };
+  }
+  if (mismatches) {
+    return { text: "as expected", kind: "passed" };
+  }
+  return { text: timing ? duration(timing.median_ms) : "ran", kind: "passed" };
 }
 
-export function details(result: RunResult, times: number[], open: Open): HTMLElement {
+export function headline({ subject, result }: Shown): HTMLElement {
+  if (result === undefined) {
+    return make("h1", {}, make("code", {}, subject.kernel ?? subject.run));
+  }
+  const { text, kind } = verdict(result);
+  return make(
+    "h1",
+    {},
+    make("code", {}, result.kernel),
+    make("span", { className: `badge ${kind}` }, text),
+    make("span", { className: "quiet" }, `on ${result.device}`),
+  );
+}
+
+export function details(result: RunResult, times: number[], tables: Map<string, ValueTable>, open: Open): HTMLElement {
   const notes = [
     ...result.changes.map((one) => `Since the last run: ${one}.`),
     ...result.assumed.filter((one) => !one.includes(" = ")).map((one) => `Assumed: ${one}.`),
@@ -110,10 +97,11 @@ export function details(result: RunResult, times: number[], open: Open): HTMLEle
   return make(
     "div",
     {},
+    ...result.caveats.map((one) => notice("info", `${one.charAt(0).toUpperCase()}${one.slice(1)}.`)),
     ...[...result.objections, ...result.findings].map((one) => finding(one, open)),
     ...(result.mismatches ?? []).map((one) => notice("error", one)),
     ...Object.entries(result.summaries).map(
-      ([name, summary]) => result.plots[name] && output(name, summary, result.plots[name]),
+      ([name, summary]) => result.plots[name] && output(name, summary, result.plots[name], tables.get(name)),
     ),
     result.printed &&
       make("section", {}, make("h2", {}, "Printed"), make("pre", { className: "scroll" }, result.printed)),

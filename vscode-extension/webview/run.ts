@@ -1,74 +1,101 @@
 // The run view's page.
 
-import type { FromView, ToView } from "../src/protocol";
+import type { Action, Fields, FromView, Shown, Status, ToView } from "../src/runMessages";
+import { Banners } from "./banners";
 import { make } from "./dom";
 import { Form } from "./form";
 import * as results from "./results";
+import { ValueTable } from "./values";
 import "./run.css";
 
-declare function acquireVsCodeApi(): { postMessage(message: FromView): void };
+declare function acquireVsCodeApi(): { postMessage(message: FromView): void; setState(state: Shown): void };
 
 const host = acquireVsCodeApi();
 const form = new Form();
-const [top, status, below] = [make("header"), make("div", { ariaLive: "polite" }), make("main")];
-let shown: Extract<ToView, { kind: "result" }> | undefined;
+const banners = new Banners(() => {
+  host.postMessage({ kind: "stop" });
+});
+const title = make("div");
+const main = make("main");
+const tables = new Map<string, ValueTable>();
+let shown: Shown | undefined;
+let status: Status = {};
 
-function button(label: string, kind: Extract<FromView, { changes: unknown }>["kind"]): HTMLButtonElement {
+function button(label: string, action: Action): HTMLButtonElement {
   const onclick = (event: Event) => {
     event.preventDefault();
-    host.postMessage({ kind, changes: form.changes });
+    host.postMessage({ kind: "action", action });
   };
-  return make("button", { type: kind === "run" ? "submit" : "button", onclick }, label);
+  return make("button", { type: action === "run" ? "submit" : "button", onclick }, label);
 }
 
+const saveOutputs = button("Save .npy…", "export");
 const buttons = [
   button("Run", "run"),
   button("Debug", "debug"),
   button("Sanitize", "sanitize"),
   button("Save run…", "save"),
-  button("Save .npy…", "export"),
+  saveOutputs,
 ];
-const stop = make("button", { type: "button", hidden: true }, "Stop");
-stop.onclick = () => {
-  host.postMessage({ kind: "stop" });
-};
+
+function openSource(file: string, line: number): void {
+  host.postMessage({ kind: "open", file, line });
+}
 
 function draw(): void {
-  if (shown) {
-    top.replaceChildren(results.headline(shown.result));
-    below.replaceChildren(
-      results.details(shown.result, shown.times, (file, line) => {
-        host.postMessage({ kind: "open", file, line });
-      }),
-    );
+  if (shown === undefined) {
+    return;
   }
+  title.replaceChildren(results.headline(shown));
+  main.replaceChildren(shown.result ? results.details(shown.result, shown.times, tables, openSource) : "");
+}
+
+function show(next: Shown, fields: Fields | undefined): void {
+  shown = next;
+  host.setState(next);
+  if (fields) {
+    form.fields = fields;
+  }
+  form.showChoices(next.result);
+  tables.clear();
+  for (const [name, plot] of Object.entries(next.result?.plots ?? {})) {
+    const askForPage = (index: string) => {
+      host.postMessage({ kind: "page", name, index });
+    };
+    tables.set(name, new ValueTable(next.result?.summaries[name]?.shape ?? [], plot.table, askForPage));
+  }
+  draw();
+}
+
+function showStatus(): void {
+  banners.show(status);
+  document.body.classList.toggle("stale", status.outdated !== undefined || status.isSuperseded === true);
+  for (const each of buttons) {
+    each.disabled = status.activity !== undefined;
+  }
+  saveOutputs.disabled ||= tables.size === 0;
 }
 
 window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => {
-  if (message.kind === "result") {
-    shown = message;
-    form.fill(message.result, message.keepsForm);
-    document.body.classList.remove("stale");
-    status.replaceChildren();
-    draw();
-  } else if (message.kind === "stale") {
-    document.body.classList.add("stale");
-    status.replaceChildren(results.notice("info", "The source or its settings have changed since this run."));
-  } else {
-    buttons.forEach((one) => (one.disabled = message.kind === "busy"));
-    stop.hidden = message.kind !== "busy";
-    if (message.kind === "idle" && message.error) {
-      document.body.classList.add("stale");
-      status.replaceChildren(results.notice("error", message.error));
-    }
+  if (message.kind === "table") {
+    tables.get(message.name)?.show(message.table);
+    return;
   }
+  if (message.kind === "shown") {
+    show(message.shown, message.fields);
+  } else {
+    status = message.status;
+  }
+  showStatus();
 });
 
+form.element.oninput = () => {
+  host.postMessage({ kind: "typed", fields: form.fields });
+};
 document.body.append(
-  top,
-  make("form", {}, form.element, make("div", { className: "buttons" }, ...buttons, stop)),
-  status,
-  below,
+  make("header", {}, title, banners.element),
+  make("form", {}, form.element, make("div", { className: "buttons" }, ...buttons)),
+  main,
 );
 // A canvas does not follow the theme by itself.
 new MutationObserver(draw).observe(document.body, { attributeFilter: ["data-vscode-theme-id"] });

@@ -1,0 +1,238 @@
+// One tab that shows the runs of a kernel, and what its buttons do. webview/ draws it.
+
+import { randomUUID } from "node:crypto";
+import * as vscode from "vscode";
+import type { RunProgress, RunResult, Table, Target } from "./protocol";
+import { keyOf, type RunMemory } from "./runMemory";
+import type { Action, Fields, FromView, Shown, Status, Subject, ToView } from "./runMessages";
+import { askForFolder, askHowToSave } from "./runQuestions";
+import type { Server } from "./server";
+
+const NO_SERVER = "the server is not running, so it cannot tell what has changed since this run";
+const NO_ANSWER = "the server has not yet said whether anything has changed since this run";
+
+interface Job {
+  id: string;
+  cancellation: vscode.CancellationTokenSource;
+}
+
+export class RunPanel {
+  private status: Status = {};
+  private job: Job | undefined;
+  /** The question to the server, whether the result still holds, that is waiting for its answer. */
+  private question: symbol | undefined;
+  private isClosed = false;
+
+  constructor(
+    readonly tab: vscode.WebviewPanel,
+    private shown: Shown,
+    private readonly server: Server,
+    private readonly memory: RunMemory,
+  ) {
+    tab.webview.onDidReceiveMessage((message: FromView) => this.heard(message));
+    tab.onDidDispose(() => {
+      this.isClosed = true;
+      this.job?.cancellation.cancel();
+    });
+    this.setStatus({ outdated: shown.result && NO_ANSWER });
+  }
+
+  get isBusy(): boolean {
+    return this.job !== undefined;
+  }
+
+  isAbout(subject: Subject): boolean {
+    return keyOf(subject) === keyOf(this.shown.subject);
+  }
+
+  /** Shows the remembered fields of a subject, with no result. */
+  turnTo(subject: Subject): void {
+    this.shown = { subject, times: [] };
+    this.postShown(this.fields);
+    this.setStatus({ outdated: undefined, error: undefined });
+  }
+
+  async run(): Promise<void> {
+    this.setStatus({ isSuperseded: true });
+    const result = await this.execute<RunResult>("Running", "oxide.run", this.fields);
+    if (result) {
+      this.shown = { subject: this.shown.subject, result, times: this.memory.timesWith(result) };
+      this.question = undefined;
+      this.setStatus({ outdated: result.outdated ?? undefined });
+      this.postShown();
+      this.setStatus({ isSuperseded: false });
+    }
+  }
+
+  showProgress({ job, step }: RunProgress): void {
+    if (step !== null && job === this.job?.id && this.status.activity) {
+      this.setStatus({ activity: { ...this.status.activity, step } });
+    }
+  }
+
+  get isAwaitingConfirmation(): boolean {
+    return this.question !== undefined;
+  }
+
+  /** Asks the server whether the result still holds. It is marked unless the server says so in time. */
+  async confirm(patienceMs: number): Promise<void> {
+    const result = this.shown.result;
+    if (result === undefined) {
+      return;
+    }
+    const question = Symbol();
+    this.question = question;
+    const mark = (outdated: string | undefined) => {
+      if (this.question === question && this.shown.result === result && outdated !== this.status.outdated) {
+        this.setStatus({ outdated });
+      }
+    };
+    const timer = setTimeout(() => {
+      mark(this.status.outdated ?? NO_ANSWER);
+    }, patienceMs);
+    const asked = this.server.ask<{ outdated: string | null }>("oxide/runState", { id: result.id });
+    const answer = await asked.catch(() => ({ outdated: NO_ANSWER }));
+    clearTimeout(timer);
+    mark(answer ? (answer.outdated ?? undefined) : NO_SERVER);
+    if (this.question === question) {
+      this.question = undefined;
+    }
+  }
+
+  private get fields(): Fields {
+    return this.memory.fields(this.shown.subject);
+  }
+
+  private get name(): string {
+    const { subject, result } = this.shown;
+    return subject.run ?? result?.kernel ?? subject.kernel ?? "kernel";
+  }
+
+  private setStatus(changes: Status): void {
+    this.status = { ...this.status, ...changes };
+    const notes = [this.status.activity && "running…", this.status.outdated && "out of date"].filter(Boolean);
+    if (!this.isClosed) {
+      this.tab.title = notes.length ? `Run: ${this.name} (${notes.join(", ")})` : `Run: ${this.name}`;
+    }
+    this.post({ kind: "status", status: this.status });
+  }
+
+  /** Without `fields`, the page keeps its own, in which the user may be typing. */
+  private postShown(fields?: Fields): void {
+    this.post({ kind: "shown", shown: this.shown, fields });
+  }
+
+  private post(message: ToView): void {
+    if (!this.isClosed) {
+      void this.tab.webview.postMessage(message);
+    }
+  }
+
+  private async heard(message: FromView): Promise<void> {
+    switch (message.kind) {
+      case "ready":
+        this.setStatus({});
+        this.postShown(this.fields);
+        return;
+      case "typed":
+        this.memory.keepFields(this.shown.subject, message.fields);
+        return;
+      case "action":
+        return this.act(message.action);
+      case "stop":
+        return this.stop();
+      case "page":
+        return this.showPage(message.name, message.index);
+      case "open":
+        return openSource(message.file, message.line);
+    }
+  }
+
+  private async act(action: Action): Promise<void> {
+    switch (action) {
+      case "run":
+        return this.run();
+      case "debug":
+        await this.execute("Preparing to debug", "oxide.debug", this.fields);
+        return;
+      case "sanitize":
+        await this.execute("Sanitizing", "oxide.sanitize", this.fields);
+        return;
+      case "save":
+        return this.save();
+      case "export":
+        return this.saveOutputs();
+    }
+  }
+
+  private async save(): Promise<void> {
+    const { subject, result } = this.shown;
+    const how = await askHowToSave(subject, result?.complete ?? false);
+    if (how === undefined) {
+      return;
+    }
+    const launch = how.withOutputs ? { result: result?.id, expect: true } : this.fields;
+    const saved = await this.execute("Saving", "oxide.saveRun", { ...launch, name: how.name }, subject);
+    if (saved && how.name === subject.run) {
+      this.memory.keepFields(subject, undefined); // they are the saved run's own now
+      this.postShown(this.fields);
+    }
+  }
+
+  private async saveOutputs(): Promise<void> {
+    const { subject, result } = this.shown;
+    const out = await askForFolder(subject);
+    if (out !== undefined) {
+      await this.execute("Saving the outputs of", "oxide.saveOutputs", { result: result?.id, out }, subject);
+    }
+  }
+
+  private async showPage(name: string, index: string): Promise<void> {
+    const { subject, result } = this.shown;
+    const target = { uri: subject.uri, result: result?.id, name, index, quiet: true };
+    const table = await this.server.send<Table>("oxide.values", target);
+    if (this.shown.result === result) {
+      this.post({ kind: "table", name, table });
+    }
+  }
+
+  /** Shows a command's progress and its error. It has no answer if it fails, or if a later one has taken its place. */
+  private async execute<Answer extends object>(
+    verb: string,
+    command: string,
+    more: Omit<Target, "uri">,
+    { uri, kernel, run }: Subject = this.shown.subject,
+  ): Promise<Answer | undefined> {
+    this.job?.cancellation.cancel();
+    const job = { id: randomUUID(), cancellation: new vscode.CancellationTokenSource() };
+    this.job = job;
+    this.setStatus({ activity: { job: job.id, title: `${verb} ${this.name}` }, error: undefined });
+    const target = { uri, kernel, run, ...more, job: job.id, quiet: true };
+    const answer = await this.server.execute<object>(command, target, job.cancellation.token);
+    if (this.job !== job) {
+      return undefined;
+    }
+    this.job = undefined;
+    const error = "error" in answer ? answer.error : undefined;
+    this.setStatus({ activity: undefined, error });
+    return error === undefined ? (answer as Answer) : undefined;
+  }
+
+  /** A run that is stopped still answers, with where it was. Anything else is cancelled. */
+  private async stop(): Promise<void> {
+    const job = this.job;
+    if (job === undefined) {
+      return;
+    }
+    const target = { uri: this.shown.subject.uri, job: job.id, quiet: true };
+    const answer = await this.server.send<{ stopped: number }>("oxide.stop", target);
+    if ("error" in answer || answer.stopped === 0) {
+      job.cancellation.cancel();
+    }
+  }
+}
+
+async function openSource(file: string, line: number): Promise<void> {
+  const selection = new vscode.Range(line - 1, 0, line - 1, 0);
+  await vscode.window.showTextDocument(vscode.Uri.file(file), { viewColumn: vscode.ViewColumn.One, selection });
+}
