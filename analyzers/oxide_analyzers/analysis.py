@@ -9,9 +9,9 @@ from functools import cached_property
 
 from oxide_analyzers import suppression
 from oxide_analyzers.diagnostics import Diagnostic, Fix, Related, Severity, Witness
-from oxide_analyzers.flow import interpreter
+from oxide_analyzers.flow import budget, interpreter
 from oxide_analyzers.flow.terms import Op
-from oxide_analyzers.flow.trace import Launch, Trace
+from oxide_analyzers.flow.trace import Launch, Trace, TraceFailure
 from oxide_analyzers.launches import Launches, LaunchFinder
 from oxide_analyzers.model import cutile, shared_opt_in
 from oxide_analyzers.model.dialect import Generation, Meaning, SourceDetail
@@ -127,6 +127,8 @@ class _RuleResults:
     """Each with the name of its rule."""
     crashed_rules: list[str]
     known_bugs: list[tuple[KnownBug, Site]]
+    skipped_rules: list[str]
+    """Those that the budget did not last for."""
 
 
 def _never_cancel() -> None:
@@ -168,7 +170,10 @@ class Analyzer:
         for kernel in kernels:
             checkpoint()
             if kernel.key not in pending or kernel.name_span.path in (focus or ()):
-                self._judge(analysis, kernel, arch)
+                with budget.limited(checkpoint):
+                    self._judge(analysis, kernel, arch)
+        for key, trace in analysis.all_launches.untraced.items():
+            analysis.unchecked.append(_untraced_host_note(program.items[key], trace))
         self._results = {key: results for key, results in self._results.items() if key in analysis.traces}
         for crate in program.crates:
             for span in crate.broken:
@@ -192,7 +197,8 @@ class Analyzer:
         for kernel in kernels:
             if kernel.key not in self._traces:
                 checkpoint()
-                self._traces[kernel.key] = interpreter.trace_kernel(program, kernel)
+                with budget.limited(checkpoint):
+                    self._traces[kernel.key] = interpreter.trace_kernel(program, kernel)
         return dict(self._traces)
 
     def _judge(self, analysis: Analysis, kernel: Kernel, arch: str | None) -> None:
@@ -220,6 +226,11 @@ def _launch_targets(kernels: Sequence[Kernel]) -> list[Kernel]:
         is_sketch = kernel.source_detail is SourceDetail.SKETCH
         by_definition.setdefault((kernel.name_span, kernel.item.text) if is_sketch else kernel, kernel)
     return list(by_definition.values())
+
+
+def _untraced_host_note(function: Item, trace: Trace) -> Unchecked:
+    message = f"the launches in `{function.name}` were not checked, because {trace.failure}"
+    return Unchecked(function.span(nodes.field(function.node, "name")), message)
 
 
 def _cutile_note(function: Item) -> Unchecked:
@@ -250,14 +261,17 @@ def _apply_rules(program: Program, kernel: Kernel, inputs: _RuleInputs) -> _Rule
         inputs.arch,
         inputs.may_opt_in,
     )
-    results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)))
+    results = _RuleResults(inputs, [], [], list(pin_known_bug.known_bugs(subject)), [])
     detail = _source_detail(kernel)
-    rules = [rule for rule in RULES.values() if rule.needs <= detail]
-    for rule in sorted(rules, key=lambda rule: rule.is_symptom):
+    rules = sorted((rule for rule in RULES.values() if rule.needs <= detail), key=lambda rule: rule.is_symptom)
+    for position, rule in enumerate(rules):
         try:
             for finding in list(rule.check(subject)):
                 results.findings.append((rule.name, finding))
                 subject.explained.update(finding.explains)
+        except budget.BudgetSpent:
+            results.skipped_rules.extend(skipped.name for skipped in rules[position:])
+            break
         except Exception:  # one rule's fault must not silence the others
             log.exception("%s failed on %s", rule.name, subject.name)
             results.crashed_rules.append(rule.name)
@@ -288,6 +302,11 @@ def _add_results(analysis: Analysis, kernel: Kernel, results: _RuleResults) -> N
             analysis.known_bugs.setdefault(kernel.key, []).append((bug, span))
     for rule in results.crashed_rules:
         message = f"`{kernel.name}` was not checked for {rule}, because of an internal error in oxide-lsp"
+        analysis.unchecked.append(Unchecked(kernel.name_span, message))
+    if results.skipped_rules:
+        message = (
+            f"`{kernel.name}` was not checked by {len(results.skipped_rules)} rules, because {TraceFailure.TOO_LARGE}"
+        )
         analysis.unchecked.append(Unchecked(kernel.name_span, message))
 
 

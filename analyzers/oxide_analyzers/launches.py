@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from oxide_analyzers.flow import interpreter
+from oxide_analyzers.flow import budget, interpreter
 from oxide_analyzers.flow.interpreter import HostContext
 from oxide_analyzers.flow.launchers import LauncherPlan, host_fingerprint, plan_launchers
-from oxide_analyzers.flow.trace import Launch, Trace
+from oxide_analyzers.flow.trace import Launch, Trace, TraceFailure
 from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.launch_methods import method_names
 from oxide_analyzers.model.program import Item, Program, Site
@@ -30,6 +30,8 @@ class Launches:
     """The kernels that may have more launches in host code which is yet to be traced."""
     incomplete: set[str] = field(default_factory=set)
     """The kernels that may have more launches, behind a call that was not followed."""
+    untraced: dict[str, Trace] = field(default_factory=dict)
+    """By the keys of the host functions that parse and yet could not be traced. Each has the failure."""
     with_unseen_callers: set[Launch] = field(default_factory=set)
     """Those whose function was traced alone though the program calls it, so its parameters are not just any numbers."""
 
@@ -62,7 +64,7 @@ class LaunchFinder:
     ) -> Launches:
         """`device_code` has the keys of the functions that kernels run. `is_quick` leaves long work undone."""
         plan = self._current_plan(program, kernels, device_code)
-        context = HostContext(_by_name(kernels), frozenset(plan.followed), plan.words, checkpoint)
+        context = HostContext(_by_name(kernels), frozenset(plan.followed), plan.words)
         self._forget_outdated_traces(program, context)
         is_postponed = is_quick and self._bytes_to_trace(plan) > _QUICK_BYTES
 
@@ -80,7 +82,11 @@ class LaunchFinder:
                     launches.pending |= plan.kernels_of[key]
                     continue
                 checkpoint()
-                self._traces[key] = interpreter.trace_host(program, function, context)
+                with budget.limited(checkpoint):
+                    self._traces[key] = interpreter.trace_host(program, function, context)
+            if self._traces[key].failure not in (None, TraceFailure.SYNTAX_ERROR):
+                launches.incomplete |= plan.kernels_of[key]
+                launches.untraced[key] = self._traces[key]
             reached_by_callers |= self._traces[key].followed
             unfollowed_words |= self._traces[key].unfollowed_words
             launches.add_from(function, self._traces[key])

@@ -39,6 +39,8 @@ UNTRUSTED = "this workspace is not trusted, so nothing is compiled or run; trust
 DISABLED = "compiling is switched off by `compile.enable`"
 
 _SOURCE_SUFFIXES = (".rs", ".cu", *HEADER_SUFFIXES)
+_FIRST_TURN_SECONDS = 1.0
+"""How long a file is analysed while another waits. It doubles, so that every analysis ends."""
 _PAUSE_BEFORE_PROVING = 0.7
 _PATIENCE_WITH_SCRIPTS = 3.0
 _MAX_ASKED_INSTANCES = 16
@@ -91,7 +93,7 @@ class Engine:
         self._project_of: dict[str, str] = {}
         """The key of each open file's project."""
         self._dirty: dict[str, None] = {}
-        """The open files whose snapshots are out of date, in order."""
+        """The open files whose snapshots are out of date, in the order of their turns: the last edited first."""
         self._pump: asyncio.Task[None] | None = None
         self._analysing: asyncio.Task[None] | None = None
         self._progress = asyncio.Event()
@@ -356,12 +358,15 @@ class Engine:
         self._garbage.postpone()
         if self._analysing is not None:
             self._analysing.cancel()
+        waiting = self._dirty
+        self._dirty = {}
         for path in paths:
             if tracked := self._tracked(path):
                 tracked.cancel()
             if self._is_wanted(path) and path.endswith(_SOURCE_SUFFIXES):
                 self._without_project.pop(path, None)
                 self._dirty[path] = None
+        self._dirty |= waiting
         self._wake_waiters()
         if self._pump is None or self._pump.done():
             self._pump = asyncio.ensure_future(self._work())
@@ -371,17 +376,33 @@ class Engine:
 
     async def _work(self) -> None:
         """Each edited file gets its own findings before any project's host code is traced."""
+        turn_seconds = _FIRST_TURN_SECONDS
         while True:
             self._drop_closed_projects()
             incomplete = [tracked for tracked in self._projects.values() if not tracked.snapshot.analysis.is_complete]
             if self._dirty:
-                self._analysing = asyncio.ensure_future(self._analyse(next(iter(self._dirty))))
+                path = next(iter(self._dirty))
+                self._analysing = asyncio.ensure_future(self._analyse(path))
+                await asyncio.wait([self._analysing], timeout=turn_seconds)
+                if not self._analysing.done() and self._let_others_go_first(path):
+                    self._analysing.cancel()
+                    turn_seconds *= 2
             elif incomplete:
                 self._analysing = asyncio.ensure_future(self._complete(incomplete[0]))
             else:
                 break
             await asyncio.wait([self._analysing])
         self._garbage.schedule()
+
+    def _let_others_go_first(self, path: str) -> bool:
+        """Moves a file's project to the end of the queue, unless no other is waiting. Its finished work is kept."""
+        project = self._project_of.get(path, path)
+        own = [other for other in self._dirty if self._project_of.get(other, other) == project]
+        if len(own) == len(self._dirty):
+            return False
+        for other in own:
+            self._dirty[other] = self._dirty.pop(other)
+        return True
 
     def _drop_closed_projects(self) -> None:
         closed = self._projects.keys() - self._project_of.values()
@@ -515,6 +536,18 @@ class Engine:
                 await self.proofs(tracked.snapshot, kernel)
             except Exception:  # it costs this kernel its verdict
                 log.exception("proving %s failed", kernel.name)
+        for kernel in shown:
+            try:
+                await self._find_missing_barrier(tracked, kernel)
+            except Exception:  # it costs this kernel its quick fix
+                log.exception("looking for a missing barrier in %s failed", kernel.name)
+
+    async def _find_missing_barrier(self, tracked: _Tracked, kernel: Kernel) -> None:
+        from oxide_lsp.engine import barrier_fix  # it must not delay the first diagnostics
+
+        proved = tracked.snapshot.proofs.get(kernel.key)
+        if proved and (fix := await barrier_fix.find(self.tools, tracked.snapshot, kernel, proved.instances)):
+            self._update(tracked, proofs={**tracked.snapshot.proofs, kernel.key: replace(proved, missing_barrier=fix)})
 
 
 def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:

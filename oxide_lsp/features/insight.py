@@ -31,17 +31,25 @@ _SPREADS = {
 
 
 def launches(snapshot: Snapshot, kernel: Kernel, entry_name: str | None = None) -> list[Span]:
-    """Where a kernel, or one instance of it, is launched, by any of the crates that its file is part of."""
+    """Where a kernel, or one instance of it, is launched, by any of the crates that its file is part of.
+
+    Where only `prepare_*` calls are found, those stand for the launches that they are made for.
+    """
     analysis = snapshot.analysis
     spans: set[Span] = set()
+    preparations: set[Span] = set()
     for copy in analysis.kernels:
         if (copy.name, copy.name_span) != (kernel.name, kernel.name_span):
             continue
         of_instance = _launches_of_instance(snapshot, copy, entry_name) if entry_name else None
         for launch, span in analysis.launch_spans(copy):
-            if launch.style is not LaunchStyle.PREPARE and (of_instance is None or launch in of_instance):
+            if of_instance is not None and launch not in of_instance:
+                continue
+            if launch.style is LaunchStyle.PREPARE:
+                preparations.add(span)
+            else:
                 spans.add(span)
-    return sorted(spans)
+    return sorted(spans or preparations)
 
 
 def _launches_of_instance(snapshot: Snapshot, kernel: Kernel, entry_name: str) -> list[Launch] | None:

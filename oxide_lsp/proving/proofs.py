@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.diagnostics import Diagnostic
+from oxide_analyzers.diagnostics import Diagnostic, Fix
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.prover.verdicts import (
     HoldsIf,
@@ -50,6 +50,8 @@ class KernelProofs:
 
     instances: list[Proof]
     violations: list[Diagnostic]
+    missing_barrier: Fix | None = None
+    """With it, the kernel is proved free of the race that it has."""
 
 
 def resting_on_barriers(verdicts: Verdicts) -> Verdicts:

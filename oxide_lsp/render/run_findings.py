@@ -77,8 +77,8 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
             access = f"{_verb(finding.writes)} {describe_element(finding.location)}"
             return f"out of bounds: {thread} {access}, which has {_length(finding.location)}"
         case findings.DataRace():
-            access = f"{thread} {_verb(finding.writes)} {describe_element(finding.location)}"
-            return f"data race: {access} and {others[0]} {_verb(finding.other_writes)} it, {_why_unordered(finding)}"
+            accesses = f"{thread} {_verb(finding.writes)} it and {others[0]} {_verb(finding.other_writes)} it"
+            return f"data race on {describe_element(finding.location)}: {accesses}, {_why_unordered(finding)}"
         case findings.UninitializedRead():
             element = describe_element(finding.location)
             return f"uninitialized shared memory: {thread} reads {element}, which no thread has written"

@@ -35,6 +35,7 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
     end = ls.positions.offset(source, params.range.end)
 
     actions: list[types.CodeAction] = []
+    actions += _missing_barriers(ls, snapshot, path, range(source.line_of(start), source.line_of(end) + 1))
     for diagnostic in snapshot.diagnostics:
         span = diagnostic.span
         if span.path == path and span.start <= end and start <= span.end:
@@ -48,6 +49,15 @@ async def code_actions(ls: Session, params: types.CodeActionParams) -> list[type
         return actions
     actions += _on_device_line(ls, snapshot, path, start)  # unasked, it would put a light bulb on every line
     return [action for action in actions if (action.kind or "").startswith(tuple(wanted_kinds))]
+
+
+def _missing_barriers(ls: Session, snapshot: Snapshot, path: str, lines: range) -> Iterator[types.CodeAction]:
+    """On the lines of the race, whether the prover or a source rule is the one to report it."""
+    source = snapshot.project.program.sources[path]
+    for proved in snapshot.proofs.values():
+        spans = [violation.span for violation in proved.violations if violation.span.path == path]
+        if (fix := proved.missing_barrier) and any(source.line_of(span.start) in lines for span in spans):
+            yield types.CodeAction(fix.title, names.QUICK_FIX, is_preferred=True, edit=_edit(ls, snapshot, fix))
 
 
 def _on_diagnostic(ls: Session, snapshot: Snapshot, diagnostic: Diagnostic) -> Iterator[types.CodeAction]:
@@ -95,6 +105,9 @@ async def _on_kernel_name(ls: Session, snapshot: Snapshot, kernel: Kernel) -> li
     if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
         actions.append(_command_action("Run `cargo fetch`", names.QUICK_FIX, names.FETCH, target))
     actions.append(_command_action(f"Save a run of `{kernel.name}` to edit", names.SOURCE_RUN, names.SAVE_RUN, target))
+    for run in snapshot.runs_of(kernel):
+        saved = {"uri": target["uri"], "run": run.name}
+        actions.append(_command_action(f"Run “{run.name}”", names.SOURCE_RUN, names.RUN, saved))
     if not ls.supports("text_document", "code_lens"):
         for verb, command in _INSTEAD_OF_LENSES.items():
             actions.append(_command_action(f"{verb} `{kernel.name}`", names.SOURCE_RUN, command, target))

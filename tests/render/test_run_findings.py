@@ -32,10 +32,10 @@ SENTENCES = {
         f"out of bounds: {FIRST} writes byte 1 of a local array, which has 1 byte"
     ),
     "st.u32 [%out], %thread;": (
-        f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them"
+        f"data race on `out[0]`: {FIRST} writes it and thread 3 of block 0 writes it, with nothing to order them"
     ),
     "st.volatile.u32 [%out], %thread;": (
-        f"data race: {FIRST} writes `out[0]` and thread 3 of block 0 writes it, with nothing to order them: "
+        f"data race on `out[0]`: {FIRST} writes it and thread 3 of block 0 writes it, with nothing to order them: "
         "volatile accesses order nothing"
     ),
     "@%p1 vote.sync.any.pred %p2, %p1, 15; vote.sync.any.pred %p2, %p1, 15;": (

@@ -90,7 +90,9 @@ def test_the_legend_has_the_least_of_a_cell_and_infinities_are_marked():
     assert summary["infinite"] == 1 and "from -7 to inf, 1 infinite" in text
 
 
-@pytest.mark.parametrize("out", [np.zeros(0, np.int8), np.array([True, False]), np.full(3, np.nan), np.int8([-128, 127])])
+@pytest.mark.parametrize(
+    "out", [np.zeros(0, np.int8), np.array([True, False]), np.full(3, np.nan), np.int8([-128, 127])]
+)
 def test_odd_outputs_have_a_plot(out):
     assert len(described(out)[1]["labels"]) == out.size
 

@@ -87,7 +87,12 @@ async def test_an_endless_run_shows_progress_holds_up_nothing_and_names_its_loop
     editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
     result = await endless
     (finding,) = result["findings"]
-    assert (finding["code"], finding["line"], result["stopped"], result["passed"]) == ("stopped", LOOP_LINE, True, False)
+    assert (finding["code"], finding["line"], result["stopped"], result["passed"]) == (
+        "stopped",
+        LOOP_LINE,
+        True,
+        False,
+    )
     assert finding["message"] == "the kernel was stopped, with thread 1 of block 0 and 2 others still in this loop"
     assert "main.rs has changed" in result["outdated"]
     await eventually(lambda: editor.messages[-1].startswith("oxide-lsp: out of date (main.rs has changed"))

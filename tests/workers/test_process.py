@@ -80,7 +80,8 @@ def is_alive(child):
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_program_ends_with_us(ending):
     script = (
-        "import asyncio, time; from oxide_lsp.workers import process\n"
+        "import asyncio, signal, time; from oxide_lsp.workers import process\n"
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL)\n"  # under `nohup` it would be ignored
         "async def main():\n"
         "    print((await process.start(['sleep', '600'], None, None)).pid, flush=True)\n"
         "    time.sleep(600)\n"

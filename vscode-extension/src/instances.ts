@@ -59,7 +59,7 @@ async function pickInstance(server: Server, choice: InstanceChoice): Promise<voi
   }
   const action = await vscode.window.showQuickPick(ACTIONS, { title: instance, ignoreFocusOut: true });
   if (action) {
-    await server.execute(action.command, { uri: choice.uri, kernel: instance });
+    await server.perform(action.command, { uri: choice.uri, kernel: instance });
   }
 }
 

@@ -11,14 +11,14 @@ import type {
   InstanceChoice,
   Launches,
   Listing,
-  RunResult,
+  RunProgress,
   Target,
 } from "./protocol";
 import { LISTING_SCHEME } from "./protocol";
 import { type State, troubleOf } from "./serverState";
 
 interface Events {
-  runResult: RunResult;
+  runProgress: RunProgress;
   startDebugger: DebugStart;
   runInTerminal: Command;
   listingChanged: Listing;
@@ -49,7 +49,13 @@ export class Server {
   private starting: Promise<void> = Promise.resolve();
   private output: vscode.OutputChannel | undefined;
   private readonly listeners = new Map<keyof Events, ((value: never) => unknown)[]>();
-  readonly middleware: Middleware = {};
+  private readonly takenOver = new Map<string, (target: Target) => Promise<void>>();
+  readonly middleware: Middleware = {
+    executeCommand: (command, args, next) => {
+      const handler = this.takenOver.get(command);
+      return handler ? handler(args[0] as Target) : (next(command, args) as unknown);
+    },
+  };
 
   get state(): State {
     return this.currentState;
@@ -61,6 +67,17 @@ export class Server {
 
   on<Name extends keyof Events>(name: Name, listener: (value: Events[Name]) => unknown): void {
     this.listeners.set(name, [...(this.listeners.get(name) ?? []), listener]);
+  }
+
+  /** A lens or a code action with this command of the server's goes to the handler instead. */
+  takeOver(command: string, handler: (target: Target) => Promise<void>): void {
+    this.takenOver.set(command, handler);
+  }
+
+  /** Does what a lens with this command would. */
+  async perform(command: string, target: Target): Promise<void> {
+    const handler = this.takenOver.get(command);
+    await (handler ? handler(target) : this.execute(command, target));
   }
 
   private emit<Name extends keyof Events>(name: Name, value: Events[Name]): void {
@@ -98,7 +115,7 @@ export class Server {
     const isCurrent = () => this.connection === connection;
     connection.client.registerFeature(this.capabilities());
     for (const name of this.notifications()) {
-      connection.client.onNotification(`oxide/${name}`, (value: never) => {
+      connection.client.onNotification(`oxide/${name}`, (value: Events[typeof name]) => {
         if (isCurrent()) {
           this.emit(name, value);
         }

@@ -73,7 +73,7 @@ export class KernelTree implements vscode.TreeDataProvider<Row> {
 
   register(): vscode.Disposable {
     const buttons = Object.entries(BUTTONS).map(([name, command]) =>
-      vscode.commands.registerCommand(name, ({ target }: Row) => target && this.server.execute(command, target)),
+      vscode.commands.registerCommand(name, ({ target }: Row) => target && this.server.perform(command, target)),
     );
     return vscode.Disposable.from(vscode.window.registerTreeDataProvider("oxide-lsp.kernels", this), ...buttons);
   }

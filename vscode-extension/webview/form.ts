@@ -57,7 +57,13 @@ export class Form {
         args[name] = text;
       }
     }
-    return { grid: textOf(this.grid), block: textOf(this.block), shared: textOf(this.shared), on: textOf(this.on), args };
+    return {
+      grid: textOf(this.grid),
+      block: textOf(this.block),
+      shared: textOf(this.shared),
+      on: textOf(this.on),
+      args,
+    };
   }
 
   set fields({ grid = "", block = "", shared = "", on = "", args }: Fields) {

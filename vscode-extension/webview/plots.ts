@@ -94,7 +94,8 @@ export function line(plot: Plot, readout: HTMLElement): HTMLElement {
     },
     [positions, low, high],
   );
-  const base = plot.above_least && make("div", { className: "scale" }, `Drawn as the excess over ${plot.range[0] ?? ""}`);
+  const base =
+    plot.above_least && make("div", { className: "scale" }, `Drawn as the excess over ${plot.range[0] ?? ""}`);
   return make("div", {}, base, drawn);
 }
 

@@ -31,7 +31,10 @@ export class ValueTable {
   ) {
     this.isMatrix = shape.length > 1;
     const size = shape.reduce((product, extent) => product * extent, 1);
-    const goTo = make("input", { ariaLabel: "Go to", placeholder: this.isMatrix ? "Go to row, column" : "Go to index" });
+    const goTo = make("input", {
+      ariaLabel: "Go to",
+      placeholder: this.isMatrix ? "Go to row, column" : "Go to index",
+    });
     goTo.onchange = () => {
       ask(goTo.value);
     };

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxide_analyzers.diagnostics import Dim3
-from oxide_analyzers.flow import terms, thread_arithmetic
+from oxide_analyzers.flow import budget, terms, thread_arithmetic
 from oxide_analyzers.flow.sampled_threads import ThreadValues, sample_threads
 from oxide_analyzers.flow.terms import LoopRecurrence, Op, Term
 from oxide_analyzers.flow.thread_arithmetic import MAX_EXACT, ON_CONDITIONS, ON_INTEGERS, UNKNOWN, conjunction
@@ -60,6 +60,7 @@ class Evaluation:
         self._values[unknown] = np.array(numbers, np.float64)
 
     def value(self, term: Term) -> ThreadValues:
+        budget.step()
         values = self._values.get(term)
         if values is None:
             values = self._values[term] = self._compute(term)

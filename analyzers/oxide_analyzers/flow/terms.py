@@ -14,6 +14,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from oxide_analyzers.flow import budget
+
 
 class Op(Enum):
     """The kinds of term. A comment gives the `args` of a kind, where they are not just its operands."""
@@ -80,6 +82,8 @@ _FOLDS: dict[Op, Callable[[int, int], int]] = {
 }
 
 _MAX_MONOMIALS = 48
+_MAX_SUMMANDS = 64
+"""A longer sum is closed, so that adding to it one by one does not take quadratic time."""
 _MAX_DEGREE = 8
 _MAX_BITS = 128
 _MAX_CONSTANT = 2**_MAX_BITS
@@ -244,6 +248,7 @@ def make(op: Op, *args: Any) -> Term:
 
     Any thread may call it. If two that both miss in the table each kept a term of their own, `x - x` would not be 0.
     """
+    budget.step()
     key = (op, args)
     term = _interned.get(key)
     if term is not None:
@@ -329,7 +334,8 @@ def _sum(summands: list[Monomial]) -> Term:
         if coefficient == 1 and len(factors) == 1:
             return factors[0]
     nonzero.sort(key=lambda monomial: [factor.serial for factor in monomial[0]])
-    return make(Op.SUM, *nonzero)
+    total = make(Op.SUM, *nonzero)
+    return total if len(nonzero) <= _MAX_SUMMANDS else opaque("long sum", total)
 
 
 def binary(op: Op, left: Term, right: Term) -> Term:

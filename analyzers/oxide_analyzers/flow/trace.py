@@ -274,6 +274,7 @@ class TraceFailure(StrEnum):
 
     SYNTAX_ERROR = "it has a syntax error"
     TOO_DEEP = "an expression is too long to follow"
+    TOO_LARGE = "it took longer than one function may; use a loop, or split it"
     INTERNAL_ERROR = "of an internal error in oxide-lsp"
 
 

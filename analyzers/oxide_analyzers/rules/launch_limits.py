@@ -82,10 +82,11 @@ def launch_limits(context: RuleContext) -> Iterator[Finding]:
         message = f"its shared arrays take {static_bytes} bytes, and the limit is {_MAX_STATIC_BYTES}"
         yield error(context.name_site, message)
 
+    may_have_opted_in = _may_have_opted_in(context)
     for launch in context.launches:
         if message := next(_exceeded_limits(launch.config, static_bytes, context.arch_number), ""):
             yield error(launch.config.site, message, context.kernel_note)
-        elif not _may_have_opted_in(context):
+        elif not may_have_opted_in:
             yield from _over_default(context, launch, static_bytes)
 
 

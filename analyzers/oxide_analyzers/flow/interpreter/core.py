@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from oxide_analyzers.flow import terms
+from oxide_analyzers.flow import budget, terms
 from oxide_analyzers.flow.interpreter.environment import CapturedSyntax, Environment
 from oxide_analyzers.flow.interpreter.host_context import HostContext
 from oxide_analyzers.flow.interpreter.state import PathState
@@ -27,7 +27,6 @@ NameObserver = Callable[[Site, Value], object]
 MAX_REFERENCE_DEPTH = 8
 """In code that does not compile, a variable can be made to refer to itself."""
 _MAX_STEPS = 60_000
-_STEPS_BETWEEN_CHECKPOINTS = 256
 
 
 @dataclass(slots=True)
@@ -113,8 +112,7 @@ class Interpreter:
 
     def eval(self, node: Node) -> Value:
         self._steps += 1
-        if self._steps % _STEPS_BETWEEN_CHECKPOINTS == 0:
-            self.host.checkpoint()
+        budget.step()
         evaluator = self._evaluators.get(node.type)
         return self.fresh_unknown() if evaluator is None else evaluator(self, node)
 

@@ -1,6 +1,6 @@
 """What tracing a host function has to be told."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,8 +17,6 @@ class HostContext:
     """The keys of the functions that lead to a launch, and are to be followed whatever their size."""
     launch_words: frozenset[str] = frozenset()
     """The names of the methods, functions and macros that may lead to a launch."""
-    checkpoint: Callable[[], None] = lambda: None
-    """It is called now and then, and cancels the work by raising what is no `Exception`, as `KeyboardInterrupt` is."""
 
     @cached_property
     def has_generic_kernel(self) -> bool:

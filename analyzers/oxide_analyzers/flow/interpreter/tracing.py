@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
+from oxide_analyzers.flow.budget import BudgetSpent
 from oxide_analyzers.flow.interpreter import contract, functions, parameters
 from oxide_analyzers.flow.interpreter.core import Interpreter, NameObserver
 from oxide_analyzers.flow.interpreter.dispatch import EVALUATORS
@@ -94,6 +95,8 @@ def _run(interp: Interpreter, set_up: Callable[[], None]) -> Trace:
             interp.eval(nodes.field(function.node, "body"))
     except RecursionError:
         trace = Trace(bodies=trace.bodies, failure=TraceFailure.TOO_DEEP)
+    except BudgetSpent:
+        trace = Trace(bodies=trace.bodies, failure=TraceFailure.TOO_LARGE)
     except Exception:  # a fault of ours costs this function, not the others
         log.exception("tracing %s failed", function.key)
         trace = Trace(bodies={function.key: function.text}, failure=TraceFailure.INTERNAL_ERROR)
