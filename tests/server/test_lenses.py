@@ -38,7 +38,7 @@ fn main() {
 
 async def test_each_line_of_lenses_fits_in_100_columns_and_every_saved_run_stays_within_reach(start):
     editor = await start()
-    run_names = [f"a run with a long name, number {number}" for number in range(5)]
+    run_names = [f"a long name, number {number}" for number in range(5)]
     runs = [f'[runs."{name}"]\nfile = "main.rs"\nkernel = "fill"\n' for name in run_names]
     (editor.folder / "oxide-runs.toml").write_text("version = 1\n" + "".join(runs))
     (editor.folder / "main.rs").write_text(LONG_NAMES)

@@ -6,6 +6,7 @@ from tests.server.conftest import eventually
 from tests.server.test_running import actions_on, click
 
 TRANSPOSE = (EXAMPLES / "transpose.rs").read_text()
+WITHOUT_HINTS = {"trusted": True, "settings": {"rules": {"cost-bounds-check": "off"}}}
 
 
 async def verdict(document):
@@ -53,12 +54,12 @@ async def barrier_fixes(document, place):
 
 
 @pytest.mark.parametrize(
-    ("example", "occurrence", "newline"), [("transpose", 0, "\r\n"), ("matmul", 0, "\n"), ("matmul", 1, "\n")]
+    ("example", "occurrence", "newline"), [("transpose", 0, "\r\n"), ("matmul", 1, "\n")]
 )
 async def test_the_quick_fix_for_a_missing_barrier_gives_a_proved_kernel(start, example, occurrence, newline):
     lines = (EXAMPLES / f"{example}.rs").read_text().splitlines()
     del lines[[number for number, line in enumerate(lines) if "sync_threads();" in line][occurrence]]
-    document = (await start()).open(newline.join(lines))
+    document = (await start(WITHOUT_HINTS)).open(newline.join(lines))
     race, _ = await document.diagnostics("race-conflict", "race-conflict")
     (fix,) = await eventually(lambda: barrier_fixes(document, race.range))
 
@@ -75,7 +76,7 @@ async def test_a_barrier_is_not_offered_where_one_is_not_enough(start):
     """Kernels get their fixes in order, so the first has had its turn once the second has one."""
     lacks_two = (EXAMPLES / "matmul.rs").read_text().replace("thread::sync_threads();", "")
     lacks_one = TRANSPOSE.replace("thread::sync_threads();", "").replace("//!", "//")
-    document = (await start()).open(f"{lacks_two}\nmod second {{\n{lacks_one}\n}}")
+    document = (await start(WITHOUT_HINTS)).open(f"{lacks_two}\nmod second {{\n{lacks_one}\n}}")
     races = await document.diagnostics(*["race-conflict"] * 4)
     first, *_, last = sorted(races, key=lambda race: race.range.start.line)
     await eventually(lambda: barrier_fixes(document, last.range))

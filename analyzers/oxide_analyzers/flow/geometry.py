@@ -128,10 +128,19 @@ def block_share(trace: Trace, axis: int, extent: int) -> int:
         if term.op is not Op.SUM:
             continue
         for factors, coefficient in terms.monomials(term):
-            if block_id in factors:
+            if block_id in factors and not _has_constant_row_stride(term, axis, factors, coefficient):
                 counts_threads = any(factor.op is Op.BLOCK_SIZE for factor in factors)
                 shares.append(abs(coefficient) * (extent if counts_threads else 1))
     return max(extent, min(shares, default=extent))
+
+
+def _has_constant_row_stride(index: Term, axis: int, factors: Sequence[Term], coefficient: int) -> bool:
+    """Whether a block's number in an index is scaled by a width, as shown by another axis that takes smaller steps."""
+    if any(factor.op not in (*terms.IDS, *terms.SIZES) for factor in factors):
+        return False
+    other_threads = {terms.THREAD[other] for other in range(3) if other != axis}
+    steps = [abs(step) for ids, step in terms.monomials(index) if len(ids) == 1 and ids[0] in other_threads]
+    return any(step < abs(coefficient) for step in steps)
 
 
 def _least_assumed_extent(indices: Sequence[Term], axis: int) -> int | None:
