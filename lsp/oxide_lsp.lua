@@ -67,5 +67,9 @@ return {
   on_attach = function(server, buffer)
     server.server_capabilities.diagnosticProvider = nil
     require('oxide_lsp.lenses').keep_fresh(buffer)
+    require('oxide_lsp.listings').resume(server, buffer)
   end,
+  on_exit = vim.schedule_wrap(function()
+    require('oxide_lsp.listings').mark_all()
+  end),
 }

@@ -1,4 +1,7 @@
--- The PTX split: it follows the source's text and its cursor.
+-- The PTX split: it follows the source's text and its cursor, and is marked unless a live server has confirmed it.
+
+local marking = require('oxide_lsp.marking')
+local server = require('oxide_lsp.server')
 
 local M = {}
 
@@ -12,8 +15,44 @@ local function windows()
   end)
 end
 
+local function is_edited(input)
+  local buffer = vim.fn.bufnr(vim.uri_to_fname(input.uri))
+  if not vim.api.nvim_buf_is_loaded(buffer) then
+    return false
+  elseif type(input.version) == 'number' then
+    return vim.lsp.util.buf_versions[buffer] ~= input.version
+  end
+  return vim.bo[buffer].modified
+end
+
+local function why_outdated(file)
+  local listing = known[file]
+  if not server.live_client(listing.client) then
+    return 'the server has stopped'
+  elseif type(listing.out_of_date) == 'string' then
+    return listing.out_of_date
+  elseif vim.iter(listing.inputs):any(is_edited) then
+    return 'the source has changed since this was made'
+  end
+end
+
+function M.mark_all()
+  for file in pairs(known) do
+    for _, window in ipairs(vim.fn.win_findbuf(vim.fn.bufnr(file))) do
+      marking.show(window, why_outdated(file))
+    end
+  end
+end
+
+local function is_live_split(_, _, name)
+  return known[name] and known[name].target.saved ~= true
+end
+
 local function matching(from, line, to)
   local found = {}
+  if (known[from] and why_outdated(from)) or (known[to] and why_outdated(to)) then
+    return found
+  end
   for _, origin in ipairs(known[from] and known[from].origins[line + 1] or {}) do
     found[#found + 1] = origin.file == to and origin.line or nil
   end
@@ -48,11 +87,33 @@ function M.changed(listing, context)
       origin.file = vim.uri_to_fname(origin.uri)
     end
   end
-  known[file] = { origins = listing.origins, target = listing.target, client = context.client_id }
+  known[file] = vim.tbl_extend('force', listing, { client = context.client_id })
   if vim.fn.bufloaded(file) == 1 then
     vim.cmd.checktime(vim.fn.bufadd(file))
   end
+  M.mark_all()
   follow()
+end
+
+-- A new server takes over the splits of a source that the last one has left.
+function M.resume(client, source)
+  for _, _, file in windows():filter(is_live_split) do
+    local listing = known[file]
+    if listing.target.uri == vim.uri_from_bufnr(source) and not server.live_client(listing.client) then
+      client:request('workspace/executeCommand', { command = 'oxide.showPtx', arguments = { listing.target } })
+    end
+  end
+end
+
+local function buffer_of(file)
+  local buffer = vim.fn.bufadd(file)
+  vim.bo[buffer].autoread, vim.bo[buffer].swapfile = true, false
+  return buffer
+end
+
+local function set_up(window, buffer)
+  vim.bo[buffer].readonly, vim.bo[buffer].tabstop, vim.wo[window][0].wrap = true, 4, false
+  M.mark_all()
 end
 
 function M.owner(folder)
@@ -68,13 +129,10 @@ function M.show(shown, context)
   if not known[file] then
     return vim.lsp.handlers['window/showDocument'](nil, shown, context)
   end
-  local buffer = vim.fn.bufadd(file)
-  vim.bo[buffer].autoread, vim.bo[buffer].swapfile = true, false
-  local window = windows():find(function(_, _, name)
-    return known[name]
-  end) or vim.api.nvim_open_win(buffer, false, { split = 'right' })
+  local buffer = buffer_of(file)
+  local window = windows():find(is_live_split) or vim.api.nvim_open_win(buffer, false, { split = 'right' })
   vim.api.nvim_win_set_buf(window, buffer)
-  vim.bo[buffer].readonly, vim.bo[buffer].tabstop, vim.wo[window][0].wrap = true, 4, false
+  set_up(window, buffer)
   if file:match('%.sass$') then
     vim.bo[buffer].filetype = 'asm'
   end
@@ -85,30 +143,28 @@ function M.show(shown, context)
   return { success = true }
 end
 
+-- The other side is a listing too, so it follows each save.
 function M.diff_with_saved()
-  local window, _, file = windows():find(function(_, _, name)
-    return known[name]
-  end)
-  local client = window and vim.lsp.get_client_by_id(known[file].client)
+  local window, _, file = windows():find(is_live_split)
+  local client = window and server.live_client(known[file].client)
   if not client then
-    return vim.notify('oxide-lsp: open a kernel with `:Oxide ptx` first', vim.log.levels.WARN)
+    return server.warn('open a kernel with `:Oxide ptx` first')
   end
-  local asked = { command = 'oxide.savedPtx', arguments = { known[file].target } }
-  client:request('workspace/executeCommand', asked, function(_, answer)
-    if answer and answer.ptx then
-      local saved = vim.api.nvim_create_buf(false, true)
-      vim.api.nvim_buf_set_lines(saved, 0, -1, false, vim.split(answer.ptx, '\n', { trimempty = true }))
-      vim.bo[saved].syntax, vim.bo[saved].bufhidden, vim.bo[saved].tabstop = 'ptx', 'wipe', 4
-      for _, side in ipairs({ window, vim.api.nvim_open_win(saved, false, { split = 'above', win = window }) }) do
+  local target = vim.tbl_extend('force', known[file].target, { saved = true, quiet = true })
+  client:request('workspace/executeCommand', { command = 'oxide.showPtx', arguments = { target } }, function(_, answer)
+    if answer and answer.uri then
+      local saved = buffer_of(vim.uri_to_fname(answer.uri))
+      local above = vim.api.nvim_open_win(saved, false, { split = 'above', win = window })
+      set_up(above, saved)
+      for _, side in ipairs({ window, above }) do
         vim.api.nvim_win_call(side, vim.cmd.diffthis)
       end
     end
   end)
 end
 
-vim.api.nvim_create_autocmd({ 'CursorMoved', 'WinEnter' }, {
-  group = vim.api.nvim_create_augroup('oxide_lsp.listings', {}),
-  callback = follow,
-})
+local group = vim.api.nvim_create_augroup('oxide_lsp.listings', {})
+vim.api.nvim_create_autocmd({ 'CursorMoved', 'WinEnter' }, { group = group, callback = follow })
+vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI', 'BufWinEnter' }, { group = group, callback = M.mark_all })
 
 return M

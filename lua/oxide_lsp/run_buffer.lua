@@ -1,5 +1,7 @@
 -- The buffer that shows the last run, and the bar above it, which cannot scroll away.
 
+local marking = require('oxide_lsp.marking')
+
 local M = {}
 
 local NAME = 'oxide-lsp://run'
@@ -7,8 +9,8 @@ local BARS = { '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█' }
 local WIDTH, NAN, UNWRITTEN, INFINITE = 64, 1, 2, 4
 local MAX_HEIGHT = 12
 
-local bar = ''
-local is_dimmed = false
+local why_outdated = nil
+local progress = nil
 local result_height = 0
 
 local function symbol_of(marks)
@@ -43,8 +45,7 @@ end
 
 local function decorate_windows()
   for _, window in ipairs(vim.fn.win_findbuf(vim.fn.bufnr(NAME))) do
-    vim.wo[window][0].winbar = bar
-    vim.wo[window][0].winhighlight = is_dimmed and 'Normal:Comment,NormalNC:Comment' or ''
+    marking.show(window, why_outdated, progress)
   end
 end
 
@@ -106,20 +107,10 @@ end
 
 -- `running` has a line for each run in progress, and `outdated` is why the result is out of date, if it is.
 function M.show_state(running, outdated)
-  local function highlighted(group, text)
-    return ('%%#%s#%s%%*'):format(group, (text:gsub('%%', '%%%%')))
-  end
-  local parts = {}
-  if outdated then
-    table.insert(parts, highlighted('DiagnosticWarn', 'OUT OF DATE: ' .. outdated))
-  end
-  if #running > 0 then
-    table.insert(parts, highlighted('DiagnosticInfo', table.concat(running, '; ') .. ' (:Oxide stop)'))
-  end
-  bar = #parts > 0 and table.concat(parts, '  ') .. '%<' or ''
-  is_dimmed = outdated ~= nil
+  why_outdated = outdated
+  progress = #running > 0 and table.concat(running, '; ') .. ' (:Oxide stop)' or nil
   if M.is_loaded() then
-    local syntax = is_dimmed and '' or 'oxiderun'
+    local syntax = outdated and '' or 'oxiderun'
     if vim.bo[buffer()].syntax ~= syntax then
       vim.bo[buffer()].syntax = syntax
     end

@@ -25,11 +25,6 @@ local function key_of(target)
   return table.concat({ vim.uri_to_fname(target.uri), text(target.kernel), text(target.run) }, '\n')
 end
 
-local function live_client(id)
-  local client = vim.lsp.get_client_by_id(id)
-  return client and not client:is_stopped() and not client.rpc.is_closing() and client or nil
-end
-
 local function show_state()
   local running = {}
   for _, job in vim.spairs(in_progress) do
@@ -40,7 +35,7 @@ end
 
 -- The result is marked unless a live server says that it holds.
 local function confirm(result)
-  local client = live_client(result.client_id)
+  local client = server.live_client(result.client_id)
   if not client then
     result.outdated = NO_SERVER
   elseif not result.asked then
@@ -57,7 +52,7 @@ end
 
 local function check()
   for name, job in pairs(in_progress) do
-    in_progress[name] = live_client(job.client_id) and job or nil
+    in_progress[name] = server.live_client(job.client_id) and job or nil
   end
   shown = buffer.is_loaded() and shown or nil
   if shown then
@@ -111,7 +106,7 @@ function M.stop()
     return server.warn('nothing is running')
   end
   for _, job in pairs(in_progress) do
-    local client = live_client(job.client_id)
+    local client = server.live_client(job.client_id)
     if client then
       send(client, 'oxide.stop', { uri = job.uri })
     end
@@ -148,7 +143,7 @@ end
 -- Sends a command about the result that is shown. The server tells the user of any error.
 local function send_about_result(command, target, on_answer)
   local result = shown
-  local client = result and live_client(result.client_id)
+  local client = result and server.live_client(result.client_id)
   if not client then
     return server.warn('there is no result whose outputs the server has; run a kernel first')
   end

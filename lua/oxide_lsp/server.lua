@@ -37,4 +37,10 @@ function M.execute(client, command, target)
   client:exec_cmd({ command = command, title = command, arguments = { target } }, context)
 end
 
+-- Nil if it has stopped.
+function M.live_client(id)
+  local client = vim.lsp.get_client_by_id(id)
+  return client and not client:is_stopped() and not client.rpc.is_closing() and client or nil
+end
+
 return M

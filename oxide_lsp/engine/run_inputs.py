@@ -60,7 +60,8 @@ class RunInputs:
 
     def _is_still_saved(self, saved: SavedRun) -> bool:
         saved_now, _ = runs.read(saved.folder, self._files)
-        return any(replace(other, line=saved.line) == saved for other in saved_now)
+        texts_now = (repr(replace(other, line=saved.line)) for other in saved_now)
+        return repr(saved) in texts_now  # a NaN among its values would equal nothing
 
 
 def _relevant(settings: Settings) -> tuple[object, ...]:

@@ -101,7 +101,7 @@ def instance_summary(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
 def _figures(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str:
     if entry.resources is None:
         return entry.arch
-    return figures.facts(entry, block_sizes(snapshot, kernel, entry)[:1])
+    return figures.facts(entry, block_sizes(snapshot, kernel, entry)[:1], is_brief=True)
 
 
 def block_sizes(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> list[figures.BlockSize]:

@@ -9,12 +9,13 @@ from oxide_analyzers.text import Span
 from oxide_lsp.compile import policy
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.features import insight, whole_program
-from oxide_lsp.render import feature_summary, proofs
+from oxide_lsp.render import feature_summary, figures, proofs
 from oxide_lsp.server import names
 
 _COLUMNS = 100
 _SEPARATOR = " | "
 _SHORTEST_TITLE = 12
+_FEWEST_FIGURES = 3
 _MOST_INSTANCES = 4
 _ALWAYS = (("Run", names.RUN), ("Debug", names.DEBUG), ("Sanitize", names.SANITIZE), ("PTX", names.SHOW_PTX))
 
@@ -60,7 +61,12 @@ def _width(row: Sequence[Lens]) -> int:
 
 
 def _shortened(lens: Lens, length: int) -> Lens:
-    return lens if len(lens.title) <= length else replace(lens, title=f"{lens.title[: length - 1]}…")
+    """Figures lose their middle first, since their ends say how fresh they are and which compiler made them."""
+    parts = lens.title.split(figures.SEPARATOR)
+    while len(figures.SEPARATOR.join(parts)) > length and len(parts) > _FEWEST_FIGURES:
+        parts.pop(-2)
+    title = figures.SEPARATOR.join(parts)
+    return replace(lens, title=title if len(title) <= length else f"{title[: length - 1]}…")
 
 
 def _all_lenses(snapshot: Snapshot, path: str) -> Iterator[Lens]:
@@ -102,9 +108,9 @@ def _actions(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, 
 
 def _results(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, str]) -> Iterator[Lens]:
     """These come late, so they have a line of their own, where they move no action from under the pointer."""
+    if kernel.key in snapshot.proofs:
+        yield Lens(place, proofs.title(snapshot.proofs[kernel.key].instances), names.PROVE, target)
     if summary := insight.summary(snapshot, kernel):
         yield Lens(place, summary, names.SHOW_PTX, target)
     if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
         yield Lens(place, "Run cargo fetch", names.FETCH)
-    if kernel.key in snapshot.proofs:
-        yield Lens(place, proofs.title(snapshot.proofs[kernel.key].instances), names.PROVE, target)

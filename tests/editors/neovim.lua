@@ -2,7 +2,7 @@
 
 local file, flow = arg[1], arg[2]
 local function wait(question)
-  assert(vim.wait(90000, question, 20), debug.traceback('timed out', 2))
+  assert(vim.wait(20000, question, 20), debug.traceback('timed out', 2))
 end
 local function text_of(buffer)
   return table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), '\n')
@@ -208,6 +208,85 @@ function flows.trusted()
   fetch()
   list_launches()
   features_from_a_file()
+end
+
+local function is_marked(window, reason)
+  return vim.wo[window].winbar:find('OUT OF DATE: ' .. (reason or ''), 1, true)
+end
+
+local function edit(command)
+  vim.cmd(command)
+  vim.api.nvim_exec_autocmds('TextChanged', {})
+end
+
+local function signal_the_server(name)
+  local pid = vim.iter(vim.api.nvim_get_proc_children(vim.fn.getpid())):find(function(child)
+    return assert(io.open('/proc/' .. child .. '/cmdline')):read('*a'):find('serve')
+  end)
+  vim.uv.kill(pid, name)
+end
+
+local function listings_follow_or_are_marked()
+  go_to('halve')
+  vim.cmd('Oxide ptx')
+  wait(function() return shown('mul.f32') end)
+  local _, split = shown('mul.f32')
+  local function is_current_with(pattern, window)
+    wait(function() return text_of(vim.api.nvim_win_get_buf(window)):find(pattern) and not is_marked(window) end)
+  end
+  is_current_with('mul.f32', split)
+
+  signal_the_server('sigstop')
+  edit([[%s/\* 0.5/+ 0.5/]])
+  assert(is_marked(split, 'the source has changed'))
+  signal_the_server('sigcont')
+  is_current_with('add.f32', split)
+
+  edit([[%s/+ 0.5/+ +/]])
+  wait(function() return is_marked(split) and not is_marked(split, 'the source has changed') end)
+  assert(text_of(vim.api.nvim_win_get_buf(split)):find('add.f32'))
+  edit([[%s/+ +/+ 0.5/]])
+
+  is_current_with('add.f32', split)
+  vim.cmd.Oxide('diff')
+  wait(function() return shown('mul.f32') end)
+  local _, saved = shown('mul.f32')
+  vim.cmd('silent write')
+  is_current_with('add.f32', saved)
+  vim.api.nvim_win_close(saved, true)
+
+  signal_the_server('sigkill')
+  wait(function() return is_marked(split, 'the server has stopped') end)
+  edit([[%s/+ 0.5/\/ 0.3/]])
+  vim.api.nvim_exec_autocmds('FileType', { buffer = source })
+  is_current_with('div.rn.f32', split)
+end
+
+local function runs_are_marked_remembered_and_stopped()
+  go_to('halve')
+  vim.cmd('Oxide run input=[3,6] out=zeros:2')
+  wait(function() return shown('out = %[10.0, 20.0%]') end)
+  local _, result = shown('out = %[')
+  edit([[%s/\/ 0.3/\/ 3.0/]])
+  wait(function() return is_marked(result, 'main.rs has changed') end)
+  lens('"Run"')
+  go_to('halve')
+  choose('^Run')
+  vim.lsp.codelens.run()
+  wait(function() return shown('out = %[1.0, 2.0%]') and not is_marked(result) end)
+
+  edit([[%s/let half/while unsafe { input.as_ptr().read_volatile() } > 0.0 {} let half/]])
+  go_to('halve')
+  vim.cmd('Oxide run')
+  wait(function() return vim.wo[result].winbar:find('running on the emulator') end)
+  vim.cmd('Oxide stop')
+  wait(function() return shown('was stopped') end)
+end
+
+function flows.freshness()
+  lens('registers')
+  listings_follow_or_are_marked()
+  runs_are_marked_remembered_and_stopped()
 end
 
 function flows.untrusted()

@@ -6,7 +6,7 @@ import pytest
 from tests.conftest import ROOT
 
 
-@pytest.mark.parametrize("flow", ["trusted", "untrusted", "beside_rust_analyzer"])
+@pytest.mark.parametrize("flow", ["trusted", "freshness", "untrusted", "beside_rust_analyzer"])
 def test_the_plugin_in_real_neovim(project, tiles, env, flow):
     script, start = Path(__file__).with_name("neovim.lua"), "set rtp^=. | filetype on | runtime plugin/oxide_lsp.lua"
     command = ["nvim", "--clean", "--headless", "--cmd", start, "-l", script, project / "src/main.rs", flow]

@@ -58,7 +58,7 @@ def choose_features(window, project):
     page.get_by_role("button", name="OK", exact=True).click()
     window.lens(r"features:\swide,\sno\sdefault").wait_for()
     assert stored() == {"oxide-lsp.compile.features": ["wide"], "oxide-lsp.compile.default_features": False}
-    expect(window.run_view.locator(".notice")).to_contain_text("changed since this run")
+    expect(window.run_view.locator(".outdated")).to_contain_text("the settings have changed since this run")
     status = page.locator(".statusbar-item", has_text=re.compile(r"preview · sm_")).first
     expect(status).to_have_attribute("aria-label", re.compile("Cargo features: wide, no default"))
 
@@ -213,7 +213,7 @@ def test_each_state_without_a_server_or_trust_is_shown_with_its_way_on(vsix, pro
         window.lens(r"no\sPTX").wait_for()
         delete_the_attribute(window)
         window.lens("Run").click()
-        expect(window.toast("not trusted")).to_be_visible()
+        expect(window.run_view.locator(".notice.error")).to_contain_text("not trusted")
         expect(window.status("kernels not compiled")).to_be_visible()
 
         set_server_path(window, "/no/such/server")

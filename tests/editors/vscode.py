@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import ROOT
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 30_000
 QUIET = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -156,6 +156,85 @@ class Window:
         """
         self.evaluate(script, file=file)
 
+    def replace(self, file, old, new):
+        """An edit that is not saved."""
+        script = """
+            const document = await vscode.workspace.openTextDocument(args.file);
+            const start = document.getText().indexOf(args.old);
+            const range = new vscode.Range(document.positionAt(start), document.positionAt(start + args.old.length));
+            const edit = new vscode.WorkspaceEdit();
+            edit.replace(document.uri, range, args.new);
+            return start >= 0 && vscode.workspace.applyEdit(edit);
+        """
+        assert self.evaluate(script, file=file, old=old, new=new)
+
+    def save(self, file):
+        self.evaluate("await (await vscode.workspace.openTextDocument(args.file)).save()", file=file)
+
+    def close(self, file):
+        """Any unsaved text is dropped."""
+        self.show(file)
+        self.execute("workbench.action.revertAndCloseActiveEditor")
+
+    def close_all(self):
+        while self.tabs():
+            self.execute("workbench.action.revertAndCloseActiveEditor")
+            self.execute("workbench.action.focusFirstEditorGroup")
+        self.execute("notifications.clearAll")
+
+    def rename(self, old, new):
+        """A file or a folder, as the Explorer does it."""
+        script = """
+            const edit = new vscode.WorkspaceEdit();
+            edit.renameFile(vscode.Uri.file(args.old), vscode.Uri.file(args.new));
+            return vscode.workspace.applyEdit(edit);
+        """
+        assert self.evaluate(script, old=old, new=new)
+
+    def tabs(self):
+        """Their labels."""
+        return self.evaluate("return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.map(({ label }) => label))")
+
+    def text_of(self, file):
+        """That of its tab, or None if it has none."""
+        script = """
+            const tabs = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs);
+            const uri = tabs.find(({ input }) => input?.uri?.fsPath === args.file)?.input.uri;
+            return uri && (await vscode.workspace.openTextDocument(uri)).getText();
+        """
+        return self.evaluate(script, file=file)
+
+    def listings(self):
+        """The text of each visible one, by its name."""
+        script = """
+            const documents = vscode.window.visibleTextEditors.map(({ document }) => document);
+            const listings = documents.filter(({ uri }) => uri.scheme === "oxide-listing");
+            return Object.fromEntries(listings.map((each) => [each.uri.path.split("/").pop(), each.getText()]));
+        """
+        return self.evaluate(script)
+
+    def banner(self, name):
+        """The words above a listing that say why it is out of date, if it has them and its tab is marked too."""
+        read = """name => {
+            const spans = document.querySelectorAll(`.monaco-editor[data-uri$="${name}"] .view-line span span`);
+            const texts = [...spans].map((span) => getComputedStyle(span, "::before").content);
+            return texts.find((text) => text.includes("Out of date"));
+        }"""
+        tab = self.page.locator(f'.tab .monaco-icon-label[aria-label*="{name}"][aria-label*="Out of date"]')
+        return self.page.evaluate(read, name) if tab.count() else None
+
+    def problems(self):
+        """The errors and warnings of each file that has any, as their rules with their lines from 1."""
+        script = """
+            return vscode.languages.getDiagnostics().flatMap(([uri, diagnostics]) => diagnostics
+                .filter(({ severity }) => severity <= vscode.DiagnosticSeverity.Warning)
+                .map(({ code, range }) => [uri.fsPath, code.value ?? code, range.start.line + 1]));
+        """
+        problems = {}
+        for file, rule, line in sorted(self.evaluate(script)):
+            problems.setdefault(file, []).append((rule, line))
+        return problems
+
     def editor(self, suffix):
         return self.page.locator(f'.editor-instance > .monaco-editor[data-uri$="{suffix}"]')
 
@@ -179,11 +258,11 @@ class Window:
 
     @property
     def run_view(self):
-        return self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        return self.page.frame_locator("iframe.webview:visible").frame_locator("#active-frame")
 
 
 @contextlib.contextmanager
-def window(home, env, extensions, folder, file, settings=None, trusted=True, size=(1400, 900)):
+def window(home, env, extensions, folder, file=None, settings=None, trusted=True, size=(1400, 900)):
     (home / "User").mkdir(parents=True)
     (home / "User/settings.json").write_text(json.dumps(QUIET | (settings or {})))
     start = ["code-server", f"--user-data-dir={home}", f"--extensions-dir={home / 'extensions'}"]
@@ -208,7 +287,8 @@ def window(home, env, extensions, folder, file, settings=None, trusted=True, siz
             page.goto(f"http://{address}/?{query}")
             try:
                 opened = Window(page, server, driver_socket)
-                opened.show(file)
+                if file is not None:
+                    opened.show(file)
                 yield opened
             finally:
                 page.screenshot(path=home / "last.png")

@@ -73,18 +73,22 @@ async def test_another_architecture_and_sass(start):
 
 
 async def test_the_lens_gives_resources_occupancy_and_the_last_change(start):
-    document = (await start()).open(SOURCE)
+    document = (await start({"trusted": True, "settings": {"prove": {"enable": False}}})).open(SOURCE)
 
     async def lens():
         await document.settled("mix")
         return (await document.lenses())[-1].command.title
 
+    async def hover():
+        return await document.hover("mix")
+
     title = await lens()
-    assert " 0 bytes shared memory · no spills · 50% occupancy at 32 threads, limited by block size · preview" in title
+    assert " registers · 50% occupancy at 32 threads · preview" in title
+    assert "0 bytes shared memory · no spills · 50% occupancy at 32 threads, limited by block size" in await hover()
     document.replace("// ü", TILE)
     title = await lens()
-    assert "0 → 32768 bytes shared memory" in title and "6% occupancy at 32 threads, limited by shared memory" in title
-    assert "0 → 32768" in await document.hover("mix")
+    assert "0 → 32768 bytes shared memory" in title and "6% occupancy at 32 threads" in title
+    assert "0 → 32768" in await hover() and "limited by shared memory" in await hover()
     document.replace("fn main", "\nfn main")  # an edit that leaves the kernel alone leaves the news too
     assert await lens() == title
 

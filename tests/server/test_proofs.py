@@ -53,9 +53,7 @@ async def barrier_fixes(document, place):
     ]
 
 
-@pytest.mark.parametrize(
-    ("example", "occurrence", "newline"), [("transpose", 0, "\r\n"), ("matmul", 1, "\n")]
-)
+@pytest.mark.parametrize(("example", "occurrence", "newline"), [("transpose", 0, "\r\n"), ("matmul", 1, "\n")])
 async def test_the_quick_fix_for_a_missing_barrier_gives_a_proved_kernel(start, example, occurrence, newline):
     lines = (EXAMPLES / f"{example}.rs").read_text().splitlines()
     del lines[[number for number, line in enumerate(lines) if "sync_threads();" in line][occurrence]]

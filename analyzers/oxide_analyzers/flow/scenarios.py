@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from oxide_analyzers.flow import host_samples, launch_cases, terms
+from oxide_analyzers.flow import host_path, host_samples, launch_cases, terms
 from oxide_analyzers.flow.terms import OpaqueKind, Term, leaves
 from oxide_analyzers.flow.trace import Contract, ExtentTerms, Launch, LaunchStyle, Trace
 from oxide_analyzers.flow.values import Pointer, Record, Value
@@ -143,6 +143,16 @@ def is_refused_on_purpose(trace: Trace, scenario: Scenario) -> bool:
     allowed = implied(trace.contract)
     pairs = zip(scenario.grid + scenario.block, allowed.grid + allowed.block, strict=True)
     return any(required is not None and extent != required for extent, required in pairs)
+
+
+def rests_on_unfollowed_values(trace: Trace, scenario: Scenario, *roots: Term) -> bool:
+    """Whether the grid, or what the host passes for the symbols in some terms, has a value that we only lack."""
+    if scenario.launch is None:
+        return False
+    in_roots = set(terms.subterms(*roots))
+    passed = [term for symbol, term in bindings(trace, scenario.launch).items() if symbol in in_roots]
+    unknowns = leaves(*passed, *scenario.launch.config.grid)
+    return not all(host_path.is_input(unknown) for unknown in unknowns)
 
 
 def bindings(trace: Trace, launch: Launch) -> dict[Term, Term]:

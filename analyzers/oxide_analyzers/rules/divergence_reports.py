@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from oxide_analyzers.flow import geometry, guesses, terms, trials, uniformity
+from oxide_analyzers.flow import geometry, guesses, scenarios, terms, trials, uniformity
 from oxide_analyzers.flow.divergence import DivergenceWitness
 from oxide_analyzers.flow.evaluation import Evaluation
 from oxide_analyzers.flow.scenarios import Scenario
@@ -29,13 +29,17 @@ class Divergence:
     notes: tuple[Note, ...]
     trials_about: Callable[[Iterable[Term]], Iterator[Evaluation]]
     """Makes the same trials again, for a question about other terms."""
+    needs_unfollowed_sizes: bool
+    """It does not show at the least sizes, and the host's own are not followed."""
 
     def as_fault(self, consequence: str = "", *notes: Note) -> Finding:
         """An error, unless it depends on sizes or conditions that are unknown."""
         message = self._who_is_missing() + consequence + self._sizes()
         if not self.result.is_certain:
             message += f"; it is right only for sizes that fill whole {self.group_name}s"
-        is_certain = self.result.is_certain and self.result.witness.is_sure
+        elif self.needs_unfollowed_sizes:
+            message += "; it is right only if the host never has such sizes"
+        is_certain = self.result.is_certain and self.result.witness.is_sure and not self.needs_unfollowed_sizes
         return self._with_witness(finding(error_if(is_certain), self.call.site, message, *notes, *self.notes))
 
     def as_exit(self) -> Finding:
@@ -79,7 +83,12 @@ def divergence_findings(
         notes = _notes(context, scenario, call)
 
         if result := find_witness(trials_about(about), probe):
-            yield report(Divergence(scenario, call, group_name, result, notes, trials_about))
+            needs_unfollowed_sizes = False
+            if scenarios.rests_on_unfollowed_values(context.trace, scenario, *about):
+                least_grid = None if has_own_grid else context.guesser.one_block(scenario)
+                least_trials = context.trials.run(scenario, least_grid, block, about, [guesses.LEAST])
+                needs_unfollowed_sizes = find_witness(least_trials, probe) is None
+            yield report(Divergence(scenario, call, group_name, result, notes, trials_about, needs_unfollowed_sizes))
         elif terms.reads_memory(*about):
             with_data = (evaluation for seed in _SEEDS for evaluation in trials_about(about, [guesses.ROUND], seed))
             result = find_witness(with_data, probe)
