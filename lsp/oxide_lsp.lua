@@ -67,6 +67,7 @@ return {
   on_attach = function(server, buffer)
     server.server_capabilities.diagnosticProvider = nil
     require('oxide_lsp.lenses').keep_fresh(buffer)
+    require('oxide_lsp.server').stop_if_edits_get_lost(server, buffer)
     require('oxide_lsp.listings').resume(server, buffer)
   end,
   on_exit = vim.schedule_wrap(function()

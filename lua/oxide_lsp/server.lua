@@ -43,4 +43,26 @@ function M.live_client(id)
   return client and not client:is_stopped() and not client.rpc.is_closing() and client or nil
 end
 
+-- Neovim 0.12 never again sends the edits of a buffer that was once edited with no client attached, as after a crash.
+-- All that the server said from then on would be stale, so it is stopped.
+function M.stop_if_edits_get_lost(client, buffer)
+  local function check(changedtick)
+    local sent = vim.lsp.util.buf_versions[buffer]
+    if M.live_client(client.id) and client.attached_buffers[buffer] and sent and sent < changedtick then
+      M.warn("Neovim no longer sends this buffer's edits; save it, `:bwipeout` it and open it again")
+      client:stop()
+    end
+  end
+  vim.api.nvim_buf_attach(buffer, false, {
+    on_lines = function(_, _, changedtick)
+      if changedtick then
+        vim.schedule(function()
+          check(changedtick)
+        end)
+      end
+      return client:is_stopped()
+    end,
+  })
+end
+
 return M

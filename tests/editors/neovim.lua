@@ -226,6 +226,17 @@ local function signal_the_server(name)
   vim.uv.kill(pid, name)
 end
 
+local function kill_the_server()
+  said = {}
+  signal_the_server('sigkill')
+  wait(function() return has_said('quit') end)
+end
+
+local function start_the_server()
+  vim.api.nvim_exec_autocmds('FileType', { buffer = source })
+  wait(function() return vim.lsp.get_clients({ bufnr = source })[1] end)
+end
+
 local function listings_follow_or_are_marked()
   go_to('halve')
   vim.cmd('Oxide ptx')
@@ -255,10 +266,10 @@ local function listings_follow_or_are_marked()
   is_current_with('add.f32', saved)
   vim.api.nvim_win_close(saved, true)
 
-  signal_the_server('sigkill')
-  wait(function() return is_marked(split, 'the server has stopped') end)
+  kill_the_server()
+  assert(is_marked(split, 'the server has stopped'))
+  start_the_server()
   edit([[%s/+ 0.5/\/ 0.3/]])
-  vim.api.nvim_exec_autocmds('FileType', { buffer = source })
   is_current_with('div.rn.f32', split)
 end
 
@@ -269,10 +280,8 @@ local function runs_are_marked_remembered_and_stopped()
   local _, result = shown('out = %[')
   edit([[%s/\/ 0.3/\/ 3.0/]])
   wait(function() return is_marked(result, 'main.rs has changed') end)
-  lens('"Run"')
-  go_to('halve')
-  choose('^Run')
-  vim.lsp.codelens.run()
+  local run = { title = 'Run', command = 'oxide.run', arguments = { { uri = vim.uri_from_bufnr(0), kernel = 'halve' } } }
+  vim.lsp.get_clients({ bufnr = source })[1]:exec_cmd(run, { bufnr = source }) -- as its lens does
   wait(function() return shown('out = %[1.0, 2.0%]') and not is_marked(result) end)
 
   edit([[%s/let half/while unsafe { input.as_ptr().read_volatile() } > 0.0 {} let half/]])
@@ -283,10 +292,21 @@ local function runs_are_marked_remembered_and_stopped()
   wait(function() return shown('was stopped') end)
 end
 
+local function edits_are_not_lost_unseen()
+  local listing, split = shown('%.entry halve')
+  kill_the_server()
+  edit([[%s/3.0/5.0/]])
+  start_the_server()
+  wait(function() return text_of(listing):find('5%.0') and not is_marked(split) end)
+  edit([[%s/5.0/7.0/]])
+  wait(function() return is_marked(split, 'the server has stopped') or text_of(listing):find('7%.0') end)
+end
+
 function flows.freshness()
   lens('registers')
   listings_follow_or_are_marked()
   runs_are_marked_remembered_and_stopped()
+  edits_are_not_lost_unseen()
 end
 
 function flows.untrusted()

@@ -177,9 +177,9 @@ class Window:
         self.execute("workbench.action.revertAndCloseActiveEditor")
 
     def close_all(self):
+        self.execute("workbench.action.joinAllGroups")
         while self.tabs():
             self.execute("workbench.action.revertAndCloseActiveEditor")
-            self.execute("workbench.action.focusFirstEditorGroup")
         self.execute("notifications.clearAll")
 
     def rename(self, old, new):

@@ -23,6 +23,7 @@ from tests.editors.vscode import eventually
 
 # A mark may take this long to be drawn, or a change on disk to be noticed.
 _SECONDS_TO_MARK = 5
+EDITOR_SETTINGS = {"workbench.editor.closeEmptyGroups": False}
 _SETTINGS = '[run]\non = "cpu"\n[prove]\nenable = false\n'
 _SOURCE = """use cuda_device::*;
 
@@ -235,7 +236,8 @@ def main(seed, steps):
         home = Path(scratch).resolve()
         folder = home / "walk"
         folder.mkdir()
-        window = stack.enter_context(vscode.window(home / "code", environment(home), [vscode.package()], folder))
+        opened = vscode.window(home / "code", environment(home), [vscode.package()], folder, settings=EDITOR_SETTINGS)
+        window = stack.enter_context(opened)
         walk = Walk(window, folder, seed)
         try:
             walk.take(steps)

@@ -6,7 +6,7 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import guesses, host_samples, terms
 from oxide_analyzers.flow.evaluation import Evaluation, Trial
 from oxide_analyzers.flow.guesses import GeometryGuesser, SizeGuess
-from oxide_analyzers.flow.scenarios import MAX_EXTENT, Scenario
+from oxide_analyzers.flow.scenarios import MAX_EXTENT, Scenario, rests_on_unfollowed_values
 from oxide_analyzers.flow.terms import Op, Term, leaves
 from oxide_analyzers.flow.thread_arithmetic import MAX_EXACT
 from oxide_analyzers.flow.trace import Launch, Reachability, Trace
@@ -45,6 +45,8 @@ class TrialRunner:
         has_fixed_grid = grid is not None or scenario.is_exact
         if has_fixed_grid and all(scenario.value_of(symbol) is not None for symbol in symbols):
             sizes = sizes[:1]
+        elif sizes is guesses.VARIED_SIZES and self._may_be_tiny(scenario, symbols):
+            sizes = (*sizes, guesses.PAIR)
 
         arguments = [passed for symbol in symbols if (passed := scenario.passed_for(symbol)) is not None]
         needs_host = not has_fixed_grid or any(passed.value is None for passed in arguments)
@@ -70,6 +72,10 @@ class TrialRunner:
         grid = self.guesser.one_block(scenario)
         block = self.guesser.typical_block(scenario)
         return any(any(evaluation.visits(reach)) for evaluation in self.run(scenario, grid, block, reach.terms))
+
+    def _may_be_tiny(self, scenario: Scenario, symbols: Sequence[Term]) -> bool:
+        """A number of the host's that is not followed may always be less than the usual guesses."""
+        return rests_on_unfollowed_values(self.guesser.trace, scenario, *symbols)
 
     def _host(self, scenario: Scenario, size_guess: SizeGuess) -> Evaluation | None:
         key = (scenario, scenario.launch, size_guess)

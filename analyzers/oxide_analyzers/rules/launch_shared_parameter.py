@@ -6,7 +6,7 @@ from oxide_analyzers.model.dialect import KernelToolchain, Meaning
 from oxide_analyzers.model.names import Resolver, Space
 from oxide_analyzers.model.program import Item, Scope
 from oxide_analyzers.rules.context import RuleContext
-from oxide_analyzers.rules.findings import Finding, error
+from oxide_analyzers.rules.findings import Finding, error_if, finding
 from oxide_analyzers.rules.rule import rule
 from oxide_analyzers.syntax import nodes
 
@@ -21,7 +21,8 @@ def launch_shared_parameter(context: RuleContext) -> Iterator[Finding]:
 
     cuda-oxide takes any pointer or reference to a `Barrier` or a `SharedArray` for an address in
     shared memory. The host has no such address to pass, and the driver refuses the kernel. Declare
-    it as a `static mut` in the kernel. A helper may take a pointer to it.
+    it as a `static mut` in the kernel. A helper may take a pointer to it. For a kernel with no
+    launch, which may only be there to be compiled, it is a warning.
 
     ```rust bad
     use cuda_device::*;
@@ -55,7 +56,7 @@ def launch_shared_parameter(context: RuleContext) -> Iterator[Finding]:
         if shared_type := _shared_pointee(resolver, kernel.item.scope, written_type):
             message = f"`{name}` points to a `{shared_type}`, which is in shared memory, so the driver refuses "
             message += f"`{context.name}`; declare it as a `static mut` in the kernel"
-            yield error(kernel.item.site(written_type), message)
+            yield finding(error_if(bool(context.launches)), kernel.item.site(written_type), message)
 
 
 def _shared_pointee(resolver: Resolver, scope: Scope, written_type: Node) -> str | None:

@@ -98,3 +98,12 @@ def test_the_last_iteration_of_a_loop_on_the_host(chunks):
     assert f"error disjoint-unbounded: out of bounds: thread 0 of block 0 writes `out[{chunks * 1024}]`" in finding(
         text
     )
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"), [("(i as u8).wrapping_mul(64)", []), ("i.wrapping_add(300)", ["error"])]
+)
+def test_a_wrapping_result_is_not_known_where_a_narrow_type_would_wrap(index, expected):
+    body = f"let x = unsafe {{ *a.get_unchecked({index} as usize) }};"
+    found = verdicts(kernel(body) + launch(1, 64, length="300"))
+    assert [verdict.split()[0] for verdict in found] == expected

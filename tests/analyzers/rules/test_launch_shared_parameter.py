@@ -1,6 +1,6 @@
 import pytest
 
-from tests.markup import finding, kernel, verdicts
+from tests.markup import finding, kernel, launch, verdicts
 
 ITEMS = "type Tile = SharedArray<f32, 8>; type Gate = *mut Barrier; mod own { pub struct Barrier(u64); }"
 
@@ -15,8 +15,12 @@ ITEMS = "type Tile = SharedArray<f32, 8>; type Gate = *mut Barrier; mod own { pu
     ],
 )
 def test_a_pointer_to_shared_memory(written, pointee):
-    expected = f"error launch-shared-parameter: `p` points to a `{pointee}`, which is in shared memory"
+    expected = f"warning launch-shared-parameter: `p` points to a `{pointee}`, which is in shared memory"
     assert finding(kernel("", f"p: {written}", items=ITEMS)).startswith(expected)
+
+
+def test_it_is_an_error_once_the_kernel_is_launched():
+    assert verdicts(kernel("", "p: *mut Barrier") + launch(1, 32, "pointer")) == ["error launch-shared-parameter"]
 
 
 def test_a_namesake_and_a_helper_are_right():

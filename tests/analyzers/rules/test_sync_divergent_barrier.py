@@ -113,7 +113,8 @@ def test_a_grid_barrier_waits_for_all_blocks():
 
 
 @pytest.mark.parametrize(
-    ("size", "severity"), [("elsewhere().len()", "warning"), ("std::env::args().nth(1).unwrap().parse::<usize>()?", "error")]
+    ("size", "severity"),
+    [("elsewhere().len()", "warning"), ("std::env::args().nth(1).unwrap().parse::<usize>()?", "error")],
 )
 def test_a_fault_in_a_later_block_is_an_error_only_if_the_host_is_seen_to_have_one(size, severity):
     body = "if bid == 1 { if tid < 40 { thread::sync_threads(); } thread::sync_threads(); }"

@@ -65,6 +65,8 @@ _METHODS_OF_POSITIVE_CONSTANTS: dict[str, Callable[[int], Term]] = {
 # The two halves of a name such as `wrapping_add`.
 _OVERFLOW_MODES = ("wrapping", "saturating", "unchecked", "checked")
 _OPERATOR_NAMES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "shl": "<<", "shr": ">>"}
+_GROWING_OPERATIONS = ("add", "mul", "shl")
+_NARROW_VALUE_BITS = (7, 8, 15, 16)
 
 
 def operate(symbol: str, left: Term, right: Term) -> Term:
@@ -151,6 +153,8 @@ def _method_with_overflow_mode(left: Term, name: str, right: Term) -> Value | No
     result = operate(_OPERATOR_NAMES[operation], left, right)
     if result.value is not None and not 0 <= result.value < _FITS_ANY_INDEX_TYPE:  # the type decides, and we lack it
         return terms.opaque(name, left, right)
+    if mode in ("wrapping", "saturating") and operation in _GROWING_OPERATIONS:
+        return terms.if_then_else(_may_pass_narrow_type(left, right, result), terms.opaque(name, left, right), result)
     if mode != "checked":
         return result
     succeeds = TRUE
@@ -159,3 +163,12 @@ def _method_with_overflow_mode(left: Term, name: str, right: Term) -> Value | No
     elif operation in ("div", "rem"):
         succeeds = less(ZERO, right)
     return OptionValue(succeeds, result)
+
+
+def _may_pass_narrow_type(left: Term, right: Term, result: Term) -> Term:
+    """Whether some type of 8 or 16 bits holds both operands, so that it may be theirs, and does not hold the result."""
+    passes = terms.FALSE
+    for bits in _NARROW_VALUE_BITS:
+        limit = terms.const(1 << bits)
+        passes = terms.either(passes, terms.both(less(left, limit), less(right, limit), negate(less(result, limit))))
+    return passes

@@ -13,14 +13,13 @@ from oxide_analyzers.syntax.nodes import INTEGER_TYPES
 # No buffer is as long as two to this power.
 _MAX_EXPONENT = 44
 _WIDE_BITS = 32
-_NARROW_VALUE_BITS = (7, 8, 15, 16)
 _MAY_LEAVE_THE_RANGE = ("wrapping_add", "wrapping_sub", "wrapping_mul", "wrapping_shl")
 
 
 def method(value: Term, name: str, arguments: list[Term], types: Mapping[Term, str]) -> Term | None:
     """None for one that means the same as in a kernel."""
     if all(operand.value is not None for operand in (value, *arguments)):
-        return terms.opaque(name, value, *arguments) if _depends_on_width(value, name, arguments) else None
+        return None
     if name in ("rem_euclid", "div_euclid") and isinstance(result := arithmetic.method(value, name, arguments), Term):
         return rounded_down(result, types)
     if name in _MAY_LEAVE_THE_RANGE:  # whoever writes this expects it to wrap, and we lack the type
@@ -30,15 +29,6 @@ def method(value: Term, name: str, arguments: list[Term], types: Mapping[Term, s
     if name == "next_power_of_two":
         return _next_power_of_two(value)
     return None
-
-
-def _depends_on_width(value: Term, name: str, arguments: list[Term]) -> bool:
-    """Whether a method of constants gives a result that a narrow type, which may be theirs, cannot hold."""
-    result = arithmetic.method(value, name, arguments)
-    if not name.startswith(("wrapping_", "saturating_")) or not isinstance(result, Term) or result.value is None:
-        return False
-    greatest_operand = max(operand.value or 0 for operand in (value, *arguments))
-    return any(greatest_operand < 2**bits <= result.value for bits in _NARROW_VALUE_BITS)
 
 
 def rounded_down(result: Term, types: Mapping[Term, str]) -> Term:
