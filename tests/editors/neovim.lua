@@ -286,7 +286,7 @@ local function runs_are_marked_remembered_and_stopped()
 
   edit([[%s/let half/while unsafe { input.as_ptr().read_volatile() } > 0.0 {} let half/]])
   go_to('halve')
-  vim.cmd('Oxide run')
+  vim.cmd('Oxide run input=[1] out=zeros:1')
   wait(function() return vim.wo[result].winbar:find('running on the emulator') end)
   vim.cmd('Oxide stop')
   wait(function() return shown('was stopped') end)

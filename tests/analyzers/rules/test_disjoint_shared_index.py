@@ -191,7 +191,7 @@ def test_of_a_checked_and_an_unchecked_write_the_unchecked_is_blamed():
 
 
 def test_a_race_that_needs_a_large_size_is_no_error_where_the_size_is_not_followed():
-    body = "let at = i % 12 * 12 + i / 12; if i < n && at < out.len() { unsafe { *out.as_mut_ptr().add(at) = 1.0 }; }"
+    body = "let at = i % 12 * 12 + i / 12; if i < n && at < out.len() { unsafe { *out.as_mut_ptr().add(at) = a[i] }; }"
     grid = "(n as u32).div_ceil(256)"
     assert verdicts(kernel(body) + launch(grid, 256, length="elsewhere().len() * 12")) == []
     assert verdicts(kernel(body) + launch(grid, 256, length="20 * 12")) == ["error disjoint-shared-index"]
