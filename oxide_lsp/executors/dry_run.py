@@ -57,7 +57,11 @@ def best_sizes(plan: LaunchPlan, proposals: SizeProposals) -> LaunchSizes:
     likeliest = proposals.likely[0]
     in_bounds = None
     with contextlib.suppress(emulator.CannotEmulateError, MemoryError):
-        in_bounds = next(_runs_in_bounds(plan, proposals.likely), None)
+        try:
+            in_bounds = next(_runs_in_bounds(plan, proposals.likely), None)
+        except emulator.OutOfStepsError:  # the data may keep a loop from ending, as a 0 does one that waits for a 1
+            constant_data = _effective(plan, likeliest, proposals.last_resorts[:1])
+            return next((run.sizes for run in _runs_in_bounds(plan, constant_data) if run.is_clean), likeliest)
         if in_bounds is not None and in_bounds.is_clean:
             return in_bounds.sizes
         others = proposals.variations if in_bounds else [*proposals.variations, *proposals.last_resorts]

@@ -72,3 +72,14 @@ pub fn count_faulty(input: &[u32], mut count: DisjointSlice<u32>) {
 pub fn one_past_faulty(mut output: DisjointSlice<u32>) {
     unsafe { *output.get_unchecked_mut(thread::index_1d().get() + 1) = 1 };
 }
+
+#[kernel]
+pub fn halve_until_one(input: &[u32], mut output: DisjointSlice<u32>) {
+    if let Some((cell, index)) = output.get_mut_indexed() {
+        let mut rest = input[index.get()];
+        while rest != 1 {
+            rest /= 2;
+            *cell += 1;
+        }
+    }
+}

@@ -9,7 +9,7 @@ that a GPU may choose, so it finds the faults of this launch with this data, and
 
 from oxide_analyzers.emulator.checked_run import CheckedRun, EmulationResult, run
 from oxide_analyzers.emulator.emulation import Emulation
-from oxide_analyzers.emulator.errors import CannotEmulateError
+from oxide_analyzers.emulator.errors import CannotEmulateError, OutOfStepsError
 from oxide_analyzers.emulator.events import Observer
 from oxide_analyzers.emulator.launch import EmulatedLaunch, GlobalBuffer, ParameterBytes
 
@@ -21,6 +21,7 @@ __all__ = [
     "EmulationResult",
     "GlobalBuffer",
     "Observer",
+    "OutOfStepsError",
     "ParameterBytes",
     "run",
 ]

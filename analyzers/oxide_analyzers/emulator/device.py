@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oxide_analyzers.emulator.address_space import AddressSpace
-from oxide_analyzers.emulator.errors import CannotEmulateError
+from oxide_analyzers.emulator.errors import OutOfStepsError
 from oxide_analyzers.emulator.events import EventListeners, Observer
 from oxide_analyzers.emulator.launch import EmulatedLaunch
 from oxide_analyzers.emulator.loader import Loader
@@ -44,4 +44,4 @@ class EmulatedDevice:
     def count_jump(self) -> None:
         self._jumps += 1
         if self._jumps > self.launch.max_jumps:
-            raise CannotEmulateError("the emulator has run out of steps")
+            raise OutOfStepsError("the emulator has run out of steps")

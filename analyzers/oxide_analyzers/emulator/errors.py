@@ -12,6 +12,10 @@ class CannotEmulateError(Exception):
         """Of the PTX, from 0."""
 
 
+class OutOfStepsError(CannotEmulateError):
+    """The launch has used up its `max_jumps`."""
+
+
 class LaunchAbortedError(Exception):
     """The launch ends here, as it would on a GPU. `Emulation` catches it, and keeps the fault."""
 
