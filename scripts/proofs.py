@@ -50,10 +50,14 @@ class ProofSurvey:
     seconds: dict[Span, float] = field(default_factory=dict)
     """By the place of each kernel's name, so that a file that two crates share is counted once."""
     seconds_of_hard_kernels: list[float] = field(default_factory=list)
+    without_ptx: int = 0
 
     async def add(self, service: Service, snapshot: Snapshot, kernel: Kernel) -> None:
         entries = snapshot.entries(kernel)
-        if not entries or kernel.name_span in self.seconds:
+        if not entries:
+            self.without_ptx += 1
+            return
+        if kernel.name_span in self.seconds:
             return
         module = packing.module_of(entries[0].ptx)
         if is_left_out(module):
@@ -86,6 +90,7 @@ class ProofSurvey:
 
     def report(self) -> None:
         print(len(self.seconds), "kernels:", dict(sorted(self.counts.items())))
+        print(self.without_ptx, "more have no PTX")
         hard = self.seconds_of_hard_kernels
         of_hard = f"of the {len(hard)} with a loop and a barrier {statistics.median(hard or [0]):.2f} s"
         print(f"median {statistics.median(self.seconds.values()):.2f} s; {of_hard}")
