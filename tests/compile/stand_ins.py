@@ -65,7 +65,9 @@ define void @{kernel[1]}(ptr %to) {{
 !0 = !{{ptr @{kernel[1]}, !"kernel", i32 1}}
 !1 = !{{i32 2, i32 0}}
 """)
-if mode[1] != "nvvm":
+if mode[1] == "recorded":
+    open(stem + ".ptx", "w").write(open(mode[2].strip()).read())
+elif mode[1] != "nvvm":
     lines = bool(os.environ.get("LINES"))
     open(stem + ".ptx", "w").write(
         f".version 8.0\n.target {os.environ.get('CUDA_OXIDE_TARGET', 'sm_80')}\n.address_size 64\n"
