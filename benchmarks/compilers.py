@@ -17,27 +17,29 @@ from pygls.lsp.client import LanguageClient
 
 
 async def measure(file: Path, text: str, rounds: int) -> None:
-    client, errors = LanguageClient("benchmark", "1"), asyncio.Queue[types.Diagnostic]()
+    client = LanguageClient("benchmark", "1")
+    errors = asyncio.Queue[types.Diagnostic]()
 
     @client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
     def published(params: types.PublishDiagnosticsParams) -> None:
-        for one in (one for one in params.diagnostics if one.source == "cargo-oxide"):
-            errors.put_nowait(one)
+        for diagnostic in (diagnostic for diagnostic in params.diagnostics if diagnostic.source == "cargo-oxide"):
+            errors.put_nowait(diagnostic)
 
     client.feature(types.WINDOW_SHOW_MESSAGE)(lambda params: print(params.message))
     await client.start_io(sys.executable, "-m", "oxide_lsp", "serve")
     await client.initialize_async(
         types.InitializeParams(types.ClientCapabilities(), initialization_options={"trusted": True})
     )
-    uri, kernel = file.as_uri(), re.search(r"#\[kernel\][^{]*?fn (\w+)[^{]*\{", text)
+    uri = file.as_uri()
+    kernel = re.search(r"#\[kernel\][^{]*?fn (\w+)[^{]*\{", text)
     assert kernel is not None, "the file has no kernel"
     name = types.Position(text.count("\n", 0, kernel.start(1)), kernel.start(1) - text.rfind("\n", 0, kernel.start(1)))
     client.text_document_did_open(types.DidOpenTextDocumentParams(types.TextDocumentItem(uri, "rust", 0, text)))
 
     async def until(mark: str, began: float, pause: float) -> float:
         while True:
-            found = await client.text_document_hover_async(types.HoverParams(types.TextDocumentIdentifier(uri), name))
-            if found and re.search(mark, str(getattr(found.contents, "value", "")), re.DOTALL):
+            answer = await client.text_document_hover_async(types.HoverParams(types.TextDocumentIdentifier(uri), name))
+            if answer and re.search(mark, str(getattr(answer.contents, "value", "")), re.DOTALL):
                 return time.perf_counter() - began
             await asyncio.sleep(pause)
 
@@ -53,16 +55,20 @@ async def measure(file: Path, text: str, rounds: int) -> None:
         file.write_text(edited, encoding="utf-8")
         client.text_document_did_save(types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(uri)))
 
-    previews, builds = [], []
+    previews = []
+    builds = []
     for version in range(1, rounds + 2):
-        began, number = time.perf_counter(), 70_000 + version
+        began = time.perf_counter()
+        number = 70_000 + version
         edited = edit(version, f" if cuda_device::thread::blockIdx_x() == {number} {{ return; }}")
         previews.append(await until(rf"^(?!.*Out of date).*{number}", began, 0.005))
         began = time.perf_counter()
         save(edited)
         builds.append(await until(rf"\ncargo-oxide.*{number}.*embedded preview", began, 0.05))
     save(edit(rounds + 2, " let _: u8 = 1.5;"))
-    error, preview, build = await errors.get(), statistics.median(previews[1:]), statistics.median(builds[1:])
+    error = await errors.get()
+    preview = statistics.median(previews[1:])
+    build = statistics.median(builds[1:])
     print(f"preview {preview * 1000:.0f} ms, cargo-oxide {build:.2f} s, {build / preview:.0f} times as long")
     print(f"its error, on line {error.range.start.line + 1}: {error.message.splitlines()[0]}")
     await client.shutdown_async(None)

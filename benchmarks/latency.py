@@ -47,23 +47,26 @@ def source(lines: int) -> list[str]:
 
 
 async def measure(lines: list[str], rounds: int, compile_: bool, proving: bool, folder: Path) -> dict[str, list[float]]:
-    client, versions = LanguageClient("benchmark", "1"), asyncio.Queue[types.PublishDiagnosticsParams]()
+    client = LanguageClient("benchmark", "1")
+    versions = asyncio.Queue[types.PublishDiagnosticsParams]()
     client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: versions.put_nowait(params))
     await client.start_io(sys.executable, "-m", "oxide_lsp", "serve")
     options = {"trusted": True, "settings": {"compile": {"enable": compile_}}}
     await client.initialize_async(types.InitializeParams(types.ClientCapabilities(), initialization_options=options))
     client.initialized(types.InitializedParams())
-    uri, times = (folder / "main.rs").as_uri(), defaultdict[str, list[float]](list)
+    uri = (folder / "main.rs").as_uri()
+    times = defaultdict[str, list[float]](list)
     client.text_document_did_open(
         types.DidOpenTextDocumentParams(types.TextDocumentItem(uri, "rust", 0, "\n".join(lines)))
     )
 
     async def hover(line: int, label: str) -> str:
-        position, began = types.Position(line, lines[line].index("fn ") + 3), time.perf_counter()
-        found = await client.text_document_hover_async(types.HoverParams(types.TextDocumentIdentifier(uri), position))
-        assert found is not None and isinstance(found.contents, types.MarkupContent)
+        position = types.Position(line, lines[line].index("fn ") + 3)
+        began = time.perf_counter()
+        answer = await client.text_document_hover_async(types.HoverParams(types.TextDocumentIdentifier(uri), position))
+        assert answer is not None and isinstance(answer.contents, types.MarkupContent)
         times[label].append(time.perf_counter() - began)
-        return found.contents.value
+        return answer.contents.value
 
     for version in range(1, rounds + 4):
         if version == 4:  # the first rounds warm the server
@@ -76,13 +79,16 @@ async def measure(lines: list[str], rounds: int, compile_: bool, proving: bool, 
         added = f"{version}.5 * " if version % 2 else f"\n{version}.5 * "
         edited = types.Range(types.Position(line, old.start()), types.Position(line, column))
         lines[line : line + 1] = (lines[line][: old.start()] + added + lines[line][column:]).split("\n")
-        document, began = types.VersionedTextDocumentIdentifier(version, uri), time.perf_counter()
+        document = types.VersionedTextDocumentIdentifier(version, uri)
+        began = time.perf_counter()
         change = types.TextDocumentContentChangePartial(edited, added)
         client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
         while (published := await versions.get()).version != version:
             pass
         times["edit to source diagnostics"].append(time.perf_counter() - began)
-        assert all(one.severity == types.DiagnosticSeverity.Hint for one in published.diagnostics), published
+        assert all(diagnostic.severity == types.DiagnosticSeverity.Hint for diagnostic in published.diagnostics), (
+            published
+        )
         if compile_:
             for _ in range(3):
                 await hover(kernel, "hover while compiling")
@@ -117,7 +123,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         times = asyncio.run(measure(lines, options.rounds, not options.no_compile, options.proving, Path(folder)))
     for label, values in times.items():
-        median, p95 = statistics.median(values), statistics.quantiles(values, n=20)[-1]
+        median = statistics.median(values)
+        p95 = statistics.quantiles(values, n=20)[-1]
         print(f"{label:28} median {median * 1000:6.1f} ms   95th percentile {p95 * 1000:6.1f} ms")
 
 

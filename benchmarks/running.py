@@ -18,7 +18,8 @@ async def main(on: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         editor = Editor(Path(folder))
         await editor.start({"trusted": True}, types.ClientCapabilities(), {})
-        document, times = editor.open((EXAMPLES / "vector_add.rs").read_text()), []
+        document = editor.open((EXAMPLES / "vector_add.rs").read_text())
+        times = []
         for _ in range(23 if on == "gpu" else 8):
             started = time.perf_counter()
             result = await document.execute("oxide.run", on=on, args={"left": "range:1000000"})

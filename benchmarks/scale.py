@@ -62,7 +62,8 @@ def main() -> None:
     print(f"check --no-compile: {check(folder):.2f} s")
     print(f"the server with all its files open: {asyncio.run(resident_megabytes(folder)):.0f} MB")
     with tempfile.TemporaryDirectory() as scratch:
-        file, times = Path(scratch, "main.rs"), []
+        file = Path(scratch, "main.rs")
+        times = []
         for lines in (2_500, 25_000):
             file.write_text("\n".join(source(lines)))
             times.append(analysis(file))

@@ -44,7 +44,8 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
     (scratch / "prelude.h").write_text(PRELUDE)
     for name in ("cuda.h", "stdio.h", "assert.h", "math_functions.h", "math.h", "stdlib.h", "cooperative_groups.h"):
         (scratch / name).write_text("")
-    tally, prover = Counter[str](), ProverWorker()
+    tally = Counter[str]()
+    prover = ProverWorker()
     for file in sorted(folder.rglob("*.cu")):
         text = file.read_text(errors="replace")
         first, flags = [*text.splitlines(), "", ""][:2]
@@ -59,17 +60,17 @@ async def main(folder: Path, macros: list[str], scratch: Path) -> None:
                 compilers.with_nvrtc(CudaJob(Source(str(file), text.encode()), "sm_70", options)), "NVRTC"
             )
             interfaces = [KernelInterface(entry.signature.entry, has_pure_externals=True) for entry in entries]
-            found = [
+            proofs = [
                 await prover.decide(ProofRequest(entry.ptx, interface, launches, SECONDS, PROPERTIES))
                 for entry, interface in zip(entries, interfaces, strict=True)
             ]
-            worst = combined([verdict for one in found for verdict in one.values()]) if found else None
-            label, said = (worst.status, message(worst) or "") if worst else ("not compiled", "it has no kernel")
+            worst = combined([verdict for proof in proofs for verdict in proof.values()]) if proofs else None
+            label, reason = (worst.status, message(worst) or "") if worst else ("not compiled", "it has no kernel")
         except ToolError as error:
-            label, said = "not compiled", str(error)
+            label, reason = "not compiled", str(error)
         tally[f"{expected[1]}: {label}"] += 1
         if (expected[1], label) != ("pass", VerdictStatus.PROVED) or macros:
-            print(f"{file.relative_to(folder)}: {expected[1]}: {label}: {said}", flush=True)
+            print(f"{file.relative_to(folder)}: {expected[1]}: {label}: {reason}", flush=True)
     await prover.close()
     print(dict(sorted(tally.items())))
 

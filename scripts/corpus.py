@@ -41,7 +41,7 @@ def main() -> None:
             written = len(launch.findall(code))
             totals["launches in the text"] += written
             totals["launches tied to a kernel"] += min(written, sum(site.path == path for site in sites))
-        totals.update(f"{one.severity} {one.code}" for one in analysis.diagnostics)
+        totals.update(f"{diagnostic.severity} {diagnostic.code}" for diagnostic in analysis.diagnostics)
         totals["not checked"] += len(analysis.unchecked)
     for label, number in totals.items():
         print(f"{number:6} {label}")

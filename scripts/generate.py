@@ -56,10 +56,13 @@ def _schema(default: Any, entry: Field[Any]) -> dict[str, Any]:
 def _manifest() -> str:
     manifest = json.loads((ROOT / "vscode-extension/package.json").read_bytes())
     properties = manifest["contributes"]["configuration"]["properties"]
-    own = {name: schema for name, schema in properties.items() if name.startswith("oxide-lsp.server.")}
+    client_settings = {name: schema for name, schema in properties.items() if name.startswith("oxide-lsp.server.")}
     for name, default, entry in _settings(Settings()):
-        own[f"oxide-lsp.{name}"] = {**_schema(default, entry), "markdownDescription": entry.metadata["description"]}
-    manifest["contributes"]["configuration"]["properties"] = own
+        client_settings[f"oxide-lsp.{name}"] = {
+            **_schema(default, entry),
+            "markdownDescription": entry.metadata["description"],
+        }
+    manifest["contributes"]["configuration"]["properties"] = client_settings
     return json.dumps(manifest, indent=2) + "\n"
 
 

@@ -15,7 +15,7 @@ from oxide_lsp.launch.plan import LaunchOptions
 
 async def main(out: Path, folders: list[Path]) -> None:
     async with Tools() as tools:
-        for folder, file in [(top, one) for top in folders for one in batch.rust_files(top)]:
+        for folder, file in [(top, path) for top in folders for path in batch.rust_files(top)]:
             snapshot = batch.snapshot_of(file, overrides={"compile": {"arch": "sm_90a"}})
             for kernel in snapshot.kernels_in(file.as_posix()) if snapshot else ():
                 assert snapshot is not None

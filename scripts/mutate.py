@@ -130,13 +130,14 @@ def _config(grid: str, block: str) -> str:
 
 def launch(snapshot: Snapshot, kernel: Kernel, launches: list[Launch]) -> Iterator[Mutant]:
     program, text = snapshot.analysis.program, kernel.item.text.decode()
-    for one in launches:
-        span, old = program.span(one.config.site), program.text(one.config.site)
+    for launch in launches:
+        span = program.span(launch.config.site)
+        old = program.text(launch.config.site)
         if old.partition("!")[0].isidentifier() and "!" in old:
             continue  # it is made inside one of the project's macros
-        if one.style is LaunchStyle.PREPARE and "block =" in text and "domain = 1" in text:
+        if launch.style is LaunchStyle.PREPARE and "block =" in text and "domain = 1" in text:
             yield from _spelled("launch contract", span, ["cuda_core::LaunchConfig1D::new(1, 7, 0)"])
-        if one.style not in (LaunchStyle.MACRO, LaunchStyle.METHOD):
+        if launch.style not in (LaunchStyle.MACRO, LaunchStyle.METHOD):
             continue
         changed = "{{ let mut c = @; c.{}; c }}".format
         yield from _spelled("launch limits", span, [changed("block_dim.0 = 2048"), changed("grid_dim.1 = 70_000")], old)
@@ -148,10 +149,11 @@ def launch(snapshot: Snapshot, kernel: Kernel, launches: list[Launch]) -> Iterat
             yield from _spelled("launch shared size", span, [changed("block_dim.0 = 512")], old)
         if "DynamicSharedArray" in text:
             yield from _spelled("launch dynamic shared", span, [changed("shared_mem_bytes = 0")], old)
-        for argument in (one.arguments or ())[:1] if one.style is LaunchStyle.MACRO else ():
-            where, was = program.span(argument.site), program.text(argument.site)
+        for argument in (launch.arguments or ())[:1] if launch.style is LaunchStyle.MACRO else ():
+            where = program.span(argument.site)
+            was = program.text(argument.site)
             yield from _spelled("launch arguments", where, ["@, 1u32", "@, @"], was)
-        for argument in one.arguments or ():
+        for argument in launch.arguments or ():
             if width := re.fullmatch(r"(.*RowWidth::new\(.*), (\w+)\)", program.text(argument.site)):
                 spellings = [f"{width[1]}, {wrong})" for wrong in (f"{width[2]} + 3", "0")]
                 yield from _spelled("stride row width", program.span(argument.site), spellings)
@@ -163,15 +165,19 @@ def is_caught(snapshot: Snapshot, mutant: Mutant, analyzer: Analyzer) -> bool:
     project = load_project(Path(span.path), LoadContext(open_files={span.path: source}))
     assert project is not None
     first, last = (source.line_of(offset) for offset in (span.start, span.start + len(mutant.text)))
-    known = {(one.code, one.message) for one in snapshot.analysis.diagnostics if old.line_of(one.span.start) == first}
+    known = {
+        (diagnostic.code, diagnostic.message)
+        for diagnostic in snapshot.analysis.diagnostics
+        if old.line_of(diagnostic.span.start) == first
+    }
     return any(
-        one.code.startswith(mutant.kind.split()[0])
-        and one.severity in ("error", "warning")
-        and (one.code, one.message) not in known
-        and one.span.path == span.path
-        and source.line_of(one.span.start) <= last
-        and first <= source.line_of(one.span.end)
-        for one in analyzer.analyse(project.program).diagnostics
+        diagnostic.code.startswith(mutant.kind.split()[0])
+        and diagnostic.severity in ("error", "warning")
+        and (diagnostic.code, diagnostic.message) not in known
+        and diagnostic.span.path == span.path
+        and source.line_of(diagnostic.span.start) <= last
+        and first <= source.line_of(diagnostic.span.end)
+        for diagnostic in analyzer.analyse(project.program).diagnostics
     )
 
 
@@ -181,9 +187,9 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    found: dict[str, list[tuple[Snapshot, Mutant]]] = defaultdict(list)
+    mutants_by_kind: dict[str, list[tuple[Snapshot, Mutant]]] = defaultdict(list)
     in_kernel: list[Callable[[Kernel, list[Launch]], Iterator[Mutant]]] = [sync, disjoint, stride]
-    for snapshot in (one for folder in options.folders for one in snapshots(folder)):
+    for snapshot in (loaded for folder in options.folders for loaded in snapshots(folder)):
         for kernel in snapshot.analysis.kernels:
             launches = snapshot.analysis.launches.get(kernel.key, [])
             mutants = [
@@ -191,10 +197,12 @@ def main() -> None:
                 *launch(snapshot, kernel, launches),
             ]
             for mutant in dict.fromkeys(mutants):
-                found[mutant.kind].append((snapshot, mutant))
-    rng, planted, caught = random.Random(options.seed), Counter[str](), Counter[str]()
+                mutants_by_kind[mutant.kind].append((snapshot, mutant))
+    rng = random.Random(options.seed)
+    planted = Counter[str]()
+    caught = Counter[str]()
     analyzers = defaultdict[Snapshot, Analyzer](Analyzer)
-    for kind, places in sorted(found.items()):
+    for kind, places in sorted(mutants_by_kind.items()):
         for snapshot, mutant in rng.sample(places, min(options.each, len(places))):
             is_hit = is_caught(snapshot, mutant, analyzers[snapshot])
             for label in (kind.rpartition(" ")[0], kind.split()[0], "all"):

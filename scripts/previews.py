@@ -24,7 +24,7 @@ async def main(folder: Path) -> None:
                 reasons[*line(kernel.name_span), kernel.name] = result.failures.get(kernel.key) or next(
                     unmeasured, None
                 )
-            for error in (one for one in result.diagnostics if one.severity is Severity.ERROR):
+            for error in (diagnostic for diagnostic in result.diagnostics if diagnostic.severity is Severity.ERROR):
                 path, number = line(error.span)
                 print(f"{os.path.relpath(path, folder)}:{number + 1}: error: {error.message.splitlines()[0]}")
     for (path, number, name), reason in reasons.items():

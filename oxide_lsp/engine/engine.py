@@ -397,10 +397,10 @@ class Engine:
     def _let_others_go_first(self, path: str) -> bool:
         """Moves a file's project to the end of the queue, unless no other is waiting. Its finished work is kept."""
         project = self._project_of.get(path, path)
-        own = [other for other in self._dirty if self._project_of.get(other, other) == project]
-        if len(own) == len(self._dirty):
+        same_project = [other for other in self._dirty if self._project_of.get(other, other) == project]
+        if len(same_project) == len(self._dirty):
             return False
-        for other in own:
+        for other in same_project:
             self._dirty[other] = self._dirty.pop(other)
         return True
 

@@ -29,7 +29,7 @@ async def prove(
 ) -> list[Proof]:
     """A proof for each instance, or for the one that `name` picks."""
     preparer = Preparer(tools, snapshot, kernel, name)
-    found = snapshot.analysis.all_launches
+    launches = snapshot.analysis.all_launches
     proofs = []
     for preview in await preparer.entries():
         entry = await preparer.for_checks(preview)
@@ -40,8 +40,8 @@ async def prove(
             program=snapshot.project.program,
             trace=preparer.trace(entry),
             launches=preparer.launches(entry),
-            with_unseen_callers=found.with_unseen_callers,
-            may_have_other_launches=kernel.key in found.incomplete or kernel.key in found.hidden,
+            with_unseen_callers=launches.with_unseen_callers,
+            may_have_other_launches=kernel.key in launches.incomplete or kernel.key in launches.hidden,
             options=options or LaunchOptions(),
             assumed=assumed,
             sizes_of_a_run=preparer.likely_sizes,

@@ -17,13 +17,13 @@ _MAX_CHARACTERS = 80
 def arithmetic_of(program: Program, entry: Entry) -> tuple[tuple[int, tuple[str, ...]], ...]:
     """Each PTX line whose source line has such expressions, with their texts."""
     files = {path: parsed for crate in program.crates for path, parsed in crate.files.items() if not parsed.original}
-    found = []
+    operations = []
     for ptx_line, origins in enumerate(entry.origins):
         if origins and origins[0][0] in files:
             path, line = origins[0]
             if texts := _expressions_by_line(files[path]).get(line):
-                found.append((ptx_line, texts))
-    return tuple(found)
+                operations.append((ptx_line, texts))
+    return tuple(operations)
 
 
 @per_file

@@ -127,13 +127,13 @@ def _item_named(resolver: Resolver, user: Item, node: Node) -> Item | None:
 
 def _with_parts(resolver: Resolver, root: Item) -> list[Item]:
     """An item, those that it names, and so on."""
-    found = [root]
-    for item in found:
+    reached_nodes = [root]
+    for item in reached_nodes:
         for node in nodes.descendants(item.node):
             named = _item_named(resolver, item, node)
-            if named is not None and named not in found:
-                found.append(named)
-    return found
+            if named is not None and named not in reached_nodes:
+                reached_nodes.append(named)
+    return reached_nodes
 
 
 def _representation(item: Item) -> str:
@@ -174,7 +174,8 @@ def _sizes(aggregate: Node) -> list[int]:
     """Of the fields that are numbers, or arrays of them. That is also their alignment."""
     elements = (field.child_by_field_name("element") or field for field in _field_types(aggregate))
     names = (nodes.text(element) for element in elements)
-    return [size for name in names if (size := 1 if name == "bool" else primitives.size_of(name))]
+    sizes = [1 if name == "bool" else primitives.size_of(name) for name in names]
+    return [size for size in sizes if size]
 
 
 def _has_gap(aggregate: Node) -> bool:

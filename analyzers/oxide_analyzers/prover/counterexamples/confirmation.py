@@ -71,8 +71,10 @@ class FaultConfirmation:
         overrun_buffers = {finding.location.buffer for finding in all_findings if isinstance(finding, OutOfBounds)}
         if overrun_buffers & self.deciding_buffers:
             return None  # the fault may come from the zeros that the emulator reads there
-        found = [finding for finding in all_findings if isinstance(finding, kinds)]
-        return max(found, key=lambda finding: (finding.is_error, self._is_on_sought_lines(finding)), default=None)
+        wanted_findings = [finding for finding in all_findings if isinstance(finding, kinds)]
+        return max(
+            wanted_findings, key=lambda finding: (finding.is_error, self._is_on_sought_lines(finding)), default=None
+        )
 
     def _is_on_sought_lines(self, finding: RuntimeFinding) -> bool:
         return set(finding.lines) <= set(self.case.lines)

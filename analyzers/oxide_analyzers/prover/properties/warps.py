@@ -60,7 +60,12 @@ class LanePair:
             first_alone[required.kind].append(first)
             second_alone[required.kind].append(second)
         kinds = itertools.permutations(first_alone, 2)
-        return any_of(*[all_of(any_of(*first_alone[one]), any_of(*second_alone[other])) for one, other in kinds])
+        return any_of(
+            *[
+                all_of(any_of(*first_alone[first_kind]), any_of(*second_alone[second_kind]))
+                for first_kind, second_kind in kinds
+            ]
+        )
 
     def _disagree(self, requirements: Iterable[LaneRequirement]) -> Expr:
         return any_of(*[waits for required in requirements for waits in self._waits_alone(required)])

@@ -29,7 +29,7 @@ def in_lane(launch: SymbolicLaunch, lane: Expr) -> VariableSubstitution | None:
     else:
         return None
     pairs = zip(launch.thread_ids, ids, strict=False)
-    return VariableSubstitution({own: other for own, other in pairs if isinstance(own, VariableExpr)})
+    return VariableSubstitution({original: other for original, other in pairs if isinstance(original, VariableExpr)})
 
 
 def with_partner(launch: SymbolicLaunch, expr: Expr, lane: Expr) -> Expr:

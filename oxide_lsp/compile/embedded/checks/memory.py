@@ -112,7 +112,7 @@ def with_locals_in_functions(ptx: str) -> str:
 
     def with_declarations(body: re.Match[str]) -> str:
         words = set(re.findall(r"[\w$]+", body[0]))
-        own = [f"\t{declaration}\n" for declaration, name in declarations if name in words]
-        return "{\n" + "".join(own) + body[0].removeprefix("{\n")
+        used_declarations = [f"\t{declaration}\n" for declaration, name in declarations if name in words]
+        return "{\n" + "".join(used_declarations) + body[0].removeprefix("{\n")
 
     return _FUNCTION_BODY.sub(with_declarations, _LOCAL_DECLARATION.sub("", ptx)) if declarations else ptx
