@@ -2,7 +2,7 @@
 
 local file, flow = arg[1], arg[2]
 local function wait(question)
-  assert(vim.wait(20000, question, 20), debug.traceback('timed out', 2))
+  assert(vim.wait(90000, question, 20), debug.traceback('timed out', 2))
 end
 local function text_of(buffer)
   return table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), '\n')

@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import ROOT
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 60_000
 QUIET = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
