@@ -26,6 +26,8 @@ _KEEP = "Keep it"
 
 
 async def save_run(ls: Session, path: str, target: CommandTarget) -> Answer:
+    if target.uri.startswith("untitled:"):
+        raise ToolError("a run is saved beside its kernel, and this one is untitled; save it as a file first")
     acting, choices, saved = await resolved(ls, path, target)
     project = acting.snapshot.project
     if _has_unsaved_changes(ls, key(project.folder / runs.FILE_NAME)):

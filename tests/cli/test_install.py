@@ -4,8 +4,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.conftest import EXAMPLES, ROOT
 
 
@@ -13,16 +11,27 @@ def run(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_install(source, tmp_path, monkeypatch):
+def install(home, *arguments):
+    """Into a new environment. Gives the command."""
+    run(sys.executable, "-m", "venv", "--without-pip", home / "env")
+    run(sys.executable, "-m", "pip", "--python", home / "env/bin/python", "install", "-q", "--no-compile", *arguments)
+    return home / "env/bin/oxide-lsp"
+
+
+def packaged_files(home):
+    (packages,) = (home / "env/lib").glob("*/site-packages")
+    files = (file for name in ("oxide_lsp", "oxide_analyzers") for file in (packages / name).rglob("*"))
+    return {file.relative_to(packages) for file in files if file.is_file()}
+
+
+def test_the_wheel_works_and_an_install_from_git_has_the_same_files(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each module is compiled once, when first used
-    if source == "wheel":
-        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    what = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
-    run(sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python", "install", "-q", "--no-compile", what)
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+    oxide = install(tmp_path, next(tmp_path.glob("*.whl")))
+    assert install(tmp_path / "git", "--no-deps", f"git+{ROOT.as_uri()}").exists()
+    assert packaged_files(tmp_path / "git") == packaged_files(tmp_path), "are all new files committed?"
+
     shutil.copytree(EXAMPLES, tmp_path / "examples")
-    oxide = tmp_path / "env/bin/oxide-lsp"
     assert "registers" in run(oxide, "ptx", "examples/matmul.rs", cwd=tmp_path)
     assert "proved" in run(oxide, "prove", "examples/scale.rs", cwd=tmp_path)
     check = [oxide, "check", "--no-prove", "examples"]

@@ -200,6 +200,7 @@ def test_each_state_without_a_server_or_trust_is_shown_with_its_way_on(vsix, pro
     )
     env["PATH"] += f"{os.pathsep}{Path(sys.executable).resolve().parent}"
     env["PIP_CACHE_DIR"] = env.get("PIP_CACHE_DIR") or str(Path.home() / ".cache/pip")
+    env["PIP_COMPILE"] = "0"
     with vscode.window(tmp_path / "code", env, [vsix], project, project / "src/main.rs", trusted=False) as window:
         page = window.page
         expect(window.status("oxide-lsp is not installed")).to_be_visible()

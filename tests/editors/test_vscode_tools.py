@@ -78,7 +78,7 @@ def a_save_brings_the_real_compilers_ptx_and_sass(window, file):
     window.line(".sass", "STG").wait_for()
     window.replace(file, "100", "200")
     window.lens(".*· preview").wait_for()
-    eventually(lambda: "0xc8" in window.listings()["stamp.sass"] and not window.banner("stamp.sass"))
+    eventually(lambda: "*to = 200" in window.listings()["stamp.sass"] and not window.banner("stamp.sass"))
 
 
 def test_each_tool(vsix, cargo_project, recorded_gpu, env, tmp_path):  # noqa: F811

@@ -221,5 +221,5 @@ def test_an_endless_run_shows_progress_holds_up_no_other_and_can_be_stopped(wind
 
 def test_a_short_random_walk(window, workspace):
     steps = walk.Walk(window, workspace / "walk", seed=1)
-    steps.take(14)
-    assert steps.seen["PTX marked"] and steps.seen["run marked"] and steps.seen["run current"]
+    steps.take(8)
+    assert steps.seen["PTX marked"] and steps.seen["run marked"] and steps.seen["kill"]

@@ -27,6 +27,8 @@ QUIET = {
     "workbench.welcomePage.walkthroughs.openOnInstall": False,
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
+    "editor.cursorBlinking": "solid",
+    "workbench.reduceMotion": "on",
     "extensions.autoCheckUpdates": False,
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",

@@ -101,7 +101,7 @@ def test_rust_cuda_prints_with_rusts_formats(prepared):
 def test_each_fault_has_its_line_and_threads(prepared):
     for name, code, words in [
         ("overrun", "bounds-exceeded", "thread 255 of block 3 writes `out[1024]`, which has 1024 elements"),
-        ("unsynchronised", "race-observed", "thread 0 of block 0 reads `TILE[33]` and thread 33 of block 0"),
+        ("unsynchronised", "race-observed", "on `TILE[33]`: thread 0 of block 0 reads it and thread 33 of block 0"),
         ("contended", "race-observed", "thread 0 of block 1"),
         ("unwritten", "race-unwritten-shared", "thread 0 of block 0 reads `TILE[63]`, which no thread has"),
         ("parted", "sync-divergent-barrier", "thread 0 of block 0 waits at this barrier, and thread 16 of block 0"),

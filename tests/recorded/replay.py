@@ -110,7 +110,8 @@ class _DebugSession:
 
     def answer(self, request):
         unrecorded = {"type": "response", "command": request["command"], "success": True}
-        answers = self._recorded.get(self._question(request), [(unrecorded, [])])
+        ending = [{"type": "event", "event": "terminated"}] if request["command"] == "terminate" else []
+        answers = self._recorded.get(self._question(request), [(unrecorded, ending)])
         response, events = answers[min(self._stop, len(answers) - 1)]
         if request["command"] == "evaluate" and response["success"]:
             self._stop += 1

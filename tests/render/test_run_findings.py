@@ -83,7 +83,12 @@ def record(tool, text):
     ("finding", "code", "is_error", "words"),
     [
         (EmulatorTimeout(seconds=1.5), "timeout", True, "in 1.5 s and was stopped; look for an infinite loop, pass"),
-        (GpuTimeout(seconds=3.0), "timeout", True, "in 3 s and was stopped; look for an infinite loop, or raise"),
+        (
+            GpuTimeout(seconds=3.0),
+            "timeout",
+            True,
+            "in 3 s and was stopped; look for an infinite loop, which a run on the CPU names",
+        ),
         (SanitizerTimeout(seconds=9), "timeout", True, "or raise `run.sanitize_timeout`"),
         (GpuFault(error=KernelError.LAUNCH_FAILED), "trap", True, "the kernel trapped"),
         (GpuFault(error=KernelError.ILLEGAL_ADDRESS), "bounds-invalid-address", True, "illegal memory access"),

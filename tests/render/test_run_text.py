@@ -57,10 +57,12 @@ def test_a_run_on_a_gpu():
     ]
 
 
-def test_a_fault_leads_with_its_line():
+def test_a_fault_under_a_guessed_launch_says_so_first():
     result = emulate(with_one_buffer("trap;"))
     error = "error[trap]: kernel.rs:13: thread 0 of block 0 trapped: an index was out of range, or it panicked"
-    assert run_text.one_line(result) == f"kernel failed on CPU (emulator) (grid 1, block 4); {error}"
+    headline, caveat, rest = run_text.one_line(result).split("; ")
+    assert (headline, rest) == ("kernel failed on CPU (emulator) (grid 1, block 4)", error)
+    assert caveat.startswith("this launch was guessed (the geometry, `out`)")
     assert run_text.first_error(result) == error
     headline = "compute-sanitizer found 1 fault in this launch of kernel (grid 1, block 4)"
     assert run_text.sanitizer_lines(result)[:2] == [headline, error]
