@@ -65,7 +65,7 @@ def test_a_fault_under_a_guessed_launch_says_so_first():
     assert caveat.startswith("this launch was guessed (the geometry, `out`)")
     assert run_text.first_error(result) == error
     headline = "compute-sanitizer found 1 fault in this launch of kernel (grid 1, block 4)"
-    assert run_text.sanitizer_lines(result)[:2] == [headline, error]
+    assert run_text.sanitizer_lines(result)[:3] == [headline, caveat, error]
 
 
 def test_a_panic_has_its_own_line_its_text_and_its_callers():
