@@ -196,7 +196,14 @@ class Walk:
             self.save()
         changed = self.text.replace(*self.switched())
         self.file.write_text(changed)
-        eventually(lambda: self.text == changed)
+        try:
+            eventually(lambda: self.text == changed, _SECONDS_TO_MARK)
+        except AssertionError:
+            # VS Code itself may miss the change, and leave an open file as it was.
+            self.seen["change missed by VS Code"] += 1
+            self.check()
+            self.window.execute("workbench.action.files.revert")
+            eventually(lambda: self.text == changed)
 
     def close(self):
         self.window.close(self.file)
