@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -110,6 +111,19 @@ def test_a_listing_and_errors_outlive_neither_their_file_nor_its_folder(window, 
     shutil.move(file.parent, file.parent.with_name("elsewhere"))
     is_marked(window, "wait.ptx", "main.rs")
     eventually(lambda: window.problems() == {})
+
+
+def test_a_listing_follows_a_rename_that_no_server_heard_of(window, opened):
+    file = opened(LONG)
+    window.lens("PTX").click()
+    is_current_with(window, "stamp.ptx", "1111")
+    (server,) = window.servers()
+    server.send_signal(signal.SIGSTOP)
+    moved = file.parent.with_name("new pláce")
+    window.rename(file.parent, moved)
+    server.kill()
+    window.replace(moved / file.name, "1111", "2222")
+    is_current_with(window, "stamp.ptx", "2222")
 
 
 def test_an_untitled_buffer_gets_findings_whose_link_opens_the_rendered_rule(window):

@@ -86,6 +86,18 @@ export class ListingStore implements vscode.FileSystemProvider {
     }
   }
 
+  /** A file or a folder has a new name. A server that is down or starting does not hear of that, so the next is told. */
+  move(oldUri: vscode.Uri, newUri: vscode.Uri): void {
+    const oldPlace = key(oldUri);
+    for (const [listing, stored] of this.stored) {
+      const source = key(stored.target.uri);
+      if (source === oldPlace || source.startsWith(`${oldPlace}/`)) {
+        const target = { ...stored.target, uri: key(newUri) + source.slice(oldPlace.length) };
+        this.store(vscode.Uri.parse(listing), { ...stored, target });
+      }
+    }
+  }
+
   /** What one server has confirmed means nothing once it is gone. */
   forgetStates(): void {
     this.states.clear();
