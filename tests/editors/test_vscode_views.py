@@ -197,6 +197,25 @@ def test_typed_arguments_and_shown_outputs_are_kept(window, opened):
     assert runs_file.read_text() == saved
 
 
+def test_a_run_and_its_typed_arguments_follow_a_rename(window, opened):
+    file = opened(RUNS)
+    view = window.run_view
+    window.lens("Run").wait_for()
+    run(window, file, "next")
+    expect(view.locator("h1 .badge")).to_have_text("ran")
+    type_and_run(window, grid="1", input="[40, 50]", out="zeros:2")
+    expect(view.locator("td")).to_have_text(["41", "51"])
+
+    renamed = file.with_name("renamed.rs")
+    window.rename(file, renamed)
+    window.replace(renamed, "[index.get()] + 1", "[index.get()] + 5")
+    run(window, renamed, "next")
+    expect(view.locator("td")).to_have_text(["45", "55"])
+    window.rename(renamed, file)
+    type_and_run(window, input="[60, 70]")
+    expect(view.locator("td")).to_have_text(["65", "75"])
+
+
 def test_values_past_the_first_page_and_infinities_are_shown(window, opened):
     file = opened(RUNS)
     view = window.run_view

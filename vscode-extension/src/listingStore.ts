@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { type Listing, LISTING_SCHEME, type Target } from "./protocol";
+import { afterRenames, type Renames } from "./renames";
 import type { Server } from "./server";
 
 const CHANGED = "the source has changed since this was made";
@@ -86,14 +87,12 @@ export class ListingStore implements vscode.FileSystemProvider {
     }
   }
 
-  /** A file or a folder has a new name. A server that is down or starting does not hear of that, so the next is told. */
-  move(oldUri: vscode.Uri, newUri: vscode.Uri): void {
-    const oldPlace = key(oldUri);
+  /** A server that is down or starting does not hear of a rename, so the next one must be given the new name. */
+  follow(renames: Renames): void {
     for (const [listing, stored] of this.stored) {
-      const source = key(stored.target.uri);
-      if (source === oldPlace || source.startsWith(`${oldPlace}/`)) {
-        const target = { ...stored.target, uri: key(newUri) + source.slice(oldPlace.length) };
-        this.store(vscode.Uri.parse(listing), { ...stored, target });
+      const uri = afterRenames(stored.target.uri, renames);
+      if (uri !== undefined) {
+        this.store(vscode.Uri.parse(listing), { ...stored, target: { ...stored.target, uri } });
       }
     }
   }

@@ -145,9 +145,7 @@ export function register(server: Server, context: vscode.ExtensionContext): vsco
     vscode.workspace.onDidChangeTextDocument(redraw),
     vscode.workspace.onDidCloseTextDocument(redraw),
     vscode.workspace.onDidRenameFiles(({ files }) => {
-      for (const { oldUri, newUri } of files) {
-        store.move(oldUri, newUri);
-      }
+      store.follow(files);
     }),
     vscode.commands.registerCommand("oxide-lsp.pickArchitecture", (uri?: vscode.Uri) => listings.pickArchitecture(uri)),
     vscode.commands.registerCommand("oxide-lsp.diffWithSaved", (uri?: vscode.Uri) => listings.diffWithSaved(uri)),

@@ -2,9 +2,11 @@
 
 import * as vscode from "vscode";
 import type { RunResult, Target } from "./protocol";
+import { afterRenames, type Renames } from "./renames";
 import type { Fields, Subject } from "./runMessages";
 
 const MOST_TIMES = 50;
+const FIELDS = "fields ";
 
 export function subjectOf(target: Target): Subject {
   const uri = vscode.Uri.parse(target.uri).toString();
@@ -14,6 +16,11 @@ export function subjectOf(target: Target): Subject {
 
 export function keyOf({ uri, kernel, run, isCase }: Subject): string {
   return JSON.stringify([uri, kernel, run, isCase]);
+}
+
+function subjectOfKey(key: string): Subject {
+  const [uri, kernel, run, isCase] = JSON.parse(key) as [string, string | null, string | null, boolean];
+  return { uri, kernel: kernel ?? undefined, run: run ?? undefined, isCase };
 }
 
 /** The launch that a target spells out, as a user would type it. */
@@ -33,11 +40,23 @@ export class RunMemory {
   constructor(private readonly store: vscode.Memento) {}
 
   fields(subject: Subject): Fields {
-    return this.store.get<Fields>(`fields ${keyOf(subject)}`) ?? { args: {} };
+    return this.store.get<Fields>(FIELDS + keyOf(subject)) ?? { args: {} };
   }
 
   keepFields(subject: Subject, fields: Fields | undefined): void {
-    void this.store.update(`fields ${keyOf(subject)}`, fields);
+    void this.store.update(FIELDS + keyOf(subject), fields);
+  }
+
+  /** What was typed for a kernel stays with it. */
+  follow(renames: Renames): void {
+    for (const key of this.store.keys().filter((each) => each.startsWith(FIELDS))) {
+      const subject = subjectOfKey(key.slice(FIELDS.length));
+      const uri = afterRenames(subject.uri, renames);
+      if (uri !== undefined) {
+        this.keepFields({ ...subject, uri }, this.fields(subject));
+        this.keepFields(subject, undefined);
+      }
+    }
   }
 
   /** Adds a run's time to the earlier ones. Times are comparable only for one kernel, device and size. */

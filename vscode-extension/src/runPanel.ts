@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { RunProgress, RunResult, Table, Target } from "./protocol";
+import { afterRenames, type Renames } from "./renames";
 import { keyOf, type RunMemory } from "./runMemory";
 import type { Action, Fields, FromView, Shown, Status, Subject, ToView } from "./runMessages";
 import { askForFolder, askHowToSave } from "./runQuestions";
@@ -50,6 +51,14 @@ export class RunPanel {
     this.shown = { subject, times: [] };
     this.postShown(this.fields);
     this.setStatus({ outdated: undefined, error: undefined });
+  }
+
+  follow(renames: Renames): void {
+    const uri = afterRenames(this.shown.subject.uri, renames);
+    if (uri !== undefined) {
+      this.shown = { ...this.shown, subject: { ...this.shown.subject, uri } };
+      this.postShown();
+    }
   }
 
   async run(): Promise<void> {

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { Target } from "./protocol";
+import type { Renames } from "./renames";
 import { fieldsOf, RunMemory, subjectOf } from "./runMemory";
 import type { Shown, Subject } from "./runMessages";
 import { RunPanel } from "./runPanel";
@@ -82,6 +83,13 @@ class RunViews implements vscode.WebviewPanelSerializer<Shown | undefined> {
       <body><script nonce="${nonce}" src="${file("run.js")}"></script></body></html>`;
   }
 
+  follow(renames: Renames): void {
+    this.memory.follow(renames);
+    for (const panel of this.panels) {
+      panel.follow(renames);
+    }
+  }
+
   confirmAll(): void {
     for (const panel of this.panels) {
       void panel.confirm(PATIENCE_AFTER_EDIT_MS);
@@ -116,6 +124,9 @@ export function register(server: Server, context: vscode.ExtensionContext): vsco
       clearInterval(heartbeat);
     }),
     vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, views),
+    vscode.workspace.onDidRenameFiles(({ files }) => {
+      views.follow(files);
+    }),
     vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
       if (contentChanges.length && ["file", "untitled"].includes(document.uri.scheme)) {
         // The language client must send the edit first.
