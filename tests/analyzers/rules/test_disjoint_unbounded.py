@@ -101,6 +101,29 @@ def test_the_last_iteration_of_a_loop_on_the_host(chunks):
 
 
 @pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        ("(i as u16) << 9 >> 9", []),
+        ("(i as u8 | 1) << 2 << 2", []),
+        ("{ let low = i as u8 / 2; low << 4 }", []),
+        ("{ let mut low = i as u8; low <<= 4; low }", []),
+        ("{ let mut low = i as u8; low >>= 1; low << 4 }", []),
+        ("(i as u16) << 4", ["error"]),
+        ("(i as u8 as u32) << 4", ["error"]),
+    ],
+)
+def test_a_shift_drops_the_bits_that_its_type_cannot_hold(index, expected):
+    body = f"let x = unsafe {{ *a.get_unchecked(({index}) as usize) }};"
+    found = verdicts(kernel(body) + launch(1, 512, length="300"))
+    assert [verdict.split()[0] for verdict in found] == expected
+
+
+def test_so_does_a_shift_on_the_host():
+    body = "let x = unsafe { *a.get_unchecked(i) };"
+    assert verdicts(kernel(body) + launch(1, 256, length="(200u8 << 1) as usize")) == ["error disjoint-unbounded"]
+
+
+@pytest.mark.parametrize(
     ("index", "expected"), [("(i as u8).wrapping_mul(64)", []), ("i.wrapping_add(300)", ["error"])]
 )
 def test_a_wrapping_result_is_not_known_where_a_narrow_type_would_wrap(index, expected):

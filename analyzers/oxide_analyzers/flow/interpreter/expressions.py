@@ -11,6 +11,7 @@ from oxide_analyzers.flow.interpreter import (
     iterators,
     places,
     pointers,
+    stated_types,
 )
 from oxide_analyzers.flow.interpreter.core import Interpreter
 from oxide_analyzers.flow.terms import StringLiteral, Term
@@ -80,6 +81,8 @@ def eval_binary(interp: Interpreter, node: Node) -> Value:
 
     right = interp.eval_term(right_node)
     result = arithmetic.operate(operator, left, right)
+    if operator == "<<":
+        return stated_types.shifted_out(interp, result, nodes.field(node, "left"))
     # A kernel's product may be `row * stride`, and a host's quotient may be `size / block`.
     if operator == "*" and interp.on_device and (left.value is None or right.value is None):
         interp.trace.products.append(_as_written(interp, node, result, left, right))

@@ -4,13 +4,18 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from oxide_analyzers.flow.interpreter import arithmetic
 from oxide_analyzers.flow.interpreter.core import Interpreter
+from oxide_analyzers.flow.terms import Term
 from oxide_analyzers.flow.values import Pointer, SequenceValue, Value, Variable
 from oxide_analyzers.model import primitives
 from oxide_analyzers.model.names import Space
 from oxide_analyzers.model.program import Item
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
+
+_SHIFTS = ("<<", ">>")
+_ARITHMETIC = ("+", "-", "*", "/", "%", "&", "|", "^")
 
 
 def type_of(interp: Interpreter, expression: Node) -> str | None:
@@ -24,6 +29,28 @@ def type_of(interp: Interpreter, expression: Node) -> str | None:
         return type_of(interp, nodes.parts(expression)[0])
     if kind in ("identifier", "scoped_identifier"):
         return _type_of_name(interp, expression)
+    if kind == "binary_expression":
+        return _type_of_operation(interp, expression)
+    return None
+
+
+def shifted_out(interp: Interpreter, shifted: Term, left: Node) -> Term:
+    """The result of `left << count` without the bits that its type cannot hold, which Rust drops with no panic."""
+    left_type = type_of(interp, left)
+    return arithmetic.cast(shifted, left_type) if left_type in INTEGER_TYPES else shifted
+
+
+def _type_of_operation(interp: Interpreter, operation: Node) -> str | None:
+    """Only of integers. An operand of unknown type may be a vector that overloads the operator."""
+    operator = nodes.field(operation, "operator").type
+    right = nodes.field(operation, "right")
+    left_type = type_of(interp, nodes.field(operation, "left"))
+    if left_type not in INTEGER_TYPES:
+        return None
+    if operator in _SHIFTS:
+        return left_type
+    if operator in _ARITHMETIC and (right.type == "integer_literal" or type_of(interp, right) == left_type):
+        return left_type
     return None
 
 
