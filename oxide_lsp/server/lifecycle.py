@@ -113,7 +113,8 @@ def did_change_watched_files(ls: Session, params: types.DidChangeWatchedFilesPar
         ls.engine.refresh()
 
 
-def did_rename_files(ls: Session, params: types.RenameFilesParams) -> None:
+async def did_rename_files(ls: Session, params: types.RenameFilesParams) -> None:
+    """As a task, it takes its turn after a command that came just before it with the old name."""
     for renamed in params.files:
         old_path = ls.positions.path(renamed.old_uri)
         new_path = ls.positions.path(renamed.new_uri)

@@ -1,8 +1,10 @@
 """No listing and no diagnostic stays as it was, unmarked, when what it was made from changes."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 from lsprotocol import types
 from pygls import uris
@@ -129,6 +131,30 @@ async def test_a_listing_that_the_client_holds_is_confirmed_for_a_version_by_any
 
     own_file = (editor.folder / "mine.ptx").as_uri()
     assert "is no listing" in (await document.execute("oxide.followListing", listing=own_file))["error"]
+
+
+async def test_a_rename_that_arrives_together_with_a_listing_moves_it(start):
+    holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
+    editor = await start(WITHOUT_PROOFS, holding)
+    states = []
+    editor.client.feature("oxide/listingChanged")(lambda state: states.append(state))
+    old_file, new_file = editor.folder / "old.rs", editor.folder / "new.rs"
+    new_file.write_text(SOURCE)
+    target = {"uri": old_file.as_uri(), "kernel": "stamp", "listing": "oxide-listing:/ptx/earlier/stamp.ptx"}
+
+    server = psutil.Process(editor.pid)
+    server.suspend()
+    command = types.ExecuteCommandParams("oxide.followListing", [target])
+    following = asyncio.ensure_future(editor.client.workspace_execute_command_async(command))
+    await asyncio.sleep(0.1)
+    renamed = types.FileRename(old_file.as_uri(), new_file.as_uri())
+    editor.client.workspace_did_rename_files(types.RenameFilesParams([renamed]))
+    await asyncio.sleep(0.1)
+    server.resume()
+    await following
+
+    await eventually(lambda: states and states[-1].out_of_date is None)
+    assert states[-1].target.uri == new_file.as_uri()
 
 
 @pytest.mark.parametrize("is_open", [False, True])
