@@ -24,15 +24,21 @@ class Rendering:
     """The files whose text in the editor it depends on."""
 
 
+@dataclass(frozen=True, slots=True)
+class LastSeen:
+    """A file's kernels when a view's own was last among them."""
+
+    own: str
+    others: tuple[str, ...]
+
+
 class LiveView:
     """A view that follows its kernel through edits and renames. The engine must have its file."""
 
-    def __init__(self, engine: Engine, view: View) -> None:
+    def __init__(self, engine: Engine, view: View, last_seen: LastSeen | None = None) -> None:
         self.view = view
+        self.last_seen = last_seen
         self._engine = engine
-        self._own_name = ""
-        self._known_names: set[str] = set()
-        """The kernels that the file had when the view's own was last among them."""
 
     async def render(self) -> Rendering:
         """The inputs of a rendering were the same before and after it was made."""
@@ -108,7 +114,7 @@ class LiveView:
     async def _with_own_instance(self, current: Snapshot) -> Snapshot:
         """The saved text gets the instances of the current one, and at first the kernel's name there too."""
         view = self.view
-        if not self._known_names:
+        if self.last_seen is None:
             self._follow_renaming(current)
         snapshot = await self._engine.trusted(view.path)
         if view.kernel and instances.split(view.kernel)[1] is not None and self._finds_kernel(snapshot):
@@ -128,12 +134,14 @@ class LiveView:
         if asked_name is None:
             return
         names = {kernel.name for kernel in snapshot.kernels_in(path)}
-        newcomers = names - self._known_names
-        if self._own_name and self._own_name not in names and len(newcomers) == 1:
-            self.view = replace(self.view, kernel=_renamed(asked_name, self._own_name, newcomers.pop()))
+        before = self.last_seen
+        if before is not None and before.own not in names:
+            newcomers = names - set(before.others)
+            if len(newcomers) == 1:
+                self.view = replace(self.view, kernel=_renamed(asked_name, before.own, newcomers.pop()))
         if self._finds_kernel(snapshot):
-            self._own_name = snapshot.kernel(path, self.view.kernel).name
-            self._known_names = names
+            own_name = snapshot.kernel(path, self.view.kernel).name
+            self.last_seen = LastSeen(own_name, tuple(sorted(names - {own_name})))
 
 
 def _renamed(asked_name: str, old_name: str, new_name: str) -> str:

@@ -49,7 +49,7 @@ async def _show_listing(form: Form, ls: Session, path: str, target: CommandTarge
 
 async def _follow_listing(ls: Session, path: str, target: CommandTarget) -> Answer:
     view = _view(listings.form_of(target.listing), path, target)
-    return ls.described(ls.listings.resume(target.listing, view))
+    return ls.described(ls.listings.resume(target.listing, view, target.last_seen))
 
 
 async def _show_launches(ls: Session, path: str, target: CommandTarget) -> Answer:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote, urlsplit
 
 from oxide_lsp.engine.engine import Engine
-from oxide_lsp.engine.live_views import LiveView, Rendering
+from oxide_lsp.engine.live_views import LastSeen, LiveView, Rendering
 from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.render import documents
@@ -97,11 +97,11 @@ class Listings:
         file = cache.entry("ptx", folder_name) / name
         return Listing(file.as_uri(), live, file)
 
-    def resume(self, uri: str, view: View) -> Listing:
+    def resume(self, uri: str, view: View, last_seen: LastSeen | None) -> Listing:
         """Follow a listing that the client holds, perhaps from an earlier server, and tell it the state."""
         listing = self.at(uri)
         if listing is None:
-            listing = Listing(uri, LiveView(self._engine, view))
+            listing = Listing(uri, LiveView(self._engine, view, last_seen))
             self._start(listing)
         self.opened_by_client(uri)
         self._changed(listing)

@@ -7,6 +7,7 @@ import contextlib
 import gc
 import itertools
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -246,6 +247,7 @@ class Session(LanguageServer):
         uri = self.positions.uri
         document = listing.document
         view = listing.live.view
+        last_seen = listing.live.last_seen
         return {
             "uri": listing.uri,
             "ptx": document.text,
@@ -256,6 +258,7 @@ class Session(LanguageServer):
                 "arch": view.arch,
                 "compiler": view.compiler,
                 "saved": view.is_saved,
+                "last_seen": asdict(last_seen) if last_seen else None,
             },
             "out_of_date": listing.out_of_date,
             "inputs": [{"uri": uri(path), "version": self.documents.version(path)} for path in listing.inputs],

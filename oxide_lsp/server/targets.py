@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oxide_analyzers.diagnostics import Dim3, Thread
+from oxide_lsp.engine.live_views import LastSeen
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import literals
 from oxide_lsp.launch.plan import LaunchOptions
@@ -48,6 +49,8 @@ class CommandTarget:
     line: int | None = None
     arch: str | None = None
     compiler: Literal["auto", "embedded", "cargo-oxide"] = "auto"
+    last_seen: LastSeen | None = None
+    """With this, a new server can tell that a listing's kernel was renamed while none was running."""
     saved: bool = False
     """A listing is of the files on disk."""
     listing: str = ""

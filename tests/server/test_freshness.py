@@ -133,6 +133,28 @@ async def test_a_listing_that_the_client_holds_is_confirmed_for_a_version_by_any
     assert "is no listing" in (await document.execute("oxide.followListing", listing=own_file))["error"]
 
 
+@pytest.mark.parametrize(
+    ("text", "kernel"),
+    [(SOURCE.replace("stamp", "seal"), "seal"), (SOURCE.replace("#[kernel]", "", 1), "stamp")],
+    ids=["renamed", "removed"],
+)
+async def test_a_new_server_tells_a_renamed_kernel_from_a_removed_one(start, text, kernel):
+    holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
+    earlier = await start(WITHOUT_PROOFS, holding)
+    earlier.client.feature("oxide/listingChanged")(lambda state: None)
+    shown = await earlier.open(SOURCE).execute("oxide.showPtx", kernel="stamp", quiet=True)
+
+    editor = await start(WITHOUT_PROOFS, holding)
+    states = []
+    editor.client.feature("oxide/listingChanged")(lambda state: states.append(state))
+    document = editor.open(text)
+    await document.execute("oxide.followListing", **shown["target"] | {"uri": document.uri}, listing=shown["uri"])
+
+    await eventually(lambda: states and "waiting" not in (states[-1].out_of_date or ""))
+    assert states[-1].target.kernel == kernel
+    assert (states[-1].out_of_date is None) == (kernel == "seal")
+
+
 async def test_a_rename_that_arrives_together_with_a_listing_moves_it(start):
     holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
     editor = await start(WITHOUT_PROOFS, holding)

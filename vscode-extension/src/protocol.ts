@@ -17,6 +17,7 @@ export interface Target {
   arch?: string | null;
   compiler?: string;
   saved?: boolean;
+  last_seen?: unknown;
   listing?: string;
   name?: string;
   expect?: boolean;
