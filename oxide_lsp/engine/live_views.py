@@ -28,8 +28,8 @@ class Rendering:
 class LastSeen:
     """A file's kernels when a view's own was last among them."""
 
-    own: str
-    others: tuple[str, ...]
+    own_name: str
+    other_names: tuple[str, ...]
 
 
 class LiveView:
@@ -135,10 +135,10 @@ class LiveView:
             return
         names = {kernel.name for kernel in snapshot.kernels_in(path)}
         before = self.last_seen
-        if before is not None and before.own not in names:
-            newcomers = names - set(before.others)
+        if before is not None and before.own_name not in names:
+            newcomers = names - set(before.other_names)
             if len(newcomers) == 1:
-                self.view = replace(self.view, kernel=_renamed(asked_name, before.own, newcomers.pop()))
+                self.view = replace(self.view, kernel=_renamed(asked_name, before.own_name, newcomers.pop()))
         if self._finds_kernel(snapshot):
             own_name = snapshot.kernel(path, self.view.kernel).name
             self.last_seen = LastSeen(own_name, tuple(sorted(names - {own_name})))

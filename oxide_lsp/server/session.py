@@ -247,7 +247,7 @@ class Session(LanguageServer):
         uri = self.positions.uri
         document = listing.document
         view = listing.live.view
-        last_seen = listing.live.last_seen
+        last_seen = asdict(listing.live.last_seen) if listing.live.last_seen else None
         return {
             "uri": listing.uri,
             "ptx": document.text,
@@ -258,7 +258,7 @@ class Session(LanguageServer):
                 "arch": view.arch,
                 "compiler": view.compiler,
                 "saved": view.is_saved,
-                "last_seen": asdict(last_seen) if last_seen else None,
+                "last_seen": last_seen,
             },
             "out_of_date": listing.out_of_date,
             "inputs": [{"uri": uri(path), "version": self.documents.version(path)} for path in listing.inputs],
