@@ -23,6 +23,7 @@ from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.executors.sanitizer import SanitizerExecutor
 from oxide_lsp.features.actions import first_line
 from oxide_lsp.launch import packing, storage
+from tests.conftest import ROOT
 from tests.gpu import cases, dap
 
 
@@ -122,7 +123,15 @@ async def debugger_exchanges(gpu, launch, scratch):
         refused = client.send("evaluate", expression=f"cuda {block} thread (999,0,0)", context="repl")
         await client.take(request_seq=refused)
     text = json.dumps(client.exchanges).replace(source, "SOURCE").replace(sys.executable, "python")
-    return json.loads(text.replace(str(Path(source).parent), "FOLDER"))
+    return without_own_paths(json.loads(text.replace(str(Path(source).parent), "FOLDER")))
+
+
+def without_own_paths(exchanges):
+    """The events that list loaded libraries are dropped, and the paths of the checkout and of scratch files renamed."""
+    for exchange in exchanges:
+        exchange["messages"] = [message for message in exchange["messages"] if message.get("event") != "module"]
+    text = json.dumps(exchanges).replace(str(ROOT), "CHECKOUT").replace(tempfile.gettempdir() + "/", "TEMPORARY/")
+    return json.loads(text)
 
 
 async def main(prepared, file):
