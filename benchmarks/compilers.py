@@ -22,8 +22,9 @@ async def measure(file: Path, text: str, rounds: int) -> None:
 
     @client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
     def published(params: types.PublishDiagnosticsParams) -> None:
-        for diagnostic in (diagnostic for diagnostic in params.diagnostics if diagnostic.source == "cargo-oxide"):
-            errors.put_nowait(diagnostic)
+        for diagnostic in params.diagnostics:
+            if diagnostic.source == "cargo-oxide":
+                errors.put_nowait(diagnostic)
 
     client.feature(types.WINDOW_SHOW_MESSAGE)(lambda params: print(params.message))
     await client.start_io(sys.executable, "-m", "oxide_lsp", "serve")

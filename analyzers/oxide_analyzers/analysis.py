@@ -172,8 +172,8 @@ class Analyzer:
             if kernel.key not in pending or kernel.name_span.path in (focus or ()):
                 with budget.limited(checkpoint):
                     self._judge(analysis, kernel, arch)
-        for key, trace in analysis.all_launches.untraced.items():
-            analysis.unchecked.append(_untraced_host_note(program.items[key], trace))
+        for key, failure in analysis.all_launches.untraced.items():
+            analysis.unchecked.append(_untraced_host_note(program.items[key], failure))
         self._results = {key: results for key, results in self._results.items() if key in analysis.traces}
         for crate in program.crates:
             for span in crate.broken:
@@ -228,8 +228,8 @@ def _launch_targets(kernels: Sequence[Kernel]) -> list[Kernel]:
     return list(by_definition.values())
 
 
-def _untraced_host_note(function: Item, trace: Trace) -> Unchecked:
-    message = f"the launches in `{function.name}` were not checked, because {trace.failure}"
+def _untraced_host_note(function: Item, failure: TraceFailure) -> Unchecked:
+    message = f"the launches in `{function.name}` were not checked, because {failure}"
     return Unchecked(function.span(nodes.field(function.node, "name")), message)
 
 

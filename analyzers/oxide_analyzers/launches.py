@@ -30,8 +30,8 @@ class Launches:
     """The kernels that may have more launches in host code which is yet to be traced."""
     incomplete: set[str] = field(default_factory=set)
     """The kernels that may have more launches, behind a call that was not followed."""
-    untraced: dict[str, Trace] = field(default_factory=dict)
-    """By the keys of the host functions that parse and yet could not be traced. Each has the failure."""
+    untraced: dict[str, TraceFailure] = field(default_factory=dict)
+    """By the keys of the host functions that parse and yet could not be traced."""
     with_unseen_callers: set[Launch] = field(default_factory=set)
     """Those whose function was traced alone though the program calls it, so its parameters are not just any numbers."""
 
@@ -84,9 +84,10 @@ class LaunchFinder:
                 checkpoint()
                 with budget.limited(checkpoint):
                     self._traces[key] = interpreter.trace_host(program, function, context)
-            if self._traces[key].failure not in (None, TraceFailure.SYNTAX_ERROR):
+            failure = self._traces[key].failure
+            if failure is not None and failure is not TraceFailure.SYNTAX_ERROR:
                 launches.incomplete |= plan.kernels_of[key]
-                launches.untraced[key] = self._traces[key]
+                launches.untraced[key] = failure
             reached_by_callers |= self._traces[key].followed
             unfollowed_words |= self._traces[key].unfollowed_words
             launches.add_from(function, self._traces[key])

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import gc
 import itertools
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -246,22 +246,29 @@ class Session(LanguageServer):
     def described(self, listing: Listing) -> dict[str, Any]:
         uri = self.positions.uri
         document = listing.document
-        view = listing.live.view
-        last_seen = asdict(listing.live.last_seen) if listing.live.last_seen else None
         return {
             "uri": listing.uri,
             "ptx": document.text,
-            "origins": [[{"uri": uri(path), "line": line} for path, line in origin] for origin in document.origins],
-            "target": {
-                "uri": uri(view.path),
-                "kernel": view.kernel,
-                "arch": view.arch,
-                "compiler": view.compiler,
-                "saved": view.is_saved,
-                "last_seen": last_seen,
-            },
+            "origins": [self._described_origin(origin) for origin in document.origins],
+            "target": self._target_of(listing),
             "out_of_date": listing.out_of_date,
             "inputs": [{"uri": uri(path), "version": self.documents.version(path)} for path in listing.inputs],
+        }
+
+    def _described_origin(self, origin: Iterable[tuple[str, int]]) -> list[dict[str, Any]]:
+        return [{"uri": self.positions.uri(path), "line": line} for path, line in origin]
+
+    def _target_of(self, listing: Listing) -> dict[str, Any]:
+        """The argument of a command that asks for it again."""
+        view = listing.live.view
+        last_seen = listing.live.last_seen
+        return {
+            "uri": self.positions.uri(view.path),
+            "kernel": view.kernel,
+            "arch": view.arch,
+            "compiler": view.compiler,
+            "saved": view.is_saved,
+            "last_seen": asdict(last_seen) if last_seen else None,
         }
 
     async def close(self) -> None:

@@ -144,6 +144,13 @@ def run(window, file, kernel):
     window.evaluate(script, uri=file.as_uri(), kernel=kernel)
 
 
+def run_first(window, file, kernel):
+    """In a file that has just been opened. It returns when the run has ended well."""
+    window.lens("Run").wait_for()
+    run(window, file, kernel)
+    expect(window.run_view.locator("h1 .badge")).to_have_text("ran")
+
+
 def type_and_run(window, **fields):
     for name, text in fields.items():
         field = window.run_view.locator(f'[name="{name}"], [name="arg:{name}"]')
@@ -161,9 +168,7 @@ def save_as(window, name):
 def test_typed_arguments_and_shown_outputs_are_kept(window, opened):
     file = opened(RUNS)
     view = window.run_view
-    window.lens("Run").wait_for()
-    run(window, file, "next")
-    expect(view.locator("h1 .badge")).to_have_text("ran")
+    run_first(window, file, "next")
     type_and_run(window, grid="1.5")
     expect(view.locator(".error")).to_contain_text("'1.5'")
     type_and_run(window, grid="(1,1,1)", input="[9_007_199_254_740_992u64, 1,]", out="zeros:2")
@@ -200,9 +205,7 @@ def test_typed_arguments_and_shown_outputs_are_kept(window, opened):
 def test_a_run_and_its_typed_arguments_follow_a_rename(window, opened):
     file = opened(RUNS)
     view = window.run_view
-    window.lens("Run").wait_for()
-    run(window, file, "next")
-    expect(view.locator("h1 .badge")).to_have_text("ran")
+    run_first(window, file, "next")
     type_and_run(window, grid="1", input="[40, 50]", out="zeros:2")
     expect(view.locator("td")).to_have_text(["41", "51"])
 
@@ -219,9 +222,7 @@ def test_a_run_and_its_typed_arguments_follow_a_rename(window, opened):
 def test_values_past_the_first_page_and_infinities_are_shown(window, opened):
     file = opened(RUNS)
     view = window.run_view
-    window.lens("Run").wait_for()
-    run(window, file, "copy")
-    expect(view.locator("h1 .badge")).to_have_text("ran")
+    run_first(window, file, "copy")
     type_and_run(window, input="range:600", out="zeros:600")
     expect(view.locator(".output h2")).to_contain_text("0 to 599")
     view.get_by_text("Values").click()
@@ -236,9 +237,7 @@ def test_values_past_the_first_page_and_infinities_are_shown(window, opened):
 def test_an_endless_run_shows_progress_holds_up_no_other_and_can_be_stopped(window, opened):
     file = opened(RUNS)
     view = window.run_view
-    window.lens("Run").wait_for()
-    run(window, file, "collatz")
-    expect(view.locator("h1 .badge")).to_have_text("ran")
+    run_first(window, file, "collatz")
     type_and_run(window, input="[0]", steps="zeros:1")
     expect(view.locator(".progress")).to_contain_text("running on the emulator")
 

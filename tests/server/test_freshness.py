@@ -112,11 +112,17 @@ async def test_two_servers_on_one_project_each_have_their_own_listing(start):
         assert f", {value};" in listing.path.read_text()
 
 
-async def test_a_listing_that_the_client_holds_is_confirmed_for_a_version_by_any_server(start):
+async def start_holding_listings(start):
+    """An editor that holds the text of its listings, and the states that it is told of."""
     holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
     editor = await start(WITHOUT_PROOFS, holding)
     states = []
     editor.client.feature("oxide/listingChanged")(lambda state: states.append(state))
+    return editor, states
+
+
+async def test_a_listing_that_the_client_holds_is_confirmed_for_a_version_by_any_server(start):
+    editor, states = await start_holding_listings(start)
     document = editor.open(SOURCE)
     uri = "oxide-listing:/ptx/of-an-earlier-server/stamp.ptx"
 
@@ -139,14 +145,10 @@ async def test_a_listing_that_the_client_holds_is_confirmed_for_a_version_by_any
     ids=["renamed", "removed"],
 )
 async def test_a_new_server_tells_a_renamed_kernel_from_a_removed_one(start, text, kernel):
-    holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
-    earlier = await start(WITHOUT_PROOFS, holding)
-    earlier.client.feature("oxide/listingChanged")(lambda state: None)
+    earlier, _ = await start_holding_listings(start)
     shown = await earlier.open(SOURCE).execute("oxide.showPtx", kernel="stamp", quiet=True)
 
-    editor = await start(WITHOUT_PROOFS, holding)
-    states = []
-    editor.client.feature("oxide/listingChanged")(lambda state: states.append(state))
+    editor, states = await start_holding_listings(start)
     document = editor.open(text)
     await document.execute("oxide.followListing", **shown["target"] | {"uri": document.uri}, listing=shown["uri"])
 
@@ -156,10 +158,7 @@ async def test_a_new_server_tells_a_renamed_kernel_from_a_removed_one(start, tex
 
 
 async def test_a_rename_that_arrives_together_with_a_listing_moves_it(start):
-    holding = types.ClientCapabilities(experimental={"oxide": {"listingDocuments": True, "listingChanged": True}})
-    editor = await start(WITHOUT_PROOFS, holding)
-    states = []
-    editor.client.feature("oxide/listingChanged")(lambda state: states.append(state))
+    editor, states = await start_holding_listings(start)
     old_file, new_file = editor.folder / "old.rs", editor.folder / "new.rs"
     new_file.write_text(SOURCE)
     target = {"uri": old_file.as_uri(), "kernel": "stamp", "listing": "oxide-listing:/ptx/earlier/stamp.ptx"}

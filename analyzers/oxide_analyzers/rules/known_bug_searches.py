@@ -127,13 +127,13 @@ def _item_named(resolver: Resolver, user: Item, node: Node) -> Item | None:
 
 def _with_parts(resolver: Resolver, root: Item) -> list[Item]:
     """An item, those that it names, and so on."""
-    reached_nodes = [root]
-    for item in reached_nodes:
+    reached_items = [root]
+    for item in reached_items:
         for node in nodes.descendants(item.node):
             named = _item_named(resolver, item, node)
-            if named is not None and named not in reached_nodes:
-                reached_nodes.append(named)
-    return reached_nodes
+            if named is not None and named not in reached_items:
+                reached_items.append(named)
+    return reached_items
 
 
 def _representation(item: Item) -> str:

@@ -72,17 +72,16 @@ def eval_unary(interp: Interpreter, node: Node) -> Value:
 
 def eval_binary(interp: Interpreter, node: Node) -> Value:
     operator = nodes.field(node, "operator").type
+    left_node = nodes.field(node, "left")
     right_node = nodes.field(node, "right")
-    left = interp.eval_term(nodes.field(node, "left"))
+    left = interp.eval_term(left_node)
     if operator == "&&":
         return terms.both(left, branching.eval_only_if(interp, left, right_node))
     if operator == "||":
         return terms.either(left, branching.eval_only_if(interp, terms.negate(left), right_node))
 
     right = interp.eval_term(right_node)
-    result = arithmetic.operate(operator, left, right)
-    if operator == "<<":
-        return stated_types.shifted_out(interp, result, nodes.field(node, "left"))
+    result = stated_types.operate(interp, operator, left, right, left_node)
     # A kernel's product may be `row * stride`, and a host's quotient may be `size / block`.
     if operator == "*" and interp.on_device and (left.value is None or right.value is None):
         interp.trace.products.append(_as_written(interp, node, result, left, right))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from oxide_analyzers.flow import terms
-from oxide_analyzers.flow.interpreter import arithmetic, branching, escapes, iterators, pointers, stated_types
+from oxide_analyzers.flow.interpreter import branching, escapes, iterators, pointers, stated_types
 from oxide_analyzers.flow.interpreter.core import MAX_REFERENCE_DEPTH, Interpreter
 from oxide_analyzers.flow.interpreter.environment import MacroArgument
 from oxide_analyzers.flow.terms import Term
@@ -207,7 +207,5 @@ def eval_compound_assignment(interp: Interpreter, node: Node) -> Value:
         interp.trace.has_unknown_effects = True
         return UNIT
     operator = nodes.field(node, "operator").type.removesuffix("=")
-    result = arithmetic.operate(operator, interp.as_term(place.value), right)
-    if operator == "<<":
-        result = stated_types.shifted_out(interp, result, left)
+    result = stated_types.operate(interp, operator, interp.as_term(place.value), right, left)
     return pointers.store(interp, interp.site(left), place.value, result, AccessKind.UPDATE)

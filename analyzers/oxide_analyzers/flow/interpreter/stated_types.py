@@ -34,10 +34,13 @@ def type_of(interp: Interpreter, expression: Node) -> str | None:
     return None
 
 
-def shifted_out(interp: Interpreter, shifted: Term, left: Node) -> Term:
-    """The result of `left << count` without the bits that its type cannot hold, which Rust drops with no panic."""
-    left_type = type_of(interp, left)
-    return arithmetic.cast(shifted, left_type) if left_type in INTEGER_TYPES else shifted
+def operate(interp: Interpreter, operator: str, left: Term, right: Term, left_node: Node) -> Term:
+    """A binary operator. `<<` loses the bits that the stated type cannot hold, which Rust drops with no panic."""
+    result = arithmetic.operate(operator, left, right)
+    if operator != "<<":
+        return result
+    left_type = type_of(interp, left_node)
+    return arithmetic.cast(result, left_type) if left_type in INTEGER_TYPES else result
 
 
 def _type_of_operation(interp: Interpreter, operation: Node) -> str | None:
