@@ -52,6 +52,8 @@ class EmulatedLaunch:
     """The emulator gives up once groups of threads have jumped or waited this many times."""
     only_blocks: Sequence[int] | None = None
     """The numbers of the blocks to run, if not all."""
+    runs_blocks_together: bool = False
+    """Otherwise each of `only_blocks` runs to its end before the next starts."""
     shared_lengths: Mapping[str, int] = field(default_factory=dict)
     """How many elements each shared array has, which PTX does not say. Findings then have their indices."""
 

@@ -23,7 +23,7 @@ _GRID_WORKSPACE_BYTES = 16
 
 def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
     geometry = launch.geometry
-    if launch.only_blocks is not None:
+    if launch.only_blocks is not None and not launch.runs_blocks_together:
         yield from (Batch(geometry, block, 1) for block in range(geometry.block_count))
         return
     bytes_per_block = launch.shared_bytes
