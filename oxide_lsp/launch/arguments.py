@@ -19,6 +19,8 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import arrays, literals
 
 _MAX_NUMBERS = 2**28
+_MAX_FILLED_ELEMENTS = 2**21
+_MAX_UNFILLED_BYTES = 2**39
 _MAX_QUOTED = 80
 _BUFFER_FORMS = (
     "`[1,2,3]`, `zeros:N`, `ones:N`, `fill:N:VALUE`, `range:N`, `range:A..B`, `cycle:N`, `random:N` or `@file.npy`"
@@ -71,6 +73,45 @@ def parse(part: Part, text: str, folder: Path) -> Array:
     return value if part.kind is Kind.SCALAR else np.ascontiguousarray(value)
 
 
+def parse_unfilled(part: Part, text: str, folder: Path) -> Array:
+    """Like `parse`, but a long pattern takes no memory and has only its shape. `window` gives its elements."""
+    pattern, *words = text.strip().split(":")
+    if not part.is_buffer or len(words) - 1 not in _PATTERN_OPTIONS.get(pattern, ()):
+        return parse(part, text, folder)
+    try:
+        _, shape = _parse_extent(pattern, words[0])
+        if math.prod(shape) <= _MAX_FILLED_ELEMENTS:
+            return parse(part, text, folder)
+        if math.prod(shape) * part.element.size > _MAX_UNFILLED_BYTES:
+            raise ValueError("no GPU has that much memory")
+        return arrays.unfilled(shape, window(part.element, text, range(1)).dtype)
+    except _BAD_VALUE_ERRORS as error:
+        raise _bad_value(part, text, str(error)) from None
+
+
+def window(element: Element, text: str, indices: range) -> Array:
+    """Some consecutive elements of a pattern such as `random:N`, just as the whole buffer has them."""
+    pattern, shape_text, *options = text.strip().split(":")
+    start, shape = _parse_extent(pattern, shape_text)
+    elements = np.zeros(len(indices), arrays.dtype(element))
+    drawn = 0
+    for field, view in zip(element.fields, arrays.field_views(elements), strict=True):
+        if pattern == "fill":
+            view[...] = _convert(literals.array(options[0]), view.dtype)
+        elif field.fixed is not None:
+            view[...] = field.fixed
+        elif pattern == "random":
+            view[...] = _random_like(view, _random_bits(options, drawn + indices.start), options[1:])
+            drawn += math.prod(shape)
+        elif pattern == "range":
+            view[...] = np.arange(start + indices.start, start + indices.stop)
+        elif pattern == "cycle":
+            view[...] = _cycle_like(view, indices.start)
+        elif pattern == "ones":
+            view[...] = 1
+    return elements
+
+
 def _parse_variant(part: Part, text: str) -> Array:
     names = [name for name, _ in part.variants]
     if text.strip() not in names:
@@ -99,7 +140,7 @@ def _read(text: str, element: Element, folder: Path) -> Array:
         return _as_elements(_load(file), dtype)
     pattern, *words = text.split(":")
     if len(words) - 1 in _PATTERN_OPTIONS.get(pattern, ()):
-        return _generate(pattern, words[0], words[1:], element)
+        return _generate(text, element)
     return _as_elements(literals.array(text), dtype)
 
 
@@ -157,26 +198,14 @@ def _fits_exactly(numbers: Array, dtype: np.dtype[Any]) -> bool:
 # Patterns
 
 
-def _generate(pattern: str, shape_text: str, options: list[str], element: Element) -> Array:
-    start, shape = _parse_extent(pattern, shape_text)
+def _generate(text: str, element: Element) -> Array:
+    pattern, shape_text, *_ = text.split(":")
+    _, shape = _parse_extent(pattern, shape_text)
     if math.prod(shape) * len(element.fields) > _MAX_NUMBERS:
         raise ValueError(f"a buffer may have {_MAX_NUMBERS} numbers at most")
-    buffer = np.zeros(shape, arrays.dtype(element))
-    generator = _random_generator(options) if pattern == "random" else None
-    for field, view in zip(element.fields, arrays.field_views(buffer), strict=True):
-        if pattern == "fill":
-            view[...] = _convert(literals.array(options[0]), view.dtype)
-        elif field.fixed is not None:
-            view[...] = field.fixed
-        elif generator is not None:
-            view[...] = _random_like(view, generator, options[1:])
-        elif pattern == "range":
-            view[...] = np.arange(start, start + view.size).reshape(shape)
-        elif pattern == "cycle":
-            view[...] = _cycle_like(view)
-        elif pattern == "ones":
-            view[...] = 1
-    return buffer
+    if min(shape) < 0:
+        raise ValueError("its length is negative")
+    return window(element, text, range(math.prod(shape))).reshape(shape)
 
 
 def _parse_extent(pattern: str, text: str) -> tuple[int, tuple[int, ...]]:
@@ -188,26 +217,26 @@ def _parse_extent(pattern: str, text: str) -> tuple[int, tuple[int, ...]]:
     return 0, tuple(int(extent) for extent in text.split("x"))
 
 
-def _cycle_like(view: Array) -> Array:
+def _cycle_like(view: Array, first: int) -> Array:
     period = 2 if view.dtype == bool else _CYCLE_LENGTH
-    cycle = (np.arange(_CYCLE_LENGTH) % period).astype(view.dtype)
+    cycle = (np.arange(first, first + _CYCLE_LENGTH) % period).astype(view.dtype)
     repeated = np.tile(cycle, view.size // _CYCLE_LENGTH + 1)
-    return repeated[: view.size].reshape(view.shape)
+    return repeated[: view.size]
 
 
-def _random_generator(options: list[str]) -> "np.random.Generator":
+def _random_bits(options: list[str], skipped: int) -> "np.random.PCG64":
     seed = int(options[0]) if options else 0
-    return np.random.default_rng(seed)
+    return np.random.PCG64(seed).advance(skipped)
 
 
-def _random_like(view: Array, generator: "np.random.Generator", limits: list[str]) -> Array:
+def _random_like(view: Array, generator: "np.random.PCG64", limits: list[str]) -> Array:
     """Made from the generator's raw bits. NumPy promises that only those stay the same, and saved runs rely on it."""
     low: float = 0
     high: float = {"f": 1, "b": 2}.get(view.dtype.kind, _RANDOM_INTEGER_LIMIT)
     if limits:
         low, high = map(float, limits[0].split(".."))
-    top_53_bits = generator.bit_generator.random_raw(view.size) >> np.uint64(11)
-    fractions = top_53_bits.reshape(view.shape) * 2.0**-53
+    top_53_bits = generator.random_raw(view.size) >> np.uint64(11)
+    fractions = top_53_bits * 2.0**-53
     numbers = low + fractions * (high - low)
     if view.dtype.kind != "f":
         numbers = np.floor(numbers)

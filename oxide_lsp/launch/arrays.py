@@ -52,8 +52,19 @@ def packed(array: Array) -> Array:
     return array.astype([(name, array.dtype[name]) for name in array.dtype.names])
 
 
+def unfilled(shape: tuple[int, ...], element_dtype: np.dtype[Any]) -> Array:
+    """An array that stands for a large buffer by its shape, and takes no memory."""
+    return np.broadcast_to(np.zeros((), element_dtype), shape)
+
+
+def is_unfilled(array: Array) -> bool:
+    return array.size > 1 and not any(array.strides)
+
+
 def as_bytes(array: Array) -> Array:
     """A flat view of an array's memory."""
+    if is_unfilled(array):
+        return unfilled((array.nbytes,), np.dtype(np.uint8))
     return array.reshape(-1).view(np.uint8)
 
 

@@ -37,6 +37,8 @@ class LaunchOptions:
     """Where the paths of `@file.npy` arguments start from."""
     is_untyped: bool = False
     """The structs and typedefs of a C++ kernel are given as bytes."""
+    fills_buffers: bool = True
+    """Otherwise long patterns are left `arrays.unfilled`. Such a launch can be estimated, and not run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ class LaunchPlan:
                 values[name] = self.given_values[name]
             else:
                 default_texts[name] = _default_text(part, sizes)
-                values[name] = arguments.parse(part, default_texts[name], Path())
+                values[name] = _parse(part, default_texts[name], self.options)
 
         row_widths = self._row_widths(values, sizes, strides)
         for name, part in self.parts.items():
@@ -158,12 +160,17 @@ def of(entry: Entry, options: LaunchOptions, is_cooperative: bool) -> LaunchPlan
             raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {known}")
 
     texts = _implied_variants(settable, texts) | texts
-    values = {name: arguments.parse(settable[name], text, options.folder) for name, text in texts.items()}
+    values = {name: _parse(settable[name], text, options) for name, text in texts.items()}
     parts = _parts_in_chosen_variants(all_parts, texts)
     for name in texts:
         if name in all_parts and name not in parts:
             raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
     return LaunchPlan(entry, options, parts, texts, values, is_cooperative)
+
+
+def _parse(part: Part, text: str, options: LaunchOptions) -> Array:
+    parse = arguments.parse if options.fills_buffers else arguments.parse_unfilled
+    return parse(part, text, options.folder)
 
 
 def _row_width_parts(parts: Mapping[str, Part]) -> dict[str, Part]:
