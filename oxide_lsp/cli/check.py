@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.rules.wording import count
 from oxide_analyzers.text import Source
-from oxide_lsp.cli import annotate, overrides, reports
+from oxide_lsp.cli import overrides, reports
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.features import batch, fixing
 from oxide_lsp.features.batch import Report
+from oxide_lsp.render import annotate
 from oxide_lsp.workspace.files import UNREADABLE
 
 

@@ -10,8 +10,8 @@ from oxide_analyzers.diagnostics import Diagnostic, Severity
 from oxide_analyzers.rules import ALL_RULES
 from oxide_analyzers.text import Span
 from oxide_lsp import __version__
-from oxide_lsp.cli import annotate
 from oxide_lsp.features.batch import Report
+from oxide_lsp.render import annotate
 
 _SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 # In a SARIF message, square brackets make a link and braces a placeholder.
