@@ -85,6 +85,13 @@ class Parameter:
 class Signature:
     entry: str
     parameters: tuple[Parameter, ...]
+    constants: tuple[Parameter, ...] = ()
+    """The statics in constant memory that it reads. The host gives them values, as it does to parameters."""
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the fields inside each parameter and constant are known."""
+        return all(value.parts is not None for value in (*self.parameters, *self.constants))
 
 
 @dataclass(frozen=True, slots=True)

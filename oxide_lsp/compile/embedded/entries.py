@@ -1,13 +1,16 @@
 """A kernel's signature, and the PTX entry that passes its parameters as cuda-oxide does."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from oxide_analyzers.ptx.symbols import Name
 from oxide_analyzers.syntax.nodes import FLOAT_TYPES, INTEGER_TYPES
+from oxide_lsp.compile.constant_memory import constant_name
 from oxide_lsp.compile.embedded import ir, layouts
 from oxide_lsp.compile.embedded.layouts import DebugNode, TypeLayout
 from oxide_lsp.compile.embedded.source import SUPPORT_CRATE, HostIr
+from oxide_lsp.compile.embedded.statics import CONSTANT_SECTION
 from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
 from oxide_lsp.errors import ToolError
 
@@ -57,6 +60,28 @@ def _grid_constant(host: HostIr, name: str, marker: str) -> Parameter:
     if host.inputs.purpose.has_debug_information:
         return layouts.described(parameter, _result_type(host, marker).base_type)
     return parameter
+
+
+def constants(host: HostIr, symbols: Iterable[str]) -> tuple[Parameter, ...]:
+    """Those of a kernel's globals that are in constant memory. Only debug information has more than their names."""
+    found = []
+    for symbol in symbols:
+        definition = host.module.variables.get(symbol, "")
+        if f'section "{CONSTANT_SECTION}"' not in definition:
+            continue
+        constant = Parameter(constant_name(symbol), "", Kind.AGGREGATE, None, False, 0, 1)
+        if host.inputs.purpose.has_debug_information:
+            constant = _described_constant(host, constant, definition)
+        found.append(constant)
+    return tuple(found)
+
+
+def _described_constant(host: HostIr, constant: Parameter, definition: str) -> Parameter:
+    attachment = re.search(r"!dbg !(\d+)", definition)
+    if attachment is None:  # it is of a crate that was built without debug information
+        return replace(constant, parts=())
+    type_ = DebugNode(host.module.metadata, attachment[1]).link("var").link("type")
+    return layouts.described(replace(constant, type=type_.name, size=type_.size), type_)
 
 
 def _result_type(host: HostIr, marker: str) -> DebugNode:

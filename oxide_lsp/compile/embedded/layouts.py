@@ -20,7 +20,7 @@ SIZES = {
 _MAX_FIELDS = 1024
 _ATTRIBUTE = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 # The user names the value inside these, and not their field.
-_TRANSPARENT_WRAPPER = re.compile(r"(?:Uniform|UnsafeCell|ManuallyDrop|Wrapping|NonNull)<|\w*Atomic\w+$")
+_TRANSPARENT_WRAPPER = re.compile(r"(?:Uniform|ConstantMemory|UnsafeCell|ManuallyDrop|Wrapping|NonNull)<|\w*Atomic\w+$")
 
 
 @dataclass(frozen=True, slots=True)

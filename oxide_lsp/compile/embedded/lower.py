@@ -160,7 +160,7 @@ class _ModuleBuilder:
             sections.append(f"@{intrinsics.DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}")
         return Lowered(
             text="\n".join(sections),
-            signature=signature,
+            signature=replace(signature, constants=entries.constants(self._host, reached)),
             chains=tuple(self._line_table.chains),
             from_libdevice=tuple(self._from_libdevice.items()),
             missing=self._missing,
