@@ -40,6 +40,7 @@ STUBS = [
         "complete_tx::bytes.multicast::cluster",
         "sm_90",
     ),
+    ("cp_async_bulk_tensor_1d_g2s_cta(*mut u8, *const u8, i32, *mut u64)", "", "1d.shared::cta.global", "sm_90"),
     (f"ldmatrix_x4_trans(*const u32) -> {U4}", "", "m8n8.x4.trans.shared.b16", "sm_80"),
     ("stmatrix_m8n8_x2(*mut u8, u32, u32)", "", "stmatrix.sync.aligned.m8n8.x2.shared.b16", "sm_90"),
     (f"mma_m16n8k16_f32_bf16({F4}, {U4}, {U2}) -> {F4}", "", "row.col.f32.bf16.bf16.f32", "sm_80"),

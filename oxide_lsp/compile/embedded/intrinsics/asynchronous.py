@@ -101,7 +101,7 @@ def _tensor_prefetch(stub: Stub, rank: str, hinted: str) -> str:
     return assemble(stub, f"{opcode} {tile};")
 
 
-@row("cp_async_bulk_tensor_([1-5])d_(g2s|s2g)(_multicast)?(_cg2)?")
+@row("cp_async_bulk_tensor_([1-5])d_(g2s|g2s_cta|s2g)(_multicast)?(_cg2)?")
 def _tensor_copy(stub: Stub, rank: str, way: str, multicast: str, paired: str) -> str:
     """The arguments are the shared memory, the tensor map, the coordinates, and then the barrier and the mask."""
     barrier = 2 + int(rank)
@@ -109,7 +109,8 @@ def _tensor_copy(stub: Stub, rank: str, way: str, multicast: str, paired: str) -
     tile = f"[$1, {{{arguments(2, barrier)}}}]"
     if way == "s2g":
         return assemble(stub, f"{opcode}.global.shared::cta.tile.bulk_group {tile}, [$0:s];")
-    opcode += f".shared::cluster.global.tile.{_COMPLETION}"
+    destination = "cta" if way == "g2s_cta" else "cluster"
+    opcode += f".shared::{destination}.global.tile.{_COMPLETION}"
     operands = f"[$0:s], {tile}, [${barrier}:s]"
     if multicast:
         opcode += ".multicast::cluster"

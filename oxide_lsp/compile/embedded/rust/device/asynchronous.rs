@@ -1,4 +1,4 @@
-//! Clusters, asynchronous copies and warp-group matrix products.
+//! Clusters, asynchronous copies and matrix products.
 
 pub mod cluster {
     stubs! {
@@ -39,6 +39,14 @@ pub mod async_copy {
         pub unsafe fn cp_async_ca_8(to: *mut u32, from: *const u32);
         pub unsafe fn cp_async_ca_16(to: *mut u32, from: *const u32);
         pub unsafe fn cp_async_cg_16(to: *mut u32, from: *const u32);
+        pub unsafe fn cp_async_ca_zfill_4(to: *mut u32, from: *const u8, bytes: u32);
+        pub unsafe fn cp_async_ca_zfill_8(to: *mut u32, from: *const u8, bytes: u32);
+        pub unsafe fn cp_async_ca_zfill_16(to: *mut u32, from: *const u8, bytes: u32);
+        pub unsafe fn cp_async_cg_zfill_16(to: *mut u32, from: *const u8, bytes: u32);
+        pub unsafe fn cp_async_mbarrier_arrive(barrier: *mut crate::Barrier);
+        pub unsafe fn cp_async_mbarrier_arrive_noinc(barrier: *mut crate::Barrier);
+        pub unsafe fn cp_async_mbarrier_arrive_shared(barrier: *mut crate::Barrier);
+        pub unsafe fn cp_async_mbarrier_arrive_noinc_shared(barrier: *mut crate::Barrier);
         pub unsafe fn cp_async_commit_group();
         pub unsafe fn cp_async_wait_all();
         pub unsafe fn cp_async_wait_group(pending: u32);
@@ -63,12 +71,35 @@ pub mod tma {
         cp_async_bulk_tensor_1d_g2s cp_async_bulk_tensor_1d_s2g: x;
         cp_async_bulk_tensor_2d_g2s cp_async_bulk_tensor_2d_s2g: x y;
         cp_async_bulk_tensor_3d_g2s cp_async_bulk_tensor_3d_s2g: x y z;
+        cp_async_bulk_tensor_4d_g2s cp_async_bulk_tensor_4d_s2g: x y z w;
+        cp_async_bulk_tensor_5d_g2s cp_async_bulk_tensor_5d_s2g: x y z w v;
     }
 
     stubs! {
+        pub unsafe fn cp_async_bulk_tensor_2d_g2s_multicast(
+            to: *mut u8, map: *const TmaDescriptor, x: i32, y: i32, done: *mut Barrier, blocks: u16
+        );
         pub fn cp_async_bulk_commit_group();
         pub fn cp_async_bulk_wait_group(pending: u32);
         pub fn cp_async_bulk_wait_group_read(pending: u32);
+    }
+}
+
+#[cfg(generation = "latest")]
+pub mod wmma {
+    stubs! {
+        pub unsafe fn ldmatrix_x1(row: *const u32) -> u32;
+        pub unsafe fn ldmatrix_x1_trans(row: *const u32) -> u32;
+        pub unsafe fn ldmatrix_x2(row: *const u32) -> [u32; 2];
+        pub unsafe fn ldmatrix_x2_trans(row: *const u32) -> [u32; 2];
+        pub unsafe fn ldmatrix_x4(row: *const u32) -> [u32; 4];
+        pub unsafe fn ldmatrix_x4_trans(row: *const u32) -> [u32; 4];
+        pub unsafe fn movmatrix_trans_b16(pair: u32) -> u32;
+        pub unsafe fn mma_m16n8k16_f32_bf16(c: [f32; 4], a: [u32; 4], b: [u32; 2]) -> [f32; 4];
+        pub unsafe fn mma_m16n8k16_f32_f16(c: [f32; 4], a: [u32; 4], b: [u32; 2]) -> [f32; 4];
+        pub unsafe fn mma_m16n8k8_f32_tf32(c: [f32; 4], a: [u32; 4], b: [u32; 2]) -> [f32; 4];
+        pub unsafe fn mma_m16n8k32_s32_s8(c: [i32; 4], a: [u32; 4], b: [u32; 2]) -> [i32; 4];
+        pub unsafe fn mma_m8n8k4_f64(c: [f64; 2], a: f64, b: f64) -> [f64; 2];
     }
 }
 
