@@ -6,7 +6,7 @@ The values that a GPU leaves cannot tell which elements were written, because a 
 import re
 from dataclasses import dataclass
 
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.effects import MemoryOperand
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Operand, Symbol
@@ -31,6 +31,8 @@ def with_marks(ptx: str, module: PtxModule) -> MarkedKernel | None:
     for instruction in sorted(module.instructions, key=lambda instruction: instruction.start):
         effect = instruction.effect
         if isinstance(effect, effects.UnknownEffect) and effect.may_write_global:
+            return None
+        if isinstance(effect, async_effects.BulkCopy) and effect.writes_global:
             return None
         writes += [(instruction, access) for access in effect.accesses if _may_write_buffer(access)]
     grain = min([_LARGEST_GRAIN, *(access.size for _, access in writes)])

@@ -103,6 +103,8 @@ def _atomic_update(device: EmulatedDevice, step: ExecutionStep, effect: effects.
 
 def _async_copy(device: EmulatedDevice, step: ExecutionStep, effect: effects.AsyncCopy) -> None:
     """It is done at once, so a read that comes before its wait is not found."""
+    if effect.source_size or effect.ignores_source:
+        raise _unknown(step)
     source, destination = effect.accesses
     device.memory.store(step, destination, device.memory.load(step, source))
 

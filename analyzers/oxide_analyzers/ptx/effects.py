@@ -23,6 +23,8 @@ class MemoryOperand:
     writes: bool = False
     order: MemoryOrder = MemoryOrder.WEAK
     scope: ThreadScope | None = None
+    is_async: bool = False
+    """Whether it happens at some time between the instruction and the wait that covers it."""
 
     @property
     def size(self) -> int:
@@ -118,6 +120,11 @@ class AtomicUpdate(SingleAccess):
 class AsyncCopy(Effect):
     """`cp.async`: starts a copy from global to shared memory. Its accesses are the read and then the write."""
 
+    source_size: Operand | None = None
+    """How many bytes are read, if not all. The rest of the destination is filled with zeros."""
+    ignores_source: Operand | None = None
+    """A predicate. Where it is true, nothing is read and the destination is all zeros."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class AsyncCopyGroup(Effect):
@@ -125,6 +132,8 @@ class AsyncCopyGroup(Effect):
 
     action: str
     """`commit_group`, `wait_group` or `wait_all`."""
+    pending: int | None
+    """How many of the latest groups may stay in flight. None if it does not wait."""
 
 
 # Synchronisation
@@ -136,6 +145,8 @@ class Fence(Effect):
 
     order: MemoryOrder
     scope: ThreadScope | None
+    orders_async_proxy: bool = False
+    """Whether it shows ordinary writes of shared memory to the bulk copies and the `wgmma` after it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +214,15 @@ class WarpCollective(WarpSync):
     @property
     def qualifiers(self) -> tuple[str, ...]:
         return self.kind, self.mode, self.type
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarpElection(WarpSync, OpaqueResults):
+    """`elect`. Its results are the leader's lane id, and whether the thread is that one."""
+
+    @property
+    def qualifiers(self) -> tuple[str, ...]:
+        return ("elect",)
 
 
 class ActiveMask(Effect):

@@ -8,12 +8,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
-from oxide_analyzers.ptx import atomic_arithmetic, effects, float_arithmetic, integer_arithmetic
-from oxide_analyzers.ptx.datatypes import DataType
+from oxide_analyzers.ptx import (
+    async_effects,
+    atomic_arithmetic,
+    copy_rows,
+    effects,
+    float_arithmetic,
+    integer_arithmetic,
+    matrix_rows,
+)
 from oxide_analyzers.ptx.effects import CollectiveKind, Effect, MemoryOperand
 from oxide_analyzers.ptx.formulas import Formula
 from oxide_analyzers.ptx.modifiers import MemoryOrder, Mnemonic, StateSpace, ThreadScope
-from oxide_analyzers.ptx.operands import Address, Immediate, Operand, ParameterList, ResultPair, Symbol, VectorOperand
+from oxide_analyzers.ptx.operands import Address, Operand, ParameterList, ResultPair, Symbol, VectorOperand
 
 Operands = tuple[Operand, ...]
 EffectRow = Callable[[Mnemonic, Operands], Effect | None]
@@ -139,8 +146,8 @@ def _load(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
 
 
 def _store(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
-    if mnemonic.space in (StateSpace.SHARED, StateSpace.CLUSTER_SHARED) and "async" in mnemonic.flags:
-        return _spares_global_memory(mnemonic, operands)
+    if "async" in mnemonic.flags:
+        return copy_rows.store(mnemonic, operands)
     if len(operands) < 2:
         return None
     address, stored, *cache_policy = operands
@@ -167,17 +174,21 @@ def _atomic(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
 
 
 def _copy(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
-    if "bulk" in mnemonic.flags:
+    effect = copy_rows.copy(mnemonic, operands)
+    if effect is None and "bulk" not in mnemonic.flags:
+        return _spares_global_memory(mnemonic, operands)
+    return effect
+
+
+def _map_address(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
+    if not mnemonic.types or mnemonic.flags:
         return None
-    match mnemonic.flags, operands:
-        case ("async", "commit_group" | "wait_group" | "wait_all" as action), _:
-            return effects.AsyncCopyGroup(sources=operands, action=action)
-        case ("async", "ca" | "cg"), (Address() as destination, Address() as source, Immediate(size)):
-            words = size // DataType.U32.size
-            read = MemoryOperand(address=source, space=StateSpace.GLOBAL, type=DataType.U32, count=words, reads=True)
-            write = replace(read, address=destination, space=StateSpace.SHARED, reads=False, writes=True)
-            return effects.AsyncCopy(accesses=(read, write))
-    return _spares_global_memory(mnemonic, operands)
+    match mnemonic.opcode, operands:
+        case "mapa", (result, address, rank):
+            return async_effects.ClusterAddress(results=(result,), sources=(address, rank), type=mnemonic.type)
+        case "getctarank", (result, address):
+            return async_effects.ClusterRank(results=(result,), sources=(address,), type=mnemonic.type)
+    return None
 
 
 def _warp_matrix(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
@@ -194,7 +205,13 @@ def _spares_global_memory(mnemonic: Mnemonic, operands: Operands) -> Effect:
 
 def _fence(mnemonic: Mnemonic, operands: Operands) -> Effect:
     default_order = MemoryOrder.SC if mnemonic.opcode == "membar" else MemoryOrder.ACQ_REL
-    return effects.Fence(sources=operands, order=mnemonic.order or default_order, scope=mnemonic.scope)
+    is_async = any(flag.startswith("async") for flag in mnemonic.flags)
+    return effects.Fence(
+        sources=operands,
+        order=mnemonic.order or default_order,
+        scope=mnemonic.scope,
+        orders_async_proxy=is_async and mnemonic.space is not StateSpace.GLOBAL,
+    )
 
 
 def _barrier(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
@@ -259,6 +276,13 @@ def _warp_collective(mnemonic: Mnemonic, operands: Operands) -> Effect:
     return effects.WarpCollective(results=results, sources=operands[1:], kind=kind, mode=mode, type=mnemonic.type)
 
 
+def _elect(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
+    match operands:
+        case ResultPair(results), mask:
+            return effects.WarpElection(results=results, sources=(mask,), is_pure=False)
+    return None
+
+
 # Control flow
 
 
@@ -289,11 +313,21 @@ def _each(opcodes: str, row: EffectRow) -> dict[str, EffectRow]:
     return dict.fromkeys(opcodes.split(), row)
 
 
+def _either(row: EffectRow, fallback: EffectRow) -> EffectRow:
+    return lambda mnemonic, operands: row(mnemonic, operands) or fallback(mnemonic, operands)
+
+
 ROWS: dict[str, EffectRow] = {
     **dict.fromkeys(FORMULA_OPCODES, _arithmetic),
     **_each("addc subc madc", _carry_arithmetic),
     **_each("set slct szext bmsk fns isspacep tex tld4 txq suq", _pure),
-    **_each("elect mma movmatrix createpolicy brkpt", _impure),
+    **_each("createpolicy brkpt", _impure),
+    "elect": _either(_elect, _impure),
+    "mma": _either(matrix_rows.product, _impure),
+    "movmatrix": _either(matrix_rows.transpose, _impure),
+    **_each("ldmatrix stmatrix", _either(matrix_rows.load_or_store, _spares_global_memory)),
+    "wgmma": _either(matrix_rows.warpgroup, _spares_global_memory),
+    **_each("mapa getctarank", _either(_map_address, _spares_global_memory)),
     "cvta": _convert_address,
     **_each("ld ldu", _load),
     "st": _store,
@@ -314,6 +348,6 @@ ROWS: dict[str, EffectRow] = {
         lambda mnemonic, operands: effects.NoEffect(sources=operands),
     ),
     "wmma": _warp_matrix,
-    **_each("ldmatrix stmatrix wgmma tcgen05 suld applypriority", _spares_global_memory),
-    **_each("mapa getctarank clusterlaunchcontrol alloca stacksave stackrestore", _spares_global_memory),
+    **_each("tcgen05 suld applypriority", _spares_global_memory),
+    **_each("clusterlaunchcontrol alloca stacksave stackrestore", _spares_global_memory),
 }

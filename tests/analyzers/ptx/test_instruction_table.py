@@ -1,6 +1,6 @@
 import pytest
 
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.effects import UnknownEffect
 from oxide_analyzers.ptx.instruction_table import formula_of
 from oxide_analyzers.ptx.modifiers import parse_mnemonic
@@ -20,6 +20,37 @@ ROWS = [
     ("red.global.add.u32 [%rd1], %r2", effects.AtomicUpdate, "", "%r2 %rd1"),
     ("cp.async.cg.shared.global [%r1], [%rd1], 16", effects.AsyncCopy, "", "%rd1 %r1"),
     ("cp.async.wait_group 1", effects.AsyncCopyGroup, "", ""),
+    (
+        "cp.async.ca.shared.global.L2::cache_hint [%r1], [%rd1], 8, %r2, %rd2",
+        effects.AsyncCopy,
+        "",
+        "%r2 %rd2 %rd1 %r1",
+    ),
+    ("cp.async.bulk.global.shared::cta.bulk_group [%rd1], [%r1], %r2", async_effects.BulkCopy, "", "%r2 %r1 %rd1"),
+    (
+        "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r1], [%rd1, {%r2}], [%r3]",
+        async_effects.BulkCopy,
+        "",
+        "%rd1 %r2 %r1 %r3",
+    ),
+    ("cp.async.bulk.wait_group.read 1", async_effects.AsyncGroup, "", ""),
+    ("cp.async.mbarrier.arrive.noinc.shared.b64 [%r1]", async_effects.AsyncCopyArrival, "", "%r1"),
+    ("ldmatrix.sync.aligned.m8n8.x2.trans.b16 {%r1, %r2}, [%rd1]", async_effects.MatrixLoad, "%r1 %r2", "%rd1"),
+    ("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%r1], {%r2}", async_effects.MatrixStore, "", "%r2 %r1"),
+    (
+        "mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%r1, %r2}, {%r3}, {%r4}, {%r2, 0}",
+        async_effects.MatrixProduct,
+        "%r1 %r2",
+        "%r3 %r4 %r2",
+    ),
+    (
+        "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r1, %r2}, %rd1, %rd2, %p1, 1, 1, 0, 0",
+        async_effects.WarpgroupProduct,
+        "%r1 %r2",
+        "%r1 %r2 %rd1 %rd2 %p1",
+    ),
+    ("mapa.shared::cluster.u32 %r1, %r2, %r3", async_effects.ClusterAddress, "%r1", "%r2 %r3"),
+    ("elect.sync _|%p1, %r1", effects.WarpElection, "%p1", "%r1"),
     ("membar.gl", effects.Fence, "", ""),
     ("bar.sync %r1", effects.BlockBarrier, "", "%r1"),
     ("barrier.cta.red.popc.aligned.u32 %r1, 0, !%p1", effects.BlockBarrier, "%r1", "%p1"),
@@ -114,7 +145,7 @@ def test_what_an_instruction_orders(text, facts):
         "barrier.cluster.novel",
         "bra %r1",
         "call",
-        "cp.async.bulk.global.shared::cta.bulk_group [%rd1], [%r1], 64",
+        "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%rd1], [%r1], 64, 3",
         "wmma.store.d.sync.aligned.row.m16n16k16.f32 [%rd1], {%r1}",
     ],
 )
@@ -126,10 +157,9 @@ def test_a_form_that_no_row_covers_may_do_anything(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%r1], {%r2}",
-        "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%r1], 1, [%r2]",
+        "stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [%r1], {%r2}",
+        "tcgen05.wait::ld.sync.aligned",
         "red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [%r1], 1, [%r2]",
-        "cp.async.ca.shared.global [%r1], [%rd1], 16, %r2",
         "mbarrier.pending_count.b64 %r1, %rd1",
     ],
 )
