@@ -38,6 +38,15 @@ class ParameterBytes:
         return bytes(data)
 
 
+@dataclass(frozen=True, slots=True)
+class StaticWrite:
+    """Bytes that the host copies into a variable of the module, before the launch."""
+
+    symbol: str
+    offset: int
+    data: bytes
+
+
 @dataclass(frozen=True)
 class EmulatedLaunch:
     module: PtxModule
@@ -56,6 +65,7 @@ class EmulatedLaunch:
     """Otherwise each of `only_blocks` runs to its end before the next starts."""
     shared_lengths: Mapping[str, int] = field(default_factory=dict)
     """How many elements each shared array has, which PTX does not say. Findings then have their indices."""
+    static_writes: Sequence[StaticWrite] = ()
 
     def __post_init__(self) -> None:
         if self.geometry.block_count * self.geometry.threads_per_block > MAX_THREADS:

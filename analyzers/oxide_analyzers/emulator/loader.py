@@ -116,6 +116,9 @@ class Loader:
                 values = [_initial_bits(value, variable.type, by_name) for value in variable.initial_values]
                 content = np.array(values, np.uint64).astype(variable.type.dtype).view(np.uint8)
                 self._regions[variable].data[: len(content)] = content
+        for write in self._launch.static_writes:
+            end = write.offset + len(write.data)
+            by_name[write.symbol].data[write.offset : end] = np.frombuffer(write.data, np.uint8)
 
 
 def _local_name(variable: PtxVariable) -> str | None:
