@@ -11,7 +11,8 @@ from oxide_analyzers.emulator.checked_run import CheckedRun, EmulationResult, ru
 from oxide_analyzers.emulator.emulation import Emulation
 from oxide_analyzers.emulator.errors import CannotEmulateError, OutOfStepsError
 from oxide_analyzers.emulator.events import Observer
-from oxide_analyzers.emulator.launch import EmulatedLaunch, GlobalBuffer, ParameterBytes
+from oxide_analyzers.emulator.launch import EmulatedLaunch, GlobalBuffer, ParameterBytes, TensorMapArgument
+from oxide_analyzers.emulator.tensor_maps import TensorMap
 
 __all__ = [
     "CannotEmulateError",
@@ -23,5 +24,7 @@ __all__ = [
     "Observer",
     "OutOfStepsError",
     "ParameterBytes",
+    "TensorMap",
+    "TensorMapArgument",
     "run",
 ]

@@ -23,6 +23,12 @@ class LaunchGeometry:
     block: Dim3
     only_blocks: tuple[int, ...] | None = None
     """Where in the grid each block that runs is, if not all do. The others get no numbers."""
+    cluster: Dim3 = (1, 1, 1)
+    """In blocks. Those of one cluster have consecutive numbers, in the order of their ranks."""
+
+    @cached_property
+    def blocks_per_cluster(self) -> int:
+        return math.prod(self.cluster)
 
     @cached_property
     def block_count(self) -> int:
@@ -43,6 +49,11 @@ class LaunchGeometry:
     def block_of(self, numbers: Array) -> Array:
         return numbers // self.threads_per_block
 
+    def block_with_rank(self, numbers: Array, ranks: Array | int) -> Array:
+        """In the cluster of each of these threads."""
+        blocks = self.block_of(numbers)
+        return np.asarray(blocks - blocks % self.blocks_per_cluster + ranks)
+
     def warp_of(self, numbers: Array) -> Array:
         """Warps are counted through the whole grid too."""
         blocks = self.block_of(numbers)
@@ -53,6 +64,17 @@ class LaunchGeometry:
         block, in_block = divmod(int(number), self.threads_per_block)
         index = block if self.only_blocks is None else self.only_blocks[block]
         return Thread(_coordinates(index, self.grid), _coordinates(in_block, self.block))
+
+
+def whole_clusters(grid: Dim3, cluster: Dim3, blocks: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The places in the grid of all the blocks that share a cluster with these, cluster by cluster."""
+    if cluster == (1, 1, 1):
+        return blocks
+    shape = grid[::-1]
+    coordinates = np.array(np.unravel_index(np.arange(math.prod(grid)) if blocks is None else blocks, shape))
+    corners = np.ravel_multi_index(tuple(coordinates - coordinates % np.array(cluster[::-1])[:, None]), shape)
+    within = np.ravel_multi_index(tuple(np.indices(cluster[::-1])), shape)
+    return tuple(np.add.outer(np.unique(corners), within).ravel().tolist())
 
 
 def _coordinates(index: int, shape: Dim3) -> Dim3:

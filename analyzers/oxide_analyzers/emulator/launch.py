@@ -7,7 +7,8 @@ from functools import cached_property
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator.errors import CannotEmulateError
-from oxide_analyzers.emulator.geometry import MAX_THREADS, LaunchGeometry
+from oxide_analyzers.emulator.geometry import MAX_THREADS, LaunchGeometry, whole_clusters
+from oxide_analyzers.emulator.tensor_maps import TensorMap
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.syntax import PtxModule
 
@@ -39,6 +40,14 @@ class ParameterBytes:
 
 
 @dataclass(frozen=True, slots=True)
+class TensorMapArgument:
+    """A tensor map of a buffer. A parameter of 8 bytes gets its address, and one of 128 the map itself."""
+
+    buffer: GlobalBuffer
+    tensor_map: TensorMap
+
+
+@dataclass(frozen=True, slots=True)
 class StaticWrite:
     """Bytes that the host copies into a variable of the module, before the launch."""
 
@@ -53,7 +62,7 @@ class EmulatedLaunch:
     entry: str
     grid: Dim3
     block: Dim3
-    arguments: Sequence[ParameterBytes | GlobalBuffer]
+    arguments: Sequence[ParameterBytes | GlobalBuffer | TensorMapArgument]
     """One for each of the entry's parameters. A buffer stands for its address."""
     shared_bytes: int = 0
     """Of dynamic shared memory."""
@@ -74,14 +83,21 @@ class EmulatedLaunch:
     @cached_property
     def geometry(self) -> LaunchGeometry:
         only_blocks = None if self.only_blocks is None else tuple(self.only_blocks)
-        return LaunchGeometry(self.grid, self.block, only_blocks)
+        entry = self.module.functions.get(self.entry)
+        x, y, z, *_ = (*(entry.directives.get("reqnctapercluster", ()) if entry else ()), 1, 1, 1)
+        cluster = (x, y, z)
+        if any(blocks % per_cluster for blocks, per_cluster in zip(self.grid, cluster, strict=True)):
+            raise CannotEmulateError(f"a grid of {self.grid} is not made of whole clusters of {cluster}")
+        return LaunchGeometry(self.grid, self.block, whole_clusters(self.grid, cluster, only_blocks), cluster)
 
     @property
     def parameter_values(self) -> list[ParameterBytes]:
         return [_as_bytes(argument) for argument in self.arguments]
 
 
-def _as_bytes(argument: ParameterBytes | GlobalBuffer) -> ParameterBytes:
+def _as_bytes(argument: ParameterBytes | GlobalBuffer | TensorMapArgument) -> ParameterBytes:
+    if isinstance(argument, TensorMapArgument):
+        return ParameterBytes(argument.tensor_map.encoded(), ((0, argument.buffer),))
     if isinstance(argument, GlobalBuffer):
         return ParameterBytes(bytes(_POINTER_BYTES), ((0, argument),))
     return argument

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oxide_analyzers.emulator import shared_layout
 from oxide_analyzers.emulator.address_space import AddressSpace, MemoryRegion
 from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
-from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.emulator.launch import EmulatedLaunch, TensorMapArgument
 from oxide_analyzers.ptx.architecture import MAX_LOCAL_BYTES
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
@@ -23,8 +24,9 @@ _GRID_WORKSPACE_BYTES = 16
 
 def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
     geometry = launch.geometry
+    cluster = geometry.blocks_per_cluster
     if launch.only_blocks is not None and not launch.runs_blocks_together:
-        yield from (Batch(geometry, block, 1) for block in range(geometry.block_count))
+        yield from (Batch(geometry, block, cluster) for block in range(0, geometry.block_count, cluster))
         return
     bytes_per_block = launch.shared_bytes
     for variable in launch.module.all_variables:
@@ -33,6 +35,7 @@ def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
         elif variable.space is StateSpace.LOCAL:
             bytes_per_block += variable.size * geometry.threads_per_block
     size = max(1, min(_BATCH_THREADS // geometry.threads_per_block, _BATCH_BYTES // max(bytes_per_block, 1)))
+    size = max(cluster, size - size % cluster)
     for first in range(0, geometry.block_count, size):
         yield Batch(geometry, first, min(size, geometry.block_count - first))
 
@@ -47,20 +50,38 @@ class Loader:
         self.buffers = self._load_buffers()
         self.parameters = self._load_parameters()
         self._load_statics()
+        self._shared, self._shared_margin = self._plan_shared_memory()
 
     def start_batch(self, batch: Batch) -> None:
         """Gives the batch's blocks their shared memory."""
         allocate = self._address_space.allocate
         self._address_space.start_batch(batch)
-        dynamic = allocate(None, StateSpace.SHARED, self._launch.shared_bytes)
-        for variable in self._variables_in(StateSpace.SHARED):
+        dynamic = allocate(None, StateSpace.SHARED, self._launch.shared_bytes, margin=self._shared_margin)
+        for variable in self._shared:
             if variable.count == 0:  # every array of unknown length is the dynamic shared memory
                 self._regions[variable] = dynamic
                 continue
             name = variable_name(variable.name)
             length = self._launch.shared_lengths.get(name)
             element_size = variable.size // length if length else None
-            self._regions[variable] = allocate(name, StateSpace.SHARED, variable.size, element_size)
+            self._regions[variable] = allocate(
+                name, StateSpace.SHARED, variable.size, element_size, self._shared_margin
+            )
+
+    def _plan_shared_memory(self) -> tuple[list[PtxVariable], int | None]:
+        """The variables to allocate, and their margin if room is short. Then other kernels' get none."""
+        module = self._launch.module
+        variables = self._variables_in(StateSpace.SHARED)
+        window = shared_layout.window_size(module, self._launch.geometry.blocks_per_cluster)
+        if window is None:
+            return variables, None
+        used: list[PtxVariable] = []
+        for function in shared_layout.reached_functions(module, self._launch.entry):
+            used += function.variables.values()
+            used += [module.variables[name] for name in shared_layout.names_in(function) & module.variables.keys()]
+        variables = [variable for variable in variables if variable in used]
+        sizes = [self._launch.shared_bytes, *(variable.size for variable in variables if variable.count)]
+        return variables, shared_layout.margin(sizes, window)
 
     def variables_of_call(self, function: PtxFunction, parameters: dict[str, MemoryRegion]) -> dict[str, MemoryRegion]:
         """All that a new call of a function can name. Its local variables are allocated here."""
@@ -92,8 +113,14 @@ class Loader:
         addresses = {name: region.address for name, region in self.buffers.items()}
         declared = self._launch.module.functions[self._launch.entry].parameters
         regions = {}
-        for parameter, value in zip(declared, self._launch.parameter_values, strict=True):
-            regions[parameter.name] = self._filled(parameter.name, StateSpace.PARAM, value.with_addresses(addresses))
+        for parameter, argument, value in zip(
+            declared, self._launch.arguments, self._launch.parameter_values, strict=True
+        ):
+            data = value.with_addresses(addresses)
+            if isinstance(argument, TensorMapArgument) and parameter.size < len(data):
+                stored = self._filled(f"tensor map of {argument.buffer.name}", StateSpace.GLOBAL, data)
+                data = stored.address.to_bytes(parameter.size, "little")
+            regions[parameter.name] = self._filled(parameter.name, StateSpace.PARAM, data)
         return regions
 
     def _filled(

@@ -18,6 +18,8 @@ class SpecialRegisters:
         self._constants = {
             "WARP_SZ": WARP,
             "%dynamic_smem_size": dynamic_shared_bytes,
+            "%cluster_nctarank": batch.geometry.blocks_per_cluster,
+            "%is_explicit_cluster": int(batch.geometry.blocks_per_cluster > 1),
             "%envreg1": grid_workspace >> 32,
             "%envreg2": grid_workspace % 2**32,
         }
@@ -40,6 +42,14 @@ class SpecialRegisters:
             return geometry.block[axis]
         if name == "%nctaid":
             return geometry.grid[axis]
+        if name == "%cluster_nctaid":
+            return geometry.cluster[axis]
+        if name == "%nclusterid":
+            return geometry.grid[axis] // geometry.cluster[axis]
+        if name in ("%clusterid", "%cluster_ctaid"):
+            block = self._component("%ctaid", axis)
+            assert block is not None
+            return block // geometry.cluster[axis] if name == "%clusterid" else block % geometry.cluster[axis]
         if name == "%tid" and geometry.block[axis] > 1:
             in_one_block = _coordinate(np.arange(geometry.threads_per_block), geometry.block, axis)
             return np.tile(in_one_block, batch.block_count)
@@ -52,6 +62,9 @@ class SpecialRegisters:
     def _scalar(self, name: str) -> Array | int | None:
         if name in self._constants:
             return self._constants[name]
+        if name == "%cluster_ctarank":
+            geometry = self._batch.geometry
+            return geometry.block_of(self._batch.lanes) % geometry.blocks_per_cluster
         if name == "%laneid":
             return self._batch.lane_ids
         if name == "%warpid":
