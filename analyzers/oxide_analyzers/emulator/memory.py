@@ -33,41 +33,54 @@ _ALL = slice(None)
 
 
 class DeviceMemory:
+    """Each method takes generic `addresses` in place of the operand's. A lane may then be in the step many times."""
+
     def __init__(self, address_space: AddressSpace, listeners: EventListeners) -> None:
         self._address_space = address_space
         self._listeners = listeners
 
-    def load(self, step: ExecutionStep, operand: MemoryOperand) -> list[Array]:
+    def load(self, step: ExecutionStep, operand: MemoryOperand, addresses: Array | None = None) -> list[Array]:
         """An array for each element. It has a single value if all lanes read one byte of one copy."""
-        with self._access(step, operand) as access:
+        with self._access(step, operand, addresses) as access:
             return [access.load(element) for element in range(operand.count)]
 
-    def store(self, step: ExecutionStep, operand: MemoryOperand, elements: Sequence[Array]) -> None:
-        with self._access(step, operand) as access:
+    def store(
+        self, step: ExecutionStep, operand: MemoryOperand, elements: Sequence[Array], addresses: Array | None = None
+    ) -> None:
+        with self._access(step, operand, addresses) as access:
             for element, values in enumerate(elements):
                 access.store(element, np.broadcast_to(values, step.lanes.shape))
 
-    def update(self, step: ExecutionStep, operand: MemoryOperand, update: Update) -> Array:
+    def update(
+        self, step: ExecutionStep, operand: MemoryOperand, update: Update, addresses: Array | None = None
+    ) -> Array:
         """Reads and writes in one indivisible step. It returns each lane's result."""
-        with self._access(step, operand) as access:
+        with self._access(step, operand, addresses) as access:
             return access.update(update)
 
-    def _access(self, step: ExecutionStep, operand: MemoryOperand) -> "_AccessInProgress":
-        return _AccessInProgress(self._address_space, self._listeners, step, operand)
+    def _access(self, step: ExecutionStep, operand: MemoryOperand, addresses: Array | None) -> "_AccessInProgress":
+        if addresses is None:
+            addresses = step.frame.generic_address(operand, step.lanes)
+        return _AccessInProgress(self._address_space, self._listeners, step, operand, addresses)
 
 
 class _AccessInProgress:
     """A context manager, so that observers hear of what was done even if the launch ends half-way through."""
 
     def __init__(
-        self, address_space: AddressSpace, listeners: EventListeners, step: ExecutionStep, operand: MemoryOperand
+        self,
+        address_space: AddressSpace,
+        listeners: EventListeners,
+        step: ExecutionStep,
+        operand: MemoryOperand,
+        addresses: Array,
     ) -> None:
         self._address_space = address_space
         self._listeners = listeners.access
         self._step = step
         self._operand = operand
         self._dtype = operand.type.dtype
-        self._addresses = step.frame.generic_address(operand, step.lanes)
+        self._addresses = addresses
         self._in_bounds: list[RegionAccess] = []
         self._out_of_bounds: list[RegionAccess] = []
 
@@ -195,6 +208,10 @@ class _AccessInProgress:
         byte_indices = offsets
         if region.space is StateSpace.LOCAL:
             byte_indices = offsets + lanes * region.stride
+        elif region.remote is not None:
+            blocks = self._step.batch.geometry.block_with_rank(lanes, region.remote.rank)
+            region = region.remote.region
+            byte_indices = offsets + blocks * region.stride
         elif region.space is StateSpace.SHARED:
             byte_indices = offsets + self._step.batch.geometry.block_of(lanes) * region.stride
         indices = byte_indices >> size.bit_length() - 1
