@@ -20,7 +20,7 @@ from oxide_lsp.executors.findings import EmulatorTimeout, KernelStopped, RunFind
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.protocol import LaunchRequirements
 from oxide_lsp.executors.stopping import RunStoppedError, unless_stopped
-from oxide_lsp.launch import packing
+from oxide_lsp.launch import constants, packing
 from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workers import interruption
 from oxide_lsp.workers.pool import WorkerPool
@@ -129,4 +129,5 @@ def emulated_launch(launch: PreparedLaunch, max_jumps: float = math.inf) -> emul
         shared_bytes=description.shared_bytes,
         max_jumps=max_jumps,
         shared_lengths=description.shared_lengths,
+        static_writes=constants.writes(launch),
     )

@@ -112,6 +112,16 @@ def window(element: Element, text: str, indices: range) -> Array:
     return elements
 
 
+def describe(part: Part, value: Array) -> str:
+    """What stands for a value that was not given as text. Of an array that is only its shape."""
+    if part.variants:
+        name, _ = part.variants[int(value)]
+        return name
+    if value.ndim == 0:
+        return str(value[()]).lower()
+    return f"<{'x'.join(map(str, value.shape))} elements>"
+
+
 def _parse_variant(part: Part, text: str) -> Array:
     names = [name for name, _ in part.variants]
     if text.strip() not in names:
@@ -137,11 +147,11 @@ def _check_shape(part: Part, value: Array) -> None:
 def _read(text: str, element: Element, folder: Path) -> Array:
     dtype = arrays.dtype(element)
     if file := file_named_by(text, folder):
-        return _as_elements(_load(file), dtype)
+        return as_elements(_load(file), dtype)
     pattern, *words = text.split(":")
     if len(words) - 1 in _PATTERN_OPTIONS.get(pattern, ()):
         return _generate(text, element)
-    return _as_elements(literals.array(text), dtype)
+    return as_elements(literals.array(text), dtype)
 
 
 def _load(file: Path) -> Array:
@@ -158,7 +168,7 @@ def _load(file: Path) -> Array:
 # Numbers and lists
 
 
-def _as_elements(given: Array, dtype: np.dtype[Any]) -> Array:
+def as_elements(given: Array, dtype: np.dtype[Any]) -> Array:
     """Converts to the elements' dtype. The fields of a struct may be given by name, or along the last axis."""
     if dtype.names and given.ndim and not given.dtype.names:
         fields = list(np.moveaxis(given, -1, 0))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from oxide_analyzers.emulator import GlobalBuffer, ParameterBytes
 from oxide_analyzers.ptx import parser
+from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
 from oxide_lsp.errors import ToolError
@@ -86,15 +87,18 @@ def _pack_parameter(launch: PreparedLaunch, parameter: Parameter) -> ParameterBy
         if part.name not in launch.values:
             continue
         value = launch.values[part.name]
-        if part.variants:
-            part_data = _discriminant(part, int(value))
-        elif part.is_buffer:
+        if part.is_buffer:
             part_data = _buffer_words(launch, part)
             pointers.append((part.offset, GlobalBuffer(part.name, arrays.as_bytes(value), part.element.size)))
         else:
-            part_data = value.tobytes()
+            part_data = bytes_of(part, value)
         data[part.offset : part.offset + len(part_data)] = part_data
     return ParameterBytes(bytes(data), tuple(pointers))
+
+
+def bytes_of(part: Part, value: Array) -> bytes:
+    """A number, an array or an enum's tag, as it lies in memory."""
+    return _discriminant(part, int(value)) if part.variants else value.tobytes()
 
 
 def _discriminant(enum: Part, variant_index: int) -> bytes:

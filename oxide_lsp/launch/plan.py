@@ -12,9 +12,9 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_lsp.compile.result import Element, Entry, Field, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import arguments, arrays, packing
+from oxide_lsp.launch import arguments, arrays, constants, packing
 from oxide_lsp.launch.assumptions import AssumedArgument, AssumedGeometry, AssumedSharedMemory, LaunchAssumption
-from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch, parts_of
+from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch, constant_parts_of, parts_of
 from oxide_lsp.launch.sizes import USUAL_PATTERN, LaunchSizes
 
 # What every GPU gives a block without being asked for more.
@@ -39,6 +39,8 @@ class LaunchOptions:
     """The structs and typedefs of a C++ kernel are given as bytes."""
     fills_buffers: bool = True
     """Otherwise long patterns are left `arrays.unfilled`. Such a launch can be estimated, and not run."""
+    values: Mapping[str, Array] = field(default_factory=dict)
+    """Arguments that a program holds, which need no parsing. Each has the dtype of its part."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,8 @@ class LaunchPlan:
     given_texts: dict[str, str]
     given_values: dict[str, Array]
     is_cooperative: bool
+    constants: dict[str, Part] = field(default_factory=dict)
+    """What can be set in constant memory, by name."""
 
     @property
     def given_sizes(self) -> dict[str, Array]:
@@ -86,6 +90,13 @@ class LaunchPlan:
                 values[name] = self.given_values[name]
             else:
                 default_texts[name] = _default_text(part, sizes)
+                values[name] = _parse(part, default_texts[name], self.options)
+
+        for name, part in self.constants.items():
+            if name in self.given_values:
+                values[name] = self.given_values[name]
+            elif constants.starts_as_zero(self.entry, part):
+                default_texts[name] = constants.zero_text(part)
                 values[name] = _parse(part, default_texts[name], self.options)
 
         row_widths = self._row_widths(values, sizes, strides)
@@ -152,20 +163,24 @@ class LaunchPlan:
 def of(entry: Entry, options: LaunchOptions, is_cooperative: bool) -> LaunchPlan:
     """Parses the user's arguments for a kernel, and refuses those that it has no parameter for."""
     all_parts = {part.name: part for part in parts_of(entry.signature)}
-    settable = all_parts | _row_width_parts(all_parts)
+    all_constants = {part.name: part for part in constant_parts_of(entry.signature)}
+    settable = all_parts | all_constants | _row_width_parts(all_parts)
     texts = arguments.flatten(options.arguments)
     for name in texts:
         if name not in settable:
-            known = ", ".join(all_parts) or "none"
+            known = ", ".join(all_parts | all_constants) or "none"
             raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {known}")
 
     texts = _implied_variants(settable, texts) | texts
     values = {name: _parse(settable[name], text, options) for name, text in texts.items()}
+    values |= options.values
+    texts |= {name: arguments.describe(settable[name], value) for name, value in options.values.items()}
     parts = _parts_in_chosen_variants(all_parts, texts)
+    constant_parts = _parts_in_chosen_variants(all_constants, texts)
     for name in texts:
-        if name in all_parts and name not in parts:
+        if settable[name].within and name not in parts | constant_parts:
             raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
-    return LaunchPlan(entry, options, parts, texts, values, is_cooperative)
+    return LaunchPlan(entry, options, parts, texts, values, is_cooperative, constant_parts)
 
 
 def _parse(part: Part, text: str, options: LaunchOptions) -> Array:

@@ -58,7 +58,8 @@ class LaunchDescription:
     @property
     def parts(self) -> list[Part]:
         """Those that have a value, which leaves out the fields of an enum's other variants."""
-        return [part for part in parts_of(self.signature) if part.name in self.arguments]
+        all_parts = (*parts_of(self.signature), *constant_parts_of(self.signature))
+        return [part for part in all_parts if part.name in self.arguments]
 
     @property
     def buffers(self) -> list[Part]:
@@ -101,3 +102,10 @@ class PreparedLaunch:
 def parts_of(signature: Signature) -> list[Part]:
     """Everything that a user can give a value to: each parameter, or each field of it."""
     return [part for parameter in signature.parameters for part in parameter.parts or ()]
+
+
+def constant_parts_of(signature: Signature) -> list[Part]:
+    """The same for constant memory. A pointer there stays null, and a parameter hides a constant of its name."""
+    hidden = {parameter.name for parameter in signature.parameters}
+    constants = [constant for constant in signature.constants if constant.name not in hidden]
+    return [part for constant in constants for part in constant.parts or () if not part.is_buffer]

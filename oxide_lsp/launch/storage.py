@@ -29,7 +29,8 @@ from oxide_lsp.launch.assumptions import (
 )
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic, PreparedLaunch
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSIONS = (1, 2)
+"""The second is written only for what a reader of the first would silently leave out, such as constant memory."""
 _DESCRIPTION_FILE = "launch.json"
 _PTX_FILE = "kernel.ptx"
 _CUBIN_FILE = "kernel.cubin"
@@ -57,7 +58,8 @@ class _StoredDescription:
 
 
 def save(launch: PreparedLaunch, folder: Path) -> None:
-    description = {"version": _FORMAT_VERSION, **cattrs.unstructure(_to_stored(launch.description))}
+    version = 2 if launch.description.signature.constants else 1
+    description = {"version": version, **cattrs.unstructure(_to_stored(launch.description))}
     values = [arrays.packed(launch.values[part.name]) for part in launch.description.parts]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,7 +88,7 @@ def load(folder: Path) -> PreparedLaunch:
 
 def _load_description(folder: Path) -> LaunchDescription:
     stored = json.loads((folder / _DESCRIPTION_FILE).read_bytes())
-    if stored["version"] != _FORMAT_VERSION:
+    if stored["version"] not in _FORMAT_VERSIONS:
         raise ToolError(f"{folder} was prepared by a later oxide-lsp; upgrade this one")
     return _from_stored(cattrs.structure(stored, _StoredDescription))
 

@@ -9,7 +9,7 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
 from oxide_analyzers.rules.wording import shape
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import packing
+from oxide_lsp.launch import constants, packing
 from oxide_lsp.launch.prepared import PreparedLaunch
 
 
@@ -22,6 +22,7 @@ def validate(launch: PreparedLaunch) -> None:
     _check_clusters(entry, description.grid)
     _check_local_memory(packing.module_of(launch.ptx), entry.name)
     packing.pack(launch)  # it raises if the PTX's parameters do not match the signature
+    constants.writes(launch)  # and this if its constant memory does not
 
 
 def _check_extents(what: str, extents: Dim3, limits: Dim3) -> None:

@@ -41,7 +41,7 @@ def test_saving_again_leaves_no_old_cubin(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, "upgrade this one"),
+        ({"version": 3}, "upgrade this one"),
         ({"grid": None}, "is not a prepared launch"),
         ({"assumed": ["anything"]}, "is not a prepared launch"),
     ],
