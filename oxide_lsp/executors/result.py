@@ -9,7 +9,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.findings import KernelStopped
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.launch import expectations, history
-from oxide_lsp.launch.expectations import OutputMismatch
+from oxide_lsp.launch.expectations import OutputMismatch, ValueMismatch
 from oxide_lsp.launch.history import RunChange, RunRecord
 from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.workspace.runs import SavedRun
@@ -26,6 +26,10 @@ class RunResult:
     """None if the outputs were not compared with expected ones."""
     skips_expectations: bool = False
     """It started from a saved run that expects outputs, but its launch was changed."""
+
+    @property
+    def value_mismatches(self) -> list[ValueMismatch]:
+        return [mismatch for mismatch in self.mismatches or () if isinstance(mismatch, ValueMismatch)]
 
     @property
     def has_errors(self) -> bool:
@@ -55,7 +59,7 @@ def compared(result: RunResult, source_path: str, saved: SavedRun | None) -> Run
     changes = history.compare_and_keep(record)
     mismatches = None
     if saved is not None and saved.expect:
-        mismatches = expectations.mismatches(saved, launch, outcome.outputs)
+        mismatches = expectations.mismatches(saved, launch, outcome.outputs, outcome.unwritten)
     return replace(result, changes=changes, mismatches=mismatches)
 
 

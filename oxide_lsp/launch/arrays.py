@@ -79,6 +79,15 @@ def as_list(array: Array) -> list[Any]:
     return [number if math.isfinite(number) else str(number) for number in numbers]
 
 
+def distance(first: Array, second: Array) -> Array:
+    """The absolute difference of each pair of numbers, as floats."""
+    if first.dtype == second.dtype and first.dtype.itemsize == 8 and first.dtype.kind in "iu":
+        # As floats, two large ones that are close would be equal.
+        return np.asarray((np.maximum(first, second) - np.minimum(first, second)).view(np.uint64), float)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(first.astype(float) - second.astype(float)))
+
+
 def differing(actual: Array, expected: Array, rtol: float = 0, atol: float = 0) -> Array:
     """A flat mask of the elements that differ. NaN equals NaN, and the tolerances apply only to floats."""
     differs = np.zeros(actual.size, bool)

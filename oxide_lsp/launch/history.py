@@ -97,12 +97,5 @@ def _output_change(name: str, before: Array, after: Array) -> RunChange:
     if not differs.any():
         return OutputUnchanged(name)
     field_pairs = zip(arrays.field_views(before.ravel()), arrays.field_views(after.ravel()), strict=True)
-    differences = [_largest_difference(old[differs], new[differs]) for old, new in field_pairs]
+    differences = [arrays.distance(old[differs], new[differs]).max() for old, new in field_pairs]
     return OutputChanged(name, int(differs.sum()), float(np.max(differences)))
-
-
-def _largest_difference(old: Array, new: Array) -> float:
-    if old.dtype.itemsize == 8 and old.dtype.kind in "iu":  # as floats, two large ones that are close would be equal
-        return float((np.maximum(old, new) - np.minimum(old, new)).view(np.uint64).max())
-    with np.errstate(all="ignore"):
-        return float(np.abs(new.astype(float) - old.astype(float)).max())

@@ -12,7 +12,7 @@ from oxide_lsp.executors.places import places_of
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch import arrays
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
-from oxide_lsp.render import run_text
+from oxide_lsp.render import run_mismatches, run_text
 from oxide_lsp.render.run_findings import describe_in_launch
 from oxide_lsp.render.run_summary import OutputSummary, exact_text, summarize_output, summarize_timing
 
@@ -32,7 +32,7 @@ def as_json(result: RunResult, max_elements: int | None = None) -> dict[str, Any
     changes = [run_text.describe_change(change) for change in result.changes]
     mismatches = None
     if result.mismatches is not None:
-        mismatches = [run_text.describe_mismatch(mismatch) for mismatch in result.mismatches]
+        mismatches = [run_mismatches.describe_mismatch(mismatch) for mismatch in result.mismatches]
     timing = summarize_timing(result.launch, outcome)
     return {
         "kernel": description.entry_name,
@@ -57,6 +57,7 @@ def as_json(result: RunResult, max_elements: int | None = None) -> dict[str, Any
         "outputs": outputs,
         "summaries": summaries,
         "mismatches": mismatches,
+        "differences": {mismatch.name: run_mismatches.as_json(mismatch) for mismatch in result.value_mismatches},
         "passed": not result.has_failed,
     }
 

@@ -17,10 +17,11 @@ from oxide_lsp.launch.assumptions import (
     GeometrySource,
     LaunchAssumption,
 )
-from oxide_lsp.launch.expectations import LengthMismatch, OutputMismatch, ValueMismatch
+from oxide_lsp.launch.expectations import OutputMismatch
 from oxide_lsp.launch.history import OutputChanged, OutputIncomparable, OutputUnchanged, RunChange, TimeChanged
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic
 from oxide_lsp.render.run_findings import describe_in_launch
+from oxide_lsp.render.run_mismatches import clauses, describe_mismatch
 from oxide_lsp.render.run_summary import OutputSummary, RunTiming, exact_text, summarize_output, summarize_timing
 
 _SHOWN_ELEMENTS = 8
@@ -268,14 +269,9 @@ def _expectation_lines(mismatches: Sequence[OutputMismatch] | None) -> list[str]
         return []
     if not mismatches:
         return ["as expected"]
-    return [f"unexpected: {describe_mismatch(mismatch)}" for mismatch in mismatches]
-
-
-def describe_mismatch(mismatch: OutputMismatch) -> str:
-    match mismatch:
-        case LengthMismatch():
-            return f"`{mismatch.name}` has {count(mismatch.length, 'element')}, not {mismatch.expected_length}"
-        case ValueMismatch():
-            element = f"`{mismatch.name}[{mismatch.first_index}]`"
-            first = f"{element} is {mismatch.first_value!s}, not {mismatch.first_expected!s}"
-            return f"{first}; {mismatch.wrong_elements} of {mismatch.length} differ"
+    lines = []
+    for mismatch in mismatches:
+        sentences = clauses(mismatch)
+        lines.append(f"unexpected: {'; '.join(sentences[:2])}")
+        lines += [f"  {sentence}" for sentence in sentences[2:]]
+    return lines

@@ -4,7 +4,7 @@ from typing import Any
 
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import SavedRunResult
-from oxide_lsp.render import run_text
+from oxide_lsp.render import run_mismatches, run_text
 
 
 def as_json(tested: SavedRunResult) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def _messages(tested: SavedRunResult) -> list[str]:
     description = result.launch.description
     messages = [run_text.diagnostic_line(diagnostic) for diagnostic in description.diagnostics]
     messages += run_text.finding_lines(description, result.outcome.findings)
-    messages += [run_text.describe_mismatch(mismatch) for mismatch in result.mismatches or ()]
+    messages += [run_mismatches.describe_mismatch(mismatch) for mismatch in result.mismatches or ()]
     if not tested.saved.expect:
         messages.append("nothing is expected of its outputs")
     return messages

@@ -59,7 +59,7 @@ def test_saved_runs_are_tests(folder):
     done = oxide("test", folder / "scale.rs", *CPU, "--format", "json")
     small, large = json.loads(done.stdout)["runs"]
     assert (done.returncode, small["status"], large["status"]) == (1, "passed", "failed")
-    assert large["messages"] == ["`out[0]` is 0.1, not 0.0; 100 of 100 differ"]
+    assert large["messages"][0].startswith("`out[0]` is 0.1, not 0.0; 100 of 100 differ; ")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from oxide_lsp.executors.devices import GpuDevice
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch.assumptions import AssumedGeometry, AssumedInstance, AssumedSharedMemory, GeometrySource
-from oxide_lsp.launch.expectations import LengthMismatch, ValueMismatch
+from oxide_lsp.launch.expectations import LengthMismatch, compare
 from oxide_lsp.launch.history import OutputChanged, OutputIncomparable, OutputUnchanged, TimeChanged
 from oxide_lsp.launch.prepared import LaunchDiagnostic
 from oxide_lsp.render import run_text
@@ -36,12 +36,17 @@ def test_a_run_on_a_gpu():
     )
     outcome = RunOutcome(GPU, {"out": np.array([0.1, np.nan, 2, 3], np.float32)}, milliseconds=(0.003, 0.004, 1.5))
     changes = [TimeChanged(0.002, 0.004), OutputUnchanged("a"), OutputIncomparable("b"), OutputChanged("c", 1, 0.25)]
-    mismatches = [LengthMismatch("a", 1, 2), ValueMismatch("out", 4, 2, 0, np.float32(0.1), np.float32(0.2))]
+    mismatches = [
+        LengthMismatch("a", 1, 2),
+        compare("out", np.float32([[0.1, 9], [2, 3]]), np.float32([0.2, 9, 2, 4]), 0, 0),
+    ]
     result = RunResult("GPU", replace(launch, description=description), outcome, changes, mismatches)
     assert run_text.full_text(result).split("\n  ") == [
         "kernel ran in 4.0 µs on H100, GPU 1 of 2 (grid 1, block 4)",
         "unexpected: `a` has 1 element, not 2",
         "unexpected: `out[0]` is 0.1, not 0.2; 2 of 4 differ",
+        "  the largest absolute error is 1, at row 1, column 1 (3.0, not 4.0)",
+        "  the largest relative error is 0.5, at row 0, column 0 (0.1, not 0.2)",
         "out = [0.1, nan, 2.0, 3.0] (2×2 elements, from 0.1 to 3, 1 NaN)",
         "which elements were written is not known",
         "time: 3.0 µs to 1.50 ms in 3 launches",

@@ -32,7 +32,8 @@ async def test_a_saved_run_gets_a_lens(start):
     lenses = {lens.command.title: lens.command for lens in await document.lenses()}
     assert "Run “scale”" in lenses and (await click(document, lenses["Run “four”"]))["mismatches"] == []
     document.replace("= factor *", "= factor -")
-    assert (await click(document, lenses["Run “four”"]))["mismatches"] == ["`out[0]` is -2.0, not 8.0; 1 of 1 differ"]
+    (mismatch,) = (await click(document, lenses["Run “four”"]))["mismatches"]
+    assert mismatch == "`out[0]` is -2.0, not 8.0; 1 of 1 differ; the largest error is 10 (1.25 relative), at index 0"
 
     changed = await document.execute("oxide.run", run="four", grid="(1, 1)", args={"input": "[5.,]"})
     assert changed["outputs"] == {"out": [-3]} and not changed["mismatches"]
