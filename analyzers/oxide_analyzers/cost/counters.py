@@ -1,11 +1,13 @@
 """What a launch does, counted as a GPU's own counters would. Every figure is for the whole launch."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.ptx.modifiers import StateSpace
 
 SECTOR_BYTES = 32
+CACHE_LINE_BYTES = 128
 BANKS = 32
 BANK_BYTES = 4
 
@@ -35,8 +37,8 @@ class Counters:
 
     @staticmethod
     def total(parts: Iterable["Counters"]) -> "Counters":
-        columns = zip(*(astuple(part) for part in parts), strict=True)
-        return Counters(*(sum(column) for column in columns))
+        parts = list(parts)
+        return Counters(*(sum(getattr(part, field.name) for part in parts) for field in fields(Counters)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,44 @@ class AccessPattern:
     """The bytes from a thread's address to that of the next along x, y and z, where that is one number."""
     depends_on_data: bool
     """Whether values in a buffer decide the addresses, so that other data give other figures."""
+    cache_lines: float = 0
+    """Of 128 bytes, summed over the requests. This and the next three are for global and local memory."""
+    cache_wavefronts: float = 0
+    """The L1 cache has the banks of shared memory, and so their conflicts."""
+    miss_rate: float = 0
+    """The share of its sectors that go on to the L2 cache."""
+    device_bytes: float = 0
+    """Its part of the traffic to device memory."""
+    atomic_passes: float = 0
+    """A request takes a pass for each lane that updates the same address."""
+    reach: int = 0
+    """The end of the furthest access in the region, in bytes."""
+    is_float: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What an instruction keeps a multiprocessor busy with, in instructions of machine code for one warp."""
+
+    issued: float = 0
+    integer: float = 0
+    double: float = 0
+    special: float = 0
+    """For the unit that does reciprocals, roots, exponentials and conversions."""
+    shuffles: float = 0
+    tensor_flops: float = 0
+    """Scaled to those on 16-bit floats."""
+
+
+@dataclass(frozen=True, slots=True)
+class Waits:
+    """What the slowest warp of an average block waits for at an instruction, with nothing else to do."""
+
+    cycles: float = 0
+    """For arithmetic, shared memory and branches."""
+    barriers: float = 0
+    round_trips: float = 0
+    """To global memory."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,3 +109,39 @@ class InstructionCost:
     """Of the PTX."""
     counters: Counters
     accesses: tuple[AccessPattern, ...] = ()
+    """None for a load that ptxas joins with an earlier one."""
+    work: Work = Work()
+    waits: Waits = Waits()
+
+
+@dataclass(frozen=True, slots=True)
+class KernelResources:
+    registers: int
+    shared_bytes: int
+    """Static and dynamic together."""
+    spill_bytes: int = 0
+    """Those of all the loads and stores of spilled registers in the machine code, for one thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """All that the time of a launch is estimated from."""
+
+    grid: Dim3
+    block: Dim3
+    resources: KernelResources
+    instructions: tuple[InstructionCost, ...]
+    """Those that run."""
+    busiest_block_factor: float = 1
+    """How many times the average block's instructions the busiest block runs."""
+    data_decide_branches: bool = False
+    overrun_buffers: tuple[str, ...] = ()
+    """The launch goes past their ends. It is counted as if no bounds check failed."""
+
+    @property
+    def totals(self) -> Counters:
+        return Counters.total(instruction.counters for instruction in self.instructions)
+
+    @property
+    def data_decide_addresses(self) -> bool:
+        return any(access.depends_on_data for instruction in self.instructions for access in instruction.accesses)

@@ -1,7 +1,8 @@
 """The control-flow graph of a PTX function. Its nodes are the indices of instructions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.syntax import PtxFunction
@@ -69,6 +70,31 @@ def strongly_connected_components(edges: Edges, entry: int = 0) -> Iterator[list
         yield component
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Loop:
+    header: int
+    """Where each iteration starts."""
+    body: frozenset[int]
+    """With the header, and with the loops inside it."""
+    parent: "Loop | None"
+
+
+def loops(function: PtxFunction) -> list[Loop]:
+    """Each comes before the loops inside it."""
+    found = []
+    regions: list[tuple[Edges, Loop | None]] = [(_edges(function), None)]
+    for edges, parent in regions:
+        for component in strongly_connected_components(edges, parent.header if parent else 0):
+            header = component[0]
+            if len(component) == 1 and header not in edges[header]:
+                continue
+            loop = Loop(header, frozenset(component), parent)
+            inside = loop.body - {header}
+            found.append(loop)
+            regions.append(({node: [target for target in edges[node] if target in inside] for node in component}, loop))
+    return found
+
+
 def in_loops(function: PtxFunction) -> set[int]:
     """The instructions that a thread can come back to."""
     edges = _edges(function)
@@ -85,8 +111,8 @@ def reconvergence_ranks(function: PtxFunction) -> list[int]:
     A branch's arms come before their join, and a loop before its exits. So threads that have diverged
     meet again if those at the lowest rank always run first.
     """
-    looping = in_loops(function)
-    exits_first = {node: sorted(targets, key=looping.__contains__) for node, targets in _edges(function).items()}
+    depths = Counter(index for loop in loops(function) for index in loop.body)
+    exits_first = {node: sorted(targets, key=depths.__getitem__) for node, targets in _edges(function).items()}
     count = len(function.instructions)
     ranks = [count + index for index in range(count + 1)]
     for rank, index in enumerate(reversed(_postorder(exits_first))):
