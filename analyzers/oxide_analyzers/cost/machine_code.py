@@ -56,7 +56,7 @@ def _matrix_product(effect: async_effects.MatrixProduct | async_effects.Warpgrou
     """Narrower elements are multiplied faster, in proportion."""
     form = effect.form
     flops = 2 * form.m * form.n * form.k / effect.width
-    return MachineCode(Work(issued=1, tensor_flops=flops * WARP * form.a.bits / 16), 33, flops)
+    return MachineCode(Work(issued=1, tensor_flops=flops * WARP * form.a_type.bits / 16), 33, flops)
 
 
 def _arithmetic(instruction: Instruction) -> MachineCode:
