@@ -173,6 +173,14 @@ def _debug(command: ArgumentParser) -> None:
     command.add_argument("--ex", action="append", default=[], metavar="COMMAND", help="for cuda-gdb, once stopped")
 
 
+def _cost(command: ArgumentParser) -> None:
+    _launch_options(command)
+    _compiler_option(command)
+    _architecture_option(command)
+    _format_option(command)
+    command.add_argument("--gpu", metavar="NAME", help="which GPU to estimate for, such as h100, a100 or rtx4090")
+
+
 def _test(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="*", type=Path, default=[Path()], metavar="PATH", help="a folder or a .rs file")
     command.add_argument("--run", action="append", default=[], metavar="NAME", help="only this saved run")
@@ -214,6 +222,7 @@ _COMMANDS: tuple[tuple[str, str, Callable[[ArgumentParser], None], str], ...] = 
     ("run", "run", _run, "run a kernel on the GPU, or without one on the CPU"),
     ("sanitize", "run", _sanitize, "run a kernel under compute-sanitizer"),
     ("debug", "run", _debug, "open a kernel in cuda-gdb, stopped at its first line"),
+    ("cost", "cost", _cost, "estimate a kernel's time and say what each line costs, with no GPU"),
     ("test", "test", _test, "run the saved runs, and compare their outputs with those expected"),
     ("launch", "run", _launch, "run what `run --prepare` saved; it needs no Rust"),
     ("prove", "prove", _prove, "decide races, bounds and barriers, for a .rs, .ptx or .cu file"),

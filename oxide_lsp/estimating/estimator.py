@@ -48,7 +48,9 @@ class Estimator:
         asked = await asyncio.to_thread(request.request_for, launch, resources)
         key = await asyncio.to_thread(_key, asked, gpu)
         try:
-            workload = await self._workloads.get(key, partial(self._worker.call, _SECONDS, request.workload_of, asked, gpu))
+            workload = await self._workloads.get(
+                key, partial(self._worker.call, _SECONDS, request.workload_of, asked, gpu)
+            )
         except TimedOutError:
             raise ToolError(f"this launch has no estimate: sampling it takes over {_SECONDS:g} s") from None
         return await asyncio.to_thread(launch_cost, launch.description, launch.ptx, workload, gpu)

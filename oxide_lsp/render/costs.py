@@ -109,7 +109,9 @@ def rates(counters: Counters) -> Iterator[str]:
         sectors = counters.global_load_sectors + counters.global_store_sectors
         yield _per_request("sectors", sectors / requests, counters.ideal_global_sectors / requests)
     if requests := counters.shared_requests:
-        yield _per_request("wavefronts", counters.shared_wavefronts / requests, counters.ideal_shared_wavefronts / requests)
+        yield _per_request(
+            "wavefronts", counters.shared_wavefronts / requests, counters.ideal_shared_wavefronts / requests
+        )
     if counters.local_sectors:
         yield f"{counters.local_sectors:,.0f} sectors of local memory"
     if counters.contended_atomics:
@@ -154,7 +156,13 @@ def _counters_json(counters: Counters) -> dict[str, int]:
 def _line_json(line: LineCost) -> dict[str, Any]:
     path, number = line.line
     accesses = [_access_json(access) for access in line.accesses]
-    return {"file": path, "line": number + 1, "share": line.share, **_counters_json(line.counters), "accesses": accesses}
+    return {
+        "file": path,
+        "line": number + 1,
+        "share": line.share,
+        **_counters_json(line.counters),
+        "accesses": accesses,
+    }
 
 
 def _access_json(access: AccessPattern) -> dict[str, Any]:

@@ -136,7 +136,9 @@ class CostCounter(Observer):
             if (probe, region.address) not in self.tallies:
                 self.tallies[probe, region.address] = RequestTally(_kind_of(probe, region.space), region)
             tally = self.tallies[probe, region.address]
-            tally.add(layout if lanes is layout.lanes else WarpLayout(event.batch, lanes, weights), offsets + probe.shift)
+            tally.add(
+                layout if lanes is layout.lanes else WarpLayout(event.batch, lanes, weights), offsets + probe.shift
+            )
             tally.note_execution(event.batch, lanes, offsets, weights, visit.iteration if visit else 0)
 
     def _by_region(self, frame: CallFrame, probe: AccessProbe, lanes: Array) -> Iterator[tuple[Region, Array, Array]]:
@@ -159,7 +161,9 @@ class CostCounter(Observer):
         while owner is not None:
             for found in owner.variables.values():
                 if address in found.span:
-                    return Region(found.space, found.generic_address, found.name, found.size, found.element_size), found.span
+                    return Region(
+                        found.space, found.generic_address, found.name, found.size, found.element_size
+                    ), found.span
             owner = owner.caller.frame if owner.caller else None
         raise CannotEstimateError("a thread uses an address that is in no buffer", self._access_line)
 

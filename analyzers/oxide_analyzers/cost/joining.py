@@ -161,7 +161,11 @@ def _is_plain_shared_access(instruction: Instruction) -> bool:
 
 def joined_accesses(outline: Outline, layout: Mapping[str, int]) -> dict[int, JoinedAccess]:
     """By the index of each instruction that is joined with others."""
-    plain = {index: each.effect.accesses[0] for index, each in enumerate(outline.instructions) if _is_plain_shared_access(each)}
+    plain = {
+        index: each.effect.accesses[0]
+        for index, each in enumerate(outline.instructions)
+        if _is_plain_shared_access(each)
+    }
     bases = [access.address.base for access in plain.values() if isinstance(access.address.base, Register)]
     addresses = _Addresses(outline, layout, bases)
     neighbours: dict[tuple[object, ...], dict[int, range]] = defaultdict(dict)

@@ -47,7 +47,9 @@ def traffic_of(accesses: Sequence[Access], iterations: Mapping[Loop, float], gpu
     return traffic
 
 
-def _traffic_of_buffer(accesses: Sequence[Access], iterations: Mapping[Loop, float], gpu: Gpu) -> dict[RequestTally, Traffic]:
+def _traffic_of_buffer(
+    accesses: Sequence[Access], iterations: Mapping[Loop, float], gpu: Gpu
+) -> dict[RequestTally, Traffic]:
     """The accesses all read, or all write."""
     by_loop = defaultdict(list)
     for probe, tally in accesses:
@@ -84,7 +86,9 @@ def _reuse(tallies: Sequence[RequestTally], iterations: float) -> tuple[float, f
     steps = [_step_per_iteration(tally) for tally in tallies]
     followed = 1 if None in steps else min(math.ceil(iterations), _MAX_ITERATIONS)
     followed = min(followed, max(_MAX_ADDRESSES // sum(map(len, starts)), _DEVICE_BURST_BYTES // 4))
-    touched = [offsets[:, None] + np.arange(followed) * (step or 0) for offsets, step in zip(starts, steps, strict=True)]
+    touched = [
+        offsets[:, None] + np.arange(followed) * (step or 0) for offsets, step in zip(starts, steps, strict=True)
+    ]
     sectors = np.unique(np.concatenate([offsets.ravel() for offsets in touched]) // SECTOR_BYTES)
     bursts = np.unique(sectors * SECTOR_BYTES // _DEVICE_BURST_BYTES)
     requested = followed * sum(_sectors_of_first_execution(tally) for tally in tallies)

@@ -69,7 +69,10 @@ class LoopVisit:
         exits = self._probe.exits
         may_watch = bool(exits.tests) and self.iteration >= self._watches_from
         if self._jumps is None and may_watch and (is_hurried or not exits.has_other_exits):
-            registers = {register: step.frame.read_each(register, register.type, step.batch.lanes).copy() for register in exits.carried}
+            registers = {
+                register: step.frame.read_each(register, register.type, step.batch.lanes).copy()
+                for register in exits.carried
+            }
             now = _WatchedIteration(steps_before, registers, {})
             if len(self._watched) == _WATCHED_ITERATIONS:
                 self._jumps = self._plan(step, now)

@@ -30,12 +30,17 @@ _ACCESS = MachineCode(Work(issued=1), 30)
 
 
 def _integer(count: float, special: float = 0) -> MachineCode:
-    return MachineCode(Work(count + special, integer=count, special=special), _ARITHMETIC_CYCLES * count**0.8 + 18 * special)
+    return MachineCode(
+        Work(count + special, integer=count, special=special), _ARITHMETIC_CYCLES * count**0.8 + 18 * special
+    )
 
 
 def machine_code_of(instruction: Instruction) -> MachineCode:
     match effect := instruction.effect:
-        case effects.MemoryLoad() | effects.MemoryStore() if effect.access.space in (StateSpace.PARAM, StateSpace.CONST):
+        case effects.MemoryLoad() | effects.MemoryStore() if effect.access.space in (
+            StateSpace.PARAM,
+            StateSpace.CONST,
+        ):
             return MachineCode(Work(issued=0.5), 0)
         case async_effects.MatrixProduct() | async_effects.WarpgroupProduct():
             return _matrix_product(effect)
@@ -85,7 +90,9 @@ def _float_arithmetic(instruction: Instruction) -> MachineCode:
     if mnemonic.opcode in ("neg", "abs"):
         return _FREE
     if mnemonic.type is DataType.F64:
-        return MachineCode(Work(issued=16, double=8, special=1), 110) if is_rounded else MachineCode(Work(1, double=1), 8)
+        return (
+            MachineCode(Work(issued=16, double=8, special=1), 110) if is_rounded else MachineCode(Work(1, double=1), 8)
+        )
     if is_rounded:
         return MachineCode(Work(issued=10, integer=2, special=1.5), 60)
     if is_special:

@@ -95,7 +95,9 @@ def _depth(loop: Loop | None) -> int:
     return 0 if loop is None else 1 + _depth(loop.parent)
 
 
-def _run(launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory, blocks: list[int], counter: CostCounter) -> None:
+def _run(
+    launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory, blocks: list[int], counter: CostCounter
+) -> None:
     emulated = EmulatedLaunch(
         module=skeleton.module,
         entry=launch.entry,
@@ -147,7 +149,9 @@ def _costs_in(
         if id(probe.instruction) in index_of and tally.kind.space in _COUNTED_SPACES:
             accesses[index_of[id(probe.instruction)]].append((probe, tally))
     global_loads = {index for index, made in accesses.items() if any(_is_awaited(*access) for access in made)}
-    absorbed = {index for index, each in enumerate(outline.instructions) if _is_shared_access(each) and index not in accesses}
+    absorbed = {
+        index for index, each in enumerate(outline.instructions) if _is_shared_access(each) and index not in accesses
+    }
     scheduled = schedule.scheduled(outline, global_loads, absorbed)
 
     for block_probe, passes in counter.passes.items():
@@ -158,14 +162,19 @@ def _costs_in(
             yield InstructionCost(
                 line=outline.instructions[index].line,
                 counters=_counters(scheduled[index], passes, [tally for _, tally in made]),
-                accesses=tuple(_pattern(probe, tally, traffic.get(tally, Traffic()), launch.block) for probe, tally in made),
+                accesses=tuple(
+                    _pattern(probe, tally, traffic.get(tally, Traffic()), launch.block) for probe, tally in made
+                ),
                 work=_scaled(scheduled[index].code.work, passes.by_warps),
                 waits=_scaled(scheduled[index].waits, passes.by_blocks / math.prod(launch.grid)),
             )
 
 
 def _is_shared_access(instruction: Instruction) -> bool:
-    return isinstance(instruction.effect, (effects.MemoryLoad, effects.MemoryStore)) and instruction.effect.access.space is StateSpace.SHARED
+    return (
+        isinstance(instruction.effect, (effects.MemoryLoad, effects.MemoryStore))
+        and instruction.effect.access.space is StateSpace.SHARED
+    )
 
 
 def _is_awaited(probe: AccessProbe, tally: RequestTally) -> bool:

@@ -105,7 +105,12 @@ class Skeleton:
         """A load that is needed makes the stores to its state space needed, and those need more."""
         while True:
             needed = {outline: self._needed_in(outline) for outline in self.outlines}
-            spaces = {space for outline in self.outlines for index in needed[outline] for space in self._spaces_read(outline, index)}
+            spaces = {
+                space
+                for outline in self.outlines
+                for index in needed[outline]
+                for space in self._spaces_read(outline, index)
+            }
             if spaces <= self._read_spaces:
                 return needed
             self._read_spaces |= spaces
@@ -184,7 +189,11 @@ class Skeleton:
                 kept.append(self._probe(HeaderProbe(exits[loop.header], self._changes_memory(outline, loop))))
             kept.append(self._probe(BlockProbe(outline, basic_block, loop)))
             for index in basic_block:
-                kept += [self._probe(ExitTestProbe(tested, outline.instructions[index])) for test, tested in tests if test == index]
+                kept += [
+                    self._probe(ExitTestProbe(tested, outline.instructions[index]))
+                    for test, tested in tests
+                    if test == index
+                ]
                 kept += self._access_probes(outline, index, joined.get(index))
                 kept += self._copy_of(outline, index)
             following = _way_to(outline, basic_block[-1], basic_block.stop)
@@ -195,7 +204,9 @@ class Skeleton:
         for loop in outline.loops:
             function.labels[_latch_label(loop)] = len(kept)
             kept += [self._probe(LatchProbe(loop)), _jump(_label(loop.header))]
-        function.branch_tables = {name: [_label(original.labels[label]) for label in table] for name, table in original.branch_tables.items()}
+        function.branch_tables = {
+            name: [_label(original.labels[label]) for label in table] for name, table in original.branch_tables.items()
+        }
         return function
 
     def _changes_memory(self, outline: Outline, loop: Loop) -> bool:
@@ -207,7 +218,9 @@ class Skeleton:
         self.probes[id(instruction)] = probe
         return instruction
 
-    def _access_probes(self, outline: Outline, index: int, joined: joining.JoinedAccess | None) -> Iterator[Instruction]:
+    def _access_probes(
+        self, outline: Outline, index: int, joined: joining.JoinedAccess | None
+    ) -> Iterator[Instruction]:
         instruction = outline.instructions[index]
         for operand in _counted_accesses(instruction):
             is_made = index in self._needed[outline] and _may_be_to_buffer(instruction)
@@ -235,7 +248,9 @@ class Skeleton:
         elif index not in self._needed[outline]:
             return
         elif isinstance(effect, effects.MbarrierOperation):  # nothing is waited for
-            yield from (_instruction(f"mov.{result.type}", result, Immediate(1)) for result in instruction.registers_written)
+            yield from (
+                _instruction(f"mov.{result.type}", result, Immediate(1)) for result in instruction.registers_written
+            )
         elif isinstance(effect, effects.FunctionCall):
             yield self._probe(CallProbe(outline.innermost_loop.get(index)))
             yield instruction

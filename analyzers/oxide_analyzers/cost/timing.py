@@ -156,13 +156,20 @@ class _Demand:
         elif access.writes:
             in_l2 = access.transactions * rates.l2_store_sector + access.cache_lines * rates.l2_store_line
         else:
-            in_l2 = (access.transactions * rates.l2_load_sector + access.cache_lines * rates.l2_load_line) * access.miss_rate
+            in_l2 = (
+                access.transactions * rates.l2_load_sector + access.cache_lines * rates.l2_load_line
+            ) * access.miss_rate
         self._add(_Unit.L2, line, in_l2 * self._share, cause or Limiter.CACHE_BANDWIDTH)
 
         moved = access.device_bytes * (self._written_share if access.writes else 1)
         bytes_per_cycle = gpu.gigabytes_per_second * rates.device_efficiency / gpu.gigahertz
         is_useful = access.device_bytes < _WASTEFUL * access.ideal_transactions * SECTOR_BYTES
-        self._add(_Unit.DEVICE_MEMORY, line, moved / bytes_per_cycle, Limiter.MEMORY_BANDWIDTH if is_useful else cause or Limiter.MEMORY_BANDWIDTH)
+        self._add(
+            _Unit.DEVICE_MEMORY,
+            line,
+            moved / bytes_per_cycle,
+            Limiter.MEMORY_BANDWIDTH if is_useful else cause or Limiter.MEMORY_BANDWIDTH,
+        )
 
     def _round_trip(self, access: AccessPattern) -> float:
         """A request waits for the slowest of its sectors."""

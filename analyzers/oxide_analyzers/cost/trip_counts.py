@@ -52,7 +52,9 @@ def exits_of(outline: Outline, loop: Loop, needed: Set[int]) -> LoopExits:
             sources = outline.computing(outline.reads[index], loop.body)
             if sources.isdisjoint(unsteady):
                 tests.append(index)
-                counters.update(register for source in sources for register in outline.instructions[source].registers_written)
+                counters.update(
+                    register for source in sources for register in outline.instructions[source].registers_written
+                )
     carried = _carried_integers(outline, loop, run)
     line = outline.instructions[loop.header].line
     return LoopExits(loop, line, carried, frozenset(counters.intersection(carried)), tuple(tests), bool(unsteady))

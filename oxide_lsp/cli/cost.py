@@ -1,0 +1,41 @@
+"""`oxide-lsp cost`."""
+
+import argparse
+import asyncio
+import json
+import sys
+
+from oxide_lsp.cli import loading
+from oxide_lsp.cli.status import CLEAN, FOUND
+from oxide_lsp.engine import estimates
+from oxide_lsp.engine.service import Service
+from oxide_lsp.estimating.estimator import gpu_named
+from oxide_lsp.launch import saved_runs
+from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.render import costs
+
+
+def cost(options: argparse.Namespace) -> int:
+    return asyncio.run(_cost(options))
+
+
+async def _cost(options: argparse.Namespace) -> int:
+    gpu = gpu_named(options.gpu)
+    launch_options = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
+    async with Service() as service:
+        snapshot, path = await loading.load(service, options.file, options)
+        name = options.kernel
+        if options.run:
+            saved = snapshot.project.saved_run(options.run)
+            name = name or saved.kernel
+            launch_options = saved_runs.options_of(saved, launch_options)
+        snapshot = await loading.previewed(service, snapshot, path, name, options.arch)
+        if loading.show_errors(snapshot):
+            sys.exit(FOUND)
+        kernel = snapshot.kernel(path, name)
+        found = await estimates.estimate(service.tools, snapshot, kernel, gpu, name, launch_options)
+    if options.format == "json":
+        print(json.dumps(costs.as_json(found)))
+    else:
+        print(costs.as_text(found, snapshot.project.program.sources))
+    return CLEAN
