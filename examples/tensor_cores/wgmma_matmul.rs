@@ -117,10 +117,12 @@ mod kernels {
                 }
 
                 let (warp, lane) = (me as usize / 32, me as usize % 32);
-                for index in 0..32 {
-                    let row = warp * 16 + lane / 4 + index / 2 % 2 * 8;
-                    let col = index / 4 * 8 + lane % 4 * 2 + index % 2;
-                    PRODUCT[row * TILE + col] = sums[index / 8][index % 8];
+                for square in 0..4 {
+                    for element in 0..8 {
+                        let row = warp * 16 + lane / 4 + element / 2 % 2 * 8;
+                        let col = square * 16 + element / 4 * 8 + lane % 4 * 2 + element % 2;
+                        PRODUCT[row * TILE + col] = sums[square][element];
+                    }
                 }
                 // TMA reads through another proxy than these stores went through.
                 fence_proxy_async_shared_cta();
