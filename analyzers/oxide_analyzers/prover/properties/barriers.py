@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair, of_one_thread
 from oxide_analyzers.prover.properties.warps import LanePair
-from oxide_analyzers.prover.smt.expressions import Expr, Taint
+from oxide_analyzers.prover.smt.expressions import Expr, Taint, constant
 from oxide_analyzers.prover.smt.logic import FALSE, all_of, any_of, negate, not_equal
-from oxide_analyzers.prover.symbolic.events import LaneRequirement, UniformityRequirement, WarpMeeting
+from oxide_analyzers.prover.symbolic.events import WHOLE_WARP, LaneRequirement, UniformityRequirement, WarpMeeting
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.symbolic.lanes import with_partner
 from oxide_analyzers.prover.verdicts import ModelAssumption, Proved
+from oxide_analyzers.ptx.architecture import WARP
 
 
 def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[FaultQuery]:
@@ -18,6 +19,7 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
     pair = ThreadPair(execution.launch, (), in_same_block=True)
     yield from _of_block_barriers(execution, pair)
     yield from _of_masks(execution, pair)
+    yield from _of_whole_warps(execution, pair)
     yield from _of_warp_operations(execution, pair)
 
 
@@ -51,6 +53,22 @@ def _of_masks(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQ
             name_each_other = all_of(lanes.of_first(required.partners), lanes.of_second(required.partners))
             context = all_of(lanes.in_same_warp, comes, pair.in_second(comes), name_each_other)
             yield _query(pair, context, masks_differ, required.line)
+
+
+def _of_whole_warps(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:
+    """No lane may skip an `mma` or an `ldmatrix`, not even to exit, and the block must not end within the warp."""
+    launch = execution.launch
+    in_same_warp = LanePair(execution, pair).in_same_warp
+    warp_is_short = negate(launch.has_lane(constant(WARP - 1)))
+    requirements = [required for required in execution.events_of(LaneRequirement) if required.kind == WHOLE_WARP]
+    distinct = {(required.condition, required.context): required for required in requirements}
+    for required in distinct.values():
+        comes = all_of(required.context, required.condition)
+        if warp_is_short is not FALSE:
+            yield of_one_thread(launch, comes, [FaultCase(FaultKind.MISSED_BARRIER, warp_is_short, (required.line,))])
+        if not required.condition.varying.isdisjoint(launch.thread_ids):
+            both_are_there = all_of(in_same_warp, comes, pair.in_second(required.context))
+            yield _query(pair, both_are_there, negate(pair.in_second(required.condition)), required.line)
 
 
 def _of_warp_operations(execution: SymbolicExecution, pair: ThreadPair) -> Iterator[FaultQuery]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from oxide_analyzers.prover.properties.swizzles import ThreadTables
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, in_creation_order, varying_in
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal, negate
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
@@ -82,4 +83,5 @@ class ThreadPair:
             launch.facts, launch.is_valid_thread, self.in_second(launch.is_valid_thread), are_distinct
         )
         """That both are threads of one launch. It is FALSE if no launch has two such threads."""
+        self.tables = ThreadTables(launch.thread_ids)
         self.block_ids = (tuple(launch.block_ids), tuple(map(self.in_second, launch.block_ids)))

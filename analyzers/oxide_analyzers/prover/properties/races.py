@@ -1,12 +1,14 @@
 """Data races: two threads access one address, one of them writes, and neither a barrier nor atomicity orders them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
 from oxide_analyzers.prover.properties import layouts
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair
+from oxide_analyzers.prover.properties.copies_in_flight import CopiesInFlight
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, ThreadPair, of_one_thread
+from oxide_analyzers.prover.properties.swizzles import ThreadTables
 from oxide_analyzers.prover.properties.warps import LanePair
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, coefficient_gcd, polynomial, varying_in
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, equal, less, negate, not_equal
@@ -34,7 +36,12 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
         for pair in pairs:
             if pair.in_same_block or not is_private_to_block:
                 yield from _queries_of_region(accesses, pair, lanes, deadline)
-    if through_unknown_pointers and pairs and any(access.writes for access in execution.accesses):
+    has_copies = any(access.is_asynchronous for access in execution.accesses)
+    if has_copies:
+        copies = CopiesInFlight(execution)
+        yield from _queries_past_barriers(copies, by_region, in_one_block, lanes, deadline)
+        yield from _queries_within_thread(copies, execution, in_one_block.tables, deadline)
+    if through_unknown_pointers and (pairs or has_copies) and any(access.writes for access in execution.accesses):
         raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, through_unknown_pointers[0].line)
 
 
@@ -58,10 +65,10 @@ def _variables_in(accesses: Sequence[SymbolicAccess]) -> frozenset[VariableExpr]
 def _distinct_accesses_by_region(
     accesses: Sequence[SymbolicAccess],
 ) -> dict[SymbolicRegion | None, list[SymbolicAccess]]:
-    """Of accesses that differ only in their line, the first is kept."""
+    """Of accesses that differ only in where they stand, the first is kept."""
     distinct: dict[SymbolicAccess, SymbolicAccess] = {}
     for access in accesses:
-        distinct.setdefault(replace(access, line=0), access)
+        distinct.setdefault(replace(access, line=0, progress=None), access)
     by_region = defaultdict(list)
     for access in distinct.values():
         by_region[access.region].append(access)
@@ -84,8 +91,42 @@ def _queries_of_region(
             yield FaultQuery(all_of(pair.context, write.condition), tuple(cases), pair.block_ids, pair.in_second)
 
 
+def _queries_past_barriers(
+    copies: CopiesInFlight,
+    by_region: Mapping[SymbolicRegion | None, Sequence[SymbolicAccess]],
+    pair: ThreadPair,
+    lanes: LanePair,
+    deadline: ProofDeadline,
+) -> Iterator[FaultQuery]:
+    """Two copies overlap in time only if one starts during the other, so the other access is taken at its start."""
+    for copy in copies.past_barriers():
+        deadline.check()
+        cases = []
+        for other in by_region.get(copy.region, ()):
+            if (copy.writes or other.writes) and (case := _race_between(copy, other, pair, lanes)):
+                cases.append(case)
+        if cases:
+            yield FaultQuery(all_of(pair.context, copy.condition), tuple(cases), pair.block_ids, pair.in_second)
+
+
+def _queries_within_thread(
+    copies: CopiesInFlight, execution: SymbolicExecution, tables: ThreadTables, deadline: ProofDeadline
+) -> Iterator[FaultQuery]:
+    """A copy races with its own thread too, and with that thread's other copies."""
+    cases_of_copies = defaultdict(list)
+    for copy, access, is_in_flight in copies.own_accesses():
+        deadline.check()
+        overlap = _overlap(copy, access, copies.later(access.offset) - copy.offset)
+        by_tables = tables.when_overlapping(copy, access, copies.later, is_one_thread=True)
+        condition = all_of(is_in_flight, overlap, by_tables)
+        if condition is not FALSE and copy.region is not None:
+            cases_of_copies[copy].append(FaultCase(FaultKind.RACE, condition, (copy.line, access.line), copy))
+    for copy, cases in cases_of_copies.items():
+        yield of_one_thread(execution.launch, copy.condition, cases)
+
+
 def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair, lanes: LanePair) -> FaultCase | None:
-    """The first thread makes the write, and the second the other access. None if they plainly cannot race."""
+    """The first thread makes the write or the copy, and the second the other access. None if plainly no race."""
     needed_scope = AtomicScope.BLOCK if pair.in_same_block else AtomicScope.GRID
     if min(write.atomic_scope, other.atomic_scope) >= needed_scope:
         return None
@@ -93,8 +134,10 @@ def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair
     if are_unordered is FALSE:
         return None
     distance = pair.in_second(other.offset) - write.offset
-    are_aligned = write.size == other.size and coefficient_gcd(distance) % write.size == 0
-    overlap = _is_zero(distance) if are_aligned else all_of(less(distance, write.size), less(-other.size, distance))
+    are_aligned = _are_aligned(write, other, distance)
+    overlap = _overlap(write, other, distance)
+    if overlap is not FALSE and pair.in_same_block:
+        overlap = all_of(overlap, pair.tables.when_overlapping(write, other, pair.in_second, is_one_thread=False))
     if overlap is FALSE:
         return None
     are_concurrent = all_of(are_unordered, pair.in_second(other.condition))
@@ -107,6 +150,17 @@ def _race_between(write: SymbolicAccess, other: SymbolicAccess, pair: ThreadPair
     if are_aligned and write.stored_value is not None and other.stored_value is not None:
         values_differ = not_equal(write.stored_value, pair.in_second(other.stored_value))
     return FaultCase(FaultKind.RACE, condition, (write.line, other.line), write, values_differ, are_concurrent, other)
+
+
+def _are_aligned(first: SymbolicAccess, second: SymbolicAccess, distance: Expr) -> bool:
+    """Whether they are to the same bytes or to none in common. The distance is from the first to the second."""
+    return first.size == second.size and coefficient_gcd(distance) % first.size == 0
+
+
+def _overlap(first: SymbolicAccess, second: SymbolicAccess, distance: Expr) -> Expr:
+    if _are_aligned(first, second, distance):
+        return _is_zero(distance)
+    return all_of(less(distance, first.size), less(-second.size, distance))
 
 
 def _no_barrier_between(first: SymbolicAccess, second: SymbolicAccess, pair: ThreadPair, lanes: LanePair) -> Expr:

@@ -38,7 +38,8 @@ def unwritten_reads(execution: SymbolicExecution) -> Iterator[FaultQuery]:
     """It asks only for a block that reads shared memory. The emulator sees whether that was written."""
     reads = []
     for access in execution.accesses:
-        if access.region and access.region.space is StateSpace.SHARED and access.stored_value is None:
+        may_read = access.stored_value is None and not access.is_asynchronous
+        if access.region and access.region.space is StateSpace.SHARED and may_read:
             reads.append(access)
     if reads:
         case = FaultCase(FaultKind.UNWRITTEN_READ, TRUE, (reads[0].line,))

@@ -6,8 +6,12 @@ from collections.abc import Iterator
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator, minimum, modulo, remainder
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
+    AndExpr,
     ExclusiveOr,
     Expr,
+    IfExpr,
+    IsZeroExpr,
+    NotExpr,
     Taint,
     UninterpretedFunction,
     coefficient_gcd,
@@ -136,6 +140,19 @@ def _bit_by_bit(left: Expr, right: Expr, bit_count: int) -> Expr:
         is_set_in_both = all_of(_is_bit_set(left, position), _is_bit_set(right, position))
         result += indicator(is_set_in_both) * 2**position
     return result
+
+
+def is_bit_product(expr: Expr) -> bool:
+    """Whether it is one bit of an `and` that was written out bit by bit, as that of an XOR swizzle is."""
+    if not (isinstance(expr, IfExpr) and isinstance(expr.condition, AndExpr)):
+        return False
+    return all(_is_test_of_bit(test) for test in expr.condition.children)
+
+
+def _is_test_of_bit(test: Expr) -> bool:
+    if not (isinstance(test, NotExpr) and isinstance(test.operand, IsZeroExpr)):
+        return False
+    return test.operand.operand.range.is_within(IntRange(-1, 1))
 
 
 def _is_bit_set(value: Expr, position: int) -> Expr:

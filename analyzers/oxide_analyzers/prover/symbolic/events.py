@@ -31,6 +31,18 @@ class AtomicScope(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class CopyProgress:
+    """How far a thread has got with its `cp.async` copies, at one point of its execution."""
+
+    committed_groups: Expr
+    """A copy that starts here is in the group with this number."""
+    completed_groups: Expr
+    """The groups with lower numbers are known to be complete."""
+    loop_counters: tuple[Expr, ...]
+    """Of the summarised loops around the point. With the order of the events, they say which point comes first."""
+
+
+@dataclass(frozen=True, slots=True)
 class SymbolicAccess:
     """A read or a write of global, shared or constant memory."""
 
@@ -54,6 +66,20 @@ class SymbolicAccess:
     """How many warp barriers it has passed whose masks have the launch's `partner_lane`."""
     is_increment: bool = False
     """Whether it is an atomic addition whose result is taken to be a `Ticket`."""
+    is_asynchronous: bool = False
+    """Whether it only starts here, and happens at any time up to the wait for its group."""
+    progress: CopyProgress | None = None
+    """None in a kernel with no `cp.async`."""
+
+
+@dataclass(frozen=True, slots=True)
+class BarrierPassage:
+    """A thread that may have copies in flight leaves a barrier, of its block or of its warp."""
+
+    barrier_count: Expr
+    warp_barrier_count: Expr
+    progress: CopyProgress
+    condition: Expr
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +157,10 @@ class UniformityRequirement:
     """What else is true of a thread that meets the condition."""
 
 
+WHOLE_WARP = ("whole warp",)
+"""The kind of `mma` and of the moves that feed it: all 32 lanes must come, and to the same instruction."""
+
+
 @dataclass(frozen=True, slots=True)
 class LaneRequirement:
     """The lanes in a mask must agree on a condition and on the mask, to meet at one warp operation."""
@@ -152,6 +182,8 @@ class LaneRequirement:
         return not self.kind
 
 
-Occurrence = SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | ConstantOverflow | WarpMeeting
+Occurrence = (
+    SymbolicAccess | LocalAccess | FailedCheck | NoOverflowAssumption | ConstantOverflow | WarpMeeting | BarrierPassage
+)
 """It happens whenever its condition holds."""
 ThreadEvent = Occurrence | UniformityRequirement | LaneRequirement

@@ -28,6 +28,8 @@ from oxide_analyzers.prover.symbolic.loops import LoopExecutor
 from oxide_analyzers.prover.symbolic.memory import SymbolicMemory
 from oxide_analyzers.prover.symbolic.state import (
     BARRIER_COUNT,
+    COMMITTED_GROUPS,
+    PENDING_GROUPS,
     WARP_BARRIER_COUNT,
     SymbolicFrame,
     SymbolicState,
@@ -85,6 +87,8 @@ class SymbolicExecutor:
         for instruction in self._launch.module.instructions:
             if isinstance(instruction.effect, effects.WarpCollective):
                 counts.append(count_of(instruction.effect))
+            elif isinstance(instruction.effect, effects.AsyncCopy):
+                counts += [COMMITTED_GROUPS, PENDING_GROUPS]
         start = SymbolicState(TRUE, TRUE, dict.fromkeys(counts, ZERO), {})
         self._run_function(entry, start, addresses, depth=1)
 

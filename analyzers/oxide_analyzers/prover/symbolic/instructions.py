@@ -5,8 +5,9 @@ from dataclasses import replace
 from oxide_analyzers.prover.giving_up import UnmodelledError
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, constant, varying_in
-from oxide_analyzers.prover.smt.logic import TRUE, equal
-from oxide_analyzers.prover.symbolic import integer_instructions, local_arrays
+from oxide_analyzers.prover.smt.logic import TRUE, equal, less
+from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic import copy_groups, integer_instructions, local_arrays
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import (
     AtomicScope,
@@ -25,7 +26,7 @@ from oxide_analyzers.prover.symbolic.memory import MemoryRequest, SymbolicMemory
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, SymbolicFrame, SymbolicState
 from oxide_analyzers.prover.symbolic.warp_operations import WarpStepper
 from oxide_analyzers.prover.verdicts import UnmodelledInstruction
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
 from oxide_analyzers.ptx.operands import (
@@ -85,6 +86,12 @@ class InstructionStepper:
             case effects.AtomicUpdate() | effects.MbarrierOperation() if effect.access.count == 1:
                 self._memory.store(self._state, self._request(instruction, effect.access), None)
                 self._havoc(effect, self._context.varying)
+            case effects.AsyncCopy():
+                self._start_copy(instruction, effect)
+            case effects.AsyncCopyGroup():
+                copy_groups.apply(self._state, effect)
+            case async_effects.MatrixAccess() | async_effects.MatrixProduct() | async_effects.MatrixTranspose():
+                self._use_tensor_core(instruction, effect)
             case effects.WarpBarrier():
                 self._warp(instruction).pass_barrier(self.read_u32(effect.mask))
             case effects.WarpCollective():
@@ -234,6 +241,30 @@ class InstructionStepper:
             else:
                 self._write(effect.results[index], self._memory.load(self._state, request), access.type)
 
+    def _start_copy(self, instruction: Instruction, copy: effects.AsyncCopy) -> None:
+        source, destination = copy.accesses
+        self._memory.move(self._state, self._request(instruction, destination), destination, destination.size)
+        read = self._request(instruction, source)
+        size = constant(source.size) if copy.source_size is None else self.read_u32(copy.source_size)
+        if copy.ignores_source is not None:
+            size *= indicator(equal(self.read(copy.ignores_source, DataType.PRED), 0))
+        if size.constant:
+            self._memory.move(self._state, read, source, size.constant)
+            return
+        # The first byte answers for the alignment, and an arbitrary one for all that are read.
+        self._memory.move(self._state.where(less(0, size)), read, source, 1)
+        byte = arbitrary(self._context.varying, IntRange(0, max(size.range.high - 1, 1)))
+        any_read = replace(read, address=read.address + byte, alignment=1)
+        self._memory.move(self._state.where(less(byte, size)), any_read, source, 1)
+
+    def _use_tensor_core(self, instruction: Instruction, effect: effects.Effect) -> None:
+        """A row of `ldmatrix` or `stmatrix` counts as an access of the lane that gives its address."""
+        self._warp(instruction).meet_whole_warp()
+        if isinstance(effect, async_effects.MatrixAccess):
+            gives_row = self._state.where(less(self._context.launch.lane_id, effect.row_count))
+            self._memory.move(gives_row, self._request(instruction, effect.access), effect.access, effect.access.size)
+        self._havoc(effect, self._context.varying)
+
     def _request(self, instruction: Instruction, access: effects.MemoryOperand) -> MemoryRequest:
         is_parsed = not isinstance(access.address.base, UnparsedOperand)
         if access.space is StateSpace.CLUSTER_SHARED or not access.type.has_dtype or not is_parsed:
@@ -264,6 +295,7 @@ class InstructionStepper:
         self._context.events.append(requirement)
         self._warp(instruction).meet(TRUE)
         state.registers[BARRIER_COUNT] += 1
+        copy_groups.note_barrier(self._context, state)
 
     def _warp(self, instruction: Instruction) -> WarpStepper:
         return WarpStepper(self._context, self._state, instruction.line)

@@ -42,6 +42,7 @@ from oxide_analyzers.prover.symbolic.machine_integers import (
     with_small_coefficients,
 )
 from oxide_analyzers.prover.symbolic.pointers import base_candidates, is_surely_pointer
+from oxide_analyzers.prover.symbolic.reciprocals import ScaledProduct, with_remainders
 from oxide_analyzers.ptx.formulas import Formula
 from oxide_analyzers.ptx.integer_arithmetic import UNSIGNED_COMPARISONS
 from oxide_analyzers.ptx.modifiers import Mnemonic
@@ -86,6 +87,8 @@ def compute(wrapping: WrappingModel, mnemonic: Mnemonic, formula: Formula, opera
         return _uninterpreted(str(mnemonic), operands, values, Taint.APPROXIMATE)
     if mnemonic.opcode == "cvt":
         return result
+    if mnemonic.opcode in ("add", "sub", "mad"):
+        result = with_remainders(with_small_coefficients(result, formula.result_type.bits))
     return with_small_coefficients(result, formula.result_type.bits)
 
 
@@ -123,11 +126,16 @@ def _has_nested_applications(exprs: Sequence[Expr], depth: int) -> bool:
 
 
 def _multiply(context: _RowContext, left: Expr, right: Expr, addend: Expr = ZERO) -> Expr:
-    if "lo" in context.mnemonic.flags:
-        return left * right + addend
-    product = context.number(left) * context.number(right)
-    if "hi" in context.mnemonic.flags:
-        product = floor_divide(product, 2**context.bits)
+    if "lo" not in context.mnemonic.flags:
+        left = context.number(left)
+        right = context.number(right)
+    shift = context.bits if "hi" in context.mnemonic.flags else 0
+    product = floor_divide(left * right, 2**shift) if shift else left * right
+    if right.constant is not None and right.constant > 1:
+        scaled = ScaledProduct(left, right.constant, shift)
+        context.wrapping.scaled_products[product] = scaled
+        if shift and (exact := scaled.as_quotient()) is not None:
+            return exact + addend
     return product + addend
 
 
@@ -165,7 +173,7 @@ def _shift_left(context: _RowContext, value: Expr, count: Expr) -> Expr:
 def _shift_right(context: _RowContext, value: Expr, count: Expr) -> Expr:
     count = context.wrapping.interpret(count, U32)
     if count.constant is not None:
-        return floor_divide(context.number(value), 1 << min(count.constant, context.bits))
+        return _shifted_right(context, context.number(value), min(count.constant, context.bits))
     power = _shift_factor(count, context.bits)
     keeps_some_bits = less(count, context.bits)
     value = context.number(value)
@@ -176,6 +184,12 @@ def _shift_right(context: _RowContext, value: Expr, count: Expr) -> Expr:
     if_negative = _uninterpreted(str(context.mnemonic), (value, count), negative_values, Taint.APPROXIMATE)
     otherwise = if_then_else(keeps_some_bits, quotient(absolute(value), power), ZERO)
     return if_then_else(is_negative, if_negative, otherwise)
+
+
+def _shifted_right(context: _RowContext, number: Expr, count: int) -> Expr:
+    scaled = context.wrapping.scaled_products.get(number)
+    exact = scaled.shifted(count).as_quotient() if scaled else None
+    return floor_divide(number, 1 << count) if exact is None else exact
 
 
 def _shift_factor(count: Expr, bits: int) -> Expr:

@@ -21,11 +21,14 @@ from oxide_analyzers.prover.symbolic.recurrences import (
     AlternatingRecurrence,
     ArbitraryRecurrence,
     ClosedFormRecurrence,
+    InductionRecurrence,
     LoopRegister,
+    UpperBoundRecurrence,
     end_of_inclusive_range,
     guess_recurrence,
+    sum_of_steps,
 )
-from oxide_analyzers.prover.symbolic.state import RegisterId, SymbolicState, is_count
+from oxide_analyzers.prover.symbolic.state import COMMITTED_GROUPS, PENDING_GROUPS, RegisterId, SymbolicState, is_count
 
 _DEPENDENCY_ROUNDS = 2
 """Most registers depend on others through no longer a chain. A longer one costs another iteration."""
@@ -111,7 +114,36 @@ class InvariantSearch:
         for register, formula in self._inclusive_ranges(placeholders, end).items():
             premise = all_of(self._context.launch.facts, self._entry.condition)
             recurrences[register] = ClosedFormRecurrence(loop_registers[register], formula, premise)
+        if COMMITTED_GROUPS in recurrences:
+            recurrences |= self._of_copy_groups(recurrences, placeholders, end)
         return recurrences
+
+    def _of_copy_groups(
+        self,
+        guesses: Mapping[RegisterId, ArbitraryRecurrence],
+        placeholders: Mapping[RegisterId, Expr],
+        end: Mapping[RegisterId, Expr],
+    ) -> dict[RegisterId, ArbitraryRecurrence]:
+        """A wait bounds the pending groups, and a pipeline often commits in all iterations but its first or last."""
+        better: dict[RegisterId, ArbitraryRecurrence] = {}
+        most_pending = end[PENDING_GROUPS].range.high
+        if most_pending <= SMALL_SIZE:
+            better[PENDING_GROUPS] = UpperBoundRecurrence(guesses[PENDING_GROUPS].register, most_pending)
+        if isinstance(guesses[COMMITTED_GROUPS], InductionRecurrence):
+            return better
+
+        inductions: dict[VariableExpr, Expr] = {}
+        for register, guess in guesses.items():
+            if isinstance(guess, InductionRecurrence):
+                value = guess.value_at(self._counter) - _base_pointer(guess.register.initial_value)
+                inductions |= dict.fromkeys(placeholders[register].varying, value)
+        step = VariableSubstitution(inductions)(end[COMMITTED_GROUPS] - placeholders[COMMITTED_GROUPS])
+        total = sum_of_steps(step, self._counter)
+        if total is not None and total.varying.isdisjoint(varying_in(placeholders.values())):
+            committed = guesses[COMMITTED_GROUPS].register
+            premise = all_of(self._context.launch.facts, self._entry.condition)
+            better[COMMITTED_GROUPS] = ClosedFormRecurrence(committed, committed.initial_value + total, premise)
+        return better
 
     def _inclusive_ranges(
         self, placeholders: Mapping[RegisterId, Expr], end: Mapping[RegisterId, Expr]

@@ -20,9 +20,11 @@ from oxide_analyzers.prover.smt.expressions import (
     has_label,
     in_creation_order,
     polynomial,
+    subexpressions,
 )
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, at_most, conjuncts, equal, negate
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
+from oxide_analyzers.prover.symbolic.bitwise import is_bit_product
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import (
     FailedCheck,
@@ -129,11 +131,20 @@ class _LoopSummariser:
             match event:
                 case SymbolicAccess():
                     relevant += [self._continues, event.offset, event.barrier_count, event.warp_barrier_count]
+                    if event.is_asynchronous and event.progress:
+                        relevant.append(event.progress.committed_groups)
                 case LocalAccess():
                     relevant += [self._continues, event.offset]
                 case UniformityRequirement() | LaneRequirement(orders_memory=True):
                     relevant += [self._continues, event.condition]
-        return any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
+        is_rough = any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
+        return is_rough or self._swizzles_with_counter()
+
+    def _swizzles_with_counter(self) -> bool:
+        """The solver is slow to see through that, but unrolled it depends on the thread alone, and is tabulated."""
+        offsets = [event.offset for event in self._iteration.events if isinstance(event, SymbolicAccess)]
+        changing = [offset for offset in offsets if self._counter in offset.varying]
+        return any(is_bit_product(expr) and self._counter in expr.varying for expr in subexpressions(*changing))
 
     def may_unroll_whole(self) -> bool:
         tests = [test for test in conjuncts(self._continues) if self._counter in test.varying]

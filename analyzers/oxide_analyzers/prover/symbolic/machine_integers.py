@@ -19,6 +19,7 @@ from oxide_analyzers.prover.smt.expressions import (
 )
 from oxide_analyzers.prover.smt.logic import less
 from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.symbolic.reciprocals import ScaledProduct
 from oxide_analyzers.ptx.datatypes import DataType
 
 SMALL_SIZE = 64
@@ -111,6 +112,8 @@ class WrappingModel:
         """Each result that wraps exactly at the top of its type. With the steps, they explain a fault."""
         self.steps: dict[Expr, ArithmeticStep] = {}
         """The first that gave each result."""
+        self.scaled_products: dict[Expr, ScaledProduct] = {}
+        """What each product with a constant is equal to, since a shift may yet make a quotient of it."""
 
     def takes_to_fit(self, value: Expr, allowed: IntRange) -> bool:
         """Whether the caller may count on the value being in that range."""

@@ -7,22 +7,25 @@ preserves it. The classes go from the weakest to the strongest.
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.prover.smt import solver
-from oxide_analyzers.prover.smt.arithmetic import if_then_else, indicator, modulo
+from oxide_analyzers.prover.smt.arithmetic import if_then_else, indicator, maximum, minimum, modulo
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
     AtMostZeroExpr,
     Expr,
+    IfExpr,
+    IsZeroExpr,
     RunningTotal,
     Taint,
     UninterpretedFunction,
     VariableExpr,
     VariableRole,
     coefficient_gcd,
+    constant,
     in_creation_order,
     subexpressions,
     variable,
 )
-from oxide_analyzers.prover.smt.logic import all_of, equal, less, not_equal
+from oxide_analyzers.prover.smt.logic import all_of, between, equal, less, not_equal
 from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, MachineInt, with_small_coefficients
@@ -155,6 +158,22 @@ class ClosedFormRecurrence(ArbitraryRecurrence):
 
 
 @dataclass(frozen=True)
+class UpperBoundRecurrence(ArbitraryRecurrence):
+    """For a register that is itself only an upper bound: after the first iteration, a constant will do for it."""
+
+    bound: int
+
+    def value_at(self, counter: Expr) -> Expr:
+        return if_then_else(equal(counter, 0), self.register.initial_value, constant(self.bound))
+
+    def is_preserved(self, counter: Expr, before: Expr, after: Expr) -> bool:
+        return after.range.high <= self.bound
+
+    def weakened(self, counter: Expr, after: Expr) -> ArbitraryRecurrence:
+        return ArbitraryRecurrence(self._with_dependencies_of(counter, after))
+
+
+@dataclass(frozen=True)
 class InductionRecurrence(ArbitraryRecurrence):
     """An induction variable: each iteration adds the same step, so it is exactly `initial + k * step`."""
 
@@ -178,6 +197,37 @@ def end_of_inclusive_range(placeholder: Expr, step: Expr) -> Expr | None:
                 if placeholder not in end.varying and indicator(less(placeholder, end)) is step:
                     return end
     return None
+
+
+def sum_of_steps(step: Expr, counter: Expr) -> Expr | None:
+    """A guess at what the iterations before this one have added, if a step depends on tests of the counter."""
+    total = ZERO
+    for monomial, coefficient in step.summands:
+        match monomial:
+            case ():
+                total += counter * coefficient
+            case (IfExpr(condition=test) as choice,) if choice is indicator(test):
+                if (count := _earlier_iterations_that_pass(test, counter)) is None:
+                    return None
+                total += count * coefficient
+            case _:
+                return None
+    return total
+
+
+def _earlier_iterations_that_pass(test: Expr, counter: Expr) -> Expr | None:
+    """For a test that compares the counter with something that the loop does not change."""
+    if not isinstance(test, (AtMostZeroExpr, IsZeroExpr)):
+        return None
+    sign = dict(test.operand.summands).get((counter,), 0)
+    threshold = counter - test.operand * sign
+    if abs(sign) != 1 or counter in threshold.varying:
+        return None
+    if isinstance(test, IsZeroExpr):
+        return indicator(between(0, threshold, counter - 1))
+    if sign > 0:
+        return minimum(counter, maximum(threshold + 1, ZERO))
+    return counter - minimum(counter, maximum(threshold, ZERO))
 
 
 def guess_recurrence(

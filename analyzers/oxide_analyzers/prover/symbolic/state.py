@@ -22,6 +22,10 @@ class RegisterId(NamedTuple):
 _NO_CALL = -1
 BARRIER_COUNT = RegisterId(_NO_CALL, "barriers")
 WARP_BARRIER_COUNT = RegisterId(_NO_CALL, "warp barriers")
+# Only a kernel with `cp.async` has these two.
+COMMITTED_GROUPS = RegisterId(_NO_CALL, "committed groups")
+PENDING_GROUPS = RegisterId(_NO_CALL, "pending groups")
+"""At most so many of the latest committed groups are incomplete. A greater number would be right too."""
 
 
 def count_of(collective: WarpCollective) -> RegisterId:
@@ -75,7 +79,8 @@ class SymbolicState:
 
     def warp_counts(self, apart_from: RegisterId | None = None) -> tuple[Expr, ...]:
         """Of each kind of warp operation, in one order for all states."""
-        registers = sorted(set(filter(is_count, self.registers)) - {BARRIER_COUNT, apart_from})
+        left_out = {BARRIER_COUNT, COMMITTED_GROUPS, PENDING_GROUPS, apart_from}
+        registers = sorted(set(filter(is_count, self.registers)) - left_out)
         return tuple(self.registers[register] for register in registers)
 
     def where(self, condition: Expr) -> "SymbolicState":

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, if_then_else, indicator, modulo
-from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, UninterpretedFunction
+from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, UninterpretedFunction, constant
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, not_equal
 from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE
-from oxide_analyzers.prover.symbolic import lanes
+from oxide_analyzers.prover.symbolic import copy_groups, lanes
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
-from oxide_analyzers.prover.symbolic.events import LaneRequirement, WarpMeeting
+from oxide_analyzers.prover.symbolic.events import WHOLE_WARP, LaneRequirement, WarpMeeting
 from oxide_analyzers.prover.symbolic.machine_integers import U32, arbitrary
 from oxide_analyzers.prover.symbolic.state import WARP_BARRIER_COUNT, RegisterId, SymbolicState, count_of
 from oxide_analyzers.ptx.architecture import WARP
@@ -39,6 +39,12 @@ class WarpStepper:
             self.meet(partners, apart_from=WARP_BARRIER_COUNT)
             self._require_lanes(mask, partners, kind=())
             self.state.registers[WARP_BARRIER_COUNT] += indicator(partners)
+            copy_groups.note_barrier(self.context, self.state)
+
+    def meet_whole_warp(self) -> None:
+        """For `mma` and the moves that feed it, which order no accesses."""
+        self.meet(TRUE)
+        self._require_lanes(constant(U32.range.high), TRUE, WHOLE_WARP)
 
     def meet(self, partners: Expr, apart_from: RegisterId | None = None) -> None:
         """Lanes may be out of step in an operation's own kind, since it meets its like at any place."""

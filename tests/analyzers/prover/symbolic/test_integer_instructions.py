@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from oxide_analyzers.prover.smt.arithmetic import modulo
 from oxide_analyzers.prover.smt.expressions import Taint, VariableRole, constant, subexpressions, variable
 from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.prover.symbolic.integer_instructions import compute
@@ -81,6 +82,23 @@ def test_each_row_gives_what_the_emulator_does():
             assert (result - emulated(formula, numbers)) % 2**formula.result_type.bits == 0, (name, numbers)
             exact_count += 1
         assert exact_count >= 20, name
+
+
+def test_a_product_with_a_reciprocal_is_a_quotient_only_where_that_is_exact():
+    rng = random.Random(3)
+    recognised_count = 0
+    for _ in range(400):
+        divisor, shift, highest = rng.randrange(3, 50), rng.randrange(4), 2 ** rng.randrange(20, 33) - 1
+        multiplier = (2 ** (32 + shift) // divisor + rng.choice([0, 1, 1, 1, 2])) % 2**32
+        number = variable(VariableRole.UNIFORM, IntRange(0, highest))
+        wrapping = WrappingModel()
+        high_half = result_of("mul.hi.u32", number, constant(multiplier), wrapping=wrapping)
+        quotient = result_of("shr.u32", high_half, constant(shift), wrapping=wrapping)
+        rest = result_of("mad.lo.s32", quotient, constant(-divisor), number, wrapping=wrapping)
+        recognised_count += rest is modulo(number, divisor)
+        for value in [0, divisor, *range(highest - divisor, highest + 1)]:
+            assert evaluate(rest, {number: value}) == value - (value * multiplier >> 32 + shift) * divisor
+    assert recognised_count > 100
 
 
 def size():
