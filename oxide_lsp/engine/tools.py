@@ -14,6 +14,7 @@ from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Progress, Request, ignore_step
 from oxide_lsp.engine import costs
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.estimating.estimator import Estimator
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.proving.worker import ProverWorker
@@ -27,6 +28,7 @@ class Tools:
         self.compilers = Compilers(is_interactive)
         self.executors = ExecutorPool()
         self.prover = ProverWorker()
+        self.estimator = Estimator()
         self.dry_runs = Memo[LaunchSizes](64)
 
     async def __aenter__(self) -> "Tools":
@@ -36,7 +38,9 @@ class Tools:
         await self.close()
 
     async def close(self) -> None:
-        await asyncio.gather(self.compilers.close(), self.executors.close(), self.prover.close())
+        await asyncio.gather(
+            self.compilers.close(), self.executors.close(), self.prover.close(), self.estimator.close()
+        )
 
     async def compile(
         self,
