@@ -13,7 +13,7 @@ from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry, Line
 from oxide_lsp.engine import known_bugs
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.features import insight
+from oxide_lsp.features import fragment_hover, insight
 from oxide_lsp.render import feature_summary, figures, proofs
 
 _MAX_LINES = 400
@@ -87,6 +87,7 @@ def _code_at(snapshot: Snapshot, line: Line, offset: int) -> list[str]:
     possible = kernels or [
         kernel for kernel in snapshot.analysis.kernels if kernel.is_generic or kernel.key in outlines
     ]
+    parts += fragment_hover.drawings(snapshot, possible, line, offset)
     blocks = filter(None, ("\n\n".join(_line(snapshot, kernel, line)) for kernel in possible))
     return [*parts, *islice(blocks, _MAX_KERNELS)]
 
@@ -182,4 +183,4 @@ def in_ptx(text: str, column: int) -> Hover | None:
         return None
     (word, meaning), *modifiers = explanations
     listed = "\n".join(f"- `{modifier}`: {effect}" for modifier, effect in modifiers)
-    return Hover(f"`{word}`: {meaning}\n\n{listed}".strip())
+    return Hover("\n\n".join(filter(None, [f"`{word}`: {meaning}", listed, fragment_hover.in_ptx(text)])))
