@@ -6,7 +6,7 @@ guesses: good for a default run, and never a premise of a proof.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from oxide_analyzers.diagnostics import Dim3
@@ -44,6 +44,8 @@ class SizeConstraints:
     """The buffers and the integers that the user has given."""
     max_threads: int
     """A launch in the source with more would take too long."""
+    max_elements: int = MAX_DEFAULT_ELEMENTS
+    usual_sides: Mapping[int, int] = field(default_factory=_USUAL_SIDES.copy)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +117,9 @@ def _from_host_launch(guesser: GeometryGuesser, scenario: Scenario, given: SizeC
     block = guesser.typical_block(scenario)
     threads = math.prod(grid) * math.prod(block)
     lengths = [passed.value or 0 for symbol, passed in scenario.given if symbol.op is Op.LENGTH]
-    if threads > given.max_threads or max(lengths, default=0) > MAX_DEFAULT_ELEMENTS:
+    if threads > given.max_threads or max(lengths, default=0) > given.max_elements:
         return
-    numbers = _passed_constants(scenario) | _lengths_behind_pointers(guesser.trace, scenario.launch)
+    numbers = _passed_constants(scenario) | _lengths_behind_pointers(guesser.trace, scenario.launch, given)
     shared_bytes = _dynamic_shared_bytes(scenario)
     for side in (grid[0] * block[0], *_SMALL_INTEGERS_IN_HOST_LAUNCH):
         yield LaunchSizes(grid, block, shared_bytes, numbers, side, length=threads, source=GeometrySource.HOST_LAUNCH)
@@ -131,7 +133,7 @@ def _passed_constants(scenario: Scenario) -> dict[str, int]:
     return constants
 
 
-def _lengths_behind_pointers(trace: Trace, launch: Launch | None) -> dict[str, int]:
+def _lengths_behind_pointers(trace: Trace, launch: Launch | None, given: SizeConstraints) -> dict[str, int]:
     """A raw pointer has no length of its own, so it gets that of the buffer that the host passes."""
     if launch is None:
         return {}
@@ -142,7 +144,7 @@ def _lengths_behind_pointers(trace: Trace, launch: Launch | None) -> dict[str, i
             continue
         is_typed_raw_pointer = parameter.length is None and parameter.buffer.element
         length = passed.length.value if passed.length else None
-        if is_typed_raw_pointer and length and length <= MAX_DEFAULT_ELEMENTS:
+        if is_typed_raw_pointer and length and length <= given.max_elements:
             lengths[parameter.buffer.name] = length
     return lengths
 
@@ -179,7 +181,7 @@ class _IndexingSizer:
         self._given_extents = [
             number
             for name, number in self._given_numbers.items()
-            if name in self._size_parameters and 0 < number**self._rank <= MAX_DEFAULT_ELEMENTS
+            if name in self._size_parameters and 0 < number**self._rank <= given.max_elements
         ]
 
     def proposals(self) -> Iterator[LaunchSizes]:
@@ -243,7 +245,7 @@ class _IndexingSizer:
             # Along a single axis, the integer that is still open may be the real size.
             keeps_usual_size = has_open_size and self._rank == 1
             side = max(side, *self._given_extents) if keeps_usual_size else max(self._given_extents)
-        return _ProblemSize(side, min(side**self._rank, MAX_DEFAULT_ELEMENTS), coverage=side)
+        return _ProblemSize(side, min(side**self._rank, self._given.max_elements), coverage=side)
 
     def _usual_side(self, tile: Dim3) -> int:
         """It fills whole tiles, and whole steps of each loop that counts tiles."""
@@ -252,7 +254,7 @@ class _IndexingSizer:
         tile_extents = [tile[axis] for axis in self._axes]
         loop_steps = [step for _, step in geometry.whole_steps(self._trace)]
         two_tiles = 2 * max(tile_extents) if tile != self._block else 0
-        return _rounded_up(max(_USUAL_SIDES[self._rank], two_tiles), math.lcm(*tile_extents, *loop_steps))
+        return _rounded_up(max(self._given.usual_sides[self._rank], two_tiles), math.lcm(*tile_extents, *loop_steps))
 
     def _grid_covering(self, elements: int, tile: Dim3) -> Dim3:
         """Enough blocks for that many elements along each axis on which the kernel reads its block's index."""
