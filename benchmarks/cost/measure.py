@@ -1,0 +1,153 @@
+"""Measure launches on a GPU: `python -m benchmarks.cost.measure OUTPUT.json CASES...`
+
+Each is first timed by CUDA events. Those that run without a fault are then run under Nsight Compute.
+"""
+
+import csv
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.cost import cases
+from benchmarks.cost.cases import Case
+from oxide_analyzers.ptx.datatypes import Array
+from oxide_lsp.compile.result import Element, Kind, Part
+from oxide_lsp.errors import ToolError
+from oxide_lsp.executors import driver
+from oxide_lsp.executors.driver import GpuResources, check
+from oxide_lsp.launch import arguments, packing
+
+METRICS = {
+    "gpu__time_duration.sum": "nanoseconds",
+    "sm__cycles_elapsed.max": "cycles",
+    "smsp__inst_executed.sum": "instructions",
+    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": "global_load_sectors",
+    "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum": "global_store_sectors",
+    "memory_l1_wavefronts_shared": "shared_wavefronts",
+}
+TIMED_LAUNCHES = 3
+ITSELF = [sys.executable, "-m", "benchmarks.cost.measure"]
+
+
+@cache
+def buffer_of(element: Element, text: str) -> Array:
+    return arguments.parse(Part("", Kind.SLICE, element), text, Path())
+
+
+def parse(part: Part, text: str, folder: Path) -> Array:
+    return buffer_of(part.element, text) if part.is_buffer else arguments.parse(part, text, folder)
+
+
+def loaded(case: Case, resources: GpuResources) -> Callable[[], None]:
+    """What starts the kernel."""
+    cuda = driver.bindings()
+    launch = case.launch(parse)
+    description = case.description
+    addresses = {}
+    for part in description.buffers:
+        value = launch.values[part.name]
+        addresses[part.name] = resources.allocate(value.nbytes)
+        check(cuda.cuMemcpyHtoD(addresses[part.name], value.ctypes.data, value.nbytes))
+    module = resources.load_module(case.ptx.encode())
+    function = check(cuda.cuModuleGetFunction(module, description.entry_name.encode()))
+    limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    if description.shared_bytes:
+        check(cuda.cuFuncSetAttribute(function, limit, description.shared_bytes))
+    parameters = [np.frombuffer(each.with_addresses(addresses), np.uint8) for each in packing.pack(launch)]
+
+    def start() -> None:
+        pointers = np.array([parameter.ctypes.data for parameter in parameters], np.uint64)
+        geometry = (*description.grid, *description.block, description.shared_bytes)
+        check(cuda.cuLaunchKernel(function, *geometry, 0, pointers.ctypes.data if parameters else 0, 0))
+
+    return start
+
+
+def event_microseconds(case: Case) -> float:
+    cuda = driver.bindings()
+    with GpuResources() as resources:
+        start = loaded(case, resources)
+        start()
+        events = [resources.create_event() for _ in range(TIMED_LAUNCHES + 1)]
+        for event in events[:-1]:
+            check(cuda.cuEventRecord(event, 0))
+            start()
+        check(cuda.cuEventRecord(events[-1], 0))
+        check(cuda.cuCtxSynchronize())
+        times = [check(cuda.cuEventElapsedTime(*pair)) for pair in itertools.pairwise(events)]
+    return 1000 * float(statistics.median(times))
+
+
+def time_until_fault(file: Path, first: int) -> None:
+    """A fault makes a process useless, so this prints a line for each case up to the first."""
+    driver.use(0)
+    for case in cases.load([file])[first:]:
+        try:
+            print("\nresult", json.dumps({"event_us": event_microseconds(case)}), flush=True)
+        except ToolError as error:
+            print("\nresult", json.dumps({"error": str(error)}), flush=True)
+            return
+
+
+def launch_each(file: Path) -> None:
+    driver.use(0)
+    for case in cases.load([file]):
+        with GpuResources() as resources:
+            loaded(case, resources)()
+            check(driver.bindings().cuCtxSynchronize())
+
+
+def timed(all_cases: list[Case], file: Path) -> list[dict[str, object]]:
+    cases.save(all_cases, file)
+    results: list[dict[str, object]] = []
+    while len(results) < len(all_cases):
+        printed = subprocess.run(
+            [*ITSELF, "--time", file, str(len(results))], stdout=subprocess.PIPE, check=False
+        ).stdout
+        lines = [line for line in printed.splitlines() if line.startswith(b"result ")]
+        results += [json.loads(line.removeprefix(b"result ")) for line in lines] or [{"error": "it crashed"}]
+    return results
+
+
+def profiled(sound_cases: list[Case], file: Path) -> list[dict[str, float]]:
+    cases.save(sound_cases, file)
+    log = file.with_suffix(".csv")
+    options = ["--clock-control", "none", "--metrics", ",".join(METRICS), "--csv", "--print-units", "base"]
+    subprocess.run(
+        ["ncu", *options, "--log-file", log, *ITSELF, "--launch", file], stdout=subprocess.DEVNULL, check=False
+    )
+    by_launch: dict[str, dict[str, float]] = {}
+    for row in csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"')):
+        number = row["Metric Value"].split()[0].replace(",", "")
+        by_launch.setdefault(row["ID"], {})[METRICS[row["Metric Name"]]] = 0 if number == "n/a" else float(number)
+    return list(by_launch.values())
+
+
+def main(output: Path, files: list[Path]) -> None:
+    all_cases = cases.load(files)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "cases")
+        results = {case.name: result for case, result in zip(all_cases, timed(all_cases, file), strict=True)}
+        output.write_text(json.dumps(results, indent=1))
+        sound_cases = [case for case in all_cases if "error" not in results[case.name]]
+        for case, counters in zip(sound_cases, profiled(sound_cases, file), strict=False):
+            results[case.name] |= counters
+    output.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case "--time", file, first:
+            time_until_fault(Path(file), int(first))
+        case "--launch", file:
+            launch_each(Path(file))
+        case output, *files:
+            main(Path(output), [Path(file) for file in files])
