@@ -41,7 +41,11 @@ class EmulatedDevice:
             self._flows[function] = FunctionFlow(function)
         return self._flows[function]
 
-    def count_jump(self) -> None:
-        self._jumps += 1
+    @property
+    def jumps_left(self) -> float:
+        return self.launch.max_jumps - self._jumps
+
+    def count_jump(self, count: int = 1) -> None:
+        self._jumps += count
         if self._jumps > self.launch.max_jumps:
             raise OutOfStepsError("the emulator has run out of steps")

@@ -9,10 +9,10 @@ import numpy as np
 from oxide_analyzers.emulator.address_space import WINDOWS, MemoryRegion
 from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.emulator.registers import Registers, join_parts, select_lanes, split_parts
 from oxide_analyzers.emulator.special_registers import SpecialRegisters
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.effects import MemoryOperand
-from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import (
     Immediate,
     Negation,
@@ -25,7 +25,6 @@ from oxide_analyzers.ptx.operands import (
 )
 from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
-_NEVER_WRITTEN = np.zeros(1, np.uint64)
 _LOW_32_BITS = np.uint64(2**32 - 1)
 
 
@@ -63,23 +62,22 @@ class CallFrame:
         self.variables = variables
         """The memory of each variable that the function can name."""
         self._special_registers = special_registers
-        self._lane_count = len(batch.lanes)
-        self._registers: dict[str, Array] = {}
+        self.registers = Registers(len(batch.lanes))
 
     def read(self, operand: Operand, datatype: DataType, lanes: Array) -> Array:
         match operand:
             case Register():
-                return self._select(self._registers.get(operand.name, _NEVER_WRITTEN), datatype, lanes)
+                return self.registers.read(operand.name, datatype, lanes)
             case Immediate():
                 return _constant(operand.bits(datatype), datatype)
             case Symbol() if operand.name in self.variables:
                 return _constant(self.variables[operand.name].address + operand.offset, datatype)
             case SpecialRegister() if (values := self._special_registers.get(operand)) is not None:
-                return self._select(values, datatype, lanes)
+                return select_lanes(values, datatype, lanes)
             case Negation():
                 return ~self.read(operand.predicate, datatype, lanes)
             case VectorOperand():
-                return self._read_packed(operand, datatype, lanes)
+                return join_parts([self.read(part, DataType.U64, lanes) for part in operand.elements], datatype)
         raise _unknown(operand)
 
     def read_each(self, operand: Operand, datatype: DataType, lanes: Array) -> Array:
@@ -89,46 +87,26 @@ class CallFrame:
     def write(self, operand: Operand, lanes: Array, values: Array) -> None:
         """Every register holds 64 bits, and a signed value fills them with its sign."""
         match operand:
-            case Register() if len(lanes) == self._lane_count:
-                self._registers[operand.name] = values.astype(np.uint64)
             case Register():
-                held = self._registers.get(operand.name, _NEVER_WRITTEN)
-                if len(held) != self._lane_count:
-                    held = self._registers[operand.name] = np.full(self._lane_count, held[0])
-                held[lanes] = values.astype(np.uint64)
+                self.registers.write(operand.name, lanes, values)
             case VectorOperand():
-                self._write_unpacked(operand, lanes, values)
+                for element, part in zip(operand.elements, split_parts(values, len(operand.elements)), strict=True):
+                    self.write(element, lanes, part)
             case Sink():
                 pass
             case _:
                 raise _unknown(operand)
 
     def generic_address(self, access: MemoryOperand, lanes: Array) -> Array:
+        addresses = self.read(access.address.base, DataType.U64, lanes) + np.uint64(access.address.offset % 2**64)
+        window = self.window_of(access)
+        return addresses & _LOW_32_BITS | np.uint64(window) if window else addresses
+
+    def window_of(self, access: MemoryOperand) -> int:
+        """0 if its address is generic already. Otherwise only its low 32 bits count."""
         base = access.address.base
-        addresses = self.read(base, DataType.U64, lanes) + np.uint64(access.address.offset % 2**64)
         space = self.variables[base.name].space if isinstance(base, Symbol) else access.space
-        if space is None or space is StateSpace.GLOBAL:
-            return addresses
-        return addresses & _LOW_32_BITS | np.uint64(WINDOWS[space])
-
-    def _select(self, values: Array, datatype: DataType, lanes: Array) -> Array:
-        if len(values) > 1 and len(lanes) < self._lane_count:
-            values = values[lanes]
-        return values.astype(datatype.dtype, copy=False)
-
-    def _read_packed(self, vector: VectorOperand, datatype: DataType, lanes: Array) -> Array:
-        part_type = DataType(f"b{datatype.bits // len(vector.elements)}")
-        packed = np.zeros(1, datatype.dtype)
-        for position, element in enumerate(vector.elements):
-            part = self.read(element, part_type, lanes).astype(datatype.dtype)
-            packed = packed | part << datatype.dtype.type(position * part_type.bits)
-        return packed
-
-    def _write_unpacked(self, vector: VectorOperand, lanes: Array, packed: Array) -> None:
-        part_bytes = packed.dtype.itemsize // len(vector.elements)
-        for position, element in enumerate(vector.elements):
-            part = packed >> packed.dtype.type(8 * part_bytes * position)
-            self.write(element, lanes, part.astype(f"u{part_bytes}"))
+        return 0 if space is None else WINDOWS[space]
 
 
 @lru_cache(maxsize=4096)

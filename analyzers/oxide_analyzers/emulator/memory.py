@@ -39,6 +39,9 @@ class DeviceMemory:
         self._address_space = address_space
         self._listeners = listeners
 
+    def region_at(self, generic_address: int) -> MemoryRegion | None:
+        return self._address_space.region_at(generic_address)
+
     def load(self, step: ExecutionStep, operand: MemoryOperand, addresses: Array | None = None) -> list[Array]:
         """An array for each element. It has a single value if all lanes read one byte of one copy."""
         with self._access(step, operand, addresses) as access:

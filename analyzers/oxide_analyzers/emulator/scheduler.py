@@ -4,6 +4,8 @@ Threads that are at the same instruction of the same call run it together, as on
 running until it jumps, waits, or comes to a label where others may join it.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from oxide_analyzers.emulator import execution
@@ -22,6 +24,9 @@ from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.operands import Symbol
 from oxide_analyzers.ptx.syntax import PtxFunction
+
+if TYPE_CHECKING:
+    from oxide_analyzers.emulator.native.runner import NativeRunner
 
 _MAX_CALL_DEPTH = 100
 
@@ -62,6 +67,26 @@ class BatchScheduler:
         if has_left or not self._continue_at(point.next, step.lanes, may_yield=True):
             self._device.count_jump()
             self._pick_group()
+
+    def run_stretch(self, runner: "NativeRunner") -> None:
+        """Like `step`, but it goes on in machine code for as long as it can."""
+        assert self.next_step is not None
+        point = ProgramPoint(self.next_step.frame, self._next_position)
+        if not runner.can_run(point):
+            self.step()
+            return
+        others = min(map(self._rank, self._ready), default=None)
+        callers = self._ranks_of_callers[point.frame]
+        stretch = runner.run(point, self.next_step.lanes, callers, others, may_shuffle=False)
+        for parked in stretch.parked:
+            self._ready.add(*parked)
+        if stretch.running is None:
+            self._pick_group()
+        elif not self._continue_at(*stretch.running, may_yield=False):
+            self._device.count_jump()
+            self._pick_group()
+        elif stretch.needs_interpreter:
+            self.step()
 
     # Choosing a group
 

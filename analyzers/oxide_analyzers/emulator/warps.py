@@ -101,15 +101,13 @@ class _Exchange:
         return np.asarray(self.batch.warps[self.lanes])
 
 
-def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
-    """The value, and whether its source was in range. A lane whose source is not keeps its own value."""
-    lane_id = exchange.batch.lane_ids[exchange.lanes]
-    distance = exchange.source(1, DataType.S32) & 31
-    control = exchange.source(2, DataType.S32)
+def shuffle_sources(mode: str, lane_id: Array, distance: Array, control: Array) -> tuple[Array, Array]:
+    """The id of the lane that each takes its value from, and whether that is in range. If not, it keeps its own."""
+    distance = distance & 31
     segment_mask = control >> 8 & 31
     segment_start = lane_id & segment_mask
     bound = segment_start | control & 31 & ~segment_mask
-    match exchange.collective.mode:
+    match mode:
         case "up":
             source = lane_id - distance
         case "down":
@@ -118,9 +116,17 @@ def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
             source = lane_id ^ distance
         case _:
             source = segment_start | distance & ~segment_mask
-    is_in_range = source >= bound if exchange.collective.mode == "up" else source <= bound
+    is_in_range = source >= bound if mode == "up" else source <= bound
+    return np.where(is_in_range, source, lane_id), is_in_range
+
+
+def _shuffle(exchange: _Exchange) -> tuple[Array, ...]:
+    lane_ids = exchange.batch.lane_ids[exchange.lanes]
+    distance = exchange.source(1, DataType.S32)
+    control = exchange.source(2, DataType.S32)
+    sources, is_in_range = shuffle_sources(exchange.collective.mode, lane_ids, distance, control)
     table = exchange.by_warp(exchange.source(0, DataType.U32))
-    return table[exchange.warps(), np.where(is_in_range, source, lane_id)], is_in_range
+    return table[exchange.warps(), sources], is_in_range
 
 
 def _vote(exchange: _Exchange) -> tuple[Array, ...]:

@@ -57,7 +57,8 @@ def _result_bits(mnemonic: Mnemonic, values: Array, datatype: DataType) -> Array
 
 
 def _packed(high: Array, low: Array) -> Array:
-    return np.asarray(high.astype(np.uint32) << 16 | low.astype(np.uint32))
+    both: Array = high.astype(np.uint32) << 16 | low.astype(np.uint32)
+    return both
 
 
 def _on_doubles(mnemonic: Mnemonic, compute: ArrayFunction, arity: int) -> Formula:
@@ -92,8 +93,8 @@ def _basic(mnemonic: Mnemonic) -> Formula | None:
         return None
     operation = "fma" if mnemonic.opcode == "mad" else mnemonic.opcode
     arity = _ARITIES[operation]
-    if mnemonic.type is DataType.F32 and mnemonic.has_only("rn") and operation != "fma":
-        return uniform_formula(partial(_on_singles, EXACT_OPERATIONS[operation]), DataType.F32, arity)
+    if mnemonic.type is DataType.F32 and mnemonic.has_only("rn"):
+        return uniform_formula(partial(_on_singles, _to_nearest(operation)), DataType.F32, arity)
     choose = _for_doubles if mnemonic.type is DataType.F64 else _for_narrow_floats
     return _on_doubles(mnemonic, choose(operation, _rounding(mnemonic)), arity)
 
@@ -106,6 +107,10 @@ def _on_singles(compute: ArrayFunction, *sources: Array) -> Array:
 def _for_doubles(operation: str, mode: str) -> ArrayFunction:
     if mode != "rn":
         return partial(floats.with_fractions, operation, mode)
+    return _to_nearest(operation)
+
+
+def _to_nearest(operation: str) -> ArrayFunction:
     return floats.fused_multiply_add if operation == "fma" else EXACT_OPERATIONS[operation]
 
 
@@ -219,10 +224,9 @@ def _to_integer(values: Array, target: DataType, source: DataType) -> Array:
     nan_bits = 1 << target.bits - 1 if 64 in (target.bits, source.bits) else 0
     is_inside = (values > limits.min) & (values < limits.max)
     result = np.where(is_inside, values, 0).astype(target.dtype)
-    result[values <= limits.min] = limits.min
-    result[values >= limits.max] = limits.max
-    result[np.isnan(values)] = np.array(nan_bits, np.uint64).astype(target.dtype)
-    return result
+    result = np.where(values <= limits.min, target.dtype.type(limits.min), result)
+    result = np.where(values >= limits.max, target.dtype.type(limits.max), result)
+    return np.where(np.isnan(values), np.array([nan_bits], np.uint64).astype(target.dtype), result)
 
 
 ROWS: dict[str, FormulaRow] = {

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {"rn": np.rint, "rz": np.trunc,
 
 _VELTKAMP_FACTOR = 2.0**27 + 1
 _ROOT_BITS = 1200
+_EXPONENT_BITS = np.uint64(0x7FF << 52)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,11 @@ class FloatFormat:
     @property
     def largest(self) -> float:
         return math.ldexp(2 - 2.0 ** (1 - self.precision), self.max_exponent)
+
+    @property
+    def largest_power(self) -> float:
+        """Of two."""
+        return math.ldexp(1, self.max_exponent)
 
     @property
     def smallest_normal(self) -> float:
@@ -48,6 +55,8 @@ def decode(bits: Array, datatype: DataType, flushes_subnormals: bool = False) ->
     """The doubles that some bits stand for."""
     if datatype is DataType.BF16:
         values = (bits.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
+    elif datatype is DataType.F16:
+        values = bits.view(np.float16).astype(np.float32).astype(np.float64)
     else:
         values = bits.view(f"float{datatype.bits}").astype(np.float64)
     if flushes_subnormals:
@@ -58,11 +67,12 @@ def decode(bits: Array, datatype: DataType, flushes_subnormals: bool = False) ->
 def encode(values: Array, datatype: DataType) -> Array:
     """The bits of values that the type has exactly. Below 64 bits, a GPU makes only one NaN."""
     if datatype is DataType.F64:
-        return np.asarray(values, np.float64).view(np.uint64)
+        return values.astype(np.float64, copy=False).view(np.uint64)
+    singles = values.astype(np.float32, copy=False)
     if datatype is DataType.BF16:
-        bits = (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+        bits = (singles.view(np.uint32) >> 16).astype(np.uint16)
     else:
-        bits = values.astype(f"float{datatype.bits}").view(datatype.dtype)
+        bits = singles.astype(f"float{datatype.bits}", copy=False).view(datatype.dtype)
     canonical_nan = datatype.dtype.type(2 ** (datatype.bits - 1) - 1)
     return np.where(np.isnan(values), canonical_nan, bits)
 
@@ -72,9 +82,10 @@ def rounded(values: Array, datatype: DataType, mode: str) -> Array:
     if datatype is DataType.F64 or (datatype is DataType.F32 and mode == "rn"):
         return values.astype(f"float{datatype.bits}").astype(np.float64)
     limits = FORMATS[datatype]
-    _, exponents = np.frexp(values)
-    last_bit = np.maximum(exponents, 2 - limits.max_exponent) - limits.precision
-    result: Array = np.ldexp(ROUNDINGS[mode](np.ldexp(values, -last_bit)), last_bit)
+    first_bit = (values.view(np.uint64) & _EXPONENT_BITS).view(np.float64)
+    first_bit = np.minimum(np.maximum(first_bit, limits.smallest_normal), limits.largest_power)
+    last_bit = first_bit * 2.0 ** (1 - limits.precision)
+    result: Array = ROUNDINGS[mode](values / last_bit) * last_bit
     rounds_to_zero = {"rn": False, "rz": True, "rm": values > 0, "rp": values < 0}[mode]
     on_overflow = np.where(rounds_to_zero & np.isfinite(values), limits.largest, np.inf)
     return np.where(np.abs(result) > limits.largest, np.copysign(on_overflow, values), result)
@@ -105,13 +116,23 @@ def _split(values: Array) -> tuple[Array, Array]:
 def sum_rounded_to_odd(a: Array, b: Array, mode: str = "rn") -> Array:
     """`mode` is that of the later rounding, which decides the sign of a zero."""
     total, error = _two_sum(a, b)
-    is_even = total.view(np.uint64) & np.uint64(1) == 0
-    total = np.where((np.abs(error) > 0) & is_even, np.nextafter(total, np.copysign(np.inf, error)), total)
+    bits = total.view(np.int64)
+    is_inexact = np.abs(error) > 0
+    was_rounded_outwards = is_inexact & (np.signbit(error) != np.signbit(total))
+    total = (bits - was_rounded_outwards | is_inexact).view(np.float64)
     return np.where(total == 0, -(-a - b), total) if mode == "rm" else total
 
 
-def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    """`a * b + c` of doubles, rounded once to the nearest (Boldo and Melquiond, 2008)."""
+@singledispatch
+def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` of singles or doubles, rounded once to the nearest. IEEE 754 has it, and NumPy lacks it."""
+    if a.dtype == np.float32:
+        return sum_rounded_to_odd(a.astype(np.float64) * b, c.astype(np.float64)).astype(np.float32)
+    return _fused_doubles(a, b, c)
+
+
+def _fused_doubles(a: Array, b: Array, c: Array) -> Array:
+    """As Boldo and Melquiond (2008) do it."""
     a, b, c = np.broadcast_arrays(a, b, c)
     product, product_error = _two_product(a, b)
     total, sum_error = _two_sum(c, product)

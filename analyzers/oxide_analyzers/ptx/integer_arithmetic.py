@@ -1,6 +1,7 @@
 """The formulas of the instructions on integers and predicates. Operands are named as in the PTX manual."""
 
 import operator
+from typing import Any, cast
 
 import numpy as np
 
@@ -42,21 +43,21 @@ def _words(values: Array) -> tuple[Array, Array]:
 
 
 def _joined(high: Array, low: Array) -> Array:
-    return np.asarray(_widened(high) << _WORD_BITS | _widened(low))
+    return cast(Array, _widened(high) << _WORD_BITS | _widened(low))
 
 
 def high_half(a: Array, b: Array) -> Array:
     """The upper half of a product that is twice as wide as its factors."""
     if _width(a) < 64:
         product = _widened(a) * _widened(b)
-        return np.asarray(product >> _width(a)).astype(a.dtype)
+        return cast(Array, product >> _width(a)).astype(a.dtype)
     a_high, a_low = _words(a)
     b_high, b_low = _words(b)
     first_cross = a_high * b_low + (a_low * b_low >> _WORD_BITS)
     second_cross = a_low * b_high + (first_cross & _WORD_MASK)
     unsigned = a_high * b_high + (first_cross >> _WORD_BITS) + (second_cross >> _WORD_BITS)
     # A negative factor was read as 2^64 too large.
-    return np.asarray(unsigned.view(a.dtype) - (a < 0) * b - (b < 0) * a)
+    return cast(Array, unsigned.view(a.dtype) - (a < 0) * b - (b < 0) * a)
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -83,21 +84,37 @@ def _shift_right(a: Array, count: Array) -> Array:
     return select(count >= _width(a), a.dtype.type(0), shifted)
 
 
-def _bit_rows(a: Array) -> Array:
-    """A row of bits for each value, with the lowest first."""
-    byte_rows = np.ascontiguousarray(a).view(np.uint8).reshape(len(a), -1)
-    return np.unpackbits(byte_rows, axis=1, bitorder="little")
+def _every_other(run: int, like: Array) -> Any:
+    """The mask whose runs of this many bits are set and clear in turn, from the lowest up: 0x5555 for 1."""
+    return like.dtype.type((2 ** _width(like) - 1) // (2**run + 1))
+
+
+def _run_lengths(a: Array) -> list[int]:
+    """1, 2, 4 and so on, up to half the width."""
+    return [2**power for power in range(_width(a).bit_length() - 1)]
+
+
+def _count_ones(a: Array) -> Array:
+    counts = _unsigned(a)
+    for run in _run_lengths(a):
+        mask = _every_other(run, counts)
+        counts = (counts & mask) + (counts >> run & mask)
+    return counts.astype(np.uint32)
 
 
 def _bit_length(a: Array) -> Array:
-    high, low = _words(a)
-    _, high_length = np.frexp(high.astype(np.float64))
-    _, low_length = np.frexp(low.astype(np.float64))
-    return np.where(high_length > 0, high_length + 32, low_length).astype(np.uint32)
+    filled = _unsigned(a)
+    for run in _run_lengths(a):
+        filled = filled | filled >> run
+    return _count_ones(filled)
 
 
 def _reverse_bits(a: Array) -> Array:
-    return np.packbits(_bit_rows(a)[:, ::-1], axis=1, bitorder="little").view(a.dtype)[:, 0]
+    bits = _unsigned(a)
+    for run in _run_lengths(a):
+        mask = _every_other(run, bits)
+        bits = (bits & mask) << run | bits >> run & mask
+    return bits.view(a.dtype)
 
 
 def _low_mask(like: Array, count: Array) -> Array:
@@ -124,7 +141,7 @@ def _insert_field(field: Array, into: Array, start: Array, length: Array) -> Arr
     start = _field_bound(field, start)
     length = _field_bound(field, length)
     mask = _shift_left(_low_mask(field, length), start)
-    return np.asarray(into & ~mask | _shift_left(field, start) & mask)
+    return cast(Array, into & ~mask | _shift_left(field, start) & mask)
 
 
 def _permute_bytes(a: Array, b: Array, selectors: Array) -> Array:
@@ -184,7 +201,7 @@ def _multiply(mnemonic: Mnemonic) -> Formula | None:
     result_type = factor_type.resized(2 * factor_type.bits) if is_wide else factor_type
 
     def low_product(a: Array, b: Array) -> Array:
-        return np.asarray(a.astype(result_type.dtype, copy=False) * b.astype(result_type.dtype, copy=False))
+        return cast(Array, a.astype(result_type.dtype, copy=False) * b.astype(result_type.dtype, copy=False))
 
     product = high_half if "hi" in mnemonic.flags else low_product
     if mnemonic.opcode == "mul":
@@ -194,7 +211,7 @@ def _multiply(mnemonic: Mnemonic) -> Formula | None:
 
 def _multiply_24_bits(mnemonic: Mnemonic) -> Formula | None:
     def product(a: Array, b: Array) -> Array:
-        return np.asarray((a << 8 >> 8) * (b << 8 >> 8))
+        return cast(Array, (a << 8 >> 8) * (b << 8 >> 8))
 
     if mnemonic.flags != ("lo",):
         return None
@@ -253,7 +270,7 @@ def _convert(mnemonic: Mnemonic) -> Formula | None:
         return Formula(lambda a: a.astype(target.dtype), (source,), target)
     lowest = source.dtype.type(max(np.iinfo(target.dtype).min, np.iinfo(source.dtype).min))
     highest = source.dtype.type(min(np.iinfo(target.dtype).max, np.iinfo(source.dtype).max))
-    return Formula(lambda a: np.clip(a, lowest, highest).astype(target.dtype), (source,), target)
+    return Formula(lambda a: np.minimum(np.maximum(a, lowest), highest).astype(target.dtype), (source,), target)
 
 
 ROWS: dict[str, FormulaRow] = {
@@ -285,7 +302,7 @@ ROWS: dict[str, FormulaRow] = {
     "shl": _plain(_shift_left, "t u32"),
     "shr": _plain(_shift_right, "t u32"),
     "shf": _funnel_shift,
-    "popc": _plain(lambda a: _bit_rows(a).sum(axis=1, dtype=np.uint32), "t", result="u32"),
+    "popc": _plain(_count_ones, "t", result="u32"),
     "clz": _plain(lambda a: _width(a) - _bit_length(a), "t", result="u32"),
     "bfind": _plain(lambda a: _bit_length(np.where(a < 0, ~a, a)) - np.uint32(1), "t", result="u32"),
     "brev": _plain(_reverse_bits, "t"),

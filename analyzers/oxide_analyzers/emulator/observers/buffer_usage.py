@@ -18,17 +18,23 @@ class BufferUsage(Observer):
     def on_access(self, event: AccessEvent) -> None:
         for part in (*event.in_bounds, *event.out_of_bounds):
             if part.region.space is StateSpace.GLOBAL:
-                end = int(part.offsets.max()) + part.size
-                self.reach[part.region] = max(self.reach.get(part.region, 0), end)
+                self.note_reach(part.region, int(part.offsets.max()) + part.size)
         if event.operand.writes:
             for part in event.in_bounds:
                 if part.region.space is StateSpace.GLOBAL and part.region.element_size:
                     self._mark_written(part, part.region.element_size)
 
+    def note_reach(self, region: MemoryRegion, end: int) -> None:
+        self.reach[region] = max(self.reach.get(region, 0), end)
+
+    def marks_of(self, region: MemoryRegion, element_size: int) -> Array:
+        """For a buffer that is being written."""
+        if region not in self.written:
+            self.written[region] = np.zeros(-(-region.size // element_size), bool)
+        return self.written[region]
+
     def _mark_written(self, part: RegionAccess, element_size: int) -> None:
-        if part.region not in self.written:
-            self.written[part.region] = np.zeros(-(-part.region.size // element_size), bool)
-        is_written = self.written[part.region]
+        is_written = self.marks_of(part.region, element_size)
         if element_size == part.size:
             is_written[part.indices] = True
             return

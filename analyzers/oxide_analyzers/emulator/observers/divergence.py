@@ -19,6 +19,11 @@ class DivergenceChecker(Observer):
         self._strayed_through: dict[int, Array] = {}
         """By the position of an instruction: the same, for those lanes that have run it since."""
 
+    @property
+    def has_strayed_lanes(self) -> bool:
+        """Until it has, a shuffle by whole warps tells it nothing."""
+        return self._strayed is not None
+
     def on_batch(self, batch: Batch) -> None:
         self._strayed = None
         self._strayed_through.clear()

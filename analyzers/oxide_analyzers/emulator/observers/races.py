@@ -46,28 +46,28 @@ class RaceDetector(Observer):
     def __init__(self, log: FindingLog, geometry: LaunchGeometry, granule: int) -> None:
         self._log = log
         self._geometry = geometry
-        self._granule = granule
-        self._order = HappensBefore(geometry)
+        self.granule = granule
+        self.order = HappensBefore(geometry)
         self._shadows: dict[MemoryRegion, ShadowMemory] = {}
         self._instructions: list[Instruction] = []
         """That of each access so far. The first has the time 1."""
 
     def on_batch(self, batch: Batch) -> None:
         self._shadows = {region: shadow for region, shadow in self._shadows.items() if not region.has_copies}
-        self._order.start_batch(batch)
+        self.order.start_batch(batch)
 
     def on_barrier(self, event: BarrierEvent) -> None:
         effect = event.instruction.effect
         if isinstance(event, BlockBarrierEvent):
-            self._order.pass_block_barrier(event)
+            self.order.pass_block_barrier(event)
         elif isinstance(event, WarpSyncEvent) and isinstance(effect, WarpBarrier):
-            self._order.pass_warp_barrier(event)
+            self.order.pass_warp_barrier(event)
         elif isinstance(event, MbarrierWaitEvent):
-            self._order.access_flag(event, effect.accesses[0], event.addresses)
+            self.order.access_flag(event, effect.accesses[0], event.addresses)
 
     def on_fence(self, event: ExecutionStep) -> None:
         assert isinstance(event.instruction.effect, Fence)
-        self._order.pass_fence(event, event.instruction.effect)
+        self.order.pass_fence(event, event.instruction.effect)
 
     def on_access(self, event: AccessEvent) -> None:
         is_visible = False
@@ -79,26 +79,33 @@ class RaceDetector(Observer):
             # A wait on an mbarrier acquires only if it succeeds, and that is a barrier event.
             is_wait = isinstance(event.instruction.effect, MbarrierOperation) and not event.operand.writes
             if not is_wait:
-                self._order.access_flag(event, event.operand, event.addresses)
+                self.order.access_flag(event, event.operand, event.addresses)
+
+    def count_access(self, instruction: Instruction) -> None:
+        """Moves the time on."""
+        self._instructions.append(instruction)
+        self.order.now = len(self._instructions)
+
+    def shadow_of(self, region: MemoryRegion) -> ShadowMemory:
+        if region not in self._shadows:
+            self._shadows[region] = ShadowMemory(len(region.data) // self.granule)
+        return self._shadows[region]
 
     def _strength(self, operand: MemoryOperand, region: MemoryRegion) -> Strength:
         if not operand.is_strong:
             return Strength.WEAK
         if not operand.is_atomic:
-            raises_flag = operand.writes and self._order.has_fenced
+            raises_flag = operand.writes and self.order.has_fenced
             return Strength.ATOMIC if raises_flag else Strength.VOLATILE
         is_too_narrow = operand.scope is ThreadScope.BLOCK and region.space is StateSpace.GLOBAL
         return Strength.BLOCK_ATOMIC if is_too_narrow else Strength.ATOMIC
 
     def _check(self, event: AccessEvent, part: RegionAccess) -> None:
-        self._instructions.append(event.instruction)
-        self._order.now = len(self._instructions)
+        self.count_access(event.instruction)
         strength = self._strength(event.operand, part.region)
-        access = _StampedAccess(event, part, strength, stamp(self._order.now, strength, event.batch.first_thread))
-        if part.region not in self._shadows:
-            self._shadows[part.region] = ShadowMemory(len(part.region.data) // self._granule)
-        shadow = self._shadows[part.region]
-        for granules in granules_of(part, self._granule):
+        access = _StampedAccess(event, part, strength, stamp(self.order.now, strength, event.batch.first_thread))
+        shadow = self.shadow_of(part.region)
+        for granules in granules_of(part, self.granule):
             if isinstance(part, RegionWrite):
                 self._check_write(access, part, shadow, granules)
             else:
@@ -151,7 +158,7 @@ class RaceDetector(Observer):
             return
         rivals = earlier[positions]
         later_threads = stamps[positions] & THREAD_MASK
-        is_ordered = self._order.is_ordered_by_barrier(rivals & THREAD_MASK, rivals >> TIME_SHIFT, later_threads)
+        is_ordered = self.order.is_ordered_by_barrier(rivals & THREAD_MASK, rivals >> TIME_SHIFT, later_threads)
         if is_ordered.all():
             return
 
@@ -161,7 +168,7 @@ class RaceDetector(Observer):
         is_strong_write = (rivals & STRENGTH_MASK != Strength.WEAK.value) & other_writes
         flags = (access.part.offsets[positions] + access.part.region.generic_address) * is_strong_write
         open_conflicts = Conflicts(rivals >> TIME_SHIFT, rivals & THREAD_MASK, later_threads, flags)
-        first = self._order.first_race(access.event, open_conflicts)
+        first = self.order.first_race(access.event, open_conflicts)
         if first is not None:
             self._report(access, int(positions[first]), int(rivals[first]), other_writes)
 

@@ -41,7 +41,8 @@ def stamp(time: int, strength: Strength, thread: int) -> int:
 
 def are_of_other_threads(earlier: Array, later: Array) -> Array:
     """For each pair of stamps, whether there was an earlier access, and another thread made it."""
-    return np.asarray((earlier != 0) & ((earlier ^ later) & THREAD_MASK != 0))
+    are_apart: Array = (earlier != 0) & ((earlier ^ later) & THREAD_MASK != 0)
+    return are_apart
 
 
 class _DeferredRead(NamedTuple):
@@ -78,8 +79,13 @@ class ShadowMemory:
             self.last_writes = self._blank()
         return self.last_writes
 
-    def reads(self) -> tuple[Array, ...]:
-        """The stamps of each granule's last read, and of its last by another thread. Nothing if there was none."""
+    def reads(self, is_for_reader: bool = False) -> tuple[Array, ...]:
+        """The stamps of each granule's last read, and of its last by another thread.
+
+        Nothing if there was none, unless they are for a reader that updates them in place.
+        """
+        if is_for_reader and not self._reads:
+            self._reads = (self._blank(), self._blank())
         self._enter_deferred_reads()
         return self._reads
 

@@ -25,10 +25,14 @@ class UninitializedReadChecker(Observer):
             if part.region.space is StateSpace.SHARED:
                 self._check(event, part)
 
+    def marks_of(self, region: MemoryRegion) -> Array:
+        """Whether each granule has been written."""
+        if region not in self._is_written:
+            self._is_written[region] = np.zeros(len(region.data) // self._granule, bool)
+        return self._is_written[region]
+
     def _check(self, event: AccessEvent, part: RegionAccess) -> None:
-        if part.region not in self._is_written:
-            self._is_written[part.region] = np.zeros(len(part.region.data) // self._granule, bool)
-        is_written = self._is_written[part.region]
+        is_written = self.marks_of(part.region)
         for granules in granules_of(part, self._granule):
             if event.operand.reads and not is_written[granules].all():
                 first = is_written[granules].argmin()
