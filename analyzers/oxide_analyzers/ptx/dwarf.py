@@ -1,72 +1,120 @@
-"""Read the DWARF debug information that `nvcc -G` and NVRTC write into a PTX module as rows of numbers."""
+"""Read the DWARF debug information that LLVM, `nvcc -G` and NVRTC write into a PTX module as rows of numbers.
 
+We assemble the rows into bytes, and pyelftools reads those. Where DWARF has an address, PTX has the name of a label
+or a variable, and so has what is read here.
+"""
+
+import inspect
+import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-_DATA = re.compile(r"\.b(8|16|32|64)\s+([^\n/]+)")
-_HEADER_BYTES = 11
+from oxide_analyzers.ptx.operands import Symbol
+
+_SECTION = re.compile(r"\.section\s+\.(\w+)\s*\{([^}]*)\}")
+_ROW = re.compile(r"\.b(?P<bits>8|16|32|64)\s+(?P<values>[^\n/]+)|(?P<label>[\w$]+):")
+_ADDRESS = re.compile(r"(?P<name>[\w$.%]+)(?:\+(?P<offset>\d+))?")
+_OFFSET_BITS = 32
+_REFERENCE_FORMS = ("DW_FORM_ref1", "DW_FORM_ref2", "DW_FORM_ref4", "DW_FORM_ref8", "DW_FORM_ref_addr")
 
 
 class DwarfError(Exception):
-    """The debug information is cut short, or has a form that we do not read."""
+    """The debug information is cut short, or has a form that cannot be read."""
 
 
-class DwarfTag(IntEnum):
-    """The kinds of entry that describe parameters and their types."""
-
-    ARRAY = 0x01
-    CLASS = 0x02
-    ENUMERATION = 0x04
-    PARAMETER = 0x05
-    MEMBER = 0x0D
-    POINTER = 0x0F
-    REFERENCE = 0x10
-    STRUCTURE = 0x13
-    TYPEDEF = 0x16
-    UNION = 0x17
-    INHERITANCE = 0x1C
-    SUBRANGE = 0x21
-    BASE_TYPE = 0x24
-    CONST = 0x26
-    ENUMERATOR = 0x28
-    FUNCTION = 0x2E
-    VOLATILE = 0x35
-    RESTRICT = 0x37
-
-
-class DwarfAttribute(IntEnum):
-    NAME = 0x03
-    BYTE_SIZE = 0x0B
-    BIT_SIZE = 0x0D
-    CONST_VALUE = 0x1C
-    UPPER_BOUND = 0x2F
-    ABSTRACT_ORIGIN = 0x31
-    COUNT = 0x37
-    MEMBER_LOCATION = 0x38
-    ENCODING = 0x3E
-    TYPE = 0x49
-    LINKAGE_NAME = 0x6E
-    MIPS_LINKAGE_NAME = 0x2007
+class DwarfTag(StrEnum):
+    ARRAY = "DW_TAG_array_type"
+    BASE_TYPE = "DW_TAG_base_type"
+    BLOCK = "DW_TAG_lexical_block"
+    CLASS = "DW_TAG_class_type"
+    CONST = "DW_TAG_const_type"
+    ENUMERATION = "DW_TAG_enumeration_type"
+    ENUMERATOR = "DW_TAG_enumerator"
+    FUNCTION = "DW_TAG_subprogram"
+    INHERITANCE = "DW_TAG_inheritance"
+    INLINED_CALL = "DW_TAG_inlined_subroutine"
+    MEMBER = "DW_TAG_member"
+    PARAMETER = "DW_TAG_formal_parameter"
+    POINTER = "DW_TAG_pointer_type"
+    REFERENCE = "DW_TAG_reference_type"
+    RESTRICT = "DW_TAG_restrict_type"
+    STRUCTURE = "DW_TAG_structure_type"
+    SUBRANGE = "DW_TAG_subrange_type"
+    TYPE_PARAMETER = "DW_TAG_template_type_param"
+    TYPEDEF = "DW_TAG_typedef"
+    UNION = "DW_TAG_union_type"
+    VARIABLE = "DW_TAG_variable"
+    VARIANT = "DW_TAG_variant"
+    VARIANT_PART = "DW_TAG_variant_part"
+    VOLATILE = "DW_TAG_volatile_type"
 
 
-# The forms that a value can have, by their codes. Addresses have 64 bits, and this is version 2 of DWARF.
-_NUMBER_SIZES = {0x01: 8, 0x05: 2, 0x06: 4, 0x07: 8, 0x0B: 1, 0x0C: 1, 0x0E: 4, 0x17: 4}
-_REFERENCE_SIZES = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8}
-_BLOCK_LENGTH_SIZES = {0x03: 2, 0x04: 4, 0x0A: 1}
-_STRING, _BLOCK, _SIGNED, _UNSIGNED, _PRESENT = 0x08, 0x09, 0x0D, 0x0F, 0x19
-_PLUS_CONSTANT = b"\x23"
+class DwarfAttribute(StrEnum):
+    ABSTRACT_ORIGIN = "DW_AT_abstract_origin"
+    BIT_SIZE = "DW_AT_bit_size"
+    BYTE_SIZE = "DW_AT_byte_size"
+    CALL_COLUMN = "DW_AT_call_column"
+    CALL_FILE = "DW_AT_call_file"
+    CALL_LINE = "DW_AT_call_line"
+    CONST_VALUE = "DW_AT_const_value"
+    COUNT = "DW_AT_count"
+    DECLARATION_FILE = "DW_AT_decl_file"
+    DECLARATION_LINE = "DW_AT_decl_line"
+    DISCRIMINANT = "DW_AT_discr"
+    DISCRIMINANT_VALUE = "DW_AT_discr_value"
+    ENCODING = "DW_AT_encoding"
+    HIGH_ADDRESS = "DW_AT_high_pc"
+    LINKAGE_NAME = "DW_AT_linkage_name"
+    LOCATION = "DW_AT_location"
+    LOW_ADDRESS = "DW_AT_low_pc"
+    MEMBER_LOCATION = "DW_AT_data_member_location"
+    MIPS_LINKAGE_NAME = "DW_AT_MIPS_linkage_name"
+    NAME = "DW_AT_name"
+    RANGES = "DW_AT_ranges"
+    SPECIFICATION = "DW_AT_specification"
+    TYPE = "DW_AT_type"
+    UPPER_BOUND = "DW_AT_upper_bound"
+
+
+class LabelRange(NamedTuple):
+    """The instructions from one label up to another."""
+
+    start: str
+    stop: str
+
+
+class Operation(NamedTuple):
+    """One step of a DWARF expression, such as `DW_OP_plus_uconst 8`."""
+
+    name: str
+    arguments: tuple[Any, ...]
+    """That of `DW_OP_addr` is a `Symbol`."""
+
+
+class VariableLocation(NamedTuple):
+    expression: tuple[Operation, ...]
+    valid_in: LabelRange | None = None
+    """None for the variable's whole scope."""
 
 
 @dataclass(eq=False, slots=True)
 class DebugEntry:
-    """A function, a parameter, a type or a member."""
+    """A function, a block, a variable, a type or a member."""
 
-    tag: int
-    values: dict[int, int | bytes] = field(default_factory=dict)
-    links: dict[int, "DebugEntry"] = field(default_factory=dict)
+    tag: str
+    parent: "DebugEntry | None" = None
+    values: dict[str, int | bytes] = field(default_factory=dict)
+    links: dict[str, "DebugEntry"] = field(default_factory=dict)
     """The attributes that refer to another entry."""
     children: list["DebugEntry"] = field(default_factory=list)
+    code: tuple[LabelRange, ...] = ()
+    """The instructions of a function or a block."""
+    locations: tuple[VariableLocation, ...] = ()
+    offset: int | None = None
+    """That of a member or a base class. None if it has no fixed place in its object."""
 
     def text(self, attribute: DwarfAttribute) -> str:
         value = self.values.get(attribute)
@@ -84,153 +132,180 @@ class DebugEntry:
         return self.text(DwarfAttribute.NAME)
 
     @property
+    def symbol(self) -> str:
+        return self.text(DwarfAttribute.MIPS_LINKAGE_NAME) or self.text(DwarfAttribute.LINKAGE_NAME) or self.name
+
+    @property
     def type(self) -> "DebugEntry | None":
         """That of a parameter or a member, or what a type is made from. None is `void`."""
         return self.links.get(DwarfAttribute.TYPE)
 
     @property
-    def offset(self) -> int | None:
-        """That of a member or a base class. None if it has no fixed place in its object."""
-        location = self.values.get(DwarfAttribute.MEMBER_LOCATION)
-        if not isinstance(location, bytes):
-            return location
-        return _Cursor(location[1:]).unsigned() if location.startswith(_PLUS_CONSTANT) else None
+    def is_global_variable(self) -> bool:
+        is_local = self.parent and self.parent.tag in (DwarfTag.FUNCTION, DwarfTag.BLOCK, DwarfTag.INLINED_CALL)
+        return self.tag == DwarfTag.VARIABLE and not is_local
+
+    @property
+    def declaration(self) -> "DebugEntry":
+        """The entry that has its name, its type and its line. A method or an inlined copy only refers to that."""
+        origin = self.links.get(DwarfAttribute.ABSTRACT_ORIGIN) or self.links.get(DwarfAttribute.SPECIFICATION)
+        return self if origin is None else origin.declaration
 
 
 def functions(ptx: str) -> dict[str, DebugEntry]:
     """Each function that the module describes, by its symbol."""
-    by_symbol = {}
-    for entry in _entries(_section(ptx, "debug_info"), _section(ptx, "debug_abbrev")):
-        if entry.tag == DwarfTag.FUNCTION:
-            symbol = entry.text(DwarfAttribute.MIPS_LINKAGE_NAME) or entry.text(DwarfAttribute.LINKAGE_NAME)
-            by_symbol[symbol or entry.name] = entry
-    return by_symbol
+    return {entry.symbol: entry for entry in entries(ptx) if entry.tag == DwarfTag.FUNCTION}
 
 
-def _section(ptx: str, name: str) -> bytes:
-    """The bytes of a section. The address of a label is known only to ptxas, so it is zero here."""
-    section = re.search(rf"\.section\s+\.{name}\s*\{{([^}}]*)\}}", ptx)
-    data = bytearray()
-    for bits, values in _DATA.findall(section[1] if section else ""):
-        size = int(bits) // 8
-        for value in values.split(","):
-            number = int(value) if re.fullmatch(r"\s*-?[0-9]+\s*", value) else 0
-            data += (number % 256**size).to_bytes(size, "little")
-    return bytes(data)
+def global_variables(ptx: str) -> dict[str, DebugEntry]:
+    """Each variable outside a function that the module describes, by its symbol."""
+    return {entry.symbol: entry for entry in entries(ptx) if entry.is_global_variable}
 
 
-class _Cursor:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.position = 0
-
-    @property
-    def is_at_end(self) -> bool:
-        return self.position >= len(self._data)
-
-    def take(self, size: int) -> bytes:
-        if self.position + size > len(self._data):
-            raise DwarfError("it ends too soon")
-        self.position += size
-        return self._data[self.position - size : self.position]
-
-    def fixed(self, size: int) -> int:
-        return int.from_bytes(self.take(size), "little")
-
-    def string(self) -> bytes:
-        end = self._data.find(b"\0", self.position)
-        if end < 0:
-            raise DwarfError("it ends too soon")
-        return self.take(end + 1 - self.position)[:-1]
-
-    def unsigned(self) -> int:
-        """A number in LEB128: seven bits to a byte, the lowest first."""
-        value = shift = 0
-        while True:
-            byte = self.fixed(1)
-            value |= (byte & 0x7F) << shift
-            shift += 7
-            if byte < 0x80:
-                return value
-
-    def signed(self) -> int:
-        start = self.position
-        value = self.unsigned()
-        bits = 7 * (self.position - start)
-        return value - (1 << bits) if value >> (bits - 1) else value
-
-
-@dataclass(frozen=True, slots=True)
-class _Abbreviation:
-    """What all entries with one code have in common."""
-
-    tag: int
-    has_children: bool
-    forms: tuple[tuple[int, int], ...]
-    """Each attribute, with the form of its value."""
-
-
-def _abbreviations(section: bytes) -> dict[int, _Abbreviation]:
-    cursor = _Cursor(section)
-    by_code = {}
-    while not cursor.is_at_end and (code := cursor.unsigned()):
-        tag = cursor.unsigned()
-        has_children = bool(cursor.fixed(1))
-        forms = []
-        while (form := (cursor.unsigned(), cursor.unsigned())) != (0, 0):
-            forms.append(form)
-        by_code[code] = _Abbreviation(tag, has_children, tuple(forms))
-    return by_code
-
-
-def _entries(info: bytes, abbreviation_section: bytes) -> list[DebugEntry]:
-    """Those of the first compilation unit, which is the only one of a CUDA C++ file."""
-    if not info:
+def entries(ptx: str) -> list[DebugEntry]:
+    """All of them, each before its children."""
+    sections = _Sections(ptx)
+    if "debug_info" not in sections.data:
         return []
-    abbreviations = _abbreviations(abbreviation_section)
-    cursor = _Cursor(info)
-    cursor.take(_HEADER_BYTES)
-    by_position: dict[int, DebugEntry] = {}
-    references: list[tuple[DebugEntry, int, int]] = []
-    parents: list[DebugEntry] = []
-    while parents or not by_position:
-        position = cursor.position
-        code = cursor.unsigned()
-        if code == 0 and parents:
-            parents.pop()
-            continue
-        if code not in abbreviations:
-            raise DwarfError(f"it has no abbreviation {code}")
-        abbreviation = abbreviations[code]
-        entry = by_position[position] = DebugEntry(abbreviation.tag)
-        for attribute, form in abbreviation.forms:
-            if form in _REFERENCE_SIZES:
-                references.append((entry, attribute, cursor.fixed(_REFERENCE_SIZES[form])))
-            else:
-                entry.values[attribute] = _value(cursor, form)
-        if parents:
-            parents[-1].children.append(entry)
-        if abbreviation.has_children:
-            parents.append(entry)
-    for entry, attribute, position in references:
-        if position in by_position:
-            entry.links[attribute] = by_position[position]
-    return list(by_position.values())
+    try:
+        return _EntryReader(sections).read()
+    except ImportError:
+        raise
+    except Exception as error:  # on damaged data pyelftools raises all kinds
+        raise DwarfError(str(error)) from error
 
 
-def _value(cursor: _Cursor, form: int) -> int | bytes:
-    if form in _NUMBER_SIZES:
-        return cursor.fixed(_NUMBER_SIZES[form])
-    if form in _BLOCK_LENGTH_SIZES:
-        return cursor.take(cursor.fixed(_BLOCK_LENGTH_SIZES[form]))
-    if form == _BLOCK:
-        return cursor.take(cursor.unsigned())
-    if form == _STRING:
-        return cursor.string()
-    if form == _SIGNED:
-        return cursor.signed()
-    if form == _UNSIGNED:
-        return cursor.unsigned()
-    if form == _PRESENT:
-        return 1
-    raise DwarfError(f"it has a value of the form {form:#x}")
+class _Sections:
+    """The bytes of each section. Each label and variable of the code gets an address that stands for its name."""
+
+    def __init__(self, ptx: str) -> None:
+        self._names: list[str] = []
+        self._section_offsets: dict[str, int] = {}
+        self._references: list[tuple[bytearray, slice, str]] = []
+        self.data = {name: self._assembled(rows) for name, rows in _SECTION.findall(ptx)}
+        for data, place, text in self._references:
+            size = place.stop - place.start
+            data[place] = (self._address_of(text) % 256**size).to_bytes(size, "little")
+
+    def symbol_at(self, address: int) -> Symbol:
+        number, offset = divmod(address, 2**_OFFSET_BITS)
+        return Symbol(self._names[number - 1] if 0 < number <= len(self._names) else "", offset)
+
+    def _assembled(self, rows: str) -> bytearray:
+        data = bytearray()
+        for bits, values, label in _ROW.findall(rows):
+            if label:
+                self._section_offsets[label] = len(data)
+                continue
+            size = int(bits) // 8
+            for text in map(str.strip, values.split(",")):
+                is_number = text.removeprefix("-").isdecimal()
+                if not is_number:
+                    self._references.append((data, slice(len(data), len(data) + size), text))
+                data += (int(text) % 256**size if is_number else 0).to_bytes(size, "little")
+        return data
+
+    def _address_of(self, text: str) -> int:
+        address = _ADDRESS.fullmatch(text)
+        if address is None:  # the distance between two labels, which only ptxas knows
+            return 0
+        name: str = address["name"]
+        offset = int(address["offset"] or 0)
+        if name.startswith(".") or name in self._section_offsets:
+            return self._section_offsets.get(name, 0) + offset
+        self._names.append(name)
+        return len(self._names) * 2**_OFFSET_BITS + offset
+
+
+class _EntryReader:
+    """Turns the entries of pyelftools into ours."""
+
+    def __init__(self, sections: _Sections) -> None:
+        from elftools.dwarf.dwarf_expr import DWARFExprParser  # most commands need not wait for it to load
+
+        self._sections = sections
+        self._dwarf = _opened(sections.data)
+        self._expressions = DWARFExprParser(self._dwarf.structs)
+
+    def read(self) -> list[DebugEntry]:
+        by_position: dict[int, DebugEntry] = {}
+        references = []
+        for die in self._dies():
+            parent = die.get_parent()
+            entry = by_position[die.offset] = DebugEntry(die.tag, parent and by_position[parent.offset])
+            if entry.parent is not None:
+                entry.parent.children.append(entry)
+            for name, attribute in die.attributes.items():
+                if attribute.form in _REFERENCE_FORMS:
+                    base = 0 if attribute.form == "DW_FORM_ref_addr" else die.cu.cu_offset
+                    references.append((entry, name, base + attribute.value))
+                else:
+                    self._set(entry, name, attribute.value)
+            entry.code = self._code(entry)
+        for entry, name, position in references:
+            if position in by_position:
+                entry.links[name] = by_position[position]
+        return list(by_position.values())
+
+    def _dies(self) -> Iterator[Any]:
+        for unit in self._dwarf.iter_CUs():
+            yield from (die for die in unit.iter_DIEs() if not die.is_null())
+
+    def _set(self, entry: DebugEntry, name: str, value: Any) -> None:
+        is_block = isinstance(value, list)
+        if name == DwarfAttribute.LOCATION:
+            entry.locations = (VariableLocation(self._expression(value)),) if is_block else self._location_list(value)
+        elif name == DwarfAttribute.MEMBER_LOCATION:
+            entry.offset = _constant_offset(self._expression(value)) if is_block else value
+        else:
+            entry.values[name] = bytes(value) if is_block else value
+
+    def _expression(self, block: list[int]) -> tuple[Operation, ...]:
+        operations = []
+        for operation in self._expressions.parse_expr(block):
+            arguments: tuple[Any, ...] = tuple(operation.args)
+            if operation.op_name == "DW_OP_addr":
+                arguments = (self._sections.symbol_at(arguments[0]),)
+            operations.append(Operation(operation.op_name, arguments))
+        return tuple(operations)
+
+    def _location_list(self, position: int) -> tuple[VariableLocation, ...]:
+        lists = self._dwarf.location_lists()
+        rows = lists.get_location_list_at_offset(position) if lists else []
+        return tuple(
+            VariableLocation(self._expression(row.loc_expr), self._labels(row.begin_offset, row.end_offset))
+            for row in rows
+            if hasattr(row, "loc_expr")
+        )
+
+    def _code(self, entry: DebugEntry) -> tuple[LabelRange, ...]:
+        low = entry.number(DwarfAttribute.LOW_ADDRESS)
+        high = entry.number(DwarfAttribute.HIGH_ADDRESS)
+        if low is not None and high is not None:
+            return (self._labels(low, high),)
+        position = entry.number(DwarfAttribute.RANGES)
+        lists = None if position is None else self._dwarf.range_lists()
+        rows = lists.get_range_list_at_offset(position) if lists else []
+        return tuple(self._labels(row.begin_offset, row.end_offset) for row in rows if hasattr(row, "end_offset"))
+
+    def _labels(self, start: int, stop: int) -> LabelRange:
+        return LabelRange(self._sections.symbol_at(start).name, self._sections.symbol_at(stop).name)
+
+
+def _constant_offset(expression: tuple[Operation, ...]) -> int | None:
+    match expression:
+        case [Operation("DW_OP_plus_uconst", [int(offset)])]:
+            return offset
+    return None
+
+
+def _opened(sections: dict[str, bytearray]) -> Any:
+    """pyelftools asks for every section that its version knows, by a parameter such as `debug_info_sec`."""
+    from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+
+    descriptors: dict[str, Any] = {}
+    for parameter in inspect.signature(DWARFInfo).parameters.keys() - {"config"}:
+        name = parameter.removesuffix("_sec")
+        data = sections.get(name)
+        descriptors[parameter] = DebugSectionDescriptor(io.BytesIO(data), name, None, len(data), 0) if data else None
+    return DWARFInfo(DwarfConfig(little_endian=True, machine_arch="x64", default_address_size=8), **descriptors)

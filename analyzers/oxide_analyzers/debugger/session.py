@@ -1,0 +1,257 @@
+"""One debugging session: it runs from stop to stop, in either direction, with one thread in focus."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from oxide_analyzers.debugger import breakpoints, stepping, stops
+from oxide_analyzers.debugger.breakpoints import Breakpoints, nearest_thread
+from oxide_analyzers.debugger.errors import DebugError
+from oxide_analyzers.debugger.inspection import ThreadView
+from oxide_analyzers.debugger.program import DebugProgram
+from oxide_analyzers.debugger.run_state import Found, RunState, thread_number
+from oxide_analyzers.debugger.stack import Variables, stack_at
+from oxide_analyzers.debugger.stepping import Step, StepKind
+from oxide_analyzers.debugger.stops import Stop, WatchedMemory
+from oxide_analyzers.debugger.timeline import Test, Timeline
+from oxide_analyzers.diagnostics import Thread, position
+from oxide_analyzers.emulator import EmulatedLaunch
+from oxide_analyzers.emulator.findings import DataRace, RuntimeFinding
+from oxide_analyzers.ptx.datatypes import Array
+
+FIRST_THREAD = Thread((0, 0, 0), (0, 0, 0))
+
+
+class _SearchInterruptedError(Exception):
+    pass
+
+
+class EmulatorSession:
+    """It starts before the kernel's first instruction. Each method that runs returns why it has stopped."""
+
+    def __init__(self, launch: EmulatedLaunch, program: DebugProgram, arguments: Mapping[str, Array]) -> None:
+        self.launch = launch
+        self.program = program
+        self.variables = Variables(program, arguments)
+        self.breakpoints = Breakpoints(self.variables)
+        self.focus = FIRST_THREAD
+        self.stop: Stop = stops.ReachedStart(thread=FIRST_THREAD)
+        self.interruption = threading.Event()
+        """Set from anywhere, it pauses what is running."""
+        self._timeline = Timeline(launch)
+        self._earlier_access: tuple[Thread, RunState] | None = None
+        """At a race, the other thread, and the run as it was at that one's access."""
+
+    # Looking
+
+    @property
+    def now(self) -> RunState:
+        return self._timeline.now
+
+    def view(self, thread: Thread | None = None) -> ThreadView:
+        """Of the focus, or of another thread."""
+        thread = thread or self.focus
+        state = self.now
+        if self._earlier_access is not None and self._earlier_access[0] == thread:
+            state = self._earlier_access[1]
+        return ThreadView(state, thread, self.variables, has_ended=isinstance(self.stop, stops.Ended))
+
+    @property
+    def threads_in_view(self) -> list[Thread]:
+        """The focus, and any others that have a part in the fault at which the session has stopped."""
+        involved = self.stop.finding.threads if isinstance(self.stop, stops.FaultFound) else ()
+        return list(dict.fromkeys([self.focus, *involved]))
+
+    def switch_to(self, thread: Thread) -> None:
+        require_in_launch(thread, self.launch)
+        view = self.view(thread)
+        if view.lane is None:
+            batch = view.state.step.batch
+            has_ended = thread_number(self.launch, thread) < batch.first_thread
+            fate = "has ended; go back" if has_ended else "has not started; go on"
+            block = position(thread.block, self.launch.grid)
+            raise DebugError(f"block {block} {fate} to a breakpoint with a condition on `blockIdx`")
+        self.focus = thread
+
+    # Running forwards
+
+    def resume(self) -> Stop:
+        return self._forwards(lambda state: self.breakpoints.line_hit(state, self.focus, only_focus=False))
+
+    def run_to_first_statement(self) -> Stop:
+        def first_statement(state: RunState) -> Stop | None:
+            if not self.program.facts(state.step.instruction).is_statement:
+                return None
+            return stops.ReachedStart(thread=nearest_thread(state, state.step.lanes, self.focus))
+
+        return self._forwards(first_statement)
+
+    def restart(self) -> Stop:
+        return self._arrive(self._back_to_start())
+
+    def step(self, kind: StepKind, level: int = 0) -> Stop:
+        """Steps the focus, in the frame that is `level` calls up. Only its own breakpoints stop it on the way."""
+        stack = self.view().stack[level:]
+        if kind is StepKind.OUT and len(stack) == 1:
+            raise DebugError("the kernel is the outermost frame, so there is nothing to step out to")
+        step = Step(self.program, self.focus, stack, kind)
+        self._return_to_focus()
+        return self._forwards(
+            lambda state: self.breakpoints.line_hit(state, self.focus, only_focus=True) or step.end(state)
+        )
+
+    def run_to_last_store(self, memory: WatchedMemory) -> Stop:
+        """Through the whole launch, whatever faults it has, and then back to the last write of the memory."""
+        last: tuple[int, Stop] | None = None
+
+        def note_writes(state: RunState) -> Stop | None:
+            nonlocal last
+            if not state.is_after_step:
+                return self._pause(state)
+            for write, is_watched in breakpoints.writes_to(memory, state):
+                last = state.tick, breakpoints.written(memory, state, write, is_watched)
+            return None
+
+        early_stop = self._timeline.forwards(note_writes) or self._unsupported(self.now)
+        if early_stop is not None:
+            return self._arrive(early_stop)
+        if last is None:
+            return self._arrive(stops.NeverWritten(thread=self._back_to_start().thread, memory=memory))
+        self._timeline.go_to(last[0])
+        return self._arrive(last[1])
+
+    def _forwards(self, before_step: Test[Stop]) -> Stop:
+        def test(state: RunState) -> Stop | None:
+            return self._after_step(state) if state.is_after_step else before_step(state) or self._pause(state)
+
+        stop = self._timeline.forwards(test)
+        if isinstance(stop, stops.BreakpointHit) and stop.breakpoint.is_temporary:
+            self.breakpoints.remove(stop.breakpoint.number)
+        return self._arrive(stop or self._end())
+
+    def _after_step(self, state: RunState) -> Stop | None:
+        for finding in state.new_findings:
+            if finding.is_error:
+                return stops.FaultFound(thread=finding.threads[0], finding=finding)
+        return self._unsupported(state) or self.breakpoints.memory_hit(state)
+
+    def _unsupported(self, state: RunState) -> Stop | None:
+        if state.unsupported is None:
+            return None
+        return stops.Unsupported(thread=nearest_thread(state, state.step.lanes, self.focus), reason=state.unsupported)
+
+    def _pause(self, state: RunState) -> Stop | None:
+        if not (self.interruption.is_set() and stack_at(self.program, state.point)):
+            return None
+        return stops.Interrupted(thread=nearest_thread(state, state.step.lanes, self.focus))
+
+    def _end(self) -> Stop:
+        is_complete = self.now.unsupported is None and self.now.checked.emulation.fault is None
+        unreached = tuple(each for each in self.breakpoints.on_lines if each.is_temporary)
+        return stops.Ended(thread=self.focus, is_complete=is_complete, unreached=unreached)
+
+    # Running backwards
+
+    def reverse(self) -> Stop:
+        """Back to the last breakpoint, watched write or fault."""
+
+        def test(state: RunState) -> Stop | None:
+            if state.is_after_step:
+                return self._after_step(state)
+            return self.breakpoints.line_hit(state, self.focus, only_focus=False)
+
+        def search() -> Stop:
+            # After the end, a fault that ended the launch is behind us too.
+            before = self.view().state.tick + (1 if isinstance(self.stop, stops.Ended) else 0)
+            for tick, stop in self._search(test, before):
+                self._timeline.go_to(tick)
+                return stop
+            return self._back_to_start()
+
+        return self._unless_interrupted(search)
+
+    def step_back(self, kind: StepKind = StepKind.OVER, level: int = 0) -> Stop:
+        """To the start of the line that the focus ran last."""
+        view = self.view()
+        step = Step(self.program, self.focus, view.stack[level:], kind)
+
+        def search() -> Stop:
+            tick = stepping.start_of_latest_line(self._search(step.visit, view.state.tick))
+            if tick is None:
+                return stops.ReachedStart(thread=self.focus) if view.stack else self._back_to_start()
+            self._timeline.go_to(tick)
+            return stops.Stepped(thread=self.focus)
+
+        return self._unless_interrupted(search)
+
+    def _back_to_start(self) -> Stop:
+        self._timeline.go_to(0)
+        self._earlier_access = None
+        return self.run_to_first_statement()
+
+    def _search(self, test: Test[Found], before: int) -> Iterator[tuple[int, Found]]:
+        def interruptible(state: RunState) -> Found | None:
+            if self.interruption.is_set():
+                raise _SearchInterruptedError
+            return test(state)
+
+        return self._timeline.backwards(interruptible, before)
+
+    def _unless_interrupted(self, search: Callable[[], Stop]) -> Stop:
+        """An interrupted search leaves the session where it was."""
+        try:
+            return self._arrive(search())
+        except _SearchInterruptedError:
+            self.interruption.clear()
+            return stops.Interrupted(thread=self.focus)
+
+    # Arriving
+
+    def _arrive(self, stop: Stop) -> Stop:
+        self.interruption.clear()
+        self.stop = stop
+        self.focus = stop.thread
+        self._earlier_access = None
+        if isinstance(stop, stops.FaultFound):
+            self._earlier_access = self._other_access(stop.finding)
+        return stop
+
+    def _other_access(self, finding: RuntimeFinding) -> tuple[Thread, RunState] | None:
+        """Finds the last time at which a race's other thread made its access to that address."""
+        if not isinstance(finding, DataRace):
+            return None
+        other = finding.threads[1]
+        number = thread_number(self.launch, other)
+        location = finding.location
+
+        def is_other_access(state: RunState) -> bool | None:
+            step = state.step
+            if not state.is_after_step or step.instruction.start != finding.instructions[1].start:
+                return None
+            parts = [part for event in state.tracker.last_accesses for part in event.in_bounds]
+            for part in parts:
+                if (part.region.name, part.region.space) == (location.buffer, location.space):
+                    offsets = part.offsets[part.lanes == number - step.batch.first_thread]
+                    if (np.abs(offsets - location.offset) < max(part.size, _size_of_access(finding))).any():
+                        return True
+            return None
+
+        for tick, _ in self._timeline.backwards(is_other_access, self.now.tick + 1):
+            return other, self._timeline.state_at(tick)
+        return None
+
+    def _return_to_focus(self) -> None:
+        """Stepping the other thread of a race goes on from its own access."""
+        self._timeline.now = self.view().state
+
+
+def _size_of_access(race: DataRace) -> int:
+    return max((access.type.size for access in race.instructions[0].effect.accesses), default=1)
+
+
+def require_in_launch(thread: Thread, launch: EmulatedLaunch) -> None:
+    for kind, ids, extents in (("block", thread.block, launch.grid), ("thread", thread.thread, launch.block)):
+        if not all(index < extent for index, extent in zip(ids, extents, strict=True)):
+            shape = "×".join(map(str, extents))
+            raise DebugError(f"there is no {kind} {ids}: this launch has {shape}, counted from 0")
