@@ -214,7 +214,7 @@ class _Sections:
         if name.startswith(".") or name in self._section_offsets:
             return self._section_offsets.get(name, 0) + offset
         self._names.append(name)
-        return len(self._names) * 2**_OFFSET_BITS + offset
+        return (len(self._names) << _OFFSET_BITS) + offset
 
 
 class _EntryReader:
