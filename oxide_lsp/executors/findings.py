@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.findings import RuntimeFinding
+from oxide_analyzers.emulator.origins.search import NonFiniteOutput
 from oxide_lsp.executors.driver import KernelError
 
 
@@ -71,6 +72,23 @@ class KernelStopped(ExecutorFinding):
     @property
     def is_error(self) -> bool:
         """It may only have been slow."""
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class UntracedNonFinite(ExecutorFinding):
+    """An output has a NaN or an infinity that the inputs lack, and the emulator could not find what made it."""
+
+    buffer: str
+    index: int
+    value: float
+
+    @property
+    def code(self) -> str:
+        return NonFiniteOutput.code
+
+    @property
+    def is_error(self) -> bool:
         return False
 
 

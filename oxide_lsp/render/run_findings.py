@@ -3,6 +3,7 @@
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
+from oxide_analyzers.emulator.origins.search import NonFiniteOutput
 from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.executors.driver import KernelError
@@ -19,9 +20,11 @@ from oxide_lsp.executors.findings import (
     SanitizerTool,
     SanitizerTrap,
     SharedMemoryHazard,
+    UntracedNonFinite,
 )
 from oxide_lsp.executors.places import places_of
 from oxide_lsp.launch.prepared import LaunchDescription
+from oxide_lsp.render import run_origins
 
 _KERNEL_ERRORS = {
     KernelError.LAUNCH_FAILED: "the kernel trapped: an index was out of range, or it panicked",
@@ -53,6 +56,11 @@ def describe_in_launch(finding: RunFinding, description: LaunchDescription) -> s
     return sentence
 
 
+def describe_other_place(finding: RunFinding) -> str:
+    """The label of the second line of a finding."""
+    return "the NaN is made here" if isinstance(finding, NonFiniteOutput) else "the other access"
+
+
 def describe_kernel_error(error: KernelError) -> str:
     return f"{_KERNEL_ERRORS[error]} ({error})"
 
@@ -63,6 +71,8 @@ def describe_kernel_error(error: KernelError) -> str:
 def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3) -> str:
     thread, *others = (thread.within(grid, block) for thread in finding.threads)
     match finding:
+        case NonFiniteOutput():
+            return run_origins.describe_origin(finding, grid, block)
         case findings.KernelTrap():
             return f"{thread} trapped: an index was out of range, or it panicked"
         case findings.FailedAssertion():
@@ -149,6 +159,8 @@ def _describe_executor_finding(finding: ExecutorFinding, grid: Dim3, block: Dim3
         case SanitizerTimeout():
             cure = "look for an infinite loop or a barrier that some threads miss, or raise `run.sanitize_timeout`"
             return f"the kernel did not finish in {finding.seconds:g} s; {cure}"
+        case UntracedNonFinite():
+            return run_origins.describe_untraced(finding)
         case GpuFault():
             return f"{describe_kernel_error(finding.error)}; {_HOW_TO_LOCATE}"
         case GuardBandWrite():
