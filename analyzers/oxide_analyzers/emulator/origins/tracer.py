@@ -158,9 +158,11 @@ class NonFiniteTracer(Observer):
 
     def on_barrier(self, event: BarrierEvent) -> None:
         effect = event.instruction.effect
-        if _is_shuffle(effect):
-            in_warp = warps.shuffle_sources(event) - event.batch.lane_ids[event.lanes]
-            source_lanes = np.minimum(event.lanes + in_warp, len(event.batch.lanes) - 1)
+        if isinstance(effect, effects.WarpCollective) and _is_shuffle(effect):
+            lane_ids = event.batch.lane_ids[event.lanes]
+            distance, control = (event.frame.read_each(each, DataType.S32, event.lanes) for each in effect.sources[1:3])
+            source_ids, _ = warps.shuffle_sources(effect.mode, lane_ids, distance, control)
+            source_lanes = np.minimum(event.lanes - lane_ids + source_ids, len(event.batch.lanes) - 1)
             found = self.shadow.read(event.frame, effect.sources[0], source_lanes)
             self.shadow.write(event, effect.results[0], event.lanes, found)
 
