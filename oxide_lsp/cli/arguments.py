@@ -55,6 +55,13 @@ def _ids(text: str) -> tuple[int, ...]:
     return (*ids, 0, 0)[:3]
 
 
+def _element(text: str) -> tuple[str, int]:
+    element = re.fullmatch(r"(.+)\[(\d{1,18})\]", text.strip())
+    if element is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an element such as out[32]")
+    return element[1], int(element[2])
+
+
 # Options that several commands have
 
 
@@ -166,11 +173,14 @@ def _sanitize(command: ArgumentParser) -> None:
 def _debug(command: ArgumentParser) -> None:
     _launch_options(command)
     command.set_defaults(compiler="embedded")
+    on_help = "auto: cuda-gdb if that and a GPU are there, else the emulator"
+    command.add_argument("--on", choices=("auto", "gpu", "cpu"), help=on_help)
     command.add_argument("--line", type=_count, metavar="N", help="stop there instead")
     command.add_argument("--thread", type=_ids, metavar="X[,Y,Z]", help="stop only for this thread")
     command.add_argument("--in-block", type=_ids, metavar="X[,Y,Z]", help="of this block")
+    command.add_argument("--last-store", type=_element, metavar="BUFFER[N]", help="stop where that was last written")
     command.add_argument("--program", action="store_true", help="debug FILE's `main`, built by cargo-oxide")
-    command.add_argument("--ex", action="append", default=[], metavar="COMMAND", help="for cuda-gdb, once stopped")
+    command.add_argument("--ex", action="append", default=[], metavar="COMMAND", help="for the debugger, once stopped")
 
 
 def _cost(command: ArgumentParser) -> None:
@@ -221,7 +231,7 @@ _COMMANDS: tuple[tuple[str, str, Callable[[ArgumentParser], None], str], ...] = 
     ("ptx", "ptx", _ptx, "print the PTX of a file's kernels"),
     ("run", "run", _run, "run a kernel on the GPU, or without one on the CPU"),
     ("sanitize", "run", _sanitize, "run a kernel under compute-sanitizer"),
-    ("debug", "run", _debug, "open a kernel in cuda-gdb, stopped at its first line"),
+    ("debug", "run", _debug, "debug a kernel in cuda-gdb, or without a GPU on the emulator"),
     ("cost", "cost", _cost, "estimate a kernel's time and say what each line costs, with no GPU"),
     ("test", "test", _test, "run the saved runs, and compare their outputs with those expected"),
     ("launch", "run", _launch, "run what `run --prepare` saved; it needs no Rust"),
