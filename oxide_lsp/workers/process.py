@@ -23,6 +23,7 @@ _READ_BYTES = 2**16
 LineListener = Callable[[str], None]
 
 _reaper = Reaper()
+stop_idle_reaper = _reaper.stop_if_idle
 
 
 @dataclass(frozen=True, slots=True)

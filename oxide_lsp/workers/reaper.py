@@ -26,6 +26,12 @@ class Reaper:
             self._groups.remove(group)
             self._send()
 
+    def stop_if_idle(self) -> None:
+        """For a host that lives on without us. The next program gets another reaper."""
+        if self._process is not None and not self._groups:
+            self._process.communicate()
+            self._process = None
+
     def _send(self) -> None:
         """Each line lists all the groups, so a new reaper needs only the latest."""
         if self._process is None or self._process.poll() is not None:
