@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.address_space import MemoryRegion
 from oxide_analyzers.emulator.frames import CallFrame
 from oxide_analyzers.emulator.geometry import Batch
+from oxide_analyzers.emulator.mbarriers import Mbarrier
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.effects import MemoryOperand
 from oxide_analyzers.ptx.syntax import Instruction
@@ -23,7 +26,9 @@ class ExecutionStep:
     frame: CallFrame
     """The call that they are in, with their registers."""
     lanes: Array
-    """Of the batch, in rising order. These arrays never change, so an observer may keep one."""
+    """Of the batch, in rising order. These arrays never change, so an observer may keep one.
+
+    A bulk access repeats a lane for each of its pieces."""
 
     @property
     def batch(self) -> Batch:
@@ -33,6 +38,10 @@ class ExecutionStep:
     def thread_numbers(self) -> Array:
         """Of the lanes, counted through the whole grid."""
         return self.lanes + self.frame.batch.first_thread
+
+    def addresses_of(self, access: MemoryOperand) -> Array:
+        """The generic address of an access, for each lane."""
+        return np.broadcast_to(self.frame.generic_address(access, self.lanes), self.lanes.shape)
 
     def thread(self, lane: int) -> Thread:
         return self.frame.batch.thread(lane)
@@ -114,9 +123,52 @@ class WarpSyncEvent(BarrierEvent):
 
 
 @dataclass(slots=True)
+class SplitBarrierEvent(BarrierEvent):
+    """An arrival at a named barrier or at a cluster's, or the passing of one.
+
+    Those that pass have met all that arrived at the same number, since it was last passed.
+    """
+
+    barriers: Array
+
+
+class MbarrierShare(NamedTuple):
+    """The lanes of an event that use one mbarrier."""
+
+    mbarrier: Mbarrier
+    positions: Array
+    """Among the event's lanes."""
+
+
+@dataclass(slots=True)
 class MbarrierWaitEvent(BarrierEvent):
     addresses: Array
     """Generic ones, of the mbarriers."""
+    shares: list[MbarrierShare]
+
+
+@dataclass(slots=True)
+class MbarrierEvent(ExecutionStep):
+    """The lanes have arrived at mbarriers, or have told them of bytes."""
+
+    shares: list[MbarrierShare]
+    phases: Array
+    """That each lane found its mbarrier in."""
+
+
+@dataclass(slots=True)
+class TransferEvent(ExecutionStep):
+    """The lanes start copies that belong to the current phases of these mbarriers. Their accesses follow."""
+
+    shares: list[MbarrierShare]
+
+
+@dataclass(slots=True)
+class ExitEvent:
+    batch: Batch
+    lanes: Array
+    has_exited: Array
+    """For every lane of the batch, these included."""
 
 
 class Observer:
@@ -135,13 +187,25 @@ class Observer:
         """After every load, store and atomic update, in any state space."""
 
     def on_arrival(self, event: ExecutionStep) -> None:
-        """When threads come to a block's barrier or a warp operation, before they wait."""
+        """When threads come to a barrier or a warp operation, before they wait."""
 
     def on_barrier(self, event: BarrierEvent) -> None:
         """When threads have waited for others, and go on."""
 
     def on_fence(self, event: ExecutionStep) -> None:
         """At every `fence` and `membar`."""
+
+    def on_group(self, event: ExecutionStep) -> None:
+        """When threads commit a group of asynchronous operations, or wait for groups."""
+
+    def on_transfer(self, event: TransferEvent) -> None:
+        """Before the accesses of a copy that completes on an mbarrier."""
+
+    def on_mbarrier(self, event: MbarrierEvent) -> None:
+        """After every change to an mbarrier but its initialisation."""
+
+    def on_exit(self, event: ExitEvent) -> None:
+        """When threads end."""
 
 
 class EventListeners:
@@ -159,6 +223,10 @@ class EventListeners:
         self.arrival: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_arrival)
         self.barrier: list[Callable[[BarrierEvent], None]] = overriding(Observer.on_barrier)
         self.fence: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_fence)
+        self.group: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_group)
+        self.transfer: list[Callable[[TransferEvent], None]] = overriding(Observer.on_transfer)
+        self.mbarrier: list[Callable[[MbarrierEvent], None]] = overriding(Observer.on_mbarrier)
+        self.exit: list[Callable[[ExitEvent], None]] = overriding(Observer.on_exit)
 
 
 def notify(listeners: Sequence[Callable[[_Event], None]], event: _Event) -> None:

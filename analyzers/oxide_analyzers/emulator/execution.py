@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from oxide_analyzers.emulator import atomics, mbarriers, warps
+from oxide_analyzers.emulator import atomics, clusters, copies, mbarrier_instructions, tensor_cores, warps
 from oxide_analyzers.emulator.address_space import WINDOWS
 from oxide_analyzers.emulator.device import EmulatedDevice
 from oxide_analyzers.emulator.errors import CannotEmulateError
-from oxide_analyzers.emulator.events import ExecutionStep, MbarrierWaitEvent, RegionAccess, notify
+from oxide_analyzers.emulator.events import ExecutionStep, RegionAccess, notify
 from oxide_analyzers.emulator.memory import Positions
-from oxide_analyzers.ptx import effects, integer_arithmetic
+from oxide_analyzers.ptx import async_effects, effects, integer_arithmetic
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Register
@@ -101,34 +101,22 @@ def _atomic_update(device: EmulatedDevice, step: ExecutionStep, effect: effects.
     _write_results(step, device.memory.update(step, access, update))
 
 
-def _async_copy(device: EmulatedDevice, step: ExecutionStep, effect: effects.AsyncCopy) -> None:
-    """It is done at once, so a read that comes before its wait is not found."""
-    if effect.source_size or effect.ignores_source:
-        raise _unknown(step)
-    source, destination = effect.accesses
-    device.memory.store(step, destination, device.memory.load(step, source))
+def _map_to_block(device: EmulatedDevice, step: ExecutionStep, effect: async_effects.ClusterAddress) -> None:
+    """A rank that the cluster lacks gives an address that is in no memory."""
+    addresses = step.frame.read(effect.sources[0], DataType.U64, step.lanes)
+    ranks = step.frame.read(effect.sources[1], DataType.U32, step.lanes)
+    _write_results(step, clusters.in_block(step.batch, addresses, ranks).astype(effect.type.dtype))
 
 
-def _mbarrier(device: EmulatedDevice, step: ExecutionStep, effect: effects.MbarrierOperation) -> None:
-    operand = np.ones(len(step.lanes), np.uint64)  # an arrival with no count counts as one
-    if effect.sources:
-        operand = step.frame.read_each(effect.sources[0], DataType.U32, step.lanes).astype(np.uint64)
+def _rank_of_address(device: EmulatedDevice, step: ExecutionStep, effect: async_effects.ClusterRank) -> None:
+    geometry = step.batch.geometry
+    addresses = step.frame.read_each(effect.sources[0], DataType.U64, step.lanes)
+    _write_results(step, clusters.owners(geometry, step.lanes, addresses) % geometry.blocks_per_cluster)
 
-    def update(part: RegionAccess, memory: Array, positions: Positions) -> Array:
-        return mbarriers.UPDATES[effect.action](memory, part.indices, operand[positions])
 
-    if not effect.access.writes:
-        (states,) = device.memory.load(step, effect.access)
-        has_passed = mbarriers.is_phase_complete(states, operand)
-        _write_results(step, has_passed)
-        if device.listeners.barrier and has_passed.any():
-            lanes = step.lanes[has_passed]
-            addresses = np.broadcast_to(step.frame.generic_address(effect.access, lanes), lanes.shape)
-            notify(device.listeners.barrier, MbarrierWaitEvent(step.instruction, step.frame, lanes, addresses))
-    elif effect.action in mbarriers.UPDATES:
-        _write_results(step, device.memory.update(step, effect.access, update))
-    else:
-        raise _unknown(step)
+def _group(device: EmulatedDevice, step: ExecutionStep, effect: effects.Effect) -> None:
+    """Every operation is done when it is issued, so only observers care."""
+    notify(device.listeners.group, step)
 
 
 def _active_mask(device: EmulatedDevice, step: ExecutionStep, effect: effects.ActiveMask) -> None:
@@ -151,9 +139,21 @@ EXECUTORS: dict[type[effects.Effect], Callable[[EmulatedDevice, ExecutionStep, A
     effects.MemoryLoad: _load,
     effects.MemoryStore: _store,
     effects.AtomicUpdate: _atomic_update,
-    effects.AsyncCopy: _async_copy,
-    effects.AsyncCopyGroup: _do_nothing,
-    effects.MbarrierOperation: _mbarrier,
+    effects.AsyncCopy: copies.copy,
+    effects.AsyncCopyGroup: _group,
+    effects.MbarrierOperation: mbarrier_instructions.operate,
+    async_effects.AsyncCopyArrival: mbarrier_instructions.arrive_after_copies,
+    async_effects.AsyncGroup: _group,
+    async_effects.AsyncStore: copies.store,
+    async_effects.BulkCopy: copies.copy_in_bulk,
+    async_effects.ClusterAddress: _map_to_block,
+    async_effects.ClusterRank: _rank_of_address,
+    async_effects.MatrixLoad: tensor_cores.load_matrices,
+    async_effects.MatrixStore: tensor_cores.store_matrices,
+    async_effects.MatrixTranspose: tensor_cores.transpose,
+    async_effects.MatrixProduct: tensor_cores.multiply,
+    async_effects.WarpgroupProduct: tensor_cores.multiply_in_warpgroup,
+    async_effects.WarpgroupFence: _do_nothing,
     effects.ActiveMask: _active_mask,
     effects.Fence: _fence,
     effects.NoEffect: _do_nothing,

@@ -9,6 +9,7 @@ from oxide_analyzers.emulator.address_space import AddressSpace, MemoryRegion
 from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.launch import EmulatedLaunch, TensorMapArgument
+from oxide_analyzers.emulator.mbarriers import MbarrierTable
 from oxide_analyzers.ptx.architecture import MAX_LOCAL_BYTES
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
@@ -43,9 +44,10 @@ def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
 class Loader:
     def __init__(self, launch: EmulatedLaunch, address_space: AddressSpace) -> None:
         self._launch = launch
-        self._address_space = address_space
+        self.address_space = address_space
         self._regions: dict[PtxVariable, MemoryRegion] = {}
         """Of the variables that belong to no one call."""
+        self.mbarriers = MbarrierTable()
         self.grid_workspace = address_space.allocate("grid barrier", StateSpace.GLOBAL, _GRID_WORKSPACE_BYTES)
         self.buffers = self._load_buffers()
         self.parameters = self._load_parameters()
@@ -54,8 +56,9 @@ class Loader:
 
     def start_batch(self, batch: Batch) -> None:
         """Gives the batch's blocks their shared memory."""
-        allocate = self._address_space.allocate
-        self._address_space.start_batch(batch)
+        allocate = self.address_space.allocate
+        self.address_space.start_batch(batch)
+        self.mbarriers = MbarrierTable()
         dynamic = allocate(None, StateSpace.SHARED, self._launch.shared_bytes, margin=self._shared_margin)
         for variable in self._shared:
             if variable.count == 0:  # every array of unknown length is the dynamic shared memory
@@ -90,7 +93,7 @@ class Loader:
             if variable.space in (StateSpace.LOCAL, StateSpace.PARAM):
                 if variable.size > MAX_LOCAL_BYTES:
                     raise CannotEmulateError(f"the emulator gives a thread {MAX_LOCAL_BYTES:,} bytes of local memory")
-                regions[name] = self._address_space.allocate(_local_name(variable), StateSpace.LOCAL, variable.size)
+                regions[name] = self.address_space.allocate(_local_name(variable), StateSpace.LOCAL, variable.size)
             else:
                 regions[name] = self._regions[variable]
         return regions
@@ -127,7 +130,7 @@ class Loader:
         self, name: str, space: StateSpace, data: bytes | Array, element_size: int | None = None
     ) -> MemoryRegion:
         content = np.frombuffer(data, np.uint8)
-        region = self._address_space.allocate(name, space, len(content), element_size)
+        region = self.address_space.allocate(name, space, len(content), element_size)
         region.data[: len(content)] = content
         return region
 
@@ -136,7 +139,7 @@ class Loader:
         statics = self._variables_in(StateSpace.GLOBAL, StateSpace.CONST)
         for variable in statics:
             name = variable_name(variable.name)
-            self._regions[variable] = self._address_space.allocate(name, variable.space, variable.size)
+            self._regions[variable] = self.address_space.allocate(name, variable.space, variable.size)
         by_name = {variable.name: self._regions[variable] for variable in statics}
         for variable in statics:
             if variable.initial_values:

@@ -1,47 +1,59 @@
-"""Barriers that live in shared memory. Ours count arrivals; those that count bytes are not known.
+"""Barriers that live in shared memory. PTX leaves their 64 bits opaque, and ours are kept beside that memory."""
 
-PTX leaves the 64 bits of one opaque. Ours hold, from the lowest up: the arrivals that are still pending,
-the arrivals that each phase expects, and the number of the phase.
-"""
-
-from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from oxide_analyzers.emulator.findings import BufferLocation
 from oxide_analyzers.ptx.datatypes import Array
 
-_COUNT_MASK = np.uint64(2**20 - 1)
-_EXPECTED_SHIFT = np.uint64(20)
-_PHASE_SHIFT = np.uint64(40)
+
+@dataclass(eq=False, slots=True)
+class Mbarrier:
+    """A phase completes when all its arrivals have come, and exactly the bytes that they announced."""
+
+    location: BufferLocation
+    block: int
+    """Counted from the batch's first."""
+    expected_arrivals: int = 0
+    """Of each phase. 0 if it is not initialised, and then no phase completes."""
+    phase: int = 0
+    """The current one, which is also how many have completed."""
+    arrivals: int = 0
+    expected_bytes: int = 0
+    arrived_bytes: int = 0
+
+    def arrive(self, count: int, announced_bytes: int = 0) -> None:
+        self.arrivals += count
+        self.expected_bytes += announced_bytes
+        self._complete_phase_if_due()
+
+    def drop(self, count: int, announced_bytes: int = 0) -> None:
+        """An arrival after which the later phases expect that many fewer."""
+        self.expected_arrivals -= count
+        self.expected_bytes += announced_bytes
+        self._complete_phase_if_due(is_dropping=True)
+
+    def receive(self, byte_count: int) -> None:
+        self.arrived_bytes += byte_count
+        self._complete_phase_if_due()
+
+    def has_completed(self, phases: Array) -> Array:
+        """Only the parity of a phase counts, as on a GPU."""
+        return np.asarray((self.phase - phases) % 2 == 1)
+
+    def _complete_phase_if_due(self, is_dropping: bool = False) -> None:
+        is_valid = self.expected_arrivals > 0 or is_dropping
+        if is_valid and self.arrivals == self.expected_arrivals and self.arrived_bytes == self.expected_bytes:
+            self.phase += 1
+            self.arrivals = self.expected_bytes = self.arrived_bytes = 0
 
 
-def _initialize(memory: Array, indices: Array, counts: Array) -> Array:
-    memory[indices] = counts << _EXPECTED_SHIFT | counts
-    return counts
+@dataclass(slots=True)
+class MbarrierTable:
+    """The mbarriers of one batch."""
 
-
-def _arrive(memory: Array, indices: Array, counts: Array) -> Array:
-    """Returns the phase in which each thread arrived."""
-    phases = memory[indices] >> _PHASE_SHIFT
-    np.subtract.at(memory, indices, counts)
-    completed = np.unique(indices[memory[indices] & _COUNT_MASK == 0])
-    expected = memory[completed] >> _EXPECTED_SHIFT & _COUNT_MASK
-    memory[completed] += (np.uint64(1) << _PHASE_SHIFT) + expected
-    return np.asarray(phases)
-
-
-def _invalidate(memory: Array, indices: Array, counts: Array) -> Array:
-    return counts
-
-
-UPDATES: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "init": _initialize,
-    "arrive": _arrive,
-    "inval": _invalidate,
-}
-"""Each is given a region's words, and each thread's index there and its count. It returns each thread's result."""
-
-
-def is_phase_complete(states: Array, phases: Array) -> Array:
-    """Only the parity of a phase counts, as on a GPU."""
-    return np.asarray((states >> _PHASE_SHIFT ^ phases) & np.uint64(1) == 1)
+    by_place: dict[int, Mbarrier] = field(default_factory=dict)
+    """By their `clusters.places`."""
+    changes: int = 0
+    """Rises whenever one of them changes."""

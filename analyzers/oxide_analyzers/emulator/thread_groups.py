@@ -21,3 +21,14 @@ class ThreadGroups(dict[ProgramPoint, Array]):
         groups = list(self.items())
         self.clear()
         return groups
+
+
+def grouped(keys: Array) -> list[tuple[int, Array]]:
+    """Each distinct key, with the positions that have it."""
+    if len(keys) == 0:
+        return []
+    order = np.argsort(keys, kind="stable")
+    in_order = keys[order]
+    starts = [0, *(np.flatnonzero(in_order[1:] != in_order[:-1]) + 1).tolist()]
+    ends = [*starts[1:], len(keys)]
+    return [(int(in_order[start]), order[start:end]) for start, end in zip(starts, ends, strict=True)]

@@ -117,6 +117,10 @@ class ProductForm:
     """`and` or `xor`, which takes the place of the multiplication for single bits."""
 
     @property
+    def is_for_warpgroup(self) -> bool:
+        return self.m > self.rows_per_warp
+
+    @property
     def rows_per_warp(self) -> int:
         return min(self.m, 2 * TILE_ROWS)
 

@@ -155,11 +155,8 @@ def test_a_misaligned_address_ends_the_launch():
     ("body", "message"),
     [
         ("novel.u32 %r1;", "does not know the instruction `novel.u32`"),
-        ("bar.sync 1, 32;", "the instruction `bar.sync`"),
-        ("ld.shared::cluster.u32 %r1, [%r2];", "the instruction `ld.shared::cluster.u32`"),
-        ("cvta.shared::cluster.u64 %rd1, %rd2;", "the instruction `cvta.shared::cluster.u64`"),
+        ("tcgen05.wait::ld.sync.aligned;", "the instruction `tcgen05.wait::ld.sync.aligned`"),
         ("red.global.add.v2.f32 [%out], {%r1, %r2};", "the instruction `red.global.add.v2.f32`"),
-        ("mbarrier.expect_tx.shared.b64 [%r1], 16;", "the instruction `mbarrier.expect_tx.shared.b64`"),
         ("mov.u64 %rd1, %clock64;", "the operand `%clock64`"),
         ("mov.u32 %r1.x, 0;", "the operand `%r1.x`"),
         ("call %rd1, (), prototype;", "cannot call through a pointer"),

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxide_analyzers.emulator.address_space import is_global_address
+from oxide_analyzers.emulator.address_space import RANK_SHIFT, is_global_address
 from oxide_analyzers.emulator.geometry import LaunchGeometry
 from oxide_analyzers.emulator.observers.sync_history import (
     BlockBarrierRecord,
     FenceRecord,
     FlagRecord,
+    SplitBarrierRecord,
     SyncHistory,
     SyncRecord,
     WarpBarrierRecord,
@@ -125,12 +126,17 @@ class CausalitySearch:
     def __init__(self, geometry: LaunchGeometry, questions: Sequence[OrderQuestion], is_strong: bool) -> None:
         """`is_strong` is about the later accesses. Those bypass the caches, and so need no acquiring fence."""
         self._questions = questions
+        self._blocks_per_cluster = geometry.blocks_per_cluster
         self._threads_per_block = geometry.threads_per_block
         self._before = _ThreadMarks(self._threads_per_block)
         """Threads whose accesses, up to where the search has come, are before the later access."""
         self._in_block = _Scope(self._threads_per_block, self._threads_per_block)
         self._in_grid = _Scope(self._threads_per_block, self._threads_per_block * geometry.block_count)
         self._questions_by_flag = defaultdict[int, int](int)
+        self._passed: dict[int, list[int]] = {}
+        """By named barrier: the bits of the threads that will pass it, for each of `_all_marks`."""
+        self._arrived_at: set[int] = set()
+        """The barriers at which the search has met arrivals. A thread that passes one before is of another round."""
         self._was_observed = 0
         """The questions whose earlier access is a write that has been read on the way to the later one."""
         self.cost = len(questions)
@@ -170,6 +176,9 @@ class CausalitySearch:
                 groups = self._groups_of(record)
                 for marks in self._all_marks():
                     marks.share_among(groups)
+            case SplitBarrierRecord():
+                for thread, barrier in zip(record.participants.tolist(), record.barriers.tolist(), strict=True):
+                    self._go_back_over_split_barrier(thread, barrier, record.is_arrival)
             case FenceRecord():
                 self._go_back_over_fence(record)
             case FlagRecord():
@@ -181,7 +190,24 @@ class CausalitySearch:
         """Each block has its own shared memory at the same addresses, which have 32 bits. This tells them apart."""
         if is_global_address(address):
             return address
-        return address + (thread // self._threads_per_block << 32)
+        block = thread // self._threads_per_block
+        if self._blocks_per_cluster > 1 and (rank_field := address >> RANK_SHIFT & 0xFF):
+            block += rank_field - 1 - block % self._blocks_per_cluster
+            address -= rank_field << RANK_SHIFT
+        return address + (block << 32)
+
+    def _go_back_over_split_barrier(self, thread: int, barrier: int, is_arrival: bool) -> None:
+        all_marks = self._all_marks()
+        if is_arrival:
+            self._arrived_at.add(barrier)
+            for marks, bits in zip(all_marks, self._passed.get(barrier, ()), strict=False):
+                marks.add(thread, bits)
+            return
+        if barrier in self._arrived_at or barrier not in self._passed:
+            self._arrived_at.discard(barrier)
+            self._passed[barrier] = [0] * len(all_marks)
+        for index, marks in enumerate(all_marks):
+            self._passed[barrier][index] |= marks.of(thread)
 
     def _all_marks(self) -> list[_ThreadMarks]:
         marks = [self._before]

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oxide_analyzers.emulator.events import AccessEvent, ExecutionStep, WarpSyncEvent
+from oxide_analyzers.emulator.events import AccessEvent, ExecutionStep, SplitBarrierEvent, WarpSyncEvent
 from oxide_analyzers.emulator.geometry import Batch, LaunchGeometry
 from oxide_analyzers.emulator.observers.causality import CausalitySearch, OrderQuestion
 from oxide_analyzers.emulator.observers.sync_history import (
     BlockBarrierRecord,
     FenceRecord,
     FlagRecord,
+    SplitBarrierRecord,
     SyncHistory,
     WarpBarrierRecord,
 )
@@ -60,7 +61,8 @@ class HappensBefore:
         self._cost_by_position = Counter[int]()
 
         # For each block, the time of the latest access before it last did this.
-        self._block_barrier = np.zeros(geometry.block_count, np.int64)
+        self.block_barriers = np.zeros(geometry.block_count, np.int64)
+        self._block_barrier = self.block_barriers
         self._release = np.zeros(geometry.block_count, np.int64)
         self._wide_release = np.zeros(geometry.block_count, np.int64)
         self._strong_read = np.zeros(geometry.block_count, np.int64)
@@ -83,7 +85,7 @@ class HappensBefore:
 
     def pass_block_barrier(self, step: ExecutionStep) -> None:
         blocks = _blocks_of(step)
-        self._block_barrier[blocks] = self.now
+        self.block_barriers[blocks] = self.now
         self._history.add(BlockBarrierRecord(self.now, blocks))
 
     def pass_warp_barrier(self, event: WarpSyncEvent) -> None:
@@ -94,6 +96,14 @@ class HappensBefore:
             self._partial_barrier[event.lanes] = self.now
             self._partial_mask[event.lanes] = masks
         self._history.add(WarpBarrierRecord(self.now, event.thread_numbers, masks))
+
+    def use_split_barrier(self, event: SplitBarrierEvent, is_arrival: bool) -> None:
+        """An arrival releases, and passing acquires."""
+        if is_arrival:
+            self._note_release(_blocks_of(event), is_wide=True)
+        else:
+            self._strong_read[_blocks_of(event)] = self.now
+        self._history.add(SplitBarrierRecord(self.now, event.thread_numbers, event.barriers, is_arrival))
 
     def pass_fence(self, step: ExecutionStep, fence: effects.Fence) -> None:
         if fence.scope is None:  # it is between proxies, and not between threads
@@ -144,7 +154,7 @@ class HappensBefore:
         geometry = self._geometry
         later_blocks = geometry.block_of(later_threads)
         is_same_block = geometry.block_of(earlier_threads) == later_blocks
-        is_ordered: Array = is_same_block & (self._block_barrier[later_blocks] >= times)
+        is_ordered: Array = is_same_block & (self.block_barriers[later_blocks] >= times)
         if is_ordered.all() or not is_same_block.any():
             return is_ordered
 

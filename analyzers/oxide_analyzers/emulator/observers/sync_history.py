@@ -40,6 +40,14 @@ class WarpBarrierRecord(SyncRecord):
 
 
 @dataclass(slots=True)
+class SplitBarrierRecord(SyncRecord):
+    barriers: Array
+    """For each thread, the number of a named barrier or of a cluster's."""
+    is_arrival: bool
+    """Otherwise the threads pass it."""
+
+
+@dataclass(slots=True)
 class FenceRecord(SyncRecord):
     is_wide: bool
     acquires: bool
