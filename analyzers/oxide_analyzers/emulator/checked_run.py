@@ -7,12 +7,7 @@ from oxide_analyzers.emulator.emulation import Emulation
 from oxide_analyzers.emulator.events import Observer
 from oxide_analyzers.emulator.findings import FindingLog, RuntimeFinding
 from oxide_analyzers.emulator.launch import EmulatedLaunch
-from oxide_analyzers.emulator.observers.bounds import BoundsChecker
-from oxide_analyzers.emulator.observers.buffer_usage import BufferUsage
-from oxide_analyzers.emulator.observers.divergence import DivergenceChecker
-from oxide_analyzers.emulator.observers.granules import granule_size
-from oxide_analyzers.emulator.observers.races import RaceDetector
-from oxide_analyzers.emulator.observers.uninitialized import UninitializedReadChecker
+from oxide_analyzers.emulator.observers.standard_checks import StandardChecks
 from oxide_analyzers.ptx.datatypes import Array
 
 
@@ -35,16 +30,10 @@ class CheckedRun:
 
     def __init__(self, launch: EmulatedLaunch, observers: Sequence[Observer] = ()) -> None:
         """`observers` are attached after the checks."""
-        granule = granule_size(launch.module)
         self.log = FindingLog()
-        self._usage = BufferUsage()
-        checks = [
-            BoundsChecker(self.log),
-            UninitializedReadChecker(self.log, granule),
-            RaceDetector(self.log, launch.geometry, granule),
-            DivergenceChecker(self.log),
-        ]
-        self.emulation = Emulation(launch, [*checks, self._usage, *observers])
+        checks = StandardChecks(self.log, launch)
+        self._usage = checks.usage
+        self.emulation = Emulation(launch, [*checks.observers, *observers], checks)
 
     def result(self) -> EmulationResult:
         emulation = self.emulation
