@@ -7,6 +7,7 @@ exceptions. It does not know how a kernel is compiled, run or checked.
 from oxide_lsp.api.assertions import assert_close
 from oxide_lsp.api.kernels import Kernel, Kernels, load
 from oxide_lsp.api.reports import CompileError, Finding, KernelError, KernelWarning, LaunchReport
+from oxide_lsp.api.tensor_maps import TensorMap
 from oxide_lsp.errors import ToolError
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "KernelWarning",
     "Kernels",
     "LaunchReport",
+    "TensorMap",
     "ToolError",
     "assert_close",
     "load",

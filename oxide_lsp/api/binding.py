@@ -4,18 +4,20 @@ import dataclasses
 import enum
 import itertools
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.rules.wording import count
-from oxide_lsp.api import buffers
+from oxide_lsp.api import buffers, tensor_maps
 from oxide_lsp.api.buffers import HostBuffer
+from oxide_lsp.api.tensor_maps import TensorMap
 from oxide_lsp.compile.result import Kind, Parameter, Part, Signature
 from oxide_lsp.launch import arguments, arrays
 from oxide_lsp.launch.prepared import constant_parts_of, parts_of
+from oxide_lsp.launch.tensor_maps import can_be_one, is_declared_one
 
 
 def by_name(
@@ -46,13 +48,18 @@ class BoundArguments:
         self._parts = {part.name: part for part in (*parts_of(signature), *constant_parts_of(signature))}
         self.values: dict[str, Array] = {}
         self.buffers: dict[str, HostBuffer] = {}
+        self.texts: dict[str, str] = {}
+        """The fields of its tensor maps."""
         for parameter in signature.parameters:
-            if parameter.parts:
-                self._bind(parameter.name, given[parameter.name], parameter)
+            value = given[parameter.name]
+            if is_declared_one(parameter) or (can_be_one(parameter) and isinstance(value, TensorMap)):
+                self._bind_tensor_map(parameter.name, value)
+            elif parameter.parts:
+                self._bind(parameter.name, value, parameter)
         for constant in signature.constants:
             if constant.name in constants and constant.name not in given and constant.parts:
                 self._bind(constant.name, constants[constant.name], constant)
-        self._refuse_aliases()
+        self._refuse_aliases([name for name, part in self._parts.items() if part.is_output])
 
     def _bind(self, name: str, value: object, parameter: Parameter) -> None:
         part = self._parts.get(name)
@@ -70,6 +77,17 @@ class BoundArguments:
             if name == parameter.name and (part is None or part.variants or part.element.fields[1:]):
                 wanted = f"`{parameter.type}`"
             raise TypeError(f"`{name}` of `{self._kernel}` is {wanted}, but {error}") from None
+
+    def _bind_tensor_map(self, name: str, value: object) -> None:
+        try:
+            if not isinstance(value, TensorMap):
+                raise ValueError(f"got a `{type(value).__name__}`; give `oxide_lsp.TensorMap(array, box)`")
+            type_name, dtype = tensor_maps.element_of(value)
+            self.buffers[name] = buffers.host_buffer(value.data, dtype)
+        except ValueError as error:
+            raise TypeError(f"`{name}` of `{self._kernel}` is a tensor map, but {error}") from None
+        self.values[name] = self.buffers[name].elements
+        self.texts |= {f"{name}.{field}": text for field, text in tensor_maps.fields_of(value, type_name).items()}
 
     def _field_names(self, name: str) -> list[str]:
         inner = [other.removeprefix(f"{name}.") for other in self._parts if other.startswith(f"{name}.")]
@@ -111,15 +129,15 @@ class BoundArguments:
         if part.is_buffer:
             self.buffers[part.name] = buffer
 
-    def _refuse_aliases(self) -> None:
+    def _refuse_aliases(self, written: Collection[str]) -> None:
         """Each buffer is copied to the device, so a kernel would not see through one what it wrote to the other."""
         for (name, buffer), (other_name, other) in itertools.combinations(self.buffers.items(), 2):
-            is_written = self._parts[name].is_output or self._parts[other_name].is_output
-            if is_written and buffer.overlaps(other):
+            if (name in written or other_name in written) and buffer.overlaps(other):
                 raise TypeError(f"`{name}` and `{other_name}` of `{self._kernel}` share memory; pass a copy for one")
 
     def fill(self, outputs: Mapping[str, Array]) -> None:
         """Copies what the kernel wrote into the caller's objects. If one cannot take that, none is changed."""
+        self._refuse_aliases(outputs)
         changed = {}
         for name, output in outputs.items():
             buffer = self.buffers[name]

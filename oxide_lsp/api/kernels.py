@@ -141,7 +141,7 @@ class Kernels:
         signature = background.shared.call(self, partial(self._file.signature, name=name))
         given = binding.by_name(name, [parameter.name for parameter in signature.parameters], positional, named)
         bound = BoundArguments(name, signature, given, self.constants)
-        options = replace(geometry, values=bound.values)
+        options = replace(geometry, arguments=bound.texts, values=bound.values)
         launched = background.shared.call(self, partial(self._file.launch, name=name, options=options))
 
         description, outcome = launched.result.launch.description, launched.result.outcome

@@ -30,6 +30,8 @@ _PATTERN_OPTIONS = {"zeros": (0,), "ones": (0,), "fill": (1,), "range": (0,), "c
 _CYCLE_LENGTH = 100
 _RANDOM_INTEGER_LIMIT = 100
 _BAD_VALUE_ERRORS = (ValueError, TypeError, OverflowError, OSError, EOFError, RecursionError, MemoryError)
+BAD_FILE_ERRORS = (*_BAD_VALUE_ERRORS, tokenize.TokenError)
+"""What NumPy may raise for a `.npy` file."""
 
 
 def flatten(arguments: Mapping[str, Any], prefix: str = "") -> dict[str, str]:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from oxide_analyzers.emulator import GlobalBuffer, ParameterBytes
+from oxide_analyzers.emulator import GlobalBuffer, ParameterBytes, TensorMapArgument
 from oxide_analyzers.ptx import parser
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.syntax import PtxFunction, PtxModule
@@ -76,6 +76,19 @@ def pack(launch: PreparedLaunch) -> list[ParameterBytes]:
         end = start + size
         pointers = tuple((offset - start, buffer) for offset, buffer in whole.pointers if start <= offset < end)
         packed.append(ParameterBytes(whole.data[start:end], pointers))
+    return packed
+
+
+def with_tensor_maps(launch: PreparedLaunch) -> list[ParameterBytes | TensorMapArgument]:
+    """Like `pack`, which has only the address of its buffer in the place of a tensor map."""
+    packed: list[ParameterBytes | TensorMapArgument] = []
+    for slot, parameter in zip(layout(launch.description.signature, launch.ptx), pack(launch), strict=True):
+        tensor_map = launch.description.tensor_maps.get(slot.parameter.name)
+        if tensor_map is None:
+            packed.append(parameter)
+        else:
+            ((_, buffer),) = parameter.pointers
+            packed.append(TensorMapArgument(buffer, tensor_map))
     return packed
 
 

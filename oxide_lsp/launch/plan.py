@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_lsp.compile.result import Element, Entry, Field, Kind, Part
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import arguments, arrays, constants, packing
+from oxide_lsp.launch import arguments, arrays, constants, packing, tensor_maps
 from oxide_lsp.launch.assumptions import AssumedArgument, AssumedGeometry, AssumedSharedMemory, LaunchAssumption
 from oxide_lsp.launch.prepared import LaunchDescription, PreparedLaunch, constant_parts_of, parts_of
 from oxide_lsp.launch.sizes import USUAL_PATTERN, LaunchSizes
+from oxide_lsp.launch.tensor_maps import TensorArgument
 
 # What every GPU gives a block without being asked for more.
 _DEFAULT_SHARED_BYTES = 48 * 1024
@@ -56,6 +58,8 @@ class LaunchPlan:
     is_cooperative: bool
     constants: dict[str, Part] = field(default_factory=dict)
     """What can be set in constant memory, by name."""
+    tensors: dict[str, TensorArgument] = field(default_factory=dict)
+    """The parameters that are tensor maps. They are not among the parts, since nothing is left open in them."""
 
     @property
     def given_sizes(self) -> dict[str, Array]:
@@ -99,6 +103,10 @@ class LaunchPlan:
                 default_texts[name] = constants.zero_text(part)
                 values[name] = _parse(part, default_texts[name], self.options)
 
+        for name, tensor in self.tensors.items():
+            values[name] = tensor.value
+            default_texts |= {guessed: tensor.texts[guessed] for guessed in tensor.defaults}
+
         row_widths = self._row_widths(values, sizes, strides)
         for name, part in self.parts.items():
             if part.kind is Kind.MATRIX and name + _ROW_WIDTH not in self.given_values:
@@ -106,9 +114,11 @@ class LaunchPlan:
 
         texts = self.given_texts | default_texts
         in_signature_order = {name: texts[name] for name in self.parts}
+        for tensor in self.tensors.values():
+            in_signature_order |= tensor.texts
         shared_bytes = self._shared_bytes(sizes)
         description = LaunchDescription(
-            signature=self.entry.signature,
+            signature=tensor_maps.with_buffers(self.entry.signature, self.tensors),
             grid=sizes.grid,
             block=sizes.block,
             shared_bytes=shared_bytes,
@@ -119,6 +129,7 @@ class LaunchPlan:
             assumptions=self._assumptions(sizes, shared_bytes, default_texts),
             is_cooperative=self.is_cooperative,
             is_untyped=self.options.is_untyped,
+            tensor_maps={name: tensor.tensor_map for name, tensor in self.tensors.items()},
         )
         return PreparedLaunch(description, self.entry.ptx, values)
 
@@ -162,25 +173,44 @@ class LaunchPlan:
 
 def of(entry: Entry, options: LaunchOptions, is_cooperative: bool) -> LaunchPlan:
     """Parses the user's arguments for a kernel, and refuses those that it has no parameter for."""
-    all_parts = {part.name: part for part in parts_of(entry.signature)}
+    texts = arguments.flatten(options.arguments)
+    tensors = _tensors(entry, texts, options)
+    texts = {name: text for name, text in texts.items() if _parameter_of(name) not in tensors}
+    held_values = {name: value for name, value in options.values.items() if name not in tensors}
+    all_parts = {part.name: part for part in parts_of(entry.signature) if _parameter_of(part.name) not in tensors}
     all_constants = {part.name: part for part in constant_parts_of(entry.signature)}
     settable = all_parts | all_constants | _row_width_parts(all_parts)
-    texts = arguments.flatten(options.arguments)
     for name in texts:
         if name not in settable:
-            known = ", ".join(all_parts | all_constants) or "none"
+            known = ", ".join([*all_parts, *tensors, *all_constants]) or "none"
             raise ToolError(f"`{entry.signature.entry}` has no parameter `{name}`; it has: {known}")
 
     texts = _implied_variants(settable, texts) | texts
     values = {name: _parse(settable[name], text, options) for name, text in texts.items()}
-    values |= options.values
-    texts |= {name: arguments.describe(settable[name], value) for name, value in options.values.items()}
+    values |= held_values
+    texts |= {name: arguments.describe(settable[name], value) for name, value in held_values.items()}
     parts = _parts_in_chosen_variants(all_parts, texts)
     constant_parts = _parts_in_chosen_variants(all_constants, texts)
     for name in texts:
         if settable[name].within and name not in parts | constant_parts:
             raise ToolError(f"`{name}` is in another variant than the one that was chosen; leave one of them out")
-    return LaunchPlan(entry, options, parts, texts, values, is_cooperative, constant_parts)
+    return LaunchPlan(entry, options, parts, texts, values, is_cooperative, constant_parts, tensors)
+
+
+def _parameter_of(argument_name: str) -> str:
+    return argument_name.partition(".")[0]
+
+
+def _tensors(entry: Entry, texts: Mapping[str, str], options: LaunchOptions) -> dict[str, TensorArgument]:
+    tensors = {}
+    for parameter in tensor_maps.parameters_among(entry.signature, texts):
+        name = parameter.name
+        own_texts = {key: text for key, text in texts.items() if _parameter_of(key) == name}
+        parse_buffer = partial(_parse, options=options)
+        tensors[name] = tensor_maps.parse(
+            entry, name, own_texts, options.folder, parse_buffer, options.values.get(name)
+        )
+    return tensors
 
 
 def _parse(part: Part, text: str, options: LaunchOptions) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from oxide_analyzers.diagnostics import Dim3, Severity
+from oxide_analyzers.emulator.tensor_maps import TensorMap
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Part, Signature
 from oxide_lsp.launch.assumptions import (
@@ -50,6 +51,8 @@ class LaunchDescription:
     """The structs and typedefs of a C++ kernel are bytes in its signature."""
     panics: Mapping[Line, str] = field(default_factory=dict)
     """The text of each `panic!`, assertion or `expect`. A launch that was stored has none."""
+    tensor_maps: Mapping[str, TensorMap] = field(default_factory=dict)
+    """By parameter. In the signature, the one part of such a parameter is the buffer that its map is of."""
 
     @property
     def entry_name(self) -> str:

@@ -15,6 +15,7 @@ import cattrs
 import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator.tensor_maps import TensorMap
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.compile.result import Line, Signature
 from oxide_lsp.errors import ToolError
@@ -30,7 +31,7 @@ from oxide_lsp.launch.assumptions import (
 from oxide_lsp.launch.prepared import LaunchDescription, LaunchDiagnostic, PreparedLaunch
 
 _FORMAT_VERSIONS = (1, 2)
-"""The second is written only for what a reader of the first would silently leave out, such as constant memory."""
+"""The second is written only for what a reader of the first would silently leave out: constants and tensor maps."""
 _DESCRIPTION_FILE = "launch.json"
 _PTX_FILE = "kernel.ptx"
 _CUBIN_FILE = "kernel.cubin"
@@ -55,10 +56,11 @@ class _StoredDescription:
     is_cooperative: bool = False
     objections: tuple[LaunchDiagnostic, ...] = ()
     shared_lengths: dict[str, int] | None = None
+    tensor_maps: dict[str, TensorMap] | None = None
 
 
 def save(launch: PreparedLaunch, folder: Path) -> None:
-    version = 2 if launch.description.signature.constants else 1
+    version = 2 if launch.description.signature.constants or launch.description.tensor_maps else 1
     description = {"version": version, **cattrs.unstructure(_to_stored(launch.description))}
     values = [arrays.packed(launch.values[part.name]) for part in launch.description.parts]
     try:
@@ -119,6 +121,7 @@ def _to_stored(description: LaunchDescription) -> _StoredDescription:
         is_cooperative=description.is_cooperative,
         objections=description.diagnostics,
         shared_lengths=dict(description.shared_lengths),
+        tensor_maps=dict(description.tensor_maps),
     )
 
 
@@ -136,6 +139,7 @@ def _from_stored(stored: _StoredDescription) -> LaunchDescription:
         is_cooperative=stored.is_cooperative,
         diagnostics=stored.objections,
         shared_lengths=stored.shared_lengths or {},
+        tensor_maps=stored.tensor_maps or {},
     )
 
 

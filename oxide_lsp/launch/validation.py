@@ -3,6 +3,7 @@
 import math
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.emulator.tensor_maps import TensorMapError
 from oxide_analyzers.flow.scenarios import MAX_BLOCK_THREADS
 from oxide_analyzers.ptx.architecture import MAX_BLOCK, MAX_GRID, MAX_LOCAL_BYTES
 from oxide_analyzers.ptx.modifiers import StateSpace
@@ -21,6 +22,7 @@ def validate(launch: PreparedLaunch) -> None:
     _check_block(entry, description.block)
     _check_clusters(entry, description.grid)
     _check_local_memory(packing.module_of(launch.ptx), entry.name)
+    _check_tensor_maps(launch)
     packing.pack(launch)  # it raises if the PTX's parameters do not match the signature
     constants.writes(launch)  # and this if its constant memory does not
 
@@ -48,6 +50,16 @@ def _check_clusters(entry: PtxFunction, grid: Dim3) -> None:
     cluster = entry.directives.get("reqnctapercluster", ())
     if any(blocks % per_cluster for blocks, per_cluster in zip(grid, cluster, strict=False)):
         raise ToolError(f"`{entry.name}` runs in clusters of {shape(cluster)}, so its grid cannot be {shape(grid)}")
+
+
+def _check_tensor_maps(launch: PreparedLaunch) -> None:
+    for name, tensor_map in launch.description.tensor_maps.items():
+        try:
+            tensor_map.check()
+        except TensorMapError as error:
+            raise ToolError(f"the driver would refuse the tensor map `{name}`: {error}") from None
+        if name not in launch.values or launch.values[name].nbytes < tensor_map.tensor_bytes:
+            raise ToolError(f"the tensor map `{name}` is larger than its buffer; prepare the launch again")
 
 
 def _check_local_memory(module: PtxModule, name: str) -> None:
