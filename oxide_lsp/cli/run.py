@@ -14,8 +14,10 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.debug.cuda_gdb import DebugSession
+from oxide_lsp.debug.emulator_job import BufferElement, EmulatorDebugJob
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.findings import SanitizerTool
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.executors.protocol import Executor
@@ -53,6 +55,10 @@ def launch(options: argparse.Namespace) -> int:
 
 def debug(options: argparse.Namespace) -> int:
     session = asyncio.run(_program_session(options) if options.program else _kernel_session(options))
+    if isinstance(session, EmulatorDebugJob):
+        from oxide_lsp.cli import debug_terminal  # the other commands need not wait for it to load
+
+        return debug_terminal.converse(session, options.ex)
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the debugger's
     finished = subprocess.run(session.terminal_command(options.ex), check=False)
     return CLEAN if finished.returncode == 0 else FAILED
@@ -147,7 +153,7 @@ async def _run_stored(prepared: PreparedLaunch, options: argparse.Namespace) -> 
 # Debugging
 
 
-async def _kernel_session(options: argparse.Namespace) -> DebugSession:
+async def _kernel_session(options: argparse.Namespace) -> DebugSession | EmulatorDebugJob:
     thread = None
     if options.thread or options.in_block:
         thread = Thread(block=options.in_block or (0, 0, 0), thread=options.thread or (0, 0, 0))
@@ -155,10 +161,13 @@ async def _kernel_session(options: argparse.Namespace) -> DebugSession:
         line = None
         if options.line:
             line = (request.actions.kernel.name_span.path, options.line - 1)
-        return await request.actions.debug(request.options, line, thread)
+        last_store = BufferElement(*options.last_store) if options.last_store else None
+        return await request.actions.debug(request.options, line, thread, options.on, last_store)
 
 
 async def _program_session(options: argparse.Namespace) -> DebugSession:
+    if options.on == "cpu" or options.last_store:
+        raise ToolError("the emulator debugs one kernel, and no host code; leave out `--program`")
     async with Service() as service:
         snapshot, path = await loading.load(service, options.file, options)
         return await whole_program.debug(service.tools, snapshot, path, loading.show_step)

@@ -1,4 +1,4 @@
-"""Debugging a kernel or a whole program with cuda-gdb.
+"""Debugging a kernel or a whole program with cuda-gdb, or a kernel on the emulator.
 
-It makes the command that starts a session. It does not know whether a terminal or an editor will run it.
+It makes what starts a session. It does not know whether a terminal or an editor will run it.
 """

@@ -29,13 +29,18 @@ def locate(setting: str) -> Path:
         if chosen is None:
             raise ToolError(f"`debug.gdb` is {setting!r}, which is not a program; correct or remove it")
         return Path(chosen).absolute()
-    installed = shutil.which("cuda-gdb") or nvidia.program("cuda-gdb")
-    if installed is None:
+    path = installed()
+    if path is None:
         raise ToolError(
             "cuda-gdb was not found. It comes with the CUDA toolkit (https://developer.nvidia.com/cuda-downloads); "
             "put it on PATH, or set `debug.gdb`"
         )
-    return Path(installed).absolute()
+    return path
+
+
+def installed() -> Path | None:
+    path = shutil.which("cuda-gdb") or nvidia.program("cuda-gdb")
+    return None if path is None else Path(path).absolute()
 
 
 async def probe(setting: str) -> CudaGdb:

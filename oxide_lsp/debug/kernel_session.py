@@ -3,6 +3,7 @@
 import posixpath
 import re
 import string
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,15 @@ from oxide_lsp.debug.cuda_gdb import CudaGdb, DebugSession, InitialBreakpoint
 from oxide_lsp.executors.gpu import GpuExecutor
 from oxide_lsp.launch import storage
 from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.workspace import cache
 
 _FILE_DIRECTIVE = re.compile(r'(?m)^(?P<start>\s*\.file\s+(?P<number>\d+)\s+)".*')
 _UNPRINTABLE_OR_ESCAPED = re.compile(rb'[^ -~]|["\\]')
+
+
+def new_folder() -> Path:
+    """One in the cache, for what a debugger's process is to load."""
+    return cache.entry("debug", uuid.uuid4().hex[:12])
 
 
 async def create(

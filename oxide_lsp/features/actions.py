@@ -1,7 +1,6 @@
 """What a lens or a command does with one kernel."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +10,16 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.syntax import nodes
 from oxide_analyzers.syntax.declarations import IMPORT_KINDS, ITEM_KINDS
 from oxide_lsp.compile.result import Line, Progress, ignore_step
-from oxide_lsp.debug import cuda_gdb, kernel_session
+from oxide_lsp.debug import cuda_gdb, emulator_job, kernel_session
 from oxide_lsp.debug.cuda_gdb import DebugSession, InitialBreakpoint
+from oxide_lsp.debug.emulator_job import BufferElement, EmulatorDebugJob
 from oxide_lsp.engine import running
 from oxide_lsp.engine.preparing import LaunchPurpose, Preparer
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import sanitizer
+from oxide_lsp.executors.cpu import CpuExecutor
 from oxide_lsp.executors.findings import SanitizerTool
 from oxide_lsp.executors.gpu import GpuExecutor
 from oxide_lsp.executors.places import places_of
@@ -30,7 +31,6 @@ from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
 from oxide_lsp.render import run_text
 from oxide_lsp.render.run_findings import describe_in_launch
-from oxide_lsp.workspace import cache
 from oxide_lsp.workspace.runs import SavedRun
 
 Warn = Callable[[LaunchDiagnostic], None]
@@ -85,15 +85,38 @@ class Actions:
         return RunResult(executor.name, prepared, outcome)
 
     async def debug(
-        self, choices: LaunchOptions, line: Line | None = None, thread: Thread | None = None
-    ) -> DebugSession:
-        gpu = await self._gpu_and(lambda: cuda_gdb.locate(self._settings.debug.gdb))
-        prepared = await self.preparer.prepare(choices, gpu.requirements, LaunchPurpose.DEBUG)
+        self,
+        choices: LaunchOptions,
+        line: Line | None = None,
+        thread: Thread | None = None,
+        on: str | None = None,
+        last_store: BufferElement | None = None,
+    ) -> DebugSession | EmulatorDebugJob:
+        """In cuda-gdb if that and a GPU are there, else on the emulator. Only that can go to a `last_store`."""
         path, number = line or (self.kernel.name_span.path, first_line(self.snapshot, self.kernel))
         stop = InitialBreakpoint(path, number + 1, thread)
-        folder = cache.entry("debug", uuid.uuid4().hex[:12])
+        if last_store is not None and on == "gpu":
+            raise ToolError("only the emulator can go back to a store; leave out `--on gpu`")
+        gpu = None if last_store else await self._gpu_to_debug_on(on or self._settings.run.on)
+        if gpu is None:
+            prepared = await self.preparer.prepare(choices, CpuExecutor.requirements, LaunchPurpose.DEBUG)
+            sources = emulator_job.texts_of(self.snapshot.project.program, self.kernel.crate)
+            is_stop_chosen = line is not None or thread is not None
+            return EmulatorDebugJob(prepared, sources, stop if is_stop_chosen else None, last_store)
+        prepared = await self.preparer.prepare(choices, gpu.requirements, LaunchPurpose.DEBUG)
         gdb = await cuda_gdb.probe(self._settings.debug.gdb)
+        folder = kernel_session.new_folder()
         return await kernel_session.create(gdb, gpu, prepared, stop, folder, self._settings.compile.timeout)
+
+    async def _gpu_to_debug_on(self, on: str) -> GpuExecutor | None:
+        """None stands for the emulator. A cuda-gdb that the settings name must exist, if there is a GPU."""
+        setting = self._settings.debug.gdb
+        if on == "gpu":
+            return await self._gpu_and(lambda: cuda_gdb.locate(setting))
+        if on == "cpu" or not (setting or cuda_gdb.installed()):
+            return None
+        executor = await self.executor(on)
+        return executor if isinstance(executor, GpuExecutor) else None
 
     async def _gpu_and(self, find: Callable[[], object]) -> GpuExecutor:
         """Whatever is missing is said at once."""

@@ -13,7 +13,9 @@ import numpy as np
 from lsprotocol import types
 
 from oxide_lsp.compile.result import Progress
+from oxide_lsp.debug import emulator_job
 from oxide_lsp.debug.cuda_gdb import DebugSession
+from oxide_lsp.debug.emulator_job import EmulatorDebugJob, SavedDebugJob
 from oxide_lsp.engine.run_inputs import RunInputs
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import RunResult
@@ -160,7 +162,9 @@ async def debug(ls: Session, path: str, target: CommandTarget) -> Answer:
     if target.line is not None:
         stop_path = ls.positions.path(target.stop or target.uri) or path
         stop_at = (stop_path, target.line)
-    session = await acting.debug(choices, stop_at, target.thread)
+    session = await acting.debug(choices, stop_at, target.thread, target.on, target.last_store)
+    if isinstance(session, EmulatorDebugJob):
+        return _start_debugger(ls, acting.kernel.name, await asyncio.to_thread(emulator_job.save, session))
     return _start_debugger(ls, acting.kernel.name, session)
 
 
@@ -170,9 +174,10 @@ async def debug_program(ls: Session, path: str, target: CommandTarget) -> Answer
     return _start_debugger(ls, snapshot.project.folder.name, session)
 
 
-def _start_debugger(ls: Session, name: str, session: DebugSession) -> Answer:
+def _start_debugger(ls: Session, name: str, session: DebugSession | SavedDebugJob) -> Answer:
     answer = {
         "kernel": name,
+        "on": "gpu" if isinstance(session, DebugSession) else "cpu",
         "command": session.terminal_command(),
         "cwd": str(session.folder),
         "adapter": session.adapter_command(),

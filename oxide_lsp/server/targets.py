@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oxide_analyzers.diagnostics import Dim3, Thread
+from oxide_lsp.debug.emulator_job import BufferElement
 from oxide_lsp.engine.live_views import LastSeen
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import literals
@@ -44,6 +45,8 @@ class CommandTarget:
     index: Any = 0
     """Of an element of the output `name`: a flat one, or the text of a row and a column."""
     thread: Thread | None = None
+    last_store: BufferElement | None = None
+    """The debugger is to stop where this element is last written."""
     stop: str | None = None
     """The URI of the file that `line` is in, if that is not `uri`."""
     line: int | None = None

@@ -82,7 +82,7 @@ def test_a_job_that_cannot_be_done_exits_with_2(tmp_path):
         (["run", ROOT / "tests/gpu/api.rs"], {}, "several kernels"),
         (["run", scale, "--grid", "0"], {}, "each 1 or more"),
         (["run", scale, "--on", "gpu"], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
-        (["debug", scale], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
+        (["debug", scale, "--on", "gpu"], {"CUDA_VISIBLE_DEVICES": ""}, "NVIDIA"),
     ]:
         done = oxide(*arguments, **env)
         assert done.returncode == 2 and words in done.stdout + done.stderr, (arguments, done)

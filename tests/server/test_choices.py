@@ -146,7 +146,7 @@ async def test_every_command_takes_an_instance(start):
     proved = await document.execute("oxide.prove", kernel="pick::<5>")
     assert [proof["name"] for proof in proved["kernels"]] == ["pick_5"]
     for command, instance in (("oxide.debug", "pick::<6>"), ("oxide.sanitize", "pick::<7>")):
-        assert "NVIDIA" in (await document.execute(command, kernel=instance))["error"]
+        assert "NVIDIA" in (await document.execute(command, kernel=instance, on="gpu"))["error"]
         await lens(document, f"^Run pick_{instance[-2]}$")
 
     launches = await document.execute("oxide.showLaunches", kernel="pick::<64>")

@@ -94,6 +94,10 @@ class ThreadView:
             for static in sorted(in_scope, key=lambda static: (not static.is_shared, static.name))
         ]
 
+    def buffer(self, name: str) -> Value | None:
+        """One of the launch's."""
+        return self._variables.buffer(name, self._alone(self.lane or 0))
+
     def change(self, write: MemoryWritten) -> MemoryChange:
         """The innermost element or field that a write of this thread has touched."""
         threads = self._alone(self.lane or 0)

@@ -149,7 +149,8 @@ class EmulatorSession:
     def _end(self) -> Stop:
         is_complete = self.now.unsupported is None and self.now.checked.emulation.fault is None
         unreached = tuple(each for each in self.breakpoints.on_lines if each.is_temporary)
-        return stops.Ended(thread=self.focus, is_complete=is_complete, unreached=unreached)
+        findings = tuple(self.now.checked.result().findings)
+        return stops.Ended(thread=self.focus, is_complete=is_complete, findings=findings, unreached=unreached)
 
     # Running backwards
 

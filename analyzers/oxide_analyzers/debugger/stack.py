@@ -104,6 +104,9 @@ class Variables:
             return self.value_of(variable, frame, threads)
         if static := self.statics_seen_from(frame).get(name):
             return self.value_of_static(static, threads)
+        return self.buffer(name, threads)
+
+    def buffer(self, name: str, threads: ThreadGroup) -> Value | None:
         region = threads.state.buffers.get(name)
         given = self._arguments.get(name)
         if region is None or given is None:

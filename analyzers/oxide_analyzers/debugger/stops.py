@@ -105,5 +105,7 @@ class Unsupported(Stop):
 class Ended(Stop):
     is_complete: bool
     """Whether every thread has run to its end."""
+    findings: tuple[RuntimeFinding, ...] = ()
+    """All that the run has met, with the warnings, at which it did not stop."""
     unreached: tuple[Breakpoint, ...] = ()
     """The temporary breakpoints that are still there."""
