@@ -18,6 +18,7 @@ from oxide_lsp.debug.emulator_job import BufferElement, EmulatorDebugJob
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
+from oxide_lsp.executors import origins
 from oxide_lsp.executors.findings import SanitizerTool
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.executors.protocol import Executor
@@ -147,7 +148,8 @@ async def _run_stored(prepared: PreparedLaunch, options: argparse.Namespace) -> 
         else:
             executor = await executors.choose(options.on or defaults.on, gpu_index)
             timeout = options.timeout or defaults.timeout
-        return RunResult(executor.name, prepared, await executor.run(prepared, timeout))
+        result = RunResult(executor.name, prepared, await executor.run(prepared, timeout))
+        return await origins.with_origins(result, executors.cpu, timeout)
 
 
 # Debugging

@@ -18,7 +18,7 @@ from oxide_lsp.engine.preparing import LaunchPurpose, Preparer
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors import sanitizer
+from oxide_lsp.executors import origins, sanitizer
 from oxide_lsp.executors.cpu import CpuExecutor
 from oxide_lsp.executors.findings import SanitizerTool
 from oxide_lsp.executors.gpu import GpuExecutor
@@ -30,7 +30,7 @@ from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
 from oxide_lsp.render import run_text
-from oxide_lsp.render.run_findings import describe_in_launch
+from oxide_lsp.render.run_findings import describe_in_launch, describe_other_place
 from oxide_lsp.workspace.runs import SavedRun
 
 Warn = Callable[[LaunchDiagnostic], None]
@@ -68,6 +68,7 @@ class Actions:
 
         progress(f"running on the {executor.name}")
         result = await running.run(executor, prepared, for_checks, self._settings.run.timeout, stop)
+        result = await origins.with_origins(result, self._executors.cpu, self._settings.run.timeout, stop)
         if saved is not None and not saved_runs.is_unchanged(saved, choices):
             result = replace(result, skips_expectations=bool(saved.expect))
             saved = None
@@ -146,7 +147,8 @@ class Actions:
                 continue
             places = places_of(description, finding)
             here = sources[places.main[0]].code_on(places.main[1]) if places.main else self.kernel.name_span
-            related = [Related(sources[path].code_on(line), "the other access") for path, line in places.other_accesses]
+            other_place = describe_other_place(finding)
+            related = [Related(sources[path].code_on(line), other_place) for path, line in places.other_accesses]
             related += [Related(sources[path].code_on(line), "called from here") for path, line in places.callers]
             diagnostic = Diagnostic(
                 here,
