@@ -11,6 +11,7 @@ import numpy as np
 
 from oxide_analyzers.cost import trip_counts
 from oxide_analyzers.cost.block_sampling import GOLDEN_RATIO
+from oxide_analyzers.cost.errors import CannotEstimateError
 from oxide_analyzers.cost.skeleton import HeaderProbe
 from oxide_analyzers.emulator.events import ExecutionStep
 from oxide_analyzers.ptx.datatypes import Array
@@ -104,7 +105,13 @@ class LoopVisit:
                 strides[register] = stride
         left = self._iterations_left(first, second)[lanes]
         most_left = int(left.max())
-        if most_left == trip_counts.NEVER or not self._probe.exits.counters.issubset(strides):
+        exits = self._probe.exits
+        if not exits.counters.issubset(strides):
+            return None
+        if most_left == trip_counts.NEVER:
+            stands_still = all(not strides[counter][lanes].any() for counter in exits.counters)
+            if stands_still and len(strides) == len(exits.carried) and exits.counters and not exits.has_other_exits:
+                raise CannotEstimateError("a loop never ends", exits.line)
             return None
         pairs = _STEPS_OF_A_LOOP // (2 * (now.steps_before - second.steps_before))
         count = min(max(2 * pairs, _FEWEST_SAMPLES), _MOST_SAMPLES)
