@@ -14,7 +14,7 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.compile.result import Part, Resources
 from oxide_lsp.errors import ToolError
-from oxide_lsp.launch import arguments, arrays, packing
+from oxide_lsp.launch import arguments, arrays, constants, packing
 from oxide_lsp.launch.prepared import PreparedLaunch
 
 _USUAL_REGISTERS = 32
@@ -63,6 +63,7 @@ def workload_of(request: CostRequest, gpu: Gpu) -> Workload:
         resources=request.resources,
         dynamic_shared_bytes=description.shared_bytes,
         shared_lengths=description.shared_lengths,
+        static_writes=constants.writes(launch),
     )
     try:
         return sampling.workload_of(sampled, gpu)

@@ -75,7 +75,8 @@ class GlobalMemory:
         self._by_slot = {}
         for slot, buffer in enumerate(buffers, _FIRST_SLOT):
             self._by_slot[slot] = PagedBuffer(buffer, (2 * slot + 1) << (_SLOT_BITS - 1))
-        self.addresses = {paged.buffer.name: paged.address for paged in self._by_slot.values()}
+        self.buffers = list(self._by_slot.values())
+        self.addresses = {paged.buffer.name: paged.address for paged in self.buffers}
 
     def at(self, address: int) -> PagedBuffer | None:
         return self._by_slot.get(address >> _SLOT_BITS)

@@ -20,6 +20,7 @@ from oxide_analyzers.cost.skeleton import (
     Skeleton,
 )
 from oxide_analyzers.emulator import atomics
+from oxide_analyzers.emulator.address_space import MemoryRegion
 from oxide_analyzers.emulator.events import LineEvent, Observer
 from oxide_analyzers.emulator.frames import CallFrame
 from oxide_analyzers.emulator.geometry import Batch
@@ -54,7 +55,6 @@ class CostCounter(Observer):
         self._memory = memory
         self._block_weights = np.array(list(block_weights.values()), float)
         self._steps = 0
-        self._access_line = 0
         self._weights = np.zeros(0)
         self._weights_of_calls: dict[CallFrame, Array] = {}
         self._visits: dict[tuple[CallFrame, Loop], LoopVisit] = {}
@@ -126,7 +126,6 @@ class CostCounter(Observer):
         self.instructions_by_block[blocks] += by_block.sum(axis=1) * len(probe.basic_block)
 
     def _count_access(self, event: LineEvent, probe: AccessProbe) -> None:
-        self._access_line = probe.instruction.line
         if probe.is_made:
             self._make_access(event, probe)
         weights = self._weights_in(event.frame, probe.loop)
@@ -142,30 +141,34 @@ class CostCounter(Observer):
             tally.note_execution(event.batch, lanes, offsets, weights, visit.iteration if visit else 0)
 
     def _by_region(self, frame: CallFrame, probe: AccessProbe, lanes: Array) -> Iterator[tuple[Region, Array, Array]]:
-        """The lanes that access each region, with their offsets. Nearly always there is one."""
+        """The lanes that access each region, with their offsets. Nearly always there is one.
+
+        Lanes that are far from any region are left out: the check that was taken to pass would have stopped them.
+        """
         addresses = np.broadcast_to(frame.generic_address(probe.operand, lanes), lanes.shape).view(np.int64)
-        while len(lanes):
-            region, span = self._region_at(frame, int(addresses[0]))
+        for region, span in self._regions_near(frame, addresses):
             is_here = (addresses >= span.start) & (addresses < span.stop)
             if is_here.all():
                 yield region, lanes, addresses - region.address
                 return
-            yield region, lanes[is_here], addresses[is_here] - region.address
-            lanes, addresses = lanes[~is_here], addresses[~is_here]
+            if is_here.any():
+                yield region, lanes[is_here], addresses[is_here] - region.address
 
-    def _region_at(self, frame: CallFrame, address: int) -> tuple[Region, range]:
-        if paged := self._memory.at(address):
-            buffer = paged.buffer
-            return Region(StateSpace.GLOBAL, paged.address, buffer.name, buffer.size, buffer.element_size), paged.span
-        owner: CallFrame | None = frame
-        while owner is not None:
-            for found in owner.variables.values():
-                if address in found.span:
-                    return Region(
-                        found.space, found.generic_address, found.name, found.size, found.element_size
-                    ), found.span
-            owner = owner.caller.frame if owner.caller else None
-        raise CannotEstimateError("a thread uses an address that is in no buffer", self._access_line)
+    def _regions_near(self, frame: CallFrame, addresses: Array) -> Iterator[tuple[Region, range]]:
+        """Those that lie between the lowest address and the highest, each with the addresses that count as its own."""
+        if len(addresses) == 0:
+            return
+        lowest, highest = int(addresses.min()), int(addresses.max())
+        for paged in self._memory.buffers:
+            if paged.span.start <= highest and lowest < paged.span.stop:
+                buffer = paged.buffer
+                yield (
+                    Region(StateSpace.GLOBAL, paged.address, buffer.name, buffer.size, buffer.element_size),
+                    paged.span,
+                )
+        for found in _variables_of(frame):
+            if found.span.start <= highest and lowest < found.span.stop:
+                yield Region(found.space, found.generic_address, found.name, found.size, found.element_size), found.span
 
     # The accesses whose values matter
 
@@ -177,6 +180,12 @@ class CostCounter(Observer):
                 _access_buffer(frame, probe, paged, lanes, offsets)
             else:
                 frame.write(IS_EMULATED, lanes, np.ones(1, bool))
+
+
+def _variables_of(frame: CallFrame) -> dict[MemoryRegion, None]:
+    """With those of its callers, which it may have pointers to."""
+    own = dict.fromkeys(frame.variables.values())
+    return own if frame.caller is None else own | _variables_of(frame.caller.frame)
 
 
 def _kind_of(probe: AccessProbe, space: StateSpace) -> RequestKind:
