@@ -10,17 +10,20 @@ GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 _SAMPLES_WITH_FIRST_ALONE = 4
 
 
-def sample(grid: Dim3, wanted: int) -> dict[int, int]:
-    """About `wanted` blocks by their numbers, each with how many it stands for.
+def sample(grid: Dim3, cluster: Dim3, wanted: int) -> dict[int, int]:
+    """About `wanted` blocks by their numbers, in whole clusters, each with how many it stands for.
 
     The blocks at the edges often do less than the others, so they stand only for each other.
     """
-    counts = _counts_by_axis(grid, wanted)
-    strata_by_axis = [_strata(extent, count) for extent, count in zip(grid, counts, strict=True)]
+    clusters = [extent // per_cluster for extent, per_cluster in zip(grid, cluster, strict=True)]
+    counts = _counts_by_axis(clusters, wanted / math.prod(cluster))
+    strata_by_axis = [_strata(extent, count) for extent, count in zip(clusters, counts, strict=True)]
     weights = {}
     for index, cell in enumerate(itertools.product(*strata_by_axis)):
-        x, y, z = (stratum[int(_place(index, axis) * len(stratum))] for axis, stratum in enumerate(cell))
-        weights[(z * grid[1] + y) * grid[0] + x] = math.prod(len(stratum) for stratum in cell)
+        chosen = [stratum[int(_place(index, axis) * len(stratum))] for axis, stratum in enumerate(cell)]
+        members = (range(at * size, (at + 1) * size) for at, size in zip(chosen, cluster, strict=True))
+        for x, y, z in itertools.product(*members):
+            weights[(z * grid[1] + y) * grid[0] + x] = math.prod(len(stratum) for stratum in cell)
     return dict(sorted(weights.items()))
 
 
@@ -30,9 +33,9 @@ def _place(index: int, axis: int) -> float:
     return 1 - place if index % 2 else place
 
 
-def _counts_by_axis(grid: Dim3, wanted: int) -> list[int]:
+def _counts_by_axis(grid: list[int], wanted: float) -> list[int]:
     counts = [1, 1, 1]
-    left = float(wanted)
+    left = wanted
     shortest_first = sorted(range(3), key=grid.__getitem__)
     for done, axis in enumerate(shortest_first):
         fair_share = round(left ** (1 / (3 - done)))

@@ -1,6 +1,6 @@
 """The observer that counts what the sampled blocks and iterations do, each as often as it stands for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,8 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 
 _STEPS_BEFORE_HURRYING = 20_000
 _MAX_STEPS = 80_000
+_ATOMICS_PER_STEP = 8
+"""Updates of one address are made one after another, so they take longer than other steps."""
 
 
 @dataclass(slots=True)
@@ -44,7 +46,9 @@ class Passes:
 
 
 class CostCounter(Observer):
-    def __init__(self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Mapping[int, int]) -> None:
+    def __init__(self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Sequence[int]) -> None:
+        """`block_weights` says how many blocks each of those that run stands for."""
+        self.block_weights = np.array(block_weights, float)
         self.passes: dict[BlockProbe, Passes] = {}
         self.tallies: dict[tuple[AccessProbe, int], RequestTally] = {}
         """By the instruction's access, and the address of the region."""
@@ -53,7 +57,6 @@ class CostCounter(Observer):
         self.instructions_by_block = np.zeros(len(block_weights))
         self._probes = skeleton.probes
         self._memory = memory
-        self._block_weights = np.array(list(block_weights.values()), float)
         self._steps = 0
         self._weights = np.zeros(0)
         self._weights_of_calls: dict[CallFrame, Array] = {}
@@ -61,7 +64,7 @@ class CostCounter(Observer):
         self._latest_layout: tuple[Array, Array, WarpLayout] | None = None
 
     def on_batch(self, batch: Batch) -> None:
-        self._weights = self._block_weights[batch.first_block + batch.geometry.block_of(batch.lanes)]
+        self._weights = self.block_weights[batch.first_block + batch.geometry.block_of(batch.lanes)]
         self._weights_of_calls.clear()
         self._visits.clear()
 
@@ -174,6 +177,8 @@ class CostCounter(Observer):
 
     def _make_access(self, event: LineEvent, probe: AccessProbe) -> None:
         frame = event.frame
+        if probe.operand.reads and probe.operand.writes:
+            self._steps += len(event.active_lanes) // _ATOMICS_PER_STEP
         frame.write(IS_EMULATED, event.lanes, np.zeros(1, bool))
         for region, lanes, offsets in list(self._by_region(frame, probe, event.active_lanes)):
             if paged := self._memory.at(region.address):

@@ -168,7 +168,7 @@ def joined_accesses(outline: Outline, layout: Mapping[str, int]) -> dict[int, Jo
     }
     bases = [access.address.base for access in plain.values() if isinstance(access.address.base, Register)]
     addresses = _Addresses(outline, layout, bases)
-    neighbours: dict[tuple[object, ...], dict[int, range]] = defaultdict(dict)
+    neighbours: dict[tuple[int, bool, Operand], dict[int, range]] = defaultdict(dict)
     for basic_block in outline.basic_blocks:
         since = basic_block.start
         for index in basic_block:
@@ -179,9 +179,9 @@ def joined_accesses(outline: Outline, layout: Mapping[str, int]) -> dict[int, Jo
                 neighbours[since, access.writes, base][index] = range(offset, offset + access.size)
             elif isinstance(instruction.effect, (effects.BlockBarrier, effects.WarpBarrier, effects.Fence)):
                 since = index
-    joined = {}
+    joined: dict[int, JoinedAccess] = {}
     for (_, writes, base), spans in neighbours.items():
-        joined |= _joined(spans, addresses.low_bits(base), bool(writes))  # type: ignore[arg-type]
+        joined |= _joined(spans, addresses.low_bits(base), writes)
     return joined
 
 

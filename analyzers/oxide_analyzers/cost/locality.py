@@ -41,7 +41,7 @@ def traffic_of(accesses: Sequence[Access], iterations: Mapping[Loop, float], gpu
     for probe, tally in accesses:
         if tally.kind.space is StateSpace.GLOBAL:
             by_buffer[tally.region.address, tally.kind.writes].append((probe, tally))
-    traffic = {}
+    traffic: dict[RequestTally, Traffic] = {}
     for of_buffer in by_buffer.values():
         traffic |= _traffic_of_buffer(of_buffer, iterations, gpu)
     return traffic

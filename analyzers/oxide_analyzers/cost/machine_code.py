@@ -69,7 +69,7 @@ def _arithmetic(instruction: Instruction) -> MachineCode:
     if mnemonic.opcode == "mov":
         return MachineCode(Work(issued=0.15), 0)
     if mnemonic.opcode == "cvt":
-        return _conversion(*mnemonic.types[:1], mnemonic.type)
+        return _conversion(mnemonic.types[0], mnemonic.type)
     if mnemonic.type.is_float:
         flops = _FLOPS.get(mnemonic.opcode, 0) * mnemonic.type.size // mnemonic.type.unpacked.size
         return replace(_float_arithmetic(instruction), flops=flops)

@@ -61,17 +61,18 @@ class SampledLaunch:
 def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
     """The GPU matters only for what its caches catch."""
     skeleton = Skeleton(launch.module, launch.entry)
-    block_weights = block_sampling.sample(launch.grid, _blocks_to_run(skeleton, math.prod(launch.block)))
     memory = GlobalMemory(launch.buffers)
-    counter = CostCounter(skeleton, memory, block_weights)
-    _run(launch, skeleton, memory, list(block_weights), counter)
+    try:
+        counter = _counted(launch, skeleton, memory)
+    except CannotEmulateError as error:
+        raise CannotEstimateError(str(error), error.line) from None
 
     accesses = [(probe, tally) for (probe, _), tally in counter.tallies.items()]
     traffic = locality.traffic_of(accesses, _iterations(counter), gpu)
-    instructions = []
+    instructions: list[InstructionCost] = []
     for outline in skeleton.outlines:
         instructions += _costs_in(outline, launch, counter, traffic)
-    per_block = counter.instructions_by_block / list(block_weights.values())
+    per_block = counter.instructions_by_block / counter.block_weights
     average = counter.instructions_by_block.sum() / math.prod(launch.grid)
     return Workload(
         grid=launch.grid,
@@ -95,29 +96,29 @@ def _depth(loop: Loop | None) -> int:
     return 0 if loop is None else 1 + _depth(loop.parent)
 
 
-def _run(
-    launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory, blocks: list[int], counter: CostCounter
-) -> None:
-    emulated = EmulatedLaunch(
+def _counted(launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory) -> CostCounter:
+    first_cluster = EmulatedLaunch(
         module=skeleton.module,
         entry=launch.entry,
         grid=launch.grid,
         block=launch.block,
         arguments=[ParameterBytes(parameter.with_addresses(memory.addresses)) for parameter in launch.parameters],
         shared_bytes=launch.dynamic_shared_bytes,
-        only_blocks=blocks,
+        only_blocks=[0],
         runs_blocks_together=True,
         shared_lengths=launch.shared_lengths,
         static_writes=launch.static_writes,
     )
-    try:
-        emulation = Emulation(emulated, [counter])
-        emulation.run()
-    except CannotEmulateError as error:
-        raise CannotEstimateError(str(error), error.line) from None
+    wanted = _blocks_to_run(skeleton, math.prod(launch.block))
+    weights = block_sampling.sample(launch.grid, first_cluster.geometry.cluster, wanted)
+    sampled = replace(first_cluster, only_blocks=list(weights))
+    counter = CostCounter(skeleton, memory, [weights[block] for block in sampled.geometry.only_blocks or ()])
+    emulation = Emulation(sampled, [counter])
+    emulation.run()
     if emulation.fault is not None:
         what = "panics" if isinstance(emulation.fault, KernelTrap) else "uses an address that is not valid"
         raise CannotEstimateError(f"a thread {what}", emulation.fault.instructions[0].line)
+    return counter
 
 
 def _iterations(counter: CostCounter) -> dict[Loop, float]:

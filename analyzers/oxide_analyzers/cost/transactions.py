@@ -38,7 +38,7 @@ def sectors(addresses: Array) -> Array:
 
 
 def ideal_sectors(addresses: Array, size: int) -> Array:
-    return -(-distinct(addresses, size) * size // SECTOR_BYTES)
+    return np.asarray(np.ceil(distinct(addresses, size) * size / SECTOR_BYTES))
 
 
 def _busiest_bank(addresses: Array, unit: int, broadcasts: bool) -> Array:

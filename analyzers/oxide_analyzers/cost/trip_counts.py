@@ -46,7 +46,7 @@ def exits_of(outline: Outline, loop: Loop, needed: Set[int]) -> LoopExits:
     deciding = outline.computing(conditions, loop.body)
     unsteady = {index for index in deciding if not _is_steady(outline.instructions[index])}
     tests = []
-    counters = set()
+    counters: set[Register] = set()
     for index in sorted(deciding - unsteady):
         if outline.instructions[index].mnemonic.opcode == "setp":
             sources = outline.computing(outline.reads[index], loop.body)
