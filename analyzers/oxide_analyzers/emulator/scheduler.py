@@ -10,7 +10,6 @@ import numpy as np
 
 from oxide_analyzers.emulator import execution
 from oxide_analyzers.emulator.address_space import MemoryRegion
-from oxide_analyzers.emulator.barriers import WaitingThreads
 from oxide_analyzers.emulator.device import EmulatedDevice
 from oxide_analyzers.emulator.driver_functions import DRIVER_FUNCTIONS
 from oxide_analyzers.emulator.errors import CannotEmulateError, LaunchAbortedError
@@ -20,6 +19,7 @@ from oxide_analyzers.emulator.frames import CallFrame, ProgramPoint
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.special_registers import SpecialRegisters
 from oxide_analyzers.emulator.thread_groups import ThreadGroups
+from oxide_analyzers.emulator.waiting import MAY_WAIT, WaitingThreads
 from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.operands import Symbol
@@ -45,7 +45,7 @@ class BatchScheduler:
         self._ready = ThreadGroups()
         self._polling = ThreadGroups()
         """Those that may be spinning on another thread's write. They let all the others go first."""
-        self._waiting = WaitingThreads(batch, self._ready, device.listeners)
+        self._waiting = WaitingThreads(device, batch, self._ready)
 
         self.next_step: ExecutionStep | None = None
         """What the running group does next. None once all threads have exited."""
@@ -153,12 +153,8 @@ class BatchScheduler:
                 self._waiting.exit(step.lanes)
             case effects.Trap():
                 raise _trap(step, step.lanes)
-            case effects.WarpSync():
-                notify(self._device.listeners.arrival, step)
-                self._waiting.arrive_at_warp_sync(point, step.lanes)
-            case effects.BlockBarrier(waits=True, thread_count=None, reduction=None):
-                notify(self._device.listeners.arrival, step)
-                self._waiting.arrive_at_block_barrier(point, step.lanes)
+            case _ if isinstance(effect, MAY_WAIT) and self._waiting.takes(point, step):
+                pass
             case _:
                 execution.execute(self._device, step)
                 if not (effect.accesses and self._may_be_polling(point)):
@@ -170,7 +166,7 @@ class BatchScheduler:
         """Whether an access may be repeated until another thread has written something."""
         effect = point.instruction.effect
         reads_strongly = bool(effect.results) and effect.accesses[0].is_strong
-        if not (reads_strongly or isinstance(effect, effects.MbarrierOperation)):
+        if not reads_strongly or isinstance(effect, effects.MbarrierOperation):  # a wait that fails is held
             return False
         return point.frame.caller is not None or point.position in self._device.flow_of(point.frame.function).in_loops
 

@@ -14,6 +14,7 @@ from oxide_analyzers.emulator.events import (
     Observer,
     RegionAccess,
     RegionWrite,
+    SplitBarrierEvent,
     WarpSyncEvent,
 )
 from oxide_analyzers.emulator.findings import BufferLocation, DataRace, FindingLog
@@ -56,12 +57,18 @@ class RaceDetector(Observer):
         self._shadows = {region: shadow for region, shadow in self._shadows.items() if not region.has_copies}
         self.order.start_batch(batch)
 
+    def on_arrival(self, event: ExecutionStep) -> None:
+        if isinstance(event, SplitBarrierEvent):
+            self.order.use_split_barrier(event, is_arrival=True)
+
     def on_barrier(self, event: BarrierEvent) -> None:
         effect = event.instruction.effect
         if isinstance(event, BlockBarrierEvent):
             self.order.pass_block_barrier(event)
         elif isinstance(event, WarpSyncEvent) and isinstance(effect, WarpBarrier):
             self.order.pass_warp_barrier(event)
+        elif isinstance(event, SplitBarrierEvent):
+            self.order.use_split_barrier(event, is_arrival=False)
         elif isinstance(event, MbarrierWaitEvent):
             self.order.access_flag(event, effect.accesses[0], event.addresses)
 
@@ -72,10 +79,12 @@ class RaceDetector(Observer):
     def on_access(self, event: AccessEvent) -> None:
         is_visible = False
         for part in event.in_bounds:
+            if event.operand.is_async and part.region.space is StateSpace.SHARED:
+                continue  # `async_hazards` judges these
             if part.region.space in (StateSpace.GLOBAL, StateSpace.SHARED):
                 is_visible = True
                 self._check(event, part)
-        if is_visible and event.operand.is_strong:
+        if is_visible and event.operand.is_strong and not event.operand.is_async:
             # A wait on an mbarrier acquires only if it succeeds, and that is a barrier event.
             is_wait = isinstance(event.instruction.effect, MbarrierOperation) and not event.operand.writes
             if not is_wait:

@@ -44,7 +44,7 @@ class RunningStandardChecks:
         self._regions = []
         self.state.regions = []
         self.state.first_thread = batch.first_thread
-        self.state.block_barriers = self._races.order._block_barrier[batch.first_block :]
+        self.state.block_barriers = self._races.order.block_barriers[batch.first_block :]
         self.state.batch_barrier = 0
 
     def add_region(self, region: MemoryRegion) -> None:
