@@ -77,7 +77,7 @@ class BatchScheduler:
             return
         others = min(map(self._rank, self._ready), default=None)
         callers = self._ranks_of_callers[point.frame]
-        stretch = runner.run(point, self.next_step.lanes, callers, others, may_shuffle=False)
+        stretch = runner.run(point, self.next_step.lanes, callers, others, not self._waiting.has_warp_waiters)
         for parked in stretch.parked:
             self._ready.add(*parked)
         if stretch.running is None:
