@@ -2,9 +2,10 @@
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import findings
+from oxide_analyzers.emulator.async_findings import AsyncFinding
 from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
 from oxide_analyzers.emulator.origins.search import NonFiniteOutput
-from oxide_analyzers.ptx.modifiers import StateSpace, ThreadScope
+from oxide_analyzers.ptx.modifiers import ThreadScope
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.executors.driver import KernelError
 from oxide_lsp.executors.findings import (
@@ -25,6 +26,8 @@ from oxide_lsp.executors.findings import (
 from oxide_lsp.executors.places import places_of
 from oxide_lsp.launch.prepared import LaunchDescription
 from oxide_lsp.render import run_origins
+from oxide_lsp.render.async_findings import describe_async_finding
+from oxide_lsp.render.locations import describe_byte, describe_element
 
 _KERNEL_ERRORS = {
     KernelError.LAUNCH_FAILED: "the kernel trapped: an index was out of range, or it panicked",
@@ -41,6 +44,8 @@ _HOW_TO_LOCATE = "Sanitize, or a run on the CPU, names the line and the thread"
 
 def describe_finding(finding: RunFinding, grid: Dim3, block: Dim3) -> str:
     """The launch's shape decides how many coordinates a thread is named with."""
+    if isinstance(finding, AsyncFinding):
+        return describe_async_finding(finding, grid, block)
     if isinstance(finding, RuntimeFinding):
         return _describe_emulator_finding(finding, grid, block)
     return _describe_executor_finding(finding, grid, block)
@@ -81,7 +86,7 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
             access = f"{_verb(finding.writes)} the illegal address {finding.address:#x}"
             return f"{thread} {access}, which is in none of its buffers"
         case findings.MisalignedAccess():
-            access = f"{_verb(finding.writes)} {finding.size} bytes at {_byte(finding.location)}"
+            access = f"{_verb(finding.writes)} {finding.size} bytes at {describe_byte(finding.location)}"
             return f"{thread} {access}, which is a misaligned address"
         case findings.OutOfBounds():
             access = f"{_verb(finding.writes)} {describe_element(finding.location)}"
@@ -120,20 +125,6 @@ def _why_unordered(race: findings.DataRace) -> str:
 
 def _verb(writes: bool) -> str:
     return "writes" if writes else "reads"
-
-
-def _byte(location: BufferLocation) -> str:
-    if location.buffer is not None:
-        buffer = f"`{location.buffer}`"
-    elif location.space is StateSpace.SHARED:
-        buffer = "dynamic shared memory"
-    else:
-        buffer = "a local array"
-    return f"byte {location.offset} of {buffer}"
-
-
-def describe_element(location: BufferLocation) -> str:
-    return _byte(location) if location.index is None else f"`{location.buffer}[{location.index}]`"
 
 
 def _length(location: BufferLocation) -> str:

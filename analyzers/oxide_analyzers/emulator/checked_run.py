@@ -7,6 +7,8 @@ from oxide_analyzers.emulator.emulation import Emulation
 from oxide_analyzers.emulator.events import Observer
 from oxide_analyzers.emulator.findings import FindingLog, RuntimeFinding
 from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.emulator.observers.asynchronous import asynchronous_checks
+from oxide_analyzers.emulator.observers.granules import granule_size
 from oxide_analyzers.emulator.observers.standard_checks import StandardChecks
 from oxide_analyzers.ptx.datatypes import Array
 
@@ -33,7 +35,8 @@ class CheckedRun:
         self.log = FindingLog()
         checks = StandardChecks(self.log, launch)
         self._usage = checks.usage
-        self.emulation = Emulation(launch, [*checks.observers, *observers], checks)
+        asynchronous = asynchronous_checks(self.log, launch, granule_size(launch.module))
+        self.emulation = Emulation(launch, [*checks.observers, *asynchronous, *observers], checks)
 
     def result(self) -> EmulationResult:
         emulation = self.emulation
