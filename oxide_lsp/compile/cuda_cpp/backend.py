@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -14,6 +14,7 @@ from oxide_analyzers.ptx.dwarf import DebugEntry, DwarfError
 from oxide_analyzers.ptx.parser import PtxError
 from oxide_analyzers.syntax import cpp
 from oxide_analyzers.syntax.parse import RefusedError
+from oxide_lsp.compile import constant_memory
 from oxide_lsp.compile.cuda_cpp import compilers, discovery, errors, parameters, symbols
 from oxide_lsp.compile.cuda_cpp.compilers import CudaRejectedError
 from oxide_lsp.compile.cuda_cpp.staging import CudaJob
@@ -53,11 +54,18 @@ class _CompiledFile:
 
     @cached_property
     def _debug_information(self) -> dict[str, DebugEntry]:
+        return self._described(dwarf.functions)
+
+    @cached_property
+    def _described_variables(self) -> dict[str, DebugEntry]:
+        return self._described(dwarf.global_variables)
+
+    def _described(self, read: Callable[[str], dict[str, DebugEntry]]) -> dict[str, DebugEntry]:
         try:
-            functions = dwarf.functions(self.ptx)
+            by_symbol = read(self.ptx)
         except DwarfError:
             return {}
-        return {symbols.with_stable_names(symbol): function for symbol, function in functions.items()}
+        return {symbols.with_stable_names(symbol): described for symbol, described in by_symbol.items()}
 
     def entry(self, symbol: str) -> Entry:
         """With only the sizes of its parameters."""
@@ -70,7 +78,9 @@ class _CompiledFile:
         """With the types of its parameters. A debugger needs the whole module, with its debug information."""
         function = self._debug_information.get(symbol)
         typed = parameters.typed(self._module.parameters(symbol), function, kernel.parameter_names)
-        entry = replace(self.entry(symbol), signature=Signature(symbol, typed))
+        variables = constant_memory.declared_in(self.entry(symbol).ptx)
+        constants = parameters.constants(variables, self._described_variables) if variables else ()
+        entry = replace(self.entry(symbol), signature=Signature(symbol, typed, constants))
         return replace(entry, ptx=self.ptx, origins=()) if is_for_debugger else entry
 
 

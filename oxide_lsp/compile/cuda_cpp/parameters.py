@@ -1,11 +1,12 @@
 """The names and types of a C++ kernel's parameters, from the debug information of an unoptimised build."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from oxide_analyzers.ptx.dwarf import DebugEntry, DwarfAttribute, DwarfTag
 from oxide_analyzers.ptx.syntax import PtxVariable
+from oxide_lsp.compile.constant_memory import constant_name
 from oxide_lsp.compile.embedded.layouts import SIZES, number
 from oxide_lsp.compile.result import Element, Field, Kind, Parameter, Part
 
@@ -48,6 +49,12 @@ def typed(
         _parameter(unique_names[index] if names[index] else f"arg{index}", types[index], variable)
         for index, variable in enumerate(variables)
     )
+
+
+def constants(variables: Sequence[PtxVariable], described: Mapping[str, DebugEntry]) -> tuple[Parameter, ...]:
+    """The `__constant__` variables. The compiler's own tables have no debug information, and are left out."""
+    own = [variable for variable in variables if variable.name in described]
+    return tuple(_parameter(constant_name(each.name), described[each.name].type, each) for each in own)
 
 
 def _parameter(name: str, type_: DebugEntry | None, variable: PtxVariable) -> Parameter:
