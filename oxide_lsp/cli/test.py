@@ -6,7 +6,7 @@ import json
 import sys
 from pathlib import Path
 
-from oxide_lsp.cli import loading
+from oxide_lsp.cli import loading, progress
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
@@ -21,6 +21,7 @@ from oxide_lsp.workspace.files import Files, key
 from oxide_lsp.workspace.runs import SavedRun
 
 
+@progress.shown()
 def test(options: argparse.Namespace) -> int:
     chosen, errors = _find_runs(options.paths)
     if options.run:

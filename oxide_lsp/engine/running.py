@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from oxide_lsp.executors import progress
 from oxide_lsp.executors.protocol import Executor
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch.prepared import PreparedLaunch
@@ -22,10 +23,12 @@ async def run(
     """
     if for_checks is None:
         return RunResult(executor.name, launch, await executor.run(launch, timeout, stop))
-    checked = await executor.run(for_checks, timeout, stop)
+    with progress.as_pass(1, 2):
+        checked = await executor.run(for_checks, timeout, stop)
     if checked.was_stopped or any(finding.is_error for finding in checked.findings):
         return RunResult(executor.name, for_checks, checked)
-    optimised = await executor.run(launch, timeout, stop)
+    with progress.as_pass(2, 2):
+        optimised = await executor.run(launch, timeout, stop)
     # An error here means that LLVM has joined accesses at a misaligned address.
     if optimised.was_stopped or any(finding.is_error for finding in optimised.findings):
         return RunResult(executor.name, launch, optimised)

@@ -9,7 +9,7 @@ import threading
 import traceback
 
 from oxide_lsp.errors import ToolError
-from oxide_lsp.workers import interruption
+from oxide_lsp.workers import interruption, reports
 from oxide_lsp.workers.framing import INTERRUPTION, LENGTH, PIPE_BYTES, frame
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
@@ -21,9 +21,14 @@ def main() -> None:
     os.dup2(_STDERR, _STDOUT)  # what a library or a kernel prints must not reach the pipe
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(requests,), daemon=True).start()
-    while True:
-        replies.writelines(frame(_answer(requests.get())))
+
+    def reply(message: object) -> None:
+        replies.writelines(frame(message))
         replies.flush()
+
+    with reports.heard_by(lambda content: reply(reports.Report(content))):
+        while True:
+            reply(_answer(requests.get()))
 
 
 def _answer(request: bytes) -> object:

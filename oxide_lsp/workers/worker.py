@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, ParamSpec, TypeVar, cast
 
 from oxide_lsp.errors import ToolError
+from oxide_lsp.workers import reports
 from oxide_lsp.workers.framing import INTERRUPTION, LENGTH, frame
 from oxide_lsp.workers.process import (
     MAX_SUMMARY_LENGTH,
@@ -107,8 +108,7 @@ class Worker:
                     process.stdin.write(piece)
                     await process.stdin.drain()
                 with _passing_on(interrupt, process.stdin):
-                    (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
-                return pickle.loads(await process.stdout.readexactly(length))
+                    return await _read_result(process.stdout)
         except TimeoutError:
             await self.stop()
             return TimedOutError(f"{self.name} did not finish in {timeout:g} s and was stopped")
@@ -147,6 +147,22 @@ class Worker:
         reason = errors[-1][:MAX_SUMMARY_LENGTH] if errors else describe_exit(status)
         message = f"{self.name} stopped ({reason})"
         return WorkerKilledError(message) if was_killed(status) else WorkerDiedError(message)
+
+
+async def _read_result(pipe: asyncio.StreamReader) -> object:
+    """Passes on the reports that come before it."""
+    has_reported = False
+    try:
+        while True:
+            (length,) = LENGTH.unpack(await pipe.readexactly(LENGTH.size))
+            message = pickle.loads(await pipe.readexactly(length))
+            if not isinstance(message, reports.Report):
+                return message
+            has_reported = True
+            reports.send(message.content)
+    finally:
+        if has_reported:
+            reports.send(None)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from oxide_lsp.workers import reports
 from oxide_lsp.workers.process import TimedOutError
 from oxide_lsp.workers.worker import Worker, WorkerDiedError, WorkerKilledError
 
@@ -58,3 +59,12 @@ async def test_cancelling_kills_it_only_if_it_was_made_that_way(kill_on_cancel, 
     released.touch()
     assert (await worker.call(60, os.getpid) != first) == kill_on_cancel
     await worker.stop()
+
+
+async def test_reports_reach_the_listener_of_their_call_and_then_end(worker):
+    heard = []
+    with reports.heard_by(heard.append):
+        assert await worker.call(60, abs, -1) == 1
+        await worker.call(60, reports.send, "half-way")
+    await worker.call(60, reports.send, "to nobody")
+    assert heard == ["half-way", None]

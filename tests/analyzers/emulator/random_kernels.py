@@ -26,25 +26,70 @@ STATEMENTS = [
     "setp.eq.u32 %p1, %r1, 7; @%p1 exit;",
     "setp.eq.u32 %p1, %r1, 78; @%p1 trap;",
 ]
+# In these, %rd5 is the address of 16 bytes of the thread's own, and %r7 that of its cell in `WIDE`.
+HARMLESS = [
+    "mad.lo.u32 %r1, %r1, 5, %index;",
+    "add.u32 %r5, %r5, 3; xor.b32 %r1, %r1, %r5;",
+    "setp.lt.u32 %p4, %thread, 17; @!%p4 add.u32 %r5, %r5, 1; @%p4 st.global.u32 [%rd5], %r5;",
+    "st.global.v2.u32 [%rd5+8], {%r1, %r5};",
+    "ld.global.v4.u32 {%r2, _, %r3, %r6}, [%rd5]; add.u32 %r1, %r2, %r3; xor.b32 %r1, %r1, %r6;",
+    "mov.b64 %rd6, {%r1, %r5}; st.u64 [%rd5], %rd6;",
+    "st.global.u32 [%cell], %r1;",
+    "st.shared.u32 [%r7], %r1;",
+    "ld.shared.u32 %r2, [%r7]; add.u32 %r1, %r1, %r2;",
+    "st.local.u32 [own+4], %r1; ld.local.s8 %r1, [own+5];",
+    "shfl.sync.up.b32 %r1|%p5, %r1, 3, 0, -1; @%p5 add.u32 %r1, %r1, 1;",
+    "bar.sync 0;",
+    CALL,
+]
+RISKY = [
+    *STATEMENTS,
+    "ld.global.u32 %r2, [%out+8]; add.u32 %r1, %r1, %r2;",
+    "ld.shared.u32 %r2, [WIDE+12]; add.u32 %r1, %r1, %r2;",
+    "xor.b32 %r8, %r7, 20; ld.shared.u32 %r2, [%r8]; add.u32 %r1, %r1, %r2;",
+    "and.b32 %r8, %r7, -8; st.shared.u32 [%r8], %r1;",
+    "st.shared.u32 [WIDE], %r5;",
+    "st.global.u8 [%rd5+17], %r1;",
+    "ld.global.v2.u32 {%r2, %r1}, [%rd5+16];",
+    "st.global.v2.u32 [%cell], {%r1, %r1};",
+    "st.shared.u32 [%r7+8], %r1;",
+    "bar.warp.sync -1;",
+]
 
 
-def _statements(chance, depth):
-    return "\n".join(_statement(chance, depth) for _ in range(chance.randint(2, 4)))
+def _statements(chance, depth, plain):
+    return "\n".join(_statement(chance, depth, plain) for _ in range(chance.randint(2, 4)))
 
 
-def _statement(chance, depth):
+def _statement(chance, depth, plain):
     kind = chance.choice(["plain", "plain", "if", "loop"]) if depth else "plain"
     if kind == "if":
         test = f"and.b32 %r3, %r1, {chance.choice([1, 4, 32])}; setp.eq.u32 %p2, %r3, 0;"
-        return f"{{ {test} @%p2 bra end;\n{_statements(chance, depth - 1)}\nend: }}"
+        return f"{{ {test} @%p2 bra end;\n{_statements(chance, depth - 1, plain)}\nend: }}"
     if kind == "loop":
         start = f".reg .b32 left; and.b32 left, {chance.choice(['%thread', '%block', '1'])}, 1;"
         repeat = "setp.ne.u32 %p3, left, 0; sub.u32 left, left, 1; @%p3 bra again;"
-        return f"{{ {start} again:\n{_statements(chance, depth - 1)}\n{repeat} }}"
-    return chance.choice(STATEMENTS)
+        return f"{{ {start} again:\n{_statements(chance, depth - 1, plain)}\n{repeat} }}"
+    return chance.choice(plain)
 
 
 def random_launch(chance):
     start = "mov.u32 %r1, %index; mov.u32 %r9, TILE; mad.lo.u32 %r9, %thread, 4, %r9;"
-    ptx = kernel(f"{start}\n{_statements(chance, 2)}\nst.global.u32 [%cell], %r1;", DECLARATIONS)
+    ptx = kernel(f"{start}\n{_statements(chance, 2, STATEMENTS)}\nst.global.u32 [%cell], %r1;", DECLARATIONS)
     return launch(ptx, threads=40, blocks=2, only_blocks=chance.choice([None, [0, 1]]))
+
+
+def random_loops(chance):
+    """Most of its statements are harmless, so that a fault comes late or not at all."""
+    threads = chance.choice([5, 32, 40, 64])
+    blocks = chance.choice([1, 3])
+    start = f"""
+        .local .b32 own[2]; mov.u32 %r1, %index; mov.u32 %r9, TILE; mad.lo.u32 %r9, %thread, 4, %r9;
+        mad.wide.u32 %rd5, %index, 16, %out; add.u64 %rd5, %rd5, {4 * 64 * blocks};
+        mov.u32 %r7, WIDE; mad.lo.u32 %r7, %thread, 4, %r7; {chance.choice(["", *["st.shared.u32 [%r7], 1;"] * 4])}
+    """
+    statements = HARMLESS + chance.sample(RISKY, chance.randrange(5)) * 2
+    body = "\n".join(_statements(chance, depth, statements) for depth in (0, 2, 1))
+    ptx = kernel(f"{start}\n{body}\nst.global.u32 [%cell], %r1;", f"{DECLARATIONS} .shared .b32 WIDE[64];")
+    only_blocks = chance.choice([None, range(blocks)])
+    return launch(ptx, threads, blocks, out=range(5 * 64 * blocks), only_blocks=only_blocks)

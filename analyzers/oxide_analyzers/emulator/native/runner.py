@@ -28,9 +28,10 @@ from oxide_analyzers.emulator.native.state import (
     Region,
     Status,
 )
+from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.modifiers import StateSpace
-from oxide_analyzers.ptx.syntax import PtxFunction
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 _WORK_OF_A_STRETCH = 2**22
 """In chunks. It takes some tens of milliseconds."""
@@ -65,6 +66,13 @@ def compiled_kinds(observers: Sequence[Observer]) -> set[Kind]:
     return kinds
 
 
+def _counts_barriers(instruction: Instruction) -> bool:
+    """Whether waiting here depends on the plain barriers that threads have come to."""
+    effect = instruction.effect
+    is_counted = isinstance(effect, effects.BlockBarrier) and effect.thread_count is not None
+    return is_counted or isinstance(effect, effects.MbarrierOperation)
+
+
 class NativeRunner:
     """It holds no state of the launch between its calls, so a copy of an emulation just makes another."""
 
@@ -72,6 +80,8 @@ class NativeRunner:
         self._device = device
         covered = checks.observers if checks else ()
         self._kinds = compiled_kinds([observer for observer in observers if observer not in covered])
+        if any(map(_counts_barriers, device.launch.module.instructions)):
+            self._kinds.discard(Kind.BARRIER)
         self._checks = checks.start() if checks else None
         check_routines = (self._checks.check_access, self._checks.pass_barrier) if self._checks else ()
         jit.compile_all([driver.run, *check_routines])
