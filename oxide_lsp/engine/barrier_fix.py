@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -13,7 +12,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.model.program import Item
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_analyzers.text import Derived, Source, Span
-from oxide_lsp.engine import proving
+from oxide_lsp.engine import fix_trials, proving
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
@@ -102,17 +101,8 @@ def _after(source: Source, statement: Node, barrier: str) -> Fix:
 
 
 async def _is_accepted(trials: Service, snapshot: Snapshot, kernel: Kernel, fix: Fix) -> bool:
-    ((span, text),) = fix.edits
-    data = snapshot.project.program.sources[span.path].data
-    edited = Source(span.path, data[: span.start] + text.encode() + data[span.end :])
-    context = replace(snapshot.context, open_files={**snapshot.context.open_files, span.path: edited})
-    trial = await trials.analyse(snapshot.path, context)
-    kernels = trial.analysis.kernels if trial else []
-    same_kernel = next((other for other in kernels if other.key == kernel.key), None)
-    if trial is None or same_kernel is None:
-        return False
     try:
-        trial = await trials.compiled(replace(trial, asked_instances=snapshot.asked_instances), only=same_kernel)
+        trial, same_kernel = await fix_trials.compiled_with(trials, snapshot, kernel, fix)
         proofs = await proving.prove(trials.tools, trial, same_kernel, simplifies_conditions=False)
     except ToolError:  # it does not compile with a statement there
         return False

@@ -1,72 +1,91 @@
-"""Run the rules that read compiled code."""
+"""Run the rules that read compiled code, and keep the hints that matter."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from oxide_analyzers.analysis import Analysis
 from oxide_analyzers.diagnostics import Diagnostic, Severity
-from oxide_analyzers.model.dialect import SourceDetail
+from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.ptx import parser
-from oxide_analyzers.rules import COSTS
-from oxide_analyzers.rules.compiled import CompiledKernel
-from oxide_lsp.compile.result import Compilation, Entry, Kind, Line, Remark
-from oxide_lsp.workspace.project import Project
+from oxide_analyzers.rules import COSTS, cost_ranking, thread_strides
+from oxide_analyzers.rules.compiled import CompiledKernel, CountedLaunch
+from oxide_analyzers.rules.cost_ranking import LineHint
+from oxide_analyzers.rules.cures import Savings
+from oxide_lsp.compile.result import Entry, Kind, Remark
+from oxide_lsp.engine.kernel_costs import SpeedHint
+from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.estimating.launch_cost import LaunchCost
+from oxide_lsp.render import cost_notes
 
 log = logging.getLogger(__name__)
 
+_ENFORCED_LEVELS = (Severity.ERROR, Severity.WARNING)
 _parsed = lru_cache(maxsize=256)(parser.parse)
 
 
 def hints(
-    project: Project, analysis: Analysis, compilation: Compilation, preview: Compilation
-) -> dict[str, list[Diagnostic]]:
-    """Only the preview knows the types of a kernel's parameters."""
-    by_kernel = {}
-    for kernel in analysis.kernels:
-        entries = [entry for entry in compilation.entries.get(kernel.key, ()) if entry.has_lines]
-        if not entries or kernel.source_detail is not SourceDetail.WHOLE_BODY:  # the advice is about Rust
+    snapshot: Snapshot, kernel: Kernel, instances: Sequence[tuple[Entry, LaunchCost | None]]
+) -> tuple[SpeedHint, ...]:
+    """The few that matter most, and all those of the rules that the settings make errors or warnings."""
+    levels = snapshot.project.settings.rules
+    ranked: list[LineHint] = []
+    enforced: list[LineHint] = []
+    for entry, cost in instances:
+        compiled = _compiled(snapshot, kernel, entry, cost)
+        if compiled is None:
             continue
-        types = _parameter_types(preview.entries.get(kernel.key))
-        remarks: dict[tuple[Line, str], Remark] = {}
-        for entry in entries:
-            remarks |= {(remark.lines[0], remark.code): remark for remark in _remarks(project, entry, types)}
-        diagnostics = (remark.diagnostic(project) for remark in remarks.values())
-        by_kernel[kernel.key] = [diagnostic for diagnostic in diagnostics if not analysis.allowed.covers(diagnostic)]
-    return by_kernel
+        candidates = _candidates(snapshot, kernel, compiled)
+        enforced += [hint for hint in candidates if levels.get(hint.rule) in _ENFORCED_LEVELS]
+        if cost is None:
+            ranked += cost_ranking.likely_worthwhile(compiled, candidates)
+        else:
+            ranked += cost_ranking.worthwhile(candidates, Savings(cost.workload, cost.gpu))
+    shown = cost_ranking.distinct([*cost_ranking.best_few(ranked), *enforced])
+    return tuple(SpeedHint(_diagnostic(snapshot, kernel, hint), hint.hint.rewrite) for hint in shown)
 
 
-def _parameter_types(previews: list[Entry] | None) -> tuple[str | None, ...]:
-    """None stands for a type that is not known."""
-    if previews is None:
+def _candidates(snapshot: Snapshot, kernel: Kernel, compiled: CompiledKernel) -> list[LineHint]:
+    """What a setting or a comment switches off must not take the place of another hint."""
+    levels = snapshot.project.settings.rules
+    rules = [rule for rule in COSTS.values() if kernel.source_detail >= rule.needs and levels.get(rule.name) != "off"]
+    on_instructions = ((rule.name, hint) for rule in rules for hint in rule.check(compiled))
+    on_lines = cost_ranking.by_line(compiled, on_instructions)
+    return [hint for hint in on_lines if not snapshot.analysis.allowed.covers(_diagnostic(snapshot, kernel, hint))]
+
+
+def _diagnostic(snapshot: Snapshot, kernel: Kernel, hint: LineHint) -> Diagnostic:
+    message = cost_notes.hint_message(hint)
+    if hint.lines:
+        return Remark(Severity.HINT, hint.rule, message, hint.lines).diagnostic(snapshot.project)
+    return Diagnostic(kernel.name_span, Severity.HINT, hint.rule, message)
+
+
+def _compiled(snapshot: Snapshot, kernel: Kernel, entry: Entry, cost: LaunchCost | None) -> CompiledKernel | None:
+    try:
+        module = _parsed(entry.ptx)
+    except parser.PtxError as error:  # inline PTX can be anything
+        log.info("some PTX does not parse: %s", error)
+        return None
+    program = snapshot.project.program
+    compiled = CompiledKernel(
+        module,
+        entry.origins,
+        text_of=lambda line: program.sources[line[0]].line(line[1]),
+        parameter_types=_parameter_types(snapshot.latest_entries(kernel)),
+        stack_bytes=entry.resources.stack_bytes if entry.resources else 0,
+        spill_bytes=entry.resources.spill_store_bytes if entry.resources else 0,
+    )
+    if cost is None:
+        return compiled
+    by_ptx_line = {instruction.line: instruction for instruction in cost.workload.instructions}
+    strides = thread_strides.named_strides(program, snapshot.analysis.traces[kernel.key])
+    return replace(compiled, launch=CountedLaunch(cost.description.block, by_ptx_line, strides))
+
+
+def _parameter_types(previews: Sequence[Entry]) -> tuple[str | None, ...]:
+    """Only the preview knows them. None stands for a type that is not known."""
+    if not previews:
         return (None,)
     parameters = (parameter for entry in previews for parameter in entry.signature.parameters)
     return tuple(parameter.element for parameter in parameters if parameter.kind is not Kind.EMPTY)
-
-
-def _remarks(project: Project, entry: Entry, types: tuple[str | None, ...]) -> list[Remark]:
-    sources = project.program.sources
-    own_lines = {chain[0] for chain in set(entry.origins) if chain}
-    texts = frozenset((line, sources[line[0]].line(line[1])) for line in own_lines if line[0] in sources)
-    stack_bytes = entry.resources.stack_bytes if entry.resources else 0
-    return _remarks_on(entry.ptx, entry.origins, texts, types, stack_bytes)
-
-
-@lru_cache(maxsize=512)  # an edit leaves most kernels as they were
-def _remarks_on(
-    ptx: str,
-    origins: tuple[tuple[Line, ...], ...],
-    texts: frozenset[tuple[Line, str]],
-    types: tuple[str | None, ...],
-    stack_bytes: int,
-) -> list[Remark]:
-    try:
-        module = _parsed(ptx)
-    except parser.PtxError as error:  # inline PTX can be anything
-        log.info("some PTX does not parse: %s", error)
-        return []
-    compiled = CompiledKernel(module, origins, dict(texts).__getitem__, types, stack_bytes)
-    remarks = []
-    for rule in COSTS.values():
-        for instruction, message in rule.check(compiled):
-            remarks.append(Remark(Severity.HINT, rule.name, message, origins[instruction.line]))
-    return remarks

@@ -19,6 +19,7 @@ from oxide_lsp.compile.result import Compilation
 from oxide_lsp.engine import builds, instances
 from oxide_lsp.engine.builds import Build, Builds
 from oxide_lsp.engine.garbage import GarbageCollection
+from oxide_lsp.engine.kernel_costs import KernelCosts
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.errors import ToolError
@@ -42,6 +43,7 @@ _SOURCE_SUFFIXES = (".rs", ".cu", *HEADER_SUFFIXES)
 _FIRST_TURN_SECONDS = 1.0
 """How long a file is analysed while another waits. It doubles, so that every analysis ends."""
 _PAUSE_BEFORE_PROVING = 0.7
+_PAUSE_BEFORE_ESTIMATING = 0.1
 _PATIENCE_WITH_SCRIPTS = 3.0
 _MAX_ASKED_INSTANCES = 16
 
@@ -71,6 +73,8 @@ class _Tracked:
     is_measured: bool = False
     """Compiling has ended, and ptxas has had its turn."""
     is_outdated: bool = False
+    proving: asyncio.Task[None] | None = None
+    estimating: asyncio.Task[None] | None = None
 
     def cancel(self) -> None:
         self.is_outdated = True
@@ -347,6 +351,8 @@ class Engine:
             built = self._builds.result(tracked.snapshot.project)
             if built is not tracked.snapshot.built:
                 self._update(tracked, built=built)
+                if built is not None and tracked.estimating is not None and not tracked.is_outdated:
+                    self._start_estimating(tracked)
 
     def _invalidate_project(self, tracked: _Tracked) -> None:
         key = tracked.snapshot.project.key
@@ -454,7 +460,9 @@ class Engine:
             self._update(tracked, compilation=Compilation())
             return
         compiling = asyncio.ensure_future(self._compile(tracked))
-        tracked.tasks += [compiling, asyncio.ensure_future(self._prove(tracked, compiling))]
+        tracked.proving = asyncio.ensure_future(self._prove(tracked, compiling))
+        tracked.tasks += [compiling, tracked.proving]
+        self._start_estimating(tracked)
         self._host.busy("Compiling kernels", compiling)
         self._update(tracked)
 
@@ -493,6 +501,8 @@ class Engine:
         if await self._service.ask_tools(tracked.snapshot):
             self._invalidate_project(tracked)
             return
+        if tracked.snapshot.project.settings.cost.enable and not tracked.snapshot.earlier:
+            tracked.tasks.append(asyncio.ensure_future(self.tools.estimator.warm_up()))
         if policy.depends_on_launches(tracked.snapshot.project, tracked.snapshot.analysis):
             await self._wait_for_launches(tracked)
         compilation = await self.tools.compile(tracked.snapshot, early=show_early)
@@ -549,6 +559,30 @@ class Engine:
         if proved and (fix := await barrier_fix.find(self.tools, tracked.snapshot, kernel, proved.instances)):
             self._update(tracked, proofs={**tracked.snapshot.proofs, kernel.key: replace(proved, missing_barrier=fix)})
 
+    # Estimating
+
+    def _start_estimating(self, tracked: _Tracked) -> None:
+        if tracked.estimating is not None:
+            tracked.estimating.cancel()
+        tracked.estimating = asyncio.ensure_future(self._estimate(tracked))
+        tracked.tasks.append(tracked.estimating)
+
+    async def _estimate(self, tracked: _Tracked) -> None:
+        while not (tracked.is_measured and tracked.snapshot.analysis.is_complete):
+            await self._progress.wait()
+        compilation = tracked.snapshot.compilation
+        if not (compilation and compilation.entries) and tracked.snapshot.built is None:
+            return
+        await asyncio.sleep(_PAUSE_BEFORE_ESTIMATING)
+        from oxide_lsp.engine import hinting, speed_fixes  # they must not delay the first diagnostics
+
+        async for costs in hinting.in_turn(self.tools, tracked.snapshot, set(self.documents)):
+            self._update(tracked, costs={**tracked.snapshot.costs, **costs})
+        if tracked.proving is not None:  # trying a fix takes the prover, and a verdict matters more
+            await asyncio.wait([tracked.proving])
+        async for costs in speed_fixes.in_turn(self.tools, tracked.snapshot):
+            self._update(tracked, costs={**tracked.snapshot.costs, **costs})
+
 
 def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:
     """A new snapshot with what it takes over from the last one of its project."""
@@ -557,5 +591,15 @@ def _following(before: Snapshot, fresh: Snapshot) -> Snapshot:
         fresh,
         asked_instances=before.asked_instances,
         earlier=before.compilation.entries if before.compilation else before.earlier,
+        earlier_costs=_latest_costs(before, fresh),
         observed=before.observed if has_same_text else {},
     )
+
+
+def _latest_costs(before: Snapshot, fresh: Snapshot) -> dict[str, KernelCosts]:
+    """The last estimate of each kernel, however many texts without one have come since."""
+    latest = dict(before.earlier_costs)
+    latest |= {key: costs for key, costs in before.costs.items() if costs.instances}
+    if not fresh.analysis.is_complete or any(crate.broken for crate in fresh.project.program.crates):
+        return latest
+    return {kernel.key: latest[kernel.key] for kernel in fresh.analysis.kernels if kernel.key in latest}

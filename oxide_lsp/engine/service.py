@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import time
 from collections.abc import Collection
@@ -152,6 +153,15 @@ class Service:
         from oxide_lsp.engine import proving  # like the compilers, it must not delay the first diagnostics
 
         return await proving.with_findings_in(self.tools, snapshot, paths)
+
+    async def proved_and_estimated(self, snapshot: Snapshot, paths: Collection[str]) -> Snapshot:
+        """The same with the hints of those kernels too. The prover and the cost model work side by side."""
+        from oxide_lsp.engine import hinting
+
+        proved, costs = await asyncio.gather(
+            self.proved(snapshot, paths), hinting.of_files(self.tools, snapshot, paths)
+        )
+        return replace(proved, costs=costs)
 
 
 def _log_reading(project: Project, analysis: Analysis, seconds: float) -> None:

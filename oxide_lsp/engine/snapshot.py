@@ -15,6 +15,7 @@ from oxide_lsp.compile.result import Compilation, Entry, Request
 from oxide_lsp.engine import instances, known_bugs, violations
 from oxide_lsp.engine.instances import Generics
 from oxide_lsp.engine.kernel_catalog import KernelCatalog
+from oxide_lsp.engine.kernel_costs import KernelCosts
 from oxide_lsp.errors import ToolError
 from oxide_lsp.proving.proofs import KernelProofs
 from oxide_lsp.workspace.loading import LoadContext
@@ -41,6 +42,10 @@ class Snapshot(KernelCatalog):
     """What the last run of each kernel by each tool found in exactly this text."""
     proofs: Mapping[str, KernelProofs] = field(default_factory=dict)
     """For each kernel that the prover has come to."""
+    costs: Mapping[str, KernelCosts] = field(default_factory=dict)
+    """For each kernel that the cost model has come to, in exactly this text."""
+    earlier_costs: Mapping[str, KernelCosts] = field(default_factory=dict)
+    """Those of earlier texts, to be shown only as such."""
 
     # Findings
 
@@ -78,10 +83,9 @@ class Snapshot(KernelCatalog):
         return diagnostics
 
     def _hints(self) -> list[Diagnostic]:
-        by_kernel: dict[str, list[Diagnostic]] = {}
-        for compilation in filter(None, (self.compilation, self.built)):
-            by_kernel |= compilation.hints
-        return list({(hint.span, hint.code): hint for hints in by_kernel.values() for hint in hints}.values())
+        """Kernels that share a helper may each have a hint on it."""
+        hints = (hint.diagnostic for costs in self.costs.values() for hint in costs.hints)
+        return list({(hint.span, hint.code): hint for hint in hints}.values())
 
     # PTX
 

@@ -9,12 +9,12 @@ from types import TracebackType
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile import policy
 from oxide_lsp.compile.compilers import Compilers
-from oxide_lsp.compile.measure import TargetArchitecture
 from oxide_lsp.compile.memo import Memo
-from oxide_lsp.compile.result import Compilation, Progress, Request, ignore_step
-from oxide_lsp.engine import costs
+from oxide_lsp.compile.result import Compilation, Progress, ignore_step
 from oxide_lsp.engine.snapshot import Snapshot
+from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating.estimator import Estimator
+from oxide_lsp.estimating.launch_cost import LaunchCost
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.proving.worker import ProverWorker
@@ -30,6 +30,9 @@ class Tools:
         self.prover = ProverWorker()
         self.estimator = Estimator()
         self.dry_runs = Memo[LaunchSizes](64)
+        self.estimates = Memo[LaunchCost | ToolError](256)
+        self.fix_verdicts = Memo[bool](64)
+        """Whether a quick fix has passed its trial."""
 
     async def __aenter__(self) -> "Tools":
         return self
@@ -55,10 +58,10 @@ class Tools:
         preview = await self.compilers.preview(request)
         if early is not None:
             early(preview)
-        finished = await self._finished(request, preview, target, preview)
+        measured = await self.compilers.measured(request, preview, target)
         if cache.is_due():
             await asyncio.to_thread(cache.trim, snapshot.project.settings.compile.cache_megabytes)
-        return finished
+        return measured
 
     async def build(
         self, snapshot: Snapshot, arch: str | None = None, progress: Progress = ignore_step
@@ -75,7 +78,7 @@ class Tools:
         built = await self.compilers.build(kind, request)
         if not built.entries and not kind.starts_a_build:
             return None
-        built = await self._finished(request, built, target, snapshot.compilation or Compilation())
+        built = await self.compilers.measured(request, built, target)
         limit = snapshot.project.settings.compile.cache_megabytes
         if kind.starts_a_build:
             removed = await asyncio.to_thread(cache.trim, limit)
@@ -87,11 +90,3 @@ class Tools:
         target = await self.compilers.target(snapshot.project)
         request = replace(snapshot.request(target.arch, target.is_chosen), progress=progress)
         return await self.compilers.cargo_oxide.for_debugger(request, binary)
-
-    async def _finished(
-        self, request: Request, compilation: Compilation, target: TargetArchitecture, preview: Compilation
-    ) -> Compilation:
-        """With ptxas's figures, and the hints of the rules that read PTX."""
-        measured = await self.compilers.measured(request, compilation, target)
-        hints = await asyncio.to_thread(costs.hints, request.project, request.analysis, measured, preview)
-        return replace(measured, hints=hints)

@@ -177,7 +177,7 @@ def _check_shard(files: list[Path], shown: frozenset[str], compile_: bool, overr
             async for snapshot, covered in projects_of(service, files, overrides):
                 if compile_ and snapshot.project.settings.compile.enable:
                     snapshot = await service.compiled(snapshot)
-                    snapshot = await service.proved(snapshot, covered)
+                    snapshot = await service.proved_and_estimated(snapshot, covered)
                 _add(report, snapshot, covered, shown)
         return report
 

@@ -13,12 +13,13 @@ from oxide_lsp.compile.embedded import units
 from oxide_lsp.compile.result import Entry, Line
 from oxide_lsp.engine import known_bugs
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.features import fragment_hover, insight
-from oxide_lsp.render import feature_summary, figures, proofs
+from oxide_lsp.features import fragment_hover, insight, speed
+from oxide_lsp.render import cost_notes, feature_summary, figures, proofs, warp_picture
 
 _MAX_LINES = 400
 _MAX_KERNELS = 3
 _MAX_ENTRIES = 4
+_MAX_WARPS = 3
 _MARKUP = re.compile(r"`[^`\n]+`|([\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_]))")
 STALE = "**Out of date:** the source has changed since this PTX was made, and is being compiled again."
 
@@ -89,7 +90,23 @@ def _code_at(snapshot: Snapshot, line: Line, offset: int) -> list[str]:
     ]
     parts += fragment_hover.drawings(snapshot, possible, line, offset)
     blocks = filter(None, ("\n\n".join(_line(snapshot, kernel, line)) for kernel in possible))
-    return [*parts, *islice(blocks, _MAX_KERNELS)]
+    costs = filter(None, ("\n\n".join(_line_cost(snapshot, kernel, line, offset)) for kernel in possible))
+    return [*parts, *islice(costs, 1), *islice(blocks, _MAX_KERNELS)]
+
+
+def _line_cost(snapshot: Snapshot, kernel: Kernel, line: Line, offset: int) -> Iterator[str]:
+    """A warp at each access of a line, and the line's share of the time."""
+    cost = speed.slowest(snapshot, kernel)
+    of_line = speed.line_cost(cost, line) if cost else None
+    if cost is None or of_line is None:
+        return
+    accesses = speed.accesses_at(of_line, snapshot.project.program.sources[line[0]], offset)
+    for alike in accesses[:_MAX_WARPS]:
+        yield plain(cost_notes.access_summary(alike))
+        busiest = max(alike, key=lambda pattern: pattern.transactions)
+        yield "\n".join(["```text", *warp_picture.draw(busiest), "```"])
+    if accesses or of_line.share >= speed.LEAST_HOT_SHARE:
+        yield plain(cost_notes.line_share(cost, of_line))
 
 
 def _code(lines: Sequence[str]) -> str:
@@ -110,6 +127,7 @@ def _entries_launched_at(snapshot: Snapshot, kernel: Kernel, span: Span) -> set[
 def _kernel(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator[str]:
     """The verdicts, the PTX of the project's own build, and that of the preview. `leading` are the first entries."""
     yield from _verdicts(snapshot, kernel, leading)
+    yield from _estimates(snapshot, kernel)
     if snapshot.project.settings.rules.get(pin_known_bug.NAME) != "off":
         for bug, _ in snapshot.analysis.known_bugs.get(kernel.key, ()):
             yield f"**Known bug:** {plain(known_bugs.message(kernel, bug))}."
@@ -127,6 +145,17 @@ def _verdicts(snapshot: Snapshot, kernel: Kernel, leading: set[str]) -> Iterator
     for proof in sorted(proved, key=lambda proof: proof.entry.signature.entry not in leading)[:_MAX_ENTRIES]:
         yield f"`{proof.entry.signature.entry}`, by the preview's PTX: **{proof.status}**"
         yield "\n".join(f"- {plain(line)}" for line in proofs.summary(proof))
+
+
+def _estimates(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
+    costs = snapshot.costs.get(kernel.key)
+    if costs is None:
+        return
+    for cost in costs.instances:
+        headline = plain(cost_notes.headline(cost))
+        yield f"`{cost.description.entry_name}`: **{headline}.** {plain(cost_notes.basis(cost))}"
+    if costs.failure:
+        yield _sentence(costs.failure)
 
 
 def _preview_status(snapshot: Snapshot, kernel: Kernel) -> str | None:

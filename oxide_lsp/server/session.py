@@ -197,7 +197,8 @@ class Session(LanguageServer):
             or snapshot.built
             or snapshot.observed
             or snapshot.proofs
-            or any(result.diagnostics or any(result.hints.values()) for result in results)
+            or snapshot.costs
+            or any(result.diagnostics for result in results)
         )
         if has_news and self.supports("workspace", "diagnostics", "refresh_support") and self.published.is_pulled:
             self.workspace_diagnostic_refresh(None)

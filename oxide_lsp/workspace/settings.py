@@ -89,6 +89,14 @@ class Prove:
 
 
 @dataclass(frozen=True)
+class Cost:
+    enable: bool = setting(
+        True, "Estimate the time of the kernels of open files while you are idle, and of those that `check` compiles."
+    )
+    gpu: str = setting("", "The GPU to estimate for, such as `a100` or `rtx4090`. By default `h100`.")
+
+
+@dataclass(frozen=True)
 class Debug:
     gdb: str = setting("", "The cuda-gdb to use. By default the one on PATH or in the CUDA toolkit.")
 
@@ -99,6 +107,7 @@ class Settings:
     run: Run = Run()
     debug: Debug = Debug()
     prove: Prove = Prove()
+    cost: Cost = Cost()
     cuda: Cuda = Cuda()
     rules: Mapping[str, str] = field(
         default_factory=dict,

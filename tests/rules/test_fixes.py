@@ -33,7 +33,7 @@ def test_fix(name, tmp_path):
     text = fixed(RULES[name].example("bad"))
     assert FIXES[name] in text
     (tmp_path / "k.rs").write_text(text)
-    report = batch.check([tmp_path], compile_=True, overrides={"prove": {"enable": False}})
+    report = batch.check([tmp_path], compile_=True, overrides={"prove": {"enable": False}, "cost": {"enable": False}})
     assert not (report.diagnostics or report.troubles or report.notes)
     # The preview leaves the host code out, so rustc's parser is given the whole file.
     parse = ["rustc", "-Zparse-crate-root-only", "--edition=2024", "k.rs"]

@@ -23,7 +23,8 @@ def test_examples(name, tmp_path):
         (tmp_path / "Cargo.toml").write_text(f'[package]\nname = "pinned"\nedition = "2024"\n{rule.manifest}')
     for kind in ("bad", "good"):
         (tmp_path / f"{kind}.rs").write_text(rule.example(kind))
-    report = batch.check([tmp_path], compile_=True, overrides={"prove": {"enable": False}})
+    settings = {"prove": {"enable": False}, "cost": {"enable": name in COSTS}}
+    report = batch.check([tmp_path], compile_=True, overrides=settings)
     # An index of the wrong space is a type error too, and an example of a mistake need not be fast.
     relevant = [diagnostic for diagnostic in report.diagnostics if name in COSTS or diagnostic.severity != "hint"]
     findings = [diagnostic for diagnostic in relevant if (name, diagnostic.code) != ("disjoint-index-space", "E0308")]

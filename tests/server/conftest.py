@@ -129,6 +129,11 @@ class Editor:
         await self.client.stop()
 
 
+def _without_estimates(options):
+    """They take a process of their own, so a test has to ask for them."""
+    return {**options, "settings": {"cost": {"enable": False}, **options.get("settings", {})}}
+
+
 @pytest.fixture
 async def start(tmp_path):
     """Starts the real server on a new workspace."""
@@ -138,9 +143,8 @@ async def start(tmp_path):
 
         async def run(options=None, capabilities=None, **env):
             editor = Editor(folder)
-            await editor.start(
-                {"trusted": True} if options is None else options, capabilities or types.ClientCapabilities(), env
-            )
+            given = {"trusted": True} if options is None else options
+            await editor.start(_without_estimates(given), capabilities or types.ClientCapabilities(), env)
             stack.push_async_callback(editor.stop)
             return editor
 

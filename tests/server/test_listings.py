@@ -91,13 +91,3 @@ async def test_the_lens_gives_resources_occupancy_and_the_last_change(start):
     assert "0 → 32768" in await hover() and "limited by shared memory" in await hover()
     document.replace("fn main", "\nfn main")  # an edit that leaves the kernel alone leaves the news too
     assert await lens() == title
-
-
-async def test_a_cost_is_a_hint_on_its_line_that_can_be_allowed(start):
-    editor = await start()
-    document = editor.open(SOURCE.replace("id.pow(2)", "(to as usize / width as usize) as u32"))
-    (hint,) = await document.diagnostics("cost-wide-division")
-    assert hint.severity == types.DiagnosticSeverity.Hint and hint.range.start.line == 5
-    document.replace("4242;", "4242; // oxide-lsp: allow(cost-wide-division): once a launch")
-    await document.settled("mix")
-    assert await document.pull() == []

@@ -9,9 +9,13 @@ from typing import Any
 from oxide_analyzers.rules import pin_known_bug
 from oxide_analyzers.rules.compiled import CostCheck
 from oxide_analyzers.rules.context import RuleContext
+from oxide_analyzers.rules.cost_bank_conflict import cost_bank_conflict
 from oxide_analyzers.rules.cost_bounds_check import cost_bounds_check
+from oxide_analyzers.rules.cost_contended_atomic import cost_contended_atomic
 from oxide_analyzers.rules.cost_f64 import cost_f64
 from oxide_analyzers.rules.cost_local_memory import cost_local_memory
+from oxide_analyzers.rules.cost_spill import cost_spill
+from oxide_analyzers.rules.cost_uncoalesced import cost_uncoalesced
 from oxide_analyzers.rules.cost_wide_division import cost_wide_division
 from oxide_analyzers.rules.disjoint_aliased import disjoint_aliased
 from oxide_analyzers.rules.disjoint_forged_index import disjoint_forged_index
@@ -77,7 +81,16 @@ _SOURCE_RULES = (
     sync_divergent_barrier,
     sync_divergent_warp,
 )
-_COST_RULES = (cost_bounds_check, cost_f64, cost_local_memory, cost_wide_division)
+_COST_RULES = (
+    cost_bank_conflict,
+    cost_bounds_check,
+    cost_contended_atomic,
+    cost_f64,
+    cost_local_memory,
+    cost_spill,
+    cost_uncoalesced,
+    cost_wide_division,
+)
 
 RULES: dict[str, Rule[SourceCheck]] = {rule.name: rule for rule in _SOURCE_RULES}
 """Those that read the source."""

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.syntax import PtxFunction
 from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
+from oxide_analyzers.rules.cures import Cure
 
 _MESSAGE = "a bounds check is left in this loop; slice once before it, and iterate over the slice"
 
@@ -52,7 +53,18 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
         in_loops = control_flow.in_loops(function)
         for index in checks:
             if index in in_loops:
-                yield CostHint(function.instructions[index], _MESSAGE)
+                branch = function.instructions[index]
+                lines = {branch.line, *_lines_of_comparison(function, index)}
+                yield CostHint(branch, _MESSAGE, Cure(removed=frozenset(lines)))
+
+
+def _lines_of_comparison(function: PtxFunction, index: int) -> list[int]:
+    """That of the last instruction before a branch that sets its predicate, if there is one."""
+    predicates = set(function.instructions[index].registers_read)
+    for earlier in reversed(function.instructions[:index]):
+        if predicates.intersection(earlier.registers_written):
+            return [earlier.line]
+    return []
 
 
 def _is_bounds_check(kernel: CompiledKernel, function: PtxFunction, index: int) -> bool:

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
+from oxide_analyzers.rules.cures import Cure
 
 _ARITHMETIC = ("add", "sub", "mul", "fma", "div", "sqrt", "rcp", "rsqrt")
 _MESSAGE = "this computes in `f64`, which most GPUs do at 1/64 of the rate; was `f32` meant?"
@@ -50,7 +51,9 @@ def cost_f64(kernel: CompiledKernel) -> Iterator[CostHint]:
     """
     if "f64" in kernel.parameter_types or None in kernel.parameter_types:
         return
+    doubles = []
     for instruction in kernel.user_instructions():
         if instruction.mnemonic.opcode in _ARITHMETIC and DataType.F64 in instruction.mnemonic.types:
-            yield CostHint(instruction, _MESSAGE)
-            return
+            doubles.append(instruction)
+    if doubles:
+        yield CostHint(doubles[0], _MESSAGE, Cure(single_precision=frozenset(double.line for double in doubles)))

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
 from oxide_analyzers.ptx.modifiers import StateSpace
+from oxide_analyzers.ptx.syntax import Instruction
 from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, cost
+from oxide_analyzers.rules.cures import Cure
 
 
 @cost("cost-local-memory")
@@ -43,8 +45,10 @@ def cost_local_memory(kernel: CompiledKernel) -> Iterator[CostHint]:
         return
     size = f"{kernel.stack_bytes} bytes for each thread"
     message = f"this array is in local memory ({size}), not in registers; index it only with constants"
-    for instruction in kernel.user_instructions():
-        is_local = any(access.space is StateSpace.LOCAL for access in instruction.effect.accesses)
-        if is_local and kernel.is_indexing(instruction):
-            yield CostHint(instruction, message)
-            return
+    accesses = list(filter(_is_local_access, kernel.module.instructions))  # those that fill an array have no line
+    if indexing := next(filter(kernel.is_indexing, filter(kernel.is_from_user, accesses)), None):
+        yield CostHint(indexing, message, Cure(removed=frozenset(access.line for access in accesses)))
+
+
+def _is_local_access(instruction: Instruction) -> bool:
+    return any(access.space is StateSpace.LOCAL for access in instruction.effect.accesses)
