@@ -227,7 +227,7 @@ def _constraints(launch_plan: LaunchPlan, max_threads: int) -> SizeConstraints:
 
 
 def _is_typed(entry: Entry) -> bool:
-    return all(parameter.parts is not None for parameter in entry.signature.parameters)
+    return entry.signature.is_typed
 
 
 async def build_for_checks(tools: Tools, snapshot: Snapshot, kernels: Iterable[Kernel]) -> None:
