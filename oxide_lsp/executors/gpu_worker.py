@@ -20,12 +20,12 @@ import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors import driver, store_marking
+from oxide_lsp.executors import driver, gpu_parameters, store_marking
 from oxide_lsp.executors.devices import GpuDevice
 from oxide_lsp.executors.driver import GpuResources, check
 from oxide_lsp.executors.findings import GpuFault, GuardBandWrite
 from oxide_lsp.executors.outcome import RunOutcome
-from oxide_lsp.launch import arrays, packing
+from oxide_lsp.launch import arrays, constants
 from oxide_lsp.launch.prepared import PreparedLaunch
 
 _DEFAULT_STREAM = 0
@@ -102,9 +102,13 @@ class _LoadedKernel:
         if self._description.shared_bytes:
             limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             check(cuda.cuFuncSetAttribute(self._function, limit, self._description.shared_bytes))
+        for write in constants.writes(launch):
+            variable_address = int(check(cuda.cuModuleGetGlobal(self.module, write.symbol.encode())))
+            data = np.frombuffer(write.data, np.uint8)
+            check(cuda.cuMemcpyHtoD(variable_address + write.offset, data.ctypes.data, data.nbytes))
         # The driver takes an array of pointers to the parameters. Both must stay alive for as long as we launch.
-        packed = packing.pack(launch)
-        self._parameters = [np.frombuffer(parameter.with_addresses(addresses), np.uint8) for parameter in packed]
+        packed = gpu_parameters.parameter_bytes(resources, launch, addresses)
+        self._parameters = [np.frombuffer(parameter, np.uint8) for parameter in packed]
         self._pointers = np.array([parameter.ctypes.data for parameter in self._parameters], np.uint64)
 
     def start(self) -> None:
