@@ -33,6 +33,7 @@ return {
         pickInstance = true,
         chooseFeatures = true,
         showLaunches = true,
+        showCost = true,
         trust = true,
       },
     },
@@ -54,6 +55,7 @@ return {
     ['oxide/pickInstance'] = handler('instances', 'pick'),
     ['oxide/chooseFeatures'] = handler('cargo', 'choose_features'),
     ['oxide/showLaunches'] = handler('launches', 'show'),
+    ['oxide/showCost'] = handler('costs', 'show'),
     ['oxide/trust'] = handler('trust', 'ask'),
   },
   commands = {

@@ -104,6 +104,7 @@ local ACTIONS = {
   debug = on_kernel('oxide.debug', 'run'),
   sanitize = on_kernel('oxide.sanitize', 'run'),
   prove = on_kernel('oxide.prove', 'run'),
+  cost = on_kernel('oxide.showCost', 'run'),
   save = on_kernel('oxide.saveRun', 'name'),
   ptx = on_kernel('oxide.showPtx', 'arch'),
   sass = on_kernel('oxide.showSass', 'arch'),

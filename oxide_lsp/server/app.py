@@ -65,6 +65,7 @@ _HANDLERS: list[tuple[str, Callable[..., Any], object]] = [
         types.DiagnosticOptions(identifier="oxide-lsp", inter_file_dependencies=True, workspace_diagnostics=False),
     ),
     ("oxide/overview", _lazy("overview:overview"), None),
+    ("oxide/heat", _lazy("estimates:heat"), None),
     ("oxide/runState", _lazy("running:state"), None),
     ("oxide/savedRuns", _lazy("overview:saved_runs"), None),
 ]

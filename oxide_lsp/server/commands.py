@@ -18,7 +18,7 @@ from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import insight
 from oxide_lsp.render import doctor_report, proofs
-from oxide_lsp.server import choices, listings, names, publishing, run_saving, running
+from oxide_lsp.server import choices, estimates, listings, names, publishing, run_saving, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import folders, settings_file
@@ -131,6 +131,7 @@ COMMANDS = {
     names.FOLLOW_LISTING: ServerCommand(None, _follow_listing),
     names.SHOW_LAUNCHES: ServerCommand(None, _show_launches),
     names.PROVE: ServerCommand("Proving {}", _prove),
+    names.SHOW_COST: ServerCommand("Estimating {}", estimates.show_cost),
     names.DOCTOR: ServerCommand("Checking the tools for {}", _doctor),
     names.FETCH: ServerCommand("Running cargo fetch", choices.fetch),
     names.CHOOSE_FEATURES: ServerCommand(None, choices.choose_features),

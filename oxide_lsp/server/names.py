@@ -16,6 +16,7 @@ FOLLOW_LISTING = "oxide.followListing"
 SHOW_LAUNCHES = "oxide.showLaunches"
 DOCTOR = "oxide.doctor"
 PROVE = "oxide.prove"
+SHOW_COST = "oxide.showCost"
 FETCH = "oxide.fetch"
 CHOOSE_FEATURES = "oxide.chooseFeatures"
 PICK_INSTANCE = "oxide.pickInstance"
@@ -36,6 +37,7 @@ COMMANDS = (
     SHOW_LAUNCHES,
     DOCTOR,
     PROVE,
+    SHOW_COST,
     FETCH,
     CHOOSE_FEATURES,
     PICK_INSTANCE,

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import * as cargo from "./cargo";
 import * as debugging from "./debugging";
 import * as duplicates from "./duplicates";
+import * as heat from "./heat";
 import * as instances from "./instances";
 import * as launches from "./launches";
 import * as listings from "./listings";
@@ -26,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
     debugging.register(server),
     instances.register(server),
     cargo.register(server),
+    heat.register(server),
     overview.register(server),
     testing.register(server),
     supervisor.register(server, context),
