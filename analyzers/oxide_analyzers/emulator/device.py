@@ -18,10 +18,20 @@ class FunctionFlow:
     def __init__(self, function: PtxFunction) -> None:
         self.ranks = control_flow.reconvergence_ranks(function)
         self.in_loops = control_flow.in_loops(function)
-        self.joins = set(function.labels.values())
+        self.joins = set(function.labels.values()) | _after_loops(function)
+        """Where threads may be waiting for others to catch up."""
         self.leads_to_trap = {
             index for index in range(len(function.instructions)) if control_flow.leads_to_trap(function, index)
         }
+
+
+def _after_loops(function: PtxFunction) -> set[int]:
+    """The instructions that follow a branch back. They need no label."""
+    following = set()
+    for position in range(len(function.instructions)):
+        if any(target <= position for target in control_flow.successors(function, position)):
+            following.add(position + 1)
+    return following
 
 
 class EmulatedDevice:

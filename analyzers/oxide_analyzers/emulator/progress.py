@@ -81,7 +81,8 @@ class ProgressMeter:
                     found = (frame, loop)
             if frame.caller is None:
                 return found
-            frame, instruction = frame.caller.frame, frame.caller.instruction
+            instruction = frame.caller.instruction
+            frame = frame.caller.frame
 
 
 class _LoopTrend:
