@@ -96,9 +96,10 @@ class OriginSearch:
                     yield finding
 
     def _run(self, emulation: Emulation, is_done: Callable[[], bool] = lambda: False) -> None:
-        emulation.run(until=lambda step: is_done() or self._must_stop())
-        if emulation.next_step is not None and not is_done():
-            raise OutOfTimeError
+        while emulation.next_step is not None and not is_done():
+            if self._must_stop():
+                raise OutOfTimeError
+            emulation.advance()
 
     def _part_that_writes(self, bad: BadValues) -> EmulatedLaunch | None:
         """Tracing is slow. So where blocks cannot affect each other, a few that write the first value will do."""
