@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,8 +12,10 @@ import numpy as np
 from oxide_analyzers import emulator
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator import loops
+from oxide_analyzers.emulator.progress import LaunchProgress
 from oxide_analyzers.rules.wording import file_and_line
 from oxide_lsp.errors import ToolError
+from oxide_lsp.executors import progress
 from oxide_lsp.executors.devices import Device, DeviceKind
 from oxide_lsp.executors.findings import EmulatorTimeout, KernelStopped, RunFinding
 from oxide_lsp.executors.outcome import RunOutcome
@@ -56,10 +57,9 @@ class CpuExecutor:
 def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutcome:
     """Emulates a launch in this process."""
     with _explained_errors(launch):
-        deadline = time.monotonic() + timeout
         checked = emulator.CheckedRun(emulated_launch(launch))
-        checked.emulation.run(until=lambda step: time.monotonic() > deadline or interruption.requested.is_set())
-        early_ends = _early_ends(checked.emulation, timeout)
+        reached = progress.run_for(checked.emulation, timeout)
+        early_ends = _early_ends(checked.emulation, timeout, reached)
         result = checked.result()
     outputs = {}
     unwritten = {}
@@ -74,14 +74,14 @@ def run_in_process(launch: PreparedLaunch, timeout: float = math.inf) -> RunOutc
     return RunOutcome(CPU, outputs, unwritten, result.printed, findings, is_complete=result.is_complete)
 
 
-def _early_ends(emulation: emulator.Emulation, timeout: float) -> list[RunFinding]:
+def _early_ends(emulation: emulator.Emulation, timeout: float, reached: LaunchProgress | None) -> list[RunFinding]:
     """Why the emulation was paused, and in which loop. Nothing, if the launch has ended after all."""
     lines, threads, count = _next_loop(emulation)
     if emulation.next_step is None:
         return []
     if interruption.requested.is_set():
         return [KernelStopped(lines=lines, threads=threads, looping_threads=count)]
-    return [EmulatorTimeout(seconds=timeout, lines=lines, threads=threads, looping_threads=count)]
+    return [EmulatorTimeout(seconds=timeout, lines=lines, threads=threads, looping_threads=count, progress=reached)]
 
 
 class _Loop(NamedTuple):

@@ -9,6 +9,7 @@ from enum import StrEnum
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.emulator.origins.search import NonFiniteOutput
+from oxide_analyzers.emulator.progress import LaunchProgress
 from oxide_lsp.executors.driver import KernelError
 
 
@@ -49,6 +50,7 @@ class EmulatorTimeout(KernelTimeout):
     """If threads were in a loop, it has the line of that, and the first of them."""
 
     looping_threads: int = 0
+    progress: LaunchProgress | None = None
 
 
 class GpuTimeout(KernelTimeout):

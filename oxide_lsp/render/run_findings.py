@@ -28,6 +28,7 @@ from oxide_lsp.launch.prepared import LaunchDescription
 from oxide_lsp.render import run_origins
 from oxide_lsp.render.async_findings import describe_async_finding
 from oxide_lsp.render.locations import describe_byte, describe_element
+from oxide_lsp.render.progress import describe_timeout
 
 _KERNEL_ERRORS = {
     KernelError.LAUNCH_FAILED: "the kernel trapped: an index was out of range, or it panicked",
@@ -139,7 +140,7 @@ def _length(location: BufferLocation) -> str:
 def _describe_executor_finding(finding: ExecutorFinding, grid: Dim3, block: Dim3) -> str:
     match finding:
         case EmulatorTimeout():
-            cure = "look for an infinite loop, pass smaller sizes, or raise `run.timeout`"
+            cure = describe_timeout(finding.progress)
             where = _describe_looping_threads(finding, grid, block)
             return f"the kernel did not finish in {finding.seconds:g} s and was stopped{where}; {cure}"
         case GpuTimeout():
