@@ -50,6 +50,12 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _tolerance(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+([eE]-?\d{1,2})?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a tolerance such as 1e-3")
+    return float(text)
+
+
 def _ids(text: str) -> tuple[int, ...]:
     ids = [_count(part) for part in text.replace(" ", "").split(",", 2)]
     return (*ids, 0, 0)[:3]
@@ -93,6 +99,10 @@ def _geometry_options(command: ArgumentParser) -> None:
 def _launch_options(command: ArgumentParser) -> None:
     _kernel_options(command)
     _geometry_options(command)
+    _argument_options(command)
+
+
+def _argument_options(command: ArgumentParser) -> None:
     values = "2.5, [1,2,3], zeros:N, ones:N, range:N, random:N or @file.npy"
     command.add_argument("--arg", type=_argument, action="append", default=[], metavar="NAME=VALUE", help=values)
     command.add_argument("--run", metavar="NAME", help="start from this saved run")
@@ -191,6 +201,37 @@ def _cost(command: ArgumentParser) -> None:
     command.add_argument("--gpu", metavar="NAME", help="which GPU to estimate for, such as h100, a100 or rtx4090")
 
 
+def _profile(command: ArgumentParser) -> None:
+    _launch_options(command)
+    _compiler_option(command)
+    _format_option(command)
+    command.add_argument("--report", type=Path, metavar="FILE", help="where to keep the .ncu-rep, for `ncu-ui`")
+
+
+def _tune(command: ArgumentParser) -> None:
+    _kernel_options(command)
+    _argument_options(command)
+    _architecture_option(command)
+    _executor_options(command)
+    _format_option(command)
+    command.set_defaults(compiler="embedded")
+    for flag, metavar, explanation in (
+        ("--vary", "NAME=A,B,C", "values for a constant, a generic parameter, or `block`"),
+        ("--set", "NAME=VALUE", "a constant's value in all variants"),
+        ("--where", "CONDITION", "only these combinations, such as 'BM * BN / (TM * TN) <= 1024'"),
+        ("--against", "KERNEL", "compare with this one too: a name, a FILE, or FILE:NAME"),
+    ):
+        command.add_argument(flag, action="append", default=[], metavar=metavar, help=explanation)
+    for flag, example in (("--grid", "n / BN, n / BM"), ("--block", "TILE, TILE"), ("--shared", "4 * block.x")):
+        command.add_argument(flag, metavar="FORMULA", help=f"the first variant's, or a formula such as '{example}'")
+    command.add_argument("--max-variants", type=_count, metavar="N", help="search if there are more; by default 64")
+    command.add_argument("--rtol", type=_tolerance, metavar="X", help="for floats in the outputs; by default 1e-4")
+    command.add_argument("--atol", type=_tolerance, metavar="X", help="by default rtol times their median magnitude")
+    command.add_argument("--prove-timeout", type=_seconds, metavar="SECONDS", help="for each property")
+    command.add_argument("--gpu", metavar="NAME", help="with no GPU, the one to estimate for")
+    command.add_argument("--prepare", type=Path, metavar="FOLDER", help="save the variants for `tune FOLDER` to time")
+
+
 def _test(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="*", type=Path, default=[Path()], metavar="PATH", help="a folder or a .rs file")
     command.add_argument("--run", action="append", default=[], metavar="NAME", help="only this saved run")
@@ -233,6 +274,8 @@ _COMMANDS: tuple[tuple[str, str, Callable[[ArgumentParser], None], str], ...] = 
     ("sanitize", "run", _sanitize, "run a kernel under compute-sanitizer"),
     ("debug", "run", _debug, "debug a kernel in cuda-gdb, or without a GPU on the emulator"),
     ("cost", "cost", _cost, "estimate a kernel's time and say what each line costs, with no GPU"),
+    ("profile", "profile", _profile, "measure a kernel, or a prepared launch, line by line with Nsight Compute"),
+    ("tune", "tune", _tune, "find the fastest variant of a kernel that is still right, or compare kernels"),
     ("test", "test", _test, "run the saved runs, and compare their outputs with those expected"),
     ("launch", "run", _launch, "run what `run --prepare` saved; it needs no Rust"),
     ("prove", "prove", _prove, "decide races, bounds and barriers, for a .rs, .ptx or .cu file"),
