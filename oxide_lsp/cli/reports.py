@@ -30,7 +30,7 @@ def _place(report: Report, span: Span) -> dict[str, Any]:
 
 def as_json(report: Report) -> str:
     whole = {
-        "diagnostics": [_json_diagnostic(report, diagnostic) for diagnostic in report.diagnostics],
+        "diagnostics": [json_diagnostic(report, diagnostic) for diagnostic in report.diagnostics],
         "notes": [{**_place(report, note.span), "message": note.message} for note in report.notes],
         "failures": report.troubles,
         "kernels": report.kernels,
@@ -38,7 +38,7 @@ def as_json(report: Report) -> str:
     return json.dumps(whole, indent=2)
 
 
-def _json_diagnostic(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
+def json_diagnostic(report: Report, diagnostic: Diagnostic) -> dict[str, Any]:
     return {
         **_place(report, diagnostic.span),
         "severity": diagnostic.severity,

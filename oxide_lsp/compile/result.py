@@ -154,8 +154,6 @@ class Compilation:
     failures: dict[str, str] = field(default_factory=dict)
     """Why a kernel, or one of its instances, has no PTX. It is a status, and need not be the user's fault."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    hints: dict[str, list[Diagnostic]] = field(default_factory=dict)
-    """What is costly in each kernel's PTX, where that has lines."""
     notices: list[str] = field(default_factory=list)
     """What the user should hear once, such as that a stand-in library was used."""
     trouble: str | None = None

@@ -1,5 +1,6 @@
 // What passes between the extension and the page of a run view.
 
+import type { Cost } from "./costProtocol";
 import type { RunResult, Table } from "./protocol";
 
 /** What a view runs. */
@@ -24,6 +25,8 @@ export interface Fields {
 export interface Shown {
   subject: Subject;
   result?: RunResult;
+  /** The estimate for the same fields as the result, once it has come. */
+  cost?: Cost;
   /** In milliseconds, of the runs like it. */
   times: number[];
 }
@@ -43,6 +46,7 @@ export type Action = "run" | "debug" | "sanitize" | "save" | "export";
 
 export type ToView =
   | { kind: "shown"; shown: Shown; fields?: Fields }
+  | { kind: "cost"; cost: Cost }
   | { kind: "status"; status: Status }
   | { kind: "table"; name: string; table: Table | { error: string } };
 

@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import type { Cost } from "./costProtocol";
 import type { RunProgress, RunResult, Table, Target } from "./protocol";
 import { afterRenames, type Renames } from "./renames";
 import { keyOf, type RunMemory } from "./runMemory";
@@ -63,13 +64,25 @@ export class RunPanel {
 
   async run(): Promise<void> {
     this.setStatus({ isSuperseded: true });
-    const result = await this.execute<RunResult>("Running", "oxide.run", this.fields);
+    const fields = this.fields;
+    const result = await this.execute<RunResult>("Running", "oxide.run", fields);
     if (result) {
       this.shown = { subject: this.shown.subject, result, times: this.memory.timesWith(result) };
       this.question = undefined;
       this.setStatus({ outdated: result.outdated ?? undefined });
       this.postShown();
       this.setStatus({ isSuperseded: false });
+      void this.estimate(result, fields);
+    }
+  }
+
+  /** A launch that has no estimate just gets no roofline. */
+  private async estimate(result: RunResult, fields: Fields): Promise<void> {
+    const { uri, kernel, run } = this.shown.subject;
+    const cost = await this.server.send<Cost>("oxide.showCost", { uri, kernel, run, ...fields, quiet: true });
+    if (this.shown.result === result && !("error" in cost)) {
+      this.shown = { ...this.shown, cost };
+      this.post({ kind: "cost", cost });
     }
   }
 

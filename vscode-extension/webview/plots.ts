@@ -20,13 +20,13 @@ function markColour(mark: number): string {
   return first ? colour(first.colour) : "transparent";
 }
 
-function tickLabel(value: number): string {
+export function tickLabel(value: number): string {
   const rounded = Number(value.toPrecision(4));
   const isExtreme = Math.abs(rounded) >= 1e6 || (rounded !== 0 && Math.abs(rounded) < 1e-3);
   return isExtreme ? rounded.toExponential() : String(rounded);
 }
 
-function axis(label: (value: number) => string, more: uPlot.Axis = {}): uPlot.Axis {
+export function axis(label: (value: number) => string, more: uPlot.Axis = {}): uPlot.Axis {
   const line = { stroke: "rgba(128, 128, 128, 0.18)", width: 1 };
   const font = `11px ${colour("font-family")}`;
   return {
@@ -41,7 +41,7 @@ function axis(label: (value: number) => string, more: uPlot.Axis = {}): uPlot.Ax
 
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
 
-function chart(height: number, options: Omit<uPlot.Options, "width" | "height">, data: uPlot.AlignedData): HTMLElement {
+export function chart(height: number, options: Omit<uPlot.Options, "width" | "height">, data: uPlot.AlignedData): HTMLElement {
   const holder = make("div", { className: "chart" });
   const plot = new uPlot(
     { width: 0, height, legend: { show: false }, scales: { x: { time: false } }, ...options },

@@ -5,6 +5,7 @@ import { Banners } from "./banners";
 import { make } from "./dom";
 import { Form } from "./form";
 import * as results from "./results";
+import * as roofline from "./roofline";
 import { ValueTable } from "./values";
 import "./run.css";
 
@@ -17,6 +18,7 @@ const banners = new Banners(() => {
 });
 const title = make("div");
 const main = make("main");
+const estimate = make("aside");
 const tables = new Map<string, ValueTable>();
 let shown: Shown | undefined;
 let status: Status = {};
@@ -48,6 +50,7 @@ function draw(): void {
   }
   title.replaceChildren(results.headline(shown));
   main.replaceChildren(shown.result ? results.details(shown.result, shown.times, tables, openSource) : "");
+  estimate.replaceChildren(shown.cost ? roofline.estimate(shown.cost) : "");
 }
 
 function show(next: Shown, fields: Fields | undefined): void {
@@ -81,6 +84,11 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
     tables.get(message.name)?.show(message.table);
     return;
   }
+  if (message.kind === "cost") {
+    shown &&= { ...shown, cost: message.cost };
+    estimate.replaceChildren(roofline.estimate(message.cost));
+    return;
+  }
   if (message.kind === "shown") {
     show(message.shown, message.fields);
   } else {
@@ -96,6 +104,7 @@ document.body.append(
   make("header", {}, title, banners.element),
   make("form", {}, form.element, make("div", { className: "buttons" }, ...buttons)),
   main,
+  estimate,
 );
 // A canvas does not follow the theme by itself.
 new MutationObserver(draw).observe(document.body, { attributeFilter: ["data-vscode-theme-id"] });
