@@ -41,7 +41,11 @@ export function axis(label: (value: number) => string, more: uPlot.Axis = {}): u
 
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
 
-export function chart(height: number, options: Omit<uPlot.Options, "width" | "height">, data: uPlot.AlignedData): HTMLElement {
+export function chart(
+  height: number,
+  options: Omit<uPlot.Options, "width" | "height">,
+  data: uPlot.AlignedData,
+): HTMLElement {
   const holder = make("div", { className: "chart" });
   const plot = new uPlot(
     { width: 0, height, legend: { show: false }, scales: { x: { time: false } }, ...options },
