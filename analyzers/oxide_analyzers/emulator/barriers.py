@@ -131,6 +131,3 @@ def _elect(step: ExecutionStep, members: Array) -> None:
 
 def _masks_at(point: ProgramPoint, lanes: Array) -> Array:
     return point.frame.read_each(_warp_sync_at(point).mask, DataType.U32, lanes)
-
-
-WaitingThreads = PlainBarriers

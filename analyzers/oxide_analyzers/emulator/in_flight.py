@@ -67,6 +67,8 @@ class InFlightOperations(Observer):
         self._issues: list[_Issue] = []
         self._queues: dict[GroupKind, GroupQueues] = {}
         self._next_phases: dict[int, tuple[Mbarrier, int]] = {}
+        self._has_read_a = False
+        """Whether a `wgmma` is between its two accesses. It is listed by the second."""
 
     def of_lane(self, lane: int) -> list[OperationInFlight]:
         """Those that a thread of the running batch has issued, with the oldest first."""
@@ -98,13 +100,14 @@ class InFlightOperations(Observer):
             self._next_phases |= dict.fromkeys(event.lanes[positions].tolist(), (mbarrier, mbarrier.phase))
 
     def on_access(self, event: AccessEvent) -> None:
-        if not (event.operand.is_async and event.in_bounds and event.in_bounds[0].region.space is StateSpace.SHARED):
-            return
         effect = event.instruction.effect
+        if isinstance(effect, async_effects.WarpgroupProduct) and effect.a_descriptor is not None:
+            self._has_read_a = not self._has_read_a
+        is_in_shared = bool(event.in_bounds) and event.in_bounds[0].region.space is StateSpace.SHARED
+        if self._has_read_a or not (event.operand.is_async and is_in_shared):
+            return
         lanes = np.unique(event.lanes)
         if isinstance(effect, async_effects.WarpgroupProduct):
-            if event.operand.address.base is not effect.b_descriptor:
-                return
             lanes = np.add.outer(lanes, np.arange(effect.width)).ravel()
         elif isinstance(effect, async_effects.BulkCopy) and effect.mbarrier and event.operand.reads:
             return  # it is listed by its destination

@@ -13,9 +13,9 @@ from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.async_effects import WarpgroupProduct
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.effects import MemoryOperand
-from oxide_analyzers.ptx.fragments import TILE_ROWS, WARPGROUP, ElementType
+from oxide_analyzers.ptx.fragments import TILE_ROWS, WARPGROUP
 from oxide_analyzers.ptx.modifiers import StateSpace
-from oxide_analyzers.ptx.operands import Address, Operand
+from oxide_analyzers.ptx.operands import Address
 
 _SWIZZLES = (0, 128, 64, 32)
 
@@ -48,22 +48,20 @@ class MatrixDescriptor:
         return swizzled((self.start + offsets) % DESCRIPTOR_REACH, self.swizzle, self.base_offset)
 
 
-def load(
-    device: EmulatedDevice,
-    step: ExecutionStep,
-    descriptor: Operand,
-    shape: tuple[int, int],
-    element: ElementType,
-    is_transposed: bool,
-) -> Array:
-    """For each warpgroup, the matrix as rows of words that run along K. `shape` has M or N, and then K.
+def load(device: EmulatedDevice, step: ExecutionStep, effect: WarpgroupProduct, is_a: bool) -> Array:
+    """For each warpgroup, A or B as rows of words that run along K.
 
     Each warp's first lane is taken to read its own rows of A, and the warpgroup's first all of B.
     """
+    form = effect.form
+    descriptor = effect.a_descriptor if is_a else effect.b_descriptor
+    assert descriptor is not None
+    shape = (form.m if is_a else form.n, form.k)
+    is_transposed = effect.transposes_a if is_a else effect.transposes_b
     row_count, row_length = shape[::-1] if is_transposed else shape
     leaders = step.lanes[::WARPGROUP]
     distinct, which = np.unique(step.frame.read_each(descriptor, DataType.U64, leaders), return_inverse=True)
-    row_bytes = row_length * element.bits // 8
+    row_bytes = row_length * form.a_type.bits // 8
     tables = [
         MatrixDescriptor.of(bits).chunk_addresses(row_count, row_bytes, is_transposed) for bits in distinct.tolist()
     ]
@@ -71,9 +69,7 @@ def load(
     if is_transposed:
         chunks = chunks.swapaxes(1, 2)  # so that they are in the order of M or N, and so of the lanes
 
-    effect = step.instruction.effect
-    assert isinstance(effect, WarpgroupProduct)
-    readers = step.lanes[::WARP] if descriptor is effect.a_descriptor else leaders
+    readers = step.lanes[::WARP] if is_a else leaders
     reading = ExecutionStep(step.instruction, step.frame, np.repeat(readers, chunks.size // len(readers)))
     access = MemoryOperand(
         address=Address(descriptor), space=StateSpace.SHARED, type=DataType.B32, count=4, reads=True, is_async=True

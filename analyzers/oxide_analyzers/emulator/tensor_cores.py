@@ -97,11 +97,9 @@ def multiply_in_warpgroup(device: EmulatedDevice, step: ExecutionStep, effect: a
     if effect.a_descriptor is None:
         a = _values(step, effect.a, form.a_layout, form.a_type)
     else:
-        shape = (form.m, form.k)
-        bits = matrix_descriptors.load(device, step, effect.a_descriptor, shape, form.a_type, effect.transposes_a)
+        bits = matrix_descriptors.load(device, step, effect, is_a=True)
         a = dot_products.decode(_unpacked(bits, form.a_type), form.a_type).reshape(-1, form.rows_per_warp, form.k)
-    shape = (form.n, form.k)
-    bits = matrix_descriptors.load(device, step, effect.b_descriptor, shape, form.b_type, effect.transposes_b)
+    bits = matrix_descriptors.load(device, step, effect, is_a=False)
     b = dot_products.decode(_unpacked(bits, form.b_type), form.b_type).swapaxes(1, 2)
     b = np.repeat(b, WARPGROUP // WARP, axis=0)[:, None]
 

@@ -67,6 +67,11 @@ def is_on_mbarrier(event: AccessEvent) -> bool:
     return event.operand.is_strong and not event.operand.is_async and isinstance(event.instruction.effect, _SIGNALLERS)
 
 
+def _only_arrives(event: MbarrierEvent) -> bool:
+    effect = event.instruction.effect
+    return isinstance(effect, effects.MbarrierOperation) and effect.action in ("arrive", "arrive_drop")
+
+
 class AsyncOrder(Observer):
     """The checks that ask it are attached after it. Time counts accesses."""
 
@@ -211,6 +216,8 @@ class AsyncOrder(Observer):
                 if clocks.column:
                     clocks.released[clocks.column] = mbarrier.phase
                 clocks.completed = clocks.released.copy()
+                if mbarrier.expected_arrivals == len(lanes) == 1 and _only_arrives(event):
+                    self._learn_phase(lanes, clocks.column, mbarrier.phase)
             if not has_completed.all():
                 self._arrive(event, lanes[~has_completed], clocks.released)
 
@@ -219,6 +226,12 @@ class AsyncOrder(Observer):
         if isinstance(event.instruction.effect, async_effects.AsyncCopyArrival):
             released[self.clocks.columns[Plane.COPY, lanes]] = self.now
             self._handed_over[lanes] = self.now
+
+    def _learn_phase(self, lanes: Array, column: int, phase: int) -> None:
+        """A thread that completes a phase all by itself need not wait to know that."""
+        clock = self.clocks.blank()
+        clock[column] = phase if column else 0
+        self.clocks.acquire(lanes, clock)
 
     def _check_release(self, event: MbarrierWaitEvent, mbarrier: Mbarrier, lanes: Array) -> None:
         """A wait tells only parities apart, so its thread must know of every phase before the one that it awaits."""

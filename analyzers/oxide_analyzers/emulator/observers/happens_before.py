@@ -62,7 +62,6 @@ class HappensBefore:
 
         # For each block, the time of the latest access before it last did this.
         self.block_barriers = np.zeros(geometry.block_count, np.int64)
-        self._block_barrier = self.block_barriers
         self._release = np.zeros(geometry.block_count, np.int64)
         self._wide_release = np.zeros(geometry.block_count, np.int64)
         self._strong_read = np.zeros(geometry.block_count, np.int64)
