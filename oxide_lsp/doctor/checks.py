@@ -18,7 +18,7 @@ from oxide_lsp.compile.cuda_cpp import compilers
 from oxide_lsp.debug import cuda_gdb
 from oxide_lsp.doctor.report import DoctorReport, Prerequisite, PrerequisiteStatus
 from oxide_lsp.errors import ToolError
-from oxide_lsp.executors import sanitizer
+from oxide_lsp.executors import profiler, sanitizer
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.workers import process
 from oxide_lsp.workspace import build_config, folders
@@ -133,6 +133,7 @@ class _Examination:
             Prerequisite.GPU: _PrerequisiteCheck(self._gpu, _LIST_GPUS),
             Prerequisite.CUDA_GDB: _PrerequisiteCheck(self._cuda_gdb, _INSTALL_TOOLKIT),
             Prerequisite.SANITIZER: _PrerequisiteCheck(self._sanitizer, _INSTALL_TOOLKIT),
+            Prerequisite.PROFILER: _PrerequisiteCheck(self._profiler, _INSTALL_TOOLKIT),
             Prerequisite.PINNED_TOOLCHAIN: _PrerequisiteCheck(self._pinned_toolchain, _PIN_TOOLCHAIN),
             Prerequisite.CARGO_OXIDE: _PrerequisiteCheck(self._cargo_oxide, install_cargo_oxide),
             Prerequisite.BACK_END: _PrerequisiteCheck(self._back_end, "cargo oxide setup"),
@@ -226,6 +227,12 @@ class _Examination:
 
     async def _sanitizer(self) -> str:
         return str(await _ask_version(sanitizer.locate(), r"Version (\S+)"))
+
+    async def _profiler(self) -> str:
+        detail = str(await _ask_version(profiler.locate(), r"Version (\S+)"))
+        if profiler.are_counters_restricted():
+            raise _SpecificFixError(f"{detail}; the driver lets only root read its counters", profiler.OPEN_COUNTERS)
+        return detail
 
     # The GPU
 

@@ -17,6 +17,7 @@ class Prerequisite(StrEnum):
     GPU = "GPU"
     CUDA_GDB = "cuda-gdb"
     SANITIZER = "compute-sanitizer"
+    PROFILER = "ncu"
     PINNED_TOOLCHAIN = "pinned toolchain"
     CARGO_OXIDE = "cargo-oxide"
     BACK_END = "back end"
@@ -33,6 +34,7 @@ FEATURES: dict[str, tuple[Prerequisite, ...]] = {
     "Run on the CPU": (Prerequisite.RUSTC,),
     "Run on the GPU": (Prerequisite.RUSTC, Prerequisite.DRIVER, Prerequisite.GPU),
     "Sanitize": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.SANITIZER),
+    "Profile": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.PROFILER),
     "Debug": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.CUDA_GDB),
     "Rust-CUDA kernels, by the preview": (Prerequisite.RUSTC,),
     "CUDA C++ kernels of baracuda-forge": (Prerequisite.NVCC_OR_NVRTC,),

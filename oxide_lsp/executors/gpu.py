@@ -50,7 +50,7 @@ class GpuExecutor:
         return LaunchRequirements(compute_capability=self.device.compute_capability)
 
     async def run(self, launch: PreparedLaunch, timeout: float, stop: asyncio.Event | None = None) -> RunOutcome:
-        self._check_architecture(launch.ptx)
+        self.check_architecture(launch.ptx)
         try:
             launch = replace(launch, cubin=await self._image(launch.ptx))
             marked = await self._marked_image(launch.ptx)
@@ -64,15 +64,19 @@ class GpuExecutor:
 
     async def assemble(self, ptx: str, options: Sequence[str], timeout: float) -> bytes:
         """A cubin for this GPU, from ptxas with these options."""
-        variant = packing.module_of(ptx).target.removeprefix("sm_").lstrip(string.digits)  # the `a` of sm_90a
-        cubin, _ = await nvidia.assemble(ptx, f"sm_{self.device.compute_capability}{variant}", options, timeout)
+        cubin, _ = await nvidia.assemble(ptx, self.arch_for(ptx), options, timeout)
         return cubin
+
+    def arch_for(self, ptx: str) -> str:
+        """This GPU's architecture, in the variant that some PTX is written for, such as the `a` of sm_90a."""
+        variant = packing.module_of(ptx).target.removeprefix("sm_").lstrip(string.digits)
+        return f"sm_{self.device.compute_capability}{variant}"
 
     def launch_command(self, folder: Path, uninitialized: Sequence[str] = ()) -> tuple[str, ...]:
         """A program that runs the launch stored in `folder` once. It leaves the named buffers uninitialized."""
         return (sys.executable, "-P", "-m", _LAUNCH_ONCE, str(folder), str(self.device.index), *uninitialized)
 
-    def _check_architecture(self, ptx: str) -> None:
+    def check_architecture(self, ptx: str) -> None:
         target = packing.module_of(ptx).target
         if not self.requirements.accepts(target):
             raise ToolError(

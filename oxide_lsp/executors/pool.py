@@ -27,17 +27,21 @@ class ExecutorPool:
 
     async def choose(self, on: str, gpu_index: int) -> Executor:
         """`on` is a value of the setting `run.on`: `cpu`, `gpu`, or `auto` for the GPU if there is one."""
+        return await self.chosen_gpu(on, gpu_index) or self.cpu
+
+    async def chosen_gpu(self, on: str, gpu_index: int) -> GpuExecutor | None:
+        """None where `on` means the CPU."""
         if on == "cpu":
-            return self.cpu
+            return None
         if on == "gpu":
             return await self.gpu(gpu_index)
         if time.monotonic() < self._no_gpu_until:
-            return self.cpu
+            return None
         try:
             return await self.gpu(gpu_index)
         except NoGpuError:
             self._no_gpu_until = time.monotonic() + _NO_GPU_SECONDS
-            return self.cpu
+            return None
 
     async def gpu(self, index: int) -> GpuExecutor:
         """For what only a GPU can do. The error says why there is none."""

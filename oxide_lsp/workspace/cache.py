@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oxide_lsp.workspace import folders
 
-_KINDS = ("libraries", "builds", "debug", "ptx", "runs")
+_KINDS = ("libraries", "builds", "debug", "ptx", "runs", "profiles")
 # This file's time is that of the last trimming, by any of our processes.
 _TRIMMED_STAMP = "trimmed"
 _SECONDS_BETWEEN_TRIMS = 60.0

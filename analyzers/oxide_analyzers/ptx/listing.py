@@ -157,15 +157,23 @@ def retargeted(ptx: str, arch: str, oldest_version: str) -> str:
     return re.sub(r"(?m)^\.target \w+", f".target {arch}", ptx, count=1)
 
 
+def located(ptx: str, places: Sequence[FileLine | None], paths: Sequence[str]) -> str:
+    """With line tables that give each line its place. Files count from 1, and their paths must need no escapes."""
+    lines = []
+    for line, place in zip(ptx.splitlines(), places, strict=True):
+        is_whole_instruction = re.match(r"\s*[@a-z]", line) and line.endswith(";") and "(" not in line
+        if place and is_whole_instruction:
+            file_number, line_number = place
+            lines.append(f".loc {file_number} {line_number} 0")
+        lines.append(line)
+    lines += [f'.file {number} "{path}"' for number, path in enumerate(paths, start=1)]
+    return "\n".join(lines) + "\n"
+
+
 def self_located(ptx: str, origins: Sequence[object]) -> str:
     """Says that each instruction with an origin comes from its own line, so that NVIDIA's tools name that line."""
-    lines = []
-    for number, (line, origin) in enumerate(zip(ptx.splitlines(), origins, strict=True), start=1):
-        is_whole_instruction = re.match(r"\s*[@a-z]", line) and line.endswith(";") and "(" not in line
-        if origin and is_whole_instruction:
-            lines.append(f".loc 1 {number} 0")
-        lines.append(line)
-    return "\n".join([*lines, '.file 1 "kernel.ptx"\n'])
+    places = [(1, number) if origin else None for number, origin in enumerate(origins, start=1)]
+    return located(ptx, places, ["kernel.ptx"])
 
 
 def external_functions(ptx: str) -> list[str]:
