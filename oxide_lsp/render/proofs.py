@@ -94,7 +94,7 @@ def title(proofs: Sequence[Proof]) -> str:
 
 def summary(proof: Proof) -> list[str]:
     """A line for each property, and then a line for each thing that the proofs assume."""
-    lines = [_line_of_property(proof, safety_property) for safety_property in proof.verdicts]
+    lines = [line_of_property(proof, safety_property) for safety_property in proof.verdicts]
     for verdict in proof.verdicts.values():
         for assumption in _assumptions_of(verdict):
             opening = "while" if isinstance(assumption, verdicts.OverflowLimit) else "assuming"
@@ -102,7 +102,7 @@ def summary(proof: Proof) -> list[str]:
     return _unique(lines)
 
 
-def _line_of_property(proof: Proof, safety_property: SafetyProperty) -> str:
+def line_of_property(proof: Proof, safety_property: SafetyProperty) -> str:
     verdict = proof.verdicts[safety_property]
     line = f"{safety_property}: {verdict.status}"
     if places := _unique(file_and_line(path, number) for path, number in proof.source_lines(verdict)):

@@ -35,6 +35,8 @@ class RunRegistry:
         self._in_progress: dict[asyncio.Event, CommandTarget] = {}
         self._kept: dict[str, KeptRun] = {}
         """By id. The one that was asked about longest ago is first."""
+        self._inputs_only: dict[str, RunInputs] = {}
+        """The same for profiles and sweeps, of which the client has all the rest."""
 
     @contextlib.contextmanager
     def in_progress(self, target: CommandTarget) -> Iterator[asyncio.Event]:
@@ -60,6 +62,21 @@ class RunRegistry:
         while len(self._kept) > 1 and self._is_full():
             del self._kept[next(iter(self._kept))]
         return result_id
+
+    def keep_inputs(self, inputs: RunInputs) -> str:
+        """For a result that has no outputs. Returns its id."""
+        result_id = uuid.uuid4().hex
+        self._inputs_only[result_id] = inputs
+        if len(self._inputs_only) > _MAX_KEPT_RESULTS:
+            del self._inputs_only[next(iter(self._inputs_only))]
+        return result_id
+
+    def inputs_of(self, result_id: str) -> RunInputs | None:
+        if result_id in self._inputs_only:
+            self._inputs_only[result_id] = self._inputs_only.pop(result_id)
+            return self._inputs_only[result_id]
+        run = self.find(result_id)
+        return run.inputs if run else None
 
     def _is_full(self) -> bool:
         return len(self._kept) > _MAX_KEPT_RESULTS or sum(run.size for run in self._kept.values()) > _MAX_KEPT_BYTES
