@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import type { LanguageClientOptions, Middleware, StaticFeature } from "vscode-languageclient/node";
 import { Connection } from "./connection";
+import type { Proposal, Sweep } from "./measureMessages";
 import type {
   Command,
   DebugStart,
@@ -19,6 +20,8 @@ import { type State, troubleOf } from "./serverState";
 
 interface Events {
   runProgress: RunProgress;
+  tuningProposal: Proposal;
+  tuningResult: Sweep;
   startDebugger: DebugStart;
   runInTerminal: Command;
   listingChanged: Listing;
