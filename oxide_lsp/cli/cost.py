@@ -5,11 +5,13 @@ import asyncio
 import json
 import sys
 
-from oxide_lsp.cli import loading
+from oxide_lsp.cli import loading, reports
+from oxide_lsp.cli.check import annotated
 from oxide_lsp.cli.status import CLEAN, FOUND
-from oxide_lsp.engine import estimates
+from oxide_lsp.engine import estimates, hinting
 from oxide_lsp.engine.service import Service
 from oxide_lsp.estimating.estimator import gpu_named
+from oxide_lsp.features.batch import Report
 from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.render import costs
@@ -20,10 +22,10 @@ def cost(options: argparse.Namespace) -> int:
 
 
 async def _cost(options: argparse.Namespace) -> int:
-    gpu = gpu_named(options.gpu)
     launch_options = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
     async with Service() as service:
         snapshot, path = await loading.load(service, options.file, options)
+        gpu = gpu_named(options.gpu or snapshot.project.settings.cost.gpu)
         name = options.kernel
         if options.run:
             saved = snapshot.project.saved_run(options.run)
@@ -34,8 +36,11 @@ async def _cost(options: argparse.Namespace) -> int:
             sys.exit(FOUND)
         kernel = snapshot.kernel(path, name)
         found = await estimates.estimate(service.tools, snapshot, kernel, gpu, name, launch_options)
+        hints = await hinting.hints_on(snapshot, kernel, found)
+    sources = snapshot.project.program.sources
     if options.format == "json":
-        print(json.dumps(costs.as_json(found)))
+        described_hints = [reports.json_diagnostic(Report(sources=sources), hint) for hint in hints]
+        print(json.dumps({**costs.as_json(found), "hints": described_hints}))
     else:
-        print(costs.as_text(found, snapshot.project.program.sources))
+        print("\n\n".join([costs.as_text(found, sources), *annotated(hints, sources, sys.stdout.isatty())]))
     return CLEAN

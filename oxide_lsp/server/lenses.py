@@ -8,7 +8,7 @@ from oxide_analyzers.model.kernels import Kernel
 from oxide_analyzers.text import Span
 from oxide_lsp.compile import policy
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.features import insight, whole_program
+from oxide_lsp.features import insight, speed, whole_program
 from oxide_lsp.render import feature_summary, figures, proofs
 from oxide_lsp.server import names
 
@@ -81,6 +81,7 @@ def _all_lenses(snapshot: Snapshot, path: str) -> Iterator[Lens]:
             continue
         yield from _actions(snapshot, kernel, place, target)
         yield from _results(snapshot, kernel, insight.heading(kernel) if place == kernel.name_span else place, target)
+        yield from _speed(snapshot, kernel, speed.lens_place(kernel) if place == kernel.name_span else place, target)
     if snapshot.compilation is not None and (missing := snapshot.missing_kernels(path)):
         yield Lens(missing.span, missing.message, names.SHOW_PTX)
     if kernels and feature_summary.is_worth_showing(snapshot.project):
@@ -114,3 +115,8 @@ def _results(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, 
         yield Lens(place, summary, names.SHOW_PTX, target)
     if snapshot.compilation is not None and kernel.key in snapshot.compilation.awaiting_fetch:
         yield Lens(place, "Run cargo fetch", names.FETCH)
+
+
+def _speed(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, str]) -> Iterator[Lens]:
+    if summary := speed.summary(snapshot, kernel):
+        yield Lens(place, summary, names.SHOW_COST, target)
