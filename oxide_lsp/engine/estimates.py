@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import replace
 
 from oxide_analyzers.cost.gpus import Gpu
-from oxide_analyzers.flow.trace import Trace
+from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile import policy
 from oxide_lsp.compile.result import Entry
@@ -25,6 +25,7 @@ from oxide_lsp.launch.sizes import LaunchSizes
 
 _ANY_SIZE = 2**36
 _ABSURD_MICROSECONDS = 2e6
+_TINY_MICROSECONDS = 15
 
 
 async def estimate(
@@ -51,7 +52,10 @@ async def estimate(
 
     likely = await asyncio.to_thread(default_sizes.candidates, trace, launches, constraints)
     if uses_host_launch and likely[0].source is GeometrySource.HOST_LAUNCH:
-        return await cost_at(likely[0])
+        cost = await cost_at(likely[0])
+        # A test's tiny launch must not stand for one whose size comes at run time.
+        if not (is_tiny(cost) and any(map(_has_run_time_size, launches))):
+            return cost
     if options.grid or launch_plan.given_sizes:
         if dry_run.is_worthwhile(launch_plan, SizeProposals(likely)):  # so that it gets the sizes that a run gets
             return await cost_at(await preparer.likely_sizes(launch_plan, launches, _ANY_SIZE))
@@ -63,6 +67,15 @@ async def estimate(
             if cost.estimate.microseconds < _ABSURD_MICROSECONDS:
                 return replace(cost, is_size_assumed=True)
     return replace(await cost_at(smallest), is_size_assumed=True)
+
+
+def is_tiny(cost: LaunchCost) -> bool:
+    """Whether a launch is too small to show what would limit its kernel at a real size."""
+    return cost.estimate.microseconds < _TINY_MICROSECONDS
+
+
+def _has_run_time_size(launch: Launch) -> bool:
+    return any(extent.value is None for extent in launch.config.grid)
 
 
 async def _entry(preparer: Preparer, snapshot: Snapshot, kernel: Kernel) -> Entry:
