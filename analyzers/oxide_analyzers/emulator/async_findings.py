@@ -1,5 +1,6 @@
 """What the emulator finds in asynchronous code, as facts. `oxide_lsp.render.async_findings` makes the sentences."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -38,32 +39,41 @@ class MissingStep(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AccessInFlight(AsyncFinding):
-    """The first instruction accesses memory that the second, an asynchronous one, may still be using."""
+class UnorderedAccess(AsyncFinding):
+    """Two accesses to one place, of which at least one is asynchronous. The first came later in this run."""
 
-    code = "async-in-flight"
     location: BufferLocation
     writes: bool
     other_writes: bool
+
+    @property
+    def cause(self) -> Hashable:
+        """One missing wait shows at every access to its array, and unrolled code has many."""
+        return self.location.buffer, self.writes, self.other_writes
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccessInFlight(UnorderedAccess):
+    """The first instruction accesses memory that the second, an asynchronous one, may still be using."""
+
+    code = "async-in-flight"
     missing: MissingStep | PendingPhase
 
 
 @dataclass(frozen=True, kw_only=True)
-class EarlyIssue(AsyncFinding):
+class EarlyIssue(UnorderedAccess):
     """The first instruction starts an operation on memory that nothing orders after the second's ordinary access."""
 
     code = "async-early-issue"
-    location: BufferLocation
-    writes: bool
-    other_writes: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class MissingProxyFence(AsyncFinding):
+class MissingProxyFence(UnorderedAccess):
     """The first instruction reads, in the async proxy, what the second wrote in the generic one."""
 
     code = "async-proxy-fence"
-    location: BufferLocation
+    writes: bool = False
+    other_writes: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +83,11 @@ class AccumulatorInFlight(AsyncFinding):
     code = "async-accumulator"
     writes: bool
     is_committed: bool
+
+    @property
+    def cause(self) -> Hashable:
+        """Unrolled code uses each accumulator in an instruction of its own."""
+        return self.writes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +172,10 @@ class AbsentBlock(AsyncFinding):
     code = "sync-block-exit"
     location: BufferLocation
     has_started: bool
+
+    @property
+    def cause(self) -> Hashable:
+        return self.location.buffer, self.has_started
 
 
 @dataclass(frozen=True, kw_only=True)

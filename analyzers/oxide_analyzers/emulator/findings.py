@@ -1,5 +1,6 @@
 """What the emulator finds, as facts. `oxide_lsp.render.run_findings` makes the sentences."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -46,6 +47,11 @@ class RuntimeFinding:
     def lines(self) -> tuple[int, ...]:
         """Of the PTX, from 0."""
         return tuple(instruction.line for instruction in self.instructions)
+
+    @property
+    def cause(self) -> Hashable:
+        """Findings with one code and one cause are reported once."""
+        return self.lines
 
     @property
     def is_error(self) -> bool:
@@ -147,13 +153,13 @@ class LaneOutOfStep(RuntimeFinding):
 
 
 class FindingLog:
-    """Keeps the first finding of each kind on each line, up to a limit. An error replaces a warning."""
+    """Keeps the first finding of each kind and cause, up to a limit. An error replaces a warning."""
 
     def __init__(self) -> None:
-        self._first: dict[tuple[str, tuple[int, ...]], RuntimeFinding] = {}
+        self._first: dict[tuple[str, Hashable], RuntimeFinding] = {}
 
     def add(self, finding: RuntimeFinding) -> None:
-        key = (finding.code, finding.lines)
+        key = (finding.code, finding.cause)
         first = self._first.get(key)
         is_new = first is None and len(self._first) < _MAX_FINDINGS
         is_worse = first is not None and finding.is_error and not first.is_error

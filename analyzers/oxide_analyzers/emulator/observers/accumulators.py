@@ -137,8 +137,4 @@ class AccumulatorChecker(Observer):
             writes=writes,
             is_committed=bool(committed_until[0] >= time),
         )
-        # Unrolled code uses each accumulator in an instruction of its own.
-        if not any(
-            type(other) is AccumulatorInFlight and other.lines[1] == finding.lines[1] for other in self._log.findings
-        ):
-            self._log.add(finding)
+        self._log.add(finding)

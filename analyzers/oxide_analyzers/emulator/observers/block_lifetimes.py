@@ -92,7 +92,7 @@ class BlockLifetimeChecker(Observer):
             self._log.add(
                 AbsentBlock(instructions=(instruction,), threads=threads, location=location, has_started=has_started)
             )
-        elif not any(instruction in finding.instructions for finding in self._log.findings):
+        elif not any(finding.is_error for finding in self._log.findings):  # or else this only follows from that
             self._log.add(
                 ExitInFlight(instructions=(instruction,), threads=(thread,), location=location, writes=writes)
             )

@@ -70,8 +70,8 @@ def test_a_rank_that_the_cluster_lacks_is_an_illegal_address():
     assert report.startswith("bounds-invalid-address")
 
 
-MULTICAST = f"""@%first mbarrier.init.shared.b64 [%full], 1; @%first mbarrier.init.shared.b64 [%empty], 64; {CLUSTER_SYNC}
-mapa.shared::cluster.u32 %r1, %empty, 0; setp.eq.u32 %p1, %index, 0;
+MULTICAST = f"""@%first mbarrier.init.shared.b64 [%full], 1; @%first mbarrier.init.shared.b64 [%empty], 64;
+{CLUSTER_SYNC} mapa.shared::cluster.u32 %r1, %empty, 0; setp.eq.u32 %p1, %index, 0;
 @%first mbarrier.arrive.expect_tx.shared.b64 _, [%full], 128;
 @%p1 {LOAD}.multicast::cluster [%tile], [%out+512], 128, [%full], 3; {wait("%full", 0)}
 ld.shared.u32 %r0, [%mine]; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r1];
