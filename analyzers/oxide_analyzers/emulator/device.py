@@ -1,6 +1,9 @@
 """The state that all the batches of a launch share."""
 
 from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
 
 from oxide_analyzers.emulator.address_space import AddressSpace
 from oxide_analyzers.emulator.errors import OutOfStepsError
@@ -10,6 +13,8 @@ from oxide_analyzers.emulator.loader import Loader
 from oxide_analyzers.emulator.memory import DeviceMemory
 from oxide_analyzers.ptx import control_flow
 from oxide_analyzers.ptx.syntax import PtxFunction
+
+_LARGE_BLOCK_BYTES = 2**23
 
 
 class FunctionFlow:
@@ -34,8 +39,15 @@ def _after_loops(function: PtxFunction) -> set[int]:
     return following
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives the memory of each temporary array back to the system, until it has seen a larger block freed."""
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
+
+
 class EmulatedDevice:
     def __init__(self, launch: EmulatedLaunch, observers: Sequence[Observer]) -> None:
+        _keep_freed_memory()
         address_space = AddressSpace()
         self.launch = launch
         self.listeners = EventListeners(observers)

@@ -21,7 +21,7 @@ def new_bank(program: Program, lane_count: int) -> Bank:
         is_varying=np.zeros(program.slot_count, np.uint8),
         rows=aligned(program.row_count * row_length, np.uint64).reshape(-1, row_length),
         row_length=row_length,
-        uniform=np.zeros((program.slot_count, CHUNK), np.uint64),
+        uniform=aligned(program.slot_count * CHUNK, np.uint64).reshape(-1, CHUNK),
     )
 
 

@@ -1,5 +1,6 @@
 """Translate a function into the driver's steps. What it cannot translate is left to the interpreter."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from oxide_analyzers.emulator.frames import CallFrame
 from oxide_analyzers.emulator.native import accesses, arithmetic, jit, shuffles
 from oxide_analyzers.emulator.native.routines import Routine
 from oxide_analyzers.emulator.native.state import MAX_OPERANDS, Function, Kind, Step
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import control_flow, effects
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.operands import (
     Immediate,
@@ -25,13 +26,20 @@ from oxide_analyzers.ptx.operands import (
     VectorOperand,
     registers_in,
 )
-from oxide_analyzers.ptx.syntax import Instruction
+from oxide_analyzers.ptx.syntax import Instruction, PtxFunction
 
 Constant = tuple[Operand, DataType]
 """An operand that stays the same throughout a call, and the type that it is read as."""
 
 _SINK = "_"
 _LOW_32_BITS = 2**32 - 1
+_NEVER_WRITING = (
+    effects.Arithmetic,
+    effects.AddressConversion,
+    effects.MemoryLoad,
+    effects.WarpCollective,
+    effects.ControlTransfer,
+)
 
 
 @dataclass(frozen=True)
@@ -64,11 +72,35 @@ def translate(frame: CallFrame, flow: FunctionFlow, kinds: set[Kind]) -> Program
         step.rank = flow.ranks[position]
         step.is_join = position in flow.joins and position < len(instructions)
         step.leads_to_trap = position in flow.leads_to_trap
+    if Kind.BARRIER in kinds:
+        for position in set(range(len(instructions))) - _before_writes(frame.function):
+            steps[position].only_reads_follow = True
     jit.compile_all(translator.routines.values())
     for step, routine in translator.routines.items():
         step.routine = jit.address_of(routine)
     is_compiled = [step.kind != Kind.INTERPRETED for step in steps]
     return Program(Function(steps=steps), is_compiled, translator.registers, translator.constants, translator.row_count)
+
+
+def _before_writes(function: PtxFunction) -> set[int]:
+    """The instructions from which a thread may come to a write, or to other code, without passing a block barrier."""
+    predecessors = defaultdict[int, list[int]](list)
+    found = []
+    for position, instruction in enumerate(function.instructions):
+        effect = instruction.effect
+        if isinstance(effect, effects.BlockBarrier) and effect.waits and instruction.guard is None:
+            continue
+        for following in control_flow.successors(function, position):
+            predecessors[following].append(position)
+        is_last = isinstance(effect, effects.FunctionReturn) or position == len(function.instructions) - 1
+        may_leave = is_last or len(function.instructions) in function.labels.values()
+        if not isinstance(effect, _NEVER_WRITING) or (may_leave and not function.is_entry):
+            found.append(position)
+    reached = set(found)
+    for position in found:
+        found += set(predecessors[position]) - reached
+        reached.update(predecessors[position])
+    return reached
 
 
 class _Translator:

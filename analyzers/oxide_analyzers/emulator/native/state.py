@@ -91,6 +91,8 @@ class Step(Struct):
     """Of the whole access, in bytes."""
     element_count = Integer()
     writes = Integer()
+    only_reads_follow = Integer()
+    """Whether a thread that has run it writes no memory before its block's next barrier."""
 
 
 class Function(Struct):

@@ -34,6 +34,8 @@ class RegionRecords(Struct):
     """In shared memory for each granule, and in a buffer for each element."""
     mark_size = Integer()
     """The bytes that each item of `is_written` stands for. 0 if there are no such marks."""
+    last_write_time = Integer()
+    """Or a later one."""
     reach = Integer()
 
 
@@ -42,6 +44,8 @@ class CheckState(Struct):
     epoch = Integer()
     """It goes up when the interpreter has made an access, after which any region's records may have changed."""
     granule_shift = Integer()
+    has_clusters = Integer()
+    """Then a block's shared memory is not only its own."""
     first_thread = Integer()
     now = Integer()
     block_barriers = ArrayOf(np.int64)
@@ -105,12 +109,14 @@ def _check_read(code: Code, machine: Record, state: Record) -> Status:
     access = _Access(code, machine, state)
     records = access.records
     last_writes, last_reads, other_reads = records.last_writes, records.last_reads, records.other_reads
-    is_written, is_shared = records.is_written, records.is_shared
+    is_written = records.is_written
+    is_shared = records.is_shared != 0
 
     def screen(run: Run, granules: Span, stamps: Any) -> None:
         code.finish_if(access.may_race(run, last_writes[granules], stamps).any(), Status.NEEDS_INTERPRETER)
-        with code.when(is_shared):
-            code.finish_if((is_written[granules] == 0).any(), Status.NEEDS_INTERPRETER)
+
+    def require_written(run: Run, granules: Span, stamps: Any) -> None:
+        code.finish_if((is_written[granules] == 0).any(), Status.NEEDS_INTERPRETER)
 
     def note(run: Run, granules: Span, stamps: Any) -> None:
         previous = last_reads[granules]
@@ -119,9 +125,17 @@ def _check_read(code: Code, machine: Record, state: Record) -> Status:
         with code.when(is_displaced.any()):
             other_reads[granules] = np.where(is_displaced, previous, other_reads[granules])
 
-    with code.when(last_writes.address):
+    with code.when(is_shared):
+        access.for_each_granule(require_written)
+    # A barrier of the whole batch settles all that was done to shared memory before it.
+    is_private = is_shared & (state.has_clusters == 0)
+    are_writes_settled = is_private & (records.last_write_time <= state.batch_barrier)
+    with code.when((last_writes.address != 0) & ~are_writes_settled):
         access.for_each_granule(screen)
-    access.for_each_granule(note)
+    is_whole_batch = machine.running.lane_count == machine.lane_count
+    will_be_settled = is_private & is_whole_batch & (machine.access.step.only_reads_follow != 0)
+    with code.when(~will_be_settled):
+        access.for_each_granule(note)
     return Status.DONE
 
 
@@ -209,6 +223,7 @@ def check_access(code: Code, machine: Record, state: Record) -> Status:
     with code.when(writes):
         code.finish_if(code.call(_check_write, machine, state), Status.NEEDS_INTERPRETER)
         code.call(_mark_written, machine, records)
+        records.last_write_time = state.now + step.element_count
     with code.when(~writes):
         code.finish_if(code.call(_check_read, machine, state), Status.NEEDS_INTERPRETER)
     records.reach = np.maximum(records.reach, machine.access.end)

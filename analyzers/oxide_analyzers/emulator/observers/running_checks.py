@@ -46,6 +46,7 @@ class RunningStandardChecks:
         self.state.first_thread = batch.first_thread
         self.state.block_barriers = self._races.order.block_barriers[batch.first_block :]
         self.state.batch_barrier = 0
+        self.state.has_clusters = batch.geometry.blocks_per_cluster > 1
 
     def add_region(self, region: MemoryRegion) -> None:
         is_shared = region.space is StateSpace.SHARED
@@ -57,6 +58,7 @@ class RunningStandardChecks:
         region = self._regions[region_number]
         records = self.state.regions[region_number]
         shadow = self._races.shadow_of(region)
+        records.last_write_time = self.state.now
         if writes or records.is_shared or shadow.last_writes is not None:
             records.last_writes = shadow.writes()
         if reads := shadow.reads(is_for_reader=not writes):
