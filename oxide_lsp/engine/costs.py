@@ -40,7 +40,8 @@ def hints(
         if cost is None:
             ranked += cost_ranking.likely_worthwhile(compiled, candidates)
         else:
-            ranked += cost_ranking.worthwhile(candidates, Savings(cost.workload, cost.gpu))
+            worthwhile = cost_ranking.worthwhile(candidates, Savings(cost.workload, cost.gpu))
+            ranked += [replace(hint, is_size_assumed=cost.is_size_assumed) for hint in worthwhile]
     shown = cost_ranking.distinct([*cost_ranking.best_few(ranked), *enforced])
     return tuple(SpeedHint(_diagnostic(snapshot, kernel, hint), hint.hint.rewrite) for hint in shown)
 

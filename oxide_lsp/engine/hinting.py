@@ -1,6 +1,7 @@
 """Estimate the kernels of a snapshot, and find their hints. What an edit has not touched is not estimated again."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Collection
@@ -11,7 +12,7 @@ from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import costs, estimates
-from oxide_lsp.engine.kernel_costs import KernelCosts
+from oxide_lsp.engine.kernel_costs import InstanceCost, KernelCosts
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -53,16 +54,19 @@ async def of_files(tools: Tools, snapshot: Snapshot, paths: Collection[str]) -> 
 
 async def assess(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> KernelCosts:
     """The estimates and the hints of a kernel that has PTX, for the launches of the source."""
-    instances: list[tuple[Entry, LaunchCost | None]] = []
+    instances = []
+    judged: list[tuple[Entry, LaunchCost | None]] = []
     failure = None
     for entry in snapshot.entries(kernel, with_lines=True)[:_MOST_INSTANCES]:
         answer = await _estimate(tools, snapshot, kernel, entry) if snapshot.project.settings.cost.enable else None
-        if isinstance(answer, ToolError):
-            failure = str(answer)
-            answer = None
-        instances.append((entry, answer))
-    hints = await asyncio.to_thread(costs.hints, snapshot, kernel, instances)
-    assessed = KernelCosts(tuple(cost for _, cost in instances if cost is not None), hints, failure)
+        if isinstance(answer, InstanceCost):
+            instances.append(answer)
+            judged.append((entry, answer.telling))
+        else:
+            failure = str(answer) if answer else failure
+            judged.append((entry, None))
+    hints = await asyncio.to_thread(costs.hints, snapshot, kernel, judged)
+    assessed = KernelCosts(tuple(instances), hints, failure)
     return replace(assessed, microseconds_before=_before(snapshot.earlier_costs.get(kernel.key), assessed))
 
 
@@ -78,41 +82,49 @@ def _was_edited(snapshot: Snapshot, kernel: Kernel) -> bool:
     if earlier is None:
         return False
     codes = {entry.ptx for entry in snapshot.entries(kernel, with_lines=True)}
-    return any(cost.ptx not in codes for cost in earlier.instances)
+    return any(instance.as_launched.ptx not in codes for instance in earlier.instances)
 
 
-async def _estimate(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> LaunchCost | ToolError:
+async def _estimate(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | ToolError:
     # The analysis keeps a trace and its launches, as the same objects, for as long as their code stays the same.
     trace = snapshot.analysis.traces[kernel.key]
     launches = tuple(snapshot.analysis.launches.get(kernel.key, ()))
     key = (entry.ptx, entry.resources, trace, launches, snapshot.project.settings.cost.gpu)
-    cost = await tools.estimates.get(key, partial(_estimate_afresh, tools, snapshot, kernel, entry))
-    if isinstance(cost, ToolError) or cost.description.origins == entry.origins:
-        return cost
+    known = await tools.estimates.get(key, partial(_estimate_afresh, tools, snapshot, kernel, entry))
+    if isinstance(known, ToolError) or known.telling.description.origins == entry.origins:
+        return known
+    return replace(known, telling=await asyncio.to_thread(_on_lines_of, entry, known.telling))
+
+
+def _on_lines_of(entry: Entry, cost: LaunchCost) -> LaunchCost:
+    """The cost of the same code, which an edit has moved."""
     description = replace(cost.description, origins=entry.origins)
-    moved = await asyncio.to_thread(launch_cost, description, cost.ptx, cost.workload, cost.gpu)
+    moved = launch_cost(description, cost.ptx, cost.workload, cost.gpu)
     return replace(cost, description=description, lines=moved.lines)
 
 
-async def _estimate_afresh(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> LaunchCost | ToolError:
+async def _estimate_afresh(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | ToolError:
     """An error is returned, so that it is remembered too."""
+    name = entry.signature.entry if len(snapshot.latest_entries(kernel)) > 1 else None
     try:
         gpu = gpu_named(snapshot.project.settings.cost.gpu)
-        return await estimates.estimate(tools, snapshot, kernel, gpu, instance_name(snapshot, kernel, entry))
+        as_launched = await estimates.estimate(tools, snapshot, kernel, gpu, name)
     except ToolError as error:
         return error
-
-
-def instance_name(snapshot: Snapshot, kernel: Kernel, entry: Entry) -> str | None:
-    """What picks an entry among those of its kernel. None if there is no choice."""
-    return entry.signature.entry if len(snapshot.latest_entries(kernel)) > 1 else None
+    telling = as_launched
+    # A kernel that is launched as one block may well be meant for no more.
+    if estimates.is_tiny(as_launched) and not as_launched.is_size_assumed and max(as_launched.description.grid) > 1:
+        with contextlib.suppress(ToolError):
+            telling = await estimates.estimate(tools, snapshot, kernel, gpu, name, uses_host_launch=False)
+    return InstanceCost(as_launched, telling)
 
 
 def _before(earlier: KernelCosts | None, now: KernelCosts) -> float | None:
     """An edit that leaves a kernel and its launch alone leaves the news too."""
-    old = earlier.slowest if earlier else None
-    new = now.slowest
-    if earlier is None or old is None or new is None or old.gpu != new.gpu:
+    if earlier is None or earlier.slowest is None or now.slowest is None:
+        return None
+    old, new = earlier.slowest.as_launched, now.slowest.as_launched
+    if old.gpu != new.gpu:
         return None
     is_same = old.ptx == new.ptx and old.estimate.microseconds == new.estimate.microseconds
     return earlier.microseconds_before if is_same else old.estimate.microseconds

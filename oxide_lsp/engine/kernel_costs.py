@@ -15,8 +15,15 @@ class SpeedHint:
 
 
 @dataclass(frozen=True, slots=True)
+class InstanceCost:
+    as_launched: LaunchCost
+    telling: LaunchCost
+    """The hints and the shares come from this. It is the same, unless the host's launch is too small to tell."""
+
+
+@dataclass(frozen=True, slots=True)
 class KernelCosts:
-    instances: tuple[LaunchCost, ...] = ()
+    instances: tuple[InstanceCost, ...] = ()
     """Those that have an estimate."""
     hints: tuple[SpeedHint, ...] = ()
     failure: str | None = None
@@ -25,5 +32,5 @@ class KernelCosts:
     """The estimate of the slowest instance before the last edit that changed its code or its launch."""
 
     @property
-    def slowest(self) -> LaunchCost | None:
-        return max(self.instances, key=lambda cost: cost.estimate.microseconds, default=None)
+    def slowest(self) -> InstanceCost | None:
+        return max(self.instances, key=lambda instance: instance.as_launched.estimate.microseconds, default=None)

@@ -91,7 +91,7 @@ def _is_faster(before: KernelCosts, after: KernelCosts) -> bool:
     old, new = before.slowest, after.slowest
     if old is None or new is None:
         return False
-    return new.estimate.microseconds < _MOST_TIME_LEFT * old.estimate.microseconds
+    return new.telling.estimate.microseconds < _MOST_TIME_LEFT * old.telling.estimate.microseconds
 
 
 async def _emulated(

@@ -96,7 +96,7 @@ def _code_at(snapshot: Snapshot, line: Line, offset: int) -> list[str]:
 
 def _line_cost(snapshot: Snapshot, kernel: Kernel, line: Line, offset: int) -> Iterator[str]:
     """A warp at each access of a line, and the line's share of the time."""
-    cost = speed.slowest(snapshot, kernel)
+    cost = speed.telling_cost(snapshot, kernel)
     of_line = speed.line_cost(cost, line) if cost else None
     if cost is None or of_line is None:
         return
@@ -151,9 +151,12 @@ def _estimates(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
     costs = snapshot.costs.get(kernel.key)
     if costs is None:
         return
-    for cost in costs.instances:
+    for instance in costs.instances:
+        cost = instance.as_launched
         headline = plain(cost_notes.headline(cost))
         yield f"`{cost.description.entry_name}`: **{headline}.** {plain(cost_notes.basis(cost))}"
+        if instance.telling.is_size_assumed and not cost.is_size_assumed:
+            yield plain(cost_notes.at_full_size(instance.telling))
     if costs.failure:
         yield _sentence(costs.failure)
 

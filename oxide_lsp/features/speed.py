@@ -15,9 +15,10 @@ from oxide_lsp.render import cost_notes
 LEAST_HOT_SHARE = 0.1
 
 
-def slowest(snapshot: Snapshot, kernel: Kernel) -> LaunchCost | None:
-    """Its slowest instance, in exactly this text."""
-    return snapshot.costs[kernel.key].slowest if kernel.key in snapshot.costs else None
+def telling_cost(snapshot: Snapshot, kernel: Kernel) -> LaunchCost | None:
+    """That of its slowest instance, in exactly this text."""
+    costs = snapshot.costs.get(kernel.key)
+    return costs.slowest.telling if costs and costs.slowest else None
 
 
 def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
@@ -30,7 +31,7 @@ def summary(snapshot: Snapshot, kernel: Kernel) -> str | None:
         return None
     if costs.slowest is None:
         return "no estimate"
-    title = cost_notes.lens_title(costs.slowest, costs.microseconds_before)
+    title = cost_notes.lens_title(costs.slowest.as_launched, costs.microseconds_before)
     if len(costs.instances) > 1:
         title += f", the slowest of {len(costs.instances)}"
     return title if is_current else f"out of date: {title}"
@@ -51,7 +52,7 @@ def heat(snapshot: Snapshot, path: str) -> dict[int, float]:
     """The lines of a file that take a good share of a kernel's time. A helper's line has its greatest share."""
     shares: dict[int, float] = {}
     for costs in snapshot.costs.values():
-        for line_cost in costs.slowest.lines if costs.slowest else ():
+        for line_cost in costs.slowest.telling.lines if costs.slowest else ():
             file, line = line_cost.line
             if file == path and line_cost.share >= LEAST_HOT_SHARE:
                 shares[line] = max(line_cost.share, shares.get(line, 0))

@@ -11,12 +11,14 @@ from oxide_lsp.estimating.launch_cost import LaunchCost, LineCost
 from oxide_lsp.render.costs import LIMITERS, caveats, duration, gpu_title
 
 _MOST_ARGUMENTS = 4
+_AT_ASSUMED_SIZE = " at an assumed size"
 
 
 def hint_message(hint: LineHint) -> str:
     sentences = [hint.hint.message]
     if hint.share is not None:
-        sentences.append(f"About {_rough(hint.share)} of this kernel's time, by estimate")
+        size = _AT_ASSUMED_SIZE if hint.is_size_assumed else ""
+        sentences.append(f"About {_rough(hint.share)} of this kernel's time{size}, by estimate")
     if hint.hint.advice:
         sentences.append(hint.hint.advice)
     ended = [sentence if sentence.endswith("?") else f"{sentence}." for sentence in sentences[:-1]]
@@ -53,9 +55,15 @@ def basis(cost: LaunchCost) -> str:
     return "; ".join([f"Estimated for {', '.join(launch)}", *caveats(cost)]) + "."
 
 
+def at_full_size(cost: LaunchCost) -> str:
+    """For a kernel whose own launch is too small to tell what limits it."""
+    return f"That is too small to tell, so its hints are for an assumed grid of {shape(cost.description.grid)}: {headline(cost)}."
+
+
 def line_share(cost: LaunchCost, line: LineCost) -> str:
     time = duration(cost.estimate.microseconds)
-    return f"This line takes about {line.share:.0%} of the estimated {time} of `{cost.description.entry_name}`."
+    size = _AT_ASSUMED_SIZE if cost.is_size_assumed else ""
+    return f"This line takes about {line.share:.0%} of the estimated {time} of `{cost.description.entry_name}`{size}."
 
 
 def access_summary(alike: Sequence[AccessPattern]) -> str:

@@ -9,7 +9,8 @@ from oxide_analyzers.rules.compiled import CompiledKernel, CostHint, SourceLine
 from oxide_analyzers.rules.cures import Cure, Savings
 
 _MOST_HINTS = 3
-_LEAST_SHARE = 0.15
+_LEAST_SHARE = 0.2
+"""A smaller saving is within the error of the estimates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,8 @@ class LineHint:
     hint: CostHint
     share: float | None = None
     """Of the kernel's time, that its cure would save. None if that is not known."""
+    is_size_assumed: bool = False
+    """The share is for a size that the source does not give."""
 
 
 def by_line(kernel: CompiledKernel, hints: Iterable[tuple[str, CostHint]]) -> list[LineHint]:

@@ -122,7 +122,7 @@ def _cause_of(pattern: AccessPattern, all_patterns: list[AccessPattern], block_w
         return _Cause.STRUCTS
     if step < _SHORTEST_ROW_BYTES:
         return _Cause.FEW_ELEMENTS_PER_THREAD
-    opposite = [other for other in all_patterns if other.writes != pattern.writes and not _is_wasteful(other)]
+    opposite = [other for other in all_patterns if other.writes != pattern.writes and lane_step(other) == other.size]
     alike = [other for other in all_patterns if other.writes == pattern.writes and _is_wasteful(other)]
     # A sum along a row stores little, and a transposition as much as it loads.
     if 2 * sum(other.requests for other in opposite) >= sum(other.requests for other in alike):

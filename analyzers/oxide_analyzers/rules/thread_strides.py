@@ -11,6 +11,9 @@ from oxide_analyzers.model.program import Program
 from oxide_analyzers.rules.compiled import CompiledKernel, CountedAccess, SourceLine
 from oxide_analyzers.rules.wording import count
 
+_LARGEST_LIKELY_ELEMENT = 4
+"""Where the type of an array is not known, a wider access may be of several elements."""
+
 
 def lane_step(pattern: AccessPattern) -> int | None:
     """The bytes from one lane's address to the next lane's, if that is the same for at least half of a warp."""
@@ -26,7 +29,7 @@ def distance(kernel: CompiledKernel, access: CountedAccess, step: int) -> str:
     """`step` in words, such as "neighbouring threads are `n` elements apart in `input`"."""
     pattern = access.pattern
     line = kernel.origins[access.instruction.line][0]
-    element_size = pattern.element_size or pattern.size
+    element_size = pattern.element_size or min(pattern.size, _LARGEST_LIKELY_ELEMENT)
     if name := kernel.launch.named_strides.get((line, pattern.region or "")):
         apart = f"`{name}` elements"
     elif element_size == pattern.size and step % element_size == 0:
