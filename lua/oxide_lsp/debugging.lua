@@ -1,4 +1,4 @@
--- cuda-gdb through nvim-dap where that is installed, and commands in a terminal.
+-- The debugger through nvim-dap where that is installed, and commands in a terminal.
 
 local M = {}
 
@@ -40,6 +40,39 @@ function M.switch_thread(block, thread)
   session:request('evaluate', { expression = expression, context = 'repl' }, function(failure)
     session.stopped_thread_id = session.stopped_thread_id or stopped
     return failure and vim.notify('oxide-lsp: ' .. tostring(failure), vim.log.levels.ERROR)
+  end)
+end
+
+-- The session on the emulator, and the expression that the words after `:Oxide ACTION` give, or else the cursor.
+local function on_emulator(action, ...)
+  local has_dap, dap = pcall(require, 'dap')
+  local session = has_dap and dap.session()
+  if not (session and session.config.job) then
+    local usage = 'oxide-lsp: in an nvim-dap session on the emulator, give `:Oxide %s EXPRESSION`'
+    return vim.notify(usage:format(action), vim.log.levels.WARN)
+  end
+  local typed = table.concat({ ... }, ' ')
+  return session, typed ~= '' and typed or vim.fn.expand('<cexpr>')
+end
+
+function M.across_threads(...)
+  local session, expression = on_emulator('across', ...)
+  if session then
+    require('oxide_lsp.across_threads').show(session, expression)
+  end
+end
+
+-- nvim-dap has no data breakpoints of its own.
+function M.watch(...)
+  local session, expression = on_emulator('watch', ...)
+  if not session then
+    return
+  end
+  local frame = session.current_frame
+  local request = { expression = 'watch ' .. expression, context = 'repl', frameId = frame and frame.id }
+  session:request('evaluate', request, function(failure, answer)
+    local level = failure and vim.log.levels.ERROR or vim.log.levels.INFO
+    vim.notify('oxide-lsp: ' .. (failure and tostring(failure) or answer.result), level)
   end)
 end
 

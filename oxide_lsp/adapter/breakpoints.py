@@ -26,9 +26,9 @@ class ClientBreakpoints:
             self._breakpoints.remove(number)
         return answers
 
-    def offer(self, expression: str, value: Value | DebugError) -> Json:
+    def offer(self, expression: str, value: Value | DebugError | str) -> Json:
         """Whether and how a value can be watched."""
-        if isinstance(value, DebugError):
+        if not isinstance(value, Value):
             return {"dataId": None, "description": str(value)}
         try:
             memory = breakpoints.memory_of(expression, value)

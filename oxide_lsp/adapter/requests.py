@@ -110,8 +110,8 @@ class _LaunchedSession:
     # Looking
 
     def _threads(self, arguments: Json) -> Reply:
-        numbered = enumerate(self._runner.threads, start=FOCUS_ID)
-        return Reply({"threads": [{"id": id_, "name": debug_stops.focus_name(thread)} for id_, thread in numbered]})
+        numbered = enumerate(self._runner.thread_names, start=FOCUS_ID)
+        return Reply({"threads": [{"id": number, "name": name} for number, name in numbered]})
 
     def _stack_trace(self, arguments: Json) -> Reply:
         frames = self._references.stack_frames(self._session.view(self._runner.thread(arguments["threadId"])))
@@ -131,7 +131,10 @@ class _LaunchedSession:
 
     def _exception_info(self, arguments: Json) -> Reply:
         stop = self._session.stop
-        reason = "\n".join(debug_stops.reason_lines(stop, self._session, self._opened.description))
+        lines = debug_stops.reason_lines(stop, self._session, self._opened.description)
+        if len(self._runner.threads) > 1:
+            lines += self._runner.thread_names
+        reason = "\n".join(lines)
         code = stop.finding.code if isinstance(stop, stops.FaultFound) else "error"
         return Reply({"exceptionId": code, "description": reason, "breakMode": "always"})
 

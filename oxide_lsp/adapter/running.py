@@ -10,6 +10,7 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.adapter.connection import Connection, Json, explain
 from oxide_lsp.adapter.variables import References
 from oxide_lsp.features.debug_console import DebugConsole
+from oxide_lsp.render import debug_stops
 
 FOCUS_ID = 1
 """The client's id for the thread in focus, whichever that is. The others of a fault come after it."""
@@ -33,6 +34,7 @@ class Runner:
         self.references = References()
         self.threads: list[Thread] = [self._session.focus]
         """Those that the client is shown, in the order of their ids."""
+        self.thread_names = [debug_stops.focus_name(self._session.focus)]
         self.is_running = False
 
     def thread(self, client_id: int) -> Thread:
@@ -80,6 +82,7 @@ class Runner:
     def _send_stopped(self, body: Json) -> None:
         earlier_count = len(self.threads)
         self.threads = self._session.threads_in_view
+        self.thread_names = [debug_stops.name_in_list(thread, self._session) for thread in self.threads]
         self.is_running = False
         for index in range(len(self.threads), earlier_count):
             self._connection.send_event("thread", {"reason": "exited", "threadId": FOCUS_ID + index})

@@ -9,7 +9,7 @@ from oxide_analyzers.debugger.errors import DebugError
 from oxide_analyzers.debugger.inspection import NamedValue, ThreadView
 from oxide_analyzers.debugger.values import Value
 from oxide_lsp.adapter.connection import Json
-from oxide_lsp.render import debug_stops, debug_values
+from oxide_lsp.render import async_findings, debug_stops, debug_values
 
 _MAX_UNPAGED_ELEMENTS = 1024
 
@@ -21,7 +21,8 @@ class SelectedFrame(NamedTuple):
 
 class Child(NamedTuple):
     name: str
-    value: Value | DebugError
+    value: Value | DebugError | str
+    """Text stands for itself."""
     expression: str
     """One that has this value in its frame."""
 
@@ -70,6 +71,11 @@ class References:
         scopes = [{**self._scope("Locals", view.locals(level)), "presentationHint": "locals"}]
         if statics := view.statics(level):
             scopes.append(self._scope("Shared and static", statics))
+        if operations := view.in_flight():
+            described = enumerate(map(async_findings.describe_operation, operations), start=1)
+            children = [Child(str(number), text, "") for number, text in described]
+            reference = self._add(_Container(lambda _: children))
+            scopes.append({"name": "In flight", "variablesReference": reference, "expensive": False})
         return scopes
 
     def variables(self, reference: int, start: int, count: int) -> list[Json]:
@@ -94,8 +100,10 @@ class References:
                 return child
         raise DebugError(f"there is no `{name}`")
 
-    def described(self, value: Value | DebugError, expression: str, limit: int = debug_values.BRIEF) -> Json:
+    def described(self, value: Value | DebugError | str, expression: str, limit: int = debug_values.BRIEF) -> Json:
         """The fields that a variable and the result of an evaluation share."""
+        if isinstance(value, str):
+            return {"value": value, "variablesReference": 0}
         described: Json = {"value": debug_values.describe(value, limit), "variablesReference": 0}
         if isinstance(value, DebugError):
             return described

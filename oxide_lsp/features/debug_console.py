@@ -15,7 +15,7 @@ from oxide_analyzers.debugger.stepping import StepKind
 from oxide_analyzers.debugger.stops import Breakpoint, Stop, Watchpoint
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_lsp.debug.emulator_session import OpenedJob
-from oxide_lsp.render import debug_stops, debug_threads, debug_values
+from oxide_lsp.render import async_findings, debug_stops, debug_threads, debug_values
 from oxide_lsp.render.debug_threads import BlockTable
 
 _IDS = r"\(?\s*(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})\s*\)?"
@@ -168,12 +168,13 @@ class DebugConsole:
             "args": lambda: _assignments(view.locals(self.level, only_parameters=True)),
             "shared": lambda: _assignments(view.statics(self.level)),
             "breakpoints": lambda: [debug_stops.describe_breakpoint(each) for each in points],
+            "async": lambda: [async_findings.describe_operation(each) for each in view.in_flight()],
             "threads": lambda: debug_threads.whereabouts_lines(view.block(level=self.level)),
         }
         wanted = argument.removeprefix("cuda ").strip()
         for topic, lines in topics.items():
             if wanted and topic.startswith(wanted):
-                return lines() or [f"No {topic}."]
+                return lines() or ["There are none."]
         raise DebugError(f"`info` takes one of: {', '.join(topics)}")
 
     # Frames and threads
@@ -309,7 +310,7 @@ COMMANDS = (
     ConsoleCommand(("print", "p"), "[/x] EXPRESSION", "show a value", DebugConsole._print),
     ConsoleCommand(("across",), "EXPRESSION", "show it for all threads of the block", DebugConsole._across),
     ConsoleCommand(("whatis", "ptype"), "EXPRESSION", "show its type", DebugConsole._whatis),
-    ConsoleCommand(("info", "i"), "TOPIC", "list locals, args, shared, breakpoints or threads", DebugConsole._info),
+    ConsoleCommand(("info", "i"), "TOPIC", "locals, args, shared, async, breakpoints or threads", DebugConsole._info),
     ConsoleCommand(("backtrace", "bt", "where"), "", "show the call stack", DebugConsole._backtrace),
     ConsoleCommand(("frame", "f"), "[N]", "select a frame", DebugConsole._frame),
     ConsoleCommand(("up",), "[N]", "select the caller", partial(DebugConsole._frame, direction=1)),

@@ -7,6 +7,7 @@ from oxide_analyzers.debugger.sources import SourcePlace
 from oxide_analyzers.debugger.stack import StackFrame
 from oxide_analyzers.debugger.stops import Breakpoint, Stop, Watchpoint
 from oxide_analyzers.diagnostics import Thread
+from oxide_analyzers.emulator.findings import DataRace
 from oxide_analyzers.ptx.dwarf import DebugEntry
 from oxide_analyzers.rules.wording import file_and_line, shape
 from oxide_lsp.compile.macro_names import written_name
@@ -77,6 +78,19 @@ def focus_name(thread: Thread) -> str:
     """As cuda-gdb writes it, and `cuda block ... thread ...` takes it."""
     block, in_block = (",".join(map(str, ids)) for ids in (thread.block, thread.thread))
     return f"block ({block}), thread ({in_block})"
+
+
+def name_in_list(thread: Thread, session: EmulatorSession) -> str:
+    """For an editor's list of threads. Each of those that share a fault says where it is."""
+    finding = session.stop.finding if isinstance(session.stop, stops.FaultFound) else None
+    stack = session.view(thread).stack
+    if finding is None or len(finding.threads) < 2 or thread not in finding.threads or not stack:
+        return focus_name(thread)
+    verb = "is"
+    if isinstance(finding, DataRace):
+        writes = finding.writes if thread == finding.threads[0] else finding.other_writes
+        verb = "writes" if writes else "reads"
+    return f"{focus_name(thread)}: {verb} at {describe_place(stack[0].place)}"
 
 
 def function_name(function: DebugEntry) -> str:

@@ -1,6 +1,7 @@
-// Debug sessions on cuda-gdb, and commands in a terminal.
+// Debug sessions on cuda-gdb or on the emulator, and commands in a terminal.
 
 import * as vscode from "vscode";
+import { AcrossThreads, FOCUS_COMMAND } from "./acrossThreads";
 import type { Command, DebugStart } from "./protocol";
 import type { Server } from "./server";
 
@@ -20,7 +21,7 @@ async function start(session: DebugStart): Promise<void> {
   if (adapter) {
     await vscode.debug.startDebugging(undefined, { ...configuration, type: TYPE, request: "launch", name, adapter });
   } else {
-    await inTerminal(`cuda-gdb: ${name}`, session);
+    await inTerminal(`Debug: ${name}`, session);
   }
 }
 
@@ -32,7 +33,15 @@ async function askForIds(title: string, value: string | undefined): Promise<stri
 
 async function focusOf(session: vscode.DebugSession): Promise<string> {
   const { threads } = (await session.customRequest("threads")) as { threads: { name?: string }[] };
-  return threads.find(({ name }) => name?.startsWith("block "))?.name ?? "";
+  const name = threads.find((thread) => thread.name?.startsWith("block "))?.name ?? "";
+  return name.split(":")[0] ?? ""; // at a race it goes on with the access
+}
+
+async function switchThread(block: string, thread: string): Promise<void> {
+  const request = { expression: `cuda block (${block}) thread (${thread})`, context: "repl" };
+  await vscode.debug.activeDebugSession?.customRequest("evaluate", request).then(undefined, (error: unknown) => {
+    void vscode.window.showErrorMessage(`The debugger cannot switch to that thread: ${(error as Error).message}`);
+  });
 }
 
 async function pickThread(): Promise<void> {
@@ -44,13 +53,69 @@ async function pickThread(): Promise<void> {
   const block = await askForIds("Switch to block", now[0]);
   const thread = block && (await askForIds(`Switch to thread, in block (${block})`, now[1]));
   if (thread) {
-    const request = { expression: `cuda block (${block}) thread (${thread})`, context: "repl" };
-    await session.customRequest("evaluate", request).then(undefined, (error: unknown) => {
-      void vscode.window.showErrorMessage(
-        `cuda-gdb cannot switch to that thread, which may not be running: ${(error as Error).message}`,
-      );
-    });
+    await switchThread(block, thread);
   }
+}
+
+/** What a context menu passes for a variable. */
+interface VariableContext {
+  variable?: { name: string; evaluateName?: string };
+}
+
+/** The variable that was clicked, or else what the user types, starting from the selection or the word at the cursor. */
+async function expressionFor(title: string, context: VariableContext | undefined): Promise<string | undefined> {
+  if (context?.variable) {
+    return context.variable.evaluateName ?? context.variable.name;
+  }
+  const editor = vscode.window.activeTextEditor;
+  const range = editor?.selection.isEmpty
+    ? editor.document.getWordRangeAtPosition(editor.selection.active)
+    : editor?.selection;
+  const value = range && editor?.document.getText(range);
+  return vscode.window.showInputBox({ title, value, placeHolder: "An expression, such as total or out[3]" });
+}
+
+async function stopOnWrite(): Promise<void> {
+  const expression = await expressionFor("Stop when any thread writes", undefined);
+  const frame = vscode.debug.activeStackItem;
+  if (!expression || !(frame instanceof vscode.DebugStackFrame)) {
+    return;
+  }
+  const request = { expression: `watch ${expression}`, context: "repl", frameId: frame.frameId };
+  try {
+    const { result } = (await frame.session.customRequest("evaluate", request)) as { result: string };
+    vscode.debug.activeDebugConsole.appendLine(`${result}. Type \`delete\` and its number here to remove it.`);
+  } catch (error) {
+    void vscode.window.showErrorMessage((error as Error).message);
+  }
+}
+
+function isOnEmulator(session: vscode.DebugSession | undefined): boolean {
+  return session?.type === TYPE && "job" in session.configuration;
+}
+
+/** What only the emulator's debugger can do. */
+function registerEmulatorCommands(): vscode.Disposable {
+  const acrossThreads = new AcrossThreads();
+  const showAcrossThreads = async (context?: VariableContext): Promise<void> => {
+    const expression = await expressionFor("Show for all threads of the block", context);
+    if (expression) {
+      await acrossThreads.show(expression);
+    }
+  };
+  return vscode.Disposable.from(
+    acrossThreads,
+    vscode.debug.registerDebugAdapterTrackerFactory(TYPE, acrossThreads),
+    vscode.debug.onDidChangeActiveStackItem((item) => isOnEmulator(item?.session) && acrossThreads.refresh()),
+    vscode.debug.onDidChangeActiveDebugSession((session) =>
+      vscode.commands.executeCommand("setContext", "oxide-lsp.debugsOnEmulator", isOnEmulator(session)),
+    ),
+    vscode.commands.registerCommand("oxide-lsp.acrossThreads", showAcrossThreads),
+    vscode.commands.registerCommand("oxide-lsp.stopOnWrite", stopOnWrite),
+    vscode.commands.registerCommand(FOCUS_COMMAND, (block: number[], thread: number[]) =>
+      switchThread(block.join(","), thread.join(",")),
+    ),
+  );
 }
 
 export function register(server: Server): vscode.Disposable {
@@ -66,6 +131,7 @@ export function register(server: Server): vscode.Disposable {
   };
   return vscode.Disposable.from(
     item,
+    registerEmulatorCommands(),
     vscode.debug.onDidChangeActiveStackItem(showFocus),
     vscode.debug.onDidTerminateDebugSession(showFocus),
     vscode.commands.registerCommand("oxide-lsp.pickThread", pickThread),

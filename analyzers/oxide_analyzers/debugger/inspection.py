@@ -22,6 +22,7 @@ from oxide_analyzers.debugger.values import Value
 from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.findings import KernelTrap
 from oxide_analyzers.emulator.frames import ProgramPoint
+from oxide_analyzers.emulator.in_flight import OperationInFlight
 from oxide_analyzers.ptx.dwarf import DwarfTag
 
 
@@ -93,6 +94,12 @@ class ThreadView:
             _named(static.name, partial(self._variables.value_of_static, static, threads))
             for static in sorted(in_scope, key=lambda static: (not static.is_shared, static.name))
         ]
+
+    def in_flight(self) -> list[OperationInFlight]:
+        """The asynchronous operations that it has issued, and that nothing has waited for yet."""
+        if self.state.in_flight is None or self.lane is None or not self.stack:
+            return []
+        return self.state.in_flight.of_lane(self.lane)
 
     def buffer(self, name: str) -> Value | None:
         """One of the launch's."""

@@ -11,6 +11,9 @@ from oxide_analyzers.emulator.address_space import MemoryRegion
 from oxide_analyzers.emulator.events import ExecutionStep
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.emulator.frames import ProgramPoint
+from oxide_analyzers.emulator.in_flight import InFlightOperations
+from oxide_analyzers.ptx import async_effects, effects
+from oxide_analyzers.ptx.syntax import PtxModule
 
 Found = TypeVar("Found")
 
@@ -25,7 +28,8 @@ class RunState:
     def __init__(self, launch: EmulatedLaunch) -> None:
         self.launch = launch
         self.tracker = ThreadTracker(InstructionPositions(launch.module))
-        self.checked = CheckedRun(launch, [self.tracker])
+        self.in_flight = InFlightOperations() if _has_asynchronous_operations(launch.module) else None
+        self.checked = CheckedRun(launch, [self.tracker, self.in_flight] if self.in_flight else [self.tracker])
         self.tick = 0
         self.new_findings: list[RuntimeFinding] = []
         """Those that the last step has led to."""
@@ -107,6 +111,11 @@ class RunState:
         known = self._known_findings
         self.new_findings = [] if findings == known else [finding for finding in findings if finding not in known]
         self._known_findings = findings
+
+
+def _has_asynchronous_operations(module: PtxModule) -> bool:
+    kinds = (effects.AsyncCopy, async_effects.BulkCopy, async_effects.AsyncStore, async_effects.WarpgroupProduct)
+    return any(isinstance(instruction.effect, kinds) for instruction in module.instructions)
 
 
 def thread_number(launch: EmulatedLaunch, thread: Thread) -> int:

@@ -13,7 +13,7 @@ from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.syntax import Instruction, PtxModule
 
 # A thread that has run one of these still counts as being at it, until it runs again.
-_WAITS = (effects.BlockBarrier, effects.WarpSync, effects.FunctionCall)
+_WAITS = (effects.BlockBarrier, effects.ClusterBarrier, effects.WarpSync, effects.FunctionCall)
 
 
 class InstructionPositions:
