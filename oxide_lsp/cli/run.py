@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Thread
-from oxide_lsp.cli import loading
+from oxide_lsp.cli import loading, progress
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.debug.cuda_gdb import DebugSession
 from oxide_lsp.debug.emulator_job import BufferElement, EmulatorDebugJob
@@ -35,6 +35,7 @@ from oxide_lsp.workspace.runs import SavedRun
 from oxide_lsp.workspace.settings import Settings
 
 
+@progress.shown()
 def run(options: argparse.Namespace) -> int:
     return asyncio.run(_prepare_only(options) if options.prepare else _run(options))
 
@@ -44,6 +45,7 @@ def sanitize(options: argparse.Namespace) -> int:
     return _print_result(result, _sanitizer_text(result), options)
 
 
+@progress.shown()
 def launch(options: argparse.Namespace) -> int:
     prepared = storage.load(options.folder)
     validation.validate(prepared)

@@ -18,17 +18,20 @@ from oxide_lsp.debug.cuda_gdb import DebugSession
 from oxide_lsp.debug.emulator_job import EmulatorDebugJob, SavedDebugJob
 from oxide_lsp.engine.run_inputs import RunInputs
 from oxide_lsp.errors import ToolError
+from oxide_lsp.executors.progress import RunProgress
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.executors.stopping import unless_stopped
 from oxide_lsp.features import whole_program
 from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import literals
 from oxide_lsp.render import plots, run_json, run_text
+from oxide_lsp.render.progress import describe_progress
 from oxide_lsp.server import run_saving
 from oxide_lsp.server.run_registry import KeptRun
 from oxide_lsp.server.run_targets import resolved, warner
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
+from oxide_lsp.workers import reports
 
 _ELEMENTS_SENT = 1024
 _NOT_KEPT = "the server no longer has this run, so it cannot tell what has changed since"
@@ -57,9 +60,14 @@ async def _job(ls: Session, verb: str, path: str, target: CommandTarget) -> Asyn
                 report(step)
                 notify(step)
 
+            def show_report(report: object) -> None:
+                if isinstance(report, RunProgress):
+                    progress(describe_progress(report))
+
             progress("compiling")
             try:
-                yield _Job(stop, progress)
+                with reports.heard_by(show_report):
+                    yield _Job(stop, progress)
             finally:
                 notify(None)
 
