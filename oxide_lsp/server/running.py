@@ -37,13 +37,13 @@ _ELEMENTS_SENT = 1024
 _NOT_KEPT = "the server no longer has this run, so it cannot tell what has changed since"
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
     stop: asyncio.Event
     progress: Progress
 
 
 @contextlib.asynccontextmanager
-async def _job(ls: Session, verb: str, path: str, target: CommandTarget) -> AsyncIterator[_Job]:
+async def job_of(ls: Session, verb: str, path: str, target: CommandTarget) -> AsyncIterator[Job]:
     """Shows the progress of a run, and lets the user stop it."""
     title = f"{verb} {target.run or target.kernel or Path(path).name}"
 
@@ -67,7 +67,7 @@ async def _job(ls: Session, verb: str, path: str, target: CommandTarget) -> Asyn
             progress("compiling")
             try:
                 with reports.heard_by(show_report):
-                    yield _Job(stop, progress)
+                    yield Job(stop, progress)
             finally:
                 notify(None)
 
@@ -77,17 +77,17 @@ def _publish_findings(ls: Session, acting: Actions, result: RunResult) -> None:
         ls.engine.observe(acting.snapshot, acting.kernel, result.executor_name, acting.diagnostics(result))
 
 
-def _why_outdated(ls: Session, inputs: RunInputs) -> str | None:
+def reason_outdated(ls: Session, inputs: RunInputs) -> str | None:
     changed = inputs.first_change(ls.engine.documents, ls.engine.settings)
     return None if changed is None else run_text.describe_changed_input(changed)
 
 
-def _dated(message: str, why_outdated: str | None) -> str:
+def dated(message: str, why_outdated: str | None) -> str:
     return f"out of date ({why_outdated}): {message}" if why_outdated else message
 
 
 async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
-    async with _job(ls, "Running", path, target) as job:
+    async with job_of(ls, "Running", path, target) as job:
         acting, choices, saved = await unless_stopped(resolved(ls, path, target), job.stop)
         inputs = RunInputs(acting.snapshot, choices, saved)
         result = await acting.run(choices, warner(ls, target), target.on, saved, stop=job.stop, progress=job.progress)
@@ -97,7 +97,7 @@ async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
     if target.out:
         files = await run_saving.write_outputs(ls, result, acting.snapshot.project.folder / target.out, target.replace)
     is_shown = target.job is not None or not target.quiet
-    why_outdated = _why_outdated(ls, inputs)
+    why_outdated = reason_outdated(ls, inputs)
     answer = {
         "uri": target.uri,
         "target": cattrs.unstructure(target),
@@ -110,7 +110,7 @@ async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
     if target.quiet:
         return answer
     has_failed = result.has_failed and not result.blames_a_guess
-    return ls.tell("runResult", answer, _dated(run_text.one_line(result), why_outdated), has_failed)
+    return ls.tell("runResult", answer, dated(run_text.one_line(result), why_outdated), has_failed)
 
 
 def _described(result: RunResult) -> Answer:
@@ -123,7 +123,7 @@ def _described(result: RunResult) -> Answer:
 
 
 async def sanitize(ls: Session, path: str, target: CommandTarget) -> Answer:
-    async with _job(ls, "Sanitizing", path, target) as job:
+    async with job_of(ls, "Sanitizing", path, target) as job:
         acting, choices, saved = await unless_stopped(resolved(ls, path, target), job.stop)
         inputs = RunInputs(acting.snapshot, choices, saved)
         job.progress("running under compute-sanitizer")
@@ -131,7 +131,7 @@ async def sanitize(ls: Session, path: str, target: CommandTarget) -> Answer:
     _publish_findings(ls, acting, result)
     lines = run_text.sanitizer_lines(result)
     up_to_first_finding = lines[: 2 + len(run_text.caveats(result))]
-    message = _dated("; ".join(up_to_first_finding), _why_outdated(ls, inputs))
+    message = dated("; ".join(up_to_first_finding), reason_outdated(ls, inputs))
     ls.say(message, types.MessageType.Warning if result.outcome.findings else types.MessageType.Info)
     return {"uri": target.uri, **run_json.as_json(result, 0), "text": "\n".join(lines)}
 
@@ -142,8 +142,8 @@ async def stop(ls: Session, path: str, target: CommandTarget) -> Answer:
 
 async def state(ls: Session, params: Any) -> Answer:
     """Whether the result with the `id` is what a run would give now."""
-    kept = ls.runs.find(str(getattr(params, "id", None)))
-    return {"outdated": _why_outdated(ls, kept.inputs) if kept else _NOT_KEPT}
+    inputs = ls.runs.inputs_of(str(getattr(params, "id", None)))
+    return {"outdated": reason_outdated(ls, inputs) if inputs else _NOT_KEPT}
 
 
 async def values(ls: Session, path: str, target: CommandTarget) -> Answer:

@@ -10,6 +10,7 @@ from oxide_lsp.engine.live_views import LastSeen
 from oxide_lsp.errors import ToolError
 from oxide_lsp.launch import literals
 from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.tuning.sweep import SweepRequest
 from oxide_lsp.workspace import runs
 
 
@@ -44,6 +45,8 @@ class CommandTarget:
     """The id of a result that the server has kept."""
     index: Any = 0
     """Of an element of the output `name`: a flat one, or the text of a row and a column."""
+    sweep: SweepRequest | None = None
+    """What `oxide.tune` is to try."""
     thread: Thread | None = None
     last_store: BufferElement | None = None
     """The debugger is to stop where this element is last written."""
