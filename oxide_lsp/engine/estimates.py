@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import math
 from dataclasses import replace
 
 from oxide_analyzers.cost.gpus import Gpu
+from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile import policy
@@ -22,6 +24,7 @@ from oxide_lsp.launch.default_sizes import SizeConstraints, SizeProposals
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
 from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.launch.sizes import LaunchSizes
+from oxide_lsp.proving import special_registers
 
 _ANY_SIZE = 2**36
 _ABSURD_MICROSECONDS = 2e6
@@ -43,7 +46,7 @@ async def estimate(
     options = replace(options or LaunchOptions(), fills_buffers=False)
     launch_plan = await asyncio.to_thread(plan.of, entry, options, False)
     trace = await asyncio.to_thread(preparer.trace, entry)
-    launches = preparer.launches(entry)
+    launches = sorted(preparer.launches(entry), key=_known_threads, reverse=True)  # tests have the small ones
     constraints = SizeConstraints(options.grid, options.block, launch_plan.given_sizes, _ANY_SIZE, _ANY_SIZE)
 
     async def cost_at(sizes: LaunchSizes) -> LaunchCost:
@@ -60,7 +63,7 @@ async def estimate(
         if dry_run.is_worthwhile(launch_plan, SizeProposals(likely)):  # so that it gets the sizes that a run gets
             return await cost_at(await preparer.likely_sizes(launch_plan, launches, _ANY_SIZE))
         return await cost_at(filling_sizes.fitted_to_data(trace, likely[0], constraints))
-    *larger, smallest = await asyncio.to_thread(filling_sizes.proposals, trace, launches, constraints)
+    *larger, smallest = await asyncio.to_thread(_filling_sizes, entry, trace, launches, constraints)
     for sizes in larger:
         with contextlib.suppress(ToolError):
             cost = await cost_at(sizes)
@@ -72,6 +75,22 @@ async def estimate(
 def is_tiny(cost: LaunchCost) -> bool:
     """Whether a launch is too small to show what would limit its kernel at a real size."""
     return cost.estimate.microseconds < _TINY_MICROSECONDS
+
+
+def _known_threads(launch: Launch) -> int:
+    return math.prod(extent.value or 0 for extent in (*launch.config.grid, *launch.config.block))
+
+
+def _filling_sizes(entry: Entry, trace: Trace, launches: list[Launch], given: SizeConstraints) -> list[LaunchSizes]:
+    """The sketch of a C++ kernel may not show the ids that its PTX reads."""
+    registers = special_registers.read_by(entry.ptx)
+    grid_axes = [axis for axis, extent in enumerate(special_registers.any_grid(registers)) if extent is None]
+    if not grid_axes or any(block_id in trace.origins for block_id in terms.BLOCK):
+        return filling_sizes.proposals(trace, launches, given)
+    block = special_registers.usual_block(registers)
+    if block[1] == 1 and trace.contract.max_threads:
+        block = (trace.contract.max_threads, 1, 1)
+    return filling_sizes.for_geometry(given.block or block, grid_axes)
 
 
 def _has_run_time_size(launch: Launch) -> bool:

@@ -1,17 +1,21 @@
 """Sizes at which a kernel fills a GPU, for when neither the user nor the host code gives any. They are guesses."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
+from oxide_analyzers.ptx.architecture import MAX_GRID
 from oxide_lsp.launch import default_sizes
 from oxide_lsp.launch.assumptions import GeometrySource
 from oxide_lsp.launch.default_sizes import SizeConstraints
 from oxide_lsp.launch.sizes import LaunchSizes
 
 _MAX_RANK = 3
+_USUAL_TILE = 32
 # The extent of a problem along each axis, by how many axes it has.
 _SIDES = ({1: 2**24, 2: 4096, 3: 256}, {1: 2**16, 2: 1024, 3: 64}, {1: 256, 2: 64, 3: 32}, {1: 4, 2: 4, 3: 4})
 
@@ -28,16 +32,28 @@ def proposals(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) 
     return found
 
 
+def for_geometry(block: Dim3, grid_axes: Sequence[int]) -> list[LaunchSizes]:
+    """For a kernel of which only the ids that it reads are known: a thread for each element, or a block for each tile."""
+    rank = max(len(grid_axes), 1)
+    has_flat_block = rank > 1 and block[1] == 1
+    tile = (_USUAL_TILE,) * 3 if has_flat_block else block
+    found = []
+    for side in (sides[rank] for sides in _SIDES):
+        x, y, z = (math.ceil(side / tile[axis]) if axis in grid_axes else 1 for axis in range(3))
+        found.append(LaunchSizes((x, y, z), block, None, {}, side, side**rank, GeometrySource.INDEXING))
+    return found
+
+
 def fitted_to_data(trace: Trace, sizes: LaunchSizes, given: SizeConstraints) -> LaunchSizes:
     """One axis of threads may go through a matrix, by rows or by elements. Buffers and the grid must reach that far."""
     has_one_axis = sizes.length == sizes.side
     if not has_one_axis or any(value.ndim for value in given.values.values()):
         return sizes
     sizes = replace(sizes, length=min(sizes.side ** _rank_of_data(trace), given.max_elements))
-    if given.grid or sizes.grid[0] == 1:
+    if given.grid or terms.BLOCK[0] not in trace.origins:
         return sizes
     blocks = sizes.grid[0] * min(sizes.side ** _axes_in_thread_index(trace), sizes.length) // sizes.side
-    return replace(sizes, grid=(blocks, *sizes.grid[1:]))
+    return replace(sizes, grid=(min(blocks, MAX_GRID[0]), *sizes.grid[1:]))
 
 
 def _products(*roots: Term) -> list[tuple[Term, ...]]:
