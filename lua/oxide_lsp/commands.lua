@@ -113,6 +113,8 @@ local ACTIONS = {
   fetch = on_buffer('oxide.fetch'),
   diff = lazily('listings', 'diff_with_saved'),
   thread = lazily('debugging', 'switch_thread'),
+  across = lazily('debugging', 'across_threads'),
+  watch = lazily('debugging', 'watch'),
   install = lazily('install', 'install'),
 }
 
