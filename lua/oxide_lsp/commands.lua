@@ -67,6 +67,21 @@ local function run(...)
   end
 end
 
+-- With no words, the server proposes what to vary, and the user is asked.
+function M.tune(client, kernel, words)
+  local sweep, launch_words = require('oxide_lsp.tuning').split(words)
+  local target = target_of(kernel, launch_words, 'run')
+  target.sweep = #words > 0 and sweep or nil
+  server.execute(client, 'oxide.tune', target)
+end
+
+local function tune(...)
+  local client, kernel = current_kernel()
+  if client then
+    M.tune(client, kernel, { ... })
+  end
+end
+
 local function on_buffer(command)
   return function()
     local client = server.client()
@@ -103,6 +118,8 @@ local ACTIONS = {
   outputs = lazily('runs', 'save_outputs'),
   debug = on_kernel('oxide.debug', 'run'),
   sanitize = on_kernel('oxide.sanitize', 'run'),
+  profile = on_kernel('oxide.profile', 'run'),
+  tune = tune,
   prove = on_kernel('oxide.prove', 'run'),
   cost = on_kernel('oxide.showCost', 'run'),
   save = on_kernel('oxide.saveRun', 'name'),

@@ -18,7 +18,7 @@ from oxide_lsp.engine.views import Form, View
 from oxide_lsp.errors import ToolError
 from oxide_lsp.features import insight
 from oxide_lsp.render import doctor_report, proofs
-from oxide_lsp.server import choices, estimates, listings, names, publishing, run_saving, running
+from oxide_lsp.server import choices, estimates, listings, measuring, names, publishing, run_saving, running
 from oxide_lsp.server.session import Answer, Session
 from oxide_lsp.server.targets import CommandTarget
 from oxide_lsp.workspace import folders, settings_file
@@ -119,6 +119,8 @@ COMMANDS = {
     names.RUN: ServerCommand(None, running.run),
     names.DEBUG: ServerCommand("Preparing to debug {}", running.debug),
     names.SANITIZE: ServerCommand(None, running.sanitize),
+    names.PROFILE: ServerCommand(None, measuring.profile),
+    names.TUNE: ServerCommand(None, measuring.tune),
     names.SAVE_RUN: ServerCommand("Saving a run of {}", run_saving.save_run),
     names.SAVE_OUTPUTS: ServerCommand("Saving the outputs of {}", run_saving.save_shown_outputs),
     names.SHOW_VALUES: ServerCommand(None, running.values),

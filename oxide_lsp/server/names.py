@@ -3,6 +3,8 @@
 RUN = "oxide.run"
 DEBUG = "oxide.debug"
 SANITIZE = "oxide.sanitize"
+PROFILE = "oxide.profile"
+TUNE = "oxide.tune"
 SAVE_RUN = "oxide.saveRun"
 SAVE_OUTPUTS = "oxide.saveOutputs"
 SHOW_VALUES = "oxide.values"
@@ -24,6 +26,8 @@ COMMANDS = (
     RUN,
     DEBUG,
     SANITIZE,
+    PROFILE,
+    TUNE,
     SAVE_RUN,
     SAVE_OUTPUTS,
     SHOW_VALUES,
