@@ -1,13 +1,12 @@
 """Launch each variant of a kernel on the same problem, with a grid and a block that follow its constants."""
 
-import contextlib
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_lsp.engine.variants import CompiledVariant
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.protocol import LaunchRequirements
-from oxide_lsp.launch import literals
+from oxide_lsp.launch import arguments, literals
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import PreparedLaunch, constant_parts_of, parts_of
 from oxide_lsp.tuning.formulas import FormulaScope
@@ -35,12 +34,18 @@ class GivenGeometry:
         )
 
     def applied_to(self, options: LaunchOptions, first: CompiledVariant) -> LaunchOptions:
-        """For the launch that decides the problem. A formula that needs the arguments is left out."""
-        block = None if isinstance(self.block, str) else self.block
-        if isinstance(self.block, str):
-            with contextlib.suppress(ToolError):
-                block = FormulaScope(first.definitions).extents(self.block)
-        return replace(options, grid=None if isinstance(self.grid, str) else self.grid, block=block)
+        """For the launch that decides the problem. A formula that needs an argument which is not given is left out."""
+        scope = FormulaScope({**first.definitions, **arguments.flatten(options.arguments)})
+        block = _extents_if_known(self.block, scope)
+        grid = _extents_if_known(self.grid, replace(scope, block=block, rounds_up=True))
+        return replace(options, grid=grid, block=block)
+
+
+def _extents_if_known(given: Dim3 | str | None, scope: FormulaScope) -> Dim3 | None:
+    try:
+        return scope.extents(given) if isinstance(given, str) else given
+    except ToolError:
+        return None
 
 
 def _numbers_or_formula(text: str | None) -> Dim3 | str | None:

@@ -13,6 +13,7 @@ from oxide_lsp.workspace.project import Project
 _CPP_MACRO = re.compile(
     rb"^[ \t]*#[ \t]*define[ \t]+(?P<name>\w+)[ \t]+(?P<value>[^\s\\][^\r\n\\]*?)[ \t]*(?://|/\*|\r?$)", re.MULTILINE
 )
+_CPP_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _CPP_CONSTANT = re.compile(rb"\b(?:constexpr|const)\s+(?:[\w:]+\s+)+(?P<name>\w+)\s*=\s*(?P<value>[^;,{}]+);")
 
 
@@ -35,16 +36,16 @@ def definitions_in(project: Project, kernel_file: str) -> list[ConstantDefinitio
     definitions: list[ConstantDefinition] = []
     if unit := project.cuda.get(kernel_file):
         for source in unit.question.sources.values():
-            definitions += _cpp_definitions(source)
+            definitions += cpp_definitions(source)
     files = {path: parsed for crate in project.program.crates for path, parsed in crate.files.items()}
     for path, parsed in files.items():
         is_rust_file = parsed.original is None and path in project.program.sources
         if is_rust_file:
-            definitions += _rust_definitions(parsed)
+            definitions += rust_definitions(parsed)
     return definitions
 
 
-def _rust_definitions(parsed: Parsed) -> Iterator[ConstantDefinition]:
+def rust_definitions(parsed: Parsed) -> Iterator[ConstantDefinition]:
     for node in nodes.descendants(parsed.tree.root_node):
         if node.type != "const_item" or node.has_error:
             continue
@@ -54,9 +55,11 @@ def _rust_definitions(parsed: Parsed) -> Iterator[ConstantDefinition]:
             yield ConstantDefinition(name, parsed.source, value.start_byte, value.end_byte)
 
 
-def _cpp_definitions(source: Source) -> Iterator[ConstantDefinition]:
+def cpp_definitions(source: Source) -> Iterator[ConstantDefinition]:
+    in_comments = [match.span() for match in _CPP_COMMENT.finditer(source.data)]
     for match in (*_CPP_MACRO.finditer(source.data), *_CPP_CONSTANT.finditer(cpp.code_of(source))):
-        yield ConstantDefinition(match["name"].decode(), source, *match.span("value"))
+        if not any(start < match.start("name") < end for start, end in in_comments):
+            yield ConstantDefinition(match["name"].decode(), source, *match.span("value"))
 
 
 def with_values(definitions: Iterable[ConstantDefinition], values: Mapping[str, str]) -> dict[str, Source]:

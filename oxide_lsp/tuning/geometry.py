@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.flow import geometry, launch_cases, scenarios, terms
+from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.substitution import TermSubstitution
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, LaunchStyle, Trace
@@ -129,10 +130,13 @@ class GeometryFinder:
     def _guessed_grid(self, block: Dim3, problem: Problem) -> Dim3:
         """The default grid for blocks of one thread shows how far the problem is taken to reach."""
         of_single_threads = self._default_sizes(problem, (1, 1, 1)).grid
+        traced_axes = GeometryGuesser(self._trace).block_axes
         grid = []
         for axis, (blocks, tile) in enumerate(zip(of_single_threads, self.tile(block), strict=True)):
             extent = blocks * geometry.block_share(self._trace, axis, 1)
-            grid.append(ceiling_division(extent, tile) if tile else 1)
+            if axis not in traced_axes:  # only the PTX shows that it is read
+                extent = max(problem.integers.values(), default=max(problem.numbers.values(), default=1))
+            grid.append(max(1, ceiling_division(extent, tile)) if tile else 1)
         x, y, z = grid
         return x, y, z
 
