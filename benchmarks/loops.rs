@@ -1,5 +1,6 @@
 //! The kernels that `emulator.py` times, beside `examples/matmul.rs`.
 
+use cuda_device::atomic::{AtomicOrdering, DeviceAtomicU32};
 use cuda_device::{DisjointSlice, SharedArray, kernel, thread, warp};
 
 const BLOCK: usize = 256;
@@ -125,4 +126,13 @@ pub fn log_sum_exp(columns: u32, input: &[f32], mut out: DisjointSlice<f32>) {
     let largest = row.iter().fold(f32::NEG_INFINITY, |largest, &value| largest.max(value));
     let total: f32 = row.iter().map(|value| (value - largest).exp()).sum();
     store(&mut out, global_index(), largest + total.ln());
+}
+
+#[kernel]
+pub fn histogram(input: &[f32], bins: &[DeviceAtomicU32]) {
+    let threads = (thread::gridDim_x() * thread::blockDim_x()) as usize;
+    for i in (global_index()..input.len()).step_by(threads) {
+        let bin = (input[i] * bins.len() as f32) as usize;
+        bins[bin.min(bins.len() - 1)].fetch_add(1, AtomicOrdering::Relaxed);
+    }
 }
