@@ -12,7 +12,7 @@ from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.model.kernels import Kernel
 from oxide_lsp.compile.result import Entry
 from oxide_lsp.engine import costs, estimates
-from oxide_lsp.engine.kernel_costs import InstanceCost, KernelCosts
+from oxide_lsp.engine.kernel_costs import InstanceCost, KernelCosts, NoEstimate
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
@@ -63,7 +63,7 @@ async def assess(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> KernelCost
             instances.append(answer)
             judged.append((entry, answer.telling))
         else:
-            failure = str(answer) if answer else failure
+            failure = answer.reason if answer else failure
             judged.append((entry, None))
     hints = await asyncio.to_thread(costs.hints, snapshot, kernel, judged)
     assessed = KernelCosts(tuple(instances), hints, failure)
@@ -85,13 +85,17 @@ def _was_edited(snapshot: Snapshot, kernel: Kernel) -> bool:
     return any(instance.as_launched.ptx not in codes for instance in earlier.instances)
 
 
-async def _estimate(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | ToolError:
+async def _estimate(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | NoEstimate:
     # The analysis keeps a trace and its launches, as the same objects, for as long as their code stays the same.
     trace = snapshot.analysis.traces[kernel.key]
     launches = tuple(snapshot.analysis.launches.get(kernel.key, ()))
     key = (entry.ptx, entry.resources, trace, launches, snapshot.project.settings.cost.gpu)
-    known = await tools.estimates.get(key, partial(_estimate_afresh, tools, snapshot, kernel, entry))
-    if isinstance(known, ToolError) or known.telling.description.origins == entry.origins:
+    job = partial(_estimate_afresh, tools, snapshot, kernel, entry)
+    known = await tools.estimates.get(key, job)
+    if isinstance(known, NoEstimate) and known.origins != entry.origins:  # its reason may name a line
+        tools.estimates.forget(key)
+        known = await tools.estimates.get(key, job)
+    if isinstance(known, NoEstimate) or known.telling.description.origins == entry.origins:
         return known
     return replace(known, telling=await asyncio.to_thread(_on_lines_of, entry, known.telling))
 
@@ -103,14 +107,13 @@ def _on_lines_of(entry: Entry, cost: LaunchCost) -> LaunchCost:
     return replace(cost, description=description, lines=moved.lines)
 
 
-async def _estimate_afresh(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | ToolError:
-    """An error is returned, so that it is remembered too."""
+async def _estimate_afresh(tools: Tools, snapshot: Snapshot, kernel: Kernel, entry: Entry) -> InstanceCost | NoEstimate:
     name = entry.signature.entry if len(snapshot.latest_entries(kernel)) > 1 else None
     try:
         gpu = gpu_named(snapshot.project.settings.cost.gpu)
         as_launched = await estimates.estimate(tools, snapshot, kernel, gpu, name)
     except ToolError as error:
-        return error
+        return NoEstimate(str(error), entry.origins)
     telling = as_launched
     # A kernel that is launched as one block may well be meant for no more.
     if estimates.is_tiny(as_launched) and not as_launched.is_size_assumed and max(as_launched.description.grid) > 1:

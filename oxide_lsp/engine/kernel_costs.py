@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Diagnostic
 from oxide_analyzers.rules.compiled import Rewrite
+from oxide_lsp.compile.result import Line
 from oxide_lsp.estimating.launch_cost import LaunchCost
 
 
@@ -19,6 +20,13 @@ class InstanceCost:
     as_launched: LaunchCost
     telling: LaunchCost
     """The hints and the shares come from this. It is the same, unless the host's launch is too small to tell."""
+
+
+@dataclass(frozen=True, slots=True)
+class NoEstimate:
+    reason: str
+    origins: tuple[tuple[Line, ...], ...]
+    """Those of the entry at the time."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,10 @@ async def _is_accepted(tools: Tools, snapshot: Snapshot, kernel: Kernel, fix: Fi
             description.grid, description.block, description.shared_bytes, description.arguments
         )
         _, after = await _emulated(tools, trial, edited, same_launch)
-        return _computes_the_same(before, after) and await _keeps_its_proofs(tools, snapshot, trial, edited)
+        if not _computes_the_same(before, after):
+            log.debug("`%s` is not offered for %s: a run does not give the same", fix.title, kernel.name)
+            return False
+        return await _keeps_its_proofs(tools, snapshot, trial, edited)
     except ToolError as error:
         log.debug("`%s` is not offered for %s: %s", fix.title, kernel.name, error)
         return False

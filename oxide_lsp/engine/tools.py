@@ -11,9 +11,8 @@ from oxide_lsp.compile import policy
 from oxide_lsp.compile.compilers import Compilers
 from oxide_lsp.compile.memo import Memo
 from oxide_lsp.compile.result import Compilation, Progress, ignore_step
-from oxide_lsp.engine.kernel_costs import InstanceCost
+from oxide_lsp.engine.kernel_costs import InstanceCost, NoEstimate
 from oxide_lsp.engine.snapshot import Snapshot
-from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating.estimator import Estimator
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch.sizes import LaunchSizes
@@ -30,7 +29,7 @@ class Tools:
         self.prover = ProverWorker()
         self.estimator = Estimator()
         self.dry_runs = Memo[LaunchSizes](64)
-        self.estimates = Memo[InstanceCost | ToolError](256)
+        self.estimates = Memo[InstanceCost | NoEstimate](256)
         self.fix_verdicts = Memo[bool](64)
         """Whether a quick fix has passed its trial."""
 

@@ -1,0 +1,42 @@
+from oxide_analyzers.rules.compiled import SwapAxes
+from tests.analyzers.rules.counted_kernels import at, only, shown
+
+LOAD, STORE = "ld.global.u32 %r1, [%rd1];", "st.global.u32 [%rd1], %r1;"
+SQUARE = (32, 32, 1)
+ROW = 4096
+
+
+def test_rows_on_x_and_columns_on_y():
+    hint = only(at(ROW, 4) + LOAD + STORE, block=SQUARE)
+    assert hint.message == "32 sectors per request, where 4 would do: " + (
+        "neighbouring threads are 1024 elements apart in `out`"
+    )
+    assert hint.advice.startswith("Swap the axes") and hint.rewrite == SwapAxes()
+
+
+def test_swapping_would_only_move_the_fault_of_a_transpose():
+    hint = only(f"{at(4, 2**20)} {LOAD}\n{at(ROW, 4, start=2**30)} {STORE}", block=SQUARE)
+    assert "tile in shared memory" in hint.advice and hint.rewrite is None
+
+
+def test_one_field_of_each_struct():
+    hint = only(at(48) + LOAD + STORE, element_size=48)
+    assert "48 bytes apart" in hint.message and hint.advice == "Use a structure of arrays"
+
+
+def test_a_few_elements_for_each_thread():
+    assert "Interleave" in only(at(32) + LOAD + STORE).advice
+
+
+def test_a_row_for_each_thread():
+    assert "a warp for each row" in only(at(ROW) + LOAD + STORE).advice
+
+
+def test_neighbours_a_broadcast_and_a_shifted_start_are_fine():
+    for address in (at(4), at(0), at(4, start=4)):
+        assert shown(address + LOAD + at(4, start=2**30) + STORE) == []
+
+
+def test_addresses_that_made_up_data_decide():
+    gather = "ld.global.u32 %r2, [%cell]; add.u32 %r2, %r2, %index; mad.wide.u32 %rd1, %r2, 4096, %out;"
+    assert shown(gather + LOAD + "st.global.u32 [%cell], %r1;") == []
