@@ -118,5 +118,7 @@ def _results(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, 
 
 
 def _speed(snapshot: Snapshot, kernel: Kernel, place: Span, target: dict[str, str]) -> Iterator[Lens]:
+    yield Lens(place, "Profile", names.PROFILE, target)
+    yield Lens(place, "Tune", names.TUNE, target)
     if summary := speed.summary(snapshot, kernel):
         yield Lens(place, summary, names.SHOW_COST, target)

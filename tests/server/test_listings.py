@@ -77,7 +77,7 @@ async def test_the_lens_gives_resources_occupancy_and_the_last_change(start):
 
     async def lens():
         await document.settled("mix")
-        return (await document.lenses())[-1].command.title
+        return [lens.command.title for lens in await document.lenses() if lens.command.command == "oxide.showPtx"][-1]
 
     async def hover():
         return await document.hover("mix")
