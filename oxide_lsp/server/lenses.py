@@ -80,8 +80,8 @@ def _all_lenses(snapshot: Snapshot, path: str) -> Iterator[Lens]:
             yield Lens(place, f"PTX of {snapshot.title(kernel)}", names.SHOW_PTX, target)
             continue
         yield from _actions(snapshot, kernel, place, target)
-        yield from _results(snapshot, kernel, insight.heading(kernel) if place == kernel.name_span else place, target)
         yield from _speed(snapshot, kernel, speed.lens_place(kernel) if place == kernel.name_span else place, target)
+        yield from _results(snapshot, kernel, insight.heading(kernel) if place == kernel.name_span else place, target)
     if snapshot.compilation is not None and (missing := snapshot.missing_kernels(path)):
         yield Lens(missing.span, missing.message, names.SHOW_PTX)
     if kernels and feature_summary.is_worth_showing(snapshot.project):
