@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from oxide_analyzers.emulator.async_findings import AsyncFinding
 from oxide_analyzers.emulator.findings import KernelTrap
 from oxide_lsp.compile.result import Line
 from oxide_lsp.executors.findings import RunFinding
@@ -13,24 +14,36 @@ class FindingPlaces:
     main: Line | None
     other_accesses: tuple[Line, ...] = ()
     callers: tuple[Line, ...] = ()
-    """The calls that lead to a panic, innermost first."""
+    """The calls that lead to a panic or to a wait, innermost first."""
 
 
 def places_of(description: LaunchDescription, finding: RunFinding) -> FindingPlaces:
     if isinstance(finding, KernelTrap):
         return _places_of_trap(description, finding)
+    if isinstance(finding, AsyncFinding):
+        return _places_of_async(description, finding)
     main, *others = [description.source_of(line) for line in finding.lines] or [None]
     return FindingPlaces(main, tuple(line for line in others if line is not None))
 
 
+def _stack_of(description: LaunchDescription, ptx_line: int) -> tuple[Line, ...]:
+    return description.origins[ptx_line] if ptx_line < len(description.origins) else ()
+
+
+def _places_of_async(description: LaunchDescription, finding: AsyncFinding) -> FindingPlaces:
+    """Waits and copies are often wrapped in a function. Where two are in the same one, its calls tell them apart."""
+    stacks = [_stack_of(description, line) for line in finding.lines]
+    places: list[Line] = []
+    for stack in stacks[1:]:
+        places += [line for line in stack if line not in stacks[0] and line not in places][:1]
+    main = stacks[0][0] if stacks[0] else None
+    return FindingPlaces(main, tuple(places), stacks[0][1:])
+
+
 def _places_of_trap(description: LaunchDescription, finding: KernelTrap) -> FindingPlaces:
     """A trap has the line of its panic, unless several were merged. Then the branch to it is the nearest."""
-
-    def stack_of(ptx_line: int) -> tuple[Line, ...]:
-        return description.origins[ptx_line] if ptx_line < len(description.origins) else ()
-
-    stack = [*(stack_of(finding.trap.line) or stack_of(finding.lines[0]))]
+    stack = [*(_stack_of(description, finding.trap.line) or _stack_of(description, finding.lines[0]))]
     for call in finding.callers:
-        stack += stack_of(call.line)
+        stack += _stack_of(description, call.line)
     main, *callers = dict.fromkeys(stack) or [None]
     return FindingPlaces(main, callers=tuple(line for line in callers if line is not None))

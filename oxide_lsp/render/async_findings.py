@@ -84,6 +84,14 @@ def describe_async_finding(finding: found.AsyncFinding, grid: Dim3, block: Dim3)
     raise NotImplementedError(f"{type(finding).__name__} has no wording")
 
 
+def describe_other_async_place(finding: found.AsyncFinding) -> str:
+    """The label of each line of a finding but the first."""
+    if isinstance(finding, found.Deadlock):
+        return "other threads wait here"
+    name = _operation_name(finding.instructions[-1])
+    return "the other access" if name is None else f"the {name} starts here"
+
+
 def describe_operation(operation: OperationInFlight) -> str:
     """Such as "TMA load into `TILE[0]`, in phase 1 of `FULL[0]`"."""
     direction = "into" if operation.writes else "from"

@@ -198,6 +198,9 @@ class Observer:
     def on_group(self, event: ExecutionStep) -> None:
         """When threads commit a group of asynchronous operations, or wait for groups."""
 
+    def on_whole_warp(self, event: ExecutionStep) -> None:
+        """After a matrix instruction, which whole warps have run together."""
+
     def on_transfer(self, event: TransferEvent) -> None:
         """Before the accesses of a copy that completes on an mbarrier."""
 
@@ -224,6 +227,7 @@ class EventListeners:
         self.barrier: list[Callable[[BarrierEvent], None]] = overriding(Observer.on_barrier)
         self.fence: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_fence)
         self.group: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_group)
+        self.whole_warp: list[Callable[[ExecutionStep], None]] = overriding(Observer.on_whole_warp)
         self.transfer: list[Callable[[TransferEvent], None]] = overriding(Observer.on_transfer)
         self.mbarrier: list[Callable[[MbarrierEvent], None]] = overriding(Observer.on_mbarrier)
         self.exit: list[Callable[[ExitEvent], None]] = overriding(Observer.on_exit)

@@ -25,6 +25,8 @@ def execute(device: EmulatedDevice, step: ExecutionStep) -> None:
     if executor is None or not all(map(_is_supported, effect.accesses)):
         raise _unknown(step)
     executor(device, step, effect)
+    if device.listeners.whole_warp and isinstance(effect, async_effects.WarpWide):
+        notify(device.listeners.whole_warp, step)
 
 
 def _is_supported(access: effects.MemoryOperand) -> bool:
@@ -76,6 +78,18 @@ def _convert_address(device: EmulatedDevice, step: ExecutionStep, effect: effect
     _write_results(step, addresses + window if effect.to_generic else addresses - window)
 
 
+def _test_space(device: EmulatedDevice, step: ExecutionStep, effect: effects.SpaceTest) -> None:
+    addresses = step.frame.read_each(effect.sources[0], DataType.U64, step.lanes)
+    if effect.space is StateSpace.GLOBAL:
+        _write_results(step, addresses < np.uint64(WINDOWS[StateSpace.CONST]))
+        return
+    is_inside = addresses - np.uint64(WINDOWS[effect.space]) < 2**32
+    if effect.space is StateSpace.SHARED:
+        geometry = step.batch.geometry
+        is_inside &= clusters.owners(geometry, step.lanes, addresses) == geometry.block_of(step.lanes)
+    _write_results(step, is_inside)
+
+
 def _load(device: EmulatedDevice, step: ExecutionStep, effect: effects.MemoryLoad) -> None:
     _write_results(step, *device.memory.load(step, effect.access))
 
@@ -105,6 +119,8 @@ def _map_to_block(device: EmulatedDevice, step: ExecutionStep, effect: async_eff
     """A rank that the cluster lacks gives an address that is in no memory."""
     addresses = step.frame.read(effect.sources[0], DataType.U64, step.lanes)
     ranks = step.frame.read(effect.sources[1], DataType.U32, step.lanes)
+    if step.batch.geometry.blocks_per_cluster == 1 and ranks.any():
+        raise CannotEmulateError("the emulator runs clusters only of a kernel that declares their shape")
     _write_results(step, clusters.in_block(step.batch, addresses, ranks).astype(effect.type.dtype))
 
 
@@ -136,6 +152,7 @@ EXECUTORS: dict[type[effects.Effect], Callable[[EmulatedDevice, ExecutionStep, A
     effects.Arithmetic: _arithmetic,
     effects.CarryArithmetic: _carry_arithmetic,
     effects.AddressConversion: _convert_address,
+    effects.SpaceTest: _test_space,
     effects.MemoryLoad: _load,
     effects.MemoryStore: _store,
     effects.AtomicUpdate: _atomic_update,

@@ -20,7 +20,7 @@ _KEPT_BITS_OF_FP8 = 13
 _FP8 = (ElementType.E4M3, ElementType.E5M2)
 _TF32_MASK = np.uint32(0xFFFF_E000)
 _EXPONENT_OF_ZERO = -1000
-_PRODUCTS_AT_ONCE = 2**16
+_PRODUCTS_AT_ONCE = 2**17
 """So many stay in the cache."""
 _LOWEST_EXPONENTS = {
     ElementType.F32: -126,
@@ -109,12 +109,14 @@ def _float_sums(form: ProductForm, a: Array, b: Array, c: Array) -> Array:
 
 
 def _fused_sums(a: Array, b: Array, c: Array, types: tuple[ElementType, ...], kept_bits: int) -> Array:
+    a = np.ascontiguousarray(np.moveaxis(a, 2, 0))[..., None]  # NumPy sums fastest along the first axis
+    b = np.ascontiguousarray(np.moveaxis(b, 2, 0))
     a_exponents, b_exponents, c_exponents = map(_exponents, (a, b, c), types)
-    largest = np.maximum((a_exponents[..., None] + b_exponents).max(axis=2), c_exponents)
+    largest = np.maximum((a_exponents + b_exponents).max(axis=0), c_exponents)
     scales = np.ldexp(1.0, kept_bits - np.maximum(largest, _EXPONENT_OF_ZERO // 2))
-    products = a[..., None] * b
-    products *= scales[:, :, None, :]
-    sums = np.trunc(products, out=products).sum(axis=2) + np.trunc(c * scales)
+    products = a * b
+    products *= scales
+    sums = np.trunc(products, out=products).sum(axis=0) + np.trunc(c * scales)
     return np.asarray(sums / scales)
 
 

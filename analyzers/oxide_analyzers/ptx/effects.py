@@ -90,6 +90,13 @@ class OpaqueResults(Effect):
     """Whether they depend on its sources alone, and not on other lanes or on hidden state."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class SpaceTest(OpaqueResults):
+    """`isspacep`: whether a generic address lies in a state space."""
+
+    space: StateSpace
+
+
 # Memory
 
 

@@ -16,6 +16,7 @@ from oxide_analyzers.ptx import (
     float_arithmetic,
     integer_arithmetic,
     matrix_rows,
+    tensor_conversions,
 )
 from oxide_analyzers.ptx.effects import CollectiveKind, Effect, MemoryOperand
 from oxide_analyzers.ptx.formulas import Formula
@@ -55,7 +56,7 @@ def formula_of(mnemonic: Mnemonic) -> Formula | None:
     for rows in (integer_arithmetic.ROWS, float_arithmetic.ROWS):
         if mnemonic.opcode in rows and (formula := rows[mnemonic.opcode](mnemonic)):
             return formula
-    return None
+    return tensor_conversions.conversion(mnemonic) if mnemonic.opcode == "cvt" else None
 
 
 def _arithmetic(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
@@ -93,6 +94,12 @@ def _convert_address(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
         type=mnemonic.type,
         to_generic="to" not in mnemonic.flags,
     )
+
+
+def _test_space(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
+    if mnemonic.space is None or mnemonic.space in (StateSpace.PARAM, StateSpace.REG) or len(operands) != 2:
+        return None
+    return effects.SpaceTest(results=operands[:1], sources=operands[1:], is_pure=True, space=mnemonic.space)
 
 
 def _pure(mnemonic: Mnemonic, operands: Operands) -> Effect:
@@ -320,7 +327,7 @@ def _either(row: EffectRow, fallback: EffectRow) -> EffectRow:
 ROWS: dict[str, EffectRow] = {
     **dict.fromkeys(FORMULA_OPCODES, _arithmetic),
     **_each("addc subc madc", _carry_arithmetic),
-    **_each("set slct szext bmsk fns isspacep tex tld4 txq suq", _pure),
+    **_each("set slct szext bmsk fns tex tld4 txq suq", _pure),
     **_each("createpolicy brkpt", _impure),
     "elect": _either(_elect, _impure),
     "mma": _either(matrix_rows.product, _impure),
@@ -329,6 +336,7 @@ ROWS: dict[str, EffectRow] = {
     "wgmma": _either(matrix_rows.warpgroup, _spares_global_memory),
     **_each("mapa getctarank", _either(_map_address, _spares_global_memory)),
     "cvta": _convert_address,
+    "isspacep": _either(_test_space, _pure),
     **_each("ld ldu", _load),
     "st": _store,
     **_each("atom red", _atomic),

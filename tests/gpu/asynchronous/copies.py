@@ -170,6 +170,13 @@ def barriers():
         elect = f"elect.sync %r0|%p2, {mask}; @%p2 add.u32 %r0, %r0, 100;"
         member = f"shr.u32 %r1, {mask}, %thread; and.b32 %r0, %r1, 1; setp.eq.u32 %p1, %r0, 0; @%p1 bra done;"
         yield result(f"elect/{mask}", f"{member} {elect} done:", threads=32)
+    pointers = "cvta.shared.u64 %rd1, tile; xor.b32 %r1, %block, 1; mapa.u64 %rd2, %rd1, %r1; mov.u32 %r0, 0;"
+    for space in ("global", "shared", "shared::cluster", "local"):
+        tests = (
+            f"isspacep.{space} %p1, {each}; @%p1 add.u32 %r0, %r0, {2**bit};"
+            for bit, each in enumerate(("%in", "%rd1", "%rd2"))
+        )
+        yield result(f"isspacep.{space}", pointers + "".join(tests), threads=1, blocks=2, cluster=2)
     for name in (
         "cluster_ctarank",
         "cluster_nctarank",

@@ -197,7 +197,28 @@ def matrix_moves():
     yield Case("movmatrix", body, chance_for("movmatrix").bytes(128), bytes(128))
 
 
+def conversions():
+    modes = ("rna", "rna.satfinite", "rn", "rz", "rn.relu", "rz.relu")
+    forms = {f"{mode}.tf32.f32": "%r2, %r0" for mode in modes}
+    for pair, relu in itertools.product(("e4m3x2", "e5m2x2"), ("", ".relu")):
+        forms[f"rn.satfinite{relu}.{pair}.f32"] = "%half, %r0, %r1; cvt.u32.u16 %r2, %half"
+        forms[f"rn.satfinite{relu}.{pair}.f16x2"] = "%half, %r0; cvt.u32.u16 %r2, %half"
+        forms[f"rn{relu}.f16x2.{pair}"] = "%r2, %half"
+    edges = [0x7F7F_FFFF, 0xFF7F_F000, 0x7F80_0000, 0xFF80_0001, 0xFFFF_FFFF, 0x8000_0000]
+    for form, operands in forms.items():
+        chance = chance_for(form)
+        words = np.frombuffer(fragments(chance, ElementType.F32, 2, 2048), np.uint32).copy()
+        words[::3] &= np.uint32(0xFFFF_F000)  # so that many are ties
+        words[::5] &= np.uint32(0xFFF8_0000)
+        words[1::64] = chance.choice(edges, 64)
+        given = chance.bytes(words.nbytes) if "f16x2" in form else words.tobytes()
+        body = f"""{moves("ld", "%r", 0, 2, 0, 2048)} .reg .b16 %half; cvt.u16.u32 %half, %r0;
+        cvt.{form} {operands}; {moves("st", "%r", 2, 1, 0, 2048)}"""
+        yield Case(f"cvt.{form}", body, given, bytes(4 * 2048), threads=256, blocks=8)
+
+
 def cases():
+    yield from conversions()
     yield from itertools.starmap(product, product_names())
     yield from warpgroup_products()
     yield from matrix_moves()

@@ -182,20 +182,24 @@ class AsyncHazardChecker(Observer):
             earlier_lanes // clocks.cluster_threads == conflicts.lanes[positions] // clocks.cluster_threads
         ]
         numbers = conflicts.earlier[positions] >> _LANE_BITS
-        later = self._accesses[-1]
         for number in np.unique(numbers).tolist():
-            earlier = self._accesses[number]
-            if earlier.is_flag and later.is_flag:
-                continue
-            candidates = positions[numbers == number]
-            is_ordinary = not (earlier.operand.is_async or later.operand.is_async)
-            if is_ordinary and (earlier.is_flag or later.is_flag):
-                continue
-            if later.operand.writes and not later.operand.reads and (is_ordinary or earlier.operand.writes):
-                candidates = candidates[np.isin(conflicts.granules[candidates], self._changed_granules(event, region))]
-            if len(candidates):
-                self._log.add(self._finding(event, region, conflicts, int(candidates[0])))
+            pairs = _Conflicts(*(column[positions[numbers == number]] for column in conflicts))
+            for position in np.flatnonzero(self._are_harmful(event, region, pairs, self._accesses[number]))[:1]:
+                self._log.add(self._finding(event, region, pairs, int(position)))
         return True
+
+    def _are_harmful(self, event: AccessEvent, region: MemoryRegion, pairs: _Conflicts, earlier: _Access) -> Array:
+        """For each unordered pair with one earlier access, whether its order could matter."""
+        later = self._accesses[-1]
+        is_ordinary = not (earlier.operand.is_async or later.operand.is_async)
+        flag_count = earlier.is_flag + later.is_flag
+        if flag_count == 2 or (flag_count == 1 and is_ordinary):
+            return np.zeros(len(pairs.lanes), bool)
+        if later.operand.writes and not later.operand.reads and (is_ordinary or earlier.operand.writes):
+            return np.isin(pairs.granules, self._changed_granules(event, region))
+        if later.operand.is_async and not (earlier.operand.is_async or earlier.operand.writes):
+            return ~self._order.has_converged(pairs.lanes, pairs.earlier & _LANE_MASK, pairs.earlier_marks)
+        return np.ones(len(pairs.lanes), bool)
 
     def _changed_granules(self, event: AccessEvent, region: MemoryRegion) -> Array:
         """The first of each element. A write that changes nothing can only lose to one of the same value."""

@@ -118,6 +118,16 @@ class AsyncOrder(Observer):
                 return np.asarray(self._transfer_marks[lanes])
         return np.asarray(self.clocks.columns[plane][lanes] << COLUMN_SHIFT | self.now)
 
+    def has_converged(self, lanes: Array, readers: Array, marks: Array) -> Array:
+        """Whether each lane knows that the reader's warp has since run an instruction together.
+
+        PTX promises nothing then, but the read is done on a GPU, and kernels count on that: one lane frees a stage
+        after its warp's `ldmatrix`, or one thread after its warpgroup's `wgmma`.
+        """
+        of_warp = self.clocks.known(lanes, self.clocks.columns[Plane.WARP_READ, readers])
+        of_warpgroup = self.clocks.known(lanes, self.clocks.columns[Plane.WGMMA, readers])
+        return np.asarray(np.maximum(of_warp, of_warpgroup) >= marks & VALUE_MASK)
+
     def what_is_missing(self, lane: int, mark: int, issuer: int) -> MissingStep | PendingPhase:
         """Why a lane does not know that an asynchronous operation is done."""
         clocks = self.clocks
@@ -164,6 +174,9 @@ class AsyncOrder(Observer):
 
     # Barriers
 
+    def on_whole_warp(self, event: ExecutionStep) -> None:
+        self.clocks.own[Plane.WARP_READ, event.lanes] = self.now
+
     def on_arrival(self, event: ExecutionStep) -> None:
         if not isinstance(event, SplitBarrierEvent):
             return
@@ -181,6 +194,8 @@ class AsyncOrder(Observer):
                     self.clocks.meet(by_block[block], self.now)
             case WarpSyncEvent() if isinstance(event.instruction.effect, effects.WarpBarrier):
                 self._pass_warp_barrier(event)
+            case WarpSyncEvent():
+                self.on_whole_warp(event)
             case SplitBarrierEvent():
                 for number, positions in grouped(event.barriers):
                     self._barriers[number].was_passed = True

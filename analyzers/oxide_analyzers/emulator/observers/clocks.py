@@ -32,6 +32,8 @@ class Plane(IntEnum):
     BULK_WRITE = auto()
     WGMMA = auto()
     """The threads of a warpgroup share one column."""
+    WARP_READ = auto()
+    """Ordinary reads before an instruction that a warp runs together. Its threads share one column."""
 
 
 class VectorClocks:
@@ -45,6 +47,7 @@ class VectorClocks:
         self.columns = np.add.outer(np.arange(len(Plane)) * self.cluster_threads, batch.lanes % self.cluster_threads)
         """By plane and lane."""
         self.columns[Plane.WGMMA] -= batch.index_in_block % WARPGROUP
+        self.columns[Plane.WARP_READ] -= batch.lane_ids
         self._rows = np.zeros((2 * batch.block_count + 8, self.width), np.int32)
         self._row_count = 1
         self._row_of = np.zeros(len(batch.lanes), np.int64)

@@ -70,6 +70,11 @@ def test_a_rank_that_the_cluster_lacks_is_an_illegal_address():
     assert report.startswith("bounds-invalid-address")
 
 
+def test_a_cluster_of_unknown_shape_is_refused():
+    with pytest.raises(emulator.CannotEmulateError, match="declares their shape"):
+        output(EXCHANGE, blocks=2)
+
+
 MULTICAST = f"""@%first mbarrier.init.shared.b64 [%full], 1; @%first mbarrier.init.shared.b64 [%empty], 64;
 {CLUSTER_SYNC} mapa.shared::cluster.u32 %r1, %empty, 0; setp.eq.u32 %p1, %index, 0;
 @%first mbarrier.arrive.expect_tx.shared.b64 _, [%full], 128;

@@ -64,6 +64,17 @@ def test_a_stage_that_is_released_too_early(old, new):
     assert any(report.startswith(("async-early-issue", "async-in-flight")) for report in ring_reports(old, new))
 
 
+@pytest.mark.parametrize(
+    "together", ["shfl.sync.bfly.b32 %r7, %r7, 1, 31, -1;", "movmatrix.sync.aligned.m8n8.trans.b16 %r7, %r7;"]
+)
+def test_one_lane_may_free_a_stage_after_its_warp_has_run_something_together(together):
+    arrival = "mbarrier.arrive.shared.b64 _, [%r3];"
+    by_one_lane = f"and.b32 %r8, %thread, 31; setp.eq.u32 %p4, %r8, 0; @%p4 {arrival}"
+    body = changed(RING, "], 64;", "], 2;")
+    assert not reports(changed(body, arrival, f"{together} {by_one_lane}"), threads=96)
+    assert reports(changed(body, arrival, by_one_lane), threads=96)[0].startswith("async-early-issue")
+
+
 def test_too_many_arrivals_let_a_wait_pass_early():
     body = f"""@%first mbarrier.init.shared.b64 [%full], 96; bar.sync 0;
     mbarrier.arrive.shared.b64 _, [%full]; {wait("%full", 0)}"""
