@@ -24,7 +24,7 @@ class PlainBarriers:
         self.has_exited = np.zeros(len(batch.lanes), bool)
         self.at_block_barrier = ThreadGroups()
         self.at_warp_sync = defaultdict[tuple[str, ...], ThreadGroups](ThreadGroups)
-        """By the qualifiers of their operations."""
+        """By the qualifiers of their operations. Machine code adds no keys, so their order here must not matter."""
         self._live_lanes: Array | None = None
         """For each warp, the mask of the lanes that have not exited. None if that has to be worked out again."""
 
@@ -42,14 +42,14 @@ class PlainBarriers:
 
     def release(self) -> None:
         """Lets all go whose partners have arrived or exited."""
-        for waiting in self.at_warp_sync.values():
+        for _, waiting in sorted(self.at_warp_sync.items()):
             self._release_warps(waiting)
         if self.at_block_barrier:
             self._release_blocks()
 
     def break_deadlock(self) -> None:
         """For when no thread can run: warp operations go ahead without their missing lanes."""
-        for waiting in self.at_warp_sync.values():
+        for _, waiting in sorted(self.at_warp_sync.items()):
             self._release_warps(waiting, without_missing=True)
 
     def _release_warps(self, waiting: ThreadGroups, without_missing: bool = False) -> None:
