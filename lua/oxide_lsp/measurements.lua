@@ -1,27 +1,24 @@
 -- The buffer that shows the last profile or sweep, and a profile's figures at the ends of the source lines.
 
+local freshness = require('oxide_lsp.freshness')
 local marking = require('oxide_lsp.marking')
-local server = require('oxide_lsp.server')
 
 local M = {}
 
 local NAME = 'oxide-lsp://measurement'
 local NAMESPACE = vim.api.nvim_create_namespace('oxide_lsp.measurements')
 local HEIGHT = 16
-local HEARTBEAT_MS = 1000
-local PATIENCE_MS = 5000
-local NO_SERVER = 'the server has stopped, so it cannot tell what has changed since this run'
-local NO_ANSWER = 'the server has not yet said whether anything has changed since this run'
 
-local shown = nil -- its `id` and `client_id`, why it is `outdated`, a `note`, its `annotations`, and when it was `asked`
+-- What `freshness` keeps, a `note` for the bar, its `annotations`, and counts of the `edits` and `confirmed_edits` since.
+local shown = nil
 local heartbeat = assert(vim.uv.new_timer())
 
 local function annotate_sources()
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
     vim.api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
   end
-  local annotations = shown and not shown.outdated and not shown.asked_after_edit and shown.annotations or {}
-  for _, annotation in ipairs(annotations) do
+  local is_current = shown and not shown.outdated and shown.confirmed_edits == shown.edits
+  for _, annotation in ipairs(is_current and shown.annotations or {}) do
     local buffer = vim.uri_to_bufnr(annotation.uri)
     if vim.api.nvim_buf_is_loaded(buffer) and annotation.line < vim.api.nvim_buf_line_count(buffer) then
       local text = { { annotation.brief, 'LspInlayHint' } }
@@ -37,26 +34,18 @@ local function show_state()
   annotate_sources()
 end
 
--- The result is marked unless a live server says that it holds. It is dropped with its buffer.
+-- A result is dropped with its buffer.
 local function check()
-  local result = vim.fn.bufloaded(NAME) == 1 and shown or nil
-  local client = result and server.live_client(result.client_id)
-  shown = result
-  if not result then
-    heartbeat:stop()
-  elseif not client then
-    result.outdated, result.note = NO_SERVER, nil
-  elseif not result.asked then
-    result.asked = vim.uv.now()
-    local is_after_edit = result.asked_after_edit
-    client:request('oxide/runState', { id = result.id }, function(failure, answer)
-      result.asked = nil
-      result.asked_after_edit = result.asked_after_edit and not is_after_edit
-      result.outdated = failure and NO_ANSWER or type(answer.outdated) == 'string' and answer.outdated or nil
+  shown = vim.fn.bufloaded(NAME) == 1 and shown or nil
+  local result = shown
+  if result then
+    local edits = result.edits
+    freshness.confirm(result, function()
+      result.confirmed_edits = edits
       show_state()
     end)
-  elseif vim.uv.now() - result.asked > PATIENCE_MS then
-    result.outdated = result.outdated or NO_ANSWER
+  else
+    heartbeat:stop()
   end
   show_state()
 end
@@ -65,7 +54,7 @@ vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI' }, {
   group = vim.api.nvim_create_augroup('oxide_lsp.measurements', {}),
   callback = function(event)
     if shown and vim.bo[event.buf].buftype == '' then
-      shown.asked_after_edit = true -- the lines may have moved, so the figures wait for the server's word
+      shown.edits = shown.edits + 1 -- the lines may have moved, so the figures wait for the server's word
       check()
     end
   end,
@@ -84,7 +73,7 @@ end
 
 local function show(result, context, more)
   local is_new = not shown or shown.id ~= result.id
-  shown = vim.tbl_extend('force', more, { id = result.id, client_id = context.client_id })
+  shown = vim.tbl_extend('force', more, { id = result.id, client_id = context.client_id, edits = 0, confirmed_edits = 0 })
   shown.outdated = type(result.outdated) == 'string' and result.outdated or nil
   vim.bo[buffer()].modifiable = true
   vim.api.nvim_buf_set_lines(buffer(), 0, -1, false, vim.split(result.text, '\n'))
@@ -93,7 +82,7 @@ local function show(result, context, more)
     local window = vim.api.nvim_open_win(buffer(), false, { split = 'below', win = -1, height = HEIGHT })
     vim.wo[window][0].number, vim.wo[window][0].wrap = false, false
   end
-  heartbeat:start(HEARTBEAT_MS, HEARTBEAT_MS, vim.schedule_wrap(check))
+  heartbeat:start(freshness.HEARTBEAT_MS, freshness.HEARTBEAT_MS, vim.schedule_wrap(check))
   show_state()
 end
 

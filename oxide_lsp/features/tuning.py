@@ -20,8 +20,10 @@ from oxide_lsp.executors.protocol import ANY_GPU
 from oxide_lsp.executors.stopping import RunStoppedError, unless_stopped
 from oxide_lsp.features import variant_checks
 from oxide_lsp.features.variant_checks import EmulatedVariant, EmulatorChecks, GpuChecks
-from oxide_lsp.launch.plan import LaunchOptions
+from oxide_lsp.launch import arguments
+from oxide_lsp.launch.plan import LaunchOptions, holds_integers
 from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.launch.sizes import USUAL_PATTERN
 from oxide_lsp.render import costs, variant_notes
 from oxide_lsp.tuning import proposals, search, sweep
 from oxide_lsp.tuning.formulas import FormulaScope
@@ -108,11 +110,7 @@ class _Tuner:
         variants.require_names([*fixed, *(parameter.name for parameter in parameters)])
         as_written = await _compiled_as_written(variants)
         given = GivenGeometry.of(request, job.options)
-        options = given.applied_to(job.options, as_written)
-        options = await timed_sizes.with_size(
-            service.tools, as_written.snapshot, as_written.kernel, as_written.name, options
-        )
-        launch = await as_written.preparer.prepare(options)
+        launch = await _launch_of_problem(service.tools, as_written, given.applied_to(job.options, as_written))
         if request.is_empty:
             parameters = [each for each in _proposed(variants, as_written, launch) if each.name not in fixed]
             if not parameters:
@@ -253,6 +251,20 @@ class _Tuner:
         except ToolError as error:
             return result if self._job.is_for_later else result.noting(str(error))
         return replace(result, microseconds=cost.estimate.microseconds, limiter=cost.estimate.limiter)
+
+
+async def _launch_of_problem(tools: Tools, as_written: CompiledVariant, options: LaunchOptions) -> PreparedLaunch:
+    """The floats that the user leaves open are random. A run's default repeats, so it would hide some wrong indices."""
+    given_names = arguments.flatten(options.arguments).keys()
+    options = await timed_sizes.with_size(tools, as_written.snapshot, as_written.kernel, as_written.name, options)
+    description = (await as_written.preparer.prepare(replace(options, fills_buffers=False))).description
+    texts = dict(description.arguments)
+    for seed, part in enumerate(description.buffers):
+        pattern, _, length = texts[part.name].partition(":")
+        if part.name not in given_names and pattern == USUAL_PATTERN and not holds_integers(part):
+            texts[part.name] = f"random:{length}:{seed}"
+    filled = replace(options, grid=description.grid, block=description.block, arguments=texts)
+    return await as_written.preparer.prepare(filled)
 
 
 async def _compiled_as_written(variants: KernelVariants) -> CompiledVariant:

@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { Freshness } from "./freshness";
 import type {
   Annotation,
   FromMeasureView,
@@ -16,15 +17,12 @@ import type {
 import type { RunProgress, Target } from "./protocol";
 import type { Server } from "./server";
 
-const NO_SERVER = "the server is not running, so it cannot tell what has changed since this run";
-const NO_ANSWER = "the server has not yet said whether anything has changed since this run";
 const VERBS = { profile: "Profile", tune: "Tune" };
 
 export class MeasurePanel {
+  readonly freshness: Freshness;
   private state: MeasureState;
   private job: string | undefined;
-  /** The question to the server, whether the result still holds, that is waiting for its answer. */
-  private question: symbol | undefined;
   private isClosed = false;
 
   constructor(
@@ -36,6 +34,13 @@ export class MeasurePanel {
     private readonly onChange: (typed: Typed) => void,
   ) {
     this.state = { tool, title: `${VERBS[tool]}: ${subject.run ?? subject.kernel ?? "kernel"}`, others: [] };
+    this.freshness = new Freshness(
+      server,
+      () => ({ id: (this.state.profile ?? this.state.sweep)?.id, outdated: this.state.outdated }),
+      (outdated) => {
+        this.update({ outdated });
+      },
+    );
     tab.webview.onDidReceiveMessage((message: FromMeasureView) => this.heard(message));
     tab.onDidDispose(() => {
       this.isClosed = true;
@@ -85,39 +90,6 @@ export class MeasurePanel {
     if (sweep.job === this.job) {
       this.update({ sweep, outdated: sweep.outdated ?? undefined });
     }
-  }
-
-  get isAwaitingConfirmation(): boolean {
-    return this.question !== undefined;
-  }
-
-  /** Asks the server whether the result still holds. It is marked unless the server says so in time. */
-  async confirm(patienceMs: number): Promise<void> {
-    const id = this.resultId;
-    if (id === undefined) {
-      return;
-    }
-    const question = Symbol();
-    this.question = question;
-    const mark = (outdated: string | undefined) => {
-      if (this.question === question && this.resultId === id && outdated !== this.state.outdated) {
-        this.update({ outdated });
-      }
-    };
-    const timer = setTimeout(() => {
-      mark(this.state.outdated ?? NO_ANSWER);
-    }, patienceMs);
-    const asked = this.server.ask<{ outdated: string | null }>("oxide/runState", { id });
-    const answer = await asked.catch(() => ({ outdated: NO_ANSWER }));
-    clearTimeout(timer);
-    mark(answer ? (answer.outdated ?? undefined) : NO_SERVER);
-    if (this.question === question) {
-      this.question = undefined;
-    }
-  }
-
-  private get resultId(): string | undefined {
-    return (this.state.profile ?? this.state.sweep)?.id;
   }
 
   private update(changes: Partial<MeasureState>): void {

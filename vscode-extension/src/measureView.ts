@@ -1,18 +1,15 @@
 // The tabs that profile and tune kernels, and a profile's figures at the ends of the source lines.
 
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { keepConfirming } from "./freshness";
 import type { Annotation, Tool, Typed } from "./measureMessages";
 import { MeasurePanel } from "./measurePanel";
 import type { Target } from "./protocol";
 import { keyOf, RunMemory, subjectOf } from "./runMemory";
 import type { Server } from "./server";
+import { webviewPage } from "./webviewPage";
 
 const VIEW_TYPE = "oxide-lsp.measure";
-// The server is asked this often, since no event tells of every file that a run has read.
-const HEARTBEAT_MS = 1000;
-const PATIENCE_MS = 5000;
-const PATIENCE_AFTER_EDIT_MS = 300;
 
 class MeasureViews {
   /** By their tools and kernels. */
@@ -52,7 +49,7 @@ class MeasureViews {
       this.panels.delete(key);
       this.annotate();
     });
-    tab.webview.html = page(tab.webview, files);
+    tab.webview.html = webviewPage(tab.webview, files, "measure");
     return panel;
   }
 
@@ -85,35 +82,12 @@ class MeasureViews {
       );
     }
   }
-
-  confirmAll(): void {
-    for (const panel of this.panels.values()) {
-      void panel.confirm(PATIENCE_AFTER_EDIT_MS);
-    }
-  }
-
-  heartbeat(): void {
-    for (const panel of this.panels.values()) {
-      if (!panel.isAwaitingConfirmation) {
-        void panel.confirm(PATIENCE_MS);
-      }
-    }
-  }
 }
 
 function decorationOf({ line, brief, details }: Annotation, document: vscode.TextDocument): vscode.DecorationOptions {
   const { end } = document.lineAt(line).range;
   const hoverMessage = details.map((detail) => new vscode.MarkdownString().appendText(detail));
   return { range: new vscode.Range(end, end), hoverMessage, renderOptions: { after: { contentText: brief } } };
-}
-
-function page(webview: vscode.Webview, files: vscode.Uri): string {
-  const nonce = randomUUID();
-  const file = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(files, name)).toString();
-  return `<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
-    <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'">
-    <link rel="stylesheet" href="${file("measure.css")}"></head>
-    <body><script nonce="${nonce}" src="${file("measure.js")}"></script></body></html>`;
 }
 
 export function register(server: Server, context: vscode.ExtensionContext): vscode.Disposable {
@@ -132,27 +106,11 @@ export function register(server: Server, context: vscode.ExtensionContext): vsco
       panel.showProgress(progress);
     }
   });
-  server.on("state", () => {
-    views.confirmAll();
-  });
-  const heartbeat = setInterval(() => {
-    views.heartbeat();
-  }, HEARTBEAT_MS);
   return vscode.Disposable.from(
     views.figures,
-    new vscode.Disposable(() => {
-      clearInterval(heartbeat);
-    }),
+    keepConfirming(server, () => views.panels.values()),
     vscode.window.onDidChangeVisibleTextEditors(() => {
       views.annotate();
-    }),
-    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (contentChanges.length && ["file", "untitled"].includes(document.uri.scheme)) {
-        // The language client must send the edit first.
-        setTimeout(() => {
-          views.confirmAll();
-        });
-      }
     }),
   );
 }
