@@ -43,6 +43,8 @@ async def test_open_break_fix_hover_and_lenses(start):
     assert await document.hover("let context") == ""
 
     lenses = [await editor.client.code_lens_resolve_async(lens) for lens in await document.lenses()]
+    *lenses, profile, tune = lenses
+    assert (profile.command.command, tune.command.command) == ("oxide.profile", "oxide.tune")
     titles = [lens.command.title for lens in lenses[:-1] if lens.command.command != "oxide.prove"]
     assert titles == ["Run", "Debug", "Sanitize", "PTX", "SASS", "1 launch"]
     assert {lens.range.start.line for lens in lenses[:-1]} == {document.range("matmul(n").start.line}

@@ -47,7 +47,7 @@ async def test_from_a_launch_to_its_kernel_and_back(start):
     )
     params = types.ReferenceParams(types.ReferenceContext(False), kernels.id, at_kernel.range.start)
     assert list(await client.text_document_references_async(params)) == [at_launch]
-    lens = (await kernels.lenses())[-2].command
+    (lens,) = (each.command for each in await kernels.lenses() if each.command.command == "oxide.showLaunches")
     assert lens.title == "1 launch"
     assert (await kernels.execute(lens.command, **lens.arguments[0]))["locations"][0]["uri"] == host.uri
     (hint,) = await client.text_document_inlay_hint_async(types.InlayHintParams(host.id, host.range(HOST)))
