@@ -25,7 +25,7 @@ from oxide_analyzers.prover.smt.expressions import (
     subexpressions,
     variable,
 )
-from oxide_analyzers.prover.smt.logic import all_of, between, equal, less, not_equal
+from oxide_analyzers.prover.smt.logic import all_of, at_most, equal, less, not_equal
 from oxide_analyzers.prover.smt.ranges import IntRange
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE, MachineInt, with_small_coefficients
@@ -224,7 +224,7 @@ def _earlier_iterations_that_pass(test: Expr, counter: Expr) -> Expr | None:
     if abs(sign) != 1 or counter in threshold.varying:
         return None
     if isinstance(test, IsZeroExpr):
-        return indicator(between(0, threshold, counter - 1))
+        return indicator(all_of(at_most(0, threshold), less(threshold, counter)))
     if sign > 0:
         return minimum(counter, maximum(threshold + 1, ZERO))
     return counter - minimum(counter, maximum(threshold, ZERO))
