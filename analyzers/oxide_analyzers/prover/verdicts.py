@@ -142,6 +142,7 @@ Assumption = OverflowLimit | ModelAssumption | HasExtents | LaunchedAt | MeetsPr
 class ProofCaveat(Enum):
     SAME_VALUE_WRITES = auto()
     MATH_LIBRARY_UNCHECKED = auto()
+    MBARRIER_WAITS_MAY_HANG = auto()
 
 
 @dataclass(frozen=True, slots=True)
