@@ -2,6 +2,15 @@
 //!
 //! A block makes a 64×64 tile of the product. One producer thread fills a ring of stages with TMA,
 //! and a warp group consumes them. Two mbarriers for each stage say when it is full and when it is empty.
+//!
+//! A run needs the tensor maps:
+//!
+//! ```sh
+//! oxide-lsp run wgmma_matmul.rs \
+//!     --arg 'left={"data": "random:100x264", "type": "bf16", "box": "64x32", "swizzle": 64}' \
+//!     --arg 'right={"data": "random:120x264", "type": "bf16", "box": "64x32", "swizzle": 64}' \
+//!     --arg 'product={"data": "zeros:100x120", "box": "64x64"}'
+//! ```
 
 use cuda_core::{CudaContext, DeviceBuffer, LaunchConfig, sys};
 use cuda_device::barrier::{

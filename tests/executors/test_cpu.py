@@ -70,10 +70,10 @@ async def test_an_unknown_instruction_is_named_with_its_line(executors, prepared
 async def test_every_case_assembles_and_so_does_its_marked_copy(prepared):
     for name, case in CASES.items():
         ptx = prepared(name).ptx
-        cubin, _ = await nvidia.assemble(ptx, "sm_90", ["-g"] if case.debug else [], 60)
+        cubin, _ = await nvidia.assemble(ptx, "sm_90a", ["-g"] if case.debug else [], 60)
         assert (b".debug_info" in cubin) == case.debug, name
-        if not case.debug:
-            await nvidia.assemble(store_marking.with_marks(ptx, packing.module_of(ptx)).ptx, "sm_90", [], 60)
+        if case.marks_stores and not case.debug:
+            await nvidia.assemble(store_marking.with_marks(ptx, packing.module_of(ptx)).ptx, "sm_90a", [], 60)
 
 
 def test_each_kernel_matches_numpy(prepared):

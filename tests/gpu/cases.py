@@ -37,6 +37,8 @@ class Case:
     options: LaunchOptions = LaunchOptions()  # noqa: RUF009
     debug: bool = False
     needs_gpu: bool = False
+    marks_stores: bool = True
+    """False for a kernel that writes with TMA, whose unwritten elements a GPU cannot tell."""
 
 
 def stencil(height, image, blurred):
@@ -47,6 +49,20 @@ def stencil(height, image, blurred):
 
 def matmul(n, left, right, product):
     return {"product": (left.reshape(n, n) @ right.reshape(n, n)).ravel()}
+
+
+def mma_matmul(n, k, left, right, product):
+    return {"product": (left.reshape(-1, k).astype(float) @ right.reshape(k, n).astype(float)).ravel()}
+
+
+def wgmma_matmul(k, left, right, product):
+    left, right = ((bits.astype(np.uint32) << 16).view(np.float32) for bits in (left, right))
+    return {"product": left.astype(float) @ right.T}
+
+
+def slabs_of(data):
+    """A tensor map for an input of `wgmma_matmul`."""
+    return {"data": data, "type": "bf16", "box": "64x32", "swizzle": "64"}
 
 
 def maths(x, out):
@@ -105,6 +121,18 @@ CASES = {
     "stencil": Case(EXAMPLES / "stencil.rs", "stencil", stencil),
     "matmul": Case(EXAMPLES / "matmul.rs", "matmul", matmul),
     "matmul_given": Case(EXAMPLES / "matmul.rs", "matmul", matmul, given(n="33", left="range:1089")),
+    "mma_matmul": Case(EXAMPLES / "tensor_cores/mma_matmul.rs", "mma_matmul", mma_matmul),
+    "wgmma_matmul": Case(
+        EXAMPLES / "tensor_cores/wgmma_matmul.rs",
+        "wgmma_matmul",
+        wgmma_matmul,
+        given(
+            left=slabs_of("cycle:100x264"),
+            right=slabs_of("random:120x264"),
+            product={"data": "zeros:100x120", "box": "64x64"},
+        ),
+        marks_stores=False,
+    ),
     "reduction": Case(
         EXAMPLES / "reduction.rs",
         "block_sum",

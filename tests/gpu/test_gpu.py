@@ -35,7 +35,7 @@ async def test_each_kernel_matches_numpy_and_the_emulator(executors, gpu, prepar
             print(run_text.headline(launch.description, outcome))
             cases.check(name, launch, outcome)
             assert len(outcome.milliseconds) >= 3 and min(outcome.milliseconds) > 0
-            assert outcome.unwritten.keys() == outcome.outputs.keys(), name
+            assert outcome.unwritten.keys() == outcome.outputs.keys() or not case.marks_stores, name
             if not case.needs_gpu:
                 assert agreement.verdict(launch, outcome, await executors.cpu.run(launch, 60)) != "differs", name
 
