@@ -26,7 +26,7 @@ from oxide_lsp.executors.findings import (
 from oxide_lsp.executors.places import places_of
 from oxide_lsp.launch.prepared import LaunchDescription
 from oxide_lsp.render import run_origins
-from oxide_lsp.render.async_findings import describe_async_finding
+from oxide_lsp.render.async_findings import describe_async_finding, describe_other_async_place
 from oxide_lsp.render.locations import describe_byte, describe_element
 from oxide_lsp.render.progress import describe_timeout
 
@@ -64,6 +64,8 @@ def describe_in_launch(finding: RunFinding, description: LaunchDescription) -> s
 
 def describe_other_place(finding: RunFinding) -> str:
     """The label of the second line of a finding."""
+    if isinstance(finding, AsyncFinding):
+        return describe_other_async_place(finding)
     return "the NaN is made here" if isinstance(finding, NonFiniteOutput) else "the other access"
 
 
