@@ -12,6 +12,7 @@ local MAX_HEIGHT = 12
 local why_outdated = nil
 local progress = nil
 local result_height = 0
+local shown_output = nil -- the name of the output whose values are listed
 
 local function symbol_of(marks)
   if bit.band(marks, NAN) > 0 then
@@ -49,6 +50,20 @@ local function decorate_windows()
   end
 end
 
+-- The output and the flat index of the value under the cursor, or nothing if it is on none.
+function M.element_at_cursor()
+  local row, column = unpack(vim.api.nvim_win_get_cursor(0))
+  local line = vim.api.nvim_get_current_line()
+  local first_index, values_start = line:match('%[(%d+)%.%.%]: ()')
+  if row <= result_height or not first_index then
+    return
+  end
+  -- The fields of a struct are in parentheses, and their commas do not count.
+  local before = line:sub(values_start, column + 1):gsub('%b()', ''):gsub('%(.*', '')
+  local _, commas = before:gsub(', ', '')
+  return shown_output, tonumber(first_index) + commas
+end
+
 local function buffer()
   local number = vim.fn.bufadd(NAME)
   if not vim.api.nvim_buf_is_loaded(number) then
@@ -56,6 +71,8 @@ local function buffer()
     vim.fn.bufload(number)
     vim.bo[number].modifiable = false
     vim.keymap.set('n', 'q', '<Cmd>close<CR>', { buffer = number, desc = 'Close the result' })
+    local debug_writer = '<Cmd>lua require("oxide_lsp.runs").debug_writer()<CR>'
+    vim.keymap.set('n', '<CR>', debug_writer, { buffer = number, desc = 'Which thread wrote this value?' })
     vim.api.nvim_create_autocmd('BufWinEnter', { buffer = number, callback = decorate_windows })
   end
   return number
@@ -93,6 +110,7 @@ end
 
 -- A page of an output's values goes below the result, in place of the last one.
 function M.show_values(name, page)
+  shown_output = name
   local lines = { '' }
   for offset, row in ipairs(page.rows) do
     local cells = vim.tbl_map(function(cell)

@@ -14,7 +14,7 @@ local NO_ANSWER = 'the server has not yet said whether anything has changed sinc
 local typed_targets = {} -- what `:Oxide run` was last given, for each kernel and saved run
 local latest_jobs = {} -- the job of the last run of each
 local in_progress = {} -- by job: its `client_id`, and its `text` for the bar
-local shown = nil -- the `id`, `uri` and `client_id` of the result, why it is `outdated`, and when the server was `asked`
+local shown = nil -- the `id`, `target` and `client_id` of the result, why it is `outdated`, and when the server was `asked`
 local job_count = 0
 local heartbeat = assert(vim.uv.new_timer())
 
@@ -134,7 +134,7 @@ function M.show(result, context)
   if type(job) == 'string' and job ~= latest_jobs[key_of(result.target)] then
     return
   end
-  shown = { id = result.id, uri = result.uri, client_id = context.client_id }
+  shown = { id = result.id, target = result.target, client_id = context.client_id }
   shown.outdated = type(result.outdated) == 'string' and result.outdated or nil
   buffer.show_result(result)
   keep_checking()
@@ -147,7 +147,7 @@ local function send_about_result(command, target, on_answer)
   if not client then
     return server.warn('there is no result whose outputs the server has; run a kernel first')
   end
-  send(client, command, vim.tbl_extend('force', target, { uri = result.uri, result = result.id }), function(_, answer)
+  send(client, command, vim.tbl_extend('force', target, { uri = result.target.uri, result = result.id }), function(_, answer)
     if on_answer and answer and not answer.error and shown == result then
       on_answer(answer)
     end
@@ -159,6 +159,19 @@ function M.show_values(name, ...)
   send_about_result('oxide.values', { name = name, index = index }, function(page)
     buffer.show_values(name, page)
   end)
+end
+
+-- Opens the debugger at the last store to the value under the cursor.
+function M.debug_writer()
+  local name, index = buffer.element_at_cursor()
+  if not (name and shown) then
+    return server.warn('list values with `:Oxide values OUTPUT`, and put the cursor on one')
+  end
+  local target = { last_store = { buffer = name, index = index } }
+  for _, field in ipairs({ 'kernel', 'run', 'grid', 'block', 'shared', 'args' }) do
+    target[field] = shown.target[field]
+  end
+  send_about_result('oxide.debug', target)
 end
 
 function M.save_outputs(...)

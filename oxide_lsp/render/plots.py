@@ -10,7 +10,9 @@ import numpy as np
 
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.executors.result import RunResult
 from oxide_lsp.launch import arrays
+from oxide_lsp.launch.expectations import ValueMismatch
 from oxide_lsp.launch.prepared import LaunchDescription
 from oxide_lsp.render.run_summary import exact_text
 
@@ -28,20 +30,47 @@ _FLAT_TABLE_COLUMNS = 8
 _CLOSE = 0.01
 
 
-def plot_of(description: LaunchDescription, outcome: RunOutcome, name: str) -> dict[str, Any]:
-    """A flat output is drawn as a line, and a matrix as a heat map. A struct is shown by its first field.
+def plots_of(result: RunResult) -> dict[str, Any]:
+    """One for each output, by its name. Its `difference` is the plot of its errors, if it is not as expected."""
+    description, outcome = result.launch.description, result.outcome
+    differences = {mismatch.name: difference_of(mismatch) for mismatch in result.value_mismatches}
+    return {
+        name: plot_of(description, outcome, name) | {"difference": differences.get(name)} for name in outcome.outputs
+    }
 
-    Each cell stands for `step` rows and columns, and has the lowest and the highest of their written, finite values.
-    """
+
+def plot_of(description: LaunchDescription, outcome: RunOutcome, name: str) -> dict[str, Any]:
+    """A flat output is drawn as a line, and a matrix as a heat map. A struct is shown by its first field."""
     output = outcome.outputs[name]
     shape = description.shape_of(name, output)
     matrix = arrays.field_views(output)[0].reshape(-1, shape[-1]) if output.size else np.zeros((0, 0))
     if matrix.dtype.kind == "b":
         matrix = matrix.astype(np.uint8)
-    max_cells = _MAX_HEAT_MAP_SIDE if len(shape) > 1 else _MAX_LINE_POINTS
-    steps = [max(1, math.ceil(extent / max_cells)) for extent in matrix.shape]
-
     is_unwritten = outcome.unwritten.get(name, np.zeros(matrix.size, bool)).reshape(matrix.shape)
+    cells = _cells(matrix, is_unwritten, len(shape), interest=~np.isfinite(matrix))
+    return cells | {"table": table_of(description, outcome, name)}
+
+
+def difference_of(mismatch: ValueMismatch) -> dict[str, Any]:
+    """The absolute error of each wrong element. A right one has zero, and one that should be finite may have NaN."""
+    errors = mismatch.errors.reshape(-1, mismatch.shape[-1]).astype(np.float32 if _fits_f32(mismatch) else float)
+    interest = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+    return _cells(errors, np.zeros(errors.shape, bool), len(mismatch.shape), interest)
+
+
+def _fits_f32(mismatch: ValueMismatch) -> bool:
+    """Then a label has no more digits than the output itself."""
+    largest = mismatch.largest_absolute
+    return mismatch.first.value.dtype in ("f2", "f4") and (largest is None or largest.error <= np.finfo("f4").max)
+
+
+def _cells(matrix: Array, is_unwritten: Array, axes: int, interest: Array) -> dict[str, Any]:
+    """Each cell stands for `step` rows and columns, and has the lowest and the highest of their written, finite values.
+
+    A click on it goes to the first of its elements that has the most `interest`.
+    """
+    max_cells = _MAX_HEAT_MAP_SIDE if axes > 1 else _MAX_LINE_POINTS
+    steps = [max(1, math.ceil(extent / max_cells)) for extent in matrix.shape]
     marks = _reduce_cells(np.logical_or, np.isnan(matrix), steps) * HAS_NAN
     marks |= _reduce_cells(np.logical_or, is_unwritten, steps) * HAS_UNWRITTEN
     marks |= _reduce_cells(np.logical_or, np.isinf(matrix), steps) * HAS_INFINITY
@@ -65,8 +94,19 @@ def plot_of(description: LaunchDescription, outcome: RunOutcome, name: str) -> d
         "labels": [_label(*cell) for cell in zip(low, high, has_value, strict=True)],
         "range": [exact_text(least), exact_text(most)] if drawn.size else [],
         "above_least": above_least,
-        "table": table_of(description, outcome, name),
+        "elements": _most_interesting(interest, steps).ravel().tolist(),
     }
+
+
+def _most_interesting(interest: Array, steps: list[int]) -> Array:
+    """The flat index of one element for each cell."""
+    rows, columns = interest.shape
+    if not interest.any():  # most outputs are all finite
+        return np.add.outer(np.arange(0, rows, steps[0]) * columns, np.arange(0, columns, steps[1]))
+    most = _reduce_cells(np.maximum, interest, steps)
+    has_most = interest == most.repeat(steps[0], axis=0)[:rows].repeat(steps[1], axis=1)[:, :columns]
+    indices = np.arange(interest.size).reshape(interest.shape)
+    return _reduce_cells(np.minimum, np.where(has_most, indices, interest.size), steps)
 
 
 def _reduce_cells(function: np.ufunc, matrix: Array, steps: list[int]) -> Array:

@@ -273,6 +273,18 @@ local function listings_follow_or_are_marked()
   is_current_with('div.rn.f32', split)
 end
 
+local function ask_who_wrote_the_second_value(result)
+  local editing = vim.api.nvim_get_current_win()
+  vim.cmd('Oxide values out')
+  wait(function() return shown('out%[0%.%.%]: 1.0, 2.0') end)
+  vim.api.nvim_set_current_win(result)
+  go_to([[]: 1.0, \zs2]])
+  vim.api.nvim_feedkeys(vim.keycode('<CR>'), 'x', false)
+  wait(function() return shown('thread 1 of block 0 wrote') end) -- without nvim-dap, the debugger is in a terminal
+  vim.api.nvim_buf_delete((shown('thread 1 of block 0 wrote')), { force = true })
+  vim.api.nvim_set_current_win(editing)
+end
+
 local function runs_are_marked_remembered_and_stopped()
   go_to('halve')
   vim.cmd('Oxide run input=[3,6] out=zeros:2')
@@ -283,6 +295,7 @@ local function runs_are_marked_remembered_and_stopped()
   local run = { title = 'Run', command = 'oxide.run', arguments = { { uri = vim.uri_from_bufnr(0), kernel = 'halve' } } }
   vim.lsp.get_clients({ bufnr = source })[1]:exec_cmd(run, { bufnr = source }) -- as its lens does
   wait(function() return shown('out = %[1.0, 2.0%]') and not is_marked(result) end)
+  ask_who_wrote_the_second_value(result)
 
   edit([[%s/let half/while unsafe { input.as_ptr().read_volatile() } > 0.0 {} let half/]])
   go_to('halve')

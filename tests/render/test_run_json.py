@@ -7,6 +7,7 @@ import pytest
 from oxide_lsp.executors.driver import KernelError
 from oxide_lsp.executors.findings import GpuFault
 from oxide_lsp.executors.outcome import RunOutcome
+from oxide_lsp.launch.expectations import compare
 from oxide_lsp.render import plots, run_json, run_text
 from tests.launch.launches import SOURCE, emulate, with_one_buffer
 from tests.render.test_run_text import GPU
@@ -111,3 +112,15 @@ def test_the_pages_of_a_table_reach_every_value(shape):
             waiting += pages[start]["neighbours"].values()
     values = [int(text) for page in pages.values() for row in page["rows"] for text in row]
     assert sorted(values) == list(range(out.size))
+
+
+def test_a_mismatch_has_its_figures_and_a_plot_whose_cells_lead_to_their_worst_element():
+    result = emulate(with_one_buffer(element="f32", out="zeros:200x300", body=""))
+    expected = np.zeros((200, 300), np.float32)
+    expected[[150, 151], [30, 32]] = 1, 4
+    result = replace(result, mismatches=[compare("out", result.outcome.outputs["out"], expected, 0, 0)])
+    assert run_json.as_json(result, 0)["differences"]["out"]["largest_absolute"] == {"error": 4, "at": [151, 32]}
+
+    difference = plots.plots_of(result)["out"]["difference"]
+    cell = difference["high"].index(4)
+    assert (difference["step"], cell, difference["elements"][cell]) == ([2, 3], 75 * 100 + 10, 151 * 300 + 32)

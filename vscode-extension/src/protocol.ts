@@ -26,6 +26,7 @@ export interface Target {
   job?: string;
   result?: string;
   index?: string;
+  last_store?: { buffer: string; index: number };
 }
 
 export interface Failure {
@@ -58,7 +59,7 @@ export interface Table {
   neighbours: Record<"up" | "down" | "left" | "right", number | null>;
 }
 
-export interface Plot {
+export interface Cells {
   shape: [number, number];
   step: [number, number];
   low: (number | null)[];
@@ -66,8 +67,15 @@ export interface Plot {
   marks: number[];
   labels: string[];
   range: string[];
-  above_least: Pick<Plot, "low" | "high"> | null;
+  above_least: Pick<Cells, "low" | "high"> | null;
+  /** For each cell, the flat index of the element that a click on it means. */
+  elements: number[];
+}
+
+export interface Plot extends Cells {
   table: Table;
+  /** The absolute errors, if the output is not as expected. */
+  difference: Cells | null;
 }
 
 export interface RunProgress {

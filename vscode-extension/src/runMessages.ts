@@ -55,4 +55,5 @@ export type FromView =
   | { kind: "typed"; fields: Fields }
   | { kind: "action"; action: Action }
   | { kind: "open"; file: string; line: number }
-  | { kind: "page"; name: string; index: string };
+  | { kind: "page"; name: string; index: string }
+  | { kind: "writer"; name: string; index: number };

@@ -165,6 +165,8 @@ export class RunPanel {
         return this.stop();
       case "page":
         return this.showPage(message.name, message.index);
+      case "writer":
+        return this.debugWriter(message.name, message.index);
       case "open":
         return openSource(message.file, message.line);
     }
@@ -184,6 +186,16 @@ export class RunPanel {
         return this.save();
       case "export":
         return this.saveOutputs();
+    }
+  }
+
+  /** Opens the debugger at the last store to an element, in the launch of the result and not that of the fields. */
+  private async debugWriter(buffer: string, index: number): Promise<void> {
+    const target = this.shown.result?.target;
+    if (target) {
+      const { grid, block, shared, args } = target;
+      const launch = { grid, block, shared, args, last_store: { buffer, index } };
+      await this.execute(`Finding who wrote ${buffer}[${index}] in`, "oxide.debug", launch);
     }
   }
 

@@ -2,7 +2,7 @@
 
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import type { Plot } from "../src/protocol";
+import type { Cells } from "../src/protocol";
 import { colour, duration, make } from "./dom";
 
 const NAN = 1;
@@ -58,19 +58,28 @@ export function chart(
   return holder;
 }
 
-function cellName({ step, shape, labels, marks }: Plot, at: number): string {
+function cellName({ step, shape, labels, marks }: Cells, at: number): string {
   const span = (index: number, size: number) => (size > 1 ? `${index * size}..${(index + 1) * size}` : `${index}`);
   const place = [...(shape[0] > 1 ? [span(Math.floor(at / shape[1]), step[0])] : []), span(at % shape[1], step[1])];
   const notes = MARKS.filter(({ bit }) => (marks[at] ?? 0) & bit).map(({ name }) => name);
   return `[${place.join(", ")}]  ${[labels[at], ...notes].filter(Boolean).join(", ")}`;
 }
 
-export function line(plot: Plot, readout: HTMLElement): HTMLElement {
+/** How a plot is drawn, and what it tells of the pointer. */
+export interface Canvas {
+  /** The theme's name for its colour. */
+  ink: string;
+  readout: HTMLElement;
+  /** It gets the flat index of an element that was clicked. */
+  pick: (index: number) => void;
+}
+
+export function line(plot: Cells, { ink, readout, pick }: Canvas): HTMLElement {
   const positions = plot.low.map((_, index) => index * plot.step[1]);
   const stroke = {
-    stroke: colour("charts-blue"),
+    stroke: colour(ink),
     width: 1.5,
-    points: { show: positions.length <= 64, fill: colour("charts-blue") },
+    points: { show: positions.length <= 64, fill: colour(ink) },
   };
   const markCells = (canvas: uPlot): void => {
     const [{ ctx, bbox }, half] = [canvas, plot.step[1] / 2];
@@ -86,15 +95,23 @@ export function line(plot: Plot, readout: HTMLElement): HTMLElement {
     ctx.restore();
   };
   const read = ({ cursor }: uPlot) => (readout.textContent = cursor.idx == null ? "" : cellName(plot, cursor.idx));
+  const listen = ({ over, cursor }: uPlot) => {
+    over.onclick = () => {
+      const element = plot.elements[cursor.idx ?? -1];
+      if (element !== undefined) {
+        pick(element);
+      }
+    };
+  };
   const { low, high } = plot.above_least ?? plot;
   const drawn = chart(
     170,
     {
       series: [{}, stroke, stroke],
-      bands: [{ series: [2, 1], fill: colour("charts-blue") }],
+      bands: [{ series: [2, 1], fill: colour(ink) }],
       axes: [axis(String, { size: 24, incrs: WHOLE_STEPS }), axis(tickLabel, { size: 64 })],
       cursor: { y: false },
-      hooks: { drawClear: [markCells], setCursor: [read] },
+      hooks: { drawClear: [markCells], setCursor: [read], init: [listen] },
     },
     [positions, low, high],
   );
@@ -103,29 +120,38 @@ export function line(plot: Plot, readout: HTMLElement): HTMLElement {
   return make("div", {}, base, drawn);
 }
 
-export function heatMap(plot: Plot, readout: HTMLElement): HTMLElement {
+export function heatMap(plot: Cells, { ink, readout, pick }: Canvas): HTMLElement {
   const [[height, width], canvas] = [plot.shape, make("canvas", { className: "map" })];
   const { low, high } = plot.above_least ?? plot;
   const least = Math.min(...low.filter((value) => value !== null));
   const most = Math.max(...high.filter((value) => value !== null));
-  const ink = colour("charts-blue");
+  const fill = colour(ink);
   const context = Object.assign(canvas, { width, height }).getContext("2d");
   high.forEach((value, at) => {
     const mark = plot.marks[at] ?? 0;
     if (context) {
-      context.fillStyle = mark ? markColour(mark) : ink;
+      context.fillStyle = mark ? markColour(mark) : fill;
       context.globalAlpha = mark || value === null ? 1 : 0.08 + (0.92 * (value - least)) / (most - least || 1);
       context.fillRect(at % width, Math.floor(at / width), 1, 1);
     }
   });
   const ratio = Math.min(Math.max((width * plot.step[1]) / (height * plot.step[0]), 0.25), 8);
   Object.assign(canvas.style, { aspectRatio: String(ratio), width: `min(100%, ${MAP_HEIGHT * ratio}px)` });
-  canvas.onmousemove = ({ offsetX, offsetY }) => {
-    const [row, column] = [(offsetY / canvas.clientHeight) * height, (offsetX / canvas.clientWidth) * width];
-    readout.textContent = cellName(plot, Math.floor(row) * width + Math.floor(column));
+  const cellAt = ({ offsetX, offsetY }: MouseEvent) => {
+    const row = Math.min(Math.floor((offsetY / canvas.clientHeight) * height), height - 1);
+    const column = Math.min(Math.floor((offsetX / canvas.clientWidth) * width), width - 1);
+    return Math.max(row, 0) * width + Math.max(column, 0);
+  };
+  canvas.onmousemove = (event) => {
+    readout.textContent = cellName(plot, cellAt(event));
+  };
+  canvas.onclick = (event) => {
+    pick(plot.elements[cellAt(event)] ?? 0);
   };
   const [leastText, mostText] = plot.range;
-  const scale = make("div", { className: "scale" }, leastText, make("span", { className: "ramp" }), mostText);
+  const ramp = make("span", { className: "ramp" });
+  ramp.style.color = fill;
+  const scale = make("div", { className: "scale" }, leastText, ramp, mostText);
   return make("div", {}, canvas, plot.range.length > 0 && scale);
 }
 

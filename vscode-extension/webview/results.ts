@@ -1,6 +1,6 @@
 // What a run gave.
 
-import type { Finding, Plot, RunResult, Summary } from "../src/protocol";
+import type { Cells, Finding, Plot, RunResult, Summary } from "../src/protocol";
 import type { Shown } from "../src/runMessages";
 import { duration, make, notice, prose } from "./dom";
 import * as plots from "./plots";
@@ -22,12 +22,22 @@ function countBadge(kind: string, count: number | null, label: string): HTMLElem
   return count !== null && count > 0 && make("span", { className: `badge ${kind}` }, `${count} ${label}`);
 }
 
+function drawn(cells: Cells, canvas: plots.Canvas): HTMLElement {
+  const [rows] = cells.shape;
+  return rows > 1 ? plots.heatMap(cells, canvas) : plots.line(cells, canvas);
+}
+
+function difference(cells: Cells, canvas: plots.Canvas): HTMLElement {
+  const caption = make("div", { className: "scale" }, "Difference from the expected values");
+  return make("div", { className: "difference" }, drawn(cells, { ...canvas, ink: "charts-orange" }), caption);
+}
+
 function output(name: string, summary: Summary, plot: Plot, values: ValueTable | undefined): HTMLElement {
   const { shape, type, fields, range, nan, infinite, unwritten } = summary;
   const size = shape.reduce((product, extent) => product * extent, 1);
   const readout = make("span", { className: "readout" });
   const facts = [`${shape.join(" × ")} ${fields.length ? `(${fields.join(", ")})` : type}`, range.join(" to ")];
-  const draw = shape.length > 1 ? plots.heatMap : plots.line;
+  const canvas = { ink: "charts-blue", readout, pick: (index: number) => values?.goTo(index) };
   return make(
     "section",
     { className: "output" },
@@ -42,7 +52,8 @@ function output(name: string, summary: Summary, plot: Plot, values: ValueTable |
       unwritten === null && make("span", { className: "quiet" }, "unwritten elements are not known"),
       readout,
     ),
-    size > 1 && draw(plot, readout),
+    size > 1 &&
+      make("div", { className: "drawings" }, drawn(plot, canvas), plot.difference && difference(plot.difference, canvas)),
     values?.element,
   );
 }

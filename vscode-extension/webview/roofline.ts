@@ -6,7 +6,8 @@ import { colour, make, prose } from "./dom";
 import { axis, chart, tickLabel } from "./plots";
 
 const HEIGHT = 210;
-const LOGARITHMIC = 3;
+// eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- uPlot's enum exists only as a type
+const LOGARITHMIC: uPlot.Scale.Distr = 3;
 
 function decadeBelow(value: number): number {
   return 10 ** Math.floor(Math.log10(value / 2));

@@ -65,7 +65,11 @@ function show(next: Shown, fields: Fields | undefined): void {
     const askForPage = (index: string) => {
       host.postMessage({ kind: "page", name, index });
     };
-    tables.set(name, new ValueTable(next.result?.summaries[name]?.shape ?? [], plot.table, askForPage));
+    const findWriter = (index: number) => {
+      host.postMessage({ kind: "writer", name, index });
+    };
+    const shape = next.result?.summaries[name]?.shape ?? [];
+    tables.set(name, new ValueTable(name, shape, plot.table, askForPage, findWriter));
   }
   draw();
 }
