@@ -13,6 +13,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from oxide_lsp.engine.service import Service
+from oxide_lsp.workers import process
 
 Returned = TypeVar("Returned")
 
@@ -38,6 +39,7 @@ class _ServiceThread:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        process.stop_idle_reaper()
 
     async def _stop_work(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

@@ -57,6 +57,20 @@ def test_structs_enums_and_constant_memory(kernels):
         kernels.constants["GRAVTY"] = 1
 
 
+def test_cuda_cpp_with_constant_memory(kernels, tmp_path):
+    (tmp_path / "fir.cu").write_text("""
+        struct Gain { float factor; int shift; };
+        namespace fx { __constant__ Gain gain; }
+        __constant__ int table[2] = {7, 9};
+        __global__ void fir(float* out) { out[threadIdx.x] = table[threadIdx.x] * fx::gain.factor + fx::gain.shift; }
+    """)
+    out = np.zeros(2, np.float32)
+    with oxide_lsp.load(tmp_path / "fir.cu", on="cpu") as cpp:
+        cpp.constants["gain"] = {"factor": 0.5, "shift": 100}
+        cpp.fir[1, 2](out)
+    assert out.tolist() == [103.5, 104.5]
+
+
 def test_an_instance_is_compiled_once(kernels, caplog):
     out = array.array("h", [0] * 4)
     kernels.repeat.instance(np.int16, 2)[1, 4](np.int16([7, -8]), out)
@@ -143,14 +157,12 @@ def test_the_import_is_light_and_no_process_outlives_python():
 import sys, oxide_lsp
 assert "numpy" not in sys.modules and "asyncio" not in sys.modules
 import psutil
-oxide_lsp.load({str(SOURCE)!r}, on="cpu")
+kernels = oxide_lsp.load({str(SOURCE)!r}, on="cpu")
 print(*(child.pid for child in psutil.Process().children(recursive=True)))
 """
-    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert finished.stdout.split() and not finished.stderr
-    children = [psutil.Process(pid) for pid in map(int, finished.stdout.split()) if psutil.pid_exists(pid)]
-    _, alive = psutil.wait_procs([child for child in children if child.status() != psutil.STATUS_ZOMBIE], timeout=30)
-    assert not alive
+    finished = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True, check=True)
+    children = [int(pid) for pid in finished.stdout.split()]
+    assert children and not any(map(psutil.pid_exists, children)) and not finished.stderr
 
 
 def test_assert_close_names_the_pattern():

@@ -26,8 +26,9 @@ def packaged_files(home):
 
 def test_the_wheel_works_and_an_install_from_git_has_the_same_files(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each module is compiled once, when first used
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    oxide = install(tmp_path, next(tmp_path.glob("*.whl")))
+    oxide = install(tmp_path, next(tmp_path.glob("*.whl")), "pytest")
     assert install(tmp_path / "git", "--no-deps", f"git+{ROOT.as_uri()}").exists()
     assert packaged_files(tmp_path / "git") == packaged_files(tmp_path), "are all new files committed?"
 
@@ -37,4 +38,6 @@ def test_the_wheel_works_and_an_install_from_git_has_the_same_files(tmp_path, mo
     check = [oxide, "check", "--no-prove", "examples"]
     mistakes = subprocess.run(check, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert mistakes.returncode == 1 and "error[stride-varies]" in mistakes.stdout and not mistakes.stderr
+    monkeypatch.setenv("KERNELS_ON", "cpu")
+    assert " passed" in run(oxide.with_name("pytest"), "-W", "error", "examples/python", cwd=tmp_path)
     shutil.rmtree(tmp_path / "env")
