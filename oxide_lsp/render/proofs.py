@@ -43,6 +43,7 @@ _ASSUMPTIONS = {
 _CAVEATS = {
     ProofCaveat.SAME_VALUE_WRITES: "some threads may write one address, but all with the same value",
     ProofCaveat.MATH_LIBRARY_UNCHECKED: "the stack frame and the table of NVIDIA's sine and cosine are not checked",
+    ProofCaveat.MBARRIER_WAITS_MAY_HANG: "it is not proved that each wait at an mbarrier ends; a run checks that",
 }
 _OBSTACLES = {
     ProofObstacle.INDIRECT_CALL: "it calls through a function pointer",
