@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import sys
@@ -5,9 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from oxide_lsp.workers import worker
+from tests import warm
+
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 GOOD_EXAMPLES = sorted(EXAMPLES.glob("*.rs"))
+
+# As in the product's own processes.
+gc.set_threshold(100_000, 10, 10)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -17,6 +25,19 @@ def own_folders(tmp_path_factory):
         patch.setenv("OXIDE_LSP_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("OXIDE_LSP_STATE", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_starts():
+    with pytest.MonkeyPatch.context() as patch, warm.serving(patch):
+        patch.setattr(worker, "_COMMAND", (*warm.PYTHON, *worker._COMMAND[1:]))
+        yield
+
+
+@pytest.fixture
+def cold_starts(monkeypatch):
+    """Each command and each worker is a new Python, as it is for users."""
+    monkeypatch.delenv(warm.VARIABLE)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The program of a worker process: call each function that arrives, and send back its result."""
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -16,6 +17,7 @@ _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 def main() -> None:
+    gc.set_threshold(100_000, 10, 10)  # imports and parsers make many objects, and few circles
     _widen_pipes()
     replies = os.fdopen(os.dup(_STDOUT), "wb")
     os.dup2(_STDERR, _STDOUT)  # what a library or a kernel prints must not reach the pipe

@@ -44,7 +44,7 @@ async def test_a_crashing_compiler_is_reported_once(start, tmp_path):
     assert len(editor.messages) == 1
 
 
-async def test_a_killed_worker_is_replaced(start):
+async def test_a_killed_worker_is_replaced(start, cold_starts):
     editor = await start()
     document = editor.open(ADD)
     await document.settled("vector_add(left")

@@ -3,12 +3,12 @@
 import asyncio
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from lsprotocol import types
 
+from tests import warm
 from tests.compile import stand_ins
 from tests.compile.projects import manifest, with_own_library, write
 from tests.server.conftest import eventually
@@ -56,7 +56,7 @@ async def built(document):
 
 
 def ptx(project, *arguments, **env):
-    command = [sys.executable, "-m", "oxide_lsp", "ptx", project / "app/src/main.rs", *arguments]
+    command = [*warm.PYTHON, "-m", "oxide_lsp", "ptx", project / "app/src/main.rs", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | env)
 
 

@@ -4,7 +4,7 @@ from oxide_lsp.workspace import cache
 from tests.server.endurance import CACHE_MEGABYTES, endure
 
 
-async def test_rapid_edits_with_helpers_killed(tmp_path):
+async def test_rapid_edits_with_helpers_killed(tmp_path, cold_starts):
     found = await endure(tmp_path, 150)
     assert found.counts["kills"] and found.counts["fresh"] and found.counts["marked as stale"]
     assert found.lies == [] and found.left_behind == []

@@ -157,7 +157,7 @@ async def test_a_new_server_tells_a_renamed_kernel_from_a_removed_one(start, tex
     assert (states[-1].out_of_date is None) == (kernel == "seal")
 
 
-async def test_a_rename_that_arrives_together_with_a_listing_moves_it(start):
+async def test_a_rename_that_arrives_together_with_a_listing_moves_it(start, cold_starts):
     editor, states = await start_holding_listings(start)
     old_file, new_file = editor.folder / "old.rs", editor.folder / "new.rs"
     new_file.write_text(SOURCE)

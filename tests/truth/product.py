@@ -4,9 +4,10 @@ import json
 import os
 import re
 import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from tests import warm
 
 THIS_CHECKOUT = Path(__file__).parents[2]
 _KERNEL_NAME = re.compile(r"#\[(?:\w+::)*kernel\b.*?\bfn\s+(\w+)", re.DOTALL)
@@ -83,7 +84,7 @@ class Product:
 
     def _run(self, folder, *arguments):
         packages = os.pathsep.join([str(self.checkout), str(self.checkout / "analyzers")])
-        command = [sys.executable, "-P", "-m", "oxide_lsp", *map(str, arguments), "--format", "json"]
+        command = [*warm.PYTHON, "-P", "-m", "oxide_lsp", *map(str, arguments), "--format", "json"]
         environment = {**os.environ, "PYTHONPATH": packages}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
         has_crashed = done.returncode != 1 or "Traceback" in done.stderr

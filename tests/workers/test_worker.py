@@ -12,7 +12,7 @@ from oxide_lsp.workers.worker import Worker, WorkerDiedError, WorkerKilledError
 
 
 @pytest.fixture
-async def worker():
+async def worker(cold_starts):
     worker = Worker("the worker", kill_on_cancel=True)
     yield worker
     await worker.stop()
