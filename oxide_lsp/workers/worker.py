@@ -5,6 +5,7 @@ import contextlib
 import pickle
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, ParamSpec, TypeVar, cast
@@ -124,6 +125,7 @@ class Worker:
         if self._stderr is not None:
             self._stderr.close()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process)
+        weakref.finalize(self, self._stderr.close)
         self._process = await asyncio.create_subprocess_exec(
             *_COMMAND,
             cwd=_WORKING_FOLDER,
