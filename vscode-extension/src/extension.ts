@@ -8,6 +8,7 @@ import * as heat from "./heat";
 import * as instances from "./instances";
 import * as launches from "./launches";
 import * as listings from "./listings";
+import * as measureView from "./measureView";
 import * as overview from "./overview";
 import * as ruleLinks from "./ruleLinks";
 import * as runView from "./runView";
@@ -24,6 +25,7 @@ export function activate(context: vscode.ExtensionContext): void {
     ruleLinks.register(server),
     listings.register(server, context),
     runView.register(server, context),
+    measureView.register(server, context),
     debugging.register(server),
     instances.register(server),
     cargo.register(server),
