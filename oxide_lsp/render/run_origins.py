@@ -49,6 +49,8 @@ def _deed(birth: Birth, value: str) -> str:
     operands = [_number(operand) for operand in birth.operands]
     if birth.opcode == "atom":
         return f"adds {operands[0]} atomically, and the sum is {value}"
+    if birth.result is None and birth.opcode is not None:
+        return f"gets {value} from this `{birth.opcode}`"
     if birth.result is None:
         return f"stores {value} that no arithmetic has made"
     result = _number(birth.result)
@@ -68,7 +70,7 @@ def _formula(birth: Birth, operands: list[str]) -> str:
     if birth.opcode in _FORMULAS:
         return _FORMULAS[birth.opcode].format(*operands)
     if birth.opcode == "cvt":
-        return f"{' and '.join(operands)} as {birth.result.type}"
+        return f"{' and '.join(dict.fromkeys(operands))} as {birth.result.type}"
     return f"{birth.opcode}({', '.join(operands)})"
 
 

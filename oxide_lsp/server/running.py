@@ -114,11 +114,10 @@ async def run(ls: Session, path: str, target: CommandTarget) -> Answer:
 
 
 def _described(result: RunResult) -> Answer:
-    description, outcome = result.launch.description, result.outcome
     return {
         **run_json.as_json(result, _ELEMENTS_SENT),
         "text": run_text.full_text(result),
-        "plots": {name: plots.plot_of(description, outcome, name) for name in outcome.outputs},
+        "plots": plots.plots_of(result),
     }
 
 

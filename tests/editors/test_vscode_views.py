@@ -234,6 +234,31 @@ def test_values_past_the_first_page_and_infinities_are_shown(window, opened):
     expect(view.locator("td")).to_have_text(["1000.01", "1000.02", "inf"])
 
 
+def test_a_mismatch_has_a_heat_map_whose_cells_lead_to_the_thread_that_wrote_them(window, opened):
+    file = opened(RUNS)
+    expected = np.arange(40 * 50, dtype=np.float32).reshape(40, 50)
+    expected[36:] += 7
+    np.save(file.with_name("expected.npy"), expected)
+    run_table = 'file = "main.rs"\nkernel = "copy"\nargs = { input = "range:40x50", out = "zeros:40x50" }'
+    file.with_name("oxide-runs.toml").write_text(f'[runs.off]\n{run_table}\nexpect.out = "@expected.npy"\n')
+    window.lens(r"Run\s“off”").click()
+    view = window.run_view
+    expect(view.locator(".notice.error")).to_contain_text("they are all in the last 4 rows")
+
+    heat_map = view.locator(".difference canvas")
+    width, height = eventually(
+        lambda: heat_map.evaluate("map => map.clientWidth && [map.clientWidth, map.clientHeight]")
+    )
+    heat_map.click(position={"x": width * 45.5 / 50, "y": height * 38.5 / 40})
+    expect(view.locator("td.selected")).to_have_text("1945.0")
+    view.get_by_role("button", name="Which thread wrote this?").click()
+    expect(window.status("block (7,0,0), thread (153,0,0)")).to_be_visible()
+    store_line = RUNS.splitlines().index("        *cell = input[index.get()];") + 1
+    expect(window.page.locator(".debug-call-stack .line-number").first).to_have_text(re.compile(f"^{store_line}:"))
+    window.execute("workbench.action.debug.stop")
+    eventually(lambda: window.evaluate("return !vscode.debug.activeDebugSession"))
+
+
 def test_an_endless_run_shows_progress_holds_up_no_other_and_can_be_stopped(window, opened):
     file = opened(RUNS)
     view = window.run_view

@@ -104,3 +104,15 @@ async def test_a_search_that_is_cut_short_says_so():
     (line,) = run_text.finding_lines(result.launch.description, result.outcome.findings)
     assert line.startswith("warning[non-finite]: `out[2]` is inf, which no input has, and the emulator could not")
     assert not result.has_failed
+
+
+def test_a_value_is_followed_through_tensor_cores():
+    """Lane 2 rounds its 70,000 to an infinite `f16`, which is in the first row of A."""
+    product = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%r2, %r5, %r6, %r7}, {%r3, %r3}, {%r4}, {%r9, %r9, %r9, %r9};"
+    lines = ("cvt.rn.f16x2.f32 %r3, %r1, %r1;", "mov.b32 %r4, 0x3C003C00; mov.b32 %r9, 0;", product, STORE)
+    ((_, sentence),) = found_in(launch_of(*lines, values=str([1, 1, 70000] + [1] * 29), threads=32))
+    assert sentence == "thread 2 of block 0 computes 70000 as f16 = inf, which reaches `out[0]`"
+
+    in_bf16 = [line.replace("f16", "bf16").replace("3C003C00", "7F007F00") for line in lines]
+    ((_, sentence),) = found_in(launch_of(*in_bf16, values="fill:32:2", threads=32))
+    assert sentence == "thread 0 of block 0 gets inf from this `mma`, which reaches `out[0]`"

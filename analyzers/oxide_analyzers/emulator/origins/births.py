@@ -15,7 +15,8 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.events import ExecutionStep, LineEvent, Observer
 from oxide_analyzers.emulator.frames import CallFrame
 from oxide_analyzers.emulator.origins import stamps
-from oxide_analyzers.emulator.origins.tracer import as_float_type, constant_in, numbers_in
+from oxide_analyzers.emulator.origins.float_bits import as_float_type, constant_in, numbers_in
+from oxide_analyzers.emulator.origins.tiles import Product
 from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.operands import Immediate, Operand, Register
@@ -44,7 +45,7 @@ class Birth:
     """Or else the nearest that has a source line, such as the call of a library function."""
     thread: Thread
     result: Number | None
-    """None for an atomic update, and for the store of a value that was put together from bits."""
+    """None for an atomic update, for a product on tensor cores, and for the store of a value that was put together from bits."""
     opcode: str | None
     """If one instruction says it all."""
     operands: tuple[Number, ...]
@@ -122,6 +123,8 @@ class BirthReader(Observer):
         place, thread = self._place_of(step, visit), step.thread(step.lanes[0])
         if isinstance(effect, effects.AtomicUpdate) and effect.access.type.is_float:
             return Birth(place, thread, None, "atom", (_read(step, effect.sources[-1], effect.access.type),), ())
+        if isinstance(effect, Product):
+            return Birth(place, thread, None, mnemonic.opcode, (), ())
         if not isinstance(effect, effects.Arithmetic):
             return Birth(place, thread, _stored_constant(step.instruction), None, (), ())
 

@@ -21,12 +21,14 @@ from oxide_analyzers.emulator.events import (
 )
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.origins import stamps
+from oxide_analyzers.emulator.origins.float_bits import constant_in, numbers_in
 from oxide_analyzers.emulator.origins.stamps import BIRTH, ROOT, Shadow
-from oxide_analyzers.ptx import effects, floats
+from oxide_analyzers.emulator.origins.tiles import TileFlows
+from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.datatypes import Array, DataType
-from oxide_analyzers.ptx.operands import Immediate, Operand, flattened
+from oxide_analyzers.ptx.operands import Operand
 
-_FLOAT_OF_SIZE = {4: DataType.F32, 8: DataType.F64}
+_PLAIN_ACCESSES = (effects.MemoryLoad, effects.MemoryStore, effects.AtomicUpdate)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,34 +39,11 @@ class GivenValues:
     has_infinity: bool = False
 
 
-def numbers_in(bits: Array, datatype: DataType) -> Array:
-    """As doubles. Of a pair of halves it is the one that is further from finite."""
-    if datatype.unpacked is datatype:
-        return floats.decode(bits, datatype)
-    low = floats.decode(bits.astype(np.uint16), datatype.unpacked)
-    high = floats.decode((bits >> 16).astype(np.uint16), datatype.unpacked)
-    return np.where(np.isnan(high) | (np.isinf(high) & np.isfinite(low)), high, low)
-
-
-def as_float_type(datatype: DataType) -> DataType | None:
-    """The float that untyped bits may be. Sixteen of them could be either of two."""
-    return datatype if datatype.is_float else _FLOAT_OF_SIZE.get(datatype.size)
-
-
-def constant_in(operand: Operand, datatype: DataType) -> float | None:
-    """The value of an immediate whose bits are those of a NaN or an infinity."""
-    float_type = as_float_type(datatype)
-    if not isinstance(operand, Immediate) or float_type is None:
-        return None
-    bits = np.array([operand.bits(datatype)], np.uint64).astype(float_type.dtype)
-    number = float(numbers_in(bits, float_type)[0])
-    return None if np.isfinite(number) else number
-
-
 class NonFiniteTracer(Observer):
     def __init__(self, given: GivenValues, outputs: Collection[str]) -> None:
         """`outputs` names the buffers whose stamps will be asked for."""
         self.shadow = Shadow()
+        self._tiles = TileFlows(self.shadow)
         self._given = given
         self._outputs = outputs
         self._step_number = 0
@@ -75,13 +54,13 @@ class NonFiniteTracer(Observer):
     def on_line(self, event: LineEvent) -> None:
         self._step_number += 1
         effect = event.instruction.effect
-        if not effect.results or not len(event.active_lanes) or _is_shuffle(effect):
+        if not len(event.active_lanes) or _is_shuffle(effect):
             return
         step = ExecutionStep(event.instruction, event.frame, event.active_lanes)
         if isinstance(effect, effects.Arithmetic):
             self.shadow.write(step, effect.results[0], step.lanes, self._of_arithmetic(step, effect))
-        elif not isinstance(effect, effects.MemoryLoad | effects.AtomicUpdate):
-            self._write_results(step, self._of_whole_warp(step))
+        elif (effect.results or effect.accesses) and not isinstance(effect, _PLAIN_ACCESSES):
+            self._tiles.start(step, stamps.of_step(self._step_number, step.lanes))
 
     def _write_results(self, step: ExecutionStep, found: Array | None) -> None:
         for result in step.instruction.effect.results:
@@ -166,13 +145,6 @@ class NonFiniteTracer(Observer):
             found = self.shadow.read(event.frame, effect.sources[0], source_lanes)
             self.shadow.write(event, effect.results[0], event.lanes, found)
 
-    def _of_whole_warp(self, step: ExecutionStep) -> Array | None:
-        """For an instruction such as `mma`, whose results may come from the operands of any lane of the warp."""
-        found = None
-        for source in flattened(step.instruction.effect.sources):
-            found = stamps.either(found, self.shadow.read(step.frame, source, step.lanes))
-        return None if found is None else _spread_over_warps(step.batch, step.lanes, found, step.lanes)
-
     # Memory
 
     def on_access(self, event: AccessEvent) -> None:
@@ -183,8 +155,11 @@ class NonFiniteTracer(Observer):
             self._store(event)
         elif isinstance(effect, effects.AtomicUpdate):
             self._update(event)
+        elif event.operand.writes:
+            for part, found in zip(event.in_bounds, self._tiles.written(event), strict=True):
+                self.shadow.store(part, self._or_store(part, found))
         else:
-            self._other_access(event)
+            self._tiles.read(event)
 
     def _load(self, event: AccessEvent) -> None:
         results = event.instruction.effect.results
@@ -221,15 +196,6 @@ class NonFiniteTracer(Observer):
             earliest_last = np.argsort(-after[:, BIRTH], kind="stable")
             self.shadow.store(replace(part, indices=part.indices[earliest_last]), after[earliest_last])
 
-    def _other_access(self, event: AccessEvent) -> None:
-        """Such as `ldmatrix`, or a copy. A copy is not followed, so whoever uses its NaN first gets the blame."""
-        for part in event.in_bounds:
-            if event.operand.writes:
-                step = ExecutionStep(event.instruction, event.frame, part.lanes)
-                self.shadow.store(part, self._or_store(part, self._of_whole_warp(step)))
-            elif event.instruction.effect.results and (found := self.shadow.load(part)) is not None:
-                self._write_results(event, _spread_over_warps(event.batch, part.lanes, found, event.lanes))
-
 
 def _is_shuffle(effect: effects.Effect) -> bool:
     return isinstance(effect, effects.WarpCollective) and effect.kind is effects.CollectiveKind.SHUFFLE
@@ -241,11 +207,3 @@ def _element_of(event: AccessEvent, part: RegionAccess) -> int:
         return 0
     first_address = int(event.addresses[np.searchsorted(event.lanes, part.lanes[0])])
     return (part.region.generic_address + int(part.offsets[0]) - first_address) // part.size
-
-
-def _spread_over_warps(batch: Batch, lanes: Array, found: Array, to_lanes: Array) -> Array:
-    """Each of `to_lanes` gets the stamps of one of `lanes` in its warp, if any of those has some."""
-    by_warp = stamps.blank(batch.warp_count)
-    has_stamp = found[:, BIRTH] != 0
-    by_warp[batch.warps[lanes[has_stamp]]] = found[has_stamp]
-    return np.asarray(by_warp[batch.warps[to_lanes]])
