@@ -7,13 +7,14 @@ from pathlib import Path
 
 from oxide_analyzers.rules import RULES
 from oxide_lsp.compile import nvidia
+from tests import warm
 from tests.conftest import EXAMPLES, GOOD_EXAMPLES, ROOT
 
 RACE = (EXAMPLES / "mistakes/disjoint_shared_index.rs").read_text()
 
 
 def oxide(*arguments, cwd=ROOT, **env):
-    command = [sys.executable, "-m", "oxide_lsp", *arguments]
+    command = [*warm.PYTHON, "-m", "oxide_lsp", *arguments]
     return subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True, check=False)
 
 

@@ -1,13 +1,14 @@
 import asyncio
 import contextlib
 import os
-import sys
 from pathlib import Path
 
 import pytest
 from lsprotocol import types
 from pygls import uris
 from pytest_lsp import make_test_lsp_client
+
+from tests import warm
 
 
 async def eventually(question, seconds=90):
@@ -118,7 +119,7 @@ class Editor:
         self.client.workspace_did_change_configuration(types.DidChangeConfigurationParams({"oxide-lsp": settings}))
 
     async def start(self, options, capabilities, env):
-        await self.client.start_io(sys.executable, "-m", "oxide_lsp", "serve", env=os.environ | env)
+        await self.client.start_io(*warm.PYTHON, "-m", "oxide_lsp", "serve", env=os.environ | env)
         params = types.InitializeParams(capabilities, root_uri=self.folder.as_uri(), initialization_options=options)
         self.capabilities = (await self.client.initialize_session(params)).capabilities
         self.encoding = types.PositionEncodingKind(self.capabilities.position_encoding).value
