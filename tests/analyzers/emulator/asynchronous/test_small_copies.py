@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.analyzers.emulator.asynchronous.programs import changed, output, reports, wait
@@ -84,3 +86,23 @@ def test_an_atomic_flag_may_carry_the_news_of_a_wait():
     take: ld.acquire.cta.shared.u32 %r1, [%tile+512]; setp.eq.u32 %p1, %r1, 0; @%p1 bra take;
     ld.shared.u32 %r0, [%tile]; st.global.u32 [%cell+512], %r0;"""
     assert output(body, threads=64)[129] == 9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_pipeline_is_reported_exactly_when_it_is_wrong(seed):
+    """Each iteration waits, passes one barrier, starts the copy that is some steps ahead, and reads its own stage."""
+    chance = random.Random(seed)
+    for _ in range(5):
+        stages, ahead, pending = chance.randint(2, 4), chance.randint(1, 4), chance.randint(0, 3)
+        ahead = min(ahead, stages)
+
+        def copy(step, stages=stages):
+            source = f"[%cell+{128 * step}]"
+            return f"cp.async.ca.shared.global [%mine+{step % stages * 256}], {source}, 4; cp.async.commit_group;"
+
+        body = "xor.b32 %r1, %mine, 128; " + " ".join(map(copy, range(ahead)))
+        for step in range(6):
+            body += f" cp.async.wait_group {pending}; bar.sync 0; {copy(step + ahead)}"
+            body += f" ld.shared.u32 %r0, [%r1+{step % stages * 256}];"
+        is_right = pending < ahead < stages
+        assert is_right == (not reports(body, threads=64, blocks=2)), (stages, ahead, pending)
