@@ -47,7 +47,7 @@ class Sample:
 def samples_of(all_cases: list[Case], measured: dict[str, dict[str, float]], gpu: Gpu) -> list[Sample]:
     samples = []
     for case in all_cases:
-        if "nanoseconds" not in measured.get(case.name, {}):
+        if not measured.get(case.name, {}).get("nanoseconds", 0) > 0:
             continue
         asked = request.CostRequest(case.launch(arguments.parse_unfilled), case.resources)
         began = time.process_time()

@@ -36,6 +36,8 @@ METRICS = {
 TIMED_LAUNCHES = 3
 ITSELF = [sys.executable, "-m", "benchmarks.cost.measure"]
 
+Result = dict[str, float | str]
+
 
 @cache
 def buffer_of(element: Element, text: str) -> Array:
@@ -71,7 +73,7 @@ def loaded(case: Case, resources: GpuResources) -> Callable[[], None]:
     return start
 
 
-def event_microseconds(case: Case) -> float:
+def time_by_events(case: Case) -> Result:
     cuda = driver.bindings()
     with GpuResources() as resources:
         start = loaded(case, resources)
@@ -83,71 +85,68 @@ def event_microseconds(case: Case) -> float:
         check(cuda.cuEventRecord(events[-1], 0))
         check(cuda.cuCtxSynchronize())
         times = [check(cuda.cuEventElapsedTime(*pair)) for pair in itertools.pairwise(events)]
-    return 1000 * float(statistics.median(times))
+    return {"event_us": 1000 * float(statistics.median(times))}
 
 
-def time_until_fault(file: Path, first: int) -> None:
+def launch_once(case: Case) -> Result:
+    with GpuResources() as resources:
+        loaded(case, resources)()
+        check(driver.bindings().cuCtxSynchronize())
+    return {}
+
+
+def run_until_fault(step: str, file: Path, first: int) -> None:
     """A fault makes a process useless, so this prints a line for each case up to the first."""
     driver.use(0)
     for case in cases.load([file])[first:]:
         try:
-            print("\nresult", json.dumps({"event_us": event_microseconds(case)}), flush=True)
-        except ToolError as error:
+            result = time_by_events(case) if step == "--time" else launch_once(case)
+        except (ToolError, driver.KernelFaultError) as error:
             print("\nresult", json.dumps({"error": str(error)}), flush=True)
             return
+        print("\nresult", json.dumps(result), flush=True)
 
 
-def launch_each(file: Path) -> None:
-    driver.use(0)
-    for case in cases.load([file]):
-        with GpuResources() as resources:
-            loaded(case, resources)()
-            check(driver.bindings().cuCtxSynchronize())
+def results_of(command: list[str | Path]) -> list[Result]:
+    printed = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+    lines = [line for line in printed.splitlines() if line.startswith(b"result ")]
+    return [json.loads(line.removeprefix(b"result ")) for line in lines] or [{"error": "it crashed"}]
 
 
-def timed(all_cases: list[Case], file: Path) -> list[dict[str, object]]:
-    cases.save(all_cases, file)
-    results: list[dict[str, object]] = []
-    while len(results) < len(all_cases):
-        printed = subprocess.run(
-            [*ITSELF, "--time", file, str(len(results))], stdout=subprocess.PIPE, check=False
-        ).stdout
-        lines = [line for line in printed.splitlines() if line.startswith(b"result ")]
-        results += [json.loads(line.removeprefix(b"result ")) for line in lines] or [{"error": "it crashed"}]
+def timed(file: Path, first: int) -> list[Result]:
+    return results_of([*ITSELF, "--time", file, str(first)])
+
+
+def profiled(file: Path, first: int) -> list[Result]:
+    log = file.with_suffix(".csv")
+    options = ["--clock-control", "none", "--metrics", ",".join(METRICS), "--csv", "--print-units", "base"]
+    results = results_of(["ncu", *options, "--log-file", log, *ITSELF, "--launch", file, str(first)])
+    for row in csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"')):
+        number = row["Metric Value"].split()[0].replace(",", "")
+        if int(row["ID"]) < len(results) and "error" not in results[int(row["ID"])]:
+            results[int(row["ID"])][METRICS[row["Metric Name"]]] = 0 if number == "n/a" else float(number)
     return results
 
 
-def profiled(sound_cases: list[Case], file: Path) -> list[dict[str, float]]:
-    cases.save(sound_cases, file)
-    log = file.with_suffix(".csv")
-    options = ["--clock-control", "none", "--metrics", ",".join(METRICS), "--csv", "--print-units", "base"]
-    subprocess.run(
-        ["ncu", *options, "--log-file", log, *ITSELF, "--launch", file], stdout=subprocess.DEVNULL, check=False
-    )
-    by_launch: dict[str, dict[str, float]] = {}
-    for row in csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"')):
-        number = row["Metric Value"].split()[0].replace(",", "")
-        by_launch.setdefault(row["ID"], {})[METRICS[row["Metric Name"]]] = 0 if number == "n/a" else float(number)
-    return list(by_launch.values())
-
-
 def main(output: Path, files: list[Path]) -> None:
-    all_cases = cases.load(files)
+    left = cases.load(files)
+    results: dict[str, Result] = {case.name: {} for case in left}
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "cases")
-        results = {case.name: result for case, result in zip(all_cases, timed(all_cases, file), strict=True)}
-        output.write_text(json.dumps(results, indent=1))
-        sound_cases = [case for case in all_cases if "error" not in results[case.name]]
-        for case, counters in zip(sound_cases, profiled(sound_cases, file), strict=False):
-            results[case.name] |= counters
-    output.write_text(json.dumps(results, indent=1))
+        for measure in (timed, profiled):
+            cases.save(left, file)
+            done = 0
+            while done < len(left):
+                for result in measure(file, done):
+                    results[left[done].name] |= result
+                    done += 1
+                output.write_text(json.dumps(results, indent=1))
+            left = [case for case in left if "error" not in results[case.name]]
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case "--time", file, first:
-            time_until_fault(Path(file), int(first))
-        case "--launch", file:
-            launch_each(Path(file))
+        case "--time" | "--launch" as step, file, first:
+            run_until_fault(step, Path(file), int(first))
         case output, *files:
             main(Path(output), [Path(file) for file in files])

@@ -59,6 +59,8 @@ async def case_of(tools: Tools, snapshot: Snapshot, path: str, wanted: Wanted) -
     cost = await estimates.estimate(
         tools, snapshot, kernel, gpus.DEFAULT, wanted.kernel, wanted.options, wanted.uses_host_launch
     )
+    if cost.workload.overrun_buffers:
+        raise ToolError(f"it goes past the end of {', '.join(cost.workload.overrun_buffers)}")
     name = f"{'/'.join(Path(path).parts[-3:])} {wanted.kernel} {wanted.text}"
     return Case(name, wanted.family, replace(cost.description, origins=()), cost.ptx, cost.workload.resources)
 
