@@ -1,13 +1,15 @@
-"""DAP's requests, responses and events. They are framed as LSP's are, by python-lsp-jsonrpc."""
+"""DAP's requests, responses and events. They are framed as LSP's are, so python-lsp-jsonrpc reads them."""
 
+import contextlib
 import itertools
+import json
 import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from pylsp_jsonrpc.streams import JsonRpcStreamReader, JsonRpcStreamWriter
+from pylsp_jsonrpc.streams import JsonRpcStreamReader
 
 from oxide_analyzers.debugger.errors import DebugError
 from oxide_lsp.errors import ToolError
@@ -26,7 +28,7 @@ class Reply:
 class Connection:
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
         self._reader = JsonRpcStreamReader(incoming)
-        self._writer = JsonRpcStreamWriter(outgoing)
+        self._outgoing = outgoing
         self._numbers = itertools.count(1)
         self._sending = threading.Lock()
 
@@ -56,8 +58,11 @@ class Connection:
             reply.then()
 
     def _send(self, message: Json) -> None:
-        with self._sending:
-            self._writer.write({"seq": next(self._numbers), **message})
+        """The library's writer would add a Content-Type, which DAP does not allow."""
+        with self._sending, contextlib.suppress(BrokenPipeError):
+            body = json.dumps({"seq": next(self._numbers), **message}).encode()
+            self._outgoing.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            self._outgoing.flush()
 
 
 def explain(error: Exception) -> str:
