@@ -195,7 +195,7 @@ class DebugConsole:
         first = max(_count(argument, default=self._place.line) - _LISTED_LINES // 2, 1)
         return self._source_lines(self._place.file, first, first + _LISTED_LINES - 1)
 
-    def _cuda(self, argument: str) -> list[str]:
+    def _cuda(self, argument: str) -> list[str] | Movement:
         focus = self.session.focus
         if set(argument.split()) <= {"block", "thread"}:
             return [debug_stops.focus_name(focus)]
@@ -203,7 +203,8 @@ class DebugConsole:
         if chosen is None:
             raise DebugError("give `cuda thread X[,Y,Z]`, `cuda block X[,Y,Z]` or both, with the block first")
         thread = Thread(_ids(chosen[1], focus.block), _ids(chosen[2], focus.thread))
-        self.session.switch_to(thread)
+        if not self.session.switch_to(thread):
+            return Movement(partial(self.session.run_to_block, thread))
         self.level = 0
         position = self._frame_lines(thread, 0) or ["It has exited."]
         return [f"[Switching focus to {debug_stops.focus_name(thread)}]", *position]

@@ -40,6 +40,8 @@ def reason_lines(stop: Stop, session: EmulatorSession, description: LaunchDescri
             return [f"No thread writes {stop.memory.expression}. This is the kernel's first statement."]
         case stops.ReachedStart():
             return [f"At the start of the kernel, in {thread}"]
+        case stops.ReachedBlock():
+            return [f"That block was not running, so the launch has been moved to when it is. This is {thread}"]
         case stops.Interrupted():
             return [f"Paused, in {thread}"]
         case stops.ThreadExited():

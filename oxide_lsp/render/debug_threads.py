@@ -1,5 +1,6 @@
 """One expression in all the threads of a block, as a table and a heat map: in JSON for an editor, and as text."""
 
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ class _Cell:
     summary: ThreadSummary
     text: str | None
     number: float | None
-    """What the heat map draws."""
+    """What the heat map draws. A thread on another path has none."""
 
 
 class BlockTable:
@@ -144,10 +145,10 @@ def _cell(summary: ThreadSummary) -> _Cell:
     value = summary.value
     if value is None:
         return _Cell(summary, None, None)
-    try:
-        number = float(value.as_number().numbers()[0])
-    except DebugError:
-        number = None
+    number = None
+    if summary.whereabouts is Whereabouts.SAME_PATH:
+        with contextlib.suppress(DebugError):
+            number = float(value.as_number().numbers()[0])
     return _Cell(summary, debug_values.describe(value, _NUMBERS_IN_A_CELL), number)
 
 

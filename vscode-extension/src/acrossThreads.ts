@@ -56,7 +56,9 @@ function cellHtml(cell: ThreadCell): string {
 function tableHtml({ rows, paths }: BlockTable): string {
   const headings = (rows[0]?.cells ?? []).map((_, column) => `<th>${column}</th>`);
   const lines = rows.map(({ label, cells }) => `<tr><th>${escaped(label)}</th>${cells.map(cellHtml).join("")}</tr>`);
-  const legend = `${paths.join("; ")}. Those on another path are hatched. Click a thread to switch to it.`;
+  const hasOtherPath = rows.some(({ cells }) => cells.some(({ path }) => path === "elsewhere"));
+  const hatching = hasOtherPath ? "Those on another path are hatched. " : "";
+  const legend = `${paths.join("; ")}. ${hatching}Click a thread to switch to it.`;
   return `<table><tr><th></th>${headings.join("")}</tr>${lines.join("")}</table><p>${escaped(legend)}</p>`;
 }
 

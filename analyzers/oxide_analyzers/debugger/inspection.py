@@ -136,7 +136,10 @@ class ThreadView:
             if frame is not None and frame.point == own_frame.point:
                 whereabouts = Whereabouts.SAME_PATH
             place = frame.place if frame else next((each.place for each in stack), None)
-            for lane, value in zip(lanes, self._values(expression, frame, lanes), strict=True):
+            # In C++ a thread that has returned early is in the scope of variables that it never set.
+            is_readable = whereabouts is Whereabouts.SAME_PATH or own_frame.place.is_in_rust
+            values = self._values(expression, frame if is_readable else None, lanes)
+            for lane, value in zip(lanes, values, strict=True):
                 summaries[lane] = ThreadSummary(self.state.step.thread(lane), whereabouts, place, value)
         return [summaries[lane] for lane in sorted(summaries)]
 

@@ -3,9 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 
-import numpy as np
-
-from oxide_analyzers.debugger import breakpoints, stepping, stops
+from oxide_analyzers.debugger import breakpoints, races, stepping, stops
 from oxide_analyzers.debugger.breakpoints import Breakpoints, nearest_thread
 from oxide_analyzers.debugger.errors import DebugError
 from oxide_analyzers.debugger.inspection import ThreadView
@@ -15,9 +13,9 @@ from oxide_analyzers.debugger.stack import Variables, stack_at
 from oxide_analyzers.debugger.stepping import Step, StepKind
 from oxide_analyzers.debugger.stops import Stop, WatchedMemory
 from oxide_analyzers.debugger.timeline import Test, Timeline
-from oxide_analyzers.diagnostics import Thread, position
+from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator import EmulatedLaunch
-from oxide_analyzers.emulator.findings import DataRace, RuntimeFinding
+from oxide_analyzers.emulator.findings import DataRace
 from oxide_analyzers.ptx.datatypes import Array
 
 FIRST_THREAD = Thread((0, 0, 0), (0, 0, 0))
@@ -63,16 +61,13 @@ class EmulatorSession:
         involved = self.stop.finding.threads if isinstance(self.stop, stops.FaultFound) else ()
         return list(dict.fromkeys([self.focus, *involved]))
 
-    def switch_to(self, thread: Thread) -> None:
+    def switch_to(self, thread: Thread) -> bool:
+        """False if its block is not running. `run_to_block` is for that."""
         require_in_launch(thread, self.launch)
-        view = self.view(thread)
-        if view.lane is None:
-            batch = view.state.step.batch
-            has_ended = thread_number(self.launch, thread) < batch.first_thread
-            fate = "has ended; go back" if has_ended else "has not started; go on"
-            block = position(thread.block, self.launch.grid)
-            raise DebugError(f"block {block} {fate} to a breakpoint with a condition on `blockIdx`")
+        if self.view(thread).lane is None:
+            return False
         self.focus = thread
+        return True
 
     # Running forwards
 
@@ -100,6 +95,31 @@ class EmulatorSession:
         return self._forwards(
             lambda state: self.breakpoints.line_hit(state, self.focus, only_focus=True) or step.end(state)
         )
+
+    def run_to_block(self, thread: Thread) -> Stop:
+        """Forwards or back to where a thread first comes to the line of the focus, or else to its first statement."""
+        number = thread_number(self.launch, thread)
+        wanted_lines = [(frame.place.file, frame.place.line) for frame in self.view().stack]
+        statements = Step(self.program, thread, [], StepKind.INTO)
+        best_tick = None
+
+        def search(state: RunState) -> Stop | None:
+            nonlocal best_tick
+            if state.is_after_step:
+                return None
+            is_found = state.step.batch.first_thread > number  # its block has ended
+            if visit := statements.visit(state):
+                is_found = not wanted_lines or (visit.file, visit.line) == wanted_lines[0]
+                best_tick = state.tick if is_found or best_tick is None else best_tick
+            return stops.ReachedBlock(thread=thread) if is_found else self._pause(state)
+
+        if number < self.now.step.batch.first_thread:
+            self._timeline.go_to(0)
+        stop = self._timeline.forwards(search)
+        if isinstance(stop, stops.Interrupted) or best_tick is None:
+            return self._arrive(stop or self._end())
+        self._timeline.go_to(best_tick)
+        return self._arrive(stops.ReachedBlock(thread=thread))
 
     def run_to_last_store(self, memory: WatchedMemory) -> Stop:
         """Through the whole launch, whatever faults it has, and then back to the last write of the memory."""
@@ -214,41 +234,14 @@ class EmulatorSession:
         self.stop = stop
         self.focus = stop.thread
         self._earlier_access = None
-        if isinstance(stop, stops.FaultFound):
-            self._earlier_access = self._other_access(stop.finding)
+        if isinstance(stop, stops.FaultFound) and isinstance(stop.finding, DataRace):
+            state = races.state_at_other_access(stop.finding, self._timeline)
+            self._earlier_access = (stop.finding.threads[1], state) if state else None
         return stop
-
-    def _other_access(self, finding: RuntimeFinding) -> tuple[Thread, RunState] | None:
-        """Finds the last time at which a race's other thread made its access to that address."""
-        if not isinstance(finding, DataRace):
-            return None
-        other = finding.threads[1]
-        number = thread_number(self.launch, other)
-        location = finding.location
-
-        def is_other_access(state: RunState) -> bool | None:
-            step = state.step
-            if not state.is_after_step or step.instruction.start != finding.instructions[1].start:
-                return None
-            parts = [part for event in state.tracker.last_accesses for part in event.in_bounds]
-            for part in parts:
-                if (part.region.name, part.region.space) == (location.buffer, location.space):
-                    offsets = part.offsets[part.lanes == number - step.batch.first_thread]
-                    if (np.abs(offsets - location.offset) < max(part.size, _size_of_access(finding))).any():
-                        return True
-            return None
-
-        for tick, _ in self._timeline.backwards(is_other_access, self.now.tick + 1):
-            return other, self._timeline.state_at(tick)
-        return None
 
     def _return_to_focus(self) -> None:
         """Stepping the other thread of a race goes on from its own access."""
         self._timeline.now = self.view().state
-
-
-def _size_of_access(race: DataRace) -> int:
-    return max((access.type.size for access in race.instructions[0].effect.accesses), default=1)
 
 
 def require_in_launch(thread: Thread, launch: EmulatedLaunch) -> None:

@@ -21,6 +21,10 @@ class SourcePlace(NamedTuple):
     column: int = 0
     """Both count from 1. The column is 0 where it is not known."""
 
+    @property
+    def is_in_rust(self) -> bool:
+        return self.file.endswith(".rs")
+
 
 class UserSources:
     """The user's own files. Code from any other is a library's, which the debugger steps over."""
@@ -37,12 +41,14 @@ class UserSources:
         return [line.removesuffix("\r") for line in self._texts[file].removeprefix("\ufeff").split("\n")]
 
     def is_in_scope(self, name: str, declared: SourcePlace, here: SourcePlace) -> bool:
-        """Whether a variable of a Rust block can be named here. It can, if the text does not show where it is bound.
+        """Whether a variable of a block can be named here. It can, if the text does not show where it is bound.
 
         In PTX the debug information gives a block only its first and last instruction, and other code may lie between.
         """
-        if declared.file != here.file or not here.file.endswith(".rs"):
+        if declared.file != here.file:
             return True
+        if not here.is_in_rust:
+            return declared.line <= here.line
         key = (declared.file, declared.line, name)
         if key not in self._scopes:
             self._scopes[key] = [_scope_of(binding) for binding in self._bindings(name, declared)]
@@ -54,7 +60,7 @@ class UserSources:
     def constant(self, name: str, here: SourcePlace | None) -> tuple[str, SourcePlace] | None:
         """The `const` of this name that is nearest to a place: an expression for its value, and where that is."""
         definitions = [(file, item) for file in self._texts for item in self._const_items(file, name)]
-        if here is not None and here.file.endswith(".rs"):
+        if here is not None and here.is_in_rust:
             offset = self._offset(here)
             around = [(file, item) for file, item in definitions if file == here.file and offset in _extent(item)]
             innermost = min((len(_extent(item)) for _, item in around), default=0)

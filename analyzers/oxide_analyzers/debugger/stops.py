@@ -54,6 +54,10 @@ class ReachedStart(Stop):
     """Going back, there was nothing to stop at before the kernel's first statement."""
 
 
+class ReachedBlock(Stop):
+    """A thread was chosen whose block was not running, so the session has gone to when it does."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ThreadExited(Stop):
     """The thread that was being stepped has exited, so the focus is on another."""
