@@ -29,7 +29,7 @@ from tests.gpu.cases import CASES, Case, given
 DEBUGGED = Path(__file__).with_name("debugged.rs")
 GDB_SCRIPT = Path(__file__).with_name("locals_in_gdb.py")
 RECORDED = Path(__file__).parents[1] / "recorded/cuda_gdb_locals.json"
-SESSIONS_AT_ONCE = 8
+SESSIONS_AT_ONCE = 4
 SECONDS_FOR_A_SESSION = 45
 
 

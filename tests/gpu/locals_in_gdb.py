@@ -1,5 +1,6 @@
 """Runs inside cuda-gdb at a breakpoint. It writes each frame's variables, as their leaves, to the file $ANSWER."""
 
+import contextlib
 import json
 import os
 import re
@@ -83,6 +84,8 @@ def frames():
 
 
 focus = gdb.execute("cuda block thread", to_string=True).strip()
+for command in ("backtrace", "info args", "info locals"):  # for the log
+    with contextlib.suppress(gdb.error):
+        gdb.execute(command)
 Path(os.environ["ANSWER"]).write_text(json.dumps({"focus": focus, "frames": frames()}))
-for command in ("backtrace", "info args", "info locals", "kill"):
-    gdb.execute(command)
+gdb.execute("kill")
