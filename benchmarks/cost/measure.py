@@ -23,7 +23,8 @@ from oxide_lsp.compile.result import Element, Kind, Part
 from oxide_lsp.errors import ToolError
 from oxide_lsp.executors import driver
 from oxide_lsp.executors.driver import GpuResources, check
-from oxide_lsp.launch import arguments, packing
+from oxide_lsp.executors.gpu_parameters import parameter_bytes
+from oxide_lsp.launch import arguments
 
 METRICS = {
     "gpu__time_duration.sum": "nanoseconds",
@@ -63,7 +64,7 @@ def loaded(case: Case, resources: GpuResources) -> Callable[[], None]:
     limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
     if description.shared_bytes:
         check(cuda.cuFuncSetAttribute(function, limit, description.shared_bytes))
-    parameters = [np.frombuffer(each.with_addresses(addresses), np.uint8) for each in packing.pack(launch)]
+    parameters = [np.frombuffer(each, np.uint8) for each in parameter_bytes(resources, launch, addresses)]
 
     def start() -> None:
         pointers = np.array([parameter.ctypes.data for parameter in parameters], np.uint64)

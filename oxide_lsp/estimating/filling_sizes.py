@@ -33,7 +33,7 @@ def proposals(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) 
 
 
 def for_geometry(block: Dim3, grid_axes: Sequence[int]) -> list[LaunchSizes]:
-    """For a kernel of which only the ids that it reads are known: a thread for each element, or a block for each tile."""
+    """Where only the ids that a kernel reads are known: a thread for each element, or a block for each tile."""
     rank = max(len(grid_axes), 1)
     has_flat_block = rank > 1 and block[1] == 1
     tile = (_USUAL_TILE,) * 3 if has_flat_block else block

@@ -9,6 +9,7 @@ from oxide_analyzers.cost.buffers import LazyBuffer
 from oxide_analyzers.cost.counters import KernelResources, Workload
 from oxide_analyzers.cost.errors import CannotEstimateError
 from oxide_analyzers.cost.gpus import Gpu
+from oxide_analyzers.emulator import TensorMapArgument
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.rules.wording import file_and_line
@@ -53,6 +54,7 @@ def workload_of(request: CostRequest, gpu: Gpu) -> Workload:
     """Samples the launch in this process."""
     launch = with_unfilled_buffers(request)
     description = launch.description
+    tensor_maps = [each for each in packing.with_tensor_maps(launch) if isinstance(each, TensorMapArgument)]
     sampled = sampling.SampledLaunch(
         module=packing.module_of(launch.ptx),
         entry=description.entry_name,
@@ -64,6 +66,7 @@ def workload_of(request: CostRequest, gpu: Gpu) -> Workload:
         dynamic_shared_bytes=description.shared_bytes,
         shared_lengths=description.shared_lengths,
         static_writes=constants.writes(launch),
+        box_bytes={each.buffer.name: each.tensor_map.box_bytes for each in tensor_maps},
     )
     try:
         return sampling.workload_of(sampled, gpu)

@@ -14,6 +14,7 @@ from oxide_lsp.estimating.launch_cost import LaunchCost, LineCost
 
 LIMITERS = {
     Limiter.LAUNCH: "launch overhead",
+    Limiter.BLOCK_SCHEDULING: "many short blocks",
     Limiter.MEMORY_BANDWIDTH: "memory bandwidth",
     Limiter.CACHE_BANDWIDTH: "cache bandwidth",
     Limiter.UNCOALESCED_ACCESS: "uncoalesced access",
@@ -22,6 +23,7 @@ LIMITERS = {
     Limiter.LOCAL_MEMORY: "local memory",
     Limiter.ATOMICS: "atomics",
     Limiter.ARITHMETIC: "arithmetic",
+    Limiter.TENSOR_CORES: "tensor cores",
     Limiter.LATENCY: "latency",
 }
 _SMALLEST_SHOWN_SHARE = 0.01
@@ -53,6 +55,8 @@ def caveats(cost: LaunchCost) -> list[str]:
         notes.append("the data decide some addresses, so other data give other figures")
     if cost.workload.data_decide_branches:
         notes.append("the data decide some branches, so other data give other figures")
+    if cost.workload.has_retry_loops:
+        notes.append("a loop that waits for other threads, or retries an atomic, is counted as going round once")
     for name in _overrun_buffers(cost):
         notes.append(f"this launch goes past the end of `{name}`; it is counted as if no bounds check failed")
     return notes
@@ -101,6 +105,8 @@ def _totals(totals: Counters) -> Iterator[str]:
         yield f"shared wavefronts: {totals.shared_wavefronts:,.0f}"
     if totals.local_sectors:
         yield f"local sectors: {totals.local_sectors:,.0f}"
+    if totals.bulk_copy_bytes:
+        yield f"bulk copies: {totals.bulk_copy_bytes:,.0f} bytes"
 
 
 def rates(counters: Counters) -> Iterator[str]:
@@ -114,6 +120,8 @@ def rates(counters: Counters) -> Iterator[str]:
         )
     if counters.local_sectors:
         yield f"{counters.local_sectors:,.0f} sectors of local memory"
+    if counters.bulk_copy_bytes:
+        yield f"{counters.bulk_copy_bytes:,.0f} bytes in bulk copies"
     if counters.contended_atomics:
         yield f"{counters.contended_atomics / counters.atomic_requests:.3g} lanes per atomic request wait for another"
     if counters.active_lanes < WARP / 2 * counters.instructions:

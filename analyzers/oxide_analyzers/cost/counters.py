@@ -34,6 +34,8 @@ class Counters:
     atomic_requests: float = 0
     contended_atomics: float = 0
     """The atomic updates that wait for another lane's update of the same address."""
+    bulk_copy_bytes: float = 0
+    """Those of bulk copies and TMA, which make no requests."""
 
     @staticmethod
     def total(parts: Iterable["Counters"]) -> "Counters":
@@ -79,6 +81,16 @@ class AccessPattern:
 
 
 @dataclass(frozen=True, slots=True)
+class BulkTraffic:
+    """What a bulk copy or a TMA instruction moves."""
+
+    moved_bytes: float = 0
+    device_bytes: float = 0
+    writes: bool = False
+    """Whether it goes to global memory."""
+
+
+@dataclass(frozen=True, slots=True)
 class Work:
     """What an instruction keeps a multiprocessor busy with, in instructions of machine code for one warp."""
 
@@ -89,7 +101,11 @@ class Work:
     """For the unit that does reciprocals, roots, exponentials and conversions."""
     shuffles: float = 0
     tensor_flops: float = 0
-    """Scaled to those on 16-bit floats."""
+    """Of `mma`, scaled to those on 16-bit floats."""
+    warpgroup_flops: float = 0
+    """The same, of `wgmma`."""
+    operand_wavefronts: float = 0
+    """What `wgmma` reads from shared memory by its descriptors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +128,7 @@ class InstructionCost:
     """None for a load that ptxas joins with an earlier one."""
     work: Work = Work()
     waits: Waits = Waits()
+    bulk: BulkTraffic = BulkTraffic()
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +154,8 @@ class Workload:
     data_decide_branches: bool = False
     overrun_buffers: tuple[str, ...] = ()
     """The launch goes past their ends. It is counted as if no bounds check failed."""
+    has_retry_loops: bool = False
+    """Loops that wait for another thread or retry an atomic update. Each is counted as if its first try succeeded."""
 
     @property
     def totals(self) -> Counters:

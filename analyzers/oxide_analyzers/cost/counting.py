@@ -1,11 +1,12 @@
 """The observer that counts what the sampled blocks and iterations do, each as often as it stands for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from oxide_analyzers.cost.buffers import GlobalMemory, PagedBuffer
+from oxide_analyzers.cost.bulk_copies import BulkCopyTally
 from oxide_analyzers.cost.errors import CannotEstimateError
 from oxide_analyzers.cost.loop_sampling import LoopVisit
 from oxide_analyzers.cost.requests import Region, RequestKind, RequestTally, WarpLayout
@@ -13,6 +14,7 @@ from oxide_analyzers.cost.skeleton import (
     IS_EMULATED,
     AccessProbe,
     BlockProbe,
+    BulkCopyProbe,
     CallProbe,
     ExitTestProbe,
     HeaderProbe,
@@ -46,12 +48,15 @@ class Passes:
 
 
 class CostCounter(Observer):
-    def __init__(self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Sequence[int]) -> None:
+    def __init__(
+        self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Sequence[int], box_bytes: Mapping[str, int]
+    ) -> None:
         """`block_weights` says how many blocks each of those that run stands for."""
         self.block_weights = np.array(block_weights, float)
         self.passes: dict[BlockProbe, Passes] = {}
         self.tallies: dict[tuple[AccessProbe, int], RequestTally] = {}
         """By the instruction's access, and the address of the region."""
+        self.bulk_copies = BulkCopyTally(memory, box_bytes)
         self.entries: dict[Loop, float] = {}
         """How often warps enter each loop."""
         self.instructions_by_block = np.zeros(len(block_weights))
@@ -75,6 +80,9 @@ class CostCounter(Observer):
                 pass
             case AccessProbe():
                 self._count_access(event, probe)
+            case BulkCopyProbe() if len(event.active_lanes):
+                weights = self._weights_in(event.frame, probe.loop)
+                self.bulk_copies.add(event, probe.instruction, event.active_lanes, weights, _variables_of(event.frame))
             case BlockProbe():
                 self._count_pass(event, probe)
             case HeaderProbe():

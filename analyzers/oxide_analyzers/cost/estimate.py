@@ -8,6 +8,8 @@ from enum import StrEnum
 class Limiter(StrEnum):
     LAUNCH = "launch"
     """The kernel does so little that starting it takes most of the time."""
+    BLOCK_SCHEDULING = "block-scheduling"
+    """Its blocks are so many and so short that starting them takes most of the time."""
     MEMORY_BANDWIDTH = "memory-bandwidth"
     CACHE_BANDWIDTH = "cache-bandwidth"
     UNCOALESCED_ACCESS = "uncoalesced-access"
@@ -16,6 +18,7 @@ class Limiter(StrEnum):
     LOCAL_MEMORY = "local-memory"
     ATOMICS = "atomics"
     ARITHMETIC = "arithmetic"
+    TENSOR_CORES = "tensor-cores"
     LATENCY = "latency"
     """Too few warps are at work to hide how long each one waits."""
 

@@ -30,6 +30,11 @@ class Gpu:
     tensor_flops: int = 512
     """These three are for each cycle of one multiprocessor. The last is for dense 16-bit floats, summed in 32 bits."""
 
+    @property
+    def has_wider_tensor_instructions(self) -> bool:
+        """Whether it has `wgmma` or `tcgen05`, beside `mma`."""
+        return self.arch in ("sm_90", "sm_100")
+
 
 GPUS = {
     gpu.name: gpu

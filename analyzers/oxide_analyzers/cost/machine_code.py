@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.cost.counters import Work
+from oxide_analyzers.cost.counters import BANK_BYTES, BANKS, Work
 from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import DataType
@@ -61,7 +61,13 @@ def _matrix_product(effect: async_effects.MatrixProduct | async_effects.Warpgrou
     """Narrower elements are multiplied faster, in proportion."""
     form = effect.form
     flops = 2 * form.m * form.n * form.k / effect.width
-    return MachineCode(Work(issued=1, tensor_flops=flops * WARP * form.a_type.bits / 16), 33, flops)
+    scaled_flops = flops * WARP * form.a_type.bits / 16
+    if isinstance(effect, async_effects.MatrixProduct):
+        return MachineCode(Work(issued=1, tensor_flops=scaled_flops), 33, flops)
+    rows_in_shared = form.n + (0 if effect.a else form.m)
+    wavefronts = rows_in_shared * form.k * form.a_type.bits / 8 / (BANKS * BANK_BYTES)
+    work = Work(issued=1, warpgroup_flops=scaled_flops, operand_wavefronts=wavefronts * WARP / effect.width)
+    return MachineCode(work, form.n / 2, flops)
 
 
 def _arithmetic(instruction: Instruction) -> MachineCode:

@@ -10,6 +10,7 @@ from oxide_analyzers.cost import block_sampling, locality, schedule
 from oxide_analyzers.cost.buffers import GlobalMemory, LazyBuffer
 from oxide_analyzers.cost.counters import (
     AccessPattern,
+    BulkTraffic,
     Counters,
     InstructionCost,
     KernelResources,
@@ -28,7 +29,7 @@ from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import CannotEmulateError, EmulatedLaunch, Emulation, ParameterBytes
 from oxide_analyzers.emulator.findings import KernelTrap
 from oxide_analyzers.emulator.launch import StaticWrite
-from oxide_analyzers.ptx import effects
+from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.control_flow import Loop
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.syntax import Instruction, PtxModule
@@ -56,6 +57,8 @@ class SampledLaunch:
     dynamic_shared_bytes: int = 0
     shared_lengths: Mapping[str, int] = field(default_factory=dict)
     static_writes: Sequence[StaticWrite] = ()
+    box_bytes: Mapping[str, int] = field(default_factory=dict)
+    """What one TMA copy moves, for each buffer that has a tensor map."""
 
 
 def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
@@ -82,6 +85,7 @@ def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
         busiest_block_factor=float(per_block.max() / average) if average else 1,
         data_decide_branches=skeleton.data_decide_branches,
         overrun_buffers=_overrun_buffers([tally for _, tally in accesses]),
+        has_retry_loops=skeleton.has_retry_loops,
     )
 
 
@@ -112,7 +116,8 @@ def _counted(launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory) ->
     wanted = _blocks_to_run(skeleton, math.prod(launch.block))
     weights = block_sampling.sample(launch.grid, first_cluster.geometry.cluster, wanted)
     sampled = replace(first_cluster, only_blocks=list(weights))
-    counter = CostCounter(skeleton, memory, [weights[block] for block in sampled.geometry.only_blocks or ()])
+    block_weights = [weights[block] for block in sampled.geometry.only_blocks or ()]
+    counter = CostCounter(skeleton, memory, block_weights, launch.box_bytes)
     emulation = Emulation(sampled, [counter])
     emulation.run()
     if emulation.fault is not None:
@@ -154,15 +159,21 @@ def _costs_in(
         index for index, each in enumerate(outline.instructions) if _is_shared_access(each) and index not in accesses
     }
     scheduled = schedule.scheduled(outline, global_loads, absorbed)
+    bulk_traffic = counter.bulk_copies.traffic()
 
     for block_probe, passes in counter.passes.items():
         if block_probe.outline is not outline or not passes.by_warps:
             continue
         for index in block_probe.basic_block:
             made = accesses.get(index, [])
+            instruction = outline.instructions[index]
+            bulk = BulkTraffic()
+            if isinstance(instruction.effect, async_effects.BulkCopy):
+                bulk = bulk_traffic.get(instruction.line, bulk)
             yield InstructionCost(
-                line=outline.instructions[index].line,
-                counters=_counters(scheduled[index], passes, [tally for _, tally in made]),
+                line=instruction.line,
+                counters=_counters(scheduled[index], passes, [tally for _, tally in made], bulk),
+                bulk=bulk,
                 accesses=tuple(
                     _pattern(probe, tally, traffic.get(tally, Traffic()), launch.block) for probe, tally in made
                 ),
@@ -186,8 +197,11 @@ def _scaled(figures: _Figures, factor: float) -> _Figures:
     return replace(figures, **{each.name: getattr(figures, each.name) * factor for each in fields(figures)})
 
 
-def _counters(scheduled: schedule.Scheduled, passes: Passes, tallies: Sequence[RequestTally]) -> Counters:
-    own = Counters(passes.by_warps, passes.by_lanes, flops=scheduled.code.flops * passes.by_lanes)
+def _counters(
+    scheduled: schedule.Scheduled, passes: Passes, tallies: Sequence[RequestTally], bulk: BulkTraffic
+) -> Counters:
+    flops = scheduled.code.flops * passes.by_lanes
+    own = Counters(passes.by_warps, passes.by_lanes, flops, bulk_copy_bytes=bulk.moved_bytes)
     return Counters.total([own, *map(_counters_of_requests, tallies)]) if tallies else own
 
 

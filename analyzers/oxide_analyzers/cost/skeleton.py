@@ -8,7 +8,7 @@ to count.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from oxide_analyzers.cost import joining
+from oxide_analyzers.cost import joining, retries
 from oxide_analyzers.cost.outline import Outline
 from oxide_analyzers.cost.trip_counts import LoopExits, exits_of
 from oxide_analyzers.ptx import async_effects, effects
@@ -53,6 +53,12 @@ class AccessProbe:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
+class BulkCopyProbe:
+    instruction: Instruction
+    loop: Loop | None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class HeaderProbe:
     exits: LoopExits
     changes_memory: bool
@@ -77,7 +83,7 @@ class CallProbe:
     loop: Loop | None
 
 
-Probe = BlockProbe | AccessProbe | HeaderProbe | LatchProbe | ExitTestProbe | CallProbe
+Probe = BlockProbe | AccessProbe | BulkCopyProbe | HeaderProbe | LatchProbe | ExitTestProbe | CallProbe
 
 
 class Skeleton:
@@ -89,6 +95,8 @@ class Skeleton:
         self._layout = joining.shared_layout(module)
         self._read_spaces: set[StateSpace] = set()
         """Those that the kernel reads addresses or conditions from."""
+        self._ways_out_of_retries = {outline: retries.ways_out(outline) for outline in self.outlines}
+        self.has_retry_loops = any(self._ways_out_of_retries.values())
         self._needed = self._needed_instructions()
         self._data = {outline: self._registers_with_data(outline) for outline in self.outlines}
         self.data_decide_branches = any(self._branches_on_data(outline) for outline in self.outlines)
@@ -121,7 +129,7 @@ class Skeleton:
         for instruction in outline.instructions:
             for access in _counted_accesses(instruction):
                 registers += registers_in(filter(None, (access.address, instruction.guard)))
-            if isinstance(instruction.effect, effects.AsyncCopy):
+            if isinstance(instruction.effect, (effects.AsyncCopy, async_effects.BulkCopy)):
                 registers += instruction.registers_read
         return roots | outline.computing(registers)
 
@@ -130,7 +138,7 @@ class Skeleton:
             case effects.Trap():
                 return outline.instructions[index].guard is None
             case effects.DirectBranch():
-                return not _is_check(outline, index)
+                return not _is_check(outline, index) and index not in self._ways_out_of_retries[outline]
             case effects.ControlTransfer():
                 return True
             case effects.FunctionCall():
@@ -222,6 +230,8 @@ class Skeleton:
         self, outline: Outline, index: int, joined: joining.JoinedAccess | None
     ) -> Iterator[Instruction]:
         instruction = outline.instructions[index]
+        if isinstance(instruction.effect, async_effects.BulkCopy):
+            yield self._probe(BulkCopyProbe(instruction, outline.innermost_loop.get(index)), instruction.guard)
         for operand in _counted_accesses(instruction):
             is_made = index in self._needed[outline] and _may_be_to_buffer(instruction)
             probe = AccessProbe(
@@ -243,6 +253,8 @@ class Skeleton:
             target = outline.function.labels[effect.label]
             if index in self._needed[outline]:
                 yield replace(instruction, operands=(Symbol(_way_to(outline, index, target)),))
+            elif index in self._ways_out_of_retries[outline]:
+                yield _jump(_way_to(outline, index, self._ways_out_of_retries[outline][index]))
             elif not outline.is_doomed(target):
                 yield _jump(_way_to(outline, index, target))
         elif index not in self._needed[outline]:

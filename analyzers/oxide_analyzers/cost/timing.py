@@ -10,7 +10,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from oxide_analyzers.cost.counters import CACHE_LINE_BYTES, SECTOR_BYTES, AccessPattern, InstructionCost, Workload
+from oxide_analyzers.cost.counters import (
+    CACHE_LINE_BYTES,
+    SECTOR_BYTES,
+    AccessPattern,
+    BulkTraffic,
+    InstructionCost,
+    Work,
+    Workload,
+)
 from oxide_analyzers.cost.estimate import Estimate, Limiter, Roofline
 from oxide_analyzers.cost.gpus import Gpu
 from oxide_analyzers.ptx import architecture
@@ -29,7 +37,7 @@ _LAUNCH = -2
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
-    """Fitted to an H100 by `benchmarks/cost_model.py`. A name with no unit is in cycles of one multiprocessor."""
+    """Fitted to an H100 by `benchmarks/cost/compare.py`. A name with no unit is in cycles of one multiprocessor."""
 
     launch_microseconds: float = 2.2
     block_start: float = 160
@@ -59,7 +67,10 @@ class Calibration:
     l1_round_trip: float = 40
     l2_round_trip: float = 250
     device_round_trip: float = 400
-    tensor_efficiency: float = 0.62
+    mma_efficiency: float = 0.62
+    """Where there is `wgmma`, only that gets near the tensor cores' peak."""
+    tensor_efficiency: float = 0.85
+    bulk_sector: float = 0.8
 
 
 H100 = Calibration()
@@ -93,14 +104,14 @@ class _Demand:
         self._share = own_blocks / blocks
         self._turns = max(math.ceil(own_blocks / resident_blocks), workload.busiest_block_factor)
 
-        accesses = [access for instruction in workload.instructions for access in instruction.accesses]
-        stored = sum(access.device_bytes for access in accesses if access.writes)
+        stored = sum(traffic.device_bytes for traffic in _traffic_of(workload) if traffic.writes)
         self._written_share = max(0, 1 - calibration.unwritten_share_of_l2 * gpu.l2_bytes / stored) if stored else 0
         for instruction in workload.instructions:
             self._add_instruction(instruction)
         self._add_spills(workload)
-        self._add(_Unit.BLOCK_SCHEDULER, _LAUNCH, own_blocks * calibration.block_start, Limiter.LAUNCH)
-        self._add(_Unit.WAITING, _LAUNCH, self._turns * calibration.block_latency, Limiter.LAUNCH)
+        of_blocks = Limiter.BLOCK_SCHEDULING if own_blocks > resident_blocks else Limiter.LAUNCH
+        self._add(_Unit.BLOCK_SCHEDULER, _LAUNCH, own_blocks * calibration.block_start, of_blocks)
+        self._add(_Unit.WAITING, _LAUNCH, self._turns * calibration.block_latency, of_blocks)
 
     def _add(self, unit: _Unit, line: int, cycles: float, cause: Limiter) -> None:
         if cycles:
@@ -114,11 +125,12 @@ class _Demand:
             _Unit.INTEGER: work.integer * rates.instruction_factor * WARP / _INTEGER_LANES,
             _Unit.DOUBLE: work.double * WARP / self._gpu.double_lanes,
             _Unit.SPECIAL: work.special * WARP / _SPECIAL_LANES,
-            _Unit.TENSOR: work.tensor_flops / self._gpu.tensor_flops / rates.tensor_efficiency,
             _Unit.L1: work.shuffles * rates.shuffle,
         }
         for unit, cycles in arithmetic.items():
             self._add(unit, line, cycles * self._share, Limiter.ARITHMETIC)
+        self._add_tensor_work(line, work)
+        self._add_bulk_copy(line, instruction.bulk)
         waiting = waits.cycles * rates.wait_factor + waits.barriers * rates.barrier
         for access in instruction.accesses:
             if access.space is StateSpace.SHARED:
@@ -127,6 +139,24 @@ class _Demand:
                 self._add_global(line, access)
                 waiting += waits.round_trips * self._round_trip(access) / len(instruction.accesses)
         self._add(_Unit.WAITING, line, waiting * self._turns, Limiter.LATENCY)
+
+    def _add_tensor_work(self, line: int, work: Work) -> None:
+        rates, gpu = self._rates, self._gpu
+        mma_efficiency = rates.mma_efficiency if gpu.has_wider_tensor_instructions else rates.tensor_efficiency
+        flops_at_peak = work.tensor_flops / mma_efficiency + work.warpgroup_flops / rates.tensor_efficiency
+        self._add(_Unit.TENSOR, line, flops_at_peak / gpu.tensor_flops * self._share, Limiter.TENSOR_CORES)
+        self._add(_Unit.L1, line, work.operand_wavefronts * self._share, Limiter.SHARED_MEMORY)
+
+    def _add_bulk_copy(self, line: int, bulk: BulkTraffic) -> None:
+        own_bytes = bulk.moved_bytes * self._share
+        self._add(_Unit.L1, line, own_bytes / CACHE_LINE_BYTES, Limiter.SHARED_MEMORY)
+        self._add(_Unit.L2, line, own_bytes / SECTOR_BYTES * self._rates.bulk_sector, Limiter.CACHE_BANDWIDTH)
+        self._add_device_traffic(line, bulk, Limiter.MEMORY_BANDWIDTH)
+
+    def _add_device_traffic(self, line: int, traffic: AccessPattern | BulkTraffic, cause: Limiter) -> None:
+        moved = traffic.device_bytes * (self._written_share if traffic.writes else 1)
+        bytes_per_cycle = self._gpu.gigabytes_per_second * self._rates.device_efficiency / self._gpu.gigahertz
+        self._add(_Unit.DEVICE_MEMORY, line, moved / bytes_per_cycle, cause)
 
     def _add_shared(self, line: int, access: AccessPattern) -> None:
         cause = Limiter.BANK_CONFLICTS if _is_wasteful(access) else Limiter.SHARED_MEMORY
@@ -137,7 +167,7 @@ class _Demand:
         self._add(_Unit.L1, line, access.transactions * rate * self._share, cause)
 
     def _add_global(self, line: int, access: AccessPattern) -> None:
-        rates, gpu = self._rates, self._gpu
+        rates = self._rates
         cause = _cause_of(access)
         in_l1 = max(
             access.requests * rates.global_request,
@@ -161,15 +191,8 @@ class _Demand:
             ) * access.miss_rate
         self._add(_Unit.L2, line, in_l2 * self._share, cause or Limiter.CACHE_BANDWIDTH)
 
-        moved = access.device_bytes * (self._written_share if access.writes else 1)
-        bytes_per_cycle = gpu.gigabytes_per_second * rates.device_efficiency / gpu.gigahertz
         is_useful = access.device_bytes < _WASTEFUL * access.ideal_transactions * SECTOR_BYTES
-        self._add(
-            _Unit.DEVICE_MEMORY,
-            line,
-            moved / bytes_per_cycle,
-            Limiter.MEMORY_BANDWIDTH if is_useful else cause or Limiter.MEMORY_BANDWIDTH,
-        )
+        self._add_device_traffic(line, access, cause if cause and not is_useful else Limiter.MEMORY_BANDWIDTH)
 
     def _round_trip(self, access: AccessPattern) -> float:
         """A request waits for the slowest of its sectors."""
@@ -185,6 +208,13 @@ class _Demand:
         if workload.resources.spill_bytes and runs:
             words = workload.resources.spill_bytes / 4 * sum(runs) / len(runs) * self._share
             self._add(_Unit.L1, _SPILLS, words * self._rates.spilled_word, Limiter.LOCAL_MEMORY)
+
+
+def _traffic_of(workload: Workload) -> list[AccessPattern | BulkTraffic]:
+    traffic: list[AccessPattern | BulkTraffic] = []
+    for instruction in workload.instructions:
+        traffic += [*instruction.accesses, instruction.bulk]
+    return traffic
 
 
 def _is_wasteful(access: AccessPattern) -> bool:
@@ -239,9 +269,12 @@ def _roofline(workload: Workload, gpu: Gpu, microseconds: float) -> Roofline:
     """The roof is that of the unit which does most of the arithmetic."""
     instructions = workload.instructions
     flops = sum(instruction.counters.flops for instruction in instructions)
-    moved = sum(access.device_bytes for instruction in instructions for access in instruction.accesses)
+    moved = sum(traffic.device_bytes for traffic in _traffic_of(workload))
     flops_per_cycle = 2 * gpu.float_lanes
-    if sum(each.counters.flops for each in instructions if each.work.tensor_flops) > flops / 2:
+    if (
+        sum(each.counters.flops for each in instructions if each.work.tensor_flops + each.work.warpgroup_flops)
+        > flops / 2
+    ):
         flops_per_cycle = gpu.tensor_flops
     elif sum(each.counters.flops for each in instructions if each.work.double) > flops / 2:
         flops_per_cycle = 2 * gpu.double_lanes

@@ -16,7 +16,7 @@ def zeros(indices):
     return np.zeros(len(indices), np.uint32)
 
 
-def workload(body, declarations="", threads=32, blocks=1, length=2**20, elements=zeros, registers=32):
+def workload(body, declarations="", threads=32, blocks=1, length=2**20, elements=zeros, registers=32, box_bytes=None):
     """`body` is that of `kernels.kernel`, whose buffer `out` has `length` elements."""
     launch = sampling.SampledLaunch(
         module=parser.parse(kernels.kernel(body, declarations)),
@@ -26,6 +26,7 @@ def workload(body, declarations="", threads=32, blocks=1, length=2**20, elements
         parameters=[emulator.ParameterBytes(bytes(8), ((0, emulator.GlobalBuffer("out", b"", 4)),))],
         buffers=[LazyBuffer("out", length, 4, elements)],
         resources=KernelResources(registers, 0),
+        box_bytes={"out": box_bytes} if box_bytes else {},
     )
     return sampling.workload_of(launch, gpus.DEFAULT)
 

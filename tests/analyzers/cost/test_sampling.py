@@ -127,3 +127,38 @@ def test_a_loop_in_a_called_function_counts_for_each_call():
 def test_an_endless_loop_has_no_estimate():
     with pytest.raises(CannotEstimateError, match="never ends"):
         workload("mov.u32 %r1, 0; AGAIN: add.u32 %r1, %r1, %block; setp.lt.u32 %p1, %r1, 9; @%p1 bra AGAIN;")
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    ["ld.volatile.global.u32 %r1, [%out];", "atom.global.cas.b32 %r1, [%out], 5, 6;", "atom.add.u32 %r1, [%out], 0;"],
+)
+def test_a_loop_that_waits_or_retries_goes_round_once(attempt):
+    found = workload(f"AGAIN: {LOAD} {attempt} setp.ne.u32 %p1, %r1, 5; @%p1 bra AGAIN;", blocks=1000)
+    assert accesses(found)[0].requests == 1000
+    assert found.has_retry_loops
+
+
+def test_a_loop_that_takes_work_from_a_counter_runs_to_its_end():
+    found = workload(f"AGAIN: {LOAD} atom.global.add.u32 %r1, [%out], 1; setp.lt.u32 %p1, %r1, 96; @%p1 bra AGAIN;")
+    assert found.totals.global_load_requests == 4
+    assert not found.has_retry_loops
+
+
+def hundred_times_by_one_thread(copy):
+    return f"""setp.ne.u32 %p1, %thread, 0; @%p1 ret; mov.u32 %r2, tile; mov.u32 %r1, 0;
+        AGAIN: {copy} add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 100; @%p1 bra AGAIN;"""
+
+
+def test_bulk_copies_are_counted_in_bytes_and_read_device_memory_once():
+    copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r2], [%out], 1024, [%r2+4096];"
+    found = workload(hundred_times_by_one_thread(copy), TILE, blocks=500, length=256)
+    assert (found.totals.bulk_copy_bytes, found.totals.global_load_sectors) == (500 * 100 * 1024, 0)
+    assert sum(instruction.bulk.device_bytes for instruction in found.instructions) == pytest.approx(1024)
+
+
+def test_a_tensor_copy_moves_the_box_of_its_map():
+    copy = "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%out, {%r1, %r1}], [%r2];"
+    assert workload(hundred_times_by_one_thread(copy), TILE, box_bytes=2048).totals.bulk_copy_bytes == 100 * 2048
+    with pytest.raises(CannotEstimateError, match="tensor map"):
+        workload(hundred_times_by_one_thread(copy), TILE)
