@@ -34,6 +34,8 @@ def with_marks(ptx: str, module: PtxModule) -> MarkedKernel | None:
             return None
         if isinstance(effect, async_effects.BulkCopy) and effect.writes_global:
             return None
+        if isinstance(effect, async_effects.FragmentAccess) and _may_write_buffer(effect.access):
+            return None
         writes += [(instruction, access) for access in effect.accesses if _may_write_buffer(access)]
     grain = min([_LARGEST_GRAIN, *(access.size for _, access in writes)])
 

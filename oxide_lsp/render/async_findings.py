@@ -107,7 +107,7 @@ def _operation_name(instruction: Instruction) -> str | None:
         case effects.AsyncCopy():
             return "`cp.async`"
         case async_effects.AsyncStore():
-            return "`st.async`"
+            return f"`{instruction.mnemonic.opcode}.async`"
         case async_effects.WarpgroupProduct():
             return "`wgmma`"
         case async_effects.BulkCopy(size=None):

@@ -14,7 +14,7 @@ from oxide_analyzers.emulator.async_findings import CopyRule, InvalidCopy
 from oxide_analyzers.emulator.device import EmulatedDevice
 from oxide_analyzers.emulator.errors import LaunchAbortedError
 from oxide_analyzers.emulator.events import ExecutionStep, RegionAccess
-from oxide_analyzers.emulator.memory import Positions
+from oxide_analyzers.emulator.memory import Positions, Update
 from oxide_analyzers.emulator.tensor_maps import CHUNK_BYTES, TENSOR_MAP_BYTES, TensorMap
 from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.async_effects import BulkCopy
@@ -81,10 +81,20 @@ def copy(device: EmulatedDevice, step: ExecutionStep, effect: effects.AsyncCopy)
 
 def store(device: EmulatedDevice, step: ExecutionStep, effect: async_effects.AsyncStore) -> None:
     destination, mbarrier = effect.accesses
-    values = [step.frame.read(source, destination.type, step.lanes) for source in effect.sources]
+    values = [step.frame.read_each(source, destination.type, step.lanes) for source in effect.sources]
     sizes = np.full(len(step.lanes), destination.size)
     with mbarrier_instructions.transfer(device, step, mbarrier, step.addresses_of(mbarrier), sizes):
-        device.memory.store(step, destination, values)
+        if effect.operator is None:
+            device.memory.store(step, destination, values)
+        else:
+            device.memory.update(step, destination, _reduction(effect.operator, destination.type, values[0]))
+
+
+def _reduction(operator: str, element: DataType, operands: Array) -> Update:
+    def reduce(part: RegionAccess, memory: Array, positions: Positions) -> Array:
+        return atomics.apply(operator, element, memory, part.indices, [operands[positions]], is_global=False)
+
+    return reduce
 
 
 # Bulk copies
@@ -204,13 +214,8 @@ def _write(
         device.memory.store(_of_lanes(step, lanes), replace(effect.destination, type=datatype), [values], addresses)
         return
 
-    operator = effect.operator
     byte_addresses = (addresses[:, None] + np.arange(pieces.size, dtype=np.uint64)).ravel()
     element_lanes = np.repeat(lanes, pieces.size)[:: element.size]
-    operands = values.view(element.dtype)
-
-    def reduce(part: RegionAccess, memory: Array, positions: Positions) -> Array:
-        return atomics.apply(operator, element, memory, part.indices, [operands[positions]], is_global=False)
-
+    reduce = _reduction(effect.operator, element, values.view(element.dtype))
     access = replace(effect.destination, type=element)
     device.memory.update(_of_lanes(step, element_lanes), access, reduce, byte_addresses[:: element.size])

@@ -165,6 +165,7 @@ EXECUTORS: dict[type[effects.Effect], Callable[[EmulatedDevice, ExecutionStep, A
     async_effects.BulkCopy: copies.copy_in_bulk,
     async_effects.ClusterAddress: _map_to_block,
     async_effects.ClusterRank: _rank_of_address,
+    async_effects.FragmentAccess: tensor_cores.move_fragment,
     async_effects.MatrixLoad: tensor_cores.load_matrices,
     async_effects.MatrixStore: tensor_cores.store_matrices,
     async_effects.MatrixTranspose: tensor_cores.transpose,

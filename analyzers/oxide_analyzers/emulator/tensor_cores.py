@@ -136,3 +136,24 @@ def store_matrices(device: EmulatedDevice, step: ExecutionStep, effect: async_ef
     matrices = np.stack([_gather(step, [register], layout, _HALF) for register in effect.sources], axis=1)
     rows = np.ascontiguousarray(matrices).reshape(len(givers.lanes), -1).view(np.uint32)
     device.memory.store(givers, effect.access, list(rows.T))
+
+
+def move_fragment(device: EmulatedDevice, step: ExecutionStep, effect: async_effects.FragmentAccess) -> None:
+    """Each lane is taken to access the elements that it holds."""
+    layout = effect.layout
+    lane_ids = step.batch.lane_ids[step.lanes]
+    strides = step.frame.read_each(effect.stride, DataType.U32, step.lanes).astype(np.int64)
+    indices = layout.rows[lane_ids] * strides[:, None] + layout.columns[lane_ids]
+    offsets = (indices * effect.access.size).astype(np.uint64)
+    addresses = (step.addresses_of(effect.access)[:, None] + offsets).ravel()
+    pieces = ExecutionStep(step.instruction, step.frame, np.repeat(step.lanes, offsets.shape[1]))
+    register_type = _register_type(effect.element)
+    if effect.access.writes:
+        words = [step.frame.read_each(register, register_type, step.lanes) for register in effect.registers]
+        elements = _unpacked(np.stack(words, axis=1), effect.element)
+        device.memory.store(pieces, effect.access, [elements.ravel()], addresses)
+        return
+    (elements,) = device.memory.load(pieces, effect.access, addresses)
+    held = elements.view(register_type.dtype).reshape(len(step.lanes), -1)
+    for index, register in enumerate(effect.registers):
+        step.frame.write(register, step.lanes, held[:, index % layout.register_count])

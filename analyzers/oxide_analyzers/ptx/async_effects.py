@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.effects import AsyncCopyGroup, Effect, MemoryOperand, OpaqueResults, SingleAccess
-from oxide_analyzers.ptx.fragments import TILE_ROWS, WARPGROUP, ProductForm
+from oxide_analyzers.ptx.fragments import TILE_ROWS, WARPGROUP, ElementType, FragmentLayout, ProductForm
 from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Operand
 
@@ -59,6 +59,19 @@ class MatrixLoad(MatrixAccess):
 
 class MatrixStore(MatrixAccess):
     """`stmatrix`. It has a source for each matrix."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FragmentAccess(WarpWide, SingleAccess):
+    """`wmma.load` and `wmma.store`. Its access gives only where the matrix starts, and what one piece of it is."""
+
+    registers: tuple[Operand, ...]
+    """A load may have more than its layout needs, and then repeats itself in them."""
+    element: ElementType
+    layout: FragmentLayout
+    """Of the matrix as it lies in memory, row by row."""
+    stride: Operand
+    """From one of those rows to the next, in elements."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +137,12 @@ class BulkCopy(Effect):
         return self.destination.space is StateSpace.GLOBAL
 
 
+@dataclass(frozen=True, kw_only=True)
 class AsyncStore(Effect):
     """`st.async`: a source for each element. Its accesses are the write, and the mbarrier that is told of it."""
+
+    operator: str | None = None
+    """For `red.async`: the key of `atomic_arithmetic.OPERATORS` that combines the source with what is there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -122,8 +122,9 @@ def _bulk_copy(
 
 
 def store(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
-    """`st.async`, to another block's shared memory."""
-    if set(mnemonic.flags) != {"async", _COMPLETION} or not mnemonic.types:
+    """`st.async` and `red.async`, to another block's shared memory."""
+    operator = next((flag for flag in mnemonic.flags if flag in atomic_arithmetic.OPERATORS), None)
+    if set(mnemonic.flags) - {operator} != {"async", _COMPLETION} or not mnemonic.types:
         return None
     match operands:
         case Address() as address, stored, Address() as mbarrier:
@@ -131,6 +132,8 @@ def store(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
             write = MemoryOperand(
                 address=address, space=mnemonic.space, type=mnemonic.type, count=len(values), writes=True, is_async=True
             )
+            if operator is not None:
+                write = replace(write, reads=True, order=MemoryOrder.RELAXED, scope=ThreadScope.CLUSTER)
             signal = _mbarrier(mbarrier, mnemonic.space, ThreadScope.CLUSTER)
-            return async_effects.AsyncStore(sources=values, accesses=(write, signal))
+            return async_effects.AsyncStore(sources=values, accesses=(write, signal), operator=operator)
     return None

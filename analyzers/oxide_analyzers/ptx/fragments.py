@@ -1,4 +1,4 @@
-"""Which lane of a warp holds which element of a matrix, for `mma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
+"""Which lane of a warp holds which element of a matrix, for the instructions of tensor cores.
 
 One rule gives every layout. A matrix is cut into tiles of 8 rows, which are taken down and then across. In each
 tile a row belongs to four neighbouring lanes, and each of them holds a *run* of neighbouring elements.
@@ -18,6 +18,7 @@ LANES_PER_ROW = 4
 ROW_BYTES = 16
 """Of one of the 8 x 8 matrices that `ldmatrix` and `stmatrix` move."""
 WARPGROUP = 4 * WARP
+WARPGROUP_ROWS = 64
 _REGISTER_BITS = 32
 _ACCUMULATOR_RUN = 2
 
@@ -118,11 +119,11 @@ class ProductForm:
 
     @property
     def is_for_warpgroup(self) -> bool:
-        return self.m > self.rows_per_warp
+        return self.m == WARPGROUP_ROWS
 
     @property
     def rows_per_warp(self) -> int:
-        return min(self.m, 2 * TILE_ROWS)
+        return self.m * WARP // WARPGROUP if self.is_for_warpgroup else self.m
 
     @property
     def a_layout(self) -> FragmentLayout:

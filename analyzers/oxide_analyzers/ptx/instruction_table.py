@@ -17,6 +17,7 @@ from oxide_analyzers.ptx import (
     integer_arithmetic,
     matrix_rows,
     tensor_conversions,
+    wmma_rows,
 )
 from oxide_analyzers.ptx.effects import CollectiveKind, Effect, MemoryOperand
 from oxide_analyzers.ptx.formulas import Formula
@@ -167,7 +168,7 @@ def _store(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
 
 def _atomic(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     if mnemonic.space in (StateSpace.SHARED, StateSpace.CLUSTER_SHARED) and "async" in mnemonic.flags:
-        return _spares_global_memory(mnemonic, operands)
+        return copy_rows.store(mnemonic, operands) or _spares_global_memory(mnemonic, operands)
     results = operands[:1] if mnemonic.opcode == "atom" else ()
     operator = next((flag for flag in mnemonic.flags if flag in atomic_arithmetic.OPERATORS), None)
     if operator is None or len(operands) < len(results) + 2:
@@ -198,7 +199,7 @@ def _map_address(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     return None
 
 
-def _warp_matrix(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
+def _unknown_wmma(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     return None if "store" in mnemonic.flags else _spares_global_memory(mnemonic, operands)
 
 
@@ -355,7 +356,7 @@ ROWS: dict[str, EffectRow] = {
         "nanosleep pmevent prefetch prefetchu setmaxnreg griddepcontrol",
         lambda mnemonic, operands: effects.NoEffect(sources=operands),
     ),
-    "wmma": _warp_matrix,
+    "wmma": _either(wmma_rows.effect_of, _unknown_wmma),
     **_each("tcgen05 suld applypriority", _spares_global_memory),
     **_each("clusterlaunchcontrol alloca stacksave stackrestore", _spares_global_memory),
 }

@@ -6,7 +6,7 @@ from oxide_analyzers.ptx import async_effects
 from oxide_analyzers.ptx.async_effects import GroupKind
 from oxide_analyzers.ptx.datatypes import DataType
 from oxide_analyzers.ptx.effects import Effect, MemoryOperand
-from oxide_analyzers.ptx.fragments import LANES_PER_ROW, ROW_BYTES, ElementType, ProductForm
+from oxide_analyzers.ptx.fragments import LANES_PER_ROW, ROW_BYTES, WARPGROUP_ROWS, ElementType, ProductForm
 from oxide_analyzers.ptx.modifiers import Mnemonic
 from oxide_analyzers.ptx.operands import Address, Immediate, Operand, VectorOperand
 
@@ -17,17 +17,26 @@ _ELEMENT_TYPES = {element.value: element for element in ElementType}
 _SPARSE = ("sp", "sp::ordered_metadata")
 _PRODUCT_WORDS = ("sync", "aligned", "satfinite", "and", "xor", "popc")
 _MATRIX_COUNTS = {"x1": 1, "x2": 2, "x4": 4}
-_WARPGROUP_ROWS = 64
 
 
-def _registers(operand: Operand) -> Operands:
+def registers_of(operand: Operand) -> Operands:
     return operand.elements if isinstance(operand, VectorOperand) else (operand,)
+
+
+def shapes_in(mnemonic: Mnemonic) -> list[tuple[int, int, int]]:
+    """Each is m, n and k."""
+    matches = filter(None, map(_SHAPE.fullmatch, mnemonic.modifiers))
+    return [(int(match[1]), int(match[2]), int(match[3])) for match in matches]
+
+
+def types_in(mnemonic: Mnemonic) -> list[ElementType]:
+    return [_ELEMENT_TYPES[word] for word in mnemonic.modifiers if word in _ELEMENT_TYPES]
 
 
 def product_form(mnemonic: Mnemonic) -> ProductForm | None:
     """The shape and the types that the name of an `mma` or a `wgmma.mma_async` gives."""
-    shapes = [match for word in mnemonic.modifiers if (match := _SHAPE.fullmatch(word))]
-    types = [_ELEMENT_TYPES[word] for word in mnemonic.modifiers if word in _ELEMENT_TYPES]
+    shapes = shapes_in(mnemonic)
+    types = types_in(mnemonic)
     words = [word for word in mnemonic.modifiers if word not in _ELEMENT_TYPES and not _SHAPE.fullmatch(word)]
     if mnemonic.opcode == "wgmma":
         known = {*_PRODUCT_WORDS, "mma_async"}
@@ -38,11 +47,11 @@ def product_form(mnemonic: Mnemonic) -> ProductForm | None:
             return None
     if len(shapes) != 1 or len(types) != 4 or not known.issuperset(words):
         return None
-    m, n, k = map(int, shapes[0].groups())
+    m, n, k = shapes[0]
     d_type, a_type, b_type, c_type = types
     is_sparse = any(word in _SPARSE for word in words)
     tile_columns = LANES_PER_ROW * a_type.per_register * (2 if is_sparse else 1)
-    row_counts = (_WARPGROUP_ROWS,) if mnemonic.opcode == "wgmma" else (8, 16)
+    row_counts = (WARPGROUP_ROWS,) if mnemonic.opcode == "wgmma" else (8, 16)
     if m not in row_counts or n % 8 or k % tile_columns or n * k == 0 or a_type.bits != b_type.bits:
         return None  # such as Volta's m8n8k4 of halves, which is four products in one warp
     bit_operator = next((word for word in words if word in ("and", "xor")), None)
@@ -53,7 +62,7 @@ def product(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     form = product_form(mnemonic)
     if form is None or len(operands) != (6 if form.is_sparse else 4):
         return None
-    d, a, b, c = map(_registers, operands[:4])
+    d, a, b, c = map(registers_of, operands[:4])
     layouts = (form.d_layout, form.a_layout, form.b_layout, form.c_layout)
     if [len(d), len(a), len(b), len(c)] != [layout.register_count for layout in layouts]:
         return None
@@ -87,7 +96,7 @@ def load_or_store(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
         return None
     loads = mnemonic.opcode == "ldmatrix"
     fragment, address = operands if loads else operands[::-1]
-    registers = _registers(fragment)
+    registers = registers_of(fragment)
     if not isinstance(address, Address) or len(registers) != count:
         return None
     words = ROW_BYTES // DataType.B32.size
@@ -122,15 +131,15 @@ def _warpgroup_product(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     form = product_form(mnemonic)
     d, a, b_descriptor, accumulates, *constants = operands
     options = [constant.value for constant in constants if isinstance(constant, Immediate)]
-    if form is None or len(options) != len(constants) or len(_registers(d)) != form.d_layout.register_count:
+    if form is None or len(options) != len(constants) or len(registers_of(d)) != form.d_layout.register_count:
         return None
     a_registers = a.elements if isinstance(a, VectorOperand) else ()
     if len(a_registers) not in (0, form.a_layout.register_count):
         return None
     signs, transposes = options[:2], options[2:]
     return async_effects.WarpgroupProduct(
-        results=_registers(d),
-        sources=(*_registers(d), *_registers(a), b_descriptor, accumulates),
+        results=registers_of(d),
+        sources=(*registers_of(d), *registers_of(a), b_descriptor, accumulates),
         form=form,
         a=a_registers,
         a_descriptor=None if a_registers else a,

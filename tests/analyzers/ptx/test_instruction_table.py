@@ -159,7 +159,6 @@ def test_a_form_that_no_row_covers_may_do_anything(text):
     [
         "stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [%r1], {%r2}",
         "tcgen05.wait::ld.sync.aligned",
-        "red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [%r1], 1, [%r2]",
         "mbarrier.pending_count.b64 %r1, %rd1",
     ],
 )

@@ -57,6 +57,10 @@ def bulk_copies():
     store = f"""mad.lo.u32 %r2, %thread, 8, %r2;
     st.async.weak.shared::cluster.{COMPLETION}.v2.b32 [%r2], {{%index, %r1}}, [%r3];"""
     yield into_tile("st.async", f"{expect(256)} {partner} {store} {WAIT}", blocks=2)
+    for reduction in ("add.u32", "min.s32", "inc.u32", "xor.b32"):
+        update = f"red.async.relaxed.cluster.shared::cluster.{COMPLETION}.{reduction} [%r2], %index, [%r3];"
+        place = "mad.lo.u32 %r2, %thread, 8, %r2;"
+        yield into_tile(f"red.async.{reduction}", f"{expect(128)} {partner} {place} {update} {WAIT}", blocks=2)
     remote = """mad.lo.u32 %r2, %thread, 4, %r2; ld.shared::cluster.u32 %r4, [%r2];
     st.shared::cluster.u32 [%r2+128], %r4;
     red.shared::cluster.add.u32 [%r2+256], %index; getctarank.shared::cluster.u32 %r5, %r2;

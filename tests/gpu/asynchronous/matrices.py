@@ -1,6 +1,7 @@
-"""The cases of `mma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`."""
+"""The cases of `mma`, `wmma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`."""
 
 import itertools
+import re
 
 import numpy as np
 
@@ -100,6 +101,7 @@ def product_names():
     ):
         yield "mma.sp::ordered_metadata", shape, types
     yield from (("mma.sp::ordered_metadata", shape, "f32.tf32.tf32.f32") for shape in ("m16n8k8", "m16n8k16"))
+    yield from (("mma.sp::ordered_metadata", "m16n8k64", f"f32.{pair}.f32") for pair in FP8_PAIRS)
 
 
 def product(opcode, shape, types):
@@ -127,6 +129,41 @@ def product(opcode, shape, types):
     lines += [f"{mnemonic} {', '.join(operands)};", moves("st", prefix, 0, count, 0, threads)]
     out = bytes(count * threads * (8 if prefix == "%rd" else 4))
     return Case(f"{opcode}.{shape}.{types}", "\n".join(lines), given, out, blocks=blocks)
+
+
+def opaque_product(shape, sums, factors, orders):
+    """A `wmma`, from memory to memory. `orders` are those of A, B, C and D, whose rows have 32 elements."""
+    name = f"wmma.{shape}.{sums}.{factors}/{orders}"
+    chance = chance_for(name)
+    m, n, k = map(int, re.findall(r"\d+", shape))
+    prefix = "%rd" if sums == "f64" else "%r"
+    given, lines, fragment, first = b"", [], {}, 0
+    order = dict(zip("abcd", orders.split("."), strict=True))
+    for matrix, type_name, count in (("a", factors, m * k), ("b", factors, k * n), ("c", sums, m * n)):
+        element = ElementType(type_name)
+        register_count = 8 if type_name == "f16" and matrix != "c" else count // 32 // element.per_register
+        fragment[matrix] = listed(prefix, first, register_count)
+        first += register_count
+        size = 32 * 32 * element.bits // 8
+        load = f"wmma.load.{matrix}.sync.aligned.{order[matrix]}.{shape}.global.{type_name}"
+        lines.append(f"mad.wide.u32 %rd23, %block, {size}, %in; {load} {fragment[matrix]}, [%rd23+{len(given)}], 32;")
+        given += b"".join(elements(chance, element, size, style) for style in range(STYLES))
+    types = f"{sums}.{sums}" if factors == "f16" else f"{sums}.{factors}.{factors}.{sums}"
+    operands = ", ".join(fragment[matrix] for matrix in "cabc")
+    lines += [
+        f"wmma.mma.sync.aligned.{order['a']}.{order['b']}.{shape}.{types} {operands};",
+        f"mad.wide.u32 %rd23, %block, {size}, %out;",
+        f"wmma.store.d.sync.aligned.{order['d']}.{shape}.global.{sums} [%rd23], {fragment['c']}, 32;",
+    ]
+    return Case(name, "\n".join(lines), given, bytes(size * STYLES), blocks=STYLES)
+
+
+def opaque_products():
+    types = (("f32", "f16"), ("f16", "f16"), ("f32", "bf16"), ("s32", "s8"), ("s32", "u8"))
+    forms = [(shape, *pair) for shape in ("m16n16k16", "m8n32k16", "m32n8k16") for pair in types]
+    for form in [*forms, ("m16n16k8", "f32", "tf32"), ("m8n8k4", "f64", "f64")]:
+        yield opaque_product(*form, "row.col.row.col")
+        yield opaque_product(*form, "col.row.col.row")
 
 
 def warpgroup_product(shape, types, options, swizzle=128, start=0, base=0, a_in_registers=False, blocks=STYLES):
@@ -220,5 +257,6 @@ def conversions():
 def cases():
     yield from conversions()
     yield from itertools.starmap(product, product_names())
+    yield from opaque_products()
     yield from warpgroup_products()
     yield from matrix_moves()
