@@ -36,7 +36,7 @@ async def _cost(options: argparse.Namespace) -> int:
             sys.exit(FOUND)
         kernel = snapshot.kernel(path, name)
         found = await estimates.estimate(service.tools, snapshot, kernel, gpu, name, launch_options)
-        hints = await hinting.hints_on(snapshot, kernel, found)
+        hints = await hinting.hints_on(service.tools, snapshot, kernel, name, found)
     sources = snapshot.project.program.sources
     if options.format == "json":
         described_hints = [reports.json_diagnostic(Report(sources=sources), hint) for hint in hints]

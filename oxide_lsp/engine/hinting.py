@@ -18,6 +18,7 @@ from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating.estimator import gpu_named
 from oxide_lsp.estimating.launch_cost import LaunchCost, launch_cost
+from oxide_lsp.launch.assumptions import AssumedGeometry, GeometrySource
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +71,13 @@ async def assess(tools: Tools, snapshot: Snapshot, kernel: Kernel) -> KernelCost
     return replace(assessed, microseconds_before=_before(snapshot.earlier_costs.get(kernel.key), assessed))
 
 
-async def hints_on(snapshot: Snapshot, kernel: Kernel, cost: LaunchCost) -> list[Diagnostic]:
+async def hints_on(
+    tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None, cost: LaunchCost
+) -> list[Diagnostic]:
     """For any one launch of a kernel of a compiled snapshot."""
     entries = snapshot.entries(kernel, with_lines=True)
-    instances = [(entry, cost) for entry in entries if entry.ptx == cost.ptx]
+    telling = await _telling(tools, snapshot, kernel, name, cost)
+    instances = [(entry, telling) for entry in entries if entry.ptx == telling.ptx]
     return [hint.diagnostic for hint in await asyncio.to_thread(costs.hints, snapshot, kernel, instances)]
 
 
@@ -114,12 +118,17 @@ async def _estimate_afresh(tools: Tools, snapshot: Snapshot, kernel: Kernel, ent
         as_launched = await estimates.estimate(tools, snapshot, kernel, gpu, name)
     except ToolError as error:
         return NoEstimate(str(error), entry.origins)
-    telling = as_launched
+    return InstanceCost(as_launched, await _telling(tools, snapshot, kernel, name, as_launched))
+
+
+async def _telling(tools: Tools, snapshot: Snapshot, kernel: Kernel, name: str | None, cost: LaunchCost) -> LaunchCost:
+    """The same cost, unless it is that of a tiny launch in the host code."""
+    is_of_host = AssumedGeometry(GeometrySource.HOST_LAUNCH) in cost.description.assumptions
     # A kernel that is launched as one block may well be meant for no more.
-    if estimates.is_tiny(as_launched) and not as_launched.is_size_assumed and max(as_launched.description.grid) > 1:
+    if is_of_host and estimates.is_tiny(cost) and max(cost.description.grid) > 1:
         with contextlib.suppress(ToolError):
-            telling = await estimates.estimate(tools, snapshot, kernel, gpu, name, uses_host_launch=False)
-    return InstanceCost(as_launched, telling)
+            return await estimates.estimate(tools, snapshot, kernel, cost.gpu, name, uses_host_launch=False)
+    return cost
 
 
 def _before(earlier: KernelCosts | None, now: KernelCosts) -> float | None:

@@ -18,7 +18,7 @@ def hint_message(hint: LineHint) -> str:
     sentences = [hint.hint.message]
     if hint.share is not None:
         size = _AT_ASSUMED_SIZE if hint.is_size_assumed else ""
-        sentences.append(f"About {_rough(hint.share)} of this kernel's time{size}, by estimate")
+        sentences.append(f"About {_rough(hint.share)} of this kernel's time could be saved{size}, by estimate")
     if hint.hint.advice:
         sentences.append(hint.hint.advice)
     ended = [sentence if sentence.endswith("?") else f"{sentence}." for sentence in sentences[:-1]]

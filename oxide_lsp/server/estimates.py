@@ -17,7 +17,7 @@ async def show_cost(ls: Session, path: str, target: CommandTarget) -> Answer:
     name = target.kernel or (saved.kernel if saved else None)
     gpu = gpu_named(snapshot.project.settings.cost.gpu)
     cost = await estimates.estimate(ls.engine.tools, snapshot, kernel, gpu, name, options)
-    hints = await hinting.hints_on(snapshot, kernel, cost)
+    hints = await hinting.hints_on(ls.engine.tools, snapshot, kernel, name, cost)
 
     program = snapshot.project.program
     advice = [f"line {program.line(hint.span)[1] + 1}: {hint.message}" for hint in hints]
