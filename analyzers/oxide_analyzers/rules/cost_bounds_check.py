@@ -13,20 +13,20 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
     """A bounds check is left inside a loop.
 
     Each iteration pays for a comparison and a branch, and the branch keeps loads from being batched.
-    Take the slice once before the loop and iterate over it, or use a view.
+    Take the slice once before the loop and iterate over it, or use a view, or check the last index before the loop.
 
     ```rust bad
     use cuda_device::*;
 
     #[kernel]
-    pub fn even_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
+    pub fn column_sums(side: usize, matrix: &[f32], mut out: DisjointSlice<f32>) {
         let index = thread::index_1d();
-        let i = index.get();
+        let column = index.get();
+        let mut sum = 0.0;
+        for row in 0..side {
+            sum += matrix[row * side + column];
+        }
         if let Some(cell) = out.get_mut(index) {
-            let mut sum = 0.0;
-            for k in 0..width {
-                sum += rows[(i * width + k) * 2];
-            }
             *cell = sum;
         }
     }
@@ -36,12 +36,16 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
     use cuda_device::*;
 
     #[kernel]
-    pub fn even_sums(width: usize, rows: &[f32], mut out: DisjointSlice<f32>) {
+    pub fn column_sums(side: usize, matrix: &[f32], mut out: DisjointSlice<f32>) {
         let index = thread::index_1d();
-        let i = index.get();
+        let column = index.get();
+        assert!(column < side && side * side <= matrix.len());
+        let mut sum = 0.0;
+        for row in 0..side {
+            sum += unsafe { matrix.get_unchecked(row * side + column) };
+        }
         if let Some(cell) = out.get_mut(index) {
-            let row = &rows[i * width * 2..][..width * 2];
-            *cell = row.iter().step_by(2).sum();
+            *cell = sum;
         }
     }
     ```
@@ -50,12 +54,25 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
         checks = [index for index in range(len(function.instructions)) if _is_bounds_check(kernel, function, index)]
         if not checks:
             continue
-        in_loops = control_flow.in_loops(function)
+        loops = control_flow.loops(function)
         for index in checks:
-            if index in in_loops:
-                branch = function.instructions[index]
-                lines = {branch.line, *_lines_of_comparison(function, index)}
-                yield CostHint(branch, _MESSAGE, Cure(removed=frozenset(lines)))
+            innermost = next((loop for loop in reversed(loops) if index in loop.body), None)
+            if innermost is None:
+                continue
+            branch = function.instructions[index]
+            removed = frozenset({branch.line, *_lines_of_comparison(function, index)})
+            unrolled = _lines_to_unroll(function, innermost, checks)
+            yield CostHint(branch, _MESSAGE, Cure(removed=removed, unrolled=unrolled))
+
+
+def _lines_to_unroll(function: PtxFunction, loop: control_flow.Loop, checks: list[int]) -> frozenset[int]:
+    """Those of a loop's body, if only its bounds checks keep the loads of several iterations apart."""
+    others = [function.instructions[index] for index in loop.body.difference(checks)]
+    branches = [other for other in others if other.guard and isinstance(other.effect, effects.ControlTransfer)]
+    is_ordered = any(isinstance(other.effect, effects.BlockBarrier | effects.AtomicUpdate) for other in others)
+    if len(branches) > 1 or is_ordered:
+        return frozenset()
+    return frozenset(other.line for other in others)
 
 
 def _lines_of_comparison(function: PtxFunction, index: int) -> list[int]:

@@ -15,6 +15,9 @@ from oxide_analyzers.cost.counters import (
 )
 from oxide_analyzers.cost.gpus import Gpu
 
+_UNROLLED_ITERATIONS = 4
+"""LLVM and ptxas unroll a short loop at least this far."""
+
 
 @dataclass(frozen=True, slots=True)
 class Cure:
@@ -26,6 +29,8 @@ class Cure:
     combined_atomics: frozenset[int] = frozenset()
     """A warp makes one update of each address."""
     single_precision: frozenset[int] = frozenset()
+    unrolled: frozenset[int] = frozenset()
+    """Their loop is unrolled, so that several iterations wait for their loads together."""
     has_no_spills: bool = False
 
     @property
@@ -41,6 +46,7 @@ class Cure:
                 whole.ideal_accesses | cure.ideal_accesses,
                 whole.combined_atomics | cure.combined_atomics,
                 whole.single_precision | cure.single_precision,
+                whole.unrolled | cure.unrolled,
                 whole.has_no_spills or cure.has_no_spills,
             )
         return whole
@@ -80,6 +86,9 @@ def _cured_instruction(instruction: InstructionCost, cure: Cure) -> InstructionC
     if instruction.line in cure.single_precision:
         waits = replace(instruction.waits, cycles=instruction.waits.cycles / 2)
         return replace(instruction, work=replace(instruction.work, double=0), waits=waits)
+    if instruction.line in cure.unrolled:
+        waits = replace(instruction.waits, round_trips=instruction.waits.round_trips / _UNROLLED_ITERATIONS)
+        instruction = replace(instruction, waits=waits)
     if instruction.line in cure.ideal_accesses:
         instruction = replace(instruction, accesses=tuple(map(_ideal, instruction.accesses)))
     if instruction.line in cure.combined_atomics:
