@@ -7,19 +7,19 @@ import { isSource, type Server } from "./server";
 const PAUSE_MS = 100;
 /** From the hottest down. A line has the first level whose least share it reaches. */
 const LEVELS = [
-  { leastShare: 0.5, colour: "charts.red", width: "5px" },
-  { leastShare: 0.2, colour: "charts.orange", width: "4px" },
-  { leastShare: 0, colour: "charts.yellow", width: "3px" },
+  { leastShare: 0.5, colour: "#e5484d", width: "5px" },
+  { leastShare: 0.2, colour: "#f08c00", width: "4px" },
+  { leastShare: 0, colour: "#d9b800", width: "3px" },
 ];
 
 /** An icon in the gutter itself would take the clicks that set breakpoints. */
 function decorationOf({ colour, width }: (typeof LEVELS)[number]): vscode.TextEditorDecorationType {
   return vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
-    borderColor: new vscode.ThemeColor(colour),
+    borderColor: colour,
     borderStyle: "solid",
     borderWidth: `0 0 0 ${width}`,
-    overviewRulerColor: new vscode.ThemeColor(colour),
+    overviewRulerColor: colour,
     overviewRulerLane: vscode.OverviewRulerLane.Left,
     after: { color: new vscode.ThemeColor("editorCodeLens.foreground"), margin: "0 0 0 2em" },
   });

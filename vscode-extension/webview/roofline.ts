@@ -31,7 +31,7 @@ function plot(roofline: Roofline): HTMLElement {
   const kernel = intensities.map((each) => (each === intensity ? gflops : null));
 
   const labelFont = `11px ${colour("font-family")}`;
-  const dot = { show: true, size: 10, fill: colour("charts-orange") };
+  const dot = { show: true, size: 10, fill: colour("charts-red") };
   const rates: uPlot.Range.MinMax = [decadeBelow(Math.min(gflops, ...roof)), decadeAbove(Math.max(gflops, peak))];
   const options = {
     scales: {
@@ -41,7 +41,7 @@ function plot(roofline: Roofline): HTMLElement {
     series: [
       {},
       { stroke: colour("charts-blue"), width: 2, points: { show: false } },
-      { stroke: colour("charts-orange"), points: dot },
+      { stroke: colour("charts-red"), points: dot },
     ],
     axes: [
       axis(decadeLabel, { size: 24, label: "FLOP for each byte of device memory", labelFont, labelSize: 18 }),
