@@ -1,15 +1,10 @@
 -- Runs: starting and stopping them, and knowing whether the result that is shown still holds.
 
 local buffer = require('oxide_lsp.run_buffer')
+local freshness = require('oxide_lsp.freshness')
 local server = require('oxide_lsp.server')
 
 local M = {}
-
--- The server is asked this often, since no event tells of every file that a run has read.
-local HEARTBEAT_MS = 1000
-local PATIENCE_MS = 5000
-local NO_SERVER = 'the server has stopped, so it cannot tell what has changed since this run'
-local NO_ANSWER = 'the server has not yet said whether anything has changed since this run'
 
 local typed_targets = {} -- what `:Oxide run` was last given, for each kernel and saved run
 local latest_jobs = {} -- the job of the last run of each
@@ -33,30 +28,13 @@ local function show_state()
   buffer.show_state(running, shown and shown.outdated)
 end
 
--- The result is marked unless a live server says that it holds.
-local function confirm(result)
-  local client = server.live_client(result.client_id)
-  if not client then
-    result.outdated = NO_SERVER
-  elseif not result.asked then
-    result.asked = vim.uv.now()
-    client:request('oxide/runState', { id = result.id }, function(failure, answer)
-      result.asked = nil
-      result.outdated = failure and NO_ANSWER or type(answer.outdated) == 'string' and answer.outdated or nil
-      show_state()
-    end)
-  elseif vim.uv.now() - result.asked > PATIENCE_MS then
-    result.outdated = result.outdated or NO_ANSWER
-  end
-end
-
 local function check()
   for name, job in pairs(in_progress) do
     in_progress[name] = server.live_client(job.client_id) and job or nil
   end
   shown = buffer.is_loaded() and shown or nil
   if shown then
-    confirm(shown)
+    freshness.confirm(shown, show_state)
   elseif next(in_progress) == nil then
     heartbeat:stop()
   end
@@ -64,7 +42,7 @@ local function check()
 end
 
 local function keep_checking()
-  heartbeat:start(HEARTBEAT_MS, HEARTBEAT_MS, vim.schedule_wrap(check))
+  heartbeat:start(freshness.HEARTBEAT_MS, freshness.HEARTBEAT_MS, vim.schedule_wrap(check))
   show_state()
 end
 

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { Cost } from "./costProtocol";
+import { Freshness, NO_ANSWER } from "./freshness";
 import type { RunProgress, RunResult, Table, Target } from "./protocol";
 import { afterRenames, type Renames } from "./renames";
 import { keyOf, type RunMemory } from "./runMemory";
@@ -10,19 +11,15 @@ import type { Action, Fields, FromView, Shown, Status, Subject, ToView } from ".
 import { askForFolder, askHowToSave } from "./runQuestions";
 import type { Server } from "./server";
 
-const NO_SERVER = "the server is not running, so it cannot tell what has changed since this run";
-const NO_ANSWER = "the server has not yet said whether anything has changed since this run";
-
 interface Job {
   id: string;
   cancellation: vscode.CancellationTokenSource;
 }
 
 export class RunPanel {
+  readonly freshness: Freshness;
   private status: Status = {};
   private job: Job | undefined;
-  /** The question to the server, whether the result still holds, that is waiting for its answer. */
-  private question: symbol | undefined;
   private isClosed = false;
 
   constructor(
@@ -31,6 +28,13 @@ export class RunPanel {
     private readonly server: Server,
     private readonly memory: RunMemory,
   ) {
+    this.freshness = new Freshness(
+      server,
+      () => ({ id: this.shown.result?.id, outdated: this.status.outdated }),
+      (outdated) => {
+        this.setStatus({ outdated });
+      },
+    );
     tab.webview.onDidReceiveMessage((message: FromView) => this.heard(message));
     tab.onDidDispose(() => {
       this.isClosed = true;
@@ -68,7 +72,6 @@ export class RunPanel {
     const result = await this.execute<RunResult>("Running", "oxide.run", fields);
     if (result) {
       this.shown = { subject: this.shown.subject, result, times: this.memory.timesWith(result) };
-      this.question = undefined;
       this.setStatus({ outdated: result.outdated ?? undefined });
       this.postShown();
       this.setStatus({ isSuperseded: false });
@@ -89,35 +92,6 @@ export class RunPanel {
   showProgress({ job, step }: RunProgress): void {
     if (step !== null && job === this.job?.id && this.status.activity) {
       this.setStatus({ activity: { ...this.status.activity, step } });
-    }
-  }
-
-  get isAwaitingConfirmation(): boolean {
-    return this.question !== undefined;
-  }
-
-  /** Asks the server whether the result still holds. It is marked unless the server says so in time. */
-  async confirm(patienceMs: number): Promise<void> {
-    const result = this.shown.result;
-    if (result === undefined) {
-      return;
-    }
-    const question = Symbol();
-    this.question = question;
-    const mark = (outdated: string | undefined) => {
-      if (this.question === question && this.shown.result === result && outdated !== this.status.outdated) {
-        this.setStatus({ outdated });
-      }
-    };
-    const timer = setTimeout(() => {
-      mark(this.status.outdated ?? NO_ANSWER);
-    }, patienceMs);
-    const asked = this.server.ask<{ outdated: string | null }>("oxide/runState", { id: result.id });
-    const answer = await asked.catch(() => ({ outdated: NO_ANSWER }));
-    clearTimeout(timer);
-    mark(answer ? (answer.outdated ?? undefined) : NO_SERVER);
-    if (this.question === question) {
-      this.question = undefined;
     }
   }
 

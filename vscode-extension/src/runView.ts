@@ -1,19 +1,16 @@
 // The tabs that show runs: which one a run goes to, and keeping them marked when they are out of date.
 
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { keepConfirming } from "./freshness";
 import type { Target } from "./protocol";
 import type { Renames } from "./renames";
 import { fieldsOf, RunMemory, subjectOf } from "./runMemory";
 import type { Shown, Subject } from "./runMessages";
 import { RunPanel } from "./runPanel";
 import type { Server } from "./server";
+import { webviewPage } from "./webviewPage";
 
 const VIEW_TYPE = "oxide-lsp.run";
-// The server is asked this often, since no event tells of every file that a run has read.
-const HEARTBEAT_MS = 1000;
-const PATIENCE_MS = 5000;
-const PATIENCE_AFTER_EDIT_MS = 300;
 
 class RunViews implements vscode.WebviewPanelSerializer<Shown | undefined> {
   readonly panels = new Set<RunPanel>();
@@ -70,37 +67,14 @@ class RunViews implements vscode.WebviewPanelSerializer<Shown | undefined> {
     this.panels.add(panel);
     tab.onDidDispose(() => this.panels.delete(panel));
     tab.webview.options = { enableScripts: true, localResourceRoots: [this.files] };
-    tab.webview.html = this.page(tab.webview);
+    tab.webview.html = webviewPage(tab.webview, this.files, "run");
     return panel;
-  }
-
-  private page(webview: vscode.Webview): string {
-    const nonce = randomUUID();
-    const file = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.files, name)).toString();
-    return `<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
-      <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'">
-      <link rel="stylesheet" href="${file("run.css")}"></head>
-      <body><script nonce="${nonce}" src="${file("run.js")}"></script></body></html>`;
   }
 
   follow(renames: Renames): void {
     this.memory.follow(renames);
     for (const panel of this.panels) {
       panel.follow(renames);
-    }
-  }
-
-  confirmAll(): void {
-    for (const panel of this.panels) {
-      void panel.confirm(PATIENCE_AFTER_EDIT_MS);
-    }
-  }
-
-  heartbeat(): void {
-    for (const panel of this.panels) {
-      if (!panel.isAwaitingConfirmation) {
-        void panel.confirm(PATIENCE_MS);
-      }
     }
   }
 }
@@ -113,27 +87,11 @@ export function register(server: Server, context: vscode.ExtensionContext): vsco
       panel.showProgress(progress);
     }
   });
-  server.on("state", () => {
-    views.confirmAll();
-  });
-  const heartbeat = setInterval(() => {
-    views.heartbeat();
-  }, HEARTBEAT_MS);
   return vscode.Disposable.from(
-    new vscode.Disposable(() => {
-      clearInterval(heartbeat);
-    }),
+    keepConfirming(server, () => views.panels),
     vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, views),
     vscode.workspace.onDidRenameFiles(({ files }) => {
       views.follow(files);
-    }),
-    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (contentChanges.length && ["file", "untitled"].includes(document.uri.scheme)) {
-        // The language client must send the edit first.
-        setTimeout(() => {
-          views.confirmAll();
-        });
-      }
     }),
   );
 }
