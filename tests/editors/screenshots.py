@@ -1,15 +1,20 @@
-"""Pictures of each view in a light and a dark theme: `python -m tests.editors.screenshots FOLDER`."""
+"""Pictures of each view in a light and a dark theme: `python -m tests.editors.screenshots FOLDER`.
+
+After the folder, `views` or `speed` picks one of the two series, and `Light` or `Dark` one theme.
+"""
 
 import os
+import re
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
-from tests.conftest import EXAMPLES
+from tests.conftest import EXAMPLES, ROOT
 from tests.editors import vscode
 
 
-def take(window, name):
+def take_views(window, file, name):
     page = window.page
     window.lens("✓\\sproved").wait_for()
     window.command("View: Close Primary Side Bar")
@@ -49,22 +54,87 @@ def take(window, name):
     page.screenshot(path=name("doctor"))
 
 
-def main(out):
-    vsix = vscode.package()
+def take_speed(window, file, name):
+    """The steps of docs/performance.md, with the code that it shows."""
+    page = window.page
+
+    def save(view, height):
+        """From the kernel's first lens down."""
+        page.screenshot(path=name(view), clip={"x": 48, "y": 262, "width": 1038, "height": height})
+
+    window.lens("≈.*uncoalesced.*").wait_for()
+    window.command("View: Close Primary Side Bar")
+    window.line(".rs", "get_unchecked_mut").hover(position={"x": 96, "y": 8})
+    page.wait_for_timeout(3000)
+    save("uncoalesced", 450)
+
+    page.keyboard.press("Escape")
+    manual = (ROOT / "docs/performance.md").read_text()
+    direct, tiled = (textwrap.indent(code, " " * 8) for code in re.findall(r"```rust\n(.*?)```", manual, re.DOTALL))
+    window.replace(file, direct, tiled)
+    window.lens("≈.*bank\\sconflicts").wait_for()
+    window.line(".rs", "let value").get_by_text("HELD").first.hover()
+    page.wait_for_timeout(3000)
+    save("banks", 395)
+
+    page.keyboard.press("Escape")
+    window.line(".rs", "let value").click(position={"x": 120, "y": 8})
+    vscode.eventually(lambda: _has_quick_fix(window))
+    page.keyboard.press("Control+.")
+    page.locator(".action-widget", has_text="Pad each row").wait_for()
+    page.keyboard.press("Enter")
+    window.lens("≈.*→(?!.*bank).*").wait_for()
+    window.lens("✓\\sproved").wait_for()
+    page.mouse.move(0, 0)
+    page.wait_for_timeout(1000)
+    save("padded", 325)
+
+    matmul = file.with_name("matmul.rs")
+    matmul.write_text((EXAMPLES / matmul.name).read_text().replace("SIDE: usize = 72", "SIDE: usize = 4096"))
+    window.close(file)
+    window.show(matmul)
+    window.lens("Run").click()
+    window.run_view.locator(".estimate canvas").wait_for()
+    window.run_view.locator(".estimate").screenshot(path=name("roofline"))
+
+
+def _has_quick_fix(window):
+    script = """
+        const { document, selection } = vscode.window.activeTextEditor;
+        const provide = "vscode.executeCodeActionProvider";
+        const actions = await vscode.commands.executeCommand(provide, document.uri, selection);
+        return actions.some(({ edit }) => edit);
+    """
+    return window.evaluate(script)
+
+
+SERIES = {"views": (take_views, "matmul.rs", (1500, 820)), "speed": (take_speed, "slow/transpose.rs", (1100, 900))}
+THEMES = ("Light", "Dark")
+
+
+def take(vsix, series, theme, out):
+    take_series, example, size = SERIES[series]
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for theme in ("Light", "Dark"):
-        with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "kernels/matmul.rs")).parent.mkdir()
-            file.write_text((EXAMPLES / file.name).read_text())
-            settings = {
-                "workbench.colorTheme": f"Default {theme} Modern",
-                "editor.fontSize": 13,
-                "breadcrumbs.enabled": False,
-            }
-            home = Path(folder, "code")
-            with vscode.window(home, env, [vsix], file.parent, file, settings, size=(1500, 820)) as window:
-                take(window, lambda view, theme=theme: out / f"{view}-{theme.lower()}.png")
+    settings = {
+        "workbench.colorTheme": f"Default {theme} Modern",
+        "editor.fontSize": 13,
+        "editor.hover.above": False,
+        "breadcrumbs.enabled": False,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "kernels", Path(example).name)
+        file.parent.mkdir()
+        file.write_text((EXAMPLES / example).read_text())
+        with vscode.window(Path(folder, "code"), env, [vsix], file.parent, file, settings, size=size) as window:
+            take_series(window, file, lambda view: out / f"{view}-{theme.lower()}.png")
+
+
+def main(out, chosen):
+    vsix = vscode.package()
+    for series in [name for name in SERIES if name in chosen] or SERIES:
+        for theme in [name for name in THEMES if name in chosen] or THEMES:
+            take(vsix, series, theme, out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])
