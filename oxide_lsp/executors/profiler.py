@@ -43,6 +43,10 @@ _CURES = {
     "resource was unavailable": (
         "another program is reading the GPU's counters; end other profilers, or pause DCGM with `dcgmi profile --pause`"
     ),
+    "LibraryNotLoaded": (
+        "Nsight Compute cannot load the driver's library for counters, as in a sandbox such as gVisor; "
+        "profile on the host or in a virtual machine, or predict the counters with `oxide-lsp cost`"
+    ),
     "driver is not compatible": "this Nsight Compute does not fit the driver; install that of its CUDA version",
 }
 

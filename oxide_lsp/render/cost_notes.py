@@ -57,7 +57,8 @@ def basis(cost: LaunchCost) -> str:
 
 def at_full_size(cost: LaunchCost) -> str:
     """For a kernel whose own launch is too small to tell what limits it."""
-    return f"That is too small to tell, so its hints are for an assumed grid of {shape(cost.description.grid)}: {headline(cost)}."
+    grid = shape(cost.description.grid)
+    return f"That is too small to tell, so its hints are for an assumed grid of {grid}: {headline(cost)}."
 
 
 def line_share(cost: LaunchCost, line: LineCost) -> str:

@@ -53,7 +53,12 @@ function output(name: string, summary: Summary, plot: Plot, values: ValueTable |
       readout,
     ),
     size > 1 &&
-      make("div", { className: "drawings" }, drawn(plot, canvas), plot.difference && difference(plot.difference, canvas)),
+      make(
+        "div",
+        { className: "drawings" },
+        drawn(plot, canvas),
+        plot.difference && difference(plot.difference, canvas),
+      ),
     values?.element,
   );
 }
