@@ -6,37 +6,40 @@
     python benchmarks/planted/measure.py run FOLDER         on a GPU: whose result is not the right kernel's
     python benchmarks/planted/measure.py sanitize FOLDER    under compute-sanitizer
 
-The right kernels go first, and must be clean. For a GPU each wait is bounded, so that a deadlock traps.
+Names of kernels at the end choose only those. The right kernels must be clean.
+For a GPU each wait is bounded, so that a deadlock traps.
 """
 
 import asyncio
-import json
 import re
 import sys
 import tempfile
 import tomllib
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from oxide_lsp.engine import proving
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
+from oxide_lsp.errors import ToolError
+from oxide_lsp.executors.findings import RunFinding, SanitizerTimeout, SanitizerTrap
+from oxide_lsp.executors.pool import ExecutorPool
+from oxide_lsp.executors.sanitizer import SanitizerExecutor
 from oxide_lsp.features import batch
 from oxide_lsp.features.actions import Actions
 from oxide_lsp.launch import storage
 from oxide_lsp.launch.plan import LaunchOptions
-from oxide_lsp.render import run_json
+from oxide_lsp.launch.prepared import PreparedLaunch
+from oxide_lsp.render.run_findings import describe_finding
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples/tensor_cores"
 RIGHT = "right"
-PROCESSES = 8
-SECONDS = 20
+SECONDS = 15
 SLABS = {"type": "bf16", "box": "64x32", "swizzle": "64"}
 LAUNCHES = {
     "mma_matmul": ((3, 2), 128, {"n": 192, "k": 256, "left": "random:32768", "right": "random:49152"}),
@@ -65,13 +68,13 @@ LAUNCHES = {
 }
 """The grid, the block and the arguments of each kernel."""
 ENDLESS_WAIT = re.compile(r"while (!unsafe \{ mbarrier_try_wait_parity\(.*\) \}) \{\}")
-# It traps after 60 ms. A long gap between two tries counts as one, since another process may have had the GPU.
+# It traps after 150 ms. A long gap between two tries counts as one, since another process may have had the GPU.
 BOUNDED_WAIT = r"""use cuda_device::debug::{globaltimer, trap}; let (mut waited, mut last) = (0, globaltimer());
     while \1 {
         let now = globaltimer();
         waited += (now - last).min(1_000_000);
         last = now;
-        if waited > 60_000_000 { trap(); }
+        if waited > 150_000_000 { trap(); }
     }"""
 
 
@@ -100,18 +103,24 @@ class Variant:
         return text
 
 
-def variants() -> Iterator[Variant]:
+Findings = AsyncIterator[tuple[Variant, list[str]]]
+
+
+def variants(kernels: Sequence[str] = ()) -> list[Variant]:
+    """Of those kernels, or of all. Each right kernel comes before its mistakes."""
     mistakes = tomllib.loads((HERE / "mistakes.toml").read_text())
-    for kernel in mistakes:
-        yield Variant(kernel, RIGHT, RIGHT, [])
-    for kernel, of_kernel in mistakes.items():
-        for mistake, fields in of_kernel.items():
-            yield Variant(kernel, mistake, **fields)
+    chosen = []
+    for kernel in kernels or mistakes:
+        chosen.append(Variant(kernel, RIGHT, RIGHT, []))
+        chosen += [Variant(kernel, mistake, **fields) for mistake, fields in mistakes[kernel].items()]
+    return chosen
 
 
-async def compiled(tools: Tools, is_bounded: bool) -> AsyncIterator[tuple[Variant, Snapshot, Actions]]:
+async def compiled(
+    tools: Tools, chosen: Sequence[Variant], is_bounded: bool
+) -> AsyncIterator[tuple[Variant, Snapshot, Actions]]:
     with tempfile.TemporaryDirectory() as folder:
-        for variant in variants():
+        for variant in chosen:
             file = Path(folder).resolve() / f"{variant.kernel}.rs"
             file.write_text(ENDLESS_WAIT.sub(BOUNDED_WAIT, variant.source()) if is_bounded else variant.source())
             snapshot = batch.snapshot_of(file)
@@ -119,89 +128,77 @@ async def compiled(tools: Tools, is_bounded: bool) -> AsyncIterator[tuple[Varian
             yield variant, snapshot, Actions(tools, snapshot, file.as_posix(), None)
 
 
-def described(findings: list[dict[str, Any]]) -> list[str]:
-    return [
-        f"{finding['severity']}[{finding['code']}] line {finding['line']}: {finding['message']}" for finding in findings
-    ]
+def described(findings: Iterable[RunFinding], launch: PreparedLaunch) -> list[str]:
+    grid, block = launch.description.grid, launch.description.block
+    return [f"[{finding.code}] {describe_finding(finding, grid, block)}" for finding in findings]
 
 
-async def emulate() -> dict[str, list[str]]:
-    found = {}
-    async with Tools() as tools:
-        async for variant, _, actions in compiled(tools, is_bounded=False):
-            result = await actions.run(variant.options, lambda _: None, on="cpu")
-            found[variant.name] = described(run_json.as_json(result)["findings"])
-    return found
+async def emulate(chosen: Sequence[Variant]) -> Findings:
+    async with Tools() as tools, ExecutorPool() as executors:
+        async for variant, _, actions in compiled(tools, chosen, is_bounded=False):
+            launch = await actions.preparer.prepare(variant.options)
+            outcome = await executors.cpu.run(launch, SECONDS)
+            yield variant, described(outcome.findings, launch)
 
 
-async def prove() -> dict[str, list[str]]:
+async def prove(chosen: Sequence[Variant]) -> Findings:
     """Only races and barriers count, since most of these kernels have no host code to give their lengths."""
-    found = {}
     async with Tools() as tools:
-        async for variant, snapshot, _ in compiled(tools, is_bounded=False):
+        async for variant, snapshot, _ in compiled(tools, chosen, is_bounded=False):
             options = LaunchOptions(variant.options.grid, variant.options.block)
             (proof,) = await proving.prove(tools, snapshot, snapshot.analysis.kernels[0], options=options)
             statuses = {str(name): verdict.status for name, verdict in proof.verdicts.items() if name != "bounds"}
             print(variant.name, statuses)
-            found[variant.name] = [name for name, status in statuses.items() if status == "violated"]
-    return found
+            yield variant, [name for name, status in statuses.items() if status == "violated"]
 
 
 async def prepare(folder: Path) -> None:
     async with Tools() as tools:
-        async for variant, _, actions in compiled(tools, is_bounded=True):
+        async for variant, _, actions in compiled(tools, variants(), is_bounded=True):
             storage.save(await actions.preparer.prepare(variant.options), folder / variant.name)
 
 
-async def launch(folder: Path, *flags: str | Path) -> dict[str, Any]:
-    """Each in a process of its own, which ends a launch that takes too long."""
-    command = [sys.executable, "-m", "oxide_lsp", "launch", folder, "--format", "json", "--timeout", str(SECONDS)]
-    process = await asyncio.create_subprocess_exec(*command, *flags, stdout=asyncio.subprocess.PIPE)
-    printed, _ = await process.communicate()
-    return dict(json.loads(printed))
+async def run(folder: Path, chosen: Sequence[Variant]) -> Findings:
+    """A launch that takes too long is ended with its worker process."""
+    right_outputs = {}
+    async with ExecutorPool() as executors:
+        gpu = await executors.gpu(0)
+        for variant in chosen:
+            launch = storage.load(folder / variant.name)
+            outcome = await gpu.run(launch, SECONDS)
+            if not outcome.is_complete:
+                yield variant, described(outcome.findings, launch)
+                continue
+            if variant.mistake == RIGHT:
+                right_outputs[variant.kernel] = outcome.outputs
+            right = right_outputs[variant.kernel]
+            wrong_names = [name for name in right if not np.array_equal(outcome.outputs.get(name), right[name])]
+            yield variant, [f"`{name}` is wrong" for name in wrong_names]
 
 
-async def for_each(judge: Callable[[Variant], Awaitable[list[str]]]) -> dict[str, list[str]]:
-    slots = asyncio.Semaphore(PROCESSES)
-
-    async def judged(variant: Variant) -> tuple[str, list[str]]:
-        async with slots:
-            return variant.name, await judge(variant)
-
-    return dict(await asyncio.gather(*map(judged, variants())))
-
-
-async def run(folder: Path) -> dict[str, list[str]]:
-    async def failures(variant: Variant) -> list[str]:
-        result = await launch(folder / variant.name, "--on", "gpu", "--out", outputs / variant.name)
-        return [] if result["complete"] else described(result["findings"])
-
-    with tempfile.TemporaryDirectory() as scratch:
-        outputs = Path(scratch)
-        found = await for_each(failures)
-        for variant in variants():
-            for right in (outputs / f"{variant.kernel}.{RIGHT}").glob("*.npy"):
-                own = outputs / variant.name / right.name
-                if own.exists() and not np.array_equal(np.load(own), np.load(right)):
-                    found[variant.name].append(f"`{right.stem}` is wrong")
-    return found
+async def sanitize(folder: Path, chosen: Sequence[Variant]) -> Findings:
+    """The trap of a bounded wait is our own doing, and a timeout names no fault, so neither counts as found."""
+    async with ExecutorPool() as executors:
+        sanitizer = SanitizerExecutor(await executors.gpu(0))
+        for variant in chosen:
+            launch = storage.load(folder / variant.name)
+            try:
+                findings = (await sanitizer.run(launch, SECONDS)).findings
+            except ToolError as error:
+                print(variant.name, error)
+                findings = ()
+            endings = [finding for finding in findings if isinstance(finding, SanitizerTrap | SanitizerTimeout)]
+            for line in described(endings, launch):
+                print(variant.name, line)
+            yield variant, described([finding for finding in findings if finding not in endings], launch)
 
 
-async def sanitize(folder: Path) -> dict[str, list[str]]:
-    async def reports(variant: Variant) -> list[str]:
-        """The trap of a bounded wait is our own doing, so it is no finding of the sanitizer's."""
-        result = await launch(folder / variant.name, "--sanitize")
-        return [line for line in described(result["findings"]) if "trap" not in line.lower()]
-
-    return await for_each(reports)
-
-
-def report(found: dict[str, list[str]]) -> None:
+async def report(results: Findings) -> None:
     planted, caught = Counter[str](), Counter[str]()
-    for variant in variants():
+    async for variant, found in results:
         planted[variant.kind] += 1
-        caught[variant.kind] += bool(found[variant.name])
-        print(variant.name, *(found[variant.name][:3] or ["nothing"]), sep="\n    ")
+        caught[variant.kind] += bool(found)
+        print(variant.name, *(found[:3] or ["nothing"]), sep="\n    ", flush=True)
     for kind, count in planted.items():
         print(f"{kind:24} {caught[kind]:3} of {count}")
     print(f"{'all mistakes':24} {caught.total() - caught[RIGHT]:3} of {planted.total() - planted[RIGHT]}")
@@ -209,15 +206,15 @@ def report(found: dict[str, list[str]]) -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["emulate"]:
-            report(asyncio.run(emulate()))
-        case ["prove"]:
-            report(asyncio.run(prove()))
+        case ["emulate", *kernels]:
+            asyncio.run(report(emulate(variants(kernels))))
+        case ["prove", *kernels]:
+            asyncio.run(report(prove(variants(kernels))))
         case ["prepare", folder]:
             asyncio.run(prepare(Path(folder)))
-        case ["run", folder]:
-            report(asyncio.run(run(Path(folder))))
-        case ["sanitize", folder]:
-            report(asyncio.run(sanitize(Path(folder))))
+        case ["run", folder, *kernels]:
+            asyncio.run(report(run(Path(folder), variants(kernels))))
+        case ["sanitize", folder, *kernels]:
+            asyncio.run(report(sanitize(Path(folder), variants(kernels))))
         case _:
             sys.exit(__doc__)
