@@ -238,7 +238,7 @@ class _Tuner:
             result = await self._emulator.checked(result, EmulatedVariant(for_checks, tile), compares_here)
         if result.rejection is not None:
             return result
-        self.launches[len(self.result.variants)] = launch
+        self.launches[len(self.result.variants)] = self._problem.with_patterns(launch) if job.is_for_later else launch
         return await self._gpu.timed(result, launch) if self._gpu else await self._estimated(result, variant, launch)
 
     async def _estimated(
