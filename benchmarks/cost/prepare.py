@@ -23,8 +23,11 @@ from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.snapshot import Snapshot
 from oxide_lsp.engine.tools import Tools
 from oxide_lsp.errors import ToolError
+from oxide_lsp.estimating.launch_cost import LaunchCost
 from oxide_lsp.features import batch
 from oxide_lsp.launch.plan import LaunchOptions
+
+LONGEST_BUFFER = 2**27
 
 
 class Wanted(NamedTuple):
@@ -54,15 +57,26 @@ def default_launches(snapshot: Snapshot, path: str) -> Iterator[Wanted]:
         yield Wanted(snapshot.label(kernel), text="filling", uses_host_launch=False)
 
 
+def with_long_enough_buffers(cost: LaunchCost) -> dict[str, str]:
+    """An estimate passes over a guessed length that is too short, but a GPU would not."""
+    arguments = dict(cost.description.arguments)
+    accesses = [access for instruction in cost.workload.instructions for access in instruction.accesses]
+    for name in cost.workload.overrun_buffers:
+        length = max(access.reach // access.element_size + 1 for access in accesses if access.region == name)
+        if length > LONGEST_BUFFER:
+            raise ToolError(f"`{name}` would need {length:,} elements")
+        arguments[name] = re.sub(r":[\dx]+", f":{length}", arguments[name], count=1)
+    return arguments
+
+
 async def case_of(tools: Tools, snapshot: Snapshot, path: str, wanted: Wanted) -> Case:
     kernel = snapshot.kernel(path, wanted.kernel)
     cost = await estimates.estimate(
         tools, snapshot, kernel, gpus.DEFAULT, wanted.kernel, wanted.options, wanted.uses_host_launch
     )
-    if cost.workload.overrun_buffers:
-        raise ToolError(f"it goes past the end of {', '.join(cost.workload.overrun_buffers)}")
+    description = replace(cost.description, origins=(), arguments=with_long_enough_buffers(cost))
     name = f"{'/'.join(Path(path).parts[-3:])} {wanted.kernel} {wanted.text}"
-    return Case(name, wanted.family, replace(cost.description, origins=()), cost.ptx, cost.workload.resources)
+    return Case(name, wanted.family, description, cost.ptx, cost.workload.resources)
 
 
 async def main(output: Path, paths: list[Path]) -> None:

@@ -33,7 +33,9 @@ def host_functions(data: bytes) -> Iterator[Node]:
     while stack:
         node = stack.pop()
         if node.type == "function_definition":
-            if not _SIGN_OF_DEVICE_CODE.search(_head(node, data)):
+            head = _head(node, data)
+            is_class = b"(" not in head  # `struct EXPORTED Name {}` is parsed as a function
+            if not is_class and not _SIGN_OF_DEVICE_CODE.search(head):
                 yield node
         elif node.parent is None or node.type in _HOLDERS or node.type.startswith("preproc_"):
             stack += reversed(node.named_children)
