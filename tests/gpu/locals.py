@@ -1,8 +1,7 @@
-"""Hold the emulator's debugger against cuda-gdb: the call stack and every local at one breakpoint of each kernel.
+"""Record what cuda-gdb shows: the call stack and every local at one breakpoint of each kernel.
 
     python -m tests.gpu.locals prepare FOLDER         # where Rust is
-    python -m tests.gpu.locals record FOLDER ANSWERS  # where a GPU and cuda-gdb are
-    python -m tests.gpu.locals compare ANSWERS        # anywhere
+    python -m tests.gpu.locals record FOLDER RESULTS  # where a GPU and cuda-gdb are
 
 Both debuggers get the same build and the same arguments. A value is compared as its leaves, such as `tile[1][2]`,
 and a float by its bits. Addresses differ, so a raw pointer is compared by what it points to.
@@ -13,7 +12,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from oxide_analyzers.diagnostics import Thread
@@ -47,7 +46,12 @@ class Stop:
         source = self.case.file.read_text()
         line = source.count("\n", 0, source.index(self.text)) + 1
         thread = Thread(*((*ids, 0, 0)[:3] for ids in (self.block, self.thread)))
-        return InitialBreakpoint(self.case.file.as_posix(), line, thread)
+        return InitialBreakpoint(self.case.file.name, line, thread)
+
+    @property
+    def gdb_command(self):
+        command = self.breakpoint.gdb_command
+        return f"{command} && {self.condition}" if self.condition else command
 
 
 def debugged(kernel, marker, thread, condition=None, block=32, **arguments):
@@ -61,7 +65,7 @@ def example(name, kernel, grid, block, **arguments):
 
 
 def random(**lengths):
-    return {name: f"random:{length}" for name, length in lengths.items()}
+    return {name: f"random:{length}:{seed}" for seed, (name, length) in enumerate(lengths.items())}
 
 
 MATMUL = example("matmul", "matmul", (2, 1), (16, 16), n="20", product="zeros:400", **random(left=400, right=400))
@@ -97,51 +101,54 @@ STOPS = {
 
 
 async def job_of(tools, stop):
-    job = await cases.actions(tools, stop.case).debug(stop.case.options, on="cpu")
-    return replace(job, stop=None)
+    return await cases.actions(tools, stop.case).debug(stop.case.options, on="cpu")
 
 
 async def prepare(folder):
     async with Tools() as tools:
         for name, stop in STOPS.items():
-            storage.save((await job_of(tools, stop)).launch, folder / name)
+            job = await job_of(tools, stop)
+            storage.save(job.launch, folder / name)
 
 
-async def record(folder, answers_file):
-    """The answers are written as they come, so a session that hangs costs only its own."""
+async def record(folder, results):
+    """Each session leaves its transcript and its answer as it ends, so one that hangs costs only its own."""
     gdb = await cuda_gdb.probe("")
     room = asyncio.Semaphore(SESSIONS_AT_ONCE)
-    answers = {}
+    results.mkdir(parents=True, exist_ok=True)
 
     async def ask(name, gpu):
-        stop = STOPS[name]
         async with room:
-            breakpoint = replace(stop.breakpoint, file=stop.case.file.name)
             session = await kernel_session.create(gdb, gpu, storage.load(folder / name), None, folder / name, 60)
-            condition = f" && {stop.condition}" if stop.condition else ""
-            start = ["-ex", "set breakpoint pending on", "-ex", breakpoint.gdb_command + condition, "-ex", "run"]
+            start = ["-ex", "set breakpoint pending on", "-ex", STOPS[name].gdb_command, "-ex", "run"]
             command = [gdb.path, "-q", "-nx", "-batch", *start, "-x", GDB_SCRIPT, "--args", *session.program]
-            output = folder / name / "answer.json"
-            environment = os.environ | {"ANSWER": str(output)}
-            log = await asyncio.to_thread(_output_of, command, environment)
-        print(f"== {name}\n{log}", flush=True)
-        if output.exists():
-            answers[name] = json.loads(output.read_text())
-            answers_file.write_text(json.dumps(answers, indent=0, sort_keys=True, ensure_ascii=False) + "\n")
+            await asyncio.to_thread(_run_gdb, command, results / f"{name}.json", results / f"{name}.txt")
 
     async with ExecutorPool() as executors:
         gpu = await executors.gpu(0)
-        for failure in await asyncio.gather(*(ask(name, gpu) for name in STOPS), return_exceptions=True):
-            if failure is not None:
-                print(repr(failure))
+        failures = await asyncio.gather(*(ask(name, gpu) for name in STOPS), return_exceptions=True)
+    answers = {}
+    for name, failure in zip(STOPS, failures, strict=True):
+        answer = results / f"{name}.json"
+        if answer.exists():
+            answers[name] = json.loads(answer.read_text())
+        else:
+            print(f"{name}: no answer ({failure!r})")
+    lines = [f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in answers.items()]
+    (results / RECORDED.name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def _output_of(command, environment):
-    try:
-        options = {"env": environment, "stdin": subprocess.DEVNULL, "timeout": SECONDS_FOR_A_SESSION}
-        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options).stdout
-    except subprocess.TimeoutExpired as error:
-        return f"timed out after: {error.stdout}"
+def _run_gdb(command, answer, transcript):
+    with transcript.open("w") as log:
+        subprocess.run(
+            command,
+            env=os.environ | {"ANSWER": str(answer)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            timeout=SECONDS_FOR_A_SESSION,
+            check=False,
+        )
 
 
 if __name__ == "__main__":

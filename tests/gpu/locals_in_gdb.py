@@ -52,7 +52,10 @@ def _add_parts(name, value, leaves, depth):
 def variables_of(frame):
     """Each with its line. Of those with one name, gdb's `print` means the first."""
     variables = []
-    block = frame.block()
+    try:
+        block = frame.block()
+    except RuntimeError:
+        block = None
     while block is not None:
         for symbol in block:
             if symbol.is_variable or symbol.is_argument:
@@ -84,8 +87,8 @@ def frames():
 
 
 focus = gdb.execute("cuda block thread", to_string=True).strip()
-for command in ("backtrace", "info args", "info locals"):  # for the log
+Path(os.environ["ANSWER"]).write_text(json.dumps({"focus": focus, "frames": frames()}))
+for command in ("show version", "info line", "backtrace", "backtrace -full"):  # for the transcript
     with contextlib.suppress(gdb.error):
         gdb.execute(command)
-Path(os.environ["ANSWER"]).write_text(json.dumps({"focus": focus, "frames": frames()}))
 gdb.execute("kill")
