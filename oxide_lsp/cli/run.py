@@ -88,7 +88,7 @@ async def _requested_launch(options: argparse.Namespace) -> AsyncIterator[_Reque
         saved = snapshot.project.saved_run(options.run) if options.run else None
         name = options.kernel
         if saved is not None:
-            name = name or saved.kernel
+            name = name or snapshot.canonical_name(path, saved.kernel)
             launch_options = saved_runs.options_of(saved, launch_options)
 
         snapshot = await loading.previewed(service, snapshot, path, name, arch)

@@ -100,8 +100,9 @@ class _SavedRunRunner:
 
     async def _run(self, saved: SavedRun) -> RunResult:
         snapshot = await self._snapshot_of(saved.path)
-        snapshot = await loading.previewed(self._service, snapshot, saved.path, saved.kernel, None)
-        actions = Actions(self._service.tools, snapshot, saved.path, saved.kernel)
+        name = snapshot.canonical_name(saved.path, saved.kernel)
+        snapshot = await loading.previewed(self._service, snapshot, saved.path, name, None)
+        actions = Actions(self._service.tools, snapshot, saved.path, name)
         # The rules' diagnostics are among the result's messages, so they are not printed ahead of it.
         return await actions.run(saved_runs.options_of(saved), lambda diagnostic: None, saved=saved)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oxide_analyzers.emulator.async_findings import AsyncFinding
-from oxide_analyzers.emulator.findings import KernelTrap
+from oxide_analyzers.emulator.findings import KernelTrap, RuntimeFinding
 from oxide_lsp.compile.result import Line
 from oxide_lsp.executors.findings import RunFinding
 from oxide_lsp.launch.prepared import LaunchDescription
@@ -22,17 +22,28 @@ def places_of(description: LaunchDescription, finding: RunFinding) -> FindingPla
         return _places_of_trap(description, finding)
     if isinstance(finding, AsyncFinding):
         return _places_of_async(description, finding)
-    main, *others = [description.source_of(line) for line in finding.lines] or [None]
+    main, *others = [stack[0] if stack else None for stack in _stacks_of(description, finding)] or [None]
     return FindingPlaces(main, tuple(line for line in others if line is not None))
 
 
+def _stacks_of(description: LaunchDescription, finding: RunFinding) -> list[tuple[Line, ...]]:
+    """For each place of a finding, the user's lines that lead there, innermost first."""
+    if not isinstance(finding, RuntimeFinding):
+        return [_stack_of(description, line) for line in finding.lines]
+    stacks = []
+    for instruction in finding.instructions:
+        lines = [line for each in (instruction, *instruction.calls) for line in _stack_of(description, each.line)]
+        stacks.append(tuple(dict.fromkeys(lines)))
+    return stacks
+
+
 def _stack_of(description: LaunchDescription, ptx_line: int) -> tuple[Line, ...]:
-    return description.origins[ptx_line] if ptx_line < len(description.origins) else ()
+    return description.origins[ptx_line] if 0 <= ptx_line < len(description.origins) else ()
 
 
 def _places_of_async(description: LaunchDescription, finding: AsyncFinding) -> FindingPlaces:
     """Waits and copies are often wrapped in a function. Where two are in the same one, its calls tell them apart."""
-    stacks = [_stack_of(description, line) for line in finding.lines]
+    stacks = _stacks_of(description, finding)
     places: list[Line] = []
     for stack in stacks[1:]:
         places += [line for line in stack if line not in stacks[0] and line not in places][:1]

@@ -45,7 +45,7 @@ def _require(step: ExecutionStep, holds: Array, rule: CopyRule, values: Array) -
     if not holds.all():
         first = holds.argmin()
         thread = step.thread(step.lanes[first])
-        fault = InvalidCopy(instructions=(step.instruction,), threads=(thread,), rule=rule, value=int(values[first]))
+        fault = InvalidCopy(instructions=(step.site,), threads=(thread,), rule=rule, value=int(values[first]))
         raise LaunchAbortedError(fault)
 
 

@@ -22,7 +22,7 @@ def deadlock(batch: Batch, waiting: Iterable[tuple[ProgramPoint, Array, Stall]])
             lanes_by_wait[point, stall] += own
     waits = sorted(lanes_by_wait, key=lambda wait: _suspicion(wait[1]), reverse=True)[:_MAX_GROUPS]
     return Deadlock(
-        instructions=tuple(point.instruction for point, _ in waits),
+        instructions=tuple(point.site for point, _ in waits),
         threads=tuple(batch.thread(min(lanes_by_wait[wait])) for wait in waits),
         stalls=tuple(stall for _, stall in waits),
         thread_counts=tuple(len(lanes_by_wait[wait]) for wait in waits),

@@ -55,6 +55,8 @@ class EmulatedDevice:
         self.memory = DeviceMemory(address_space, self.listeners)
         self.printed: list[str] = []
         """The text of each call of `printf`."""
+        self.nanoseconds = 0
+        """What `%globaltimer` last gave."""
         self._jumps = 0
         self._flows: dict[PtxFunction, FunctionFlow] = {}
 

@@ -35,6 +35,11 @@ class ExecutionStep:
         return self.frame.batch
 
     @property
+    def site(self) -> Instruction:
+        """The instruction as a finding should have it."""
+        return self.frame.site_of(self.instruction)
+
+    @property
     def thread_numbers(self) -> Array:
         """Of the lanes, counted through the whole grid."""
         return self.lanes + self.frame.batch.first_thread

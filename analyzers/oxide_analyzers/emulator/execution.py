@@ -17,6 +17,7 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 from oxide_analyzers.ptx.operands import Register
 
 _CARRY_FLAG = Register("carry flag", DataType.PRED, "CC.CF")
+_TIMER_STEP_NANOSECONDS = 1000
 
 
 def execute(device: EmulatedDevice, step: ExecutionStep) -> None:
@@ -139,6 +140,12 @@ def _active_mask(device: EmulatedDevice, step: ExecutionStep, effect: effects.Ac
     _write_results(step, warps.ballot(step.batch, step.lanes))
 
 
+def _read_timer(device: EmulatedDevice, step: ExecutionStep, effect: effects.TimerRead) -> None:
+    """Time passes only when it is read, so that every run is the same."""
+    device.nanoseconds += _TIMER_STEP_NANOSECONDS
+    _write_results(step, np.array([device.nanoseconds], np.uint64))
+
+
 def _fence(device: EmulatedDevice, step: ExecutionStep, effect: effects.Fence) -> None:
     """Every access takes effect at once, so only observers care."""
     notify(device.listeners.fence, step)
@@ -173,6 +180,7 @@ EXECUTORS: dict[type[effects.Effect], Callable[[EmulatedDevice, ExecutionStep, A
     async_effects.WarpgroupProduct: tensor_cores.multiply_in_warpgroup,
     async_effects.WarpgroupFence: _do_nothing,
     effects.ActiveMask: _active_mask,
+    effects.TimerRead: _read_timer,
     effects.Fence: _fence,
     effects.NoEffect: _do_nothing,
 }

@@ -1,6 +1,7 @@
 """The registers and variables of one call of a function, for all the threads of a batch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,6 +41,10 @@ class ProgramPoint(NamedTuple):
         return self.frame.function.instructions[self.position]
 
     @property
+    def site(self) -> Instruction:
+        return self.frame.site_of(self.instruction)
+
+    @property
     def next(self) -> "ProgramPoint":
         return ProgramPoint(self.frame, self.position + 1)
 
@@ -63,6 +68,16 @@ class CallFrame:
         """The memory of each variable that the function can name."""
         self._special_registers = special_registers
         self.registers = Registers(len(batch.lanes))
+        self._sites: dict[int, Instruction] = {}
+
+    def site_of(self, instruction: Instruction) -> Instruction:
+        """One of its instructions with the calls that lead here, since a library's own lines tell a user nothing."""
+        if self.caller is None:
+            return instruction
+        if instruction.start not in self._sites:
+            call = self.caller.site
+            self._sites[instruction.start] = replace(instruction, calls=(call, *call.calls))
+        return self._sites[instruction.start]
 
     def read(self, operand: Operand, datatype: DataType, lanes: Array) -> Array:
         match operand:

@@ -10,6 +10,7 @@ from oxide_analyzers.emulator.errors import CannotEmulateError
 from oxide_analyzers.emulator.geometry import Batch
 from oxide_analyzers.emulator.launch import EmulatedLaunch, TensorMapArgument
 from oxide_analyzers.emulator.mbarriers import MbarrierTable
+from oxide_analyzers.emulator.special_registers import BLOCK_WORKSPACE
 from oxide_analyzers.ptx.architecture import MAX_LOCAL_BYTES
 from oxide_analyzers.ptx.datatypes import Array, DataType
 from oxide_analyzers.ptx.modifiers import StateSpace
@@ -21,6 +22,7 @@ from oxide_analyzers.ptx.syntax import PtxFunction, PtxVariable
 _BATCH_THREADS = 2**15
 _BATCH_BYTES = 2**23
 _GRID_WORKSPACE_BYTES = 16
+_BLOCK_WORKSPACE_BYTES = 288
 
 
 def batches(launch: EmulatedLaunch) -> Iterator[Batch]:
@@ -52,6 +54,9 @@ class Loader:
         self.buffers = self._load_buffers()
         self.parameters = self._load_parameters()
         self._load_statics()
+        self.block_workspace = 0
+        """Its address in shared memory, if the module asks for one."""
+        self._has_block_workspace = any(BLOCK_WORKSPACE in each.operands for each in launch.module.instructions)
         self._shared, self._shared_margin = self._plan_shared_memory()
 
     def start_batch(self, batch: Batch) -> None:
@@ -60,6 +65,9 @@ class Loader:
         self.address_space.start_batch(batch)
         self.mbarriers = MbarrierTable()
         dynamic = allocate(None, StateSpace.SHARED, self._launch.shared_bytes, margin=self._shared_margin)
+        if self._has_block_workspace:
+            workspace = allocate("reserved shared memory", StateSpace.SHARED, _BLOCK_WORKSPACE_BYTES, margin=0)
+            self.block_workspace = workspace.address
         for variable in self._shared:
             if variable.count == 0:  # every array of unknown length is the dynamic shared memory
                 self._regions[variable] = dynamic
@@ -84,6 +92,8 @@ class Loader:
             used += [module.variables[name] for name in shared_layout.names_in(function) & module.variables.keys()]
         variables = [variable for variable in variables if variable in used]
         sizes = [self._launch.shared_bytes, *(variable.size for variable in variables if variable.count)]
+        if self._has_block_workspace:
+            sizes.append(_BLOCK_WORKSPACE_BYTES)
         return variables, shared_layout.margin(sizes, window)
 
     def variables_of_call(self, function: PtxFunction, parameters: dict[str, MemoryRegion]) -> dict[str, MemoryRegion]:

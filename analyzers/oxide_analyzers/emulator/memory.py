@@ -182,10 +182,7 @@ class _AccessInProgress:
             thread = self._step.thread(self._step.lanes[positions][candidates.argmin()])
             raise LaunchAbortedError(
                 InvalidAddress(
-                    instructions=(self._step.instruction,),
-                    threads=(thread,),
-                    address=lowest,
-                    writes=self._operand.writes,
+                    instructions=(self._step.site,), threads=(thread,), address=lowest, writes=self._operand.writes
                 )
             )
         return region
@@ -198,7 +195,7 @@ class _AccessInProgress:
         first = (offsets % size != 0).argmax()
         raise LaunchAbortedError(
             MisalignedAccess(
-                instructions=(self._step.instruction,),
+                instructions=(self._step.site,),
                 threads=(self._step.thread(lanes[first]),),
                 location=BufferLocation.of(region, offsets[first]),
                 size=size,

@@ -38,7 +38,7 @@ class BatchScheduler:
         self._device = device
         self._batch = batch
         self._special_registers = SpecialRegisters(
-            batch, device.launch.shared_bytes, device.loader.grid_workspace.address
+            batch, device.launch.shared_bytes, device.loader.grid_workspace.address, device.loader.block_workspace
         )
         self._callee_at: dict[ProgramPoint, CallFrame] = {}
         self._ranks_of_callers: dict[CallFrame, tuple[int, ...]] = {}

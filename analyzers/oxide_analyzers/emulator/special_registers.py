@@ -10,16 +10,20 @@ from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.operands import SpecialRegister
 
+BLOCK_WORKSPACE = SpecialRegister("%reserved_smem_offset_1")
+"""Cooperative groups ask for it even where they keep nothing there."""
+
 
 class SpecialRegisters:
-    def __init__(self, batch: Batch, dynamic_shared_bytes: int, grid_workspace: int) -> None:
-        """`grid_workspace` is the address of the memory that a driver provides for a grid's barrier."""
+    def __init__(self, batch: Batch, dynamic_shared_bytes: int, grid_workspace: int, block_workspace: int) -> None:
+        """The workspaces are the addresses of what a driver provides: for a grid's barrier, and in shared memory."""
         self._batch = batch
         self._constants = {
             "WARP_SZ": WARP,
             "%dynamic_smem_size": dynamic_shared_bytes,
             "%cluster_nctarank": batch.geometry.blocks_per_cluster,
             "%is_explicit_cluster": int(batch.geometry.blocks_per_cluster > 1),
+            BLOCK_WORKSPACE.name: block_workspace,
             "%envreg1": grid_workspace >> 32,
             "%envreg2": grid_workspace % 2**32,
         }

@@ -47,7 +47,7 @@ class WholeWarps:
                     thread = self._batch.thread(lanes[np.searchsorted(lanes, lane)])
                     absent = int(is_lost.argmax())
                     raise LaunchAbortedError(
-                        IncompleteWarp(instructions=(point.instruction,), threads=(thread,), width=width, absent=absent)
+                        IncompleteWarp(instructions=(point.site,), threads=(thread,), width=width, absent=absent)
                     )
 
     def _is_whole(self, point: ProgramPoint, lanes: Array) -> Array:

@@ -97,6 +97,10 @@ class SpaceTest(OpaqueResults):
     space: StateSpace
 
 
+class TimerRead(OpaqueResults):
+    """A `mov` from `%globaltimer`. Libraries read it to back off while they wait."""
+
+
 # Memory
 
 

@@ -22,13 +22,22 @@ from oxide_analyzers.ptx import (
 from oxide_analyzers.ptx.effects import CollectiveKind, Effect, MemoryOperand
 from oxide_analyzers.ptx.formulas import Formula
 from oxide_analyzers.ptx.modifiers import MemoryOrder, Mnemonic, StateSpace, ThreadScope
-from oxide_analyzers.ptx.operands import Address, Operand, ParameterList, ResultPair, Symbol, VectorOperand
+from oxide_analyzers.ptx.operands import (
+    Address,
+    Operand,
+    ParameterList,
+    ResultPair,
+    SpecialRegister,
+    Symbol,
+    VectorOperand,
+)
 
 Operands = tuple[Operand, ...]
 EffectRow = Callable[[Mnemonic, Operands], Effect | None]
 
 FORMULA_OPCODES = frozenset(integer_arithmetic.ROWS) | frozenset(float_arithmetic.ROWS)
 _CACHE_FLAGS = ("nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "mmio")
+_TIMER = SpecialRegister("%globaltimer")
 _MBARRIER_WAITS = ("test_wait", "try_wait")
 _COLLECTIVE_MODES = {
     CollectiveKind.SHUFFLE: ("up", "down", "bfly", "idx"),
@@ -63,6 +72,8 @@ def formula_of(mnemonic: Mnemonic) -> Formula | None:
 def _arithmetic(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     if "cc" in mnemonic.flags:
         return _carry_arithmetic(mnemonic, operands)
+    if mnemonic.opcode == "mov" and operands[1:] == (_TIMER,):
+        return effects.TimerRead(results=operands[:1], is_pure=False)
     formula = formula_of(mnemonic)
     if formula is None or len(operands) != 1 + len(formula.source_types) or isinstance(operands[0], ResultPair):
         return _pure(mnemonic, operands)

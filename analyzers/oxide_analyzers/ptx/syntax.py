@@ -21,6 +21,8 @@ class Instruction:
     """Of the PTX, from 0."""
     start: int = 0
     """The index of its first character in the PTX."""
+    calls: tuple["Instruction", ...] = field(default=(), compare=False)
+    """Only the copy in a finding has them: the calls that led to it in that run, innermost first."""
 
     @cached_property
     def effect(self) -> Effect:

@@ -82,14 +82,14 @@ class AccumulatorChecker(Observer):
         """It may add to the results of an earlier one. If only some are still those, the others were overwritten."""
         if not self._has_fenced[step.lanes].all():
             thread = step.thread(step.lanes[self._has_fenced[step.lanes].argmin()])
-            self._log.add(MissingWarpgroupFence(instructions=(step.instruction,), threads=(thread,)))
+            self._log.add(MissingWarpgroupFence(instructions=(step.site,), threads=(thread,)))
             self._has_fenced[step.lanes] = True
         if self._registers:
             self._report(step, self._in_flight(step, effect.a), writes=False)
             times = np.stack([self._in_flight(step, (register,)) for register in effect.results])
             self._report(step, times.max(axis=0) * (times.min(axis=0) == 0), writes=True)
         time = self._order.tick()
-        self._issued[time] = step.instruction
+        self._issued[time] = step.site
         self._last_issue[step.lanes] = time
         self._set(step, effect.results, time)
 
@@ -132,7 +132,7 @@ class AccumulatorChecker(Observer):
         time = int(times[first])
         committed_until = self._order.queues[GroupKind.WGMMA].committed_until(step.lanes[first : first + 1])
         finding = AccumulatorInFlight(
-            instructions=(step.instruction, self._issued[time]),
+            instructions=(step.site, self._issued[time]),
             threads=(step.thread(step.lanes[first]),),
             writes=writes,
             is_committed=bool(committed_until[0] >= time),

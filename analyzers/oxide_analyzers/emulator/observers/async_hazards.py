@@ -119,7 +119,7 @@ class AsyncHazardChecker(Observer):
         effect = event.instruction.effect
         is_initialisation = isinstance(effect, effects.MbarrierOperation) and effect.action == "init"
         only_uses_mbarrier = is_on_mbarrier(event) and not is_initialisation
-        self._accesses.append(_Access(event.instruction, event.operand))
+        self._accesses.append(_Access(event.site, event.operand))
         touches = self._touches(event, region)
 
         if history.is_written:
@@ -212,7 +212,7 @@ class AsyncHazardChecker(Observer):
     ) -> RuntimeFinding:
         granule, lane, mark, packed = (int(column[position]) for column in conflicts)
         earlier = self._accesses[packed >> _LANE_BITS]
-        instructions = (event.instruction, earlier.instruction)
+        instructions = (event.site, earlier.instruction)
         threads = (event.thread(lane), event.thread(packed & _LANE_MASK))
         location = BufferLocation.of(region, granule * self._granule % region.stride)
         writes, other_writes = event.operand.writes, earlier.operand.writes
@@ -241,7 +241,7 @@ class AsyncHazardChecker(Observer):
         for position in ordinary[clocks.unknown(writes.lanes[ordinary], fenced_marks)][:1].tolist():
             granule, lane, _, writer = (int(column[position]) for column in writes)
             finding = MissingProxyFence(
-                instructions=(event.instruction, self._accesses[writer >> _LANE_BITS].instruction),
+                instructions=(event.site, self._accesses[writer >> _LANE_BITS].instruction),
                 threads=(event.thread(lane), event.thread(writer & _LANE_MASK)),
                 location=BufferLocation.of(region, granule * self._granule % region.stride),
             )

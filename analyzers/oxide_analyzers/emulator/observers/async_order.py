@@ -259,7 +259,7 @@ class AsyncOrder(Observer):
         first = known.argmin()
         if known[first] < mbarrier.phase - 1:
             finding = EarlyRelease(
-                instructions=(event.instruction,),
+                instructions=(event.site,),
                 threads=(event.thread(lanes[first]),),
                 mbarrier=mbarrier.location,
                 completed_phases=mbarrier.phase,

@@ -57,7 +57,7 @@ class BlockLifetimeChecker(Observer):
         uses = np.zeros(len(positions), _USE)
         uses["value"], uses["number"] = marks & VALUE_MASK, len(self._accesses)
         uses["lane"], uses["offset"] = lanes, part.offsets[positions]
-        self._accesses.append(_Access(event.instruction, part.region, event.operand.writes))
+        self._accesses.append(_Access(event.site, part.region, event.operand.writes))
         self._last_uses[owners, marks >> COLUMN_SHIFT] = uses
 
         uses, owners = uses[is_remote[positions]], owners[is_remote[positions]]

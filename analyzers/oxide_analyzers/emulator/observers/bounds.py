@@ -11,7 +11,7 @@ class BoundsChecker(Observer):
     def on_access(self, event: AccessEvent) -> None:
         for part in event.out_of_bounds:
             finding = OutOfBounds(
-                instructions=(event.instruction,),
+                instructions=(event.site,),
                 threads=(event.thread(part.lanes[0]),),
                 location=BufferLocation.of(part.region, part.offsets[0]),
                 writes=event.operand.writes,

@@ -36,7 +36,7 @@ class DivergenceChecker(Observer):
         is_left_out = masks >> event.batch.lane_ids[event.lanes].astype(np.uint32) & 1 == 0
         if is_left_out.any():
             thread = event.thread(event.lanes[is_left_out.argmax()])
-            self._log.add(LaneNotInMask(instructions=(event.instruction,), threads=(thread,)))
+            self._log.add(LaneNotInMask(instructions=(event.site,), threads=(thread,)))
 
     def on_barrier(self, event: BarrierEvent) -> None:
         if isinstance(event, BlockBarrierEvent):
@@ -61,7 +61,7 @@ class DivergenceChecker(Observer):
         block = absent // batch.geometry.threads_per_block
         present = int(block * batch.geometry.threads_per_block + by_block[block].argmax())
         finding = DivergentBarrier(
-            instructions=(event.instruction,),
+            instructions=(event.site,),
             threads=(event.thread(present), event.thread(absent)),
             other_has_exited=bool(event.has_exited[absent]),
         )
@@ -70,7 +70,7 @@ class DivergenceChecker(Observer):
     def _check_no_lane_is_missing(self, event: WarpSyncEvent) -> None:
         if event.missing.any():
             thread, lane_id = _first_thread_and_lane(event, event.missing)
-            self._log.add(MissingLane(instructions=(event.instruction,), threads=(thread,), lane_id=lane_id))
+            self._log.add(MissingLane(instructions=(event.site,), threads=(thread,), lane_id=lane_id))
 
     def _check_lanes_are_in_step(self, event: WarpSyncEvent) -> None:
         """Lanes that skip a shuffle meet the others with their next one instead, and end up one short."""
@@ -86,7 +86,7 @@ class DivergenceChecker(Observer):
         gone = event.exited & earlier[batch.warps[event.lanes]]
         if gone.any():
             thread, lane_id = _first_thread_and_lane(event, gone)
-            self._log.add(LaneOutOfStep(instructions=(event.instruction,), threads=(thread,), lane_id=lane_id))
+            self._log.add(LaneOutOfStep(instructions=(event.site,), threads=(thread,), lane_id=lane_id))
         earlier |= self._strayed & warps.warp_masks(batch, event.lanes)
 
 

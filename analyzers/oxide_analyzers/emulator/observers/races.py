@@ -110,7 +110,7 @@ class RaceDetector(Observer):
         return Strength.BLOCK_ATOMIC if is_too_narrow else Strength.ATOMIC
 
     def _check(self, event: AccessEvent, part: RegionAccess) -> None:
-        self.count_access(event.instruction)
+        self.count_access(event.site)
         strength = self._strength(event.operand, part.region)
         access = _StampedAccess(event, part, strength, stamp(self.order.now, strength, event.batch.first_thread))
         shadow = self.shadow_of(part.region)
@@ -202,7 +202,7 @@ class RaceDetector(Observer):
         event, part = access.event, access.part
         other_instruction = self._instructions[(other_stamp >> TIME_SHIFT) - 1]
         finding = DataRace(
-            instructions=(event.instruction, other_instruction),
+            instructions=(event.site, other_instruction),
             threads=(event.thread(part.lanes[position]), self._geometry.thread(other_stamp & THREAD_MASK)),
             location=BufferLocation.of(part.region, part.offsets[position]),
             writes=event.operand.writes,

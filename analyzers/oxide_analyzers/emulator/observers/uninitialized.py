@@ -37,7 +37,7 @@ class UninitializedReadChecker(Observer):
             if event.operand.reads and not is_written[granules].all():
                 first = is_written[granules].argmin()
                 finding = UninitializedRead(
-                    instructions=(event.instruction,),
+                    instructions=(event.site,),
                     threads=(event.thread(part.lanes[first]),),
                     location=BufferLocation.of(part.region, part.offsets[first]),
                 )
