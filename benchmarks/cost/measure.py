@@ -6,6 +6,7 @@ Each is first timed by CUDA events. Those that run without a fault are then run 
 import csv
 import itertools
 import json
+import signal
 import statistics
 import subprocess
 import sys
@@ -35,6 +36,7 @@ METRICS = {
     "memory_l1_wavefronts_shared": "shared_wavefronts",
 }
 TIMED_LAUNCHES = 3
+PATIENCE_SECONDS = 2
 ITSELF = [sys.executable, "-m", "benchmarks.cost.measure"]
 
 Result = dict[str, float | str]
@@ -78,6 +80,7 @@ def time_by_events(case: Case) -> Result:
     cuda = driver.bindings()
     with GpuResources() as resources:
         start = loaded(case, resources)
+        signal.alarm(PATIENCE_SECONDS)  # with a guessed launch, a kernel may wait for ever
         start()
         events = [resources.create_event() for _ in range(TIMED_LAUNCHES + 1)]
         for event in events[:-1]:
@@ -85,6 +88,7 @@ def time_by_events(case: Case) -> Result:
             start()
         check(cuda.cuEventRecord(events[-1], 0))
         check(cuda.cuCtxSynchronize())
+        signal.alarm(0)
         times = [check(cuda.cuEventElapsedTime(*pair)) for pair in itertools.pairwise(events)]
     return {"event_us": 1000 * float(statistics.median(times))}
 
@@ -103,15 +107,19 @@ def run_until_fault(step: str, file: Path, first: int) -> None:
         try:
             result = time_by_events(case) if step == "--time" else launch_once(case)
         except (ToolError, driver.KernelFaultError) as error:
+            signal.alarm(0)
             print("\nresult", json.dumps({"error": str(error)}), flush=True)
             return
         print("\nresult", json.dumps(result), flush=True)
 
 
 def results_of(command: list[str | Path]) -> list[Result]:
-    printed = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
-    lines = [line for line in printed.splitlines() if line.startswith(b"result ")]
-    return [json.loads(line.removeprefix(b"result ")) for line in lines] or [{"error": "it crashed"}]
+    process = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    lines = [line for line in process.stdout.splitlines() if line.startswith(b"result ")]
+    results = [json.loads(line.removeprefix(b"result ")) for line in lines]
+    if process.returncode == -signal.SIGALRM:
+        results.append({"error": "it did not end"})
+    return results or [{"error": "it crashed"}]
 
 
 def timed(file: Path, first: int) -> list[Result]:
