@@ -1,15 +1,18 @@
 """`python -m tests.gpu.agreement FOLDER [WORKERS]` runs each prepared launch there on the emulator and any GPU."""
 
+import argparse
 import asyncio
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
+from oxide_analyzers.emulator import warming
 from oxide_lsp.errors import ToolError
+from oxide_lsp.executors import cpu
 from oxide_lsp.executors.outcome import RunOutcome
 from oxide_lsp.executors.pool import ExecutorPool
 from oxide_lsp.launch import arrays, storage
@@ -25,6 +28,14 @@ class TriedLaunch(NamedTuple):
     """`runs`, `faults` or `refused`."""
     outcome: RunOutcome | None
     reason: str = ""
+
+
+class MachineCode:
+    """The emulator, which compiles even the shortest launch."""
+
+    async def run(self, launch, timeout):
+        with mock.patch.object(warming, "HOT_WORK", 0):
+            return cpu.run_in_process(launch, timeout)
 
 
 def verdict(launch, on_gpu, on_cpu):
@@ -88,14 +99,15 @@ async def compare(executors, folder):
     return summary
 
 
-async def main(folder, workers):
+async def main(folder, workers, compiles):
     tally = Counter()
     waiting = iter(sorted(folder.iterdir()))
 
     async def work():
         async with ExecutorPool() as pool:
             best = await pool.choose("auto", 0)
-            executors = [best] if best is pool.cpu else [best, pool.cpu]
+            emulator = MachineCode() if compiles else pool.cpu
+            executors = [emulator] if best is pool.cpu else [best, emulator]
             for launch_folder in waiting:
                 summary = await compare(executors, launch_folder)
                 tally[summary] += 1
@@ -105,4 +117,9 @@ async def main(folder, workers):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("workers", type=int, nargs="?", default=1)
+    parser.add_argument("--machine-code", action="store_true", help=MachineCode.__doc__)
+    arguments = parser.parse_args()
+    asyncio.run(main(arguments.folder, arguments.workers, arguments.machine_code))

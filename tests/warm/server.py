@@ -37,9 +37,16 @@ def import_everything(client_command):
     gc.enable()
 
 
+def collect_children(*signal_details):
+    """So that `time` counts their work as the tests'."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def accept(listener, client_command):
     """It returns in a new process for each connection."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, collect_children)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         if "oxide_lsp" not in sys.modules:
             import_everything(client_command)

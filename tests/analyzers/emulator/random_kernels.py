@@ -93,3 +93,81 @@ def random_loops(chance):
     ptx = kernel(f"{start}\n{body}\nst.global.u32 [%cell], %r1;", f"{DECLARATIONS} .shared .b32 WIDE[64];")
     only_blocks = chance.choice([None, range(blocks)])
     return launch(ptx, threads, blocks, out=range(5 * 64 * blocks), only_blocks=only_blocks)
+
+
+# Which of its block's cells a thread takes, into %r2. Those of the first kind give no two threads the same.
+OWN_CELLS = [
+    "mov.u32 %r2, %thread;",
+    "xor.b32 %r2, %thread, 1;",
+    "xor.b32 %r2, %thread, 32;",
+    "sub.u32 %r2, 127, %thread;",
+]
+COMMON_CELLS = ["mov.u32 %r2, 3;", "shr.u32 %r2, %thread, 3;", "and.b32 %r2, %thread, 5;", "and.b32 %r2, %r1, 63;"]
+# The bytes, the type and the operand of an access.
+WIDTHS = [
+    (1, "u8", "%r1"),
+    (2, "s16", "%r1"),
+    (4, "u32", "%r1"),
+    (8, "u64", "%rd1"),
+    (8, "v2.u32", "{%r1, %r5}"),
+    (16, "v4.u32", "{%r1, %r5, %r6, %r4}"),
+]
+# The space, and the register that has the address of the block's cells. %rd9 is the same in all blocks.
+MEMORIES = [(".shared", "%rd6"), (".shared", "%rd6"), ("", "%rd7"), (".global", "%rd8"), ("", "%rd8")]
+GUARDS = ["", "", "", "", "@%p5", "@!%p6", "@%p7", "@%p8"]
+WEAKER_THAN_A_BARRIER = ["", "", "bar.warp.sync -1;", "membar.gl;", "@%p7 bar.sync 0;", "@!%p8 exit; bar.sync 0;"]
+CELLS, CELL_BYTES = 128, 16
+STORING_CALL = """{ .param .b64 address; .param .b32 value; st.param.b64 [address], %rd2; st.param.b32 [value], %r1;
+    call store, (address, value); }"""
+PHASE_DECLARATIONS = f"""
+.shared .align 16 .b8 CELLS[{CELLS * CELL_BYTES}];
+.func store(.param .b64 address, .param .b32 value) {{
+    .reg .b32 %v; .reg .b64 %a;
+    ld.param.b64 %a, [address]; ld.param.b32 %v, [value]; st.u32 [%a], %v;
+}}
+"""
+
+
+def _phase(chance, widths):
+    """Reads of any cells, or accesses to each thread's own. It has no race, unless blocks meet at %rd9."""
+    space, base = chance.choice([*MEMORIES * 10, (".global", "%rd9")])
+    size, kind, operand = chance.choice(widths)
+    own_cell = chance.choice([None, *OWN_CELLS[:1], chance.choice(OWN_CELLS)])
+    accesses = [f"ld{space}.{kind} {operand}, [%rd2];"] * 4 + [f"ld.volatile{space}.{kind} {operand}, [%rd2];"]
+    if own_cell:
+        accesses += [f"st{space}.{kind} [%rd2], {operand};"] * 8
+    if own_cell and size >= 4:
+        accesses.append(f"red{space}.add.u32 [%rd2], 1;" if space else STORING_CALL)
+    statements = []
+    for _ in range(chance.randint(1, 3)):
+        access = chance.choice(accesses)
+        guard = "" if access == STORING_CALL else chance.choice(GUARDS)
+        statements += [own_cell or chance.choice(OWN_CELLS + COMMON_CELLS), f"mad.wide.u32 %rd2, %r2, {size}, {base};"]
+        statements += [f"{guard} {access}", "mad.lo.u32 %r1, %r1, 5, %index; mad.wide.u32 %rd1, %r1, 77, %rd1;"]
+    return " ".join(statements)
+
+
+def random_phases(chance):
+    """A loop over phases of accesses of any width and pattern. A barrier ends most, so races are few and far apart."""
+    threads = chance.choice([8, 32, 36, 64, 96])
+    blocks = chance.choice([1, 2, 3])
+    widths = chance.choice([WIDTHS, WIDTHS[2:], WIDTHS[2:3]])
+    start = f"""
+        mov.u32 %r1, %index; mov.u64 %rd6, CELLS; cvta.shared.u64 %rd7, %rd6;
+        mov.u64 %rd9, %out; mad.wide.u32 %rd8, %block, {CELLS * CELL_BYTES}, %out;
+        setp.lt.u32 %p5, %thread, 16; setp.eq.u32 %p6, %thread, 7; setp.eq.u32 %p7, %block, 0; setp.lt.u32 %p8, %thread, 35;
+        mov.u32 %r2, %thread;
+        clear: mad.wide.u32 %rd2, %r2, {CELL_BYTES}, %rd6; st.shared.v4.u32 [%rd2], {{%r2, %r1, 0, 1}};
+        add.u32 %r2, %r2, {threads}; setp.lt.u32 %p1, %r2, {chance.choice([*[CELLS] * 9, 40])}; @%p1 bra clear;
+        bar.sync 0;
+    """
+    ends = ["bar.sync 0;"] * 20 + WEAKER_THAN_A_BARRIER
+    phases = "\n".join(f"{_phase(chance, widths)} {chance.choice(ends)}" for _ in range(chance.randint(2, 6)))
+    repeat = "add.u32 %r9, %r9, 1; setp.lt.u32 %p1, %r9, 2; @%p1 bra again;"
+    end = chance.choice(["", _phase(chance, widths)])
+    ptx = kernel(f"{start}\nagain: {phases}\n{repeat}\n{end}", PHASE_DECLARATIONS)
+    only_blocks = chance.choice([None, range(blocks)])
+    return launch(ptx, threads, blocks, out=range(blocks * CELLS * CELL_BYTES // 4), only_blocks=only_blocks)
+
+
+GENERATORS = (random_launch, random_loops, random_phases)

@@ -13,6 +13,7 @@ from oxide_analyzers import emulator
 from oxide_analyzers.emulator import scheduler, warming
 from oxide_analyzers.ptx.datatypes import DataType
 from tests.analyzers.emulator import random_kernels
+from tests.analyzers.emulator.against_interpreter import outcome
 from tests.analyzers.emulator.kernels import kernel, launch, output, run
 from tests.gpu import instructions
 
@@ -52,30 +53,22 @@ def interpreted(monkeypatch):
     return names
 
 
-def outcome(checked):
-    try:
-        checked.emulation.run()
-        stopped_at = None
-    except emulator.OutOfStepsError:
-        stopped_at = "out of steps"
-    result = checked.result()
-    written = {name: marks.tolist() for name, marks in result.written.items()}
-    return result.buffers["out"].tobytes(), written, result.reach, result.findings, stopped_at
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_random_kernels_give_what_they_give_in_the_interpreter(seed, hot_after):
-    chance = random.Random(seed)
+@pytest.mark.parametrize(
+    ("generate", "faults"),
+    [(random_kernels.random_loops, {"bounds-exceeded"}), (random_kernels.random_phases, {"sync-divergent-barrier"})],
+)
+def test_random_kernels_give_what_they_give_in_the_interpreter(generate, faults, hot_after):
+    chance = random.Random(0)
     codes = set()
-    for _ in range(40):
-        random_launch = random_kernels.random_loops(chance)
+    for _ in range(150):
+        random_launch = generate(chance)
         random_launch = dataclasses.replace(random_launch, max_jumps=chance.choice([10**6, chance.randrange(60)]))
         hot_after(math.inf)
         expected = outcome(emulator.CheckedRun(random_launch))
         hot_after(chance.choice([0, chance.randrange(10**5)]))
         assert outcome(emulator.CheckedRun(random_launch)) == expected
-        codes.update([finding.code for finding in expected[3]] or ["clean"])
-    assert {"clean", "race-observed", "bounds-exceeded", "race-unwritten-shared"} <= codes
+        codes.update([finding.code for finding in expected["findings"]] or ["clean"])
+    assert {"clean", "race-observed", "race-unwritten-shared", *faults} <= codes
 
 
 def test_every_form_of_instruction_gives_the_bits_that_a_gpu_gave(hot_after, interpreted):
