@@ -108,7 +108,8 @@ async def test_a_search_that_is_cut_short_says_so():
 
 def test_a_value_is_followed_through_tensor_cores():
     """Lane 2 rounds its 70,000 to an infinite `f16`, which is in the first row of A."""
-    product = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%r2, %r5, %r6, %r7}, {%r3, %r3}, {%r4}, {%r9, %r9, %r9, %r9};"
+    fragments = "{%r2, %r5, %r6, %r7}, {%r3, %r3}, {%r4}, {%r9, %r9, %r9, %r9}"
+    product = f"mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {fragments};"
     lines = ("cvt.rn.f16x2.f32 %r3, %r1, %r1;", "mov.b32 %r4, 0x3C003C00; mov.b32 %r9, 0;", product, STORE)
     ((_, sentence),) = found_in(launch_of(*lines, values=str([1, 1, 70000] + [1] * 29), threads=32))
     assert sentence == "thread 2 of block 0 computes 70000 as f16 = inf, which reaches `out[0]`"

@@ -155,7 +155,8 @@ def random_phases(chance):
     start = f"""
         mov.u32 %r1, %index; mov.u64 %rd6, CELLS; cvta.shared.u64 %rd7, %rd6;
         mov.u64 %rd9, %out; mad.wide.u32 %rd8, %block, {CELLS * CELL_BYTES}, %out;
-        setp.lt.u32 %p5, %thread, 16; setp.eq.u32 %p6, %thread, 7; setp.eq.u32 %p7, %block, 0; setp.lt.u32 %p8, %thread, 35;
+        setp.lt.u32 %p5, %thread, 16; setp.eq.u32 %p6, %thread, 7;
+        setp.eq.u32 %p7, %block, 0; setp.lt.u32 %p8, %thread, 35;
         mov.u32 %r2, %thread;
         clear: mad.wide.u32 %rd2, %r2, {CELL_BYTES}, %rd6; st.shared.v4.u32 [%rd2], {{%r2, %r1, 0, 1}};
         add.u32 %r2, %r2, {threads}; setp.lt.u32 %p1, %r2, {chance.choice([*[CELLS] * 9, 40])}; @%p1 bra clear;
