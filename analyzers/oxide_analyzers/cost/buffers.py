@@ -1,6 +1,6 @@
 """Buffers of any size, whose contents are made only where the kernel's addresses or branches depend on them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from oxide_analyzers.ptx.datatypes import Array
 _FIRST_SLOT = 2**10
 _SLOT_BITS = 44
 _PAGE_ELEMENTS = 2048
+_OUTSIDE = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,34 +39,37 @@ class PagedBuffer:
         self.address = address
         self.span = _slot_around(address)
         self._page_bytes = _PAGE_ELEMENTS * buffer.element_size
-        self._pages: dict[int, Array] = {}
+        self._pool = np.zeros(self._page_bytes, np.uint8)
+        """The pages that were made, side by side. The first stands for all that lies outside the buffer."""
+        self._slots = {_OUTSIDE: 0}
 
     def read(self, offsets: Array, dtype: np.dtype[Any]) -> Array:
         """What lies outside the buffer is zero."""
-        values = np.zeros(len(offsets), dtype)
-        for page, positions, indices in self._by_page(offsets, dtype):
-            values[positions] = page[indices]
-        return values
+        indices = self._in_pool(offsets) // dtype.itemsize
+        return self._pool.view(dtype)[indices]
 
     def write(self, offsets: Array, values: Array) -> None:
-        for page, positions, indices in self._by_page(offsets, values.dtype):
-            page[indices] = values[positions]
+        indices = self._in_pool(offsets) // values.itemsize
+        self._pool.view(values.dtype)[indices] = values
+        self._pool[: self._page_bytes] = 0
 
-    def _by_page(self, offsets: Array, dtype: np.dtype[Any]) -> Iterator[tuple[Array, Array, Array]]:
-        (inside,) = np.nonzero((offsets >= 0) & (offsets < self.buffer.size))
-        numbers = offsets[inside] // self._page_bytes
-        order = np.argsort(numbers, kind="stable")
-        distinct, starts = np.unique(numbers[order], return_index=True)
-        for number, positions in zip(distinct.tolist(), np.split(inside[order], starts[1:]), strict=False):
-            yield self._page(number).view(dtype), positions, offsets[positions] % self._page_bytes // dtype.itemsize
+    def _in_pool(self, offsets: Array) -> Array:
+        is_inside = (offsets >= 0) & (offsets < self.buffer.size)
+        pages, page_of_each = np.unique(np.where(is_inside, offsets // self._page_bytes, _OUTSIDE), return_inverse=True)
+        numbers = pages.tolist()
+        for number in set(numbers).difference(self._slots):
+            self._make_page(number)
+        slots = np.array([self._slots[number] for number in numbers], np.int64)
+        return np.asarray(slots[page_of_each] * self._page_bytes + offsets % self._page_bytes)
 
-    def _page(self, number: int) -> Array:
-        if number not in self._pages:
-            first = number * _PAGE_ELEMENTS
-            content = self.buffer.elements(range(first, min(first + _PAGE_ELEMENTS, self.buffer.length)))
-            self._pages[number] = np.zeros(self._page_bytes, np.uint8)
-            self._pages[number][: content.nbytes] = content.view(np.uint8)
-        return self._pages[number]
+    def _make_page(self, number: int) -> None:
+        start = len(self._slots) * self._page_bytes
+        if start == len(self._pool):
+            self._pool = np.concatenate([self._pool, np.zeros_like(self._pool)])
+        first = number * _PAGE_ELEMENTS
+        content = self.buffer.elements(range(first, min(first + _PAGE_ELEMENTS, self.buffer.length)))
+        self._pool[start : start + content.nbytes] = content.view(np.uint8)
+        self._slots[number] = len(self._slots)
 
 
 class GlobalMemory:

@@ -33,6 +33,8 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 
 _STEPS_BEFORE_HURRYING = 20_000
 _MAX_STEPS = 80_000
+_MAX_STEPS_WITH_NO_COUNTER = 16_000
+"""For one run of a loop. On made-up data a search may never end, and other kernels wait for their estimates."""
 _ATOMICS_PER_STEP = 8
 """Updates of one address are made one after another, so they take longer than other steps."""
 
@@ -111,13 +113,15 @@ class CostCounter(Observer):
 
     def _start_iteration(self, event: LineEvent, probe: HeaderProbe) -> None:
         loop = probe.exits.loop
-        if self._steps > _MAX_STEPS:
-            raise CannotEstimateError("a loop runs too long, and no counter says when it ends", probe.exits.line)
         visit = self._visits.get((event.frame, loop))
         if visit is None or not visit.goes_round:
-            visit = self._visits[event.frame, loop] = LoopVisit(probe, self._weights_in(event.frame, loop.parent))
+            visit = LoopVisit(probe, self._weights_in(event.frame, loop.parent), self._steps)
+            self._visits[event.frame, loop] = visit
             entering = self._layout(event.batch, event.lanes, visit.weights).weights.sum()
             self.entries[loop] = self.entries.get(loop, 0) + float(entering)
+        is_hopeless = not probe.exits.counters and self._steps - visit.first_step > _MAX_STEPS_WITH_NO_COUNTER
+        if is_hopeless or self._steps > _MAX_STEPS:
+            raise CannotEstimateError("a loop runs too long, and no counter says when it ends", probe.exits.line)
         visit.goes_round = False
         visit.start_iteration(event, self._steps, is_hurried=self._steps > _STEPS_BEFORE_HURRYING)
 

@@ -50,7 +50,8 @@ class _Jumps:
 class LoopVisit:
     """One run of a loop, from where threads enter it."""
 
-    def __init__(self, probe: HeaderProbe, weights: Array) -> None:
+    def __init__(self, probe: HeaderProbe, weights: Array, first_step: int) -> None:
+        self.first_step = first_step
         self.weights = weights
         """For each lane, how many times what it does now counts. An array never changes, but is replaced."""
         self.iteration = -1

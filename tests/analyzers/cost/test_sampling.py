@@ -129,6 +129,15 @@ def test_an_endless_loop_has_no_estimate():
         workload("mov.u32 %r1, 0; AGAIN: add.u32 %r1, %r1, %block; setp.lt.u32 %p1, %r1, 9; @%p1 bra AGAIN;")
 
 
+def test_a_search_has_an_estimate_only_if_the_data_end_it():
+    search = """mov.u64 %rd1, %cell;
+        AGAIN: ld.global.u32 %r1, [%rd1]; add.u64 %rd1, %rd1, 128; setp.eq.u32 %p1, %r1, 0; @%p1 bra AGAIN;"""
+    found = workload(search, elements=lambda indices: (np.array(indices) >= 32 * 99).astype(np.uint32))
+    assert found.totals.global_load_requests == 100
+    with pytest.raises(CannotEstimateError, match="no counter"):
+        workload(search)
+
+
 @pytest.mark.parametrize(
     "attempt",
     ["ld.volatile.global.u32 %r1, [%out];", "atom.global.cas.b32 %r1, [%out], 5, 6;", "atom.add.u32 %r1, [%out], 0;"],
