@@ -133,7 +133,7 @@ async def _located(service: Service, actions: Actions, on_gpu: RunResult) -> lis
 
 
 def _diagnostics(actions: Actions, result: RunResult) -> list[Diagnostic]:
-    """What the run found, and then what the rules have against its launch."""
+    """What the run found, and then what the rules have against its launch, on the lines where it found no error."""
     description = result.launch.description
     sources = actions.snapshot.project.program.sources
     diagnostics = actions.diagnostics(result)
@@ -143,11 +143,12 @@ def _diagnostics(actions: Actions, result: RunResult) -> list[Diagnostic]:
             diagnostics.append(
                 Diagnostic(actions.kernel.name_span, run_text.severity_of(finding), finding.code, message)
             )
+    spans_of_errors = {diagnostic.span for diagnostic in diagnostics if diagnostic.severity is Severity.ERROR}
     for objection in description.diagnostics:
         path, line = objection.line
-        diagnostics.append(
-            Diagnostic(sources[path].code_on(line), objection.severity, objection.code, objection.message)
-        )
+        span = sources[path].code_on(line)
+        if span not in spans_of_errors:
+            diagnostics.append(Diagnostic(span, objection.severity, objection.code, objection.message))
     return diagnostics
 
 

@@ -97,6 +97,7 @@ def test_a_fault_raises_with_the_rust_line_and_leaves_the_arrays(kernels, argume
     first = raised.value.findings[0]
     assert (first.code, first.file, first.line) == (code, SOURCE.as_posix(), line_with(text))
     assert first.threads and out.tolist() == [7] * 4
+    assert [finding.line for finding in raised.value.findings].count(first.line) == 1
 
 
 def test_an_overflow_in_a_maths_function_warns_with_its_argument(kernels):

@@ -141,6 +141,7 @@ def _fused_doubles(a: Array, b: Array, c: Array) -> Array:
     # The errors are exact only far from the ends of the range.
     is_extreme = _is_extreme(a) | _is_extreme(b) | _is_extreme(c)
     result[is_extreme] = with_fractions("fma", "rn", a[is_extreme], b[is_extreme], c[is_extreme])
+    result[np.isnan(result)] += 0  # this makes a signalling NaN quiet, as any arithmetic must
     return result
 
 

@@ -147,3 +147,20 @@ def test_threads_meet_again_after_a_loop_whose_exit_has_no_label(work, hot_after
     hot_after(work)
     loop = "again: add.u32 %r1, %r1, 1; setp.le.u32 %p1, %r1, %thread; @%p1 bra again;"
     assert output(run(kernel(f"{loop} activemask.b32 %r2; st.u32 [%cell], %r2;"))) == [0b1111] * 4
+
+
+@pytest.mark.parametrize("work", [0, math.inf])
+def test_a_fused_sum_of_doubles_makes_a_signalling_nan_quiet(work, hot_after):
+    hot_after(work)
+    body = "fma.rn.f64 %rd1, 0d4000000000000000, 0d4000000000000000, 0d7FF0000000000001; st.u64 [%out], %rd1;"
+    assert output(run(kernel(body), threads=1, out=[0, 0])) == [1, 0x7FF80000]
+
+
+def test_a_read_is_remembered_for_a_write_in_a_function_that_is_called_before_the_barrier(hot_after):
+    hot_after(0)
+    body = f"""
+        mov.u64 %rd6, CELLS; cvta.shared.u64 %rd7, %rd6; mad.wide.u32 %rd2, %thread, 4, %rd7;
+        st.u32 [%rd2], 0; bar.sync 0; ld.u32 %r2, [%rd7]; mov.u32 %r1, 1; {random_kernels.STORING_CALL} bar.sync 0;
+    """
+    (finding,) = run(kernel(body, random_kernels.PHASE_DECLARATIONS)).findings
+    assert finding.code == "race-observed" and finding.writes and not finding.other_writes
