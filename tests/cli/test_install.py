@@ -1,5 +1,7 @@
 """The package works when it is installed, away from the checkout."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -35,6 +37,8 @@ def test_the_wheel_works_and_an_install_from_git_has_the_same_files(tmp_path, mo
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     assert "registers" in run(oxide, "ptx", "examples/matmul.rs", cwd=tmp_path)
     assert "proved" in run(oxide, "prove", "examples/scale.rs", cwd=tmp_path)
+    (quick_start,) = re.findall(r"(?m)^\.venv/bin/oxide-lsp (debug .*)$", (ROOT / "README.md").read_text())
+    assert "$1 = 5880\n" in run(oxide, *shlex.split(quick_start), cwd=tmp_path)
     check = [oxide, "check", "--no-prove", "examples"]
     mistakes = subprocess.run(check, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert mistakes.returncode == 1 and "error[stride-varies]" in mistakes.stdout and not mistakes.stderr
