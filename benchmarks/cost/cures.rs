@@ -7,6 +7,10 @@ use cuda_device::*;
 #[repr(C)]
 pub struct Particle { x: f32, y: f32, z: f32, vx: f32, vy: f32, vz: f32, mass: f32, charge: f32 }
 
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Quad([f32; 4]);
+
 #[cuda_module]
 mod kernels {
     use super::*;
@@ -127,6 +131,43 @@ mod kernels {
     }
 
     #[kernel]
+    pub fn row_softmax(n: usize, x: &[f32], mut out: DisjointSlice<f32>) {
+        let start = thread::index_1d().get() * n;
+        let row = &x[start..start + n];
+        let sum: f32 = row.iter().map(|value| value.exp()).sum();
+        for (col, value) in row.iter().enumerate() {
+            unsafe { *out.get_unchecked_mut(start + col) = value.exp() / sum };
+        }
+    }
+
+    #[kernel]
+    pub fn row_softmax_cured(n: usize, x: &[f32], mut out: DisjointSlice<f32>) {
+        let start = thread::index_1d().get() / 32 * n + warp::lane_id() as usize;
+        let mut sum = 0.0;
+        for step in 0..n / 32 {
+            sum += x[start + step * 32].exp();
+        }
+        for distance in [16, 8, 4, 2, 1] {
+            sum += warp::shuffle_xor_f32(sum, distance);
+        }
+        for step in 0..n / 32 {
+            unsafe { *out.get_unchecked_mut(start + step * 32) = x[start + step * 32].exp() / sum };
+        }
+    }
+
+    #[kernel]
+    pub fn quads(x: &[[f32; 4]], mut out: DisjointSlice<[f32; 4]>) {
+        let i = thread::index_1d().get();
+        unsafe { *out.get_unchecked_mut(i) = x[i].map(|value| value * 2.0) };
+    }
+
+    #[kernel]
+    pub fn quads_cured(x: &[Quad], mut out: DisjointSlice<Quad>) {
+        let i = thread::index_1d().get();
+        unsafe { *out.get_unchecked_mut(i) = Quad(x[i].0.map(|value| value * 2.0)) };
+    }
+
+    #[kernel]
     pub fn column_sums(n: usize, matrix: &[f32], mut out: DisjointSlice<f32>) {
         let col = thread::index_1d().get();
         let mut sum = 0.0;
@@ -203,6 +244,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let particles = DeviceBuffer::<Particle>::zeroed(&stream, N * N / 4)?;
     let mut out = DeviceBuffer::<f32>::zeroed(&stream, N * N)?;
     let mut c = DeviceBuffer::<f32>::zeroed(&stream, 1024 * 1024)?;
+    let arrays = DeviceBuffer::<[f32; 4]>::zeroed(&stream, N * N / 4)?;
+    let mut doubled_arrays = DeviceBuffer::<[f32; 4]>::zeroed(&stream, N * N / 4)?;
+    let quads = DeviceBuffer::<Quad>::zeroed(&stream, N * N / 4)?;
+    let mut doubled_quads = DeviceBuffer::<Quad>::zeroed(&stream, N * N / 4)?;
     let tiles = LaunchConfig { grid_dim: (128, 128, 1), block_dim: (32, 8, 1), shared_mem_bytes: 0 };
     let square = LaunchConfig { grid_dim: (32, 32, 1), block_dim: (32, 32, 1), shared_mem_bytes: 0 };
     let threads = |count: usize| LaunchConfig::for_num_elems(count as u32);
@@ -221,6 +266,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         module.chunks_cured(&stream, threads(N * N / 16), &a, &mut out)?;
         module.row_sums(&stream, threads(N), N, &a, &mut out)?;
         module.row_sums_cured(&stream, threads(N * 32), N, &a, &mut out)?;
+        module.row_softmax(&stream, threads(N), N, &a, &mut out)?;
+        module.row_softmax_cured(&stream, threads(N * 32), N, &a, &mut out)?;
+        module.quads(&stream, threads(N * N / 4), &arrays, &mut doubled_arrays)?;
+        module.quads_cured(&stream, threads(N * N / 4), &quads, &mut doubled_quads)?;
         module.column_sums(&stream, threads(N), N, &a, &mut out)?;
         module.column_sums_cured(&stream, threads(N), N, &a, &mut out)?;
         module.grid_stride(&stream, threads(1 << 18), &a, &mut out)?;

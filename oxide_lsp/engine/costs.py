@@ -37,11 +37,14 @@ def hints(
             continue
         candidates = _candidates(snapshot, kernel, compiled)
         enforced += [hint for hint in candidates if levels.get(hint.rule) in _ENFORCED_LEVELS]
-        if cost is None:
-            ranked += cost_ranking.likely_worthwhile(compiled, candidates)
-        else:
+        if cost is not None:
             worthwhile = cost_ranking.worthwhile(candidates, Savings(cost.workload, cost.gpu))
             ranked += [replace(hint, is_size_assumed=cost.is_size_assumed) for hint in worthwhile]
+        elif snapshot.project.settings.cost.enable:
+            # Nothing says that a line matters, so only what ptxas says of the whole kernel is left.
+            ranked += [hint for hint in candidates if hint.hint.instruction is None]
+        else:
+            ranked += cost_ranking.likely_worthwhile(compiled, candidates)
     shown = cost_ranking.distinct([*cost_ranking.best_few(ranked), *enforced])
     return tuple(SpeedHint(_diagnostic(snapshot, kernel, hint), hint.hint.rewrite) for hint in shown)
 
@@ -80,8 +83,11 @@ def _compiled(snapshot: Snapshot, kernel: Kernel, entry: Entry, cost: LaunchCost
     if cost is None:
         return compiled
     by_ptx_line = {instruction.line: instruction for instruction in cost.workload.instructions}
-    strides = thread_strides.named_strides(program, snapshot.analysis.traces[kernel.key])
-    return replace(compiled, launch=CountedLaunch(cost.description.block, by_ptx_line, strides))
+    trace = snapshot.analysis.traces[kernel.key]
+    strides = thread_strides.named_strides(program, trace)
+    made_up = thread_strides.laid_out_by_arguments(trace) if cost.is_size_assumed else frozenset()
+    launch = CountedLaunch(cost.description.grid, cost.description.block, by_ptx_line, strides, made_up)
+    return replace(compiled, launch=launch)
 
 
 def _parameter_types(previews: Sequence[Entry]) -> tuple[str | None, ...]:

@@ -53,7 +53,39 @@ def fitted_to_data(trace: Trace, sizes: LaunchSizes, given: SizeConstraints) -> 
     if given.grid or terms.BLOCK[0] not in trace.origins:
         return sizes
     blocks = sizes.grid[0] * min(sizes.side ** _axes_in_thread_index(trace), sizes.length) // sizes.side
+    if rows := _rows_of_a_block(trace, sizes.block):
+        blocks = max(blocks, sizes.side // rows)
     return replace(sizes, grid=(min(blocks, MAX_GRID[0]), *sizes.grid[1:]))
+
+
+def _rows_of_a_block(trace: Trace, block: Dim3) -> int:
+    """One for `x[blockIdx_x() * n + column]`, and the number of its warps for `x[index / 32 * n + column]`.
+
+    It is 0 if the indices do not say.
+    """
+    rows = 0
+    for access in trace.accesses:
+        for factors, coefficient in terms.monomials(access.pointer.offset):
+            row = [factor for factor in factors if not _is_parameter(factor)]
+            if len(row) == len(factors) - 1 and terms.BLOCK[0] in terms.subterms(*row):
+                rows = max(rows, coefficient * math.prod(_in_second_block(factor, block) for factor in row))
+    return rows
+
+
+def _in_second_block(term: Term, block: Dim3) -> int:
+    """The value of a term for the first thread of block 1. What is not made of ids and constants counts as 0."""
+    if term is terms.BLOCK[0]:
+        return 1
+    if term in terms.BLOCK_SIZE:
+        return block[terms.BLOCK_SIZE.index(term)]
+    if term.op is Op.DIV and (divisor := term.inputs[1].value):
+        return _in_second_block(term.inputs[0], block) // divisor
+    if term.op is not Op.SUM:
+        return 0
+    total = 0
+    for factors, coefficient in terms.monomials(term):
+        total += coefficient * math.prod(_in_second_block(factor, block) for factor in factors)
+    return total
 
 
 def _products(*roots: Term) -> list[tuple[Term, ...]]:

@@ -154,7 +154,7 @@ def _estimates(snapshot: Snapshot, kernel: Kernel) -> Iterator[str]:
     for instance in costs.instances:
         cost = instance.as_launched
         headline = plain(cost_notes.headline(cost))
-        yield f"`{cost.description.entry_name}`: **{headline}.** {plain(cost_notes.basis(cost))}"
+        yield f"`{cost.description.title}`: **{headline}.** {plain(cost_notes.basis(cost))}"
         if instance.telling.is_size_assumed and not cost.is_size_assumed:
             yield plain(cost_notes.at_full_size(instance.telling))
     if costs.failure:

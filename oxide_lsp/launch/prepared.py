@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from oxide_analyzers.diagnostics import Dim3, Severity
 from oxide_analyzers.emulator.tensor_maps import TensorMap
 from oxide_analyzers.ptx.datatypes import Array
+from oxide_lsp.compile.cuda_cpp import symbols
 from oxide_lsp.compile.result import Line, Part, Signature
 from oxide_lsp.launch.assumptions import (
     AssumedArgument,
@@ -57,6 +58,11 @@ class LaunchDescription:
     @property
     def entry_name(self) -> str:
         return self.signature.entry
+
+    @property
+    def title(self) -> str:
+        """The kernel's name for a reader. That of its entry is mangled in C++."""
+        return symbols.full_name(self.entry_name)
 
     @property
     def parts(self) -> list[Part]:

@@ -64,7 +64,7 @@ def at_full_size(cost: LaunchCost) -> str:
 def line_share(cost: LaunchCost, line: LineCost) -> str:
     time = duration(cost.estimate.microseconds)
     size = _AT_ASSUMED_SIZE if cost.is_size_assumed else ""
-    return f"This line takes about {line.share:.0%} of the estimated {time} of `{cost.description.entry_name}`{size}."
+    return f"This line takes about {line.share:.0%} of the estimated {time} of `{cost.description.title}`{size}."
 
 
 def access_summary(alike: Sequence[AccessPattern]) -> str:

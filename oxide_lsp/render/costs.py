@@ -76,7 +76,7 @@ def as_text(cost: LaunchCost, sources: Mapping[str, Source]) -> str:
     arguments = " ".join(f"{name}={text}" for name, text in description.arguments.items())
     roofline = estimate.roofline
     lines = [
-        f"{description.entry_name}: ≈ {duration(estimate.microseconds)}, {LIMITERS[estimate.limiter]}",
+        f"{description.title}: ≈ {duration(estimate.microseconds)}, {LIMITERS[estimate.limiter]}",
         f"  an estimate for the {gpu_title(cost.gpu)}",
         f"  grid {shape(description.grid)}, block {shape(description.block)}: {arguments}",
         f"  occupancy {estimate.occupancy:.0%}; {roofline.gflops:,.0f} of {roofline.peak_gflops:,.0f} GFLOP/s, "

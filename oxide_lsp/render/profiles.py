@@ -42,7 +42,7 @@ _FEWEST_TELLING_SAMPLES = 200
 def headline(profiled: ProfiledLaunch) -> str:
     profile = profiled.profile
     duration = measured_duration(profile.metrics.microseconds)
-    text = f"{profiled.description.entry_name}: {duration} under Nsight Compute on {profile.device_name}"
+    text = f"{profiled.description.title}: {duration} under Nsight Compute on {profile.device_name}"
     if profiled.estimated_microseconds is not None:
         text += f" (estimated ≈ {costs.duration(profiled.estimated_microseconds)})"
     return text

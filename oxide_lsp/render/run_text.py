@@ -69,7 +69,7 @@ def sanitizer_lines(result: RunResult) -> list[str]:
     description = result.launch.description
     findings = finding_lines(description, result.outcome.findings)
     verdict = count(len(findings), "fault") if findings else "nothing"
-    first = f"compute-sanitizer found {verdict} in this launch of {description.entry_name} ({_geometry(description)})"
+    first = f"compute-sanitizer found {verdict} in this launch of {description.title} ({_geometry(description)})"
     return [first, *caveats(result), *findings, *_assumption_lines(description)]
 
 
@@ -129,7 +129,7 @@ def headline(description: LaunchDescription, outcome: RunOutcome) -> str:
     device = outcome.device.name
     if outcome.device.count > 1:
         device += f", GPU {outcome.device.index} of {outcome.device.count}"
-    return f"{description.entry_name} {verb} on {device} ({_geometry(description)})"
+    return f"{description.title} {verb} on {device} ({_geometry(description)})"
 
 
 def _geometry(description: LaunchDescription) -> str:

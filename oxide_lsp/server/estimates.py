@@ -29,7 +29,7 @@ async def show_cost(ls: Session, path: str, target: CommandTarget) -> Answer:
     }
     if target.quiet:
         return answer
-    message = f"`{cost.description.entry_name}`: {answer['headline']}. {answer['basis']}"
+    message = f"`{cost.description.title}`: {answer['headline']}. {answer['basis']}"
     return ls.tell("showCost", answer, f"{message} On {advice[0]}" if advice else message)
 
 

@@ -37,6 +37,27 @@ mod kernels {
             *cell += a[i] * a[i % width];
         }
     }
+
+    /// No launch says that `step` is more than 1.
+    #[kernel]
+    pub fn any_strides(n: usize, pitch: usize, step: usize, a: &[f32], mut out: DisjointSlice<f32>) {
+        let col = (thread::blockIdx_x() * 32 + thread::threadIdx_x()) as usize;
+        let row = (thread::blockIdx_y() * 8 + thread::threadIdx_y()) as usize;
+        unsafe { *out.get_unchecked_mut(row * pitch + col * step) = a[row * n + col] };
+    }
+
+    /// Its launch is refused, so nothing says whether its bounds checks matter.
+    #[kernel]
+    #[launch_bounds(64)]
+    pub fn no_estimate(a: &[f32], mut out: DisjointSlice<f32>) {
+        let index = thread::index_1d();
+        let i = index.get();
+        if let Some(cell) = out.get_mut(index) {
+            while *cell < 1.0 {
+                *cell += a[i + *cell as usize];
+            }
+        }
+    }
 }
 
 fn main() {
@@ -48,6 +69,7 @@ fn main() {
     unsafe {
         module.rows_on_x(&stream, tiles, 32, &a, &mut out).unwrap();
         module.long_rows(&stream, line, &a, &mut out).unwrap();
+        module.no_estimate(&stream, line, &a, &mut out).unwrap();
         module.well_tuned(&stream, line, 4096, &a, &mut out).unwrap();
     }
 }

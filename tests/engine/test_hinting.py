@@ -30,7 +30,7 @@ async def test_only_what_matters_is_shown_and_only_a_fix_that_passes_its_trial(c
     (padding,) = hints["long_rows"]
     assert padding.rewrite == PadRows("HELD", 32) and padding.diagnostic.fix is None
     assert "not offered for long_rows: a run does not give the same" in caplog.text
-    assert hints["well_tuned"] == ()
+    assert hints["well_tuned"] == hints["any_strides"] == hints["no_estimate"] == ()
 
     assert [hint.diagnostic.code for hint in enforced["well_tuned"]] == ["cost-wide-division"]
     assert enforced["rows_on_x"] == ()

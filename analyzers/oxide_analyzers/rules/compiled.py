@@ -1,5 +1,6 @@
 """What a rule about compiled code is given, and what it gives back."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from oxide_analyzers.cost.counters import AccessPattern, InstructionCost
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.model.dialect import SourceDetail
+from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.operands import Symbol, flattened
 from oxide_analyzers.ptx.syntax import Instruction, PtxFunction, PtxModule
 from oxide_analyzers.rules.cures import Cure
@@ -57,10 +59,17 @@ class CountedAccess(NamedTuple):
 class CountedLaunch:
     """What the cost model has counted in one launch of a kernel."""
 
+    grid: Dim3 = (1, 1, 1)
     block: Dim3 = (1, 1, 1)
     by_ptx_line: Mapping[int, InstructionCost] = field(default_factory=dict)
     named_strides: Mapping[tuple[SourceLine, str], str] = field(default_factory=dict)
     """For a buffer on a line, the elements between neighbouring threads, where a parameter decides that."""
+    made_up_layouts: frozenset[str] = frozenset()
+    """The buffers whose every stride is an argument that the source does not give. At run time one may be 1."""
+
+    @property
+    def warps(self) -> int:
+        return math.prod(self.grid) * math.ceil(math.prod(self.block) / WARP)
 
 
 @dataclass(frozen=True)

@@ -52,15 +52,16 @@ def _runs(kernel: CompiledKernel, hint: CostHint) -> tuple[float, float]:
 
 def worthwhile(hints: Sequence[LineHint], savings: Savings) -> list[LineHint]:
     """With their shares, the greatest first. A cause that is spread thinly over many lines gets a hint on the worst."""
-    least_share = _LEAST_SHARE * savings.running_share
     chosen = []
     for rule in dict.fromkeys(hint.rule for hint in hints):
         of_rule = [hint for hint in hints if hint.rule == rule]
-        if _share(of_rule, hints, savings) < least_share:
+        if _share(of_rule, hints, savings) < _LEAST_SHARE:
             continue
         weighed = [replace(hint, share=_share([hint], hints, savings)) for hint in of_rule]
         worst, *others = sorted(weighed, key=_greatest_first)
-        chosen += [worst, *(hint for hint in others if (hint.share or 0) >= least_share)]
+        if worst.hint.cure.shares_rows:  # that one change cures all the accesses along the rows
+            others = [hint for hint in others if not hint.hint.cure.shares_rows]
+        chosen += [worst, *(hint for hint in others if (hint.share or 0) >= _LEAST_SHARE)]
     return sorted(chosen, key=_greatest_first)
 
 
@@ -76,7 +77,7 @@ def _share(some: Sequence[LineHint], all_hints: Sequence[LineHint], savings: Sav
 
 
 def likely_worthwhile(kernel: CompiledKernel, hints: Sequence[LineHint]) -> list[LineHint]:
-    """For a kernel with no estimate: the hints about all of it, and those in loops."""
+    """For when estimates are off: the hints about all of it, and those in loops."""
     looping = set()
     for function in kernel.functions:
         looping |= {function.instructions[index].line for index in control_flow.in_loops(function)}

@@ -12,12 +12,14 @@ from oxide_analyzers.rules.thread_strides import distance, lane_step, region_nam
 _LEAST_EXCESS = 1.9
 """A request that only straddles the edges of sectors stays below this many times the ideal."""
 _SHORTEST_ROW_BYTES = 128
+_VECTOR_BYTES = (4, 8, 16)
 
 
 class _Cause(Enum):
     WRONG_AXIS = auto()
     TRANSPOSITION = auto()
     STRUCTS = auto()
+    SMALL_STRUCTS = auto()
     FEW_ELEMENTS_PER_THREAD = auto()
     ROW_PER_THREAD = auto()
     NARROW_BLOCK = auto()
@@ -28,6 +30,7 @@ _ADVICE = {
     _Cause.WRONG_AXIS: "Swap the axes, so that x runs along a row",
     _Cause.TRANSPOSITION: "Go through a tile in shared memory, so that loads and stores both run along rows",
     _Cause.STRUCTS: "Use a structure of arrays",
+    _Cause.SMALL_STRUCTS: "Align the element's type to its size, so that one access moves all of it",
     _Cause.FEW_ELEMENTS_PER_THREAD: "Interleave the threads' elements, as in a structure of arrays, or use vectors",
     _Cause.ROW_PER_THREAD: "Use a thread for each element, or a warp for each row",
     _Cause.NARROW_BLOCK: "Make the block wider along x",
@@ -47,9 +50,11 @@ def cost_uncoalesced(kernel: CompiledKernel) -> Iterator[CostHint]:
     | the row is on x, and the column on y | swap the axes; a quick fix does it where the blocks are square |
     | loads run along rows and stores along columns, or the reverse | go through a tile in shared memory |
     | each thread takes one field of a struct | a structure of arrays |
+    | each thread takes an element of 4, 8 or 16 bytes in pieces | align its type, as with `#[repr(align(16))]` |
     | each thread walks along a row | a thread for each element, or a warp for each row |
 
-    Addresses that the data decide get no hint, because the estimate makes its data up.
+    Addresses that the data decide get no hint, because the estimate makes its data up. Nor does an index such as
+    `row * row_stride + col * col_stride`, unless the host code gives the strides.
 
     ```rust bad
     use cuda_device::*;
@@ -81,7 +86,8 @@ def cost_uncoalesced(kernel: CompiledKernel) -> Iterator[CostHint]:
     }
     ```
     """
-    accesses = [access for access in kernel.accesses if access.pattern.space is StateSpace.GLOBAL]
+    in_global = (access for access in kernel.accesses if access.pattern.space is StateSpace.GLOBAL)
+    accesses = [access for access in in_global if access.pattern.region not in kernel.launch.made_up_layouts]
     patterns = [access.pattern for access in accesses]
     swapping_helps = kernel.launch.block[1] > 1 and _is_better_swapped(patterns)
     for access in accesses:
@@ -90,12 +96,18 @@ def cost_uncoalesced(kernel: CompiledKernel) -> Iterator[CostHint]:
             continue
         cause = _Cause.WRONG_AXIS if swapping_helps else _cause_of(pattern, patterns, kernel.launch.block[0])
         rewrite = SwapAxes() if swapping_helps else None
-        cure = Cure(ideal_accesses=frozenset({access.instruction.line}))
+        shares_rows = cause is _Cause.ROW_PER_THREAD and _walks_far(pattern, kernel.launch.warps)
+        cure = Cure(ideal_accesses=frozenset({access.instruction.line}), shares_rows=shares_rows)
         yield CostHint(access.instruction, _message(kernel, access), cure, _ADVICE[cause], rewrite)
 
 
 def _is_wasteful(pattern: AccessPattern) -> bool:
     return pattern.transactions >= _LEAST_EXCESS * pattern.ideal_transactions > 0
+
+
+def _walks_far(pattern: AccessPattern, warps: int) -> bool:
+    """Whether a thread makes an access so often that a warp could share those among its lanes."""
+    return pattern.requests >= WARP_SIZE * warps
 
 
 def _is_better_swapped(patterns: list[AccessPattern]) -> bool:
@@ -119,7 +131,7 @@ def _cause_of(pattern: AccessPattern, all_patterns: list[AccessPattern], block_w
     if step <= pattern.size:
         return _Cause.NARROW_BLOCK if block_width < WARP_SIZE else _Cause.SCATTERED
     if step == pattern.element_size:
-        return _Cause.STRUCTS
+        return _Cause.SMALL_STRUCTS if _would_be_one_access(pattern, all_patterns) else _Cause.STRUCTS
     if step < _SHORTEST_ROW_BYTES:
         return _Cause.FEW_ELEMENTS_PER_THREAD
     opposite = [other for other in all_patterns if other.writes != pattern.writes and lane_step(other) == other.size]
@@ -128,6 +140,18 @@ def _cause_of(pattern: AccessPattern, all_patterns: list[AccessPattern], block_w
     if 2 * sum(other.requests for other in opposite) >= sum(other.requests for other in alike):
         return _Cause.TRANSPOSITION
     return _Cause.ROW_PER_THREAD
+
+
+def _would_be_one_access(pattern: AccessPattern, all_patterns: list[AccessPattern]) -> bool:
+    """Whether each thread takes all of an element, which has the size of a vector, in several accesses."""
+    element_size = pattern.element_size or 0
+    if element_size not in _VECTOR_BYTES:
+        return False
+    sizes_by_field = {}
+    for other in all_patterns:
+        if (other.region, other.writes) == (pattern.region, pattern.writes):
+            sizes_by_field[(other.warp_offsets[0] or 0) % element_size] = other.size
+    return sum(sizes_by_field.values()) == element_size
 
 
 def _message(kernel: CompiledKernel, access: CountedAccess) -> str:

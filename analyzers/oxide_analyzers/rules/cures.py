@@ -1,5 +1,6 @@
 """What following a hint would save: the cost model is asked again, about the workload with that cure made."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -14,9 +15,12 @@ from oxide_analyzers.cost.counters import (
     Workload,
 )
 from oxide_analyzers.cost.gpus import Gpu
+from oxide_analyzers.ptx.architecture import WARP
 
 _UNROLLED_ITERATIONS = 4
 """LLVM and ptxas unroll a short loop at least this far."""
+_THREADS_OF_A_MULTIPROCESSOR = 1024
+"""Those that keep it busy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,8 @@ class Cure:
     unrolled: frozenset[int] = frozenset()
     """Their loop is unrolled, so that several iterations wait for their loads together."""
     has_no_spills: bool = False
+    shares_rows: bool = False
+    """A warp does the work of each thread, so a launch that left the GPU idle gets more threads, which wait less."""
 
     @property
     def lines(self) -> frozenset[int]:
@@ -48,6 +54,7 @@ class Cure:
                 whole.single_precision | cure.single_precision,
                 whole.unrolled | cure.unrolled,
                 whole.has_no_spills or cure.has_no_spills,
+                whole.shares_rows or cure.shares_rows,
             )
         return whole
 
@@ -58,11 +65,6 @@ class Savings:
         self._gpu = gpu
         self._known_times: dict[Cure, float] = {}
 
-    @property
-    def running_share(self) -> float:
-        """Of the time, the share that is not the launch's fixed overhead. Nothing can save more."""
-        return 1 - timing.H100.launch_microseconds / self._microseconds(Cure())
-
     def share(self, cure: Cure, after: Cure) -> float:
         """Of the time as it is now, what a cure saves once some others have been made."""
         saved = self._microseconds(after) - self._microseconds(Cure.together([after, cure]))
@@ -70,7 +72,10 @@ class Savings:
 
     def _microseconds(self, cure: Cure) -> float:
         if cure not in self._known_times:
-            self._known_times[cure] = timing.estimate(_cured(self._workload, cure), self._gpu).microseconds
+            cured = _cured(self._workload, cure)
+            if cure.shares_rows:
+                cured = _spread(cured, self._gpu)
+            self._known_times[cure] = timing.estimate(cured, self._gpu).microseconds
         return self._known_times[cure]
 
 
@@ -78,6 +83,19 @@ def _cured(workload: Workload, cure: Cure) -> Workload:
     instructions = tuple(_cured_instruction(instruction, cure) for instruction in workload.instructions)
     resources = replace(workload.resources, spill_bytes=0) if cure.has_no_spills else workload.resources
     return replace(workload, instructions=instructions, resources=resources)
+
+
+def _spread(workload: Workload, gpu: Gpu) -> Workload:
+    """The same work on up to a warp for each thread, as far as that fills the GPU."""
+    threads = math.prod(workload.grid) * math.prod(workload.block)
+    factor = min(WARP, math.ceil(gpu.multiprocessors * _THREADS_OF_A_MULTIPROCESSOR / threads))
+    instructions = []
+    for instruction in workload.instructions:
+        waits = instruction.waits
+        shorter = replace(waits, cycles=waits.cycles / factor, round_trips=waits.round_trips / factor)
+        instructions.append(replace(instruction, waits=shorter))
+    x, y, z = workload.grid
+    return replace(workload, grid=(x * factor, y, z), instructions=tuple(instructions))
 
 
 def _cured_instruction(instruction: InstructionCost, cure: Cure) -> InstructionCost:

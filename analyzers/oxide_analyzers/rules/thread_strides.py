@@ -32,11 +32,16 @@ def distance(kernel: CompiledKernel, access: CountedAccess, step: int) -> str:
     element_size = pattern.element_size or min(pattern.size, _LARGEST_LIKELY_ELEMENT)
     if name := kernel.launch.named_strides.get((line, pattern.region or "")):
         apart = f"`{name}` elements"
-    elif element_size == pattern.size and step % element_size == 0:
+    elif step % element_size == 0 and (element_size == pattern.size or _is_vector(pattern)):
         apart = count(step // element_size, "element")
     else:
         apart = count(step, "byte")
     return f"neighbouring threads are {apart} apart in {region_name(pattern)}"
+
+
+def _is_vector(pattern: AccessPattern) -> bool:
+    """Whether one access is of several elements."""
+    return pattern.element_size is not None and pattern.element_size < pattern.size
 
 
 def region_name(pattern: AccessPattern) -> str:
@@ -68,3 +73,20 @@ def _spelled_stride(index: Term) -> str | None:
     if abs(coefficient) != 1:
         names.insert(0, str(abs(coefficient)))
     return " * ".join(names)
+
+
+def laid_out_by_arguments(trace: Trace) -> frozenset[str]:
+    """The buffers in whose indices each varying part is multiplied by a parameter, as in `x[i * stride]`."""
+    buffers = {access.buffer.name for access in trace.accesses}
+    with_own_stride = {access.buffer.name for access in trace.accesses if _has_own_stride(access.pointer.offset)}
+    return frozenset(buffers - with_own_stride)
+
+
+def _has_own_stride(index: Term) -> bool:
+    """Whether some part of an index moves by a distance that the code fixes, as `col` does in `row * n + col`."""
+    parts = [factors for factors, _ in terms.monomials(index) if factors]
+    return not parts or not all(map(_is_scaled_by_parameter, parts))
+
+
+def _is_scaled_by_parameter(factors: tuple[Term, ...]) -> bool:
+    return len(factors) > 1 and any(factor.op is Op.PARAMETER for factor in factors)

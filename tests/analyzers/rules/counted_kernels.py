@@ -40,7 +40,8 @@ def shown(body, block=(256, 1, 1), blocks=4096, element_size=4, spill_bytes=0, d
     workload = sampling.workload_of(launch, gpus.DEFAULT)
     first_line = ptx[: ptx.index(body)].count("\n")
     origins = tuple((("k.rs", number - first_line),) for number in range(ptx.count("\n")))
-    counted = CountedLaunch(block, {instruction.line: instruction for instruction in workload.instructions})
+    by_ptx_line = {instruction.line: instruction for instruction in workload.instructions}
+    counted = CountedLaunch(launch.grid, block, by_ptx_line)
     kernel = CompiledKernel(launch.module, origins, lambda line: "a[i]", ("f32",), 0, spill_bytes, counted)
     hints = cost_ranking.by_line(kernel, [(rule.name, hint) for rule in COSTS.values() for hint in rule.check(kernel)])
     return cost_ranking.best_few(cost_ranking.worthwhile(hints, Savings(workload, gpus.DEFAULT)))

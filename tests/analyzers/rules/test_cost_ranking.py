@@ -29,3 +29,7 @@ def test_a_cost_that_is_spread_over_many_lines_gets_one_hint():
 def test_two_costs_that_hide_behind_each_other_are_both_shown():
     conflicts = "and.b32 %thread, %thread, 31;" + in_tile(128) + "st.volatile.shared.u32 [%rd1], %thread;" * 4
     assert {rule for _, rule in lines_and_rules(scattered(0), conflicts)} == {"cost-uncoalesced", "cost-bank-conflict"}
+
+
+def test_nothing_matters_in_a_launch_that_is_mostly_overhead():
+    assert shown(DIVISION, block=(32, 1, 1), blocks=1) == []

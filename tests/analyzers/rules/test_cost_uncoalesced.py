@@ -24,6 +24,19 @@ def test_one_field_of_each_struct():
     assert "48 bytes apart" in hint.message and hint.advice == "Use a structure of arrays"
 
 
+def test_all_fields_of_a_small_struct():
+    fields = "".join(f"st.global.u32 [%rd1+{offset}], %thread;\n" for offset in (0, 4, 8, 12))
+    worst, *_ = shown(at(16) + fields, element_size=16)
+    assert worst.hint.advice.startswith("Align")
+
+
+def test_few_threads_that_walk_along_rows_gain_more_than_coalescing():
+    loop = f"mov.u32 %r2, 0; NEXT: {LOAD} add.u32 %r3, %r3, %r1; add.u64 %rd1, %rd1, 4; add.u32 %r2, %r2, 1;"
+    loop += "setp.lt.u32 %p1, %r2, 1024; @%p1 bra NEXT;"
+    (ranked,) = shown(f"{at(ROW)} {loop} st.global.u32 [%cell], %r3;".replace(";", ";\n"), blocks=4)
+    assert ranked.hint.cure.shares_rows and ranked.share > 0.8
+
+
 def test_a_few_elements_for_each_thread():
     assert "Interleave" in only(at(32) + LOAD + STORE).advice
 
