@@ -19,7 +19,7 @@ from oxide_lsp.render import async_findings, debug_stops, debug_threads, debug_v
 from oxide_lsp.render.debug_threads import BlockTable
 
 _IDS = r"\(?\s*(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})\s*\)?"
-_FOCUS = re.compile(rf"(?:block\s*{_IDS})?[\s,]*(?:thread\s*{_IDS})?")
+_COORDINATE = re.compile(rf"(block|thread)\s*{_IDS}[\s,]*")
 _CONDITION = re.compile(r"(?:^|\s)if\b")
 _LISTED_LINES = 10
 
@@ -199,10 +199,10 @@ class DebugConsole:
         focus = self.session.focus
         if set(argument.split()) <= {"block", "thread"}:
             return [debug_stops.focus_name(focus)]
-        chosen = _FOCUS.fullmatch(argument)
-        if chosen is None:
-            raise DebugError("give `cuda thread X[,Y,Z]`, `cuda block X[,Y,Z]` or both, with the block first")
-        thread = Thread(_ids(chosen[1], focus.block), _ids(chosen[2], focus.thread))
+        if _COORDINATE.sub("", argument):
+            raise DebugError("give `cuda thread X[,Y,Z]`, `cuda block X[,Y,Z]` or both")
+        chosen = dict(_COORDINATE.findall(argument))
+        thread = Thread(_ids(chosen.get("block"), focus.block), _ids(chosen.get("thread"), focus.thread))
         if not self.session.switch_to(thread):
             return Movement(partial(self.session.run_to_block, thread))
         self.level = 0

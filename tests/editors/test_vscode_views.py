@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.editors import vscode, walk
+from tests.conftest import EXAMPLES
+from tests.editors import vscode, vscode_debugging, walk
 from tests.editors.conftest import environment
 from tests.editors.vscode import eventually
 from tests.server.test_freshness import DIVERGENT
@@ -274,6 +275,12 @@ def test_an_endless_run_shows_progress_holds_up_no_other_and_can_be_stopped(wind
     expect(view.locator("h1 .badge")).to_have_text("stopped")
     expect(view.locator(".notice", has_text="still in this loop")).to_contain_text(f"main.rs:{LOOP_LINE}")
     expect(view.locator(".outdated")).to_contain_text("main.rs has changed")
+
+
+def test_a_kernel_is_debugged_on_the_emulator(window, opened):
+    file = opened((EXAMPLES / "matmul.rs").read_text())
+    vscode_debugging.through_the_loop(window, file)
+    vscode_debugging.to_a_race(window, file)
 
 
 def test_a_short_random_walk(window, workspace):

@@ -20,8 +20,21 @@ def set_breakpoint(window, file, line, condition=None):
 
 
 def click_debug(window):
+    """VS Code refuses a click on a lens that it is just replacing, as it is after an edit."""
+    refusal = window.page.locator(".notification-toast", has_text="Actual command not found")
+
+    def is_taken():
+        window.execute("notifications.clearAll")
+        window.lens("Debug").click()
+        eventually(lambda: is_debugging(window) or refusal.count())
+        return is_debugging(window)
+
     window.execute("revealLine", {"lineNumber": KERNEL_LINE, "at": "center"})
-    window.lens("Debug").click()
+    eventually(is_taken)
+
+
+def is_debugging(window):
+    return window.evaluate("return !!vscode.debug.activeDebugSession")
 
 
 def variable(window, name):
@@ -46,7 +59,7 @@ def answer(window, text):
 
 def stop_debugging(window):
     window.execute("workbench.action.debug.stop")
-    eventually(lambda: window.evaluate("return !vscode.debug.activeDebugSession"))
+    eventually(lambda: not is_debugging(window))
 
 
 def through_the_loop(window, file):
