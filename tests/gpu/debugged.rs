@@ -223,3 +223,110 @@ pub fn shadows(x: &[u32], mut out: DisjointSlice<u32>) {
         *cell = value; // shadowing
     }
 }
+
+#[derive(Clone, Copy)]
+pub struct Filter {
+    pub taps: [f32; 40],
+    pub bias: f64,
+    pub stride: u16,
+}
+
+#[device]
+fn filtered(mut filter: Filter, samples: &[f32]) -> f64 {
+    filter.bias *= 2.0;
+    let mut total = filter.bias;
+    for tap in 0..4 {
+        total += f64::from(filter.taps[tap] * samples[tap * usize::from(filter.stride)]); // large struct
+    }
+    total
+}
+
+#[kernel]
+pub fn filters(filter: Filter, signal: &[f32], mut out: DisjointSlice<f64>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        *cell = filtered(filter, &signal[index.get()..]) + filter.bias;
+    }
+}
+
+#[device]
+fn horner<T: Copy + core::ops::Add<Output = T> + core::ops::Mul<Output = T>, const N: usize>(terms: &[T; N], x: T) -> T {
+    let mut value = terms[0];
+    let mut power = 1;
+    while power < N {
+        value = value * x + terms[power]; // generic
+        power += 1;
+    }
+    value
+}
+
+#[kernel]
+pub fn polynomials(x: &[i32], mut out: DisjointSlice<i64>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        let terms = [3i64, -7, 11, -13];
+        *cell = horner(&terms, i64::from(x[index.get()]) - 20);
+    }
+}
+
+#[kernel]
+pub fn searches(sorted: &[u32], mut out: DisjointSlice<u32>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        let wanted = index.get() as u32 * 3;
+        let mut range = 0..sorted.len();
+        for round in 0..7u8 {
+            let middle = (range.start + range.end) / 2;
+            let is_below = sorted[middle] < wanted;
+            range = if is_below { middle..range.end } else { range.start..middle }; // search
+            let _ = round;
+        }
+        *cell = range.start as u32;
+    }
+}
+
+#[kernel]
+pub fn quantised(x: &[f32], mut out: DisjointSlice<u32>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        let group = &x[index.get() * 4..][..4];
+        let mut bytes = [0i8; 4];
+        for lane in 0..4 {
+            bytes[lane] = ((group[lane] - 0.5) * 255.0) as i8;
+        }
+        let packed = u32::from_le_bytes(bytes.map(|byte| byte as u8));
+        let (tiny, huge, zero) = (group[0] * 1e-40, group[1] / (group[2] - group[2]), -0.0 * group[3]);
+        *cell = packed ^ (tiny + huge + zero).to_bits(); // edge values
+    }
+}
+
+#[kernel]
+pub fn sorted(keys: &[u32], mut out: DisjointSlice<u32>) {
+    static mut KEYS: SharedArray<u32, 64> = SharedArray::UNINIT;
+    let own = thread::threadIdx_x() as usize;
+    let mut key = keys[own];
+    for stage in 1..7 {
+        for step in (0..stage).rev() {
+            unsafe { KEYS[own] = key };
+            thread::sync_threads();
+            let partner = own ^ (1 << step);
+            let other = unsafe { KEYS[partner] };
+            let keeps_least = (own & (1 << stage) == 0) == (own < partner);
+            key = if keeps_least { key.min(other) } else { key.max(other) }; // bitonic
+            thread::sync_threads();
+        }
+    }
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell = key;
+    }
+}
+
+#[kernel]
+pub fn escapes(mut out: DisjointSlice<u16>) {
+    if let Some((cell, index)) = out.get_mut_indexed() {
+        let point = (index.get() as f64 / 16.0 - 1.5, 0.375f64);
+        let mut z = (0.0f64, 0.0f64);
+        let mut rounds = 0u16;
+        while rounds < 12 && z.0 * z.0 + z.1 * z.1 < 4.0 {
+            z = (z.0 * z.0 - z.1 * z.1 + point.0, 2.0 * z.0 * z.1 + point.1);
+            rounds += 1; // mandelbrot
+        }
+        *cell = rounds;
+    }
+}

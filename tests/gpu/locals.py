@@ -70,6 +70,7 @@ def random(**lengths):
 
 MATMUL = example("matmul", "matmul", (2, 1), (16, 16), n="20", product="zeros:400", **random(left=400, right=400))
 TRANSPOSE = example("transpose", "transpose", None, None)
+FILTER = json.dumps({"taps": [tap / 8 for tap in range(40)], "bias": 0.75, "stride": 2})
 STOPS = {
     "vector_add": Stop(CASES["vector_add"], "*cell = left", (37,), (1,)),
     "scale": Stop(CASES["scale"], "*cell = factor", (5,), (1,)),
@@ -97,6 +98,12 @@ STOPS = {
     "collatz": debugged("collatz", "divergence", 6, block=8, out="zeros:8"),
     "layer_norm": debugged("layer_norm", "shuffles", 45, block=64, out="zeros:64", **random(x=64)),
     "shadows": debugged("shadows", "shadowing", 4, x="range:32", out="zeros:32"),
+    "filters": debugged("filters", "large struct", 3, "tap == 2", filter=FILTER, out="zeros:32", **random(signal=40)),
+    "polynomials": debugged("polynomials", "generic", 7, "power == 3", x="range:32", out="zeros:32"),
+    "searches": debugged("searches", "search", 19, "round == 3", sorted="range:128", out="zeros:32"),
+    "quantised": debugged("quantised", "edge values", 30, out="zeros:32", **random(x=128)),
+    "sorted": debugged("sorted", "bitonic", 50, "stage == 3", block=64, out="zeros:64", **random(keys=64)),
+    "escapes": debugged("escapes", "mandelbrot", 14, "rounds == 5", out="zeros:32"),
 }
 
 

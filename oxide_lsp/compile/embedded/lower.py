@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.ptx.symbols import Name, demangle
-from oxide_lsp.compile.embedded import entries, host_code, intrinsics, ir, maths, unrolling
+from oxide_lsp.compile.embedded import entries, host_code, intrinsics, ir, maths, parameter_copies, unrolling
 from oxide_lsp.compile.embedded.ir import IrFunction
 from oxide_lsp.compile.embedded.lines import Chain, LineTable
 from oxide_lsp.compile.embedded.source import DEVICE_CRATES, LAYOUT_MARKER, SUPPORT_CRATE, HostIr, Inputs
@@ -257,6 +257,9 @@ class _ModuleBuilder:
         """A function that keeps the body that rustc gave it."""
         self._refuse_unrewritten_index(function)
         body = self._host.body(function, self._wanted.is_build_checked)
+        declared = function.parameters
+        if self._purpose is BuildPurpose.DEBUGGER and not name.path.startswith("core::"):
+            declared, body = parameter_copies.with_copies(declared, body, self._host.module.metadata)
         if self._is_debug:
             attachment = f" !dbg !{function.subprogram}" if function.subprogram else ""
         else:
@@ -272,7 +275,7 @@ class _ModuleBuilder:
         if is_inlined and not self._is_debug:
             kept = frozenset({"alwaysinline"})
         prefix = host_code.without_aliasing_promises(f" {ir.without_linkage(function.prefix)}")
-        parameters = host_code.without_aliasing_promises(", ".join(function.parameters))
+        parameters = host_code.without_aliasing_promises(", ".join(declared))
         attributes = " ".join(["convergent", "nounwind", *sorted(kept)])
         return _GlobalText(f"define internal{prefix}{symbol}({parameters}) {attributes}{attachment} {{\n", f"{body}}}")
 
