@@ -51,7 +51,7 @@ class OpenedJob:
             is_meant = path.endswith(f"/{file}") or Path(path).resolve() == Path(file).resolve()
             if is_meant and (code := program.code_of_line(path, line)):
                 return code
-        entry = self._job.launch.description.entry_name
+        entry = self._job.launch.description.title
         raise DebugError(f"{name}:{line} is not in `{entry}` or in code that it calls, and no host code runs here")
 
     def _add_initial_breakpoint(self) -> None:

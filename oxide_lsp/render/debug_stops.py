@@ -17,7 +17,7 @@ from oxide_lsp.render import debug_values, run_findings, run_text
 
 def opening_lines(description: LaunchDescription) -> list[str]:
     geometry = f"grid {shape(description.grid)}, block {shape(description.block)}"
-    lines = [f"debugging {description.entry_name} on the emulator ({geometry})"]
+    lines = [f"debugging {description.title} on the emulator ({geometry})"]
     if description.assumptions:
         lines.append(f"assumed: {'; '.join(map(run_text.describe_assumption, description.assumptions))}")
     return lines + [run_text.diagnostic_line(diagnostic) for diagnostic in description.diagnostics]
@@ -69,7 +69,7 @@ def _ending_lines(end: stops.Ended, description: LaunchDescription) -> list[str]
         lines.append(f"{who} {describe_place(breakpoint.code.place)}")
     lines += run_text.finding_lines(description, end.findings)
     outcome = "has run to its end" if end.is_complete else "has ended early"
-    return [*lines, f"{description.entry_name} {outcome}"]
+    return [*lines, f"{description.title} {outcome}"]
 
 
 def thread_name(thread: Thread, session: EmulatorSession) -> str:

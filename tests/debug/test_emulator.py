@@ -71,7 +71,7 @@ def test_locals_have_their_rust_names_and_types(at_call):
     ]
     types = [at_call(f"whatis {name}") for name in ("next", "point.weights", "i")]
     assert types == ["type = Option<&u32>", "type = [f32; 2]", "type = usize"]
-    assert at_call("cuda thread 2", "print side").endswith("= Left")
+    assert at_call("cuda thread (2,0,0) block 1", "print side").endswith("= Left")
 
 
 def test_a_variable_is_seen_only_in_its_scope(jobs):

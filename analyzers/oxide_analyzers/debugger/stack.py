@@ -13,6 +13,7 @@ from oxide_analyzers.debugger.memory import ThreadGroup
 from oxide_analyzers.debugger.program import DebugProgram, SourceCall, path_of
 from oxide_analyzers.debugger.sources import SourcePlace
 from oxide_analyzers.debugger.statics import StaticVariable, statics_of
+from oxide_analyzers.debugger.value_types import RecordType, SliceType
 from oxide_analyzers.debugger.values import Value
 from oxide_analyzers.emulator.frames import ProgramPoint
 from oxide_analyzers.ptx.datatypes import Array
@@ -83,6 +84,8 @@ class Variables:
             return locations.constant(bits, value_type, threads)
         for expression, valid_in in variable.locations:
             if valid_in is None or self.program.covers(valid_in, frame.point.position):
+                if slice_type := _captured_slice(variable, frame.call.function):
+                    return locations.located(expression[:-1], slice_type, frame.point.frame, threads)
                 return locations.located(expression, value_type, frame.point.frame, threads)
         if value_type.size == 0:
             return locations.constant(0, value_type, threads)
@@ -124,6 +127,24 @@ class Variables:
         # Those of an `impl` come first, so they are matched from the end.
         by_name = dict(zip(reversed(parameters), reversed(arguments.split(",")), strict=False))
         return by_name.get(name) or None
+
+
+def _captured_slice(variable: DebugEntry, function: DebugEntry) -> SliceType | None:
+    """The type of a slice that a closure has borrowed.
+
+    rustc describes the variable as one element, whose location ends by following the slice's pointer.
+    """
+    closure = function.declaration
+    is_capture = variable.parent is function and variable.tag == DwarfTag.VARIABLE
+    if not (is_capture and closure.name.startswith("{closure#") and closure.parent):
+        return None
+    environment_name = closure.name.replace("{closure#", "{closure_env#", 1)
+    for sibling in closure.parent.children:
+        environment = value_types.type_of(sibling) if sibling.name == environment_name else None
+        for member in environment.members if isinstance(environment, RecordType) else ():
+            if member.name == f"_ref__{variable.declaration.name}" and isinstance(member.type, SliceType):
+                return member.type
+    return None
 
 
 def _variables_in(scope: DebugEntry) -> list[DebugEntry]:

@@ -100,7 +100,7 @@ class VariableLocation(NamedTuple):
     """None for the variable's whole scope."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class DebugEntry:
     """A function, a block, a variable, a type or a member."""
 
