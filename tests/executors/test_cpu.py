@@ -63,7 +63,7 @@ def test_a_run_that_is_stopped_keeps_its_findings_and_counts_the_threads_in_the_
 
 async def test_an_unknown_instruction_is_named_with_its_line(executors, prepared):
     with pytest.raises(ToolError, match=r"the emulator does not know the \w+ `.*`, at api.rs:\d+; run it on a GPU"):
-        await executors.cpu.run(prepared("neighbours"), 60)
+        await executors.cpu.run(prepared("timed"), 60)
     assert (await executors.cpu.run(prepared("vector_add_given"), 60)).is_complete
 
 
@@ -78,7 +78,7 @@ async def test_every_case_assembles_and_so_does_its_marked_copy(prepared):
 
 def test_each_kernel_matches_numpy(prepared):
     for name, case in CASES.items():
-        if case.expect is not None and not case.needs_gpu:
+        if case.expect is not None:
             outcome = cpu.run_in_process(prepared(name))
             cases.check(name, prepared(name), outcome)
             assert outcome.device.name.startswith("CPU") and not outcome.milliseconds

@@ -137,6 +137,13 @@ pub fn neighbours(x: &[u32], mut out: DisjointSlice<u32>) {
 }
 
 #[kernel]
+pub fn timed(mut out: DisjointSlice<u64>) {
+    if let Some((cell, _)) = out.get_mut_indexed() {
+        *cell = debug::clock64();
+    }
+}
+
+#[kernel]
 pub fn mapped<F: Fn(f32) -> f32>(f: F, x: &[f32], mut out: DisjointSlice<f32>) {
     if let Some((cell, index)) = out.get_mut_indexed() {
         *cell = f(x[index.get()]);

@@ -36,7 +36,6 @@ class Case:
     expect: Callable | None
     options: LaunchOptions = LaunchOptions()  # noqa: RUF009
     debug: bool = False
-    needs_gpu: bool = False
     marks_stores: bool = True
     """False for a kernel that writes with TMA, whose unwritten elements a GPU cannot tell."""
 
@@ -191,7 +190,6 @@ CASES = {
         "neighbours",
         lambda x, out: {"out": 2 * x[np.arange(128) ^ 32] + np.arange(128) // 64},
         given((4,), (32,), x="range:128"),
-        needs_gpu=True,
     ),
     "mapped": Case(API, "mapped", lambda x, out: {"out": x * x + 1}, given(x="range:300")),
     "by_value": Case(ARGUMENTS, "by_value", by_value),
@@ -243,6 +241,7 @@ CASES = {
     "wild": Case(FAULTS, "wild", None, given(address="0x1000")),
     "short": Case(FAULTS, "short", None, given(x="[1,2,3]", out="zeros:64")),
     "asserts": Case(FAULTS, "asserts", None),
+    "timed": Case(API, "timed", None),
     "endless": Case(API, "endless", None),
 }
 DEBUGGED = "vector_add scale stencil matmul reduction maths atomics rust_cuda baracuda filtered rotated prints".split()

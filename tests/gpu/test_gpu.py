@@ -36,9 +36,8 @@ async def test_each_kernel_matches_numpy_and_the_emulator(executors, gpu, prepar
             cases.check(name, launch, outcome)
             assert len(outcome.milliseconds) >= 3 and min(outcome.milliseconds) > 0
             assert outcome.unwritten.keys() == outcome.outputs.keys() or not case.marks_stores, name
-            if not case.needs_gpu:
-                for emulator in (executors.cpu, agreement.MachineCode()):
-                    assert agreement.verdict(launch, outcome, await emulator.run(launch, 60)) != "differs", name
+            for emulator in (executors.cpu, agreement.MachineCode()):
+                assert agreement.verdict(launch, outcome, await emulator.run(launch, 60)) != "differs", name
 
 
 async def test_each_instruction_is_the_emulators(gpu):
