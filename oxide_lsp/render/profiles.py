@@ -65,6 +65,8 @@ def summary(profiled: ProfiledLaunch) -> list[str]:
         lines.append(
             f"note: with only {total.samples} samples, the shares and the stalls say little; use a larger size"
         )
+    if profiled.prediction and profiled.prediction.workload.resources.spill_bytes:
+        lines.append("note: registers spill, and the predicted local sectors leave that out")
     lines += map(run_text.diagnostic_line, description.diagnostics)
     if profiled.why_no_prediction:
         lines.append(f"note: {profiled.why_no_prediction}")

@@ -1,7 +1,9 @@
 """In the real VS Code: what needs a GPU or cargo-oxide, on the recorded output of those. nvdisasm is the real one."""
 
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -14,14 +16,15 @@ from tests.gpu.cases import FAULTS, marked
 from tests.server.test_cargo_oxide import project as cargo_project  # noqa: F401
 
 LOAD_REPLAY = f"import sys; sys.path.append({str(ROOT)!r}); from tests.recorded import replay; "
+PROFILED_RUN = 'version = 1\n[runs.recorded]\nfile = "conflicts.rs"\nkernel = "transpose"\nargs = { n = 1024 }\n'
 
 
 @pytest.fixture
 def recorded_gpu(programs, tmp_path, monkeypatch):
-    for name in ("nvidia-smi", "compute-sanitizer", "cuda-gdb"):
+    for name in ("nvidia-smi", "compute-sanitizer", "cuda-gdb", "ncu"):
         programs(name, f"{LOAD_REPLAY}replay.{name.replace('-', '_')}()")
     (tmp_path / "sitecustomize.py").write_text(f"{LOAD_REPLAY}sys.modules['cuda.bindings.driver'] = replay.Driver()")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
 
 def times_are_shown(window):
@@ -66,6 +69,18 @@ def the_sanitizer_marks_a_line(window, file):
     window.close_all()
 
 
+def a_profile_stands_on_its_lines_until_an_edit(window, file):
+    window.lens("Profile").wait_for()
+    window.execute("oxide.profile", {"uri": file.as_uri(), "run": "recorded"})
+    column_read = window.run_view.locator("tr", has_text="let turned")
+    expect(column_read).to_contain_text("1,048,576 measured, 1,048,576 predicted, where 32,768 would do")
+    eventually(lambda: "32× the shared wavefronts needed" in window.after_line(".rs", "let turned"))
+    window.replace(file, "x * TILE + y", "y * TILE + x")
+    expect(window.run_view.locator("header")).to_contain_text("Out of date")
+    eventually(lambda: "needed" not in window.after_line(".rs", "let turned"))
+    window.close_all()
+
+
 def a_save_brings_the_real_compilers_ptx_and_sass(window, file):
     window.lens(".*· preview").wait_for()
     window.replace(file, "// note", f"// emit recorded {recorded.FOLDER / 'cargo_oxide.ptx'}")
@@ -87,6 +102,8 @@ def test_each_tool(vsix, cargo_project, recorded_gpu, env, tmp_path):  # noqa: F
     reduction, faults = (kernels / file.name for file in (EXAMPLES / "reduction.rs", FAULTS))
     shutil.copy(EXAMPLES / "reduction.rs", reduction)
     faults.write_text(FAULTS.read_text().partition("\n#[kernel]\npub fn unsynchronised")[0])
+    conflicts = Path(shutil.copy(FAULTS.with_name("conflicts.rs"), kernels))
+    (kernels / "oxide-runs.toml").write_text(PROFILED_RUN)
     settings = {"oxide-lsp.prove.enable": False}
     with vscode.window(tmp_path / "code", env, [vsix], cargo_project, reduction, settings) as window:
         times_are_shown(window)
@@ -94,5 +111,7 @@ def test_each_tool(vsix, cargo_project, recorded_gpu, env, tmp_path):  # noqa: F
         the_debugger_switches_threads(window)
         window.show(faults)
         the_sanitizer_marks_a_line(window, faults)
+        window.show(conflicts)
+        a_profile_stands_on_its_lines_until_an_edit(window, conflicts)
         window.show(cargo_project / "app/src/main.rs")
         a_save_brings_the_real_compilers_ptx_and_sass(window, cargo_project / "app/src/main.rs")

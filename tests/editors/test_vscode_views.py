@@ -15,6 +15,7 @@ from tests.editors.vscode import eventually
 from tests.server.test_freshness import DIVERGENT
 from tests.server.test_run_results import LOOP_LINE
 from tests.server.test_run_results import SOURCE as RUNS
+from tests.tuning.test_sweeps import SUMS
 
 STORES = "".join(f"    *to.add(own + {number}).cast::<u32>() = own as u32 * {number + 2};\n" for number in range(40))
 LONG = f"""use cuda_device::*;
@@ -287,3 +288,20 @@ def test_a_short_random_walk(window, workspace):
     steps = walk.Walk(window, workspace / "walk", seed=1)
     steps.take(8)
     assert steps.seen["PTX marked"] and steps.seen["run marked"] and steps.seen["kill"]
+
+
+def test_a_slow_line_is_hot_until_an_edit_and_a_sweep_has_a_winner(window, opened):
+    file = opened((EXAMPLES / "slow/transpose.rs").read_text())
+    eventually(lambda: "% of the time" in window.after_line(".rs", "get_unchecked_mut"))
+    window.replace(file, "= value", "= = value")
+    eventually(lambda: "of the time" not in window.after_line(".rs", "get_unchecked_mut"))
+    window.close(file)
+
+    window.show(shutil.copy(SUMS, file.with_name("sums.rs")))
+    window.lens("Tune").click()
+    view = window.run_view
+    expect(view.get_by_label("Vary")).to_have_value("BLOCK=2,4,8")
+    view.get_by_label("Vary").fill("WAITS=true,false")
+    view.get_by_role("button", name="Tune").click()
+    expect(view.locator("tr.winner")).to_contain_text("WAITS=true")
+    expect(view.locator("tr", has_text="WAITS=false")).to_contain_text("rejected: races")

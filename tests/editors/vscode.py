@@ -245,6 +245,11 @@ class Window:
         pattern = re.compile(r"\s+".join(map(re.escape, text.split())))
         return self.editor(suffix).locator(".view-line", has_text=pattern).first
 
+    def after_line(self, suffix, text):
+        """The words that extensions have put at the end of a line."""
+        read = "line => [...line.querySelectorAll('span')].map(span => getComputedStyle(span, '::after').content)"
+        return " ".join(self.line(suffix, text).evaluate(read))
+
     def word(self, suffix, text):
         return self.editor(suffix).locator(".view-line span span", has_text=text).first
 

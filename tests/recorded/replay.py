@@ -1,4 +1,4 @@
-"""Stand-ins that answer as the real tools did in `gpu.json`. Each is for the one launch that was recorded."""
+"""Stand-ins that answer as the real tools did in the recordings. Each is for the one launch that was recorded."""
 
 import base64
 import collections
@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.recorded import FOLDER
 
 RECORDING = json.loads((FOLDER / "gpu.json").read_text(encoding="utf-8"))
+PROFILE = json.loads((FOLDER / "ncu.json").read_text(encoding="utf-8"))
 _SUCCESS = 0
 _ANY_HANDLE = 2**20
 
@@ -77,6 +78,14 @@ def compute_sanitizer():
 
     report = recorded["reports"][sys.argv[sys.argv.index("--tool") + 1]]
     Path(sys.argv[sys.argv.index("--save") + 1]).write_text(re.sub(r"<line>(\d+)</line>", line_now, report))
+
+
+def ncu():
+    """For `tests/gpu/conflicts.rs` with `n` = 1024. The report that it writes is empty."""
+    if "--export" in sys.argv:
+        Path(sys.argv[sys.argv.index("--export") + 1]).touch()
+    else:
+        print(PROFILE["pages"][sys.argv[sys.argv.index("--page") + 1]], end="")
 
 
 def cuda_gdb():

@@ -42,7 +42,7 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
         assert!(column < side && side * side <= matrix.len());
         let mut sum = 0.0;
         for row in 0..side {
-            sum += unsafe { matrix.get_unchecked(row * side + column) };
+            sum += unsafe { *matrix.get_unchecked(row * side + column) };
         }
         if let Some(cell) = out.get_mut(index) {
             *cell = sum;
