@@ -14,9 +14,9 @@ import numpy as np
 from benchmarks.cost import cases
 from benchmarks.cost.cases import Case
 from oxide_analyzers.cost import gpus, timing
+from oxide_analyzers.cost.calibration import H100, Calibration
 from oxide_analyzers.cost.counters import Workload
 from oxide_analyzers.cost.gpus import Gpu
-from oxide_analyzers.cost.timing import Calibration
 from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating import request
 from oxide_lsp.launch import arguments
@@ -24,6 +24,7 @@ from oxide_lsp.launch import arguments
 COUNTER_TOLERANCE = 0.02
 CLEAR_DIFFERENCE = 1.2
 LONG_MICROSECONDS = 10
+PULL_OF_THE_START = 0.5
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def fitted(samples: list[Sample], gpu: Gpu, start: Calibration) -> Calibration:
         logs = [
             math.log(timing.estimate(each.workload, gpu, rates).microseconds / each.microseconds) for each in samples
         ]
-        return np.concatenate([logs, 0.15 * (point - origin)])
+        return np.concatenate([logs, PULL_OF_THE_START * (point - origin)])
 
     point = origin
     for _ in range(10):
@@ -143,7 +144,7 @@ def main() -> None:
     options = parser.parse_args()
     gpu = gpus.GPUS[options.gpu]
     samples = samples_of(cases.load(options.cases), json.loads(options.measured.read_text()), gpu)
-    calibration = fitted(samples, gpu, timing.H100) if options.fit else timing.H100
+    calibration = fitted(samples, gpu, H100) if options.fit else H100
     if options.fit:
         print(*(f"{name}: float = {rate:.3g}" for name, rate in asdict(calibration).items()), sep="\n")
     report_counters(samples)

@@ -57,6 +57,8 @@ def caveats(cost: LaunchCost) -> list[str]:
         notes.append("the data decide some branches, so other data give other figures")
     if cost.workload.has_retry_loops:
         notes.append("a loop that waits for other threads, or retries an atomic, is counted as going round once")
+    for name in cost.workload.uncounted_calls:
+        notes.append(f"the work of `{name}` is not counted, since its code is not in the PTX")
     for name in _overrun_buffers(cost):
         notes.append(f"this launch goes past the end of `{name}`; it is counted as if no bounds check failed")
     return notes
@@ -101,7 +103,7 @@ def _shortened(code: str) -> str:
 
 def _totals(totals: Counters) -> Iterator[str]:
     yield f"global sectors: {totals.global_load_sectors:,.0f} loaded, {totals.global_store_sectors:,.0f} stored"
-    if totals.shared_requests:
+    if totals.shared_wavefronts:
         yield f"shared wavefronts: {totals.shared_wavefronts:,.0f}"
     if totals.local_sectors:
         yield f"local sectors: {totals.local_sectors:,.0f}"

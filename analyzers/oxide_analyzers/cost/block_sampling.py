@@ -2,29 +2,82 @@
 
 import itertools
 import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from oxide_analyzers.diagnostics import Dim3
+from oxide_analyzers.ptx.datatypes import Array
 
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 """The fractions of its multiples are spread more evenly than random numbers are."""
 _SAMPLES_WITH_FIRST_ALONE = 4
+_SHARP_CHANGE = 0.2
+_TOLERATED_DOUBT = 0.01
+_FINER_STRATA = 8
 
 
-def sample(grid: Dim3, cluster: Dim3, wanted: int) -> dict[int, int]:
-    """About `wanted` blocks by their numbers, in whole clusters, each with how many it stands for.
+@dataclass(frozen=True, slots=True)
+class Strata:
+    """Each axis of a grid of clusters is cut into ranges. One cluster stands for each box that these make."""
 
-    The blocks at the edges often do less than the others, so they stand only for each other.
-    """
+    grid: Dim3
+    cluster: Dim3
+    by_axis: tuple[list[range], ...]
+
+    @property
+    def block_count(self) -> int:
+        return math.prod(map(len, self.by_axis)) * math.prod(self.cluster)
+
+    def weights(self) -> dict[int, int]:
+        """The blocks to run by their numbers, each with how many it stands for."""
+        return dict(sorted((block, math.prod(map(len, box))) for box, blocks in self._boxes() for block in blocks))
+
+    def refined(self, work_of_block: Mapping[int, float]) -> "Strata | None":
+        """With finer strata where the work changes sharply along an axis. None if that is nowhere."""
+        work = np.array([sum(work_of_block[block] for block in blocks) for _, blocks in self._boxes()])
+        work = work.reshape([len(strata) for strata in self.by_axis])
+        by_axis = []
+        for axis, strata in enumerate(self.by_axis):
+            profile = np.moveaxis(work, axis, 0).reshape(len(strata), -1).mean(axis=1)
+            by_axis.append(_split_at_sharpest_change(strata, profile))
+        return None if tuple(by_axis) == self.by_axis else replace(self, by_axis=tuple(by_axis))
+
+    def _boxes(self) -> Iterator[tuple[tuple[range, ...], list[int]]]:
+        """Each with the blocks that stand for it."""
+        width, height, _ = self.grid
+        for index, box in enumerate(itertools.product(*self.by_axis)):
+            chosen = [stratum[int(_place(index, axis) * len(stratum))] for axis, stratum in enumerate(box)]
+            members = (range(at * size, (at + 1) * size) for at, size in zip(chosen, self.cluster, strict=True))
+            yield box, [(z * height + y) * width + x for x, y, z in itertools.product(*members)]
+
+
+def even_strata(grid: Dim3, cluster: Dim3, wanted: int) -> Strata:
+    """For about `wanted` blocks. Those at the edges often do less than the rest, so they stand only for each other."""
     clusters = [extent // per_cluster for extent, per_cluster in zip(grid, cluster, strict=True)]
     counts = _counts_by_axis(clusters, wanted / math.prod(cluster))
-    strata_by_axis = [_strata(extent, count) for extent, count in zip(clusters, counts, strict=True)]
-    weights = {}
-    for index, cell in enumerate(itertools.product(*strata_by_axis)):
-        chosen = [stratum[int(_place(index, axis) * len(stratum))] for axis, stratum in enumerate(cell)]
-        members = (range(at * size, (at + 1) * size) for at, size in zip(chosen, cluster, strict=True))
-        for x, y, z in itertools.product(*members):
-            weights[(z * grid[1] + y) * grid[0] + x] = math.prod(len(stratum) for stratum in cell)
-    return dict(sorted(weights.items()))
+    return Strata(grid, cluster, tuple(map(_strata, clusters, counts)))
+
+
+def _split_at_sharpest_change(strata: list[range], work: Array) -> list[range]:
+    """A change at the last block is no surprise, and it is known where that lies."""
+    changes = np.abs(np.diff(work[:-1]))
+    if len(changes) == 0:
+        return strata
+    at = int(changes.argmax())
+    before, after = strata[at : at + 2]
+    doubtful_work = changes[at] * (len(before) + len(after) - 2)
+    is_sharp = changes[at] > _SHARP_CHANGE * work.max()
+    work_beyond_idling = (work - work.min()) @ [len(stratum) for stratum in strata]
+    if not is_sharp or doubtful_work <= _TOLERATED_DOUBT * work_beyond_idling:
+        return strata
+    return [*strata[:at], *_cut(before, _FINER_STRATA), *_cut(after, _FINER_STRATA), *strata[at + 2 :]]
+
+
+def _cut(whole: range, count: int) -> list[range]:
+    bounds = [len(whole) * part // count for part in range(count + 1)]
+    return [whole[start:end] for start, end in itertools.pairwise(bounds) if start < end]
 
 
 def _place(index: int, axis: int) -> float:
@@ -49,6 +102,4 @@ def _strata(extent: int, count: int) -> list[range]:
         return [range(index, index + 1) for index in range(extent)]
     first = [range(1)] if count >= _SAMPLES_WITH_FIRST_ALONE else []
     inner = range(len(first), extent - 1)
-    inner_count = count - len(first) - 1
-    bounds = [len(inner) * part // inner_count for part in range(inner_count + 1)]
-    return [*first, *(inner[start:end] for start, end in itertools.pairwise(bounds)), range(extent - 1, extent)]
+    return [*first, *_cut(inner, count - len(first) - 1), range(extent - 1, extent)]

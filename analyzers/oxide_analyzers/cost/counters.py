@@ -115,8 +115,8 @@ class Waits:
     cycles: float = 0
     """For arithmetic, shared memory and branches."""
     barriers: float = 0
-    round_trips: float = 0
-    """To global memory."""
+    loads: float = 0
+    """From global memory."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +129,8 @@ class InstructionCost:
     work: Work = Work()
     waits: Waits = Waits()
     bulk: BulkTraffic = BulkTraffic()
+    round_trip: tuple[str, int] | None = None
+    """Its function and a number. The loads that have the same are in flight together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,12 +152,14 @@ class Workload:
     instructions: tuple[InstructionCost, ...]
     """Those that run."""
     busiest_block_factor: float = 1
-    """How many times the average block's instructions the busiest block runs."""
+    """How many times the average block's work the busiest block does."""
     data_decide_branches: bool = False
     overrun_buffers: tuple[str, ...] = ()
     """The launch goes past their ends. It is counted as if no bounds check failed."""
     has_retry_loops: bool = False
     """Loops that wait for another thread or retry an atomic update. Each is counted as if its first try succeeded."""
+    uncounted_calls: tuple[str, ...] = ()
+    """Functions that run, but whose code is elsewhere, such as `vprintf`."""
 
     @property
     def totals(self) -> Counters:

@@ -1,6 +1,6 @@
 """The observer that counts what the sampled blocks and iterations do, each as often as it stands for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,32 +51,38 @@ class Passes:
 
 class CostCounter(Observer):
     def __init__(
-        self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Sequence[int], box_bytes: Mapping[str, int]
+        self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Mapping[int, int], box_bytes: Mapping[str, int]
     ) -> None:
-        """`block_weights` says how many blocks each of those that run stands for."""
-        self.block_weights = np.array(block_weights, float)
+        """`block_weights` says how many blocks each stands for, by their numbers and in the order that they run."""
+        self._blocks = list(block_weights)
+        self._block_weights = np.array(list(block_weights.values()), float)
         self.passes: dict[BlockProbe, Passes] = {}
         self.tallies: dict[tuple[AccessProbe, int], RequestTally] = {}
         """By the instruction's access, and the address of the region."""
         self.bulk_copies = BulkCopyTally(memory, box_bytes)
         self.entries: dict[Loop, float] = {}
         """How often warps enter each loop."""
-        self.instructions_by_block = np.zeros(len(block_weights))
+        self.work_by_block = np.zeros(len(block_weights))
         self._probes = skeleton.probes
         self._memory = memory
-        self._steps = 0
+        self.steps = 0
         self._weights = np.zeros(0)
         self._weights_of_calls: dict[CallFrame, Array] = {}
         self._visits: dict[tuple[CallFrame, Loop], LoopVisit] = {}
         self._latest_layout: tuple[Array, Array, WarpLayout] | None = None
 
+    @property
+    def work_of_each_block(self) -> dict[int, float]:
+        """By the numbers of those that ran, with no weights."""
+        return dict(zip(self._blocks, (self.work_by_block / self._block_weights).tolist(), strict=True))
+
     def on_batch(self, batch: Batch) -> None:
-        self._weights = self.block_weights[batch.first_block + batch.geometry.block_of(batch.lanes)]
+        self._weights = self._block_weights[batch.first_block + batch.geometry.block_of(batch.lanes)]
         self._weights_of_calls.clear()
         self._visits.clear()
 
     def on_line(self, event: LineEvent) -> None:
-        self._steps += 1
+        self.steps += 1
         match probe := self._probes.get(id(event.instruction)):
             case None:
                 pass
@@ -115,15 +121,15 @@ class CostCounter(Observer):
         loop = probe.exits.loop
         visit = self._visits.get((event.frame, loop))
         if visit is None or not visit.goes_round:
-            visit = LoopVisit(probe, self._weights_in(event.frame, loop.parent), self._steps)
+            visit = LoopVisit(probe, self._weights_in(event.frame, loop.parent), self.steps)
             self._visits[event.frame, loop] = visit
             entering = self._layout(event.batch, event.lanes, visit.weights).weights.sum()
             self.entries[loop] = self.entries.get(loop, 0) + float(entering)
-        is_hopeless = not probe.exits.counters and self._steps - visit.first_step > _MAX_STEPS_WITH_NO_COUNTER
-        if is_hopeless or self._steps > _MAX_STEPS:
+        is_hopeless = not probe.exits.counters and self.steps - visit.first_step > _MAX_STEPS_WITH_NO_COUNTER
+        if is_hopeless or self.steps > _MAX_STEPS:
             raise CannotEstimateError("a loop runs too long, and no counter says when it ends", probe.exits.line)
         visit.goes_round = False
-        visit.start_iteration(event, self._steps, is_hurried=self._steps > _STEPS_BEFORE_HURRYING)
+        visit.start_iteration(event, self.steps, is_hurried=self.steps > _STEPS_BEFORE_HURRYING)
 
     # Counting
 
@@ -138,7 +144,7 @@ class CostCounter(Observer):
         passes.by_lanes += layout.lane_weight
         passes.by_blocks += float(by_block.max(axis=1).sum())
         blocks = slice(batch.first_block, batch.first_block + batch.block_count)
-        self.instructions_by_block[blocks] += by_block.sum(axis=1) * len(probe.basic_block)
+        self.work_by_block[blocks] += by_block.sum(axis=1) * probe.work
 
     def _count_access(self, event: LineEvent, probe: AccessProbe) -> None:
         if probe.is_made:
@@ -173,7 +179,8 @@ class CostCounter(Observer):
         """Those that lie between the lowest address and the highest, each with the addresses that count as its own."""
         if len(addresses) == 0:
             return
-        lowest, highest = int(addresses.min()), int(addresses.max())
+        lowest = int(addresses.min())
+        highest = int(addresses.max())
         for paged in self._memory.buffers:
             if paged.span.start <= highest and lowest < paged.span.stop:
                 buffer = paged.buffer
@@ -181,16 +188,21 @@ class CostCounter(Observer):
                     Region(StateSpace.GLOBAL, paged.address, buffer.name, buffer.size, buffer.element_size),
                     paged.span,
                 )
-        for found in _variables_of(frame):
-            if found.span.start <= highest and lowest < found.span.stop:
-                yield Region(found.space, found.generic_address, found.name, found.size, found.element_size), found.span
+        for variable in _variables_of(frame):
+            if variable.span.start <= highest and lowest < variable.span.stop:
+                yield (
+                    Region(
+                        variable.space, variable.generic_address, variable.name, variable.size, variable.element_size
+                    ),
+                    variable.span,
+                )
 
     # The accesses whose values matter
 
     def _make_access(self, event: LineEvent, probe: AccessProbe) -> None:
         frame = event.frame
         if probe.operand.reads and probe.operand.writes:
-            self._steps += len(event.active_lanes) // _ATOMICS_PER_STEP
+            self.steps += len(event.active_lanes) // _ATOMICS_PER_STEP
         frame.write(IS_EMULATED, event.lanes, np.zeros(1, bool))
         for region, lanes, offsets in list(self._by_region(frame, probe, event.active_lanes)):
             if paged := self._memory.at(region.address):
@@ -201,8 +213,8 @@ class CostCounter(Observer):
 
 def _variables_of(frame: CallFrame) -> dict[MemoryRegion, None]:
     """With those of its callers, which it may have pointers to."""
-    own = dict.fromkeys(frame.variables.values())
-    return own if frame.caller is None else own | _variables_of(frame.caller.frame)
+    variables = dict.fromkeys(frame.variables.values())
+    return variables if frame.caller is None else variables | _variables_of(frame.caller.frame)
 
 
 def _kind_of(probe: AccessProbe, space: StateSpace) -> RequestKind:

@@ -23,6 +23,8 @@ class MachineCode:
     """Until its result can be used. For a load, that of shared memory."""
     flops: float = 0
     """In one lane."""
+    has_slow_path: bool = False
+    """It branches for rare operands, and ptxas moves nothing across that branch."""
 
 
 _FREE = MachineCode(Work(), 0)
@@ -96,11 +98,11 @@ def _float_arithmetic(instruction: Instruction) -> MachineCode:
     if mnemonic.opcode in ("neg", "abs"):
         return _FREE
     if mnemonic.type is DataType.F64:
-        return (
-            MachineCode(Work(issued=16, double=8, special=1), 110) if is_rounded else MachineCode(Work(1, double=1), 8)
-        )
+        if is_rounded:
+            return MachineCode(Work(issued=16, double=8, special=1), 110, has_slow_path=True)
+        return MachineCode(Work(issued=1, double=1), 8)
     if is_rounded:
-        return MachineCode(Work(issued=10, integer=2, special=1.5), 60)
+        return MachineCode(Work(issued=10, integer=2, special=1.5), 60, has_slow_path=True)
     if is_special:
         return MachineCode(Work(issued=2.5, special=1), 24)
     if mnemonic.opcode in ("setp", "selp", "min", "max"):

@@ -27,18 +27,18 @@ class Outline:
 
     def computing(self, registers: Iterable[Register], within: Collection[int] | None = None) -> set[int]:
         """The instructions that the values of some registers come from, directly or not."""
-        found: set[int] = set()
+        sources: set[int] = set()
         seen = set(registers)
         pending = list(seen)
         while pending:
             for index in self.definitions.get(pending.pop(), ()):
-                if index in found or (within is not None and index not in within):
+                if index in sources or (within is not None and index not in within):
                     continue
-                found.add(index)
+                sources.add(index)
                 new = set(self.reads[index]) - seen
                 seen |= new
                 pending += new
-        return found
+        return sources
 
     def computed_from(self, starts: Iterable[int]) -> set[Register]:
         """The registers whose values come from some instructions, directly or not."""

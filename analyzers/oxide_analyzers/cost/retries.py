@@ -8,7 +8,7 @@ from oxide_analyzers.ptx.syntax import Instruction
 
 def ways_out(outline: Outline) -> dict[int, int]:
     """By the index of each branch that can end such a loop, the instruction that it leaves to."""
-    found = {}
+    exits = {}
     for index, loop in outline.innermost_loop.items():
         instruction = outline.instructions[index]
         if not isinstance(instruction.effect, effects.DirectBranch) or instruction.guard is None:
@@ -18,8 +18,8 @@ def ways_out(outline: Outline) -> dict[int, int]:
             continue
         deciding = outline.computing(outline.reads[index], loop.body)
         if any(outline.innermost_loop[each] is loop and _polls(outline.instructions[each]) for each in deciding):
-            found[index] = outside[0]
-    return found
+            exits[index] = outside[0]
+    return exits
 
 
 def _polls(instruction: Instruction) -> bool:

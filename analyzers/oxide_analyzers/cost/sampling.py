@@ -2,37 +2,25 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from oxide_analyzers.cost import block_sampling, locality, schedule
+from oxide_analyzers.cost import block_sampling, instruction_costs, locality
 from oxide_analyzers.cost.buffers import GlobalMemory, LazyBuffer
-from oxide_analyzers.cost.counters import (
-    AccessPattern,
-    BulkTraffic,
-    Counters,
-    InstructionCost,
-    KernelResources,
-    Waits,
-    Work,
-    Workload,
-)
-from oxide_analyzers.cost.counting import CostCounter, Passes
+from oxide_analyzers.cost.counters import InstructionCost, KernelResources, Workload
+from oxide_analyzers.cost.counting import CostCounter
 from oxide_analyzers.cost.errors import CannotEstimateError
 from oxide_analyzers.cost.gpus import Gpu
-from oxide_analyzers.cost.locality import Traffic
-from oxide_analyzers.cost.outline import Outline
 from oxide_analyzers.cost.requests import RequestTally
-from oxide_analyzers.cost.skeleton import AccessProbe, Skeleton
+from oxide_analyzers.cost.skeleton import Skeleton
 from oxide_analyzers.diagnostics import Dim3
 from oxide_analyzers.emulator import CannotEmulateError, EmulatedLaunch, Emulation, ParameterBytes
 from oxide_analyzers.emulator.findings import KernelTrap
 from oxide_analyzers.emulator.launch import StaticWrite
-from oxide_analyzers.ptx import async_effects, effects
+from oxide_analyzers.ptx import effects
 from oxide_analyzers.ptx.control_flow import Loop
 from oxide_analyzers.ptx.modifiers import StateSpace
-from oxide_analyzers.ptx.syntax import Instruction, PtxModule
+from oxide_analyzers.ptx.syntax import PtxModule
 
 # The sampled threads times the instructions of the skeleton, for a kernel with no loop.
 _THREAD_STEPS = 2**22
@@ -40,8 +28,8 @@ _STEPS_FACTOR_OF_A_LOOP = 2
 _FEWEST_THREADS = 2**12
 _MOST_THREADS = 2**15
 _FEWEST_BLOCKS = 9
-_COUNTED_SPACES = (StateSpace.GLOBAL, StateSpace.SHARED, StateSpace.LOCAL)
-_Figures = TypeVar("_Figures", Work, Waits)
+_CLOSER_LOOKS = 4
+_STEPS_OF_A_CLOSER_LOOK = 2**25
 
 
 @dataclass(frozen=True)
@@ -64,9 +52,8 @@ class SampledLaunch:
 def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
     """The GPU matters only for what its caches catch."""
     skeleton = Skeleton(launch.module, launch.entry)
-    memory = GlobalMemory(launch.buffers)
     try:
-        counter = _counted(launch, skeleton, memory)
+        counter = _counted(launch, skeleton)
     except CannotEmulateError as error:
         raise CannotEstimateError(str(error), error.line) from None
 
@@ -74,18 +61,19 @@ def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
     traffic = locality.traffic_of(accesses, _iterations(counter), gpu)
     instructions: list[InstructionCost] = []
     for outline in skeleton.outlines:
-        instructions += _costs_in(outline, launch, counter, traffic)
-    per_block = counter.instructions_by_block / counter.block_weights
-    average = counter.instructions_by_block.sum() / math.prod(launch.grid)
+        instructions += instruction_costs.costs_in(outline, launch.grid, launch.block, counter, traffic)
+    busiest = max(counter.work_of_each_block.values())
+    average = counter.work_by_block.sum() / math.prod(launch.grid)
     return Workload(
         grid=launch.grid,
         block=launch.block,
         resources=launch.resources,
         instructions=tuple(instructions),
-        busiest_block_factor=float(per_block.max() / average) if average else 1,
+        busiest_block_factor=float(busiest / average) if average else 1,
         data_decide_branches=skeleton.data_decide_branches,
         overrun_buffers=_overrun_buffers([tally for _, tally in accesses]),
         has_retry_loops=skeleton.has_retry_loops,
+        uncounted_calls=_uncounted_calls(launch.module, counter),
     )
 
 
@@ -100,24 +88,43 @@ def _depth(loop: Loop | None) -> int:
     return 0 if loop is None else 1 + _depth(loop.parent)
 
 
-def _counted(launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory) -> CostCounter:
-    first_cluster = EmulatedLaunch(
+def _counted(launch: SampledLaunch, skeleton: Skeleton) -> CostCounter:
+    """Where the work changes sharply from one sampled block to the next, it samples again, more closely there."""
+    cluster = _emulated(launch, skeleton, GlobalMemory(launch.buffers), [0]).geometry.cluster
+    strata = block_sampling.even_strata(launch.grid, cluster, _blocks_to_run(skeleton, math.prod(launch.block)))
+    counter = _count_blocks(launch, skeleton, strata)
+    if skeleton.data_decide_branches:
+        return counter  # a block that happens to have more work says nothing of its neighbours
+    for _ in range(_CLOSER_LOOKS):
+        closer = strata.refined(counter.work_of_each_block)
+        if closer is None or counter.steps * closer.block_count * math.prod(launch.block) > _STEPS_OF_A_CLOSER_LOOK:
+            break
+        strata = closer
+        counter = _count_blocks(launch, skeleton, strata)
+    return counter
+
+
+def _emulated(launch: SampledLaunch, skeleton: Skeleton, memory: GlobalMemory, blocks: list[int]) -> EmulatedLaunch:
+    return EmulatedLaunch(
         module=skeleton.module,
         entry=launch.entry,
         grid=launch.grid,
         block=launch.block,
         arguments=[ParameterBytes(parameter.with_addresses(memory.addresses)) for parameter in launch.parameters],
         shared_bytes=launch.dynamic_shared_bytes,
-        only_blocks=[0],
+        only_blocks=blocks,
         runs_blocks_together=True,
         shared_lengths=launch.shared_lengths,
         static_writes=launch.static_writes,
     )
-    wanted = _blocks_to_run(skeleton, math.prod(launch.block))
-    weights = block_sampling.sample(launch.grid, first_cluster.geometry.cluster, wanted)
-    sampled = replace(first_cluster, only_blocks=list(weights))
-    block_weights = [weights[block] for block in sampled.geometry.only_blocks or ()]
-    counter = CostCounter(skeleton, memory, block_weights, launch.box_bytes)
+
+
+def _count_blocks(launch: SampledLaunch, skeleton: Skeleton, strata: block_sampling.Strata) -> CostCounter:
+    memory = GlobalMemory(launch.buffers)
+    weights = strata.weights()
+    sampled = _emulated(launch, skeleton, memory, list(weights))
+    in_order = {block: weights[block] for block in sampled.geometry.only_blocks or ()}
+    counter = CostCounter(skeleton, memory, in_order, launch.box_bytes)
     emulation = Emulation(sampled, [counter])
     emulation.run()
     if emulation.fault is not None:
@@ -134,6 +141,17 @@ def _iterations(counter: CostCounter) -> dict[Loop, float]:
     return defaultdict(lambda: 1, iterations)
 
 
+def _uncounted_calls(module: PtxModule, counter: CostCounter) -> tuple[str, ...]:
+    names = []
+    for probe in counter.passes:
+        for index in probe.basic_block:
+            effect = probe.outline.instructions[index].effect
+            callee = module.functions.get(str(effect.callee)) if isinstance(effect, effects.FunctionCall) else None
+            if callee is not None and not callee.has_body:
+                names.append(callee.name)
+    return tuple(dict.fromkeys(names))
+
+
 def _overrun_buffers(tallies: Sequence[RequestTally]) -> tuple[str, ...]:
     names = []
     for tally in tallies:
@@ -141,112 +159,3 @@ def _overrun_buffers(tallies: Sequence[RequestTally]) -> tuple[str, ...]:
         if region.space is StateSpace.GLOBAL and region.name and (tally.lowest < 0 or tally.reach > region.size):
             names.append(region.name)
     return tuple(dict.fromkeys(names))
-
-
-# From the counts to each instruction's cost
-
-
-def _costs_in(
-    outline: Outline, launch: SampledLaunch, counter: CostCounter, traffic: Mapping[RequestTally, Traffic]
-) -> Iterator[InstructionCost]:
-    index_of = {id(instruction): index for index, instruction in enumerate(outline.instructions)}
-    accesses: dict[int, list[tuple[AccessProbe, RequestTally]]] = defaultdict(list)
-    for (probe, _), tally in counter.tallies.items():
-        if id(probe.instruction) in index_of and tally.kind.space in _COUNTED_SPACES:
-            accesses[index_of[id(probe.instruction)]].append((probe, tally))
-    global_loads = {index for index, made in accesses.items() if any(_is_awaited(*access) for access in made)}
-    absorbed = {
-        index for index, each in enumerate(outline.instructions) if _is_shared_access(each) and index not in accesses
-    }
-    scheduled = schedule.scheduled(outline, global_loads, absorbed)
-    bulk_traffic = counter.bulk_copies.traffic()
-
-    for block_probe, passes in counter.passes.items():
-        if block_probe.outline is not outline or not passes.by_warps:
-            continue
-        for index in block_probe.basic_block:
-            made = accesses.get(index, [])
-            instruction = outline.instructions[index]
-            bulk = BulkTraffic()
-            if isinstance(instruction.effect, async_effects.BulkCopy):
-                bulk = bulk_traffic.get(instruction.line, bulk)
-            yield InstructionCost(
-                line=instruction.line,
-                counters=_counters(scheduled[index], passes, [tally for _, tally in made], bulk),
-                bulk=bulk,
-                accesses=tuple(
-                    _pattern(probe, tally, traffic.get(tally, Traffic()), launch.block) for probe, tally in made
-                ),
-                work=_scaled(scheduled[index].code.work, passes.by_warps),
-                waits=_scaled(scheduled[index].waits, passes.by_blocks / math.prod(launch.grid)),
-            )
-
-
-def _is_shared_access(instruction: Instruction) -> bool:
-    return (
-        isinstance(instruction.effect, (effects.MemoryLoad, effects.MemoryStore))
-        and instruction.effect.access.space is StateSpace.SHARED
-    )
-
-
-def _is_awaited(probe: AccessProbe, tally: RequestTally) -> bool:
-    return tally.kind.space is not StateSpace.SHARED and bool(probe.instruction.effect.results)
-
-
-def _scaled(figures: _Figures, factor: float) -> _Figures:
-    return replace(figures, **{each.name: getattr(figures, each.name) * factor for each in fields(figures)})
-
-
-def _counters(
-    scheduled: schedule.Scheduled, passes: Passes, tallies: Sequence[RequestTally], bulk: BulkTraffic
-) -> Counters:
-    flops = scheduled.code.flops * passes.by_lanes
-    own = Counters(passes.by_warps, passes.by_lanes, flops, bulk_copy_bytes=bulk.moved_bytes)
-    return Counters.total([own, *map(_counters_of_requests, tallies)]) if tallies else own
-
-
-def _counters_of_requests(tally: RequestTally) -> Counters:
-    kind, counts = tally.kind, tally.counts
-    counters = Counters()
-    if kind.is_atomic:
-        counters = Counters(atomic_requests=counts.requests, contended_atomics=counts.contended_lanes)
-    if kind.space is StateSpace.SHARED:
-        return replace(
-            counters,
-            shared_requests=counts.requests,
-            shared_wavefronts=counts.transactions,
-            ideal_shared_wavefronts=counts.ideal_transactions,
-        )
-    if kind.is_atomic:
-        return counters
-    if kind.space is StateSpace.LOCAL:
-        return Counters(local_sectors=counts.transactions)
-    counters = Counters(ideal_global_sectors=counts.ideal_transactions)
-    if kind.writes:
-        return replace(counters, global_store_requests=counts.requests, global_store_sectors=counts.transactions)
-    return replace(counters, global_load_requests=counts.requests, global_load_sectors=counts.transactions)
-
-
-def _pattern(probe: AccessProbe, tally: RequestTally, traffic: Traffic, block: Dim3) -> AccessPattern:
-    kind, counts = tally.kind, tally.counts
-    return AccessPattern(
-        space=kind.space,
-        writes=kind.writes,
-        is_atomic=kind.is_atomic,
-        size=kind.size,
-        region=tally.region.name,
-        element_size=tally.region.element_size,
-        requests=counts.requests,
-        transactions=counts.transactions,
-        ideal_transactions=counts.ideal_transactions,
-        warp_offsets=tally.typical_request,
-        thread_strides=locality.thread_strides(tally, block),
-        depends_on_data=probe.depends_on_data,
-        cache_lines=counts.cache_lines,
-        cache_wavefronts=counts.cache_wavefronts,
-        miss_rate=traffic.miss_rate,
-        device_bytes=traffic.device_bytes,
-        atomic_passes=counts.atomic_passes,
-        reach=tally.reach,
-        is_float=probe.operand.type.is_float,
-    )

@@ -29,6 +29,7 @@ _ACCESSES_BY_LANES = (
     effects.AsyncCopy,
     async_effects.MatrixAccess,
 )
+_WORK_OF_AN_ACCESS = 16
 _ON_CHIP = (StateSpace.SHARED, StateSpace.LOCAL, StateSpace.PARAM)
 
 
@@ -37,6 +38,8 @@ class BlockProbe:
     outline: Outline
     basic_block: range
     loop: Loop | None
+    work: int
+    """A rough measure, to compare one block of threads with another."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -195,7 +198,7 @@ class Skeleton:
             loop = outline.innermost_loop.get(basic_block.start)
             if loop is not None and loop.header == basic_block.start:
                 kept.append(self._probe(HeaderProbe(exits[loop.header], self._changes_memory(outline, loop))))
-            kept.append(self._probe(BlockProbe(outline, basic_block, loop)))
+            kept.append(self._probe(BlockProbe(outline, basic_block, loop, _work_of(outline, basic_block))))
             for index in basic_block:
                 kept += [
                     self._probe(ExitTestProbe(tested, outline.instructions[index]))
@@ -285,6 +288,11 @@ def _counted_accesses(instruction: Instruction) -> list[MemoryOperand]:
     if not isinstance(instruction.effect, _ACCESSES_BY_LANES):
         return []
     return [access for access in instruction.effect.accesses if access.space not in _UNCOUNTED_SPACES]
+
+
+def _work_of(outline: Outline, basic_block: range) -> int:
+    accesses = sum(len(_counted_accesses(outline.instructions[index])) for index in basic_block)
+    return len(basic_block) + _WORK_OF_AN_ACCESS * accesses
 
 
 def _may_be_to_buffer(instruction: Instruction) -> bool:

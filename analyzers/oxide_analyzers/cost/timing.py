@@ -7,9 +7,9 @@ kernel's start to its end, with cold caches.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from enum import Enum, auto
 
+from oxide_analyzers.cost.calibration import H100, Calibration
 from oxide_analyzers.cost.counters import (
     CACHE_LINE_BYTES,
     SECTOR_BYTES,
@@ -28,52 +28,13 @@ from oxide_analyzers.ptx.modifiers import StateSpace
 _SCHEDULERS = 4
 _INTEGER_LANES = 64
 _SPECIAL_LANES = 16
+_BYTES_IN_ONE_SLICE = 512
+"""Atomic updates that are closer than this are made by the same slice of the L2 cache."""
 _WASTEFUL = 1.5
 """Accesses with this many times the ideal transactions are named as the limiter."""
 _SPILLS = -1
 """Stands for a line of the PTX."""
 _LAUNCH = -2
-
-
-@dataclass(frozen=True, slots=True)
-class Calibration:
-    """Fitted to an H100 by `benchmarks/cost/compare.py`. A name with no unit is in cycles of one multiprocessor."""
-
-    launch_microseconds: float = 2.2
-    block_start: float = 160
-    overlap: float = 3
-    """The times of the units are joined as the norm of this order: 1 would add them, and infinity take the longest."""
-    instruction_factor: float = 1
-    device_efficiency: float = 0.92
-    unwritten_share_of_l2: float = 0.3
-    """What a kernel has stored last is still in the cache when it ends."""
-    shared_wavefront: float = 1
-    global_request: float = 1.5
-    global_wavefront: float = 1
-    global_line: float = 0.5
-    shuffle: float = 1
-    l2_load_sector: float = 1.2
-    l2_load_line: float = 0.5
-    l2_store_sector: float = 1.5
-    l2_store_line: float = 3
-    atomic_pass: float = 3
-    hot_atomic_pass: float = 3
-    shared_atomic_pass: float = 2
-    shared_float_atomic_pass: float = 8
-    spilled_word: float = 2
-    wait_factor: float = 1
-    barrier: float = 30
-    block_latency: float = 500
-    l1_round_trip: float = 40
-    l2_round_trip: float = 250
-    device_round_trip: float = 400
-    mma_efficiency: float = 0.62
-    """Where there is `wgmma`, only that gets near the tensor cores' peak."""
-    tensor_efficiency: float = 0.85
-    bulk_sector: float = 0.8
-
-
-H100 = Calibration()
 
 
 class _Unit(Enum):
@@ -88,6 +49,9 @@ class _Unit(Enum):
     HOT_ADDRESS = auto()
     BLOCK_SCHEDULER = auto()
     WAITING = auto()
+
+
+_IN_A_MULTIPROCESSOR = (_Unit.ISSUE, _Unit.INTEGER, _Unit.DOUBLE, _Unit.SPECIAL, _Unit.TENSOR, _Unit.L1, _Unit.L2)
 
 
 class _Demand:
@@ -106,12 +70,18 @@ class _Demand:
 
         stored = sum(traffic.device_bytes for traffic in _traffic_of(workload) if traffic.writes)
         self._written_share = max(0, 1 - calibration.unwritten_share_of_l2 * gpu.l2_bytes / stored) if stored else 0
+        loads_of_trip = defaultdict(list)
         for instruction in workload.instructions:
             self._add_instruction(instruction)
+            if instruction.round_trip and instruction.waits.loads:
+                loads_of_trip[instruction.round_trip].append(instruction)
+        for loads in loads_of_trip.values():
+            self._add_round_trip(loads)
         self._add_spills(workload)
         of_blocks = Limiter.BLOCK_SCHEDULING if own_blocks > resident_blocks else Limiter.LAUNCH
         self._add(_Unit.BLOCK_SCHEDULER, _LAUNCH, own_blocks * calibration.block_start, of_blocks)
         self._add(_Unit.WAITING, _LAUNCH, self._turns * calibration.block_latency, of_blocks)
+        self._add_own_work(min(math.ceil(own_blocks), resident_blocks))
 
     def _add(self, unit: _Unit, line: int, cycles: float, cause: Limiter) -> None:
         if cycles:
@@ -122,7 +92,7 @@ class _Demand:
         work, waits, line, rates = instruction.work, instruction.waits, instruction.line, self._rates
         arithmetic = {
             _Unit.ISSUE: work.issued * rates.instruction_factor * max(1 / _SCHEDULERS, WARP / self._gpu.float_lanes),
-            _Unit.INTEGER: work.integer * rates.instruction_factor * WARP / _INTEGER_LANES,
+            _Unit.INTEGER: work.integer * rates.integer_factor * WARP / _INTEGER_LANES,
             _Unit.DOUBLE: work.double * WARP / self._gpu.double_lanes,
             _Unit.SPECIAL: work.special * WARP / _SPECIAL_LANES,
             _Unit.L1: work.shuffles * rates.shuffle,
@@ -132,12 +102,12 @@ class _Demand:
         self._add_tensor_work(line, work)
         self._add_bulk_copy(line, instruction.bulk)
         waiting = waits.cycles * rates.wait_factor + waits.barriers * rates.barrier
+        spaces = {access.space for access in instruction.accesses}
         for access in instruction.accesses:
             if access.space is StateSpace.SHARED:
                 self._add_shared(line, access)
             else:
-                self._add_global(line, access)
-                waiting += waits.round_trips * self._round_trip(access) / len(instruction.accesses)
+                self._add_global(line, access, is_copy=len(spaces) > 1 and StateSpace.SHARED in spaces)
         self._add(_Unit.WAITING, line, waiting * self._turns, Limiter.LATENCY)
 
     def _add_tensor_work(self, line: int, work: Work) -> None:
@@ -155,6 +125,14 @@ class _Demand:
 
     def _add_device_traffic(self, line: int, traffic: AccessPattern | BulkTraffic, cause: Limiter) -> None:
         moved = traffic.device_bytes * (self._written_share if traffic.writes else 1)
+        if isinstance(traffic, AccessPattern) and traffic.device_bytes:
+            unused_share = max(0, 1 - traffic.ideal_transactions * SECTOR_BYTES / traffic.device_bytes)
+            if traffic.writes and unused_share:
+                moved += traffic.device_bytes * min(
+                    1, 2 * unused_share
+                )  # a sector that is written in part is read first
+            if traffic.depends_on_data and unused_share:
+                moved /= self._rates.scattered_efficiency
         bytes_per_cycle = self._gpu.gigabytes_per_second * self._rates.device_efficiency / self._gpu.gigahertz
         self._add(_Unit.DEVICE_MEMORY, line, moved / bytes_per_cycle, cause)
 
@@ -166,23 +144,25 @@ class _Demand:
             rate = self._rates.shared_float_atomic_pass if access.is_float else self._rates.shared_atomic_pass
         self._add(_Unit.L1, line, access.transactions * rate * self._share, cause)
 
-    def _add_global(self, line: int, access: AccessPattern) -> None:
+    def _add_global(self, line: int, access: AccessPattern, is_copy: bool) -> None:
         rates = self._rates
         cause = _cause_of(access)
         in_l1 = max(
             access.requests * rates.global_request,
-            access.cache_wavefronts * rates.global_wavefront,
+            0 if is_copy else access.cache_wavefronts * rates.global_wavefront,
             access.cache_lines * rates.global_line,
         )
         self._add(_Unit.L1, line, in_l1 * self._share, cause or Limiter.CACHE_BANDWIDTH)
 
         if access.is_atomic:
             passes = access.atomic_passes
-            if not access.is_float and access.transactions == access.requests:
+            has_one_sector = access.transactions == access.requests
+            if has_one_sector and not access.is_float and not access.depends_on_data:
                 passes = access.requests  # ptxas sums a warp's integers for one address first
             in_l2 = passes * rates.atomic_pass
-            hot_lines = math.ceil(access.reach / CACHE_LINE_BYTES)
-            self._add(_Unit.HOT_ADDRESS, line, passes * rates.hot_atomic_pass / hot_lines, Limiter.ATOMICS)
+            rate = rates.hot_float_atomic_pass if has_one_sector and access.is_float else rates.hot_atomic_pass
+            slices = math.ceil(access.reach / _BYTES_IN_ONE_SLICE)
+            self._add(_Unit.HOT_ADDRESS, line, passes * rate / slices, Limiter.ATOMICS)
         elif access.writes:
             in_l2 = access.transactions * rates.l2_store_sector + access.cache_lines * rates.l2_store_line
         else:
@@ -194,13 +174,35 @@ class _Demand:
         is_useful = access.device_bytes < _WASTEFUL * access.ideal_transactions * SECTOR_BYTES
         self._add_device_traffic(line, access, cause if cause and not is_useful else Limiter.MEMORY_BANDWIDTH)
 
-    def _round_trip(self, access: AccessPattern) -> float:
-        """A request waits for the slowest of its sectors."""
+    def _add_round_trip(self, loads: list[InstructionCost]) -> None:
+        """Loads that are in flight together wait for the slowest of their sectors."""
         rates = self._rates
-        misses = access.transactions * access.miss_rate / access.requests
-        device_reads = access.device_bytes / SECTOR_BYTES / access.requests
-        in_l1 = rates.l1_round_trip + access.cache_wavefronts / access.requests
-        return in_l1 + min(1, misses) * rates.l2_round_trip + min(1, device_reads) * rates.device_round_trip
+        trips = max(load.waits.loads for load in loads)
+        accesses = [(load, each) for load in loads for each in load.accesses if each.space is not StateSpace.SHARED]
+        in_l1 = {load.line: load.waits.loads for load, _ in accesses}
+        in_l2: dict[int, float] = defaultdict(float)
+        in_device: dict[int, float] = defaultdict(float)
+        for load, access in accesses:
+            # The lanes of a regular access miss together, and those of a gather each by itself.
+            chances = load.waits.loads / (access.requests if access.depends_on_data else access.transactions)
+            in_l2[load.line] += chances * access.transactions * access.miss_rate
+            in_device[load.line] += chances * access.device_bytes / SECTOR_BYTES
+        levels = ((in_l1, rates.l1_round_trip), (in_l2, rates.l2_round_trip), (in_device, rates.device_round_trip))
+        for arrivals, cycles in levels:
+            total = sum(arrivals.values())
+            for line, count in arrivals.items():
+                waited = count * trips / max(total, trips)
+                self._add(_Unit.WAITING, line, waited * cycles * self._turns, Limiter.LATENCY)
+
+    def _add_own_work(self, concurrent_blocks: int) -> None:
+        """While a block's warps queue for a unit, they start no loads. With few blocks, no others do either."""
+        waiting = self.cycles[_Unit.WAITING]
+        busiest = max(sum(self.cycles[unit].values()) for unit in _IN_A_MULTIPROCESSOR if unit in self.cycles)
+        growth = self._rates.exposed_work * min(1, busiest / concurrent_blocks / sum(waiting.values()))
+        for line in waiting:
+            waiting[line] *= 1 + growth
+        for cause in self.causes[_Unit.WAITING]:
+            self.causes[_Unit.WAITING][cause] *= 1 + growth
 
     def _add_spills(self, workload: Workload) -> None:
         """They are taken to be spread over the code as the work is."""
@@ -218,7 +220,9 @@ def _traffic_of(workload: Workload) -> list[AccessPattern | BulkTraffic]:
 
 
 def _is_wasteful(access: AccessPattern) -> bool:
-    return access.transactions >= _WASTEFUL * access.ideal_transactions
+    """A broadcast of two sectors is twice the ideal, but costs no more."""
+    smallest_ideal = access.requests * (1 if access.space is StateSpace.SHARED else 2)
+    return access.transactions >= _WASTEFUL * max(access.ideal_transactions, smallest_ideal)
 
 
 def _cause_of(access: AccessPattern) -> Limiter | None:

@@ -55,7 +55,7 @@ def _is_paired(addresses: Array) -> Array:
     """Whether each lane has the address of its neighbour, or each that of the lane after next."""
     is_paired = np.zeros(len(addresses), bool)
     for distance in (1, 2):
-        partners = addresses[:, _LANE_IDS ^ distance]
+        partners = addresses[:, np.arange(addresses.shape[1]) ^ distance]
         agrees = (addresses == partners) | (addresses == INACTIVE) | (partners == INACTIVE)
         is_paired |= agrees.all(axis=1)
     return is_paired
@@ -64,22 +64,20 @@ def _is_paired(addresses: Array) -> Array:
 def wavefronts(addresses: Array, size: int, may_pair: bool, is_atomic: bool = False) -> tuple[Array, Array]:
     """How many a request takes, and how many it would with no bank conflict.
 
-    A wavefront serves 128 bytes, so a warp is served in halves for 64 bits and in quarters for 128. Loads whose lanes
-    come in pairs take half as many turns.
+    A wavefront serves 128 bytes, so a warp is served in turns: halves for 64 bits, and quarters for 128. Two turns of
+    a load become one if its lanes come in pairs and have no conflict.
     """
     unit = max(size, BANK_BYTES)
-
-    def in_turns(turns: int) -> tuple[Array, Array]:
-        of_turns = _busiest_bank(addresses.reshape(-1, WARP // turns), unit, not is_atomic).reshape(-1, turns)
-        return of_turns.sum(axis=1), (of_turns > 0).sum(axis=1)
-
     turns = unit // BANK_BYTES
-    actual, ideal = in_turns(turns)
-    if turns == 1 or not may_pair:
-        return actual, ideal
-    is_paired = _is_paired(addresses)
-    paired_actual, paired_ideal = in_turns(turns // 2)
-    return np.where(is_paired, paired_actual, actual), np.where(is_paired, paired_ideal, ideal)
+    actual = _busiest_bank(addresses.reshape(-1, WARP // turns), unit, not is_atomic)
+    ideal = np.minimum(actual, 1)
+    if turns > 1 and may_pair:
+        two_turns = addresses.reshape(-1, 2 * WARP // turns)
+        is_paired = _is_paired(two_turns)
+        together = _busiest_bank(two_turns, unit, broadcasts=True)
+        actual = np.where(is_paired & (together == 1), 1, actual.reshape(-1, 2).sum(axis=1))
+        ideal = np.where(is_paired, np.minimum(together, 1), ideal.reshape(-1, 2).sum(axis=1))
+    return actual.reshape(len(addresses), -1).sum(axis=1), ideal.reshape(len(addresses), -1).sum(axis=1)
 
 
 def atomic_passes(addresses: Array) -> Array:

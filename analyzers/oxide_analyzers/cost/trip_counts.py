@@ -83,7 +83,8 @@ def iterations_until_change(test: Instruction, earlier: Array, latest: Array) ->
     """How many more iterations the test comes out as it did, given the difference of its sides in the last two."""
     flags = test.mnemonic.flags
     if not _INCLUSIVE_COMPARISONS.isdisjoint(flags):
-        earlier, latest = earlier - 1, latest - 1
+        earlier = earlier - 1
+        latest = latest - 1
     slope = latest - earlier
     step = np.maximum(np.abs(slope), 1)
     if _EQUALITIES.isdisjoint(flags):

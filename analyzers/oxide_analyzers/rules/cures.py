@@ -92,7 +92,7 @@ def _spread(workload: Workload, gpu: Gpu) -> Workload:
     instructions = []
     for instruction in workload.instructions:
         waits = instruction.waits
-        shorter = replace(waits, cycles=waits.cycles / factor, round_trips=waits.round_trips / factor)
+        shorter = replace(waits, cycles=waits.cycles / factor, loads=waits.loads / factor)
         instructions.append(replace(instruction, waits=shorter))
     x, y, z = workload.grid
     return replace(workload, grid=(x * factor, y, z), instructions=tuple(instructions))
@@ -105,7 +105,7 @@ def _cured_instruction(instruction: InstructionCost, cure: Cure) -> InstructionC
         waits = replace(instruction.waits, cycles=instruction.waits.cycles / 2)
         return replace(instruction, work=replace(instruction.work, double=0), waits=waits)
     if instruction.line in cure.unrolled:
-        waits = replace(instruction.waits, round_trips=instruction.waits.round_trips / _UNROLLED_ITERATIONS)
+        waits = replace(instruction.waits, loads=instruction.waits.loads / _UNROLLED_ITERATIONS)
         instruction = replace(instruction, waits=waits)
     if instruction.line in cure.ideal_accesses:
         instruction = replace(instruction, accesses=tuple(map(_ideal, instruction.accesses)))

@@ -16,10 +16,17 @@ def test_the_sample_stands_for_every_block_once():
     for _ in range(200):
         cluster = (generator.choice([1, 1, 2]), generator.choice([1, 1, 4]), 1)
         grid = tuple(size * generator.choice([1, 2, 3, 17, 1000]) for size in cluster)
-        weights = block_sampling.sample(grid, cluster, generator.choice([9, 32, 128]))
+        weights = block_sampling.even_strata(grid, cluster, generator.choice([9, 32, 128])).weights()
         assert sum(weights.values()) == math.prod(grid)
         assert max(weights) == math.prod(grid) - 1
         assert len(weights) <= 300
+
+
+@pytest.mark.parametrize("working", [1, 3, 100, 1234, 7000])
+def test_a_grid_that_is_mostly_idle_is_sampled_closely_where_the_work_ends(working):
+    body = f"setp.ge.u32 %p1, %block, {working}; @%p1 ret; {LOAD} st.global.u32 [%cell], %r9;"
+    found = workload(body, threads=256, blocks=50_000, length=2**24)
+    assert found.totals.global_load_requests == pytest.approx(8 * working, rel=0.02)
 
 
 def test_a_billion_threads_need_no_buffer_and_the_last_block_counts_for_itself():
@@ -83,7 +90,8 @@ def test_data_decide_the_addresses_of_a_gather():
 
 def test_addresses_may_come_through_shared_memory():
     body = """mov.u32 %r1, tile; mad.lo.u32 %r2, %thread, 4, %r1; mul.lo.u32 %r3, %thread, 64; st.shared.u32 [%r2], %r3;
-        bar.sync 0; ld.shared.u32 %r4, [%r2]; cvt.u64.u32 %rd1, %r4; add.u64 %rd1, %rd1, %out; ld.global.u32 %r8, [%rd1];"""
+        bar.sync 0; ld.shared.u32 %r4, [%r2]; cvt.u64.u32 %rd1, %r4;
+        add.u64 %rd1, %rd1, %out; ld.global.u32 %r8, [%rd1];"""
     assert workload(body, TILE).totals.global_load_sectors == 32
 
 
@@ -109,6 +117,20 @@ def test_a_swizzle_ends_the_bank_conflicts_of_ldmatrix(row, wavefronts):
     assert workload(body, TILE).totals.shared_wavefronts == wavefronts
 
 
+def test_an_asynchronous_copy_takes_a_wavefront_for_each_cache_line_of_its_source():
+    for pitch, wavefronts in ((16, 4), (256, 32)):
+        body = f"""mov.u32 %r1, tile; mad.lo.u32 %r1, %thread, 16, %r1; mad.wide.u32 %rd1, %thread, {pitch}, %out;
+            cp.async.cg.shared.global [%r1], [%rd1], 16;"""
+        totals = workload(body, TILE).totals
+        assert totals.shared_wavefronts == totals.ideal_shared_wavefronts == wavefronts
+
+
+def test_a_call_of_code_that_is_elsewhere_is_named_if_it_runs():
+    body = "setp.lt.u32 %p1, %thread, 40; @%p1 ret; call elsewhere, ();"
+    assert workload(body, ".extern .func elsewhere();", threads=64).uncounted_calls == ("elsewhere",)
+    assert workload(body, ".extern .func elsewhere();", threads=32).uncounted_calls == ()
+
+
 def test_a_failing_check_is_taken_to_pass_and_the_overrun_is_named():
     found = workload(f"setp.ge.u32 %p1, %index, 8; @%p1 bra PANIC; {LOAD} ret; PANIC: trap;", length=8)
     assert found.totals.global_load_sectors == 4
@@ -131,7 +153,8 @@ def test_an_endless_loop_has_no_estimate():
 
 def test_a_search_has_an_estimate_only_if_the_data_end_it():
     search = """mov.u64 %rd1, %cell;
-        AGAIN: ld.global.u32 %r1, [%rd1]; add.u64 %rd1, %rd1, 128; setp.eq.u32 %p1, %r1, 0; @%p1 bra AGAIN;"""
+        AGAIN: ld.global.u32 %r1, [%rd1];
+        add.u64 %rd1, %rd1, 128; setp.eq.u32 %p1, %r1, 0; @%p1 bra AGAIN;"""
     found = workload(search, elements=lambda indices: (np.array(indices) >= 32 * 99).astype(np.uint32))
     assert found.totals.global_load_requests == 100
     with pytest.raises(CannotEstimateError, match="no counter"):
