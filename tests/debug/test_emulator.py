@@ -4,12 +4,15 @@ import random
 import threading
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from oxide_analyzers.debugger import timeline
 from oxide_analyzers.debugger.errors import DebugError
+from oxide_analyzers.debugger.run_state import RunState
+from oxide_analyzers.debugger.skipping import Interests
 from oxide_analyzers.diagnostics import Thread
-from oxide_analyzers.emulator import loader
+from oxide_analyzers.emulator import loader, warming
 from oxide_lsp.debug.cuda_gdb import InitialBreakpoint
 from oxide_lsp.debug.emulator_job import BufferElement
 from oxide_lsp.debug.emulator_session import OpenedJob
@@ -287,6 +290,37 @@ def test_switching_to_a_block_that_is_not_running_moves_the_launch(jobs, monkeyp
         assert "was not running" in debugger(f"cuda block {block}")
         assert (debugger.line, debugger.value("i")) == (line("call"), i)
     assert "The focus moves to thread 0 of block 1" in debugger("next 50")
+
+
+@pytest.mark.parametrize("data_length", [24, 18], ids=["to the end", "to a panic"])
+def test_skipping_blocks_as_machine_code_changes_nothing(jobs, monkeypatch, data_length):
+    monkeypatch.setattr(loader, "_BATCH_THREADS", 4)
+    monkeypatch.setattr(warming, "HOT_WORK", 0)
+    launch = jobs["tour"].launch
+    values = {"data": np.arange(data_length, dtype=np.uint32), "out": np.zeros(24, np.uint32)}
+    values["out"][13] = 11  # what is stored there
+    launch = replace(launch, description=replace(launch.description, grid=(6, 1, 1)), values=values)
+    job = replace(jobs["tour"], launch=launch)
+    commands = ["back", "info locals", "watch out[13]", "c", "rc", "rc", "c", "c", "p out", "rc", "cuda block 0", "n"]
+
+    def transcript():
+        at_store = Debugger(replace(job, last_store=BufferElement("out", 9)))
+        in_thread = Debugger(job, "call", block=2, thread=1)
+        return [at_store.first_words, in_thread.first_words, *map(in_thread, commands)]
+
+    skipped_blocks = set()
+    skip_batch = RunState.skip_batch
+
+    def counted(state, *arguments):
+        skipped_blocks.add(state.step.batch.first_block)
+        return skip_batch(state, *arguments)
+
+    monkeypatch.setattr(RunState, "skip_batch", counted)
+    with_skipping = transcript()
+    assert skipped_blocks >= {0, 1, 3, 4}
+    assert "thread 1 of block 3 wrote out[13] = 11, which was 11" in with_skipping[5]
+    monkeypatch.setattr(Interests, "may_skip", lambda interests, state: False)
+    assert with_skipping == transcript()
 
 
 def test_cuda_cpp_and_asynchronous_copies():

@@ -1,6 +1,7 @@
 """A launch at one moment of its run, with all the checks attached."""
 
 import copy
+import threading
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,7 +9,7 @@ from oxide_analyzers.debugger.tracking import InstructionPositions, ThreadTracke
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_analyzers.emulator import CannotEmulateError, CheckedRun, EmulatedLaunch
 from oxide_analyzers.emulator.address_space import MemoryRegion
-from oxide_analyzers.emulator.events import ExecutionStep
+from oxide_analyzers.emulator.events import ExecutionStep, LineEvent, Observer
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.emulator.frames import ProgramPoint
 from oxide_analyzers.emulator.in_flight import InFlightOperations
@@ -17,19 +18,25 @@ from oxide_analyzers.ptx.syntax import PtxModule
 
 Found = TypeVar("Found")
 
+_TICKS_OF_A_BATCH = 2**40
+
 
 class RunState:
     """Time counts in ticks, two for each step: one just before it, and one just after it.
 
     Memory is the same after a step as before the next. But after a step its threads are still shown at its
     instruction, which is where a write or a fault is to be seen.
+
+    Each batch of blocks starts at a round tick, so that later ticks are the same if its steps are not counted.
     """
 
     def __init__(self, launch: EmulatedLaunch) -> None:
         self.launch = launch
         self.tracker = ThreadTracker(InstructionPositions(launch.module))
         self.in_flight = InFlightOperations() if _has_asynchronous_operations(launch.module) else None
-        self.checked = CheckedRun(launch, [self.tracker, self.in_flight] if self.in_flight else [self.tracker])
+        self._constant_observers: list[Observer] = [self.in_flight] if self.in_flight else []
+        self.checked = CheckedRun(launch, [self.tracker, *self._constant_observers])
+        self._is_tracked = True
         self.tick = 0
         self.new_findings: list[RuntimeFinding] = []
         """Those that the last step has led to."""
@@ -45,6 +52,10 @@ class RunState:
     @property
     def is_after_step(self) -> bool:
         return self.tick % 2 == 1
+
+    @property
+    def is_at_start_of_batch(self) -> bool:
+        return self.tick == start_of_batch(self.tick)
 
     @property
     def has_ended(self) -> bool:
@@ -87,12 +98,11 @@ class RunState:
 
         def stops_at_next_tick() -> bool:
             nonlocal found
-            self.tick += 1
-            if self.is_after_step:
-                self._note_findings()
+            self._count_tick()
             found = test(self)
             return found is not None or self.tick >= last_tick
 
+        self._set_tracking(True)
         if self.has_ended or self.tick >= last_tick or (self.is_after_step and stops_at_next_tick()):
             return found
         try:
@@ -104,6 +114,37 @@ class RunState:
             stops_at_next_tick()
         return found
 
+    def skip_batch(self, interruption: threading.Event | None = None) -> bool:
+        """From the start of a batch to that of the next, or to the launch's end. False if it does not get there."""
+        emulation = self.checked.emulation
+        first = self.step
+        self._set_tracking(False)
+        # After the launch's end, a thread is still looked for in the last step's batch.
+        self.tracker.on_line(LineEvent(first.instruction, first.frame, first.lanes, first.lanes))
+        try:
+            while (step := emulation.next_step) and step.batch is first.batch:
+                if interruption is not None and interruption.is_set():
+                    return False
+                emulation.advance()
+        except CannotEmulateError:
+            return False
+        self.tick += _TICKS_OF_A_BATCH - 1 if self.has_ended else _TICKS_OF_A_BATCH
+        self._note_findings()
+        return emulation.fault is None
+
+    def _set_tracking(self, is_tracked: bool) -> None:
+        if is_tracked != self._is_tracked:
+            self._is_tracked = is_tracked
+            trackers = [self.tracker] if is_tracked else []
+            self.checked.change_observers([*trackers, *self._constant_observers])
+
+    def _count_tick(self) -> None:
+        self.tick += 1
+        if self.is_after_step:
+            self._note_findings()
+        elif self.step.batch is not self.tracker.batch:
+            self.tick = start_of_next_batch(self.tick)
+
     def _note_findings(self) -> None:
         findings = self.checked.log.findings
         if self.checked.emulation.fault is not None:
@@ -111,6 +152,14 @@ class RunState:
         known = self._known_findings
         self.new_findings = [] if findings == known else [finding for finding in findings if finding not in known]
         self._known_findings = findings
+
+
+def start_of_batch(tick: int) -> int:
+    return tick - tick % _TICKS_OF_A_BATCH
+
+
+def start_of_next_batch(tick: int) -> int:
+    return start_of_batch(tick) + _TICKS_OF_A_BATCH
 
 
 def _has_asynchronous_operations(module: PtxModule) -> bool:

@@ -8,7 +8,8 @@ from oxide_analyzers.debugger.breakpoints import Breakpoints, nearest_thread
 from oxide_analyzers.debugger.errors import DebugError
 from oxide_analyzers.debugger.inspection import ThreadView
 from oxide_analyzers.debugger.program import DebugProgram
-from oxide_analyzers.debugger.run_state import Found, RunState, thread_number
+from oxide_analyzers.debugger.run_state import Found, RunState, start_of_batch, thread_number
+from oxide_analyzers.debugger.skipping import Interests
 from oxide_analyzers.debugger.stack import Variables, stack_at
 from oxide_analyzers.debugger.stepping import Step, StepKind
 from oxide_analyzers.debugger.stops import Stop, WatchedMemory
@@ -72,7 +73,19 @@ class EmulatorSession:
     # Running forwards
 
     def resume(self) -> Stop:
-        return self._forwards(lambda state: self.breakpoints.line_hit(state, self.focus, only_focus=False))
+        return self._forwards(
+            lambda state: self.breakpoints.line_hit(state, self.focus, only_focus=False), self._interests()
+        )
+
+    def _interests(self) -> Interests | None:
+        """None if any thread may stop at a line."""
+        numbers = []
+        for breakpoint in self.breakpoints.on_lines:
+            if breakpoint.thread is None:
+                return None
+            numbers.append(thread_number(self.launch, breakpoint.thread))
+        memory = [watchpoint.memory for watchpoint in self.breakpoints.on_memory]
+        return Interests(self.interruption, numbers, memory, stops_at_faults=True)
 
     def run_to_first_statement(self) -> Stop:
         def first_statement(state: RunState) -> Stop | None:
@@ -115,7 +128,7 @@ class EmulatorSession:
 
         if number < self.now.step.batch.first_thread:
             self._timeline.go_to(0)
-        stop = self._timeline.forwards(search)
+        stop = self._timeline.forwards(search, Interests(self.interruption, thread_numbers=[number]))
         if isinstance(stop, stops.Interrupted) or best_tick is None:
             return self._arrive(stop or self._end())
         self._timeline.go_to(best_tick)
@@ -133,7 +146,8 @@ class EmulatorSession:
                 last = state.tick, breakpoints.written(memory, state, write, is_watched)
             return None
 
-        early_stop = self._timeline.forwards(note_writes) or self._unsupported(self.now)
+        interests = Interests(self.interruption, memory=[memory])
+        early_stop = self._timeline.forwards(note_writes, interests) or self._unsupported(self.now)
         if early_stop is not None:
             return self._arrive(early_stop)
         if last is None:
@@ -141,11 +155,11 @@ class EmulatorSession:
         self._timeline.go_to(last[0])
         return self._arrive(last[1])
 
-    def _forwards(self, before_step: Test[Stop]) -> Stop:
+    def _forwards(self, before_step: Test[Stop], interests: Interests | None = None) -> Stop:
         def test(state: RunState) -> Stop | None:
             return self._after_step(state) if state.is_after_step else before_step(state) or self._pause(state)
 
-        stop = self._timeline.forwards(test)
+        stop = self._timeline.forwards(test, interests)
         if isinstance(stop, stops.BreakpointHit) and stop.breakpoint.is_temporary:
             self.breakpoints.remove(stop.breakpoint.number)
         return self._arrive(stop or self._end())
@@ -198,7 +212,8 @@ class EmulatorSession:
         step = Step(self.program, self.focus, view.stack[level:], kind)
 
         def search() -> Stop:
-            tick = stepping.start_of_latest_line(self._search(step.visit, view.state.tick))
+            since = start_of_batch(view.state.tick) if view.lane is not None else 0
+            tick = stepping.start_of_latest_line(self._search(step.visit, view.state.tick, since))
             if tick is None:
                 return stops.ReachedStart(thread=self.focus) if view.stack else self._back_to_start()
             self._timeline.go_to(tick)
@@ -211,13 +226,13 @@ class EmulatorSession:
         self._earlier_access = None
         return self.run_to_first_statement()
 
-    def _search(self, test: Test[Found], before: int) -> Iterator[tuple[int, Found]]:
+    def _search(self, test: Test[Found], before: int, since: int = 0) -> Iterator[tuple[int, Found]]:
         def interruptible(state: RunState) -> Found | None:
             if self.interruption.is_set():
                 raise _SearchInterruptedError
             return test(state)
 
-        return self._timeline.backwards(interruptible, before)
+        return self._timeline.backwards(interruptible, before, since)
 
     def _unless_interrupted(self, search: Callable[[], Stop]) -> Stop:
         """An interrupted search leaves the session where it was."""

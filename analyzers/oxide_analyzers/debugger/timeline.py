@@ -4,7 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from oxide_analyzers.debugger.run_state import Found, RunState
+from oxide_analyzers.debugger.run_state import Found, RunState, start_of_batch, start_of_next_batch
+from oxide_analyzers.debugger.skipping import Interests
 from oxide_analyzers.emulator import EmulatedLaunch
 
 Test = Callable[[RunState], Found | None]
@@ -22,21 +23,36 @@ class Timeline:
         self._checkpoints: dict[int, RunState] = {}
         """By their ticks. The start needs none."""
         self._seconds_between_checkpoints = _MIN_SECONDS_BETWEEN_CHECKPOINTS
+        self._last_checkpoint_time = time.monotonic()
 
-    def forwards(self, test: Test[Found]) -> Found | None:
-        """Goes to the next tick at which `test` finds something, or else to the end."""
-        return self._advance(self.now, test, sys.maxsize)
+    def forwards(self, test: Test[Found], interests: Interests | None = None) -> Found | None:
+        """Goes to the next tick at which `test` finds something, or else to the end.
 
-    def backwards(self, test: Test[Found], before: int) -> Iterator[tuple[int, Found]]:
+        With `interests`, it is not asked in the batches that have none of them.
+        """
+        self._last_checkpoint_time = time.monotonic()
+        while not self.now.has_ended:
+            start = self.now.tick
+            if interests is not None and interests.may_skip(self.now):
+                self._keep_if_due(self.now)
+                if interests.skip(self.now):
+                    continue
+                self.now = self.state_at(start)
+            found = self._advance(self.now, test, sys.maxsize)
+            if found is not None:
+                return found
+        return None
+
+    def backwards(self, test: Test[Found], before: int, since: int = 0) -> Iterator[tuple[int, Found]]:
         """What `test` finds before a tick, each with its tick, from the latest. `now` stays as it is."""
-        while before > 0:
-            state = self._nearest_checkpoint(before - 1)
+        while before > since:
+            state = self._shortly_before(before - 1)
             first_tick = state.tick
             yield from reversed(self._all_found(state, test, before - 1))
             before = first_tick
 
     def state_at(self, tick: int) -> RunState:
-        state = self._nearest_checkpoint(tick)
+        state = self._shortly_before(tick)
         self._advance(state, lambda state: None, tick)
         return state
 
@@ -48,7 +64,7 @@ class Timeline:
         all_found = []
 
         def note(state: RunState) -> None:
-            if (found := test(state)) is not None:
+            if state.tick <= last_tick and (found := test(state)) is not None:
                 all_found.append((state.tick, found))
 
         note(state)
@@ -56,25 +72,37 @@ class Timeline:
         return all_found
 
     def _advance(self, state: RunState, test: Test[Found], last_tick: int) -> Found | None:
-        due = time.monotonic() + self._seconds_between_checkpoints
+        """It goes no further than to the start of the next batch."""
+        last_tick = min(last_tick, start_of_next_batch(state.tick))
         while state.tick < last_tick and not state.has_ended:
-            if time.monotonic() > due:
-                self._keep(state)
-                due = time.monotonic() + self._seconds_between_checkpoints
+            self._keep_if_due(state)
             found = state.advance(test, min(last_tick, state.tick + _TICKS_BETWEEN_LOOKS_AT_THE_CLOCK))
             if found is not None:
                 return found
         return None
+
+    def _shortly_before(self, tick: int) -> RunState:
+        """A new state that is in the tick's batch, and not after the tick."""
+        state = self._nearest_checkpoint(tick)
+        self._last_checkpoint_time = time.monotonic()
+        if not state.is_at_start_of_batch and state.tick < start_of_batch(tick):
+            self._advance(state, lambda state: None, tick)
+        while state.tick < start_of_batch(tick) and not state.has_ended:
+            state.skip_batch()
+        return state
 
     def _nearest_checkpoint(self, tick: int) -> RunState:
         """A copy of the last one that is not after a tick."""
         earlier = [kept for kept in self._checkpoints if kept <= tick]
         return self._checkpoints[max(earlier)].copy() if earlier else RunState(self.now.launch)
 
-    def _keep(self, state: RunState) -> None:
+    def _keep_if_due(self, state: RunState) -> None:
         started = time.monotonic()
+        if started - self._last_checkpoint_time <= self._seconds_between_checkpoints:
+            return
         self._checkpoints[state.tick] = state.copy()
-        affordable = (time.monotonic() - started) * _RUNNING_TIME_PER_COPYING_TIME
+        self._last_checkpoint_time = time.monotonic()
+        affordable = (self._last_checkpoint_time - started) * _RUNNING_TIME_PER_COPYING_TIME
         self._seconds_between_checkpoints = max(_MIN_SECONDS_BETWEEN_CHECKPOINTS, affordable)
         if len(self._checkpoints) > _MAX_CHECKPOINTS:
             del self._checkpoints[self._least_useful(state.tick)]

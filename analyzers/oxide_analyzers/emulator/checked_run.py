@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oxide_analyzers.emulator.address_space import MemoryRegion
 from oxide_analyzers.emulator.emulation import Emulation
 from oxide_analyzers.emulator.events import Observer
 from oxide_analyzers.emulator.findings import FindingLog, RuntimeFinding
@@ -36,7 +37,16 @@ class CheckedRun:
         checks = StandardChecks(self.log, launch)
         self._usage = checks.usage
         asynchronous = asynchronous_checks(self.log, launch, granule_size(launch.module))
-        self.emulation = Emulation(launch, [*checks.observers, *asynchronous, *observers], checks)
+        self._checkers = [*checks.observers, *asynchronous]
+        self.emulation = Emulation(launch, [*self._checkers, *observers], checks)
+
+    def change_observers(self, observers: Sequence[Observer]) -> None:
+        """The checks stay."""
+        self.emulation.change_observers([*self._checkers, *observers])
+
+    def write_marks(self, buffer: MemoryRegion, element_size: int) -> Array:
+        """Whether each element has been written. The run goes on marking this very array."""
+        return self._usage.marks_of(buffer, element_size)
 
     def result(self) -> EmulationResult:
         emulation = self.emulation

@@ -30,6 +30,7 @@ class Emulation:
     ) -> None:
         """`checks` takes the place of some of the observers, while the launch runs as machine code."""
         self._device = EmulatedDevice(launch, observers)
+        self._checks = checks
         self._warming = Warming(self._device, observers, checks)
         self._remaining_batches = list(loader.batches(launch))[::-1]
         self._scheduler: BatchScheduler | None = None
@@ -50,6 +51,11 @@ class Emulation:
     @property
     def printed(self) -> str:
         return "".join(self._device.printed)
+
+    def change_observers(self, observers: Sequence[Observer]) -> None:
+        """From the next step on, these are all the observers."""
+        self._device.listeners.change_to(observers)
+        self._warming = Warming(self._device, observers, self._checks)
 
     def step(self) -> None:
         """Runs one instruction for one group of threads."""

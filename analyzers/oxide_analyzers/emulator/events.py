@@ -237,6 +237,11 @@ class EventListeners:
         self.mbarrier: list[Callable[[MbarrierEvent], None]] = overriding(Observer.on_mbarrier)
         self.exit: list[Callable[[ExitEvent], None]] = overriding(Observer.on_exit)
 
+    def change_to(self, observers: Sequence[Observer]) -> None:
+        """In place, since parts of the emulator hold these lists."""
+        for kind, methods in vars(EventListeners(observers)).items():
+            getattr(self, kind)[:] = methods
+
 
 def notify(listeners: Sequence[Callable[[_Event], None]], event: _Event) -> None:
     for listener in listeners:
