@@ -39,8 +39,8 @@ class BlockTable:
         self._focus = focus
         self._grid, self._block = shapes
         self._cells = [_cell(summary) for summary in summaries]
-        is_flat = self._block[1:] == (1, 1)
-        self._columns = min(self._block[0], WARP) if is_flat else self._block[0]
+        self._is_flat = self._block[1:] == (1, 1)
+        self._columns = min(self._block[0], WARP) if self._is_flat else self._block[0]
         """A flat block has a row for each warp."""
         finite = [cell for cell in self._cells if cell.number is not None and math.isfinite(cell.number)]
         self._lowest = min(finite, key=lambda cell: cell.number or 0, default=None)
@@ -68,31 +68,41 @@ class BlockTable:
             }
             for cell in self._cells
         ]
-        rows = [{"label": label, "cells": cells[start : start + self._columns]} for start, label in self._row_starts()]
+        labels = self._row_labels(self._columns)
+        rows = [{"label": label, "cells": cells[start : start + self._columns]} for start, label in labels.items()]
         return {"title": self.title, "rows": rows, "paths": whereabouts_lines([cell.summary for cell in self._cells])}
 
     def as_lines(self, width: int) -> list[str]:
-        """A table that is wider than `width` is cut into several."""
+        return [self.title, *self._table_lines(width), *self._heat_map_lines(), *self._legend()]
+
+    def _table_lines(self, width: int) -> list[str]:
+        """If it would be wider than `width`, a flat block gets shorter rows, and any other is cut into several."""
         texts = [_cell_text(cell) for cell in self._cells]
-        labels = dict(self._row_starts())
-        label_width = max(map(len, labels.values()))
+        label_width = max(map(len, self._row_labels(1).values()))
         cell_width = max(len(str(self._columns - 1)), *map(len, texts)) + 1
         fitting = max(1, (width - label_width) // cell_width)
         columns_at_once = 2 ** int(math.log2(fitting)) if fitting < self._columns else self._columns
+        row_length = columns_at_once if self._is_flat else self._columns
 
-        lines = [self.title]
-        for first in range(0, self._columns, columns_at_once):
-            columns = range(first, min(first + columns_at_once, self._columns))
+        lines = []
+        for first in range(0, row_length, columns_at_once):
+            columns = range(first, min(first + columns_at_once, row_length))
             lines.append(" " * label_width + "".join(f"{column:>{cell_width}}" for column in columns))
-            for start, label in labels.items():
+            for start, label in self._row_labels(row_length).items():
                 row = texts[start + columns.start : start + columns.stop]
                 lines.append(f"{label:>{label_width}}" + "".join(f"{text:>{cell_width}}" for text in row))
-        if any(cell.number is not None for cell in self._cells):
-            lines.append("")
-            for start, label in labels.items():
-                shades = "".join(2 * self._shade(cell) for cell in self._cells[start : start + self._columns])
-                lines.append(f"{label:>{label_width}} {shades}")
-        return [*lines, *self._legend()]
+        return lines
+
+    def _heat_map_lines(self) -> list[str]:
+        if all(cell.number is None for cell in self._cells):
+            return []
+        labels = self._row_labels(self._columns)
+        label_width = max(map(len, labels.values()))
+        lines = [""]
+        for start, label in labels.items():
+            shades = "".join(2 * self._shade(cell) for cell in self._cells[start : start + self._columns])
+            lines.append(f"{label:>{label_width}} {shades}")
+        return lines
 
     def _legend(self) -> list[str]:
         summaries = [cell.summary for cell in self._cells]
@@ -101,15 +111,16 @@ class BlockTable:
         marks = f"(value), {_ELSEWHERE}: on another path; {_EXITED}: has exited; {_NO_VALUE}: has no such value"
         return [marks, *whereabouts_lines(summaries)]
 
-    def _row_starts(self) -> list[tuple[int, str]]:
-        rows = []
-        for start in range(0, len(self._cells), self._columns):
+    def _row_labels(self, row_length: int) -> dict[int, str]:
+        """By the index of each row's first cell."""
+        labels = {}
+        for start in range(0, len(self._cells), row_length):
             x, y, z = self._cells[start].summary.thread.thread
             if self._block[2] > 1:
-                rows.append((start, f"y={y} z={z}"))
+                labels[start] = f"y={y} z={z}"
             else:
-                rows.append((start, f"y={y}" if self._block[1] > 1 else f"{x}+"))
-        return rows
+                labels[start] = f"{x}+" if self._is_flat else f"y={y}"
+        return labels
 
     def _heat(self, cell: _Cell) -> float | None:
         """From 0 for the lowest to 1 for the highest."""

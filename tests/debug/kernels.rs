@@ -81,3 +81,7 @@ pub fn faults(kind: u32, data: &[u32], mut out: DisjointSlice<u32>) {
 fn element(data: &[u32], at: usize) -> u32 {
     data[at] // index
 }
+
+mod wide {
+    pub const HALF: u32 = 16;
+}

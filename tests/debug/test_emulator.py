@@ -98,6 +98,7 @@ def test_expressions(at_call):
         "point.x < i": "true",
         "(0.0 / 0.0).is_nan()": "true",
         "300.5 as u8": "255",
+        "wide::HALF + crate::HALF * 100 + HALF": "420",
         "u32::MAX": "4294967295",
         "blockIdx.x * blockDim.x + thread::threadIdx_x()": "5",
         "i < 3 && data[i + 100] == 0": "false",
@@ -207,6 +208,8 @@ def test_a_variable_across_threads_marks_those_on_other_paths(jobs):
         "",
         "0+ ··▁▁··██",
     ]
+    narrow = debugger.console.table("total").as_lines(width=12)
+    assert narrow[1:4] == ["     0   1", "0+ (3)   4", "2+ (5)   6"]
     debugger("cuda block 1")
     (row,) = debugger.console.table("data[i + 2]", debugger.console.session.focus).as_json()["rows"]
     cells = [(cell["path"], cell["value"]) for cell in row["cells"]]

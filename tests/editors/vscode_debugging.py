@@ -113,10 +113,11 @@ def to_a_race(window, file):
     expect(threads).to_have_text([re.compile(r"writes at main\.rs:30"), re.compile(r"reads at main\.rs:35")])
     expect(variable(window, "step").locator(".value")).to_have_text("1")
 
-    threads.last.click()
+    window.page.locator(".debug-call-stack .monaco-tl-twistie.collapsed").click()
     window.page.locator(".debug-call-stack .stack-frame", has_text=f"{SUM_LINE}:").click()
     expect(variable(window, "step").locator(".value")).to_have_text("0")
     expect(variable(window, "k").locator(".value")).to_have_text("0")
+    expect(window.status("block (0,0,0), thread (15,0,0)")).to_be_visible()
     stop_debugging(window)
     window.execute("workbench.debug.viewlet.action.removeAllBreakpoints")
     window.execute("workbench.view.explorer")

@@ -31,9 +31,12 @@ async function askForIds(title: string, value: string | undefined): Promise<stri
   return given && [...given.split(",").map(Number), 0, 0].slice(0, 3).join(",");
 }
 
+/** At a race the emulator lists two threads, and the user may have selected either. */
 async function focusOf(session: vscode.DebugSession): Promise<string> {
-  const { threads } = (await session.customRequest("threads")) as { threads: { name?: string }[] };
-  const name = threads.find((thread) => thread.name?.startsWith("block "))?.name ?? "";
+  const { threads } = (await session.customRequest("threads")) as { threads: { id: number; name?: string }[] };
+  const onGpu = threads.filter((thread) => thread.name?.startsWith("block "));
+  const selected = onGpu.find((thread) => thread.id === vscode.debug.activeStackItem?.threadId) ?? onGpu[0];
+  const name = selected?.name ?? "";
   return name.split(":")[0] ?? ""; // at a race it goes on with the access
 }
 

@@ -100,7 +100,8 @@ class _Evaluator:
         *modules, name = (segment.strip().removeprefix("r#") for segment in nodes.text(node).split("::"))
         if modules and modules[-1] in PRIMITIVES:
             return self._limit(modules[-1], name)
-        value = self._variables.lookup(name, self._frame, self._threads) or self._geometry(name) or self._constant(name)
+        value = self._variables.lookup(name, self._frame, self._threads) or self._geometry(name)
+        value = value or self._constant(name, owner=modules[-1] if modules else None)
         if value is None:
             raise UnknownNameError(f"no variable `{name}` is in scope here")
         return value
@@ -132,10 +133,14 @@ class _Evaluator:
         }.get(name)
         return None if axes is None else Value.of(_DIM3, self._threads, *(np.array(axis, np.uint32) for axis in axes))
 
-    def _constant(self, name: str) -> Value | None:
-        if self._frame is not None and (argument := self._variables.generic_constant(name, self._frame)):
+    def _constant(self, name: str, owner: str | None) -> Value | None:
+        if (
+            owner is None
+            and self._frame is not None
+            and (argument := self._variables.generic_constant(name, self._frame))
+        ):
             return self.value(parsed(argument))
-        definition = self._variables.program.sources.constant(name, self._place)
+        definition = self._variables.program.sources.constant(name, self._place, owner)
         if definition is None:
             return None
         inside = _Evaluator(self._variables, None, self._threads)

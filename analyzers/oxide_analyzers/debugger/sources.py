@@ -1,6 +1,7 @@
 """What only the text of the source can tell: where a variable's scope is, and what a `const` stands for."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tree_sitter import Node, Parser
@@ -57,10 +58,15 @@ class UserSources:
         offset = self._offset(here)
         return any(offset in scope for scope in self._scopes[key])
 
-    def constant(self, name: str, here: SourcePlace | None) -> tuple[str, SourcePlace] | None:
-        """The `const` of this name that is nearest to a place: an expression for its value, and where that is."""
+    def constant(self, name: str, here: SourcePlace | None, owner: str | None) -> tuple[str, SourcePlace] | None:
+        """An expression for the value of a `const`, and where that is.
+
+        It is that of the module or the type `owner`, or with none the one that is nearest to a place.
+        """
         definitions = [(file, item) for file in self._texts for item in self._const_items(file, name)]
-        if here is not None and here.is_in_rust:
+        if owner not in (None, "self", "Self"):
+            definitions = [(file, item) for file, item in definitions if owner in _owners(item, file)] or definitions
+        elif here is not None and here.is_in_rust:
             offset = self._offset(here)
             around = [(file, item) for file, item in definitions if file == here.file and offset in _extent(item)]
             innermost = min((len(_extent(item)) for _, item in around), default=0)
@@ -120,6 +126,16 @@ class UserSources:
             return []
         items = (node for node in nodes.descendants(self._tree(file)) if node.type == "const_item")
         return [item for item in items if nodes.declared_name(item) == name and item.child_by_field_name("value")]
+
+
+def _owners(item: Node, file: str) -> tuple[str, ...]:
+    """What may stand before an item's name in a path."""
+    if item.parent is None or item.parent.parent is None:
+        path = PurePosixPath(file)
+        return "crate", path.parent.name if path.stem == "mod" else path.stem
+    around = item.parent.parent
+    name = around.child_by_field_name("type" if around.type == "impl_item" else "name")
+    return (nodes.text(name).partition("<")[0],) if name else ()
 
 
 def _extent(item: Node) -> range:
