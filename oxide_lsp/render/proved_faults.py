@@ -1,13 +1,19 @@
 """The words for the fault in a counterexample."""
 
-from oxide_analyzers.emulator import findings
+from oxide_analyzers.emulator import async_findings, findings
 from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex, WrappedSize
 from oxide_analyzers.prover.verdicts import Counterexample
+from oxide_lsp.render.locations import describe_element
 from oxide_lsp.render.overflow import describe_wraparound
-from oxide_lsp.render.run_findings import describe_element, describe_finding
+from oxide_lsp.render.run_findings import describe_finding
 
 _NAMES: dict[type[findings.RuntimeFinding], str] = {
     findings.DataRace: "a data race",
+    async_findings.AccessInFlight: "a copy is still in flight",
+    async_findings.EarlyIssue: "a copy starts too early",
+    async_findings.EarlyRelease: "a wait ends too early",
+    async_findings.Deadlock: "a deadlock",
+    async_findings.IncompleteWarp: "a warp is not whole",
     OverlappingCopy: "overlapping copies",
     findings.UninitializedRead: "unwritten shared memory",
     findings.OutOfBounds: "out of bounds",

@@ -1,6 +1,6 @@
 """Small random kernels, judged by the prover and by emulating every launch that their preconditions allow.
 
-`python -m tests.proving.generated FIRST LAST` tries more seeds than the tests do.
+`python -m tests.proving.generated FIRST LAST [pipelines]` tries more seeds than the tests do.
 """
 
 import asyncio
@@ -24,18 +24,18 @@ from oxide_lsp.launch import packing
 from oxide_lsp.proving.kernel_inputs import inputs_of
 from oxide_lsp.proving.worker import ProofRequest
 from oxide_lsp.render.proofs import message
+from tests.proving.generated_pipelines import PipelineWriter
 from tests.proving.sources import FINDING_TYPES
 
 KERNELS = 30
 LENGTH = 2048
 MAX_BLOCKS = 2
-MAX_N = 4
 SECONDS = 10
-PRECONDITION = f"n <= {MAX_N} && grid.x <= {MAX_BLOCKS} && flags.len() == 2 && out.len() == {LENGTH}"
+PRECONDITION = f"grid.x <= {MAX_BLOCKS} && flags.len() == 2 && out.len() == {LENGTH}"
 TEMPLATE = """
 #[kernel]
 pub fn {name}(n: u32, flags: &[u8], mut out: DisjointSlice<u32>) {{
-    static mut TILE: SharedArray<u32, {tile}> = SharedArray::UNINIT;
+    static mut TILE: SharedArray<u32, {tile}, 16> = SharedArray::UNINIT;
     let (t, b) = (thread::threadIdx_x() as usize, thread::blockIdx_x() as usize);
     let (n, i, all) = (n as usize, b * {block} + t, thread::gridDim_x() as usize * {block});
     let (tile, out, mut v) = (&raw mut TILE as *mut u32, out.as_mut_ptr(), (i * 7 + 1) as u32);
@@ -49,13 +49,15 @@ pub fn {name}(n: u32, flags: &[u8], mut out: DisjointSlice<u32>) {{
 class RandomKernelWriter:
     """Most choices are the safe ones, so that a kernel has about as much chance of being right as wrong."""
 
+    max_n = 4
+
     def __init__(self, rng):
         self.rng = rng
         self.block = rng.choice([2, 4, 8, 8, 64])
 
-    def kernel(self, name):
-        body = f"*tile.add(t) = v; thread::sync_threads(); {self.body(2, [], True)} *out.add({LENGTH - 1} - i) = v;"
-        return TEMPLATE.format(name=name, block=self.block, tile=self.block + self.rng.choice([0, 8]), body=body)
+    def parts(self):
+        """The statements of a kernel, and how many words its tile has."""
+        return self.body(2, [], True), self.block + self.rng.choice([0, 8])
 
     def pick(self, safe, risky):
         return self.rng.choice(risky if self.rng.random() < 0.35 else safe)
@@ -113,6 +115,13 @@ class RandomKernelWriter:
         return loop.replace("@", self.body(depth - 1, [*counters, k], is_uniform and loop in uniform_loops))
 
 
+def kernel_of(name, writer):
+    statements, tile_words = writer.parts()
+    fill = f"for j in 0..{tile_words // writer.block} {{ *tile.add(j * {writer.block} + t) = v; }}"
+    body = f"{fill} thread::sync_threads(); {statements} *out.add({LENGTH - 1} - i) = v;"
+    return TEMPLATE.format(name=name, block=writer.block, tile=tile_words, body=body)
+
+
 @dataclass
 class EmulatedTruth:
     failed_properties: set
@@ -129,12 +138,12 @@ class EmulatedTruth:
         return not fails and self.is_complete and not verdict.counterexample.relevant_data
 
 
-def emulate_every_launch(entry, block):
+def emulate_every_launch(entry, writer):
     truth = EmulatedTruth(set(), is_complete=True)
     module = packing.module_of(entry.ptx)
     reads_flags = "ld.global.b8" in entry.ptx or "ld.global.u8" in entry.ptx or ".nc" in entry.ptx
     flag_pairs = itertools.product([0, 1], repeat=2) if reads_flags else [(0, 0)]
-    for blocks, n, flags in itertools.product(range(1, MAX_BLOCKS + 1), range(MAX_N + 1), flag_pairs):
+    for blocks, n, flags in itertools.product(range(1, MAX_BLOCKS + 1), range(writer.max_n + 1), flag_pairs):
         arguments = [
             emulator.ParameterBytes(n.to_bytes(4, "little")),
             emulator.GlobalBuffer("flags", bytes(flags), 1),
@@ -142,7 +151,8 @@ def emulate_every_launch(entry, block):
             emulator.GlobalBuffer("out", np.arange(LENGTH, dtype=np.uint32).tobytes(), 4),
             emulator.ParameterBytes(LENGTH.to_bytes(8, "little")),
         ]
-        launch = emulator.EmulatedLaunch(module, entry.signature.entry, (blocks, 1, 1), (block, 1, 1), arguments)
+        block = (writer.block, 1, 1)
+        launch = emulator.EmulatedLaunch(module, entry.signature.entry, (blocks, 1, 1), block, arguments)
         result = emulator.run(launch)
         for safety_property, finding_type in FINDING_TYPES.items():
             if any(isinstance(finding, finding_type) for finding in result.findings):
@@ -151,32 +161,33 @@ def emulate_every_launch(entry, block):
     return truth
 
 
-async def judged_kernels(tools, folder, seed):
+async def judged_kernels(tools, folder, seed, writer_type=RandomKernelWriter, count=KERNELS):
     """For each kernel: its source, its verdicts, and what emulation says of it."""
     rng = random.Random(seed)
-    writers = {f"kernel{number}": RandomKernelWriter(rng) for number in range(KERNELS)}
-    sources = {name: writer.kernel(name) for name, writer in writers.items()}
+    writers = {f"kernel{number}": writer_type(rng) for number in range(count)}
+    sources = {name: kernel_of(name, writer) for name, writer in writers.items()}
     file = folder / f"seed{seed}.rs"
     file.write_text("#![allow(unused)]\nuse cuda_device::*;" + "".join(sources.values()))
     compiled = await tools.compile(batch.snapshot_of(file))
-    assert len(compiled.entries) == KERNELS, (compiled.diagnostics, compiled.failures)
+    assert len(compiled.entries) == count, (compiled.diagnostics, compiled.failures)
     for (entry,) in compiled.entries.values():
         name = entry.signature.entry
-        block = writers[name].block
-        launches = LaunchSet((None, 1, 1), (block, 1, 1), 0, (parse_precondition(PRECONDITION).condition,))
+        writer = writers[name]
+        precondition = parse_precondition(f"n <= {writer.max_n} && {PRECONDITION}").condition
+        launches = LaunchSet((None, 1, 1), (writer.block, 1, 1), 0, (precondition,))
         request = ProofRequest(entry.ptx, KernelInterface(name, inputs_of(entry)), launches, SECONDS)
-        yield sources[name], await tools.prover.decide(request), emulate_every_launch(entry, block)
+        yield sources[name], await tools.prover.decide(request), emulate_every_launch(entry, writer)
 
 
 def is_decided(verdicts):
     return not any(isinstance(verdict, Undecided) for verdict in verdicts.values())
 
 
-async def main(seeds, folder):
+async def main(seeds, folder, writer_type):
     counts = Counter()
     async with Tools() as tools:
         for seed in seeds:
-            async for source, verdicts, truth in judged_kernels(tools, folder, seed):
+            async for source, verdicts, truth in judged_kernels(tools, folder, seed, writer_type):
                 counts["kernels with three definite verdicts"] += is_decided(verdicts)
                 for safety_property, verdict in verdicts.items():
                     label = "wrong" if truth.refutes(safety_property, verdict) else verdict.status
@@ -188,4 +199,5 @@ async def main(seeds, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(range(int(sys.argv[1]), int(sys.argv[2]) + 1), Path(scratch)))
+        chosen_writer = PipelineWriter if sys.argv[3:] == ["pipelines"] else RandomKernelWriter
+        asyncio.run(main(range(int(sys.argv[1]), int(sys.argv[2]) + 1), Path(scratch), chosen_writer))

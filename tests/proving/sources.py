@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, OutOfBounds
+from oxide_analyzers.emulator.async_findings import AccessInFlight, Deadlock, EarlyIssue, EarlyRelease, IncompleteWarp
+from oxide_analyzers.emulator.findings import DataRace, DivergentBarrier, MisalignedAccess, OutOfBounds
 from oxide_analyzers.prover.problem import SafetyProperty
 from oxide_lsp.engine import proving
 from oxide_lsp.features import batch
 
 FINDING_TYPES = {
-    SafetyProperty.RACES: DataRace,
-    SafetyProperty.BOUNDS: OutOfBounds,
-    SafetyProperty.BARRIERS: DivergentBarrier,
+    SafetyProperty.RACES: (DataRace, AccessInFlight, EarlyIssue, EarlyRelease),
+    SafetyProperty.BOUNDS: (OutOfBounds, MisalignedAccess),
+    SafetyProperty.BARRIERS: (DivergentBarrier, IncompleteWarp, Deadlock),
 }
 """What the emulator reports when each property fails."""
 

@@ -33,6 +33,15 @@ async def test_every_example_is_proved_for_all_sizes(tools, tmp_path):
         assert not findings(snapshot)
 
 
+async def test_the_mma_pipeline_is_proved_for_any_depth_and_not_with_a_wait_too_few(tools, tmp_path):
+    source = (EXAMPLES / "tensor_cores/mma_matmul.rs").read_text()
+    (proof,) = proofs_by_name(await proved_snapshot(tools, tmp_path, source)).values()
+    assert proof.status == "proved", summary(proof)
+
+    snapshot = await proved_snapshot(tools, tmp_path, source.replace("STAGES as u32 - 2", "STAGES as u32 - 1"))
+    assert {(finding.code, finding.severity) for finding in findings(snapshot)} == {("race-conflict", "error")}
+
+
 def mutants(source):
     """Each with the line that was changed, or None if no one line is to blame."""
     for match in BARRIER.finditer(source):
@@ -48,8 +57,8 @@ async def faulty_lines_of_a_run(tools, snapshot):
     launch = await Preparer(tools, snapshot, kernel, None).prepare(LaunchOptions())
     lines = {}
     for finding in cpu.run_in_process(launch).findings:
-        for safety_property, finding_type in FINDING_TYPES.items():
-            if finding.code == finding_type.code:
+        for safety_property, finding_types in FINDING_TYPES.items():
+            if isinstance(finding, finding_types):
                 lines.setdefault(safety_property, []).append(set(map(launch.description.source_of, finding.lines)))
     return lines
 

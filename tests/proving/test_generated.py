@@ -2,6 +2,7 @@ from collections import Counter
 
 from oxide_analyzers.prover.problem import SafetyProperty
 from tests.proving import generated
+from tests.proving.generated_pipelines import PipelineWriter
 
 SEEDS = (1, 2)
 
@@ -18,3 +19,12 @@ async def test_verdicts_agree_with_emulating_every_launch(tools, tmp_path):
     assert decided_count >= 0.9 * len(SEEDS) * generated.KERNELS
     for safety_property in SafetyProperty:
         assert counts[safety_property, "proved"] and counts[safety_property, "violated"]
+
+
+async def test_verdicts_on_pipelines_agree_with_emulating_every_launch(tools, tmp_path):
+    statuses = set()
+    async for source, verdicts, truth in generated.judged_kernels(tools, tmp_path, 1, PipelineWriter, count=8):
+        for safety_property, verdict in verdicts.items():
+            assert not truth.refutes(safety_property, verdict), f"{safety_property}: {source}"
+        statuses.add(verdicts[SafetyProperty.RACES].status)
+    assert statuses >= {"proved", "violated"}

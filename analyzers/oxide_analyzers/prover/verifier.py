@@ -155,7 +155,7 @@ class KernelVerifier:
             return check.first_violation(
                 panics if self._has_reported_wraparound else itertools.chain(overflows, panics)
             )
-        return None
+        return check.first_violation(searches.deadlocks(execution))
 
     def _proof_without_limits(
         self, settled: SettledExecution, safety_property: SafetyProperty, deadline: ProofDeadline

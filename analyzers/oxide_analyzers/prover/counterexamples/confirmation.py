@@ -8,7 +8,7 @@ import numpy as np
 
 from oxide_analyzers import emulator
 from oxide_analyzers.diagnostics import Thread
-from oxide_analyzers.emulator import findings
+from oxide_analyzers.emulator import async_findings, findings
 from oxide_analyzers.emulator.findings import OutOfBounds, RuntimeFinding
 from oxide_analyzers.emulator.observers.granules import granule_size
 from oxide_analyzers.prover.counterexamples.findings import CertainPanic, OverlappingCopy, WrappedIndex, WrappedSize
@@ -25,7 +25,18 @@ from oxide_analyzers.prover.smt.solver import SolverModel
 from oxide_analyzers.prover.symbolic.events import LocalAccess
 from oxide_analyzers.ptx.modifiers import StateSpace
 
-_BARRIER_FINDINGS = (findings.DivergentBarrier, findings.MissingLane, findings.LaneNotInMask)
+_RACE_FINDINGS = (
+    findings.DataRace,
+    async_findings.AccessInFlight,
+    async_findings.EarlyIssue,
+    async_findings.EarlyRelease,
+)
+_BARRIER_FINDINGS = (
+    findings.DivergentBarrier,
+    findings.MissingLane,
+    findings.LaneNotInMask,
+    async_findings.IncompleteWarp,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +53,13 @@ class FaultConfirmation:
     def finding_in(self, launch: emulator.EmulatedLaunch) -> RuntimeFinding | None:
         match self.case.kind:
             case FaultKind.RACE:
-                return self._best_of(launch, (findings.DataRace,))
+                return self._best_of(launch, _RACE_FINDINGS)
             case FaultKind.OVERLAPPING_COPY:
                 return self._overlapping_copy(launch)
             case FaultKind.MISSED_BARRIER:
                 return self._best_of(launch, _BARRIER_FINDINGS)
+            case FaultKind.DEADLOCK:
+                return self._best_of(launch, (async_findings.Deadlock,))
             case FaultKind.MISALIGNED:
                 return self._best_of(launch, (findings.MisalignedAccess,))
             case FaultKind.OVERRUN:

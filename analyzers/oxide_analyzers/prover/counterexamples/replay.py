@@ -16,7 +16,7 @@ from oxide_analyzers.prover.counterexamples.witness_data import data_read_by
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.overflow.wraparounds import wraparounds_in
 from oxide_analyzers.prover.problem import PointerInput, ScalarInput, ScalarKind
-from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery
+from oxide_analyzers.prover.properties.queries import FaultCase, FaultQuery
 from oxide_analyzers.prover.smt.expressions import ApplicationExpr, Expr, Ticket, subexpressions
 from oxide_analyzers.prover.smt.solver import SolverModel
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
@@ -80,7 +80,7 @@ class ModelReplay:
         confirmation = FaultConfirmation(
             self._case, self._model, thread, self._shortened_buffers, self._deciding_buffers()
         )
-        needs_one_fill = not self._pointers or self._case.kind is FaultKind.UNWRITTEN_READ
+        needs_one_fill = not self._pointers or self._case.kind.is_hunch
         for fill in [BufferFill.AS_IN_A_RUN] if needs_one_fill else BufferFill:
             deadline.check()
             buffers = self._buffers(fill, loads)

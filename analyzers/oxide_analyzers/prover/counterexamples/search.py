@@ -40,7 +40,7 @@ def find_counterexample(
             continue
         if counterexample := ModelReplay(execution, query, case, model).counterexample(deadline):
             return counterexample
-        if case.kind is FaultKind.UNWRITTEN_READ:  # nothing suggests that another launch would have one
+        if case.kind.is_hunch:
             return None
     return None
 

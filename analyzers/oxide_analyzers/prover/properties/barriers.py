@@ -10,7 +10,7 @@ from oxide_analyzers.prover.smt.logic import FALSE, all_of, any_of, negate, not_
 from oxide_analyzers.prover.symbolic.events import WHOLE_WARP, LaneRequirement, UniformityRequirement, WarpMeeting
 from oxide_analyzers.prover.symbolic.execution import SymbolicExecution
 from oxide_analyzers.prover.symbolic.lanes import with_partner
-from oxide_analyzers.prover.verdicts import ModelAssumption, Proved
+from oxide_analyzers.prover.verdicts import ModelAssumption, ProofCaveat, Proved
 from oxide_analyzers.ptx.architecture import WARP
 
 
@@ -95,4 +95,6 @@ def proof(execution: SymbolicExecution) -> Proved:
     assumptions = []
     if any(Taint.DATA in required.condition.taints for required in requirements):
         assumptions.append(ModelAssumption.RACE_FREE_BARRIER_CONDITIONS)
-    return Proved(tuple(assumptions), covered_lines=frozenset(required.line for required in requirements))
+    has_mbarriers = any(access.mbarrier_use for access in execution.accesses)
+    remarks = (ProofCaveat.MBARRIER_WAITS_MAY_HANG,) if has_mbarriers else ()
+    return Proved(tuple(assumptions), remarks, covered_lines=frozenset(required.line for required in requirements))

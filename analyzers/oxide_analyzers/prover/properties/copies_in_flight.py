@@ -73,4 +73,5 @@ def _exprs_of(point: _Point) -> list[Expr]:
     exprs += [point.progress.completed_groups, *point.progress.loop_counters]
     if isinstance(point, SymbolicAccess):
         exprs.append(point.offset)
+        exprs += [count for counts in point.mbarrier_counts for count in counts.numbers]
     return exprs

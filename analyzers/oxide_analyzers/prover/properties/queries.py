@@ -22,6 +22,12 @@ class FaultKind(Enum):
     WRAPPED_SIZE = auto()
     PANIC = auto()
     MISSED_BARRIER = auto()
+    DEADLOCK = auto()
+
+    @property
+    def is_hunch(self) -> bool:
+        """Whether the solver only picks a launch to try, with no sign that this one or another has the fault."""
+        return self in (FaultKind.UNWRITTEN_READ, FaultKind.DEADLOCK)
 
 
 @dataclass(frozen=True, slots=True)

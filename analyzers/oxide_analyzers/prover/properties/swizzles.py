@@ -62,6 +62,10 @@ class ThreadTables:
             self._splits[offset] = self._split(offset) if self._thread_count <= _MAX_THREADS else None
         return self._splits[offset]
 
+    def values_of(self, expr: Expr) -> Array | None:
+        """For each thread. None if it depends on more than the thread's ids."""
+        return self._evaluated(expr) if self._thread_count <= _MAX_THREADS else None
+
     def when_overlapping(
         self, first: SymbolicAccess, second: SymbolicAccess, in_second: VariableSubstitution, is_one_thread: bool
     ) -> Expr:

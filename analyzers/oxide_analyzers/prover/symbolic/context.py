@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from oxide_analyzers.prover.smt.expressions import Expr, VariableExpr, varying_in
-from oxide_analyzers.prover.symbolic.events import ThreadEvent
+from oxide_analyzers.prover.symbolic.events import SymbolicRegion, ThreadEvent
 from oxide_analyzers.prover.symbolic.launch import SymbolicLaunch
 from oxide_analyzers.prover.symbolic.machine_integers import WrappingModel
 from oxide_analyzers.ptx.syntax import Instruction
@@ -33,6 +33,10 @@ class SymbolicContext:
     """Of the summarised loops that the thread is in, the outermost first."""
     lanes_of_masks: dict[Expr, Expr] = field(default_factory=dict)
     """For each mask of lanes, whether it has the launch's `partner_lane`."""
+    mbarrier_arrays: list[SymbolicRegion] = field(default_factory=list)
+    """The variables that have been seen to hold mbarriers. Each has counts in the state."""
+    wait_succeeds: bool | None = None
+    """What a try at an mbarrier gives, while a loop that only waits is examined."""
     assumes_convergence: bool = False
     executed_instructions: int = 0
 

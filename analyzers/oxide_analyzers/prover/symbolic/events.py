@@ -1,7 +1,7 @@
 """What is recorded of a thread: its accesses, its barriers, its checks, and what was assumed on the way."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum, auto
 
 from oxide_analyzers.prover.smt.expressions import Expr
 from oxide_analyzers.prover.smt.ranges import IntRange
@@ -42,6 +42,44 @@ class CopyProgress:
     """Of the summarised loops around the point. With the order of the events, they say which point comes first."""
 
 
+class MbarrierAction(StrEnum):
+    INIT = auto()
+    INVALIDATE = auto()
+    ARRIVE = auto()
+    ARRIVE_AFTER_COPIES = auto()
+    """`cp.async.mbarrier.arrive.noinc`."""
+    WAIT = auto()
+    """The last try of a loop that does nothing but wait."""
+    PEEK = auto()
+    """Any other try. It changes nothing, and nothing is concluded from it."""
+    OTHER = auto()
+    """Such as an arrival that expects bytes, or counts for several."""
+
+
+@dataclass(frozen=True, slots=True)
+class MbarrierCounts:
+    """What a thread has done so far to the mbarriers of one array, all taken together."""
+
+    array: SymbolicRegion
+    arrivals: Expr
+    arrivals_after_copies: Expr
+    waits: Expr
+
+    @property
+    def numbers(self) -> tuple[Expr, ...]:
+        return self.arrivals, self.arrivals_after_copies, self.waits
+
+
+@dataclass(frozen=True, slots=True)
+class MbarrierUse:
+    action: MbarrierAction
+    operand: Expr
+    """How many arrivals a phase is initialised to need, or the parity that is waited for."""
+    path_condition: Expr
+    is_in_loop: bool
+    """If so, the path condition is relative to an iteration."""
+
+
 @dataclass(frozen=True, slots=True)
 class SymbolicAccess:
     """A read or a write of global, shared or constant memory."""
@@ -70,6 +108,9 @@ class SymbolicAccess:
     """Whether it only starts here, and happens at any time up to the wait for its group."""
     progress: CopyProgress | None = None
     """None in a kernel with no `cp.async`."""
+    mbarrier_counts: tuple[MbarrierCounts, ...] = ()
+    """For each array of mbarriers that the kernel has, not counting this access."""
+    mbarrier_use: MbarrierUse | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from oxide_analyzers.prover.giving_up import ProofDeadline
 from oxide_analyzers.prover.smt.logic import FALSE
-from oxide_analyzers.prover.symbolic import tickets
+from oxide_analyzers.prover.symbolic import mbarriers, tickets
 from oxide_analyzers.prover.symbolic.context import SymbolicContext, Trust
 from oxide_analyzers.prover.symbolic.events import SymbolicAccess, SymbolicRegion, ThreadEvent
 from oxide_analyzers.prover.symbolic.executor import InputFixedError, SymbolicExecutor
@@ -41,7 +41,8 @@ def execute(
     """With an iteration limit, loops are cut off: the result can show a fault, but can prove nothing.
 
     A buffer is taken to be read-only until a write to it is seen, since two loads of it are then known to agree.
-    Likewise an atomic addition is taken to be to a counter until something else changes that.
+    Likewise an atomic addition is taken to be to a counter until something else changes that,
+    and arrivals and waits are counted only for the variables that have been seen to hold mbarriers.
     Raises `UnmodelledError` or `DeadlinePassedError`.
     """
     context = SymbolicContext(launch, trust)
@@ -56,10 +57,17 @@ def execute(
         execution = SymbolicExecution(launch, context.events, context.wrapping, context.assumes_convergence)
         newly_written = {access.region for access in execution.accesses if access.writes} - written_regions
         newly_disturbed = tickets.disturbed_counters(execution.accesses)
-        if not newly_disturbed and not _reads_any_as_read_only(execution.accesses, newly_written):
+        new_arrays = [array for array in _mbarrier_arrays(execution) if array not in context.mbarrier_arrays]
+        if not newly_disturbed and not new_arrays and not _reads_any_as_read_only(execution.accesses, newly_written):
             return execution
+        context.mbarrier_arrays += new_arrays
         written_regions |= newly_written
         disturbed_counters |= newly_disturbed
+
+
+def _mbarrier_arrays(execution: SymbolicExecution) -> list[SymbolicRegion]:
+    regions = dict.fromkeys(access.region for access in execution.accesses if access.mbarrier_use)
+    return [region for region in regions if region is not None and mbarriers.is_array(region)]
 
 
 def _reads_any_as_read_only(accesses: Sequence[SymbolicAccess], regions: Set[SymbolicRegion | None]) -> bool:

@@ -11,7 +11,7 @@ from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
 from oxide_analyzers.prover.smt import solver
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, equal, negate, not_equal
-from oxide_analyzers.prover.symbolic import local_arrays
+from oxide_analyzers.prover.symbolic import local_arrays, mbarriers
 from oxide_analyzers.prover.symbolic.basic_blocks import (
     ENTRY_BLOCK,
     FUNCTION_END,
@@ -83,7 +83,8 @@ class SymbolicExecutor:
         indices = {address: index for index, address in enumerate(addresses.values())}
         self.memory = SymbolicMemory(self._context, indices, written_regions, disturbed_counters)
         self._context.events.clear()
-        counts = [BARRIER_COUNT, WARP_BARRIER_COUNT]
+        self._context.wait_succeeds = None
+        counts = [BARRIER_COUNT, WARP_BARRIER_COUNT, *mbarriers.registers(self._context)]
         for instruction in self._launch.module.instructions:
             if isinstance(instruction.effect, effects.WarpCollective):
                 counts.append(count_of(instruction.effect))
@@ -164,12 +165,16 @@ class SymbolicExecutor:
     def _run_loop(
         self, frame: SymbolicFrame, loop: NaturalLoop, entry: SymbolicState
     ) -> Sequence[tuple[BlockId, SymbolicState]]:
-        register_bits = {}
-        for block in sorted(loop.blocks):
-            for instruction in self._graph(frame).instructions[block]:
-                for register in instruction.registers_written:
-                    register_bits[frame.register(register.name)] = register.type.bits
+        graph = self._graph(frame)
+        instructions = [instruction for block in sorted(loop.blocks) for instruction in graph.instructions[block]]
         iterate = partial(self._run_iteration, frame, loop)
+        only_waits = mbarriers.only_waits(instructions, graph.live_registers[loop.header])
+        if only_waits and (exits := mbarriers.after_waiting(self._context, iterate, entry)) is not None:
+            return exits
+        register_bits = {}
+        for instruction in instructions:
+            for register in instruction.registers_written:
+                register_bits[frame.register(register.name)] = register.type.bits
         return self._loops.execute(ExecutableLoop(frame.function.name, loop.header, register_bits, iterate), entry)
 
     def _run_iteration(self, frame: SymbolicFrame, loop: NaturalLoop, start: SymbolicState) -> IterationEnd:

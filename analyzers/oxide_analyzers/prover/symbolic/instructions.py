@@ -1,12 +1,12 @@
 """What each instruction does to a symbolic state, apart from jumps and calls."""
 
 from dataclasses import replace
+from functools import partial
 
 from oxide_analyzers.prover.giving_up import UnmodelledError
 from oxide_analyzers.prover.smt.arithmetic import floor_divide, indicator
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, VariableExpr, constant, varying_in
-from oxide_analyzers.prover.smt.logic import TRUE, equal, less
-from oxide_analyzers.prover.smt.ranges import IntRange
+from oxide_analyzers.prover.smt.logic import TRUE, equal
 from oxide_analyzers.prover.symbolic import copy_groups, integer_instructions, local_arrays
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import (
@@ -23,6 +23,7 @@ from oxide_analyzers.prover.symbolic.machine_integers import (
     with_small_coefficients,
 )
 from oxide_analyzers.prover.symbolic.memory import MemoryRequest, SymbolicMemory
+from oxide_analyzers.prover.symbolic.pipeline_operations import PipelineStepper
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, SymbolicFrame, SymbolicState
 from oxide_analyzers.prover.symbolic.warp_operations import WarpStepper
 from oxide_analyzers.prover.verdicts import UnmodelledInstruction
@@ -83,15 +84,20 @@ class InstructionStepper:
                 amount = self._amount(effect)
                 ticket = self._memory.increment(self._state, self._request(instruction, effect.access), amount)
                 self._write_first_result(effect, ticket)
-            case effects.AtomicUpdate() | effects.MbarrierOperation() if effect.access.count == 1:
+            case effects.AtomicUpdate() if effect.access.count == 1:
                 self._memory.store(self._state, self._request(instruction, effect.access), None)
                 self._havoc(effect, self._context.varying)
             case effects.AsyncCopy():
-                self._start_copy(instruction, effect)
+                self._pipeline(instruction).start_copy(effect)
+            case effects.MbarrierOperation() | async_effects.AsyncCopyArrival():
+                self._write_first_result(effect, self._pipeline(instruction).use_mbarrier(effect))
             case effects.AsyncCopyGroup():
                 copy_groups.apply(self._state, effect)
             case async_effects.MatrixAccess() | async_effects.MatrixProduct() | async_effects.MatrixTranspose():
-                self._use_tensor_core(instruction, effect)
+                self._warp(instruction).meet_whole_warp()
+                if isinstance(effect, async_effects.MatrixAccess):
+                    self._pipeline(instruction).move_rows(effect)
+                self._havoc(effect, self._context.varying)
             case effects.WarpBarrier():
                 self._warp(instruction).pass_barrier(self.read_u32(effect.mask))
             case effects.WarpCollective():
@@ -205,7 +211,7 @@ class InstructionStepper:
     def _write_first_result(self, effect: effects.Effect, value: Expr | None) -> None:
         """Nothing is known of the other results, nor of the first if the value is None."""
         self._havoc(effect, self._context.varying)
-        if value is not None and isinstance(effect.results[0], Register):
+        if value is not None and effect.results and isinstance(effect.results[0], Register):
             self._state.registers[self._frame.register(effect.results[0].name)] = value
 
     def _havoc(self, effect: effects.Effect, dependencies: frozenset[VariableExpr]) -> None:
@@ -241,30 +247,6 @@ class InstructionStepper:
             else:
                 self._write(effect.results[index], self._memory.load(self._state, request), access.type)
 
-    def _start_copy(self, instruction: Instruction, copy: effects.AsyncCopy) -> None:
-        source, destination = copy.accesses
-        self._memory.move(self._state, self._request(instruction, destination), destination, destination.size)
-        read = self._request(instruction, source)
-        size = constant(source.size) if copy.source_size is None else self.read_u32(copy.source_size)
-        if copy.ignores_source is not None:
-            size *= indicator(equal(self.read(copy.ignores_source, DataType.PRED), 0))
-        if size.constant:
-            self._memory.move(self._state, read, source, size.constant)
-            return
-        # The first byte answers for the alignment, and an arbitrary one for all that are read.
-        self._memory.move(self._state.where(less(0, size)), read, source, 1)
-        byte = arbitrary(self._context.varying, IntRange(0, max(size.range.high - 1, 1)))
-        any_read = replace(read, address=read.address + byte, alignment=1)
-        self._memory.move(self._state.where(less(byte, size)), any_read, source, 1)
-
-    def _use_tensor_core(self, instruction: Instruction, effect: effects.Effect) -> None:
-        """A row of `ldmatrix` or `stmatrix` counts as an access of the lane that gives its address."""
-        self._warp(instruction).meet_whole_warp()
-        if isinstance(effect, async_effects.MatrixAccess):
-            gives_row = self._state.where(less(self._context.launch.lane_id, effect.row_count))
-            self._memory.move(gives_row, self._request(instruction, effect.access), effect.access, effect.access.size)
-        self._havoc(effect, self._context.varying)
-
     def _request(self, instruction: Instruction, access: effects.MemoryOperand) -> MemoryRequest:
         is_parsed = not isinstance(access.address.base, UnparsedOperand)
         if access.space is StateSpace.CLUSTER_SHARED or not access.type.has_dtype or not is_parsed:
@@ -299,6 +281,10 @@ class InstructionStepper:
 
     def _warp(self, instruction: Instruction) -> WarpStepper:
         return WarpStepper(self._context, self._state, instruction.line)
+
+    def _pipeline(self, instruction: Instruction) -> PipelineStepper:
+        request = partial(self._request, instruction)
+        return PipelineStepper(self._context, self._memory, self._state, instruction, self.read, request)
 
     def _follows_its_arrival(self, wait: Instruction) -> bool:
         """A cluster's barrier does not order what lies between its two halves, so nothing may lie there."""

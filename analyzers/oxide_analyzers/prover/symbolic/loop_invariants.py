@@ -13,6 +13,7 @@ from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal
 from oxide_analyzers.prover.smt.ranges import ZERO_OR_ONE, IntRange
 from oxide_analyzers.prover.smt.substitution import VariableSubstitution
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
+from oxide_analyzers.prover.symbolic.cycles import cyclic_formulas
 from oxide_analyzers.prover.symbolic.events import ThreadEvent
 from oxide_analyzers.prover.symbolic.loop_body import ExecutableLoop, LoopExit
 from oxide_analyzers.prover.symbolic.machine_integers import SMALL_SIZE
@@ -28,7 +29,7 @@ from oxide_analyzers.prover.symbolic.recurrences import (
     guess_recurrence,
     sum_of_steps,
 )
-from oxide_analyzers.prover.symbolic.state import COMMITTED_GROUPS, PENDING_GROUPS, RegisterId, SymbolicState, is_count
+from oxide_analyzers.prover.symbolic.state import PENDING_GROUPS, RegisterId, SymbolicState, is_count, is_pipeline_count
 
 _DEPENDENCY_ROUNDS = 2
 """Most registers depend on others through no longer a chain. A longer one costs another iteration."""
@@ -109,40 +110,66 @@ class InvariantSearch:
         for register, loop_register in loop_registers.items():
             step = loop_register.change(start[register], end[register])
             recurrences[register] = guess_recurrence(loop_register, placeholders[register], step, loop_variables)
+        recurrences |= self._trailing(recurrences, placeholders, end)
         for register, odd_value in self._alternating(placeholders, end).items():
             recurrences[register] = AlternatingRecurrence(loop_registers[register], odd_value)
-        for register, formula in self._inclusive_ranges(placeholders, end).items():
+        irregular = {register for register, guess in recurrences.items() if not isinstance(guess, InductionRecurrence)}
+        formulas = cyclic_formulas(irregular, self._entry.registers, placeholders, end, self._counter)
+        for register, formula in (formulas | self._inclusive_ranges(placeholders, end)).items():
             premise = all_of(self._context.launch.facts, self._entry.condition)
             recurrences[register] = ClosedFormRecurrence(loop_registers[register], formula, premise)
-        if COMMITTED_GROUPS in recurrences:
-            recurrences |= self._of_copy_groups(recurrences, placeholders, end)
-        return recurrences
+        return recurrences | self._of_pipelines(recurrences, placeholders, end)
 
-    def _of_copy_groups(
+    def _in_terms_of_counter(
+        self, guesses: Mapping[RegisterId, ArbitraryRecurrence], placeholders: Mapping[RegisterId, Expr]
+    ) -> VariableSubstitution:
+        """Replaces the placeholders of the induction variables."""
+        values: dict[VariableExpr, Expr] = {}
+        for register, guess in guesses.items():
+            if isinstance(guess, InductionRecurrence):
+                value = guess.value_at(self._counter) - _base_pointer(guess.register.initial_value)
+                values |= dict.fromkeys(placeholders[register].varying, value)
+        return VariableSubstitution(values)
+
+    def _trailing(
         self,
         guesses: Mapping[RegisterId, ArbitraryRecurrence],
         placeholders: Mapping[RegisterId, Expr],
         end: Mapping[RegisterId, Expr],
     ) -> dict[RegisterId, ArbitraryRecurrence]:
-        """A wait bounds the pending groups, and a pipeline often commits in all iterations but its first or last."""
-        better: dict[RegisterId, ArbitraryRecurrence] = {}
-        most_pending = end[PENDING_GROUPS].range.high
-        if most_pending <= SMALL_SIZE:
-            better[PENDING_GROUPS] = UpperBoundRecurrence(guesses[PENDING_GROUPS].register, most_pending)
-        if isinstance(guesses[COMMITTED_GROUPS], InductionRecurrence):
-            return better
-
-        inductions: dict[VariableExpr, Expr] = {}
+        """Induction variables that are copies of another, one step behind it, as the index of a `for` may be."""
+        in_terms_of_counter = self._in_terms_of_counter(guesses, placeholders)
+        in_first_iteration = VariableSubstitution(dict.fromkeys(self._counter.varying, ZERO))
+        loop_variables = varying_in(placeholders.values())
+        trailing: dict[RegisterId, ArbitraryRecurrence] = {}
         for register, guess in guesses.items():
-            if isinstance(guess, InductionRecurrence):
-                value = guess.value_at(self._counter) - _base_pointer(guess.register.initial_value)
-                inductions |= dict.fromkeys(placeholders[register].varying, value)
-        step = VariableSubstitution(inductions)(end[COMMITTED_GROUPS] - placeholders[COMMITTED_GROUPS])
-        total = sum_of_steps(step, self._counter)
-        if total is not None and total.varying.isdisjoint(varying_in(placeholders.values())):
-            committed = guesses[COMMITTED_GROUPS].register
-            premise = all_of(self._context.launch.facts, self._entry.condition)
-            better[COMMITTED_GROUPS] = ClosedFormRecurrence(committed, committed.initial_value + total, premise)
+            if isinstance(guess, InductionRecurrence) or Taint.DATA in end[register].taints:
+                continue
+            growth = in_terms_of_counter(end[register]) - guess.register.initial_value
+            step = in_first_iteration(growth)
+            if step.varying.isdisjoint(loop_variables) and growth is step * (self._counter + 1):
+                trailing[register] = InductionRecurrence(guess.register, step)
+        return trailing
+
+    def _of_pipelines(
+        self,
+        guesses: Mapping[RegisterId, ArbitraryRecurrence],
+        placeholders: Mapping[RegisterId, Expr],
+        end: Mapping[RegisterId, Expr],
+    ) -> dict[RegisterId, ArbitraryRecurrence]:
+        """A wait bounds the pending groups, and a pipeline often skips a step in its first or last iterations."""
+        in_terms_of_counter = self._in_terms_of_counter(guesses, placeholders)
+        premise = all_of(self._context.launch.facts, self._entry.condition)
+
+        better: dict[RegisterId, ArbitraryRecurrence] = {}
+        for register in filter(is_pipeline_count, guesses):
+            count = guesses[register].register
+            if register == PENDING_GROUPS and end[register].range.high <= SMALL_SIZE:
+                better[register] = UpperBoundRecurrence(count, end[register].range.high)
+            elif not isinstance(guesses[register], InductionRecurrence):
+                total = sum_of_steps(in_terms_of_counter(end[register] - placeholders[register]), self._counter)
+                if total is not None and total.varying.isdisjoint(varying_in(placeholders.values())):
+                    better[register] = ClosedFormRecurrence(count, count.initial_value + total, premise)
         return better
 
     def _inclusive_ranges(

@@ -30,6 +30,7 @@ from oxide_analyzers.prover.symbolic.events import (
     FailedCheck,
     LaneRequirement,
     LocalAccess,
+    MbarrierAction,
     SymbolicAccess,
     ThreadEvent,
     UniformityRequirement,
@@ -138,7 +139,12 @@ class _LoopSummariser:
                 case UniformityRequirement() | LaneRequirement(orders_memory=True):
                     relevant += [self._continues, event.condition]
         is_rough = any(Taint.APPROXIMATE in expr.taints and self._counter in expr.varying for expr in relevant)
-        return is_rough or self._swizzles_with_counter()
+        return is_rough or self._swizzles_with_counter() or self._only_initialises_mbarriers()
+
+    def _only_initialises_mbarriers(self) -> bool:
+        """That each one of an array is initialised shows only if the loop is unrolled."""
+        uses = [event.mbarrier_use for event in self._iteration.events if isinstance(event, SymbolicAccess)]
+        return {use.action for use in uses if use} == {MbarrierAction.INIT}
 
     def _swizzles_with_counter(self) -> bool:
         """The solver is slow to see through that, but unrolled it depends on the thread alone, and is tabulated."""

@@ -14,7 +14,7 @@ from oxide_analyzers.prover.smt.arithmetic import floor_divide, if_then_else
 from oxide_analyzers.prover.smt.expressions import ZERO, Expr, Taint, UninterpretedFunction, in_creation_order
 from oxide_analyzers.prover.smt.logic import TRUE, all_of, equal
 from oxide_analyzers.prover.smt.ranges import IntRange
-from oxide_analyzers.prover.symbolic import copy_groups, lanes, tickets
+from oxide_analyzers.prover.symbolic import copy_groups, lanes, mbarriers, tickets
 from oxide_analyzers.prover.symbolic.context import SymbolicContext
 from oxide_analyzers.prover.symbolic.events import AtomicScope, LocalAccess, SymbolicAccess, SymbolicRegion
 from oxide_analyzers.prover.symbolic.machine_integers import S32, S64, arbitrary
@@ -22,7 +22,6 @@ from oxide_analyzers.prover.symbolic.pointers import PointerCase, pointer_cases
 from oxide_analyzers.prover.symbolic.state import BARRIER_COUNT, WARP_BARRIER_COUNT, LocalSlot, SymbolicState
 from oxide_analyzers.prover.verdicts import ProofObstacle
 from oxide_analyzers.ptx.datatypes import DataType
-from oxide_analyzers.ptx.effects import MemoryOperand
 from oxide_analyzers.ptx.modifiers import StateSpace
 
 _MAX_CASES = 16
@@ -114,13 +113,12 @@ class SymbolicMemory:
             if may_be_private:
                 self._store_local(state, target, request.type.size, value if len(targets) == 1 else None)
 
-    def move(self, state: SymbolicState, request: MemoryRequest, operand: MemoryOperand, size: int) -> None:
-        """An access to so many bytes, whose values are not followed. A generic address must be of shared memory."""
-        for target in self._resolve(state, request):
-            if target.space is not (request.space or StateSpace.SHARED):
-                raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, request.line)
-            access = self._access(state, request, target, operand.writes, stored_value=None)
-            self._context.events.append(replace(access, size=size, is_asynchronous=operand.is_async))
+    def accesses(self, state: SymbolicState, request: MemoryRequest, writes: bool) -> list[SymbolicAccess]:
+        """One for each region that it may be in, for the caller to record. A generic address must be shared."""
+        targets = self._resolve(state, request)
+        if any(target.space is not (request.space or StateSpace.SHARED) for target in targets):
+            raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, request.line)
+        return [self._access(state, request, target, writes, stored_value=None) for target in targets]
 
     def increment(self, state: SymbolicState, request: MemoryRequest, amount: Expr) -> Expr | None:
         """An atomic addition of a number that is not negative. Its result is None unless it is to a counter."""
@@ -194,6 +192,7 @@ class SymbolicMemory:
             barrier_count=state.registers[BARRIER_COUNT],
             warp_barrier_count=state.registers[WARP_BARRIER_COUNT],
             progress=copy_groups.progress(self._context, state),
+            mbarrier_counts=mbarriers.counts(self._context, state),
         )
 
     def _contents(self, state: SymbolicState, request: MemoryRequest, target: _ResolvedAddress) -> Expr:
@@ -204,7 +203,7 @@ class SymbolicMemory:
             label = LoadLabel(region_name, request.type.size, symbol=target.region.symbol if target.region else None)
             return UninterpretedFunction(label, request.values, taints=Taint.DATA)(target.offset)
         moment: list[Expr]
-        if request.is_strong:
+        if request.is_strong or context.mbarrier_arrays:
             moment = list(in_creation_order(context.varying))
         else:
             # Between two barriers, the threads of a block read one value from one address, unless there is a race.

@@ -20,11 +20,12 @@ class RegisterId(NamedTuple):
 
 # The counts of barriers are kept as registers of no call, so that branches and loops treat them like any other.
 _NO_CALL = -1
+_PIPELINE = -2
 BARRIER_COUNT = RegisterId(_NO_CALL, "barriers")
 WARP_BARRIER_COUNT = RegisterId(_NO_CALL, "warp barriers")
 # Only a kernel with `cp.async` has these two.
-COMMITTED_GROUPS = RegisterId(_NO_CALL, "committed groups")
-PENDING_GROUPS = RegisterId(_NO_CALL, "pending groups")
+COMMITTED_GROUPS = RegisterId(_PIPELINE, "committed groups")
+PENDING_GROUPS = RegisterId(_PIPELINE, "pending groups")
 """At most so many of the latest committed groups are incomplete. A greater number would be right too."""
 
 
@@ -34,7 +35,17 @@ def count_of(collective: WarpCollective) -> RegisterId:
 
 
 def is_count(register: RegisterId) -> bool:
-    return register.call_number == _NO_CALL
+    return register.call_number < 0
+
+
+def mbarrier_count(array_symbol: str, action: str) -> RegisterId:
+    """How often the thread has done that to any of an array's mbarriers."""
+    return RegisterId(_PIPELINE, f"{action} {array_symbol}")
+
+
+def is_pipeline_count(register: RegisterId) -> bool:
+    """Whether it counts groups of copies, or arrivals or waits at mbarriers."""
+    return register.call_number == _PIPELINE
 
 
 class LocalSlot(NamedTuple):
@@ -79,8 +90,8 @@ class SymbolicState:
 
     def warp_counts(self, apart_from: RegisterId | None = None) -> tuple[Expr, ...]:
         """Of each kind of warp operation, in one order for all states."""
-        left_out = {BARRIER_COUNT, COMMITTED_GROUPS, PENDING_GROUPS, apart_from}
-        registers = sorted(set(filter(is_count, self.registers)) - left_out)
+        of_barriers = {register for register in self.registers if register.call_number == _NO_CALL}
+        registers = sorted(of_barriers - {BARRIER_COUNT, apart_from})
         return tuple(self.registers[register] for register in registers)
 
     def where(self, condition: Expr) -> "SymbolicState":
