@@ -1,6 +1,6 @@
 """Small random kernels, judged by the prover and by emulating every launch that their preconditions allow.
 
-`python -m tests.proving.generated FIRST LAST [pipelines]` tries more seeds than the tests do.
+`python -m tests.proving.generated FIRST LAST [pipelines|rings]` tries more seeds than the tests do.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ from oxide_lsp.proving.kernel_inputs import inputs_of
 from oxide_lsp.proving.worker import ProofRequest
 from oxide_lsp.render.proofs import message
 from tests.proving.generated_pipelines import PipelineWriter
+from tests.proving.generated_rings import RingWriter
 from tests.proving.sources import FINDING_TYPES
 
 KERNELS = 30
@@ -199,5 +200,6 @@ async def main(seeds, folder, writer_type):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        chosen_writer = PipelineWriter if sys.argv[3:] == ["pipelines"] else RandomKernelWriter
+        writers = {"": RandomKernelWriter, "pipelines": PipelineWriter, "rings": RingWriter}
+        chosen_writer = writers["".join(sys.argv[3:])]
         asyncio.run(main(range(int(sys.argv[1]), int(sys.argv[2]) + 1), Path(scratch), chosen_writer))

@@ -24,6 +24,7 @@ class PipelineWriter:
 
     max_n = 7
     """Enough to go twice round a ring."""
+    chance_of_slip = 0.12
 
     def __init__(self, rng):
         self.rng = rng
@@ -35,7 +36,7 @@ class PipelineWriter:
         return shape(), TILE_WORDS
 
     def usually(self, right, *others):
-        return self.rng.choice(others) if self.rng.random() < 0.12 else right
+        return self.rng.choice(others) if self.rng.random() < self.chance_of_slip else right
 
     def copy(self, stage, slab):
         place = self.usually(self.rng.choice(["t", "t ^ (t / 8 % 4)"]), "t / 2", "t + 100")
