@@ -14,6 +14,7 @@ class RingWriter(PipelineWriter):
         super().__init__(rng)
         self.block = 128
         self.stages = rng.randint(1, 3)
+        self.skips_first_lap = rng.random() < 0.5
         self.counts = {}
 
     def parts(self):
@@ -40,7 +41,9 @@ class RingWriter(PipelineWriter):
 
     def wait_until_empty(self, array):
         waiting = self.wait(array, "lap ^ 1")
-        return self.rng.choice([waiting, f"if k >= {self.usually(self.stages, self.stages + 1)} {{ {waiting} }}"])
+        if self.usually(self.skips_first_lap, not self.skips_first_lap):
+            return f"if k >= {self.usually(self.stages, self.stages + 1)} {{ {waiting} }}"
+        return waiting
 
     def arrive(self, array):
         arrival = f"barrier::mbarrier_arrive({array}.add({self.usually('now', 'next')}));"

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from oxide_analyzers.prover.giving_up import ProofDeadline, UnmodelledError
+from oxide_analyzers.prover.properties.narrowing import misalignment, narrowed
 from oxide_analyzers.prover.properties.queries import FaultCase, FaultKind, FaultQuery, of_one_thread
 from oxide_analyzers.prover.properties.swizzles import ThreadTables
-from oxide_analyzers.prover.smt.arithmetic import modulo
 from oxide_analyzers.prover.smt.expressions import Expr, constant
 from oxide_analyzers.prover.smt.logic import FALSE, TRUE, all_of, any_of, less, not_equal
 from oxide_analyzers.prover.symbolic.events import LocalAccess, SymbolicAccess, SymbolicRegion
@@ -21,10 +21,11 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
     An unknown pointer is raised last, so that an overrun elsewhere is still found.
     """
     cases_by_condition = defaultdict[tuple[Expr, FaultKind], dict[Expr, FaultCase]](dict)
-    accesses: list[SymbolicAccess | LocalAccess] = [*execution.accesses, *execution.events_of(LocalAccess)]
     tables = ThreadTables(execution.launch.thread_ids)
+    accesses: list[SymbolicAccess | LocalAccess] = [narrowed(access, tables) for access in execution.accesses]
+    accesses += execution.events_of(LocalAccess)
     for access in accesses:
-        for kind, is_faulty in _faults_of(access, tables):
+        for kind, is_faulty in _faults_of(access, tables, execution.launch.facts):
             if is_faulty is not FALSE:
                 case = FaultCase(kind, is_faulty, (access.line,), access)
                 cases_by_condition[access.condition, kind].setdefault(is_faulty, case)
@@ -35,7 +36,9 @@ def queries(execution: SymbolicExecution, deadline: ProofDeadline) -> Iterator[F
             raise UnmodelledError(ProofObstacle.UNKNOWN_POINTER, access.line)
 
 
-def _faults_of(access: SymbolicAccess | LocalAccess, tables: ThreadTables) -> Iterator[tuple[FaultKind, Expr]]:
+def _faults_of(
+    access: SymbolicAccess | LocalAccess, tables: ThreadTables, facts: Expr
+) -> Iterator[tuple[FaultKind, Expr]]:
     """A buffer starts at an address that is aligned for any access, as the driver allocates it."""
     if isinstance(access, LocalAccess):
         yield FaultKind.OVERRUN, _is_outside(access, constant(len(access.array)))
@@ -43,7 +46,7 @@ def _faults_of(access: SymbolicAccess | LocalAccess, tables: ThreadTables) -> It
         if access.region.size is not None:
             size = access.region.size
             yield FaultKind.OVERRUN, all_of(_is_outside(access, size), _is_outside_in_any_thread(access, size, tables))
-        yield FaultKind.MISALIGNED, not_equal(modulo(access.offset, access.alignment), 0)
+        yield FaultKind.MISALIGNED, not_equal(misalignment(access, facts), 0)
 
 
 def _is_angle_table(region: SymbolicRegion) -> bool:

@@ -21,6 +21,7 @@ from oxide_analyzers.prover.smt.expressions import (
     VariableExpr,
     constant,
     polynomial,
+    varying_in,
 )
 
 # For the kinds that have nothing but children.
@@ -54,6 +55,8 @@ class VariableSubstitution:
     def _rebuilt(self, expr: Expr) -> Expr:
         children = [self(child) for child in expr.children]
         match expr:
+            case VariableExpr():
+                return expr
             case SumExpr():
                 return self._multiplied_out(expr)
             case ApplicationExpr():
@@ -72,3 +75,11 @@ class VariableSubstitution:
                 product *= self(atom)
             summands += product.summands
         return polynomial(summands)
+
+
+class PartSubstitution(VariableSubstitution):
+    """Replaces any parts that vary, and not only variables."""
+
+    def __init__(self, replacements: Mapping[Expr, Expr]) -> None:
+        self._replaced = varying_in(replacements)
+        self._results = dict(replacements)

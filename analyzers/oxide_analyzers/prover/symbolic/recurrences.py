@@ -7,7 +7,7 @@ preserves it. The classes go from the weakest to the strongest.
 from dataclasses import dataclass, replace
 
 from oxide_analyzers.prover.smt import solver
-from oxide_analyzers.prover.smt.arithmetic import if_then_else, indicator, maximum, minimum, modulo
+from oxide_analyzers.prover.smt.arithmetic import floor_divide, if_then_else, indicator, maximum, minimum, modulo
 from oxide_analyzers.prover.smt.expressions import (
     ZERO,
     AtMostZeroExpr,
@@ -219,13 +219,18 @@ def _earlier_iterations_that_pass(test: Expr, counter: Expr) -> Expr | None:
     """For a test that compares the counter with something that the loop does not change."""
     if not isinstance(test, (AtMostZeroExpr, IsZeroExpr)):
         return None
-    sign = dict(test.operand.summands).get((counter,), 0)
-    threshold = counter - test.operand * sign
-    if abs(sign) != 1 or counter in threshold.varying:
+    slope = dict(test.operand.summands).get((counter,), 0)
+    at_first = test.operand - counter * slope
+    if slope == 0 or counter in at_first.varying:
         return None
+    if slope > 0:
+        threshold = floor_divide(-at_first, slope)
+    else:
+        threshold = -floor_divide(-at_first, -slope)
     if isinstance(test, IsZeroExpr):
-        return indicator(all_of(at_most(0, threshold), less(threshold, counter)))
-    if sign > 0:
+        is_ever_zero = equal(modulo(at_first, abs(slope)), 0)
+        return indicator(all_of(is_ever_zero, at_most(0, threshold), less(threshold, counter)))
+    if slope > 0:
         return minimum(counter, maximum(threshold + 1, ZERO))
     return counter - minimum(counter, maximum(threshold, ZERO))
 
