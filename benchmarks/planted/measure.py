@@ -6,7 +6,7 @@
     python benchmarks/planted/measure.py run FOLDER         on a GPU: whose result is not the right kernel's
     python benchmarks/planted/measure.py sanitize FOLDER    under compute-sanitizer
 
-Names of kernels at the end choose only those. The right kernels must be clean.
+Names at the end, such as `ring` or `ring.one-lane-releases`, choose only those. The right kernels must be clean.
 For a GPU each wait is bounded, so that a deadlock traps.
 """
 
@@ -40,6 +40,7 @@ HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples/tensor_cores"
 RIGHT = "right"
 SECONDS = 15
+SANITIZER_SECONDS = 40
 SLABS = {"type": "bf16", "box": "64x32", "swizzle": "64"}
 LAUNCHES = {
     "mma_matmul": ((3, 2), 128, {"n": 192, "k": 256, "left": "random:32768", "right": "random:49152"}),
@@ -106,14 +107,13 @@ class Variant:
 Findings = AsyncIterator[tuple[Variant, list[str]]]
 
 
-def variants(kernels: Sequence[str] = ()) -> list[Variant]:
-    """Of those kernels, or of all. Each right kernel comes before its mistakes."""
-    mistakes = tomllib.loads((HERE / "mistakes.toml").read_text())
-    chosen = []
-    for kernel in kernels or mistakes:
-        chosen.append(Variant(kernel, RIGHT, RIGHT, []))
-        chosen += [Variant(kernel, mistake, **fields) for mistake, fields in mistakes[kernel].items()]
-    return chosen
+def variants(names: Sequence[str] = ()) -> list[Variant]:
+    """Those with these names or of these kernels, or else all. Each right kernel comes before its mistakes."""
+    every = []
+    for kernel, mistakes in tomllib.loads((HERE / "mistakes.toml").read_text()).items():
+        every.append(Variant(kernel, RIGHT, RIGHT, []))
+        every += [Variant(kernel, mistake, **fields) for mistake, fields in mistakes.items()]
+    return [variant for variant in every if not names or variant.name in names or variant.kernel in names]
 
 
 async def compiled(
@@ -182,8 +182,10 @@ async def sanitize(folder: Path, chosen: Sequence[Variant]) -> Findings:
         sanitizer = SanitizerExecutor(await executors.gpu(0))
         for variant in chosen:
             launch = storage.load(folder / variant.name)
+            if variant.kernel == "mma_matmul":  # its blocks are alike, and racecheck takes long over each hazard
+                launch = replace(launch, description=replace(launch.description, grid=(1, 1, 1)))
             try:
-                findings = (await sanitizer.run(launch, SECONDS)).findings
+                findings = (await sanitizer.run(launch, SANITIZER_SECONDS)).findings
             except ToolError as error:
                 print(variant.name, error)
                 findings = ()
@@ -206,15 +208,15 @@ async def report(results: Findings) -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["emulate", *kernels]:
-            asyncio.run(report(emulate(variants(kernels))))
-        case ["prove", *kernels]:
-            asyncio.run(report(prove(variants(kernels))))
+        case ["emulate", *names]:
+            asyncio.run(report(emulate(variants(names))))
+        case ["prove", *names]:
+            asyncio.run(report(prove(variants(names))))
         case ["prepare", folder]:
             asyncio.run(prepare(Path(folder)))
-        case ["run", folder, *kernels]:
-            asyncio.run(report(run(Path(folder), variants(kernels))))
-        case ["sanitize", folder, *kernels]:
-            asyncio.run(report(sanitize(Path(folder), variants(kernels))))
+        case ["run", folder, *names]:
+            asyncio.run(report(run(Path(folder), variants(names))))
+        case ["sanitize", folder, *names]:
+            asyncio.run(report(sanitize(Path(folder), variants(names))))
         case _:
             sys.exit(__doc__)

@@ -146,12 +146,12 @@ def _copy_boxes(device: EmulatedDevice, step: ExecutionStep, effect: BulkCopy, m
 
     words = tensor_maps.swizzled(starts[:, None] + tensor_map.shared_offsets().astype(np.uint64), tensor_map.swizzle)
     in_shared = _Pieces(np.repeat(step.lanes, words.shape[1]), words.ravel(), _WORD)
-    offsets, is_inside, size = tensor_map.pieces(corners)
+    offsets, is_inside, size = tensor_map.pieces(corners, effect.writes_global)
     addresses = (offsets.ravel() + tensor_address).astype(np.uint64)
     in_tensor = _Pieces(np.repeat(step.lanes, offsets.shape[1]), addresses, size, is_inside.ravel())
     source, destination = in_tensor, in_shared
     if effect.writes_global:  # what would go outside the tensor need not have been written
-        source, destination = in_shared._replace(is_inside=is_inside.ravel()[:: _WORD // size]), in_tensor
+        source, destination = in_shared._replace(is_inside=is_inside.ravel()), in_tensor
     _move(device, step, effect, source, destination, np.full(len(step.lanes), tensor_map.box_bytes), tensor_map)
 
 

@@ -107,12 +107,18 @@ class TensorMap:
         encoded = _ENCODING.pack(*header, *self.shape, *unused, *self.all_strides, *unused, *self.box, *unused)
         return encoded.ljust(TENSOR_MAP_BYTES, b"\0")
 
-    def pieces(self, corners: Array) -> BoxPieces:
-        """`corners` has a row for each box, with the coordinates of its first element."""
-        size = math.gcd(DataType.B32.size, self.shape[0] * self.element.size)
+    def pieces(self, corners: Array, is_stored: bool) -> BoxPieces:
+        """`corners` has a row for each box, with the coordinates of its first element.
+
+        An H100 stores whole chunks, so it overwrites what follows a row that ends inside one.
+        """
+        width = self.shape[0] * self.element.size
+        if is_stored:
+            width += -width % CHUNK_BYTES
+        size = math.gcd(DataType.B32.size, width)
         across = corners[:, :1] * self.element.size + np.arange(0, self.row_bytes, size)
         offsets = across
-        is_inside = (across >= 0) & (across < self.shape[0] * self.element.size)
+        is_inside = (across >= 0) & (across < width)
         for axis in range(1, len(self.shape)):
             indices = (corners[:, axis, None] + np.arange(self.box[axis]))[:, :, None]
             is_in_range = (indices >= 0) & (indices < self.shape[axis])

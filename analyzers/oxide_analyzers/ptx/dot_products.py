@@ -19,6 +19,7 @@ _KEPT_BITS_OF_FP8 = 13
 """Only in `wgmma`. An `mma` converts 8-bit floats to halves."""
 _FP8 = (ElementType.E4M3, ElementType.E5M2)
 _TF32_MASK = np.uint32(0xFFFF_E000)
+_QUIET_BIT = np.uint64(1 << 51)
 _EXPONENT_OF_ZERO = -1000
 _PRODUCTS_AT_ONCE = 2**17
 """So many stay in the cache."""
@@ -72,12 +73,21 @@ def multiply_add(form: ProductForm, a: Array, b: Array, c: Array) -> Array:
         return _integer_sums(form, a, b, c)
     if form.a_type is ElementType.F64:
         for index in range(form.k):
-            c = floats.fused_multiply_add(a[:, :, index, None], b[:, :, index], c)
+            c = _step_of_doubles(a[:, :, index, None], b[:, :, index], c)
         return floats.encode(c, DataType.F64)
     warps = max(1, _PRODUCTS_AT_ONCE // (a[0].size * form.n))
     parts = [slice(first, first + warps) for first in range(0, len(a), warps)]
     sums = np.concatenate([_float_sums(form, a[part], b[part], c[part]) for part in parts])
     return floats.encode(sums, DataType(form.d_type))
+
+
+def _step_of_doubles(a: Array, b: Array, c: Array) -> Array:
+    """A NaN keeps its payload. That of B wins over that of C, and that over A's."""
+    sums = floats.fused_multiply_add(a, b, c)
+    for operand in (a, c, b):
+        quieted = (operand.view(np.uint64) | _QUIET_BIT).view(np.float64)
+        sums = np.where(np.isnan(operand), quieted, sums)
+    return np.asarray(sums)
 
 
 def _integer_sums(form: ProductForm, a: Array, b: Array, c: Array) -> Array:
@@ -94,7 +104,9 @@ def _float_sums(form: ProductForm, a: Array, b: Array, c: Array) -> Array:
     types = (form.a_type, form.b_type, form.c_type)
     result_type = DataType(form.d_type)
     if form.a_type not in _FP8 or form.b_type not in _FP8:
-        return _to_result(_fused_sums(a, b, c, types, _KEPT_BITS), result_type)
+        for a_part, b_part in zip(np.split(a, form.passes, axis=2), np.split(b, form.passes, axis=2), strict=True):
+            c = _to_result(_fused_sums(a_part, b_part, c, types, _KEPT_BITS), result_type)
+        return c
     if form.is_for_warpgroup:
         sums = _fused_sums(a, b, c, types, _KEPT_BITS_OF_FP8)
         return _to_result(sums if result_type is DataType.F16 else _cut(sums, _KEPT_BITS_OF_FP8), result_type)

@@ -116,6 +116,8 @@ class ProductForm:
     saturates: bool = False
     bit_operator: str | None = None
     """`and` or `xor`, which takes the place of the multiplication for single bits."""
+    passes: int = 1
+    """Into how many products, one after another along k, the hardware splits it. Each is rounded."""
 
     @property
     def is_for_warpgroup(self) -> bool:

@@ -57,8 +57,8 @@ def _to_tf32(mnemonic: Mnemonic, bits: Array) -> Array:
     elif "rn" in mnemonic.flags:
         magnitudes = magnitudes + (_TF32_STEP // 2 - 1) + magnitudes // _TF32_STEP % 2
     magnitudes = magnitudes & ~(_TF32_STEP - 1)
-    if "satfinite" in mnemonic.flags:
-        magnitudes = np.where(is_nan, magnitudes, np.minimum(magnitudes, _INFINITY - _TF32_STEP))
+    if "satfinite" in mnemonic.flags:  # an H100 takes the step from a NaN too
+        magnitudes = np.where(magnitudes >= _INFINITY, magnitudes - _TF32_STEP, magnitudes)
     result = bits & _SIGN | magnitudes
     if "relu" in mnemonic.flags:
         result = np.where(bits >= _SIGN, np.uint32(0), result)

@@ -40,7 +40,8 @@ def _product(
     if len(types) != 4 or {"rz", "rm", "rp"} & set(mnemonic.flags):
         return None
     d_type, a_type, b_type, c_type = types
-    form = ProductForm(*shape, a_type, b_type, c_type, d_type, saturates="satfinite" in mnemonic.flags)
+    passes = 2 if a_type is ElementType.TF32 else 1
+    form = ProductForm(*shape, a_type, b_type, c_type, d_type, saturates="satfinite" in mnemonic.flags, passes=passes)
     d, a, b, c = map(registers_of, operands)
     a = a[: form.a_layout.register_count]
     b = b[: form.b_layout.register_count]
