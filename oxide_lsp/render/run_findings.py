@@ -5,6 +5,7 @@ from oxide_analyzers.emulator import findings
 from oxide_analyzers.emulator.async_findings import AsyncFinding
 from oxide_analyzers.emulator.findings import BufferLocation, RuntimeFinding
 from oxide_analyzers.emulator.origins.search import NonFiniteOutput
+from oxide_analyzers.ptx.effects import MbarrierOperation
 from oxide_analyzers.ptx.modifiers import ThreadScope
 from oxide_analyzers.rules.wording import count
 from oxide_lsp.executors.driver import KernelError
@@ -118,6 +119,8 @@ def _describe_emulator_finding(finding: RuntimeFinding, grid: Dim3, block: Dim3)
 def _why_unordered(race: findings.DataRace) -> str:
     """Where the accesses look as if they were meant to be safe, it says why they are not."""
     reason = "with nothing to order them"
+    if any(isinstance(instruction.effect, MbarrierOperation) for instruction in race.instructions):
+        return f"{reason}: a barrier must lie between an mbarrier's `init` or `inval` and its uses"
     accesses = [access for instruction in race.instructions for access in instruction.effect.accesses]
     if not accesses or not all(access.is_strong for access in accesses):
         return reason

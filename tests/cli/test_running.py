@@ -98,6 +98,17 @@ def test_the_rules_speak_before_a_launch_runs_and_its_outputs_cannot_be_expected
     assert done.returncode == 2 and "cannot be the expected ones: error[trap]" in done.stderr
 
 
+def test_a_copy_that_is_never_waited_for_fails_its_test_though_the_output_is_right(tmp_path):
+    (tmp_path / "copy.rs").write_text((ROOT / "tests/cli/cp_async_no_wait.rs").read_text())
+    launch = 'grid = [1]\nblock = [32]\nargs = { x = "ones:32", out = "zeros:32" }\nexpect = { out = "ones:32" }'
+    (tmp_path / "oxide-runs.toml").write_text(f'[runs.a]\nfile = "copy.rs"\nkernel = "no_wait"\n{launch}')
+    done = oxide("test", *CPU, "--format", "json", cwd=tmp_path)
+    (run,) = json.loads(done.stdout)["runs"]
+    (message,) = run["messages"]
+    assert (done.returncode, run["status"]) == (1, "failed")
+    assert "copy.rs:13 and copy.rs:9: thread 0 of block 0 reads `S[31]` while the `cp.async` of thread 31" in message
+
+
 def test_saved_runs_are_chosen_by_name(folder):
     (folder / "oxide-runs.toml").write_text(
         '[runs.a]\nfile = "scale.rs"\nkernel = "scale"\n[runs.b]\nfile = "gone.rs"\nkernel = "scale"'

@@ -1,8 +1,11 @@
 from collections import Counter
 
+import pytest
+
 from oxide_analyzers.prover.problem import SafetyProperty
 from tests.proving import generated
 from tests.proving.generated_pipelines import PipelineWriter
+from tests.proving.generated_rings import RingWriter
 
 SEEDS = (1, 2)
 
@@ -21,9 +24,10 @@ async def test_verdicts_agree_with_emulating_every_launch(tools, tmp_path):
         assert counts[safety_property, "proved"] and counts[safety_property, "violated"]
 
 
-async def test_verdicts_on_pipelines_agree_with_emulating_every_launch(tools, tmp_path):
+@pytest.mark.parametrize(("writer", "seed", "count"), [(PipelineWriter, 1, 8), (RingWriter, 4, 3)])
+async def test_verdicts_on_pipelines_agree_with_emulating_every_launch(tools, tmp_path, writer, seed, count):
     statuses = set()
-    async for source, verdicts, truth in generated.judged_kernels(tools, tmp_path, 1, PipelineWriter, count=8):
+    async for source, verdicts, truth in generated.judged_kernels(tools, tmp_path, seed, writer, count):
         for safety_property, verdict in verdicts.items():
             assert not truth.refutes(safety_property, verdict), f"{safety_property}: {source}"
         statuses.add(verdicts[SafetyProperty.RACES].status)

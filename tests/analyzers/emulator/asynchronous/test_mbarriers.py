@@ -131,3 +131,8 @@ def test_a_block_should_not_exit_before_its_store_has_read():
 def test_a_pointer_that_is_no_tensor_map_is_named():
     (report,) = reports("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%out, {0}], [%tile];")
     assert "where there is no tensor map; pass one for that parameter" in report
+
+
+def test_a_use_that_may_come_before_the_initialisation_names_the_cure():
+    report = ring_reports("ready: bar.sync 0;", "ready:")[0]
+    assert report.endswith("a barrier must lie between an mbarrier's `init` or `inval` and its uses")

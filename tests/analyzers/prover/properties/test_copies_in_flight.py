@@ -84,12 +84,32 @@ def test_a_pipeline_that_fetches_two_ahead(count, pending, expected):
     assert races(copy(0), COMMIT, copy(1), COMMIT, loop(body)) == expected
 
 
+@pytest.mark.parametrize("step", [1, 32])
 @pytest.mark.parametrize(("last_pending", "expected"), [(0, "proved"), (1, "violated")])
-def test_a_double_buffer_that_commits_nothing_in_its_last_iteration(last_pending, expected):
-    is_last = "add.u32 %r4, %r1, 1; setp.ge.u32 %p2, %r4, %n; @%p2 bra LAST;"
+def test_a_double_buffer_that_commits_nothing_in_its_last_iteration(step, last_pending, expected):
+    """Its loop counts tiles, or their elements."""
+    is_last = f"mad.lo.u32 %r4, %r1, {step}, {step}; setp.ge.u32 %p2, %r4, %n; @%p2 bra LAST;"
     fetch = f"{stage_of(1, 2)} {copy('%r2')} {COMMIT} {wait(1)} bra USE;"
     body = f"{is_last} {fetch} LAST: {wait(last_pending)} USE: {BARRIER} {stage_of(0, 2)} {read('%r2')} {BARRIER}"
-    assert races(copy(0), COMMIT, loop(body)) == expected
+    test = f"mul.lo.u32 %r5, %r1, {step}; setp.ge.u32 %p1, %r5, %n;"
+    steps = [MIRROR, copy(0), COMMIT, loop(body).replace("setp.ge.u32 %p1, %r1, %n;", test)]
+    assert status(RACES, " ".join(steps), STAGES, assume=["n < 1000000"]) == expected
+
+
+@pytest.mark.parametrize(("multiple", "expected"), [(4, "proved"), (2, "violated")])
+def test_rows_are_aligned_if_their_length_is(multiple, expected):
+    row = "mul.wide.u32 %rd1, %thread, %n; mad.lo.u64 %rd1, %rd1, 4, %out;"
+    body = f"{row} mov.u64 %rd2, stages; mad.wide.u32 %rd2, %thread, 16, %rd2; cp.async.cg.shared.global [%rd2], [%rd1], 16;"
+    assert status(BOUNDS, body, STAGES, assume=[f"n % {multiple} == 0"]) == expected
+
+
+@pytest.mark.parametrize(("loaders", "expected"), [(32, "proved"), (33, "violated")])
+def test_an_or_is_a_sum_for_the_threads_that_load(loaders, expected):
+    """`data` has 32 rows of `n` words for each block."""
+    row = "mov.u32 %r1, %ctaid.x; mul.wide.u32 %rd1, %r1, 32; cvt.u64.u32 %rd2, %thread; or.b64 %rd1, %rd1, %rd2;"
+    start = "cvt.u64.u32 %rd3, %n; mul.lo.u64 %rd1, %rd1, %rd3; mad.lo.u64 %cell, %rd1, 4, %data;"
+    body = f"setp.ge.u32 %p1, %thread, {loaders}; @%p1 bra END; {row} {start} {copy()} END:"
+    assert status(BOUNDS, body, STAGES, assume=["n > 0 && data.len() == grid.x * 32 * n"]) == expected
 
 
 @pytest.mark.parametrize(("comparison", "expected"), [("lt", "proved"), ("le", "violated")])
