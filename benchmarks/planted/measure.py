@@ -196,11 +196,12 @@ async def sanitize(folder: Path, chosen: Sequence[Variant]) -> Findings:
 
 
 async def report(results: Findings) -> None:
-    planted, caught = Counter[str](), Counter[str]()
-    async for variant, found in results:
+    planted = Counter[str]()
+    caught = Counter[str]()
+    async for variant, findings in results:
         planted[variant.kind] += 1
-        caught[variant.kind] += bool(found)
-        print(variant.name, *(found[:3] or ["nothing"]), sep="\n    ", flush=True)
+        caught[variant.kind] += bool(findings)
+        print(variant.name, *(findings[:3] or ["nothing"]), sep="\n    ", flush=True)
     for kind, count in planted.items():
         print(f"{kind:24} {caught[kind]:3} of {count}")
     print(f"{'all mistakes':24} {caught.total() - caught[RIGHT]:3} of {planted.total() - planted[RIGHT]}")

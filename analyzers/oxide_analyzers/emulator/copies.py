@@ -122,14 +122,14 @@ def _consecutive(step: ExecutionStep, access: MemoryOperand, sizes: Array) -> _P
 
 
 def _tensor_map_at(device: EmulatedDevice, step: ExecutionStep, address: int) -> tuple[TensorMap, int]:
-    found = None
+    decoded = None
     if region := device.loader.address_space.region_at(address):
         offset = address - region.generic_address
         if 0 <= offset <= region.size - TENSOR_MAP_BYTES:
-            found = tensor_maps.decoded(region.data[offset : offset + TENSOR_MAP_BYTES].tobytes())
-    _require(step, np.array([found is not None]), CopyRule.TENSOR_MAP, np.array([address]))
-    assert found is not None
-    return found
+            decoded = tensor_maps.decoded(region.data[offset : offset + TENSOR_MAP_BYTES].tobytes())
+    _require(step, np.array([decoded is not None]), CopyRule.TENSOR_MAP, np.array([address]))
+    assert decoded is not None
+    return decoded
 
 
 def _copy_boxes(device: EmulatedDevice, step: ExecutionStep, effect: BulkCopy, map_address: int) -> None:
@@ -207,7 +207,9 @@ def _write(
     """`element` is the type that a reduction works on."""
     datatype = DataType(f"b{8 * pieces.size}")
     inside = slice(None) if pieces.is_inside is None else pieces.is_inside
-    lanes, addresses, values = pieces.lanes[inside], pieces.addresses[inside], data.view(datatype.dtype)[inside]
+    lanes = pieces.lanes[inside]
+    addresses = pieces.addresses[inside]
+    values = data.view(datatype.dtype)[inside]
     if len(lanes) == 0:
         return
     if effect.operator is None:

@@ -54,7 +54,8 @@ def decode(bits: Array, element: ElementType) -> Array:
 @cache
 def _small_floats(element: ElementType) -> Array:
     """The value of each byte. Six bits lie at the low end of theirs, and four in the middle."""
-    exponent_bits, fraction_bits = int(element[1]), int(element[3])
+    exponent_bits = int(element[1])
+    fraction_bits = int(element[3])
     codes = np.arange(256) >> (2 if element is ElementType.E2M1 else 0)
     fractions = codes % 2**fraction_bits / 2**fraction_bits
     exponents = (codes >> fraction_bits) % 2**exponent_bits

@@ -44,7 +44,8 @@ def deadlocks(execution: SymbolicExecution) -> Iterator[FaultQuery]:
     waits = [access for access in execution.accesses if access.mbarrier_use and not access.writes]
     if not waits or any(extent.constant is None for extent in launch.block):
         return
-    first, last = waits[0], waits[-1]
+    first = waits[0]
+    last = waits[-1]
     for wait, rounds in dict.fromkeys([(last, 2), (first, 1), (last, 1), (last, 0)]):
         of_array = [counts for counts in wait.mbarrier_counts if counts.array == wait.region]
         has_gone_round = all_of(*[at_most(rounds * slot_count(counts.array), counts.waits) for counts in of_array])

@@ -70,7 +70,8 @@ class ThreadTables:
         self, first: SymbolicAccess, second: SymbolicAccess, in_second: VariableSubstitution, is_one_thread: bool
     ) -> Expr:
         """Something that is true whenever the accesses overlap, if one thread makes both, or else two of one block."""
-        mine, theirs = self.split(first.offset), self.split(second.offset)
+        mine = self.split(first.offset)
+        theirs = self.split(second.offset)
         if mine is None or theirs is None or not (mine.is_swizzled or theirs.is_swizzled):
             return TRUE
         if is_one_thread:
@@ -88,11 +89,12 @@ class ThreadTables:
         return between(int(possible.min()), rest, int(possible.max())) if len(possible) else FALSE
 
     def _split(self, offset: Expr) -> SplitOffset | None:
-        own = polynomial(summand for summand in offset.summands if self._is_of_thread_alone(summand[0]))
-        values = self._evaluated(own)
+        of_thread = polynomial(summand for summand in offset.summands if self._is_of_thread_alone(summand[0]))
+        values = self._evaluated(of_thread)
         if values is None or abs(values).max() > _MAX_OFFSET:
             return None
-        return SplitOffset(values.astype(np.int64), offset - own, any(map(is_bit_product, subexpressions(own))))
+        is_swizzled = any(map(is_bit_product, subexpressions(of_thread)))
+        return SplitOffset(values.astype(np.int64), offset - of_thread, is_swizzled)
 
     def _is_of_thread_alone(self, monomial: Sequence[Expr]) -> bool:
         return all(atom.varying and atom.varying <= self._ids for atom in monomial)

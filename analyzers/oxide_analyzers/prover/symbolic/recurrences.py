@@ -223,10 +223,8 @@ def _earlier_iterations_that_pass(test: Expr, counter: Expr) -> Expr | None:
     at_first = test.operand - counter * slope
     if slope == 0 or counter in at_first.varying:
         return None
-    if slope > 0:
-        threshold = floor_divide(-at_first, slope)
-    else:
-        threshold = -floor_divide(-at_first, -slope)
+    steps = floor_divide(-at_first, abs(slope))
+    threshold = steps if slope > 0 else -steps
     if isinstance(test, IsZeroExpr):
         is_ever_zero = equal(modulo(at_first, abs(slope)), 0)
         return indicator(all_of(is_ever_zero, at_most(0, threshold), less(threshold, counter)))

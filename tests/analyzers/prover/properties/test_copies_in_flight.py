@@ -99,7 +99,8 @@ def test_a_double_buffer_that_commits_nothing_in_its_last_iteration(step, last_p
 @pytest.mark.parametrize(("multiple", "expected"), [(4, "proved"), (2, "violated")])
 def test_rows_are_aligned_if_their_length_is(multiple, expected):
     row = "mul.wide.u32 %rd1, %thread, %n; mad.lo.u64 %rd1, %rd1, 4, %out;"
-    body = f"{row} mov.u64 %rd2, stages; mad.wide.u32 %rd2, %thread, 16, %rd2; cp.async.cg.shared.global [%rd2], [%rd1], 16;"
+    place = "mov.u64 %rd2, stages; mad.wide.u32 %rd2, %thread, 16, %rd2;"
+    body = f"{row} {place} cp.async.cg.shared.global [%rd2], [%rd1], 16;"
     assert status(BOUNDS, body, STAGES, assume=[f"n % {multiple} == 0"]) == expected
 
 
