@@ -1,6 +1,6 @@
 """Pictures of each view in a light and a dark theme: `python -m tests.editors.screenshots FOLDER`.
 
-After the folder, `views` or `speed` picks one of the two series, and `Light` or `Dark` one theme.
+After the folder, `views`, `speed` or `tuning` picks one of the series, and `Light` or `Dark` one theme.
 """
 
 import os
@@ -66,7 +66,7 @@ def take_speed(window, file, name):
     window.command("View: Close Primary Side Bar")
     window.line(".rs", "get_unchecked_mut").hover(position={"x": 96, "y": 8})
     page.wait_for_timeout(3000)
-    save("uncoalesced", 450)
+    save("uncoalesced", 437)
 
     page.keyboard.press("Escape")
     manual = (ROOT / "docs/performance.md").read_text()
@@ -75,7 +75,7 @@ def take_speed(window, file, name):
     window.lens("≈.*bank\\sconflicts").wait_for()
     window.line(".rs", "let value").get_by_text("HELD").first.hover()
     page.wait_for_timeout(3000)
-    save("banks", 395)
+    save("banks", 365)
 
     page.keyboard.press("Escape")
     window.line(".rs", "let value").click(position={"x": 120, "y": 8})
@@ -98,6 +98,18 @@ def take_speed(window, file, name):
     window.run_view.locator(".estimate").screenshot(path=name("roofline"))
 
 
+def take_tuning(window, file, name):
+    window.replace(file, "SIDE: usize = 256", "SIDE: usize = 2048")
+    window.command("View: Close Primary Side Bar")
+    window.lens("Tune").click()
+    view = window.run_view
+    vscode.eventually(view.get_by_label("Vary").input_value)
+    view.get_by_label("Vary").fill("BN=64,128\nTM=4,8\nTN=4,8")
+    view.get_by_role("button", name="Tune").click()
+    view.locator("tr.winner").wait_for(timeout=10 * vscode.PATIENCE_MS)
+    window.page.screenshot(path=name("tune"))
+
+
 def _has_quick_fix(window):
     script = """
         const { document, selection } = vscode.window.activeTextEditor;
@@ -108,7 +120,11 @@ def _has_quick_fix(window):
     return window.evaluate(script)
 
 
-SERIES = {"views": (take_views, "matmul.rs", (1500, 820)), "speed": (take_speed, "slow/transpose.rs", (1100, 900))}
+SERIES = {
+    "views": (take_views, "matmul.rs", (1500, 820)),
+    "speed": (take_speed, "slow/transpose.rs", (1100, 900)),
+    "tuning": (take_tuning, "tuning/register_tiles.rs", (1400, 900)),
+}
 THEMES = ("Light", "Dark")
 
 
