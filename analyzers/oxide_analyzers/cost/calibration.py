@@ -33,7 +33,7 @@ class Calibration:
     hot_float_atomic_pass: float = 3.5
     shared_atomic_pass: float = 1
     shared_float_atomic_pass: float = 8
-    spilled_word: float = 2
+    spilled_word: float = 2.3
     wait_factor: float = 1
     barrier: float = 31
     block_latency: float = 676

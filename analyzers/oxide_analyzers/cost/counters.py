@@ -131,6 +131,8 @@ class InstructionCost:
     bulk: BulkTraffic = BulkTraffic()
     round_trip: tuple[str, int] | None = None
     """Its function and a number. The loads that have the same are in flight together."""
+    is_unrolled: bool = False
+    """Whether ptxas makes several copies of it."""
 
 
 @dataclass(frozen=True, slots=True)

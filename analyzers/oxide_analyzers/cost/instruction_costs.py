@@ -56,6 +56,7 @@ def costs_in(
                 work=_scaled(scheduled[index].code.work, passes.by_warps),
                 waits=_scaled(scheduled[index].waits, passes.by_blocks / math.prod(grid)),
                 round_trip=None if trip is None else (outline.function.name, trip),
+                is_unrolled=scheduled[index].is_unrolled,
             )
 
 

@@ -29,6 +29,7 @@ class Scheduled:
     """In one pass through its basic block."""
     round_trip: int | None
     """The loads with the same number are in flight together."""
+    is_unrolled: bool
 
 
 class _Moment(NamedTuple):
@@ -52,7 +53,11 @@ def scheduled(outline: Outline, global_loads: Set[int], absorbed: Set[int]) -> d
             codes[index] = MachineCode(Work(work.issued / _UNROLLING, work.integer / _UNROLLING), cycles=0)
     timeline = _Timeline(outline, codes, global_loads)
     waits = timeline.waits(unrolled)
-    return {index: Scheduled(code, waits[index], timeline.trip_of_load.get(index)) for index, code in codes.items()}
+    in_unrolled = {index for basic_block in unrolled for index in basic_block}
+    return {
+        index: Scheduled(code, waits[index], timeline.trip_of_load.get(index), index in in_unrolled)
+        for index, code in codes.items()
+    }
 
 
 def _dead_code(outline: Outline) -> set[int]:

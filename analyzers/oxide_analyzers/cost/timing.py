@@ -30,6 +30,7 @@ _INTEGER_LANES = 64
 _SPECIAL_LANES = 16
 _BYTES_IN_ONE_SLICE = 512
 """Atomic updates that are closer than this are made by the same slice of the L2 cache."""
+_COPIES_IF_UNROLLED = 4
 _WASTEFUL = 1.5
 """Accesses with this many times the ideal transactions are named as the limiter."""
 _SPILLS = -1
@@ -205,10 +206,12 @@ class _Demand:
             self.causes[_Unit.WAITING][cause] *= 1 + growth
 
     def _add_spills(self, workload: Workload) -> None:
-        """They are taken to be spread over the code as the work is."""
+        """ptxas says how many there are, but not where. They are taken to lie where the time goes."""
         runs = [instruction.counters.instructions for instruction in workload.instructions]
+        copies = [_COPIES_IF_UNROLLED if instruction.is_unrolled else 1 for instruction in workload.instructions]
         if workload.resources.spill_bytes and runs:
-            words = workload.resources.spill_bytes / 4 * sum(runs) / len(runs) * self._share
+            runs_of_a_spill = sum(count * count / each for count, each in zip(runs, copies, strict=True)) / sum(runs)
+            words = workload.resources.spill_bytes / 4 * runs_of_a_spill * self._share
             self._add(_Unit.L1, _SPILLS, words * self._rates.spilled_word, Limiter.LOCAL_MEMORY)
 
 
