@@ -12,6 +12,7 @@ from tests.gpu.cases import Case, given
 SOURCE = Path(__file__).with_name("kernels.rs").read_text()
 LAUNCHES = {
     "tour": given((2,), (4,), data="range:8", out="zeros:7"),
+    "captures": given((1,), (1,), point='{"x": 7, "weights": [1, 2]}', data="range:3", out="zeros:1"),
     "faults": given((1,), (8,), kind="0", data="range:8", out="zeros:8"),
 }
 

@@ -82,6 +82,17 @@ fn element(data: &[u32], at: usize) -> u32 {
     data[at] // index
 }
 
+static mut CALLS: u32 = 40;
+
+#[kernel]
+pub fn captures(point: Point, data: &[u32], mut out: DisjointSlice<u32>) {
+    unsafe { CALLS += 1 };
+    let pick = |at: usize| {
+        data[at] + point.x as u32 // closure
+    };
+    unsafe { *out.get_unchecked_mut(0) = pick(2) + CALLS };
+}
+
 mod wide {
     pub const HALF: u32 = 16;
 }

@@ -86,6 +86,13 @@ def test_a_variable_is_seen_only_in_its_scope(jobs):
     assert not {"extra", "round", "iter"} & {each.split()[0] for each in debugger("info locals").splitlines()}
 
 
+def test_a_closure_shows_its_captures_and_a_kernel_its_statics(jobs):
+    debugger = Debugger(jobs["captures"], "closure")
+    assert debugger("info locals").splitlines() == ["at = 2", "data = [0, 1, 2]", "point.x = 7"]
+    assert (debugger.value("point.x + 1"), debugger.value("CALLS")) == ("8", "41")
+    assert debugger("up", "print point").endswith("Point { x: 7, weights: [1, 2] }")
+
+
 def test_expressions(at_call):
     expected = {
         "point.weights[1] * SCALE + LIMIT as f32": "10.5",

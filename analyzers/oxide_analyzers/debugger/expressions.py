@@ -151,6 +151,8 @@ class _Evaluator:
     # Places
 
     def _field(self, node: Node) -> Value:
+        if captured := self._variables.lookup(nodes.text(node), self._frame, self._threads):
+            return captured
         name = nodes.text(nodes.field(node, "field")).removeprefix("r#")
         return self.value(nodes.field(node, "value")).field(name)
 

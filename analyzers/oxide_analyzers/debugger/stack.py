@@ -19,6 +19,7 @@ from oxide_analyzers.emulator.frames import ProgramPoint
 from oxide_analyzers.ptx.datatypes import Array
 from oxide_analyzers.ptx.dwarf import DebugEntry, DwarfAttribute, DwarfTag
 
+_FIELD_SEPARATOR = re.compile(r"(?<=[^_])__(?=[^_])")
 _INNERMOST_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -69,7 +70,7 @@ class Variables:
     def locals_of(self, frame: StackFrame) -> dict[str, DebugEntry]:
         """Its parameters and the variables that are in scope, in the order of their declaration."""
         call = frame.call
-        variables = {each.declaration.name: each for each in _variables_in(call.function)}
+        variables = {_written_name(each, call.function): each for each in _variables_in(call.function)}
         in_blocks = [each for block in call.blocks for each in _variables_in(block)]
         for variable in sorted(in_blocks, key=lambda each: self.program.declared_at(each).line):
             name = variable.declaration.name
@@ -129,14 +130,24 @@ class Variables:
         return by_name.get(name) or None
 
 
+def _is_capture(variable: DebugEntry, function: DebugEntry) -> bool:
+    is_closure = function.declaration.name.startswith("{closure#")
+    return is_closure and variable.parent is function and variable.tag == DwarfTag.VARIABLE
+
+
+def _written_name(variable: DebugEntry, function: DebugEntry) -> str:
+    """A closure may capture just a field, such as `point.x`, which rustc calls `point__x`."""
+    name = variable.declaration.name
+    return _FIELD_SEPARATOR.sub(".", name) if _is_capture(variable, function) else name
+
+
 def _captured_slice(variable: DebugEntry, function: DebugEntry) -> SliceType | None:
     """The type of a slice that a closure has borrowed.
 
     rustc describes the variable as one element, whose location ends by following the slice's pointer.
     """
     closure = function.declaration
-    is_capture = variable.parent is function and variable.tag == DwarfTag.VARIABLE
-    if not (is_capture and closure.name.startswith("{closure#") and closure.parent):
+    if not _is_capture(variable, function) or closure.parent is None:
         return None
     environment_name = closure.name.replace("{closure#", "{closure_env#", 1)
     for sibling in closure.parent.children:

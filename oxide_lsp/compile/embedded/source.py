@@ -82,14 +82,14 @@ class HostIr:
         return sizes
 
     def _find_shared_statics(self) -> dict[str, TypeLayout]:
-        """Reads the functions that `describe!` made. That of any other static calls no method of `Static`."""
+        """Reads the functions that `describe!` made. For any other static they call nothing, or an empty method."""
         statics = {}
         for description in self.markers:
             if not description.endswith("__oxide_describe"):
                 continue
             used = self.uses(description)
             methods = [symbol for symbol in used if demangle(symbol).path.startswith(f"{SUPPORT_CRATE}::Static::")]
-            if not methods:
+            if not methods or not self.uses(methods[0]):
                 continue
             variables = [symbol for symbol in used if symbol in self.module.variables]
             if not variables:
