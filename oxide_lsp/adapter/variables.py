@@ -9,7 +9,7 @@ from oxide_analyzers.debugger.errors import DebugError
 from oxide_analyzers.debugger.inspection import NamedValue, ThreadView
 from oxide_analyzers.debugger.values import Value
 from oxide_lsp.adapter.connection import Json
-from oxide_lsp.render import async_findings, debug_stops, debug_values
+from oxide_lsp.render import debug_stops, debug_threads, debug_values
 
 _MAX_UNPAGED_ELEMENTS = 1024
 
@@ -71,9 +71,8 @@ class References:
         scopes = [{**self._scope("Locals", view.locals(level)), "presentationHint": "locals"}]
         if statics := view.statics(level):
             scopes.append(self._scope("Shared and static", statics))
-        if operations := view.in_flight():
-            described = enumerate(map(async_findings.describe_operation, operations), start=1)
-            children = [Child(str(number), text, "") for number, text in described]
+        if lines := debug_threads.in_flight_lines(view):
+            children = [Child(str(number), line, "") for number, line in enumerate(lines, start=1)]
             reference = self._add(_Container(lambda _: children))
             scopes.append({"name": "In flight", "variablesReference": reference, "expensive": False})
         return scopes

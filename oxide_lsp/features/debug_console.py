@@ -15,7 +15,7 @@ from oxide_analyzers.debugger.stepping import StepKind
 from oxide_analyzers.debugger.stops import Breakpoint, Stop, Watchpoint
 from oxide_analyzers.diagnostics import Dim3, Thread
 from oxide_lsp.debug.emulator_session import OpenedJob
-from oxide_lsp.render import async_findings, debug_stops, debug_threads, debug_values
+from oxide_lsp.render import debug_stops, debug_threads, debug_values
 from oxide_lsp.render.debug_threads import BlockTable
 
 _IDS = r"\(?\s*(\d{1,9}(?:\s*,\s*\d{1,9}){0,2})\s*\)?"
@@ -168,7 +168,7 @@ class DebugConsole:
             "args": lambda: _assignments(view.locals(self.level, only_parameters=True)),
             "shared": lambda: _assignments(view.statics(self.level)),
             "breakpoints": lambda: [debug_stops.describe_breakpoint(each) for each in points],
-            "async": lambda: [async_findings.describe_operation(each) for each in view.in_flight()],
+            "async": lambda: debug_threads.in_flight_lines(view),
             "threads": lambda: debug_threads.whereabouts_lines(view.block(level=self.level)),
         }
         wanted = argument.removeprefix("cuda ").strip()

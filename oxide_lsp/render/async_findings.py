@@ -5,6 +5,7 @@ from oxide_analyzers.emulator import async_findings as found
 from oxide_analyzers.emulator.async_findings import CopyRule, MissingStep, PlainStall
 from oxide_analyzers.emulator.findings import BufferLocation
 from oxide_analyzers.emulator.in_flight import OperationInFlight
+from oxide_analyzers.emulator.mbarriers import Mbarrier
 from oxide_analyzers.ptx import async_effects, effects
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.ptx.syntax import Instruction
@@ -101,6 +102,17 @@ def describe_operation(operation: OperationInFlight) -> str:
     return f"{what}, {'committed' if operation.is_committed else 'not yet committed'}"
 
 
+def describe_mbarrier(mbarrier: Mbarrier) -> str:
+    return f"{_mbarrier(mbarrier.location)} is in phase {mbarrier.phase}, and has {_arrived(mbarrier)}"
+
+
+def _arrived(phase: Mbarrier | found.MbarrierStall) -> str:
+    arrived = f"{phase.arrivals} of {count(phase.expected_arrivals, 'arrival')}"
+    if phase.expected_bytes or phase.arrived_bytes:
+        arrived += f", and {phase.arrived_bytes} bytes where {phase.expected_bytes} are expected"
+    return arrived
+
+
 def _operation_name(instruction: Instruction) -> str | None:
     """None for an ordinary instruction."""
     match effect := instruction.effect:
@@ -154,10 +166,7 @@ def _describe_wait(thread: str, thread_count: int, stall: found.Stall) -> str:
         case found.MbarrierStall(expected_arrivals=0):
             return f"{waiters} on {_mbarrier(stall.mbarrier)}, which is not initialised"
         case found.MbarrierStall():
-            state = f"{stall.arrivals} of {count(stall.expected_arrivals, 'arrival')}"
-            if stall.expected_bytes or stall.arrived_bytes:
-                state += f", and {stall.arrived_bytes} bytes where {stall.expected_bytes} are expected"
-            return f"{waiters} for phase {stall.phase} of {_mbarrier(stall.mbarrier)}, which has {state}"
+            return f"{waiters} for phase {stall.phase} of {_mbarrier(stall.mbarrier)}, which has {_arrived(stall)}"
         case found.NamedBarrierStall():
             state = f"{stall.arrived_threads} of its {stall.expected_threads} threads"
             return f"{waiters} at barrier {stall.id}, which has {state}"

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from oxide_analyzers.debugger.errors import DebugError
-from oxide_analyzers.debugger.inspection import ThreadSummary, Whereabouts
+from oxide_analyzers.debugger.inspection import ThreadSummary, ThreadView, Whereabouts
 from oxide_analyzers.diagnostics import Dim3, Thread, position
 from oxide_analyzers.ptx.architecture import WARP
 from oxide_analyzers.rules.wording import count
-from oxide_lsp.render import debug_values
+from oxide_lsp.render import async_findings, debug_values
 from oxide_lsp.render.debug_stops import describe_place
 
 _SHADES = "▁▂▃▄▅▆▇█"
@@ -137,6 +137,17 @@ class BlockTable:
         if heat is None:
             return _NO_VALUE if cell.number is None else _NOT_FINITE
         return _SHADES[round(heat * (len(_SHADES) - 1))]
+
+
+def in_flight_lines(view: ThreadView) -> list[str]:
+    """A thread's asynchronous operations, those that others have issued for it, and its block's mbarriers."""
+    lines = []
+    for issuer, operation in view.in_flight():
+        line = async_findings.describe_operation(operation)
+        if issuer != view.thread:
+            line += f", issued by thread {position(issuer.thread, view.state.launch.block)}"
+        lines.append(line)
+    return [*lines, *map(async_findings.describe_mbarrier, view.mbarriers())]
 
 
 def whereabouts_lines(summaries: Sequence[ThreadSummary]) -> list[str]:

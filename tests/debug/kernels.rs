@@ -82,15 +82,16 @@ fn element(data: &[u32], at: usize) -> u32 {
     data[at] // index
 }
 
-static mut CALLS: u32 = 40;
+static mut CALLS: core::cell::UnsafeCell<[u32; 1]> = core::cell::UnsafeCell::new([40]);
 
 #[kernel]
 pub fn captures(point: Point, data: &[u32], mut out: DisjointSlice<u32>) {
-    unsafe { CALLS += 1 };
+    let calls = &raw mut CALLS as *mut u32;
+    unsafe { *calls += 1 };
     let pick = |at: usize| {
         data[at] + point.x as u32 // closure
     };
-    unsafe { *out.get_unchecked_mut(0) = pick(2) + CALLS };
+    unsafe { *out.get_unchecked_mut(0) = pick(2) + *calls };
 }
 
 mod wide {

@@ -89,7 +89,7 @@ def test_a_variable_is_seen_only_in_its_scope(jobs):
 def test_a_closure_shows_its_captures_and_a_kernel_its_statics(jobs):
     debugger = Debugger(jobs["captures"], "closure")
     assert debugger("info locals").splitlines() == ["at = 2", "data = [0, 1, 2]", "point.x = 7"]
-    assert (debugger.value("point.x + 1"), debugger.value("CALLS")) == ("8", "41")
+    assert (debugger.value("point.x + 1"), debugger.value("CALLS[0]")) == ("8", "41")
     assert debugger("up", "print point").endswith("Point { x: 7, weights: [1, 2] }")
 
 
@@ -335,7 +335,7 @@ def test_skipping_blocks_as_machine_code_changes_nothing(jobs, monkeypatch, data
 
 def test_cuda_cpp_and_asynchronous_copies():
     copying = Case(EXAMPLES / "tensor_cores/mma_matmul.rs", "mma_matmul", None, given((1,), (128,)))
-    jobs = debug_jobs({"blend": CASES["baracuda"], "copying": copying})
+    jobs = debug_jobs({"blend": CASES["baracuda"], "copying": copying, "ring": CASES["wgmma_matmul"]})
     debugger = Debugger(jobs["blend"])
     debugger("break 7 if i == 300", "continue")
     assert debugger("info locals").splitlines()[2:] == [
@@ -351,3 +351,11 @@ def test_cuda_cpp_and_asynchronous_copies():
     commit = copying.file.read_text().partition("cp_async_commit_group();")[0].count("\n") + 1
     assert debugger(f"break {commit}", "continue", "info async").endswith(", not yet committed")
     assert debugger("next", "info async").endswith(", committed")
+
+    debugger = Debugger(jobs["ring"])
+    wait = CASES["wgmma_matmul"].file.read_text().partition("wait(stage.full")[0].count("\n") + 1
+    lines = debugger(f"break {wait}", "continue", "info async").splitlines()
+    assert lines[0].startswith("TMA load into byte 0 of `LEFT`") and lines[0].endswith("issued by thread 128")
+    assert "the mbarrier at byte 0 of `EMPTY` is in phase 0, and has 0 of 128 arrivals" in lines
+    after_wait = debugger("next 4", "info async").splitlines()
+    assert after_wait[0] == "`wgmma` from byte 0 of `RIGHT`, not yet committed" and lines[0] not in after_wait

@@ -229,7 +229,7 @@ class _Evaluator:
             case "len", []:
                 return operators.number(USIZE, self._threads, receiver.behind_references().lengths())
             case "get", []:
-                return receiver.as_number()
+                return receiver.as_number() if isinstance(receiver.type, RecordType) else receiver
             case "min" | "max", [other]:
                 return operators.binary(name, receiver, other)
             case "add", [count] if isinstance(receiver.type, value_types.PointerType):

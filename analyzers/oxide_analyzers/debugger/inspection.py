@@ -23,6 +23,7 @@ from oxide_analyzers.diagnostics import Thread
 from oxide_analyzers.emulator.findings import KernelTrap
 from oxide_analyzers.emulator.frames import ProgramPoint
 from oxide_analyzers.emulator.in_flight import OperationInFlight
+from oxide_analyzers.emulator.mbarriers import Mbarrier
 from oxide_analyzers.ptx.dwarf import DwarfTag
 
 
@@ -95,11 +96,22 @@ class ThreadView:
             for static in sorted(in_scope, key=lambda static: (not static.is_shared, static.name))
         ]
 
-    def in_flight(self) -> list[OperationInFlight]:
-        """The asynchronous operations that it has issued, and that nothing has waited for yet."""
-        if self.state.in_flight is None or self.lane is None or not self.stack:
+    def in_flight(self) -> list[tuple[Thread, OperationInFlight]]:
+        """The asynchronous operations that nothing has waited for yet: its own, and its block's bulk copies."""
+        operations = self.state.in_flight
+        if operations is None or self.lane is None or not self.stack:
             return []
-        return self.state.in_flight.of_lane(self.lane)
+        block = self._lanes_of_block(self.lane)
+        others = [lane for lane in operations.lanes_with_bulk_copies() if lane in block and lane != self.lane]
+        issuers = [self.lane, *others]
+        return [(self.state.step.thread(lane), each) for lane in issuers for each in operations.of_lane(lane)]
+
+    def mbarriers(self) -> list[Mbarrier]:
+        """Those of its block."""
+        if self.lane is None or not self.stack:
+            return []
+        block = self.lane // self.state.launch.geometry.threads_per_block
+        return [mbarrier for mbarrier in self.state.checked.emulation.mbarriers if mbarrier.block == block]
 
     def buffer(self, name: str) -> Value | None:
         """One of the launch's."""
@@ -164,12 +176,15 @@ class ThreadView:
             yield None if value is None or threads.has_failed[index] else value.of_thread(index)
 
     def _block_by_point(self, lane: int) -> dict[ProgramPoint | None, list[int]]:
-        count = self.state.launch.geometry.threads_per_block
-        first = lane - lane % count
         groups = defaultdict(list)
-        for other in range(first, first + count):
+        for other in self._lanes_of_block(lane):
             groups[self._point_of(other)].append(other)
         return groups
+
+    def _lanes_of_block(self, lane: int) -> range:
+        count = self.state.launch.geometry.threads_per_block
+        first = lane - lane % count
+        return range(first, first + count)
 
     def _point_of(self, lane: int) -> ProgramPoint | None:
         point = None if self._has_ended else self.state.point_of(lane)

@@ -16,6 +16,8 @@ ADDRESS_BYTES = 8
 _QUALIFIERS = (DwarfTag.TYPEDEF, DwarfTag.CONST, DwarfTag.VOLATILE, DwarfTag.RESTRICT)
 _RECORDS = (DwarfTag.STRUCTURE, DwarfTag.CLASS, DwarfTag.UNION)
 _SLICE_NAME = re.compile(r"(?:&(?:mut )?|\*const |\*mut )(?:\[.*\]|str)$|DisjointSlice<")
+_WRAPPER_NAME = re.compile(r"(?:UnsafeCell|ConstantMemory)<|(?:Device|Block|System)?Atomic(?:[UIF]\d+$|<)")
+"""Types that are shown as the value that they hold."""
 _MODULE_PATH = re.compile(r"\b(?:\w+::)+(?=\w)")
 
 
@@ -201,6 +203,10 @@ def _record(entry: DebugEntry, name: str, size: int) -> ValueType:
     for variant_part in entry.children_with(DwarfTag.VARIANT_PART):
         return _enum_with_fields(variant_part, name, size)
     members = _members(entry)
+    if _WRAPPER_NAME.match(name) and members and members[0].type.size == size:
+        return members[0].type
+    if name == "Barrier" and entry.parent is not None and entry.parent.name == "barrier":
+        return ValueType("Barrier", size)  # its state is not in its bytes
     is_slice = _SLICE_NAME.match(name) and len(members) >= 2 and isinstance(members[0].type, PointerType)
     return SliceType(name, size, members) if is_slice else RecordType(name, size, members)
 

@@ -12,6 +12,7 @@ from oxide_analyzers.emulator.errors import LaunchAbortedError
 from oxide_analyzers.emulator.events import ExecutionStep, Observer
 from oxide_analyzers.emulator.findings import RuntimeFinding
 from oxide_analyzers.emulator.launch import EmulatedLaunch
+from oxide_analyzers.emulator.mbarriers import Mbarrier
 from oxide_analyzers.emulator.scheduler import BatchScheduler
 from oxide_analyzers.emulator.warming import Warming
 
@@ -47,6 +48,11 @@ class Emulation:
     def buffers(self) -> dict[str, MemoryRegion]:
         """The launch's buffers, by name."""
         return self._device.loader.buffers
+
+    @property
+    def mbarriers(self) -> list[Mbarrier]:
+        """Those of the running batch."""
+        return list(self._device.loader.mbarriers.by_place.values())
 
     @property
     def printed(self) -> str:

@@ -91,6 +91,10 @@ class InFlightOperations(Observer):
             operations.append(operation)
         return operations
 
+    def lanes_with_bulk_copies(self) -> list[int]:
+        """One thread issues such a copy for many others."""
+        return sorted({lane for issue in self._issues if issue.kind is GroupKind.BULK for lane in issue.lanes.tolist()})
+
     def on_batch(self, batch: Batch) -> None:
         self._issues = []
         self._queues = {kind: GroupQueues(len(batch.lanes)) for kind in GroupKind}
