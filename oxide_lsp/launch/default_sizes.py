@@ -29,6 +29,7 @@ _SMALL_INTEGERS = (32, 4, 1)
 _SMALL_INTEGERS_IN_HOST_LAUNCH = (4, 1)
 # By the axes of `threadIdx` that a kernel reads.
 _OTHER_BLOCKS: dict[tuple[int, ...], tuple[Dim3, ...]] = {
+    (): ((32, 1, 1), (128, 1, 1)),  # `mma` needs a whole warp, and `wgmma` four
     (0,): ((256, 1, 1), (128, 1, 1), (64, 1, 1), (32, 1, 1), (512, 1, 1), (1024, 1, 1)),
     (0, 1): ((16, 16, 1), (32, 8, 1), (32, 32, 1), (8, 8, 1)),
 }

@@ -41,8 +41,10 @@ _PLAIN_STALLS = {
 
 def describe_async_finding(finding: found.AsyncFinding, grid: Dim3, block: Dim3) -> str:
     threads = [thread.within(grid, block) for thread in finding.threads]
-    thread, other = threads[0], threads[-1]
-    instruction, other_instruction = finding.instructions[0], finding.instructions[-1]
+    thread = threads[0]
+    other = threads[-1]
+    instruction = finding.instructions[0]
+    other_instruction = finding.instructions[-1]
     match finding:
         case found.AccessInFlight():
             access = f"{_actor(thread, instruction)} {_verb(finding.writes)} {describe_element(finding.location)}"

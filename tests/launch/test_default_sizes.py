@@ -38,6 +38,13 @@ def likeliest(analyse):
     return first_candidate
 
 
+def test_a_kernel_that_reads_no_id_may_still_need_whole_warps(analyse):
+    source = kernel("unsafe { *out.get_unchecked_mut(0) = wmma::movmatrix_trans_b16(1) };")
+    proposals = default_sizes.propose(*analyse(source), SizeConstraints(None, None, {}, 2**20))
+    blocks = [sizes.block for sizes in (*proposals.likely, *proposals.variations)]
+    assert list(dict.fromkeys(blocks)) == [(1, 1, 1), (32, 1, 1), (128, 1, 1)]
+
+
 def test_a_launch_in_the_source_is_used_unless_it_is_too_large_or_a_size_is_given(analyse, likeliest):
     source = (EXAMPLES / "stencil.rs").read_text()
     sizes = likeliest(source)

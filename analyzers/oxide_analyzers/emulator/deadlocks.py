@@ -18,14 +18,16 @@ def deadlock(batch: Batch, waiting: Iterable[tuple[ProgramPoint, Array, Stall]])
     cluster = min(int(lanes[0]) for _, lanes, _ in groups) // cluster_threads
     lanes_by_wait = defaultdict[tuple[ProgramPoint, Stall], list[int]](list)
     for point, lanes, stall in groups:
-        if own := lanes[lanes // cluster_threads == cluster].tolist():
-            lanes_by_wait[point, stall] += own
+        if in_cluster := lanes[lanes // cluster_threads == cluster].tolist():
+            lanes_by_wait[point, stall] += in_cluster
     waits = sorted(lanes_by_wait, key=lambda wait: _suspicion(wait[1]), reverse=True)[:_MAX_GROUPS]
+    groups = [lanes_by_wait[wait] for wait in waits]
+    first_threads = tuple(batch.thread(min(group)) for group in groups)
     return Deadlock(
         instructions=tuple(point.site for point, _ in waits),
-        threads=tuple(batch.thread(min(lanes_by_wait[wait])) for wait in waits),
+        threads=first_threads,
         stalls=tuple(stall for _, stall in waits),
-        thread_counts=tuple(len(lanes_by_wait[wait]) for wait in waits),
+        thread_counts=tuple(map(len, groups)),
     )
 
 

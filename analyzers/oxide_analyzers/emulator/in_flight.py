@@ -144,8 +144,9 @@ class InFlightOperations(Observer):
             return
         passed = {mbarrier for mbarrier, _ in event.shares}
         for issue in self._issues:
-            done = [lane for lane, (own, phase) in issue.phases.items() if own in passed and own.phase > phase]
-            issue.lanes = np.setdiff1d(issue.lanes, done)
+            phases = issue.phases.items()
+            finished = [lane for lane, (mbarrier, phase) in phases if mbarrier in passed and mbarrier.phase > phase]
+            issue.lanes = np.setdiff1d(issue.lanes, finished)
         self._forget_finished()
 
     def _forget_finished(self) -> None:

@@ -45,7 +45,7 @@ _CHANGES: dict[str, _Change] = {
 def shares(device: EmulatedDevice, step: ExecutionStep, addresses: Array) -> list[MbarrierShare]:
     """The mbarrier at each of the lanes' addresses. Those whose address is in no memory are left out."""
     geometry = step.batch.geometry
-    found = []
+    shares = []
     for place, positions in grouped(clusters.places(geometry, step.lanes, addresses)):
         if place not in device.loader.mbarriers.by_place:
             first = positions[:1]
@@ -57,8 +57,8 @@ def shares(device: EmulatedDevice, step: ExecutionStep, addresses: Array) -> lis
             device.loader.mbarriers.by_place[place] = Mbarrier(
                 BufferLocation.of(region, address - region.generic_address), block
             )
-        found.append(MbarrierShare(device.loader.mbarriers.by_place[place], positions))
-    return found
+        shares.append(MbarrierShare(device.loader.mbarriers.by_place[place], positions))
+    return shares
 
 
 def operate(device: EmulatedDevice, step: ExecutionStep, effect: effects.MbarrierOperation) -> None:

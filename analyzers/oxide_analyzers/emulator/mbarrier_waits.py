@@ -92,6 +92,6 @@ class MbarrierWaits:
             frame: CallFrame | None = point.frame
             while frame is not None:
                 instructions = frame.function.instructions
-                for register in dict.fromkeys(found for each in instructions for found in each.registers_written):
+                for register in dict.fromkeys(written for each in instructions for written in each.registers_written):
                     yield hash(np.ascontiguousarray(frame.read(register, DataType.U64, lanes)).tobytes())
                 frame = frame.caller.frame if frame.caller else None

@@ -83,9 +83,11 @@ def _sparse_columns(form: ProductForm, metadata: Array, selector: int) -> Array:
     units, bits_into_unit = np.divmod(np.arange(form.k // 2) * element_bits, unit_bits)
     lane_count = form.m * (form.k // 2) * element_bits // unit_bits * 2 // (TILE_ROWS * 32)
     if unit_bits == 8:
-        givers, fields = units // 16 * 2 + halves, units % 16
+        givers = units // 16 * 2 + halves
+        fields = units % 16
     else:
-        givers, fields = units // 8, units % 8 + 8 * halves
+        givers = units // 8
+        fields = units % 8 + 8 * halves
     lanes = rows * LANES_PER_ROW + (selector * lane_count + givers) % LANES_PER_ROW
     places = metadata[:, lanes] >> 2 * fields & 3
     return np.asarray(((units // 2 * 4 + places) * unit_bits + bits_into_unit) // element_bits)

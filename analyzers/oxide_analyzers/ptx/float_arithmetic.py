@@ -152,9 +152,17 @@ def _min_or_max(mnemonic: Mnemonic) -> Formula | None:
             return np.where(np.isnan(a) | np.isnan(b), np.nan, chosen)
         return chosen
 
-    if not mnemonic.type.is_float or not mnemonic.has_only("ftz", "NaN"):
+    def pick_with_sign_of_product(a: Array, b: Array) -> Array:
+        magnitude = pick(np.abs(a), np.abs(b))
+        return np.where(np.signbit(a) ^ np.signbit(b), -magnitude, magnitude)
+
+    if not mnemonic.type.is_float:
         return None
-    return _on_doubles(mnemonic, pick, 2)
+    if mnemonic.has_only("ftz", "NaN"):
+        return _on_doubles(mnemonic, pick, 2)
+    if {"xorsign", "abs"} <= set(mnemonic.flags) and mnemonic.has_only("ftz", "NaN", "xorsign", "abs"):
+        return _on_doubles(mnemonic, pick_with_sign_of_product, 2)
+    return None
 
 
 def _compare(mnemonic: Mnemonic) -> Formula | None:

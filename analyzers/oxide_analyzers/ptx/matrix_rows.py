@@ -136,7 +136,8 @@ def _warpgroup_product(mnemonic: Mnemonic, operands: Operands) -> Effect | None:
     a_registers = a.elements if isinstance(a, VectorOperand) else ()
     if len(a_registers) not in (0, form.a_layout.register_count):
         return None
-    signs, transposes = options[:2], options[2:]
+    signs = options[:2]
+    transposes = options[2:]
     return async_effects.WarpgroupProduct(
         results=registers_of(d),
         sources=(*registers_of(d), *registers_of(a), b_descriptor, accumulates),

@@ -131,7 +131,8 @@ class AsyncOrder(Observer):
     def what_is_missing(self, lane: int, mark: int, issuer: int) -> MissingStep | PendingPhase:
         """Why a lane does not know that an asynchronous operation is done."""
         clocks = self.clocks
-        column, value = mark >> COLUMN_SHIFT, mark & VALUE_MASK
+        column = mark >> COLUMN_SHIFT
+        value = mark & VALUE_MASK
         if column >= clocks.first_mbarrier_column:
             mbarrier = self._mbarriers_of_cluster[lane // clocks.cluster_threads][column - clocks.first_mbarrier_column]
             known = clocks.known(np.array([lane]), np.array([column]))
@@ -153,8 +154,8 @@ class AsyncOrder(Observer):
         assert action is not None
         covered_until = self.queues[action.kind].apply(action, event.lanes, self.now)
         for plane in (Plane.BULK_READ,) if action.only_reads else _PLANES[action.kind]:
-            own = self.clocks.own[plane]
-            own[event.lanes] = np.maximum(own[event.lanes], covered_until)
+            times = self.clocks.own[plane]
+            times[event.lanes] = np.maximum(times[event.lanes], covered_until)
 
     def on_fence(self, event: ExecutionStep) -> None:
         effect = event.instruction.effect

@@ -52,15 +52,19 @@ class BlockLifetimeChecker(Observer):
         (positions,) = np.nonzero((is_remote | is_bulk) & is_first_piece)
         if len(positions) == 0:
             return
-        lanes, owners = part.lanes[positions], owners[positions]
+        lanes = part.lanes[positions]
+        owners = owners[positions]
         marks = self._order.marks(event, lanes)
         uses = np.zeros(len(positions), _USE)
-        uses["value"], uses["number"] = marks & VALUE_MASK, len(self._accesses)
-        uses["lane"], uses["offset"] = lanes, part.offsets[positions]
+        uses["value"] = marks & VALUE_MASK
+        uses["number"] = len(self._accesses)
+        uses["lane"] = lanes
+        uses["offset"] = part.offsets[positions]
         self._accesses.append(_Access(event.site, part.region, event.operand.writes))
         self._last_uses[owners, marks >> COLUMN_SHIFT] = uses
 
-        uses, owners = uses[is_remote[positions]], owners[is_remote[positions]]
+        uses = uses[is_remote[positions]]
+        owners = owners[is_remote[positions]]
         for rank, among in grouped(owners % geometry.blocks_per_cluster):
             threads = slice(rank * geometry.threads_per_block, (rank + 1) * geometry.threads_per_block)
             has_started = self._order.clocks.has_heard_from(uses["lane"][among], threads)

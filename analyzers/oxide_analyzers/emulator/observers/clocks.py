@@ -58,8 +58,8 @@ class VectorClocks:
     def known(self, lanes: Array, columns: Array) -> Array:
         """For each of these lanes, what its clock has in one column."""
         planes = np.minimum(columns // self.cluster_threads, len(Plane) - 1)
-        own = np.where(self.columns[planes, lanes] == columns, self.own[planes, lanes], 0)
-        return np.asarray(np.maximum(self._rows[self._row_of[lanes], columns], own))
+        of_itself = np.where(self.columns[planes, lanes] == columns, self.own[planes, lanes], 0)
+        return np.asarray(np.maximum(self._rows[self._row_of[lanes], columns], of_itself))
 
     def unknown(self, lanes: Array, marks: Array) -> Array:
         """The positions at which a lane does not know its mark to have happened."""
