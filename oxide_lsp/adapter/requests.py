@@ -1,4 +1,4 @@
-"""What the adapter answers to each request. docs/protocol.md lists them."""
+"""What the adapter answers to each request. docs/protocol.md describes its own."""
 
 from collections.abc import Callable
 from functools import partial
@@ -48,7 +48,12 @@ class DebugAdapter:
     def _launch(self, arguments: Json) -> Reply:
         if not isinstance(arguments.get("job"), str):
             raise DebugError("`launch` names no `job`; start this debugger from the Debug lens above a kernel")
-        self._launched = _LaunchedSession(self._connection, OpenedJob(emulator_job.load(Path(arguments["job"]))))
+        folder = Path(arguments["job"])
+        job = emulator_job.load(folder)
+        self._launched = _LaunchedSession(self._connection, OpenedJob(job))
+        for file in emulator_job.changed_files(job, folder):
+            warning = f"{file.name} has changed, and this session runs the old text; click Debug for the new one\n"
+            self._connection.send_event("output", {"category": "important", "output": warning})
         return Reply(then=partial(self._connection.send_event, "initialized"))
 
 

@@ -88,3 +88,16 @@ def load(folder: Path) -> EmulatorDebugJob:
     launch = storage.load(folder)
     description = replace(launch.description, panics=dict(stored.panics))
     return EmulatorDebugJob(replace(launch, description=description), stored.sources, stored.stop, stored.last_store)
+
+
+def changed_files(job: EmulatorDebugJob, folder: Path) -> list[Path]:
+    """Those that were saved with another text after the job was. An editor's Restart loads the same job again."""
+    saved_at = (folder / _JOB_FILE).stat().st_mtime_ns
+    changed = []
+    for name, compiled_text in job.sources.items():
+        file = Path(name)
+        if file.is_file() and file.stat().st_mtime_ns > saved_at:
+            text = file.read_text(encoding="utf-8-sig", errors="replace")
+            if text.splitlines() != compiled_text.removeprefix("\ufeff").splitlines():
+                changed.append(file)
+    return changed

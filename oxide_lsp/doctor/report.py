@@ -35,7 +35,8 @@ FEATURES: dict[str, tuple[Prerequisite, ...]] = {
     "Run on the GPU": (Prerequisite.RUSTC, Prerequisite.DRIVER, Prerequisite.GPU),
     "Sanitize": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.SANITIZER),
     "Profile": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.PROFILER),
-    "Debug": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.CUDA_GDB),
+    "Debug": (Prerequisite.RUSTC,),
+    "Debug on the GPU": (Prerequisite.RUSTC, Prerequisite.PTXAS, Prerequisite.GPU, Prerequisite.CUDA_GDB),
     "Rust-CUDA kernels, by the preview": (Prerequisite.RUSTC,),
     "CUDA C++ kernels of baracuda-forge": (Prerequisite.NVCC_OR_NVRTC,),
     "Build with cargo-oxide": (

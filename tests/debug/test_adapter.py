@@ -1,6 +1,9 @@
 """The debug adapter as a process, and the terminal. dap-types holds each message against the protocol's schema."""
 
+import os
 import subprocess
+import time
+from dataclasses import replace
 
 import dap_types
 
@@ -83,7 +86,7 @@ async def test_a_session_from_a_breakpoint_to_the_end(jobs):
         assert await client.adapter.wait() == 0
 
 
-async def test_a_race_has_two_threads_and_a_running_kernel_can_be_paused(with_fault):
+async def test_a_race_has_two_threads_and_a_running_kernel_can_be_paused(with_fault, tmp_path):
     saved = emulator_job.save(with_fault(RACE))
     async with connected(saved) as client:
         assert "start again from the Debug lens" in await client.refusal("launch", job="/nowhere")
@@ -96,8 +99,15 @@ async def test_a_race_has_two_threads_and_a_running_kernel_can_be_paused(with_fa
         rounds = [(await client.locals(await client.top(thread)))["round"]["value"] for thread in (1, 2)]
         assert rounds == ["1", "0"]
 
-        await client.start(emulator_job.save(with_fault(ENDLESS)).launch_configuration(), {})
+        edited = tmp_path / "edited.rs"
+        endless = with_fault(ENDLESS)
+        saved = emulator_job.save(replace(endless, sources={**endless.sources, edited.as_posix(): "// before"}))
+        edited.write_text("// after")
+        os.utime(edited, (time.time() + 1,) * 2)
+        assert "has changed" not in client.output
+        await client.start(saved.launch_configuration(), {})
         await client.event("stopped")
+        assert client.output.count("has changed") == 1 and "edited.rs has changed" in client.output
         await client.ask("continue", threadId=1)
         assert "pause it first" in await client.refusal("stackTrace", threadId=1)
         assert (await client.stops("pause"))[0] == "pause"

@@ -1,7 +1,10 @@
 import ast
+from pathlib import Path
 
 from lsprotocol import types
 
+from oxide_lsp.debug import emulator_job
+from oxide_lsp.debug.emulator_session import OpenedJob
 from tests.conftest import EXAMPLES
 from tests.gpu.cases import FAULTS, marked
 from tests.server.conftest import eventually
@@ -70,6 +73,11 @@ async def test_what_a_run_finds_is_a_diagnostic_until_the_next_edit(start):
         max(lines),
         [64, 1, 1],
     )
+    session = await click(document, offered["Debug this thread: thread 33 of block 0"])
+    opened = OpenedJob(emulator_job.load(Path(session["configuration"]["job"])))
+    stop = opened.start()
+    assert (session["on"], stop.thread.thread) == ("cpu", (33, 0, 0))
+    assert opened.session.view().stack[0].place.line == max(lines) + 1
     document.replace("Planted", "Some")
     await eventually(lambda: editor.published[document.uri].version == 2)
     assert not [one for one in await document.pull() if one.source == "emulator"]
