@@ -88,10 +88,19 @@ static mut CALLS: core::cell::UnsafeCell<[u32; 1]> = core::cell::UnsafeCell::new
 pub fn captures(point: Point, data: &[u32], mut out: DisjointSlice<u32>) {
     let calls = &raw mut CALLS as *mut u32;
     unsafe { *calls += 1 };
+    let r#type = Grid::<2, 3>.size::<4>(|number| number + 1);
     let pick = |at: usize| {
         data[at] + point.x as u32 // closure
     };
-    unsafe { *out.get_unchecked_mut(0) = pick(2) + *calls };
+    unsafe { *out.get_unchecked_mut(0) = pick(2) + *calls + r#type };
+}
+
+struct Grid<const ROWS: u32, const COLUMNS: u32>;
+
+impl<const ROWS: u32, const COLUMNS: u32> Grid<ROWS, COLUMNS> {
+    fn size<'a, const DEPTH: u32>(&'a self, change: impl Fn(u32) -> u32) -> u32 {
+        change(ROWS * COLUMNS * DEPTH) // method
+    }
 }
 
 mod wide {

@@ -93,6 +93,13 @@ def test_a_closure_shows_its_captures_and_a_kernel_its_statics(jobs):
     assert debugger("up", "print point").endswith("Point { x: 7, weights: [1, 2] }")
 
 
+def test_a_method_sees_the_constants_of_its_impl(jobs):
+    debugger = Debugger(jobs["captures"], "method")
+    assert debugger.value("100 * ROWS + 10 * COLUMNS + DEPTH") == "234"
+    assert "type = " not in debugger("up", "info locals")
+    assert "type = 25" in debugger("next", "info locals")
+
+
 def test_expressions(at_call):
     expected = {
         "point.weights[1] * SCALE + LIMIT as f32": "10.5",

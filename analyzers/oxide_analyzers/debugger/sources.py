@@ -82,13 +82,21 @@ class UserSources:
             expression = f"({expression}) as {nodes.text(written_type)}"
         return expression, SourcePlace(file, item.start_point.row + 1, item.start_point.column + 1)
 
-    def constant_parameters(self, function: SourcePlace, name: str) -> list[str | None]:
-        """For each generic parameter of the function that is declared there, its name if it is a `const` one."""
-        for node in self._nodes_on(function):
-            if node.parent is not None and node.parent.type == "function_item" and nodes.text(node) == name:
-                generics = nodes.generic_parameters(node.parent)
-                return [nodes.declared_name(each) if each.type == "const_parameter" else None for each in generics]
-        return []
+    def constant_parameters(self, here: SourcePlace) -> list[str | None]:
+        """For each generic argument of the function around a place, in rustc's order, its name if it is a `const`."""
+        offset = self._offset(here)
+        function = self._tree(here.file).descendant_for_byte_range(offset, offset)
+        while function is not None and function.type != "function_item":
+            function = function.parent
+        if function is None:
+            return []
+        generics = list(nodes.generic_parameters(function))
+        owner = function.parent and function.parent.parent
+        if owner is not None and owner.type in ("impl_item", "trait_item"):
+            generics = [*nodes.generic_parameters(owner), *generics]
+        names = [nodes.declared_name(each) if each.type == "const_parameter" else None for each in generics]
+        takes_self_type = owner is not None and owner.type == "trait_item"
+        return [None, *names] if takes_self_type else names
 
     def _tree(self, file: str) -> Node:
         if file not in self._trees:
@@ -116,7 +124,7 @@ class UserSources:
     def _bindings(self, name: str, declared: SourcePlace) -> Iterator[Node]:
         """Each `let`, `for` and arm on a line whose pattern has the name."""
         for node in self._nodes_on(declared):
-            declaration = bindings.declaration_around(node) if nodes.text(node) == name else None
+            declaration = bindings.declaration_around(node) if nodes.text(node).removeprefix("r#") == name else None
             pattern = declaration and declaration.child_by_field_name("pattern")
             if declaration and pattern and pattern.start_byte <= node.start_byte < pattern.end_byte:
                 yield declaration

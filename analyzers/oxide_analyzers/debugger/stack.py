@@ -121,12 +121,11 @@ class Variables:
     def generic_constant(self, name: str, frame: StackFrame) -> str | None:
         """The argument for a `const` parameter. The function's name in the debug information lists them."""
         function = frame.call.function.declaration
-        plain_name, _, arguments = function.name.removesuffix(">").partition("<")
+        _, _, arguments = function.name.removesuffix(">").partition("<")
         while _INNERMOST_BRACKETS.search(arguments):
             arguments = _INNERMOST_BRACKETS.sub("", arguments)
-        parameters = self.program.sources.constant_parameters(self.program.declared_at(function), plain_name)
-        # Those of an `impl` come first, so they are matched from the end.
-        by_name = dict(zip(reversed(parameters), reversed(arguments.split(",")), strict=False))
+        parameters = self.program.sources.constant_parameters(frame.place)
+        by_name = dict(zip(parameters, arguments.split(","), strict=False))
         return by_name.get(name) or None
 
 
