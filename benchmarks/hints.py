@@ -33,6 +33,7 @@ class Case:
 CASES = {
     "vector add of 2²⁴": Case("vector_add.rs", ("usize = 1000", "usize = 1 << 24"), "left[i] + right[i]"),
     "4096² tiled product": Case("matmul.rs", ("SIDE: usize = 72", "SIDE: usize = 4096"), "total };"),
+    "4096² product in registers": Case("tuning/register_tiles.rs", ("usize = 256", "usize = 4096"), "sums[i][j] };"),
     "4096² transpose": Case("slow/transpose.rs", ("usize = 4096", "usize = 4096"), "value };"),
 }
 
