@@ -18,7 +18,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating import filling_sizes
 from oxide_lsp.estimating.launch_cost import LaunchCost
 from oxide_lsp.executors import dry_run
-from oxide_lsp.launch import buffer_shapes, default_sizes, plan, validation
+from oxide_lsp.launch import buffer_shapes, default_sizes, plan, row_indexing, validation
 from oxide_lsp.launch.assumptions import GeometrySource
 from oxide_lsp.launch.default_sizes import SizeConstraints, SizeProposals
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
@@ -60,9 +60,12 @@ async def estimate(
         if not (is_tiny(cost) and any(map(_has_run_time_size, launches))):
             return cost
     if options.grid or launch_plan.given_sizes:
-        if dry_run.is_worthwhile(launch_plan, SizeProposals(likely)):  # so that it gets the sizes that a run gets
+        fitted = filling_sizes.fitted_to_data(trace, likely[0], constraints)
+        # It gets the sizes that a run gets, unless that would take only the first rows of a matrix.
+        has_more_rows = fitted.grid != likely[0].grid and bool(row_indexing.of_trace(trace, fitted.block))
+        if dry_run.is_worthwhile(launch_plan, SizeProposals(likely)) and not has_more_rows:
             return await cost_at(await preparer.likely_sizes(launch_plan, launches, _ANY_SIZE))
-        return await cost_at(filling_sizes.fitted_to_data(trace, likely[0], constraints))
+        return await cost_at(fitted)
     *larger, smallest = await asyncio.to_thread(_filling_sizes, entry, trace, launches, constraints)
     for sizes in larger:
         with contextlib.suppress(ToolError):

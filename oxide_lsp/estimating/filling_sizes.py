@@ -9,7 +9,7 @@ from oxide_analyzers.flow import terms
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, Trace
 from oxide_analyzers.ptx.architecture import MAX_GRID
-from oxide_lsp.launch import default_sizes
+from oxide_lsp.launch import default_sizes, row_indexing
 from oxide_lsp.launch.assumptions import GeometrySource
 from oxide_lsp.launch.default_sizes import SizeConstraints
 from oxide_lsp.launch.sizes import LaunchSizes
@@ -23,13 +23,13 @@ _SIDES = ({1: 2**24, 2: 4096, 3: 256}, {1: 2**16, 2: 1024, 3: 64}, {1: 256, 2: 6
 def proposals(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) -> list[LaunchSizes]:
     """The largest first. The others are for a kernel whose work would be absurd, or whose integers are no sizes."""
     rank = _rank_of_data(trace)
-    found = []
+    proposed = []
     for sides in _SIDES:
         at_most = {axes: min(side, sides[rank]) for axes, side in sides.items()}
         candidates = default_sizes.candidates(trace, launches, replace(given, usual_sides=at_most))
         sizes = next(each for each in candidates if each.source is GeometrySource.INDEXING)
-        found.append(fitted_to_data(trace, sizes, given))
-    return found
+        proposed.append(fitted_to_data(trace, sizes, given))
+    return proposed
 
 
 def for_geometry(block: Dim3, grid_axes: Sequence[int]) -> list[LaunchSizes]:
@@ -37,11 +37,11 @@ def for_geometry(block: Dim3, grid_axes: Sequence[int]) -> list[LaunchSizes]:
     rank = max(len(grid_axes), 1)
     has_flat_block = rank > 1 and block[1] == 1
     tile = (_USUAL_TILE,) * 3 if has_flat_block else block
-    found = []
+    proposed = []
     for side in (sides[rank] for sides in _SIDES):
         x, y, z = (math.ceil(side / tile[axis]) if axis in grid_axes else 1 for axis in range(3))
-        found.append(LaunchSizes((x, y, z), block, None, {}, side, side**rank, GeometrySource.INDEXING))
-    return found
+        proposed.append(LaunchSizes((x, y, z), block, None, {}, side, side**rank, GeometrySource.INDEXING))
+    return proposed
 
 
 def fitted_to_data(trace: Trace, sizes: LaunchSizes, given: SizeConstraints) -> LaunchSizes:
@@ -53,39 +53,9 @@ def fitted_to_data(trace: Trace, sizes: LaunchSizes, given: SizeConstraints) -> 
     if given.grid or terms.BLOCK[0] not in trace.origins:
         return sizes
     blocks = sizes.grid[0] * min(sizes.side ** _axes_in_thread_index(trace), sizes.length) // sizes.side
-    if rows := _rows_of_a_block(trace, sizes.block):
-        blocks = max(blocks, sizes.side // rows)
+    if indexings := row_indexing.of_trace(trace, sizes.block):
+        blocks = max(blocks, sizes.side // max(indexing.rows_per_block for indexing in indexings))
     return replace(sizes, grid=(min(blocks, MAX_GRID[0]), *sizes.grid[1:]))
-
-
-def _rows_of_a_block(trace: Trace, block: Dim3) -> int:
-    """One for `x[blockIdx_x() * n + column]`, and the number of its warps for `x[index / 32 * n + column]`.
-
-    It is 0 if the indices do not say.
-    """
-    rows = 0
-    for access in trace.accesses:
-        for factors, coefficient in terms.monomials(access.pointer.offset):
-            row = [factor for factor in factors if not _is_parameter(factor)]
-            if len(row) == len(factors) - 1 and terms.BLOCK[0] in terms.subterms(*row):
-                rows = max(rows, coefficient * math.prod(_in_second_block(factor, block) for factor in row))
-    return rows
-
-
-def _in_second_block(term: Term, block: Dim3) -> int:
-    """The value of a term for the first thread of block 1. What is not made of ids and constants counts as 0."""
-    if term is terms.BLOCK[0]:
-        return 1
-    if term in terms.BLOCK_SIZE:
-        return block[terms.BLOCK_SIZE.index(term)]
-    if term.op is Op.DIV and (divisor := term.inputs[1].value):
-        return _in_second_block(term.inputs[0], block) // divisor
-    if term.op is not Op.SUM:
-        return 0
-    total = 0
-    for factors, coefficient in terms.monomials(term):
-        total += coefficient * math.prod(_in_second_block(factor, block) for factor in factors)
-    return total
 
 
 def _products(*roots: Term) -> list[tuple[Term, ...]]:

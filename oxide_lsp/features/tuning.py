@@ -259,9 +259,12 @@ async def _launch_of_problem(tools: Tools, as_written: CompiledVariant, options:
     options = await timed_sizes.with_size(tools, as_written.snapshot, as_written.kernel, as_written.name, options)
     description = (await as_written.preparer.prepare(replace(options, fills_buffers=False))).description
     texts = dict(description.arguments)
+    # A kernel with no buffer that is only an input works in place, or its pointers lack a `const`.
+    has_no_input = all(part.is_output for part in description.buffers)
     for seed, part in enumerate(description.buffers):
         pattern, _, length = texts[part.name].partition(":")
-        if part.name not in given_names and pattern == USUAL_PATTERN and not holds_integers(part):
+        is_input = pattern == USUAL_PATTERN or has_no_input
+        if part.name not in given_names and is_input and not holds_integers(part):
             texts[part.name] = f"random:{length}:{seed}"
     filled = replace(options, grid=description.grid, block=description.block, arguments=texts)
     return await as_written.preparer.prepare(filled)

@@ -89,19 +89,19 @@ async def _compared(
     result: VariantResult, run: FinishedRun, reference: FinishedRun, tolerance: Tolerance, agreement: OutputCheck
 ) -> VariantResult:
     """`agreement` is what it is to say if the outputs are the same."""
+    is_smaller = agreement is OutputCheck.SAME_WHEN_SMALLER
     if run is not reference:
         try:
             difference = await asyncio.to_thread(outputs.first_difference, run, reference, tolerance)
         except ToolError as error:
             return result.noting(variant_notes.not_checked(error))
         if difference is not None:
-            is_smaller = agreement is OutputCheck.SAME_WHEN_SMALLER
             return result.rejected(Rejection.DIFFERS, variant_notes.of_difference(difference, run, is_smaller))
     if not await asyncio.to_thread(lambda: reference.has_effect):
         return result.noting(variant_notes.NO_EFFECT)
     if run is not reference:
         return replace(result, output=agreement)
-    return replace(result, output=OutputCheck.REFERENCE).noting(*variant_notes.of_unwritten(run))
+    return replace(result, output=OutputCheck.REFERENCE).noting(*variant_notes.of_unwritten(run, is_smaller))
 
 
 @dataclass(frozen=True, slots=True)

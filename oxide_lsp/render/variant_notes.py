@@ -57,13 +57,13 @@ def of_difference(difference: OutputDifference, run: FinishedRun, is_smaller: bo
     return _at_size(text, run, is_smaller)
 
 
-def of_unwritten(run: FinishedRun) -> list[str]:
+def of_unwritten(run: FinishedRun, is_smaller: bool) -> list[str]:
     """A grid that is too small would make every variant seem fast, and agree."""
     notes = []
     for name, mask in run.outcome.unwritten.items():
-        if mask.any():
+        if mask.any() and not mask.all():  # one that it leaves alone is an input
             written = f"{(~mask).sum():,} of the {mask.size:,} elements of `{name}`"
-            notes.append(f"it writes {written}; if it should write more, give the grid")
+            notes.append(_at_size(f"it writes {written}; if it should write more, give the grid", run, is_smaller))
     return notes
 
 

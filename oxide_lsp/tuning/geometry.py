@@ -14,7 +14,7 @@ from oxide_analyzers.flow.guesses import GeometryGuesser
 from oxide_analyzers.flow.substitution import TermSubstitution
 from oxide_analyzers.flow.terms import Op, Term
 from oxide_analyzers.flow.trace import Launch, LaunchStyle, Trace
-from oxide_lsp.launch import default_sizes
+from oxide_lsp.launch import default_sizes, row_indexing
 from oxide_lsp.launch.default_sizes import SizeConstraints
 from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.proving.kernel_inputs import length_name
@@ -129,6 +129,8 @@ class GeometryFinder:
 
     def _guessed_grid(self, block: Dim3, problem: Problem) -> Dim3:
         """The default grid for blocks of one thread shows how far the problem is taken to reach."""
+        if blocks_for_rows := self._blocks_for_rows(block, problem):
+            return blocks_for_rows, 1, 1
         of_single_threads = self._default_sizes(problem, (1, 1, 1)).grid
         traced_axes = GeometryGuesser(self._trace).block_axes
         grid = []
@@ -139,6 +141,18 @@ class GeometryFinder:
             grid.append(max(1, ceiling_division(extent, tile)) if tile else 1)
         x, y, z = grid
         return x, y, z
+
+    def _blocks_for_rows(self, block: Dim3, problem: Problem) -> int | None:
+        """For the matrix with the fewest rows. None unless the grid goes down the rows of one."""
+        block_counts = []
+        for indexing in row_indexing.of_trace(self._trace, block):
+            length = problem.numbers.get(length_name(indexing.buffer))
+            width = problem.numbers.get(indexing.width)
+            if length and width:
+                bounds = [problem.numbers[name] for name in indexing.bounds if name in problem.numbers]
+                rows = min(length // width, max(bounds, default=length))
+                block_counts.append(ceiling_division(rows, indexing.rows_per_block))
+        return min(block_counts, default=None)
 
     def _default_sizes(self, problem: Problem, block: Dim3 | None) -> LaunchSizes:
         constraints = SizeConstraints(None, block, problem.sizes, _ANY_NUMBER_OF_THREADS)

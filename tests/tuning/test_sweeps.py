@@ -18,7 +18,7 @@ TRANSPOSES = """
 #define TILE 16
 constexpr int PAD = 0;
 
-__global__ void tiled(int n, const float* in, float* out) {
+__global__ void tiled(int n, float* in, float* out) {
     __shared__ float tile[TILE][TILE + PAD];
     tile[threadIdx.y][threadIdx.x] = in[(blockIdx.y * TILE + threadIdx.y) * n + blockIdx.x * TILE + threadIdx.x];
     __syncthreads();
