@@ -26,6 +26,7 @@ QUIET = {
     "workbench.tips.enabled": False,
     "workbench.welcomePage.walkthroughs.openOnInstall": False,
     "chat.disableAIFeatures": True,
+    "workbench.hover.delay": 10 * PATIENCE_MS,  # a tooltip under the resting mouse would cover a button
     "editor.minimap.enabled": False,
     "editor.cursorBlinking": "solid",
     "workbench.reduceMotion": "on",
@@ -38,6 +39,8 @@ QUIET = {
     "telemetry.telemetryLevel": "off",
 }
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# Drawing through an emulated GPU, and optimising scripts for a window that lives for a minute, only cost time.
+_FRUGAL = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-turbofan --no-maglev"]
 
 
 def eventually(question, seconds=PATIENCE_MS / 1000):
@@ -287,8 +290,9 @@ def window(home, env, extensions, folder, file=None, settings=None, trusted=True
         query = urllib.parse.urlencode({"folder": folder}, quote_via=urllib.parse.quote)
         expect.set_options(timeout=PATIENCE_MS)
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*_OFFLINE, *_FRUGAL])
             page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+            page.set_extra_http_headers({"Accept-Encoding": "identity"})
             page.set_default_timeout(PATIENCE_MS)
             page.on("dialog", lambda dialog: dialog.accept())  # whether to leave the page, on a reload
             page.goto(f"http://{address}/?{query}")

@@ -43,11 +43,11 @@ async def test_open_break_fix_hover_and_lenses(start):
     assert await document.hover("let context") == ""
 
     lenses = [await editor.client.code_lens_resolve_async(lens) for lens in await document.lenses()]
-    *lenses, profile, tune = lenses
-    assert (profile.command.command, tune.command.command) == ("oxide.profile", "oxide.tune")
-    titles = [lens.command.title for lens in lenses[:-1] if lens.command.command != "oxide.prove"]
-    assert titles == ["Run", "Debug", "Sanitize", "PTX", "SASS", "1 launch"]
-    assert {lens.range.start.line for lens in lenses[:-1]} == {document.range("matmul(n").start.line}
+    # A verdict and an estimate may have come by now.
+    lenses = [lens for lens in lenses if lens.command.command not in ("oxide.prove", "oxide.showCost")]
+    titles = [lens.command.title for lens in lenses[:-1]]
+    assert titles == ["Run", "Debug", "Sanitize", "PTX", "SASS", "1 launch", "Profile", "Tune"]
+    assert {lens.range.start.line for lens in lenses[:6]} == {document.range("matmul(n").start.line}
     assert lenses[-1].range.start.line == document.range("#[kernel]").start.line
     assert {lens.command.command for lens in lenses} <= set(editor.capabilities.execute_command_provider.commands)
     assert editor.messages == [] and list(editor.folder.iterdir()) == []
