@@ -18,13 +18,14 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.estimating import filling_sizes
 from oxide_lsp.estimating.launch_cost import LaunchCost
 from oxide_lsp.executors import dry_run
-from oxide_lsp.launch import buffer_shapes, default_sizes, plan, row_indexing, validation
+from oxide_lsp.launch import buffer_shapes, default_sizes, packing, plan, row_indexing, validation
 from oxide_lsp.launch.assumptions import GeometrySource
 from oxide_lsp.launch.default_sizes import SizeConstraints, SizeProposals
 from oxide_lsp.launch.plan import LaunchOptions, LaunchPlan
 from oxide_lsp.launch.prepared import PreparedLaunch
 from oxide_lsp.launch.sizes import LaunchSizes
 from oxide_lsp.proving import special_registers
+from oxide_lsp.tuning import tiles
 
 _ANY_SIZE = 2**36
 _ABSURD_MICROSECONDS = 2e6
@@ -93,7 +94,8 @@ def _filling_sizes(entry: Entry, trace: Trace, launches: list[Launch], given: Si
     block = special_registers.usual_block(registers)
     if block[1] == 1 and trace.contract.max_threads:
         block = (trace.contract.max_threads, 1, 1)
-    return filling_sizes.for_geometry(given.block or block, grid_axes)
+    tiling = tiles.of_ptx(packing.entry_of(entry.ptx, entry.signature.entry))
+    return filling_sizes.for_geometry(given.block or block, grid_axes, tiling.constant_tile)
 
 
 def _has_run_time_size(launch: Launch) -> bool:

@@ -32,11 +32,15 @@ def proposals(trace: Trace, launches: Sequence[Launch], given: SizeConstraints) 
     return proposed
 
 
-def for_geometry(block: Dim3, grid_axes: Sequence[int]) -> list[LaunchSizes]:
-    """Where only the ids that a kernel reads are known: a thread for each element, or a block for each tile."""
+def for_geometry(block: Dim3, grid_axes: Sequence[int], constant_tile: Dim3) -> list[LaunchSizes]:
+    """Where only the ids that a kernel reads are known: a thread for each element, or a block for each tile.
+
+    `constant_tile` has the constants that the block's index is multiplied by, or at most 1 where there is none.
+    """
     rank = max(len(grid_axes), 1)
     has_flat_block = rank > 1 and block[1] == 1
-    tile = (_USUAL_TILE,) * 3 if has_flat_block else block
+    usual_tile = (_USUAL_TILE,) * 3 if has_flat_block else block
+    tile = [max(sides) for sides in zip(usual_tile, constant_tile, strict=True)] if rank > 1 else usual_tile
     proposed = []
     for side in (sides[rank] for sides in _SIDES):
         x, y, z = (math.ceil(side / tile[axis]) if axis in grid_axes else 1 for axis in range(3))

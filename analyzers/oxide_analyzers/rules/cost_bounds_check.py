@@ -61,18 +61,23 @@ def cost_bounds_check(kernel: CompiledKernel) -> Iterator[CostHint]:
                 continue
             branch = function.instructions[index]
             removed = frozenset({branch.line, *_lines_of_comparison(function, index)})
-            unrolled = _lines_to_unroll(function, innermost, checks)
+            unrolled = _lines_to_unroll(kernel, function, innermost, checks)
             yield CostHint(branch, _MESSAGE, Cure(removed=removed, unrolled=unrolled))
 
 
-def _lines_to_unroll(function: PtxFunction, loop: control_flow.Loop, checks: list[int]) -> frozenset[int]:
+def _lines_to_unroll(
+    kernel: CompiledKernel, function: PtxFunction, loop: control_flow.Loop, checks: list[int]
+) -> frozenset[int]:
     """Those of a loop's body, if only its bounds checks keep the loads of several iterations apart."""
     others = [function.instructions[index] for index in loop.body.difference(checks)]
     branches = [other for other in others if other.guard and isinstance(other.effect, effects.ControlTransfer)]
     is_ordered = any(isinstance(other.effect, effects.BlockBarrier | effects.AtomicUpdate) for other in others)
-    if len(branches) > 1 or is_ordered:
+    lines = frozenset(other.line for other in others)
+    # As in a binary search, the next address may have to wait for the last load.
+    follows_data = any(pattern.depends_on_data for instruction, pattern in kernel.accesses if instruction.line in lines)
+    if len(branches) > 1 or is_ordered or follows_data:
         return frozenset()
-    return frozenset(other.line for other in others)
+    return lines
 
 
 def _lines_of_comparison(function: PtxFunction, index: int) -> list[int]:
