@@ -32,8 +32,10 @@ def _finding(tool: SanitizerTool, record: ElementTree.Element, threads: tuple[Th
     if exception is not None:
         return SanitizerTrap(exception=exception, lines=lines[:1], threads=threads)
 
-    phrases = (record.findtext("what/text"), record.findtext("what/type"))
-    text = ": ".join(phrase for phrase in phrases if phrase)
+    text = record.findtext("what/text") or ""
+    kind = record.findtext("what/type") or ""
+    if kind not in text:
+        text = f"{text}: {kind}" if text else kind
     return SanitizerRecord(tool=tool, text=text, lines=lines[:1], threads=threads)
 
 

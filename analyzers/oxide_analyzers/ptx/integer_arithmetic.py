@@ -94,6 +94,21 @@ def _run_lengths(a: Array) -> list[int]:
     return [2**power for power in range(_width(a).bit_length() - 1)]
 
 
+def _find_bit(mnemonic: Mnemonic) -> Formula | None:
+    """`shiftamt` counts from the top. With no significant bit, either form gives all ones."""
+
+    def from_bottom(a: Array) -> Array:
+        return _bit_length(np.where(a < 0, ~a, a)) - np.uint32(1)
+
+    def from_top(a: Array) -> Array:
+        length = _bit_length(np.where(a < 0, ~a, a))
+        return np.where(length == 0, np.uint32(0xFFFF_FFFF), _width(a) - length)
+
+    if mnemonic.type.is_float or not mnemonic.has_only("shiftamt"):
+        return None
+    return Formula(from_top if mnemonic.flags else from_bottom, (mnemonic.type,), DataType.U32)
+
+
 def _count_ones(a: Array) -> Array:
     counts = _unsigned(a)
     for run in _run_lengths(a):
@@ -304,7 +319,7 @@ ROWS: dict[str, FormulaRow] = {
     "shf": _funnel_shift,
     "popc": _plain(_count_ones, "t", result="u32"),
     "clz": _plain(lambda a: _width(a) - _bit_length(a), "t", result="u32"),
-    "bfind": _plain(lambda a: _bit_length(np.where(a < 0, ~a, a)) - np.uint32(1), "t", result="u32"),
+    "bfind": _find_bit,
     "brev": _plain(_reverse_bits, "t"),
     "bfe": _plain(_extract_field, "t u32 u32"),
     "bfi": _plain(_insert_field, "t t u32 u32"),
