@@ -24,12 +24,14 @@ class BulkCopyTally:
         self._box_bytes = box_bytes
         self._moved: dict[tuple[int, PagedBuffer | None, bool], float] = defaultdict(float)
         """By the line of the PTX, the buffer, and whether that is written. Copies between blocks have no buffer."""
+        self._copies: dict[int, float] = defaultdict(float)
 
     def add(
         self, step: ExecutionStep, copy: Instruction, lanes: Array, weights: Array, variables: Iterable[MemoryRegion]
     ) -> None:
         effect = copy.effect
         assert isinstance(effect, BulkCopy)
+        self._copies[copy.line] += float(weights[lanes].sum())
         far_side = effect.destination if effect.writes_global else effect.source
         addresses = np.broadcast_to(step.frame.generic_address(far_side, lanes), lanes.shape)
         if effect.size is not None:
@@ -61,5 +63,6 @@ class BulkCopyTally:
         for (line, buffer, writes), moved in self._moved.items():
             new_share = min(1, buffer.buffer.size / totals[buffer, writes]) if buffer and moved else 0
             earlier = by_line.get(line, BulkTraffic())
-            by_line[line] = BulkTraffic(earlier.moved_bytes + moved, earlier.device_bytes + moved * new_share, writes)
+            device_bytes = earlier.device_bytes + moved * new_share
+            by_line[line] = BulkTraffic(earlier.moved_bytes + moved, device_bytes, writes, self._copies[line])
         return by_line

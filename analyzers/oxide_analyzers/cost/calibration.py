@@ -43,6 +43,7 @@ class Calibration:
     mma_efficiency: float = 0.63
     """Where there is `wgmma`, only that gets near the tensor cores' peak."""
     tensor_efficiency: float = 0.85
+    bulk_copy: float = 12
     bulk_sector: float = 1
 
 

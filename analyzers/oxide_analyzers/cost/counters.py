@@ -88,6 +88,8 @@ class BulkTraffic:
     device_bytes: float = 0
     writes: bool = False
     """Whether it goes to global memory."""
+    copies: float = 0
+    """Each thread that runs it starts one."""
 
 
 @dataclass(frozen=True, slots=True)

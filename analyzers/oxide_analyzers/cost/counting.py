@@ -46,7 +46,7 @@ class Passes:
     by_warps: float = 0
     by_lanes: float = 0
     by_blocks: float = 0
-    """A block of threads counts as often as its busiest warp."""
+    """A block of threads counts as often as the warp that is here most."""
 
 
 class CostCounter(Observer):
@@ -63,6 +63,8 @@ class CostCounter(Observer):
         self.entries: dict[Loop, float] = {}
         """How often warps enter each loop."""
         self.work_by_block = np.zeros(len(block_weights))
+        self._work_by_warp: dict[int, Array] = {}
+        """By the first block of each batch: a row for each block, and a column for each of its warps."""
         self._probes = skeleton.probes
         self._memory = memory
         self.steps = 0
@@ -75,6 +77,12 @@ class CostCounter(Observer):
     def work_of_each_block(self) -> dict[int, float]:
         """By the numbers of those that ran, with no weights."""
         return dict(zip(self._blocks, (self.work_by_block / self._block_weights).tolist(), strict=True))
+
+    @property
+    def share_of_busiest_warp(self) -> float:
+        """How much of `by_blocks` one warp goes through. Warps that take different branches wait side by side."""
+        of_busiest = sum(work.max(axis=1).sum() for work in self._work_by_warp.values())
+        return float(of_busiest / sum(probe.work * passes.by_blocks for probe, passes in self.passes.items()))
 
     def on_batch(self, batch: Batch) -> None:
         self._weights = self._block_weights[batch.first_block + batch.geometry.block_of(batch.lanes)]
@@ -145,6 +153,7 @@ class CostCounter(Observer):
         passes.by_blocks += float(by_block.max(axis=1).sum())
         blocks = slice(batch.first_block, batch.first_block + batch.block_count)
         self.work_by_block[blocks] += by_block.sum(axis=1) * probe.work
+        self._work_by_warp[batch.first_block] = self._work_by_warp.get(batch.first_block, 0) + by_block * probe.work
 
     def _count_access(self, event: LineEvent, probe: AccessProbe) -> None:
         if probe.is_made:

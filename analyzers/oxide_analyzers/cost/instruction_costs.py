@@ -35,6 +35,7 @@ def costs_in(
         index for index, each in enumerate(outline.instructions) if _is_shared_access(each) and index not in accesses
     }
     scheduled = schedule.scheduled(outline, global_loads, absorbed)
+    weight_of_waits = counter.share_of_busiest_warp / math.prod(grid)
     bulk_traffic = counter.bulk_copies.traffic()
 
     for block_probe, passes in counter.passes.items():
@@ -54,7 +55,7 @@ def costs_in(
                 bulk=bulk,
                 accesses=tuple(patterns),
                 work=_scaled(scheduled[index].code.work, passes.by_warps),
-                waits=_scaled(scheduled[index].waits, passes.by_blocks / math.prod(grid)),
+                waits=_scaled(scheduled[index].waits, passes.by_blocks * weight_of_waits),
                 round_trip=None if trip is None else (outline.function.name, trip),
                 is_unrolled=scheduled[index].is_unrolled,
             )

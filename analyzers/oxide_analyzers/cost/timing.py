@@ -46,6 +46,7 @@ class _Unit(Enum):
     TENSOR = auto()
     L1 = auto()
     L2 = auto()
+    COPY_ENGINE = auto()
     DEVICE_MEMORY = auto()
     HOT_ADDRESS = auto()
     BLOCK_SCHEDULER = auto()
@@ -122,6 +123,7 @@ class _Demand:
         own_bytes = bulk.moved_bytes * self._share
         self._add(_Unit.L1, line, own_bytes / CACHE_LINE_BYTES, Limiter.SHARED_MEMORY)
         self._add(_Unit.L2, line, own_bytes / SECTOR_BYTES * self._rates.bulk_sector, Limiter.CACHE_BANDWIDTH)
+        self._add(_Unit.COPY_ENGINE, line, bulk.copies * self._share * self._rates.bulk_copy, Limiter.LATENCY)
         self._add_device_traffic(line, bulk, Limiter.MEMORY_BANDWIDTH)
 
     def _add_device_traffic(self, line: int, traffic: AccessPattern | BulkTraffic, cause: Limiter) -> None:

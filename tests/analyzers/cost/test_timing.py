@@ -80,3 +80,16 @@ def test_spills_are_charged_to_the_loop():
     spilling = timing.estimate(replace(plain, resources=KernelResources(32, 0, 400)), gpus.DEFAULT)
     assert spilling.limiter is Limiter.LOCAL_MEMORY
     assert spilling.spill_share > 0.9
+
+
+def test_warps_that_take_different_branches_wait_side_by_side():
+    other_half = CHASE.replace("AGAIN", "OTHER")
+    halves = f"setp.lt.u32 %p2, %thread, 32; @%p2 bra FIRST; {other_half} ret; FIRST: {CHASE}"
+    assert estimate(halves, 64, 8).microseconds == pytest.approx(estimate(CHASE, 64, 8).microseconds, rel=0.05)
+
+
+def test_many_small_bulk_copies_take_longer_than_a_few_large_ones():
+    copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r2], [%out], {}, [%r2];"
+    by_all = repeated(copy.format(16), "mov.u32 %r2, tile;")
+    by_one = repeated("@%p2 " + copy.format(4096), "mov.u32 %r2, tile; setp.eq.u32 %p2, %thread, 0;")
+    assert estimate(by_all).microseconds > 5 * estimate(by_one).microseconds
