@@ -40,4 +40,4 @@ def test_a_check_matters_where_it_keeps_few_warps_from_batching_their_loads():
     assert hint.rule == "cost-bounds-check" and hint.share > 0.5
     assert shown(loop.replace("BARRIER", "bar.sync 0;"), blocks=16) == []
     chase = loop.replace("BARRIER", "").replace("%r4, %r2, 4096", "%r4, %r3, 4096")
-    assert shown(chase, blocks=16) == []
+    assert shown(chase.replace("[%rd1];", "[%rd1];\n"), blocks=16) == []
