@@ -89,18 +89,18 @@ class VariantLauncher:
 
     def own_integers(self, variant: CompiledVariant) -> dict[str, int]:
         """The arguments that the host computes from the constants, such as a number of tiles, where they change."""
-        own = variant.finder.host_launch(self._problem)
+        host = variant.finder.host_launch(self._problem)
         first = self._first.finder.host_launch(self._problem)
-        if own is None or first is None or not first.numbers.items() <= self._problem.numbers.items():
+        if host is None or first is None or not first.numbers.items() <= self._problem.numbers.items():
             return {}
-        changed = [name for name in self._problem.integers if own.numbers.get(name) != first.numbers.get(name)]
-        return {name: own.numbers[name] for name in changed if name in own.numbers}
+        changed = [name for name in self._problem.integers if host.numbers.get(name) != first.numbers.get(name)]
+        return {name: host.numbers[name] for name in changed if name in host.numbers}
 
     def _geometry_of_first(self) -> Geometry:
         first, given, problem = self._first, self._given, self._problem
-        own = _from_host(first, problem) or first.finder.guessed(problem)
+        unchanged = _from_host(first, problem) or first.finder.guessed(problem)
         block = given.block if isinstance(given.block, tuple) else None
-        geometry = self._with_formulas(first, own, _coverage_of(first, own, problem), block, problem)
+        geometry = self._with_formulas(first, unchanged, _coverage_of(first, unchanged, problem), block, problem)
         if isinstance(given.grid, tuple):
             geometry = replace(geometry, grid=given.grid)
         if isinstance(given.shared_bytes, int):
@@ -123,10 +123,10 @@ class VariantLauncher:
     def _block_that_follows(self, variant: CompiledVariant) -> Dim3:
         """The first's, unless the constants change it. A guess must have been right for the first to be believed."""
         first, problem = self._first, self._problem
-        own = variant.finder.host_launch(problem)
-        first_own = first.finder.host_launch(problem)
-        if own is not None and first_own is not None:
-            return self.first_block if own.block == first_own.block else own.block
+        host = variant.finder.host_launch(problem)
+        first_host = first.finder.host_launch(problem)
+        if host is not None and first_host is not None:
+            return self.first_block if host.block == first_host.block else host.block
         if first.finder.guessed(problem).block == self.first_block:
             return variant.finder.guessed(problem).block
         # A block that is as wide as the first's tile is taken to be as wide as each variant's.

@@ -77,10 +77,12 @@ def _measured(instruction: Row) -> MeasuredCode:
     is_store = "Store" in operation and not is_load  # an asynchronous copy stores to shared memory
     sectors = _count(instruction, "L2 Theoretical Sectors Global")
     ideal_sectors = _count(instruction, "L2 Theoretical Sectors Global Ideal")
+    if not (is_load or is_store):  # atomics are counted apart
+        ideal_sectors = 0
     counters = Counters(
         global_load_sectors=sectors if is_load else 0,
         global_store_sectors=sectors if is_store else 0,
-        ideal_global_sectors=ideal_sectors if is_load or is_store else 0,
+        ideal_global_sectors=ideal_sectors,
         shared_wavefronts=_count(instruction, "L1 Wavefronts Shared"),
         ideal_shared_wavefronts=_count(instruction, "L1 Wavefronts Shared Ideal"),
         local_sectors=_count(instruction, "L2 Theoretical Sectors Local"),

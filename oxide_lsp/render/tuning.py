@@ -142,21 +142,16 @@ def table(result: TuningResult) -> list[str]:
     rows = [["", "variant", "time", "", "grid", "block", "registers", ""]]
     for variant in result.ranked:
         references = "".join(f" [{notes.index(note) + 1}]" for note in variant.notes)
-        bar_columns = math.ceil(_BAR_COLUMNS * variant.microseconds / slowest) if variant.microseconds else 0
-        rows.append(
-            [
-                "*" if variant is result.winner else "",
-                label(variant, result),
-                time(variant, result),
-                "█" * bar_columns,
-                shape(variant.grid) if variant.grid else "",
-                shape(variant.block) if variant.block else "",
-                _registers(variant),
-                status(variant) + references,
-            ]
-        )
+        rows.append([*_cells(variant, result, slowest), status(variant) + references])
     footnotes = [f"  [{number}] {note}" for number, note in enumerate(notes, start=1)]
     return [*_aligned(rows), *([""] if notes else []), *footnotes]
+
+
+def _cells(variant: VariantResult, result: TuningResult, slowest: float) -> list[str]:
+    mark = "*" if variant is result.winner else ""
+    bar_columns = math.ceil(_BAR_COLUMNS * variant.microseconds / slowest) if variant.microseconds else 0
+    geometry = [shape(extents) if extents else "" for extents in (variant.grid, variant.block)]
+    return [mark, label(variant, result), time(variant, result), "█" * bar_columns, *geometry, _registers(variant)]
 
 
 def _registers(variant: VariantResult) -> str:

@@ -98,8 +98,8 @@ def test_every_rust_constant_of_a_name_changes_and_no_line_moves():
 
 def test_cpp_constants_are_macros_and_variables_outside_comments():
     text = b"#define A 8 // rows\r\n#define F(x) x\r\n/*\n#define B 1\n*/ static constexpr unsigned int C = A * 2;"
-    found = constants.cpp_definitions(Source("/a.cu", text + b"\nfloat f(const int d = 1, int e = 2);"))
-    assert {each.name: each.value for each in found} == {"A": "8", "C": "A * 2"}
+    defined = constants.cpp_definitions(Source("/a.cu", text + b"\nfloat f(const int d = 1, int e = 2);"))
+    assert {each.name: each.value for each in defined} == {"A": "8", "C": "A * 2"}
 
 
 # Geometry and sizes
