@@ -12,6 +12,7 @@ from oxide_lsp.workers import interruption, reports
 _SECONDS_BETWEEN_LOOKS = 0.5
 _MIN_LOOKS = 10
 """Before even a short time is up."""
+_MAX_OVERTIME_SECONDS = 1.0
 _QUIET_SECONDS = 1.0
 """A run that ends sooner shows no progress, which would only flicker."""
 
@@ -38,13 +39,30 @@ def run_for(emulation: Emulation, timeout: float) -> LaunchProgress | None:
         if step is None:
             return None
         seconds = time.monotonic() - start
-        if seconds > timeout or interruption.requested.is_set():
+        if interruption.requested.is_set():
             return meter.look(step, seconds)
+        if seconds > timeout:
+            return _last_look(emulation, meter, start, min(_MAX_OVERTIME_SECONDS, timeout / 4))
         if seconds > next_look:
             next_look = seconds + interval
             progress = meter.look(step, seconds)
             if seconds > _QUIET_SECONDS:
                 reports.send(RunProgress(progress))
+
+
+def _last_look(emulation: Emulation, meter: ProgressMeter, start: float, overtime: float) -> LaunchProgress | None:
+    """Threads that have only just come to a loop get some overtime, to show that they near its end."""
+    next_look = time.monotonic()
+    deadline = next_look + overtime
+    while (step := emulation.next_step) is not None:
+        now = time.monotonic()
+        if now >= next_look:
+            next_look = now + overtime / _MIN_LOOKS
+            progress = meter.look(step, now - start)
+            if progress.seconds_left is not None or now >= deadline:
+                return progress
+        emulation.advance()
+    return None
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ def describe_timeout(progress: LaunchProgress | None) -> str:
     if progress is None or progress.seconds_left is None:
         return "look for an infinite loop, pass smaller sizes, or raise `run.timeout`"
     text = f"it was advancing, with {_finished_blocks(progress)}, "
-    text += f"and would take about {_duration(progress.seconds + progress.seconds_left)} in all: "
+    text += f"and would take about {_duration(progress.seconds + progress.seconds_left)} or more in all: "
     if progress.seconds_left > _IMPLAUSIBLE_SECONDS:
         return text + "check the loop's bound, which may have wrapped round"
     return text + "raise `run.timeout`, or pass smaller sizes"

@@ -19,18 +19,25 @@ def clock(monkeypatch):
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": itertools.count().__next__}))
 
 
-def timeout_message(body):
+def timeout_message(body, timeout=40):
     launch = with_one_buffer(body)
-    (line,) = run_text.finding_lines(launch.description, cpu.run_in_process(launch, timeout=40).findings)
+    (line,) = run_text.finding_lines(launch.description, cpu.run_in_process(launch, timeout).findings)
     return line
 
 
 def test_a_run_that_is_advancing_is_not_called_an_infinite_loop():
     message = timeout_message(COUNTED.format(6000))
-    assert "it was advancing, with 0 of 1 block finished, and would take about 5 hours in all: raise" in message
+    assert "it was advancing, with 0 of 1 block finished, and would take about 5 hours or more in all: raise" in message
     assert "infinite" not in message
-    assert "years in all: check the loop's bound" in timeout_message(COUNTED.format(-1))
+    assert "years or more in all: check the loop's bound" in timeout_message(COUNTED.format(-1))
     assert "look for an infinite loop" in timeout_message("again: bra again;")
+
+
+@pytest.mark.parametrize("timeout", range(32, 42))
+def test_nor_is_one_whose_time_ends_as_it_comes_to_its_second_loop(timeout, monkeypatch):
+    monkeypatch.setattr(progress, "_MAX_OVERTIME_SECONDS", 10)
+    first = "first: add.u32 %r5, %r5, 1; setp.lt.u32 %p5, %r5, 10; @%p5 bra first;"
+    assert "it was advancing" in timeout_message(first + COUNTED.format(6000), timeout)
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
