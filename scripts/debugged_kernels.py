@@ -27,7 +27,7 @@ from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.render import debug_stops, debug_values
 
 STEPS = 12
-SECONDS = 30.0
+SECONDS = 10.0
 
 
 def shown(session: EmulatorSession) -> list[str]:

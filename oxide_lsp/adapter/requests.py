@@ -128,7 +128,8 @@ class _LaunchedSession:
         return Reply({"scopes": self._references.scopes(arguments["frameId"])})
 
     def _variables(self, arguments: Json) -> Reply:
-        start, count = arguments.get("start") or 0, arguments.get("count") or 0
+        start = arguments.get("start") or 0
+        count = arguments.get("count") or 0
         variables = self._references.variables(arguments["variablesReference"], start, count)
         if arguments.get("filter") == "named":
             variables = [variable for variable in variables if not variable["name"].startswith(("[", "..."))]

@@ -127,7 +127,8 @@ class BlockTable:
         if cell.number is None or not math.isfinite(cell.number) or self._lowest is None or self._highest is None:
             return None
         # Halved, so that the distance between two finite numbers is finite.
-        low, high = (self._lowest.number or 0) / 2, (self._highest.number or 0) / 2
+        low = (self._lowest.number or 0) / 2
+        high = (self._highest.number or 0) / 2
         return (cell.number / 2 - low) / (high - low) if high > low else 0.0
 
     def _shade(self, cell: _Cell) -> str:

@@ -86,7 +86,8 @@ def unary(name: str, operand: Value) -> Value:
 def binary(name: str, left: Value, right: Value) -> Value:
     """An operator, `min` or `max`."""
     threads = left.threads
-    left, right = left.as_number(), right.as_number()
+    left = left.as_number()
+    right = right.as_number()
     if isinstance(left.type, PointerType) and isinstance(right.type, NumberType) and name in ("+", "-"):
         indices = right.numbers().astype(np.int64)
         return left.element(indices if name == "+" else -indices).address()
@@ -97,7 +98,8 @@ def binary(name: str, left: Value, right: Value) -> Value:
             each.numbers() if common.is_integer else each.numbers().astype(common.dtype) for each in (left, right)
         ]
         return number(BOOL, threads, _COMPARISONS[name](*operands))
-    first, second = left.numbers().astype(common.dtype), right.numbers().astype(common.dtype)
+    first = left.numbers().astype(common.dtype)
+    second = right.numbers().astype(common.dtype)
     if name in ("/", "%") and common.is_integer:
         threads.fail(second == 0, "it divides by zero")
     try:

@@ -94,17 +94,17 @@ class RunState:
 
     def advance(self, test: "Callable[[RunState], Found | None]", last_tick: int) -> Found | None:
         """Goes on to the first later tick at which `test` finds something, or else to `last_tick` or the end."""
-        found = None
+        answer = None
 
         def stops_at_next_tick() -> bool:
-            nonlocal found
+            nonlocal answer
             self._count_tick()
-            found = test(self)
-            return found is not None or self.tick >= last_tick
+            answer = test(self)
+            return answer is not None or self.tick >= last_tick
 
         self._set_tracking(True)
         if self.has_ended or self.tick >= last_tick or (self.is_after_step and stops_at_next_tick()):
-            return found
+            return answer
         try:
             # Between two steps come the tick after the first and the tick before the second.
             self.checked.emulation.run(until=lambda step: stops_at_next_tick() or stops_at_next_tick())
@@ -112,7 +112,7 @@ class RunState:
             self.unsupported = str(error)
         if self.has_ended:
             stops_at_next_tick()
-        return found
+        return answer
 
     def skip_batch(self, interruption: threading.Event | None = None) -> bool:
         """From the start of a batch to that of the next, or to the launch's end. False if it does not get there."""

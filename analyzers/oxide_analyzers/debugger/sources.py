@@ -76,8 +76,8 @@ class UserSources:
         if len({nodes.text(item) for _, item in definitions}) > 1:
             raise DebugError(f"several constants are called `{name}`; write its value instead")
         file, item = definitions[0]
-        value, written_type = nodes.field(item, "value"), nodes.field(item, "type")
-        expression = nodes.text(value)
+        written_type = nodes.field(item, "type")
+        expression = nodes.text(nodes.field(item, "value"))
         if written_type.type == "primitive_type":
             expression = f"({expression}) as {nodes.text(written_type)}"
         return expression, SourcePlace(file, item.start_point.row + 1, item.start_point.column + 1)

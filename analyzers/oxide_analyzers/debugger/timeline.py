@@ -38,9 +38,9 @@ class Timeline:
                 if interests.skip(self.now):
                     continue
                 self.now = self.state_at(start)
-            found = self._advance(self.now, test, sys.maxsize)
-            if found is not None:
-                return found
+            answer = self._advance(self.now, test, sys.maxsize)
+            if answer is not None:
+                return answer
         return None
 
     def backwards(self, test: Test[Found], before: int, since: int = 0) -> Iterator[tuple[int, Found]]:
@@ -64,8 +64,8 @@ class Timeline:
         all_found = []
 
         def note(state: RunState) -> None:
-            if state.tick <= last_tick and (found := test(state)) is not None:
-                all_found.append((state.tick, found))
+            if state.tick <= last_tick and (answer := test(state)) is not None:
+                all_found.append((state.tick, answer))
 
         note(state)
         self._advance(state, note, last_tick)
@@ -76,9 +76,9 @@ class Timeline:
         last_tick = min(last_tick, start_of_next_batch(state.tick))
         while state.tick < last_tick and not state.has_ended:
             self._keep_if_due(state)
-            found = state.advance(test, min(last_tick, state.tick + _TICKS_BETWEEN_LOOKS_AT_THE_CLOCK))
-            if found is not None:
-                return found
+            answer = state.advance(test, min(last_tick, state.tick + _TICKS_BETWEEN_LOOKS_AT_THE_CLOCK))
+            if answer is not None:
+                return answer
         return None
 
     def _shortly_before(self, tick: int) -> RunState:
