@@ -1,7 +1,7 @@
 """What only the text of the source can tell: where a variable's scope is, and what a `const` stands for."""
 
+import posixpath
 from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tree_sitter import Node, Parser
@@ -139,8 +139,8 @@ class UserSources:
 def _owners(item: Node, file: str) -> tuple[str, ...]:
     """What may stand before an item's name in a path."""
     if item.parent is None or item.parent.parent is None:
-        path = PurePosixPath(file)
-        return "crate", path.parent.name if path.stem == "mod" else path.stem
+        module_path = file.removesuffix(".rs").removesuffix("/mod")
+        return "crate", posixpath.basename(module_path)
     around = item.parent.parent
     name = around.child_by_field_name("type" if around.type == "impl_item" else "name")
     return (nodes.text(name).partition("<")[0],) if name else ()
