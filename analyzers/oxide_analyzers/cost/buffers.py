@@ -46,7 +46,7 @@ class PagedBuffer:
     def read(self, offsets: Array, dtype: np.dtype[Any]) -> Array:
         """What lies outside the buffer is zero."""
         indices = self._in_pool(offsets) // dtype.itemsize
-        return self._pool.view(dtype)[indices]
+        return np.take(self._pool.view(dtype), indices)
 
     def write(self, offsets: Array, values: Array) -> None:
         indices = self._in_pool(offsets) // values.itemsize
