@@ -34,15 +34,15 @@ class Strata:
         """The blocks to run by their numbers, each with how many it stands for."""
         return dict(sorted((block, math.prod(map(len, box))) for box, blocks in self._boxes() for block in blocks))
 
-    def refined(self, work_of_block: Mapping[int, float]) -> "Strata | None":
-        """With finer strata where the work changes sharply along an axis. None if that is nowhere."""
+    def refined(self, work_of_block: Mapping[int, float]) -> "Strata":
+        """With finer strata where the work changes sharply along an axis."""
         work = np.array([sum(work_of_block[block] for block in blocks) for _, blocks in self._boxes()])
         work = work.reshape([len(strata) for strata in self.by_axis])
         by_axis = []
         for axis, strata in enumerate(self.by_axis):
-            profile = np.moveaxis(work, axis, 0).reshape(len(strata), -1).mean(axis=1)
+            profile = np.moveaxis(work, axis, 0).reshape(len(strata), -1).max(axis=1)
             by_axis.append(_split_at_sharpest_change(strata, profile))
-        return None if tuple(by_axis) == self.by_axis else replace(self, by_axis=tuple(by_axis))
+        return replace(self, by_axis=tuple(by_axis))
 
     def _boxes(self) -> Iterator[tuple[tuple[range, ...], list[int]]]:
         """Each with the blocks that stand for it."""

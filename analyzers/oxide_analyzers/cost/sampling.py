@@ -29,6 +29,7 @@ _FEWEST_THREADS = 2**12
 _MOST_THREADS = 2**15
 _FEWEST_BLOCKS = 9
 _CLOSER_LOOKS = 4
+_FACTOR_FOR_DATA = 4
 _STEPS_OF_A_CLOSER_LOOK = 2**25
 
 
@@ -89,15 +90,17 @@ def _depth(loop: Loop | None) -> int:
 
 
 def _counted(launch: SampledLaunch, skeleton: Skeleton) -> CostCounter:
-    """Where the work changes sharply from one sampled block to the next, it samples again, more closely there."""
+    """Where the blocks differ and the first sample was quick, it takes a better one."""
     cluster = _emulated(launch, skeleton, GlobalMemory(launch.buffers), [0]).geometry.cluster
-    strata = block_sampling.even_strata(launch.grid, cluster, _blocks_to_run(skeleton, math.prod(launch.block)))
+    wanted = _blocks_to_run(skeleton, math.prod(launch.block))
+    strata = block_sampling.even_strata(launch.grid, cluster, wanted)
     counter = _count_blocks(launch, skeleton, strata)
-    if skeleton.data_decide_branches:
-        return counter  # a block that happens to have more work says nothing of its neighbours
     for _ in range(_CLOSER_LOOKS):
-        closer = strata.refined(counter.work_of_each_block)
-        if closer is None or counter.steps * closer.block_count * math.prod(launch.block) > _STEPS_OF_A_CLOSER_LOOK:
+        if skeleton.data_decide_branches:  # a block that happens to have more work says nothing of its neighbours
+            closer = block_sampling.even_strata(launch.grid, cluster, wanted * _FACTOR_FOR_DATA)
+        else:
+            closer = strata.refined(counter.work_of_each_block)
+        if closer == strata or counter.steps * closer.block_count * math.prod(launch.block) > _STEPS_OF_A_CLOSER_LOOK:
             break
         strata = closer
         counter = _count_blocks(launch, skeleton, strata)
