@@ -69,15 +69,15 @@ def the_sanitizer_marks_a_line(window, file):
     window.close_all()
 
 
-def a_profile_stands_on_its_lines_until_an_edit(window, file):
-    window.lens("Profile").wait_for()
+def heat_and_a_profile_stand_on_their_lines_until_an_edit(window, file):
+    eventually(lambda: "% of the time" in window.after_line(".rs", "let turned"))
     window.execute("oxide.profile", {"uri": file.as_uri(), "run": "recorded"})
     column_read = window.run_view.locator("tr", has_text="let turned")
     expect(column_read).to_contain_text("1,048,576 measured, 1,048,576 predicted, where 32,768 would do")
     eventually(lambda: "32× the shared wavefronts needed" in window.after_line(".rs", "let turned"))
-    window.replace(file, "x * TILE + y", "y * TILE + x")
+    window.replace(file, "x * TILE + y", "x * * TILE")
     expect(window.run_view.locator("header")).to_contain_text("Out of date")
-    eventually(lambda: "needed" not in window.after_line(".rs", "let turned"))
+    eventually(lambda: "%" not in window.after_line(".rs", "let turned"))
     window.close_all()
 
 
@@ -112,6 +112,6 @@ def test_each_tool(vsix, cargo_project, recorded_gpu, env, tmp_path):  # noqa: F
         window.show(faults)
         the_sanitizer_marks_a_line(window, faults)
         window.show(conflicts)
-        a_profile_stands_on_its_lines_until_an_edit(window, conflicts)
+        heat_and_a_profile_stand_on_their_lines_until_an_edit(window, conflicts)
         window.show(cargo_project / "app/src/main.rs")
         a_save_brings_the_real_compilers_ptx_and_sass(window, cargo_project / "app/src/main.rs")

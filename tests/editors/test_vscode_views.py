@@ -290,14 +290,8 @@ def test_a_short_random_walk(window, workspace):
     assert steps.seen["PTX marked"] and steps.seen["run marked"] and steps.seen["kill"]
 
 
-def test_a_slow_line_is_hot_until_an_edit_and_a_sweep_has_a_winner(window, opened):
-    file = opened((EXAMPLES / "slow/transpose.rs").read_text())
-    eventually(lambda: "% of the time" in window.after_line(".rs", "get_unchecked_mut"))
-    window.replace(file, "= value", "= = value")
-    eventually(lambda: "of the time" not in window.after_line(".rs", "get_unchecked_mut"))
-    window.close(file)
-
-    window.show(shutil.copy(SUMS, file.with_name("sums.rs")))
+def test_a_sweep_starts_from_a_proposal_and_rejects_a_race(window, opened):
+    opened(SUMS.read_text())
     window.lens("Tune").click()
     view = window.run_view
     expect(view.get_by_label("Vary")).to_have_value("BLOCK=2,4,8")
