@@ -186,8 +186,7 @@ class _Demand:
         in_l2: dict[int, float] = defaultdict(float)
         in_device: dict[int, float] = defaultdict(float)
         for load, access in accesses:
-            # The lanes of a regular access miss together, and those of a gather each by itself.
-            chances = load.waits.loads / (access.requests if access.depends_on_data else access.transactions)
+            chances = load.waits.loads / (access.transactions if _misses_in_step(access) else access.requests)
             in_l2[load.line] += chances * access.transactions * access.miss_rate
             in_device[load.line] += chances * access.device_bytes / SECTOR_BYTES
         levels = ((in_l1, rates.l1_round_trip), (in_l2, rates.l2_round_trip), (in_device, rates.device_round_trip))
@@ -222,6 +221,12 @@ def _traffic_of(workload: Workload) -> list[AccessPattern | BulkTraffic]:
     for instruction in workload.instructions:
         traffic += [*instruction.accesses, instruction.bulk]
     return traffic
+
+
+def _misses_in_step(access: AccessPattern) -> bool:
+    """Whether a warp's lanes come to new sectors together. If not, one or another misses at nearly every request."""
+    stride = access.thread_strides[0] or 0
+    return not access.depends_on_data and (abs(stride) < SECTOR_BYTES or stride % SECTOR_BYTES == 0)
 
 
 def _is_wasteful(access: AccessPattern) -> bool:
