@@ -36,6 +36,27 @@ def test_a_recursive_function_has_a_frame_for_each_depth():
     assert output(run(kernel(call_factorial("%thread") + STORE, FACTORIAL), threads=6)) == [1, 1, 2, 6, 24, 120]
 
 
+def test_a_finding_in_a_function_has_the_call_that_led_there():
+    function = ".func clear(.param .b64 to) { .reg .b64 %to; ld.param.b64 %to, [to]; st.global.u32 [%to+16], 0; }"
+    call = "{ .param .b64 to; st.param.b64 [to], %out; call clear, (to); }"
+    ptx = kernel(call, function)
+    (overrun,) = run(ptx).findings
+    (store,) = overrun.instructions
+    assert [ptx.splitlines()[each.line] for each in (store, *store.calls)] == [function, call]
+
+
+def test_a_wait_for_the_timer_ends():
+    body = """mov.u64 %rd1, %globaltimer; add.u64 %rd1, %rd1, 5000;
+        again: add.u32 %r1, %r1, 1; mov.u64 %rd2, %globaltimer; setp.lt.u64 %p1, %rd2, %rd1; @%p1 bra again;"""
+    assert output(run(kernel(body + STORE))) == [5] * 4
+
+
+def test_each_block_has_the_shared_memory_that_a_driver_reserves():
+    body = """mov.u32 %r2, %reserved_smem_offset_1; st.shared.u32 [%r2+284], %block; bar.sync 0;
+        ld.shared.u32 %r1, [%r2+284];"""
+    assert output(run(kernel(body + STORE), threads=1, blocks=3)) == [0, 1, 2]
+
+
 def test_threads_that_spin_on_a_lock_let_its_holder_run():
     body = """take: atom.acquire.gpu.cas.b32 %r1, [lock], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra take;
         ld.global.u32 %r2, [%out]; add.u32 %r2, %r2, 1; st.global.u32 [%out], %r2;
