@@ -35,6 +35,9 @@ def race_conflict() -> SafetyProperty:
     accesses, use an atomic, or give each thread an element of its own. It is a warning if both threads
     only copy the same data to that address.
 
+    A `cp.async` is such an access until the wait that covers its group. Other threads need a barrier
+    after that wait.
+
     ```rust bad
     use cuda_device::*;
 
@@ -106,6 +109,8 @@ def sync_barrier_missed() -> SafetyProperty:
 
     The prover found the launch, and the emulator has replayed it. It is a warning if the other thread has
     exited, which recent GPUs allow.
+
+    It also reports a deadlock at an mbarrier, and an `mma` or `ldmatrix` that lacks a lane of its warp.
 
     ```rust bad
     use cuda_device::*;
