@@ -75,9 +75,8 @@ def compare_launches(earlier: Path, case: str) -> None:
         now = json.loads(python_in(ROOT, __file__, "--time", folder, "2"))
     (old,), (first, second) = before["seconds"], now["seconds"]
     bits = "the same bits" if before["bits"] == now["bits"] else "OTHER BITS"
-    print(
-        f"{case}: {old:.1f} s, now {first:.2f} s ({old / first:.0f}×), then {second:.2f} s ({old / second:.0f}×); {bits}"
-    )
+    times = f"{old:.1f} s, now {first:.2f} s ({old / first:.0f}×), then {second:.2f} s ({old / second:.0f}×)"
+    print(f"{case}: {times}; {bits}")
 
 
 def command_seconds(checkout: Path) -> float:

@@ -16,7 +16,8 @@ def assert_close(
     and a NaN equals a NaN. `name` is what the message calls `actual`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line, and not ours
-    actual_array, expected_array = buffers.as_numbers(actual), buffers.as_numbers(expected)
+    actual_array = buffers.as_numbers(actual)
+    expected_array = buffers.as_numbers(expected)
     if expected_array.ndim == 0:
         expected_array = np.broadcast_to(expected_array, actual_array.shape)
     if actual_array.shape != expected_array.shape:

@@ -32,8 +32,8 @@ class HostBuffer:
     def overlaps(self, other: "HostBuffer") -> bool:
         if self.memory is not None and other.memory is not None:
             return bool(np.shares_memory(self.memory, other.memory))
-        own, others = self.device_addresses, other.device_addresses
-        return max(own.start, others.start) < min(own.stop, others.stop)
+        addresses, others = self.device_addresses, other.device_addresses
+        return max(addresses.start, others.start) < min(addresses.stop, others.stop)
 
 
 def host_buffer(given: object, dtype: np.dtype[Any]) -> HostBuffer:

@@ -127,8 +127,8 @@ async def _located(service: Service, actions: Actions, on_gpu: RunResult) -> lis
     with contextlib.suppress(ToolError):
         launch = await actions.preparer.launch_for_checks(on_gpu.launch)
         outcome = await emulator.run(launch, actions.snapshot.project.settings.run.timeout)
-        found = actions.diagnostics(RunResult(emulator.name, launch, outcome))
-        return [diagnostic for diagnostic in found if diagnostic.code != "timeout"]
+        emulated = actions.diagnostics(RunResult(emulator.name, launch, outcome))
+        return [diagnostic for diagnostic in emulated if diagnostic.code != "timeout"]
     return []
 
 

@@ -41,11 +41,11 @@ async def with_origins(
         return result
     if outcome.device.kind is DeviceKind.GPU:
         timeout = min(timeout, _SECONDS_AFTER_GPU)
-    found = None
+    traced = None
     with contextlib.suppress(ToolError):
         async with cpu.workers.borrow() as worker:
-            found = await worker.call_until(stop, timeout + _SECONDS_TO_STOP, origins, result.launch, outputs, timeout)
-    if found is None:
+            traced = await worker.call_until(stop, timeout + _SECONDS_TO_STOP, origins, result.launch, outputs, timeout)
+    if traced is None:
         first = outputs[0]
         index = int(first.offsets[0]) // first.element_size
         findings = (
@@ -53,7 +53,7 @@ async def with_origins(
             UntracedNonFinite(buffer=first.buffer, index=index, value=float(first.values[0])),
         )
     else:
-        findings = (*outcome.findings, *found)
+        findings = (*outcome.findings, *traced)
     return replace(result, outcome=replace(outcome, findings=findings))
 
 
@@ -66,15 +66,15 @@ def origins(launch: PreparedLaunch, outputs: list[BadValues], timeout: float) ->
 
     given = _kinds_in(launch.values.values())
     source_lines = {number: stack[0] for number, stack in enumerate(launch.description.origins) if stack}
-    found = []
+    traced = []
     try:
         search = OriginSearch(emulated_launch(launch), source_lines, given, must_stop)
         for finding in search.findings(outputs):
-            found.append(finding)
+            traced.append(finding)
     except (OutOfTimeError, emulator.CannotEmulateError, MemoryError):
-        return found or None
+        return traced or None
     # A buffer that the kernel updates in place may have had the value from the start.
-    return found if found or given != GivenValues() else None
+    return traced if traced or given != GivenValues() else None
 
 
 def _float_fields(array: Array) -> list[Array]:

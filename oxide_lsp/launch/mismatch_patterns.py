@@ -135,7 +135,8 @@ def _rows_and_columns(matrix: Array) -> InRowsAndColumns | None:
     in_columns = np.asarray(matrix.any(axis=0))
     if not _is_mostly(np.count_nonzero(matrix), np.count_nonzero(in_rows) * np.count_nonzero(in_columns)):
         return None
-    rows, columns = _index_set(in_rows), _index_set(in_columns)
+    rows = _index_set(in_rows)
+    columns = _index_set(in_columns)
     return InRowsAndColumns(rows, columns) if rows or columns else None
 
 
@@ -239,7 +240,8 @@ def _is_transposed(comparison: Comparison) -> bool:
         shape = (side, side)
     if math.prod(shape) != comparison.actual.size:
         return False
-    actual, expected = comparison.actual.reshape(shape), comparison.expected.reshape(shape)
+    actual = comparison.actual.reshape(shape)
+    expected = comparison.expected.reshape(shape)
     return comparison.agree(actual, expected.swapaxes(-1, -2)) or comparison.agree(actual.swapaxes(-1, -2), expected)
 
 
@@ -257,7 +259,8 @@ def _shift(comparison: Comparison) -> Shifted | None:
 
 def _is_shifted(comparison: Comparison, actual: Array, expected: Array, distance: int) -> bool:
     """Along the last axis."""
-    later, earlier = slice(abs(distance), None), slice(None, -abs(distance))
+    later = slice(abs(distance), None)
+    earlier = slice(None, -abs(distance))
     if distance < 0:
         later, earlier = earlier, later
     moved = actual[..., later]
@@ -268,7 +271,8 @@ def _factor_or_offset(comparison: Comparison) -> Scaled | Offset | None:
     actual = comparison.actual[comparison.is_wrong].astype(float)
     expected = comparison.expected[comparison.is_wrong].astype(float)
     with np.errstate(all="ignore"):
-        factors, excesses = actual / expected, actual - expected
+        factors = actual / expected
+        excesses = actual - expected
     if _are_alike(excesses, scale=abs(excesses[0])):
         return Offset(float(np.median(excesses)))
     # Factors near 1 are alike whatever the errors are, so it is their distance from 1 that must be.

@@ -28,7 +28,7 @@ def clauses(mismatch: OutputMismatch) -> list[str]:
     if isinstance(mismatch, LengthMismatch):
         return [f"`{mismatch.name}` has {count(mismatch.length, 'element')}, not {mismatch.expected_length}"]
     first = mismatch.first
-    found = [
+    sentences = [
         f"`{mismatch.name}[{first.index}]` is {first.value!s}, not {first.expected!s}",
         f"{mismatch.wrong_elements} of {math.prod(mismatch.shape)} differ",
         *pattern_clauses(mismatch),
@@ -36,18 +36,18 @@ def clauses(mismatch: OutputMismatch) -> list[str]:
     absolute, relative = mismatch.largest_absolute, mismatch.largest_relative
     if absolute and relative and absolute.element.index == relative.element.index:
         errors = f"{absolute.error:.3g} ({relative.error:.3g} relative)"
-        found.append(f"the largest error is {errors}, at {_located(absolute.element, mismatch)}")
+        sentences.append(f"the largest error is {errors}, at {_located(absolute.element, mismatch)}")
     else:
         for kind, largest in (("absolute", absolute), ("relative", relative)):
             if largest:
-                found.append(
+                sentences.append(
                     f"the largest {kind} error is {largest.error:.3g}, at {_located(largest.element, mismatch)}"
                 )
     if absolute and mismatch.non_finite_elements:
-        found.append(f"that leaves out {mismatch.non_finite_elements} with a NaN or an infinity")
+        sentences.append(f"that leaves out {mismatch.non_finite_elements} with a NaN or an infinity")
     elif not absolute and len(mismatch.shape) > 1:
-        found.append(f"the first is at {describe_position(first.index, mismatch.shape)}")
-    return found
+        sentences.append(f"the first is at {describe_position(first.index, mismatch.shape)}")
+    return sentences
 
 
 def _located(element: WrongElement, mismatch: ValueMismatch) -> str:
@@ -72,12 +72,12 @@ def _position(index: int, shape: tuple[int, ...]) -> list[int]:
 
 
 def pattern_clauses(mismatch: ValueMismatch) -> list[str]:
-    found = []
+    sentences = []
     if mismatch.place is not None and not isinstance(mismatch.relation, patterns.Transposed):
-        found.append(f"they are all {_describe_place(mismatch.place)}")
+        sentences.append(f"they are all {_describe_place(mismatch.place)}")
     if mismatch.relation is not None:
-        found.append(_describe_relation(mismatch.relation, mismatch))
-    return found
+        sentences.append(_describe_relation(mismatch.relation, mismatch))
+    return sentences
 
 
 def _describe_place(place: Place) -> str:

@@ -94,7 +94,7 @@ def test_a_job_that_cannot_be_done_exits_with_2(tmp_path):
 async def test_ptx_prints_one_module_and_nothing_else():
     done = oxide("ptx", "tests/gpu/api.rs", "--arch", "sm_90")
     _, printed = await nvidia.assemble(done.stdout, "sm_90", ["-v"], 60)
-    assert done.returncode == 0 and printed.count("Compiling entry function") == 13
+    assert done.returncode == 0 and printed.count("Compiling entry function") == 14
     one = oxide("ptx", "tests/gpu/api.rs", "--kernel", "doubled_f32").stdout
     assert re.findall(r"\.entry (\w+)", one) == ["doubled_f32"]
 

@@ -16,7 +16,6 @@ from pathlib import Path
 from tests.promises import RELEASE
 from tests.promises.client import PATIENCE, serving
 
-PROGRAM = (sys.executable, "-P", "-m", "oxide_lsp")
 EVENTS = ("runResult", "startDebugger", "runInTerminal", "listingChanged", "changed", "trust")
 # The keys of these objects are the user's own names.
 USER_KEYED = ("args", "data", "outputs", "summaries", "plots", "files")
@@ -67,13 +66,19 @@ def flags_in(help_text):
     return names
 
 
+def python_path(checkout):
+    folders = (checkout, checkout / "analyzers", Path(__file__).parent / "stand_ins")
+    return os.pathsep.join(map(str, folders))
+
+
 class Survey:
     """Each property that returns names has them by subject. They are in `SECTIONS`."""
 
     SECTIONS = ("commands", "rules", "settings", "output_keys", "protocol", "vscode", "neovim")
 
-    def __init__(self, checkout, scratch):
+    def __init__(self, checkout, scratch, python=(sys.executable,)):
         self.checkout = checkout
+        self._program = (*python, "-P", "-m", "oxide_lsp")
         self.project = scratch / "project"
         self.prepared = scratch / "prepared"
         shutil.copytree(RELEASE / "project", self.project)
@@ -83,9 +88,8 @@ class Survey:
         for name, script in STAND_INS.items():
             (scratch / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
             (scratch / "bin" / name).chmod(0o755)
-        python_path = (checkout, checkout / "analyzers", Path(__file__).parent / "stand_ins")
         self.env = os.environ | {
-            "PYTHONPATH": os.pathsep.join(map(str, python_path)),
+            "PYTHONPATH": python_path(checkout),
             "PATH": f"{scratch / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "COLUMNS": "1000",
         }
@@ -94,7 +98,7 @@ class Survey:
     def oxide(self, *arguments):
         """What a command prints. It is run only once."""
         if arguments not in self._printed:
-            command = [*PROGRAM, *arguments]
+            command = [*self._program, *arguments]
             done = subprocess.run(
                 command, cwd=self.project, env=self.env, capture_output=True, text=True, timeout=PATIENCE, check=False
             )
@@ -186,7 +190,7 @@ class Survey:
         """The settings come only when the server asks for them, and so does trust."""
         settings = {"compile": {"compiler": "embedded"}, "prove": {"enable": False}}
         answers = {"oxide/trust": True, "workspace/configuration": [settings]}
-        async with serving([*PROGRAM, "serve"], self.env, answers) as client:
+        async with serving([*self._program, "serve"], self.env, answers) as client:
             capabilities = await self._initialize(client)
             names = {
                 "commands": set(capabilities["executeCommandProvider"]["commands"]),

@@ -11,9 +11,10 @@ from oxide_lsp.launch import storage
 from oxide_lsp.workspace import runs, settings, settings_file, trust
 from oxide_lsp.workspace.files import Files
 from oxide_lsp.workspace.settings import Settings
+from tests import warm
 from tests.conftest import ROOT
 from tests.promises import RELEASE, TRUSTED_FOLDER
-from tests.promises.survey import Survey
+from tests.promises.survey import Survey, python_path
 
 RELEASED_NAMES = json.loads((RELEASE / "names.json").read_bytes())
 SETTINGS_FILE = RELEASE / "settings" / "oxide-lsp.toml"
@@ -21,7 +22,12 @@ SETTINGS_FILE = RELEASE / "settings" / "oxide-lsp.toml"
 
 @pytest.fixture(scope="module")
 def today(tmp_path_factory):
-    return Survey(ROOT, tmp_path_factory.mktemp("survey"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", python_path(ROOT))
+        with warm.serving(patch):
+            survey = Survey(ROOT, tmp_path_factory.mktemp("survey"), warm.PYTHON)
+            patch.undo()  # the survey has copied the environment
+            yield survey
 
 
 def assert_holds(whole, released, path=""):

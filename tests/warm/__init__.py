@@ -2,7 +2,7 @@
 
 `(*PYTHON, "-m", "oxide_lsp", ...)` acts like the real command, with the same streams, environment, folder, signals
 and exit status. Only its process id is that of `client.py`, so a test that looks at processes asks for the fixture
-`cold_starts`. The tests of editors, of the install and of the releases always start the real thing.
+`cold_starts`. The tests of editors and of the install always start the real thing.
 """
 
 import contextlib

@@ -85,7 +85,7 @@ def translate(frame: CallFrame, flow: FunctionFlow, kinds: set[Kind]) -> Program
 def _before_writes(function: PtxFunction) -> set[int]:
     """The instructions from which a thread may come to a write, or to other code, without passing a block barrier."""
     predecessors = defaultdict[int, list[int]](list)
-    found = []
+    waiting = []
     for position, instruction in enumerate(function.instructions):
         effect = instruction.effect
         if isinstance(effect, effects.BlockBarrier) and effect.waits and instruction.guard is None:
@@ -95,10 +95,10 @@ def _before_writes(function: PtxFunction) -> set[int]:
         is_last = isinstance(effect, effects.FunctionReturn) or position == len(function.instructions) - 1
         may_leave = is_last or len(function.instructions) in function.labels.values()
         if not isinstance(effect, _NEVER_WRITING) or (may_leave and not function.is_entry):
-            found.append(position)
-    reached = set(found)
-    for position in found:
-        found += set(predecessors[position]) - reached
+            waiting.append(position)
+    reached = set(waiting)
+    for position in waiting:
+        waiting += set(predecessors[position]) - reached
         reached.update(predecessors[position])
     return reached
 

@@ -81,7 +81,8 @@ class Code(Listing):
 
     @contextlib.contextmanager
     def when(self, condition: Any) -> Iterator[None]:
-        body, end = next(self._labels), next(self._labels)
+        body = next(self._labels)
+        end = next(self._labels)
         self.lines += [f"br {condition.astype(bool)}, label %{body}, label %{end}", f"{body}:"]
         yield
         self.lines += [f"br label %{end}", f"{end}:"]
@@ -89,7 +90,8 @@ class Code(Listing):
     @contextlib.contextmanager
     def loop(self) -> Iterator[Callable[[Any], None]]:
         """Repeats for ever. It gives a function that leaves the loop if its condition holds."""
-        start, end = next(self._labels), next(self._labels)
+        start = next(self._labels)
+        end = next(self._labels)
 
         def leave_if(condition: Any) -> None:
             rest = next(self._labels)

@@ -209,7 +209,8 @@ def _apply(ufunc: Any, operands: Sequence[Any]) -> Value:
     listing, width = _setting(operands)
     dtype = _common_dtype(operands)
     values = [listing.converted(operand, dtype, width) for operand in operands]
-    first, last = values[0], values[-1]
+    first = values[0]
+    last = values[-1]
     if ufunc in _COMPARISONS:
         return _compare(_COMPARISONS[ufunc], first, last)
     if dtype.kind == "f" and ufunc in _FLOAT_INTRINSICS:

@@ -45,7 +45,7 @@ class Birth:
     """Or else the nearest that has a source line, such as the call of a library function."""
     thread: Thread
     result: Number | None
-    """None for an atomic update, for a product on tensor cores, and for the store of a value that was put together from bits."""
+    """None for an atomic update, a product on tensor cores, and the store of a value that was made from bits."""
     opcode: str | None
     """If one instruction says it all."""
     operands: tuple[Number, ...]
@@ -120,7 +120,8 @@ class BirthReader(Observer):
 
     def _birth(self, step: ExecutionStep, visit: Sequence[Instruction]) -> Birth:
         effect, mnemonic = step.instruction.effect, step.instruction.mnemonic
-        place, thread = self._place_of(step, visit), step.thread(step.lanes[0])
+        place = self._place_of(step, visit)
+        thread = step.thread(step.lanes[0])
         if isinstance(effect, effects.AtomicUpdate) and effect.access.type.is_float:
             return Birth(place, thread, None, "atom", (_read(step, effect.sources[-1], effect.access.type),), ())
         if isinstance(effect, Product):
@@ -175,7 +176,8 @@ def _inputs_of(step: ExecutionStep, visit: Sequence[Instruction]) -> tuple[Numbe
 
 def _constant_registers(function: PtxFunction) -> set[Register]:
     """Those that hold nothing but a literal, such as the coefficient of a polynomial."""
-    constant, variable = set(), set()
+    constant = set()
+    variable = set()
     for instruction in function.instructions:
         is_literal = instruction.mnemonic.opcode == "mov" and isinstance(instruction.operands[-1], Immediate)
         if is_literal:

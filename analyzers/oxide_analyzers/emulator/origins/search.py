@@ -139,13 +139,15 @@ class OriginSearch:
         traced = []
         for bad in outputs:
             region = emulation.buffers[bad.buffer]
-            found = tracer.shadow.at(region, bad.offsets)
-            (positions,) = np.nonzero(_are_still_there(region.data, bad) & (found[:, stamps.BIRTH] != 0))
-            root_steps, _ = np.divmod(found[positions, stamps.ROOT], MAX_THREADS)
+            origin_stamps = tracer.shadow.at(region, bad.offsets)
+            (positions,) = np.nonzero(_are_still_there(region.data, bad) & (origin_stamps[:, stamps.BIRTH] != 0))
+            root_steps, _ = np.divmod(origin_stamps[positions, stamps.ROOT], MAX_THREADS)
             _, firsts = np.unique(root_steps, return_index=True)
             for position in np.sort(positions[firsts])[:_MAX_BIRTHS_READ]:
                 index = int(bad.offsets[position]) // bad.element_size
-                traced.append(_Traced(bad.buffer, index, float(bad.values[position]), *found[position].tolist()))
+                traced.append(
+                    _Traced(bad.buffer, index, float(bad.values[position]), *origin_stamps[position].tolist())
+                )
         return traced
 
     def _explained(self, launch: EmulatedLaunch, traced: Sequence[_Traced]) -> Iterator[NonFiniteOutput]:

@@ -52,11 +52,11 @@ class Shadow:
 
     def read(self, frame: CallFrame, operand: Operand, lanes: Array) -> Array | None:
         """A vector has the stamps of any of its registers."""
-        found = None
+        combined = None
         for register in (operand,) if isinstance(operand, Register) else registers_in((operand,)):
             if (frame, register.name) in self._registers:
-                found = either(found, self._registers[frame, register.name][lanes])
-        return found
+                combined = either(combined, self._registers[frame, register.name][lanes])
+        return combined
 
     def write(self, step: ExecutionStep, operand: Operand, lanes: Array, stamps: Array | None) -> None:
         for register in (operand,) if isinstance(operand, Register) else registers_in((operand,)):
@@ -72,10 +72,10 @@ class Shadow:
     def load(self, access: RegionAccess) -> Array | None:
         if access.region not in self._memory:
             return None
-        found = None
+        combined = None
         for granules in _granules_of(access):
-            found = either(found, self._memory[access.region][granules])
-        return found
+            combined = either(combined, self._memory[access.region][granules])
+        return combined
 
     def store(self, access: RegionAccess, stamps: Array | None) -> None:
         if access.region not in self._memory:

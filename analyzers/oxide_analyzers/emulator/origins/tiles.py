@@ -40,15 +40,15 @@ class TileFlows:
         if isinstance(effect, Product):
             self._multiply(step, effect, own)
         else:
-            found = self._of_sources(step)
+            inherited = self._of_sources(step)
             for result in effect.results:
-                self._shadow.write(step, result, step.lanes, found)
+                self._shadow.write(step, result, step.lanes, inherited)
 
     def _of_sources(self, step: ExecutionStep) -> Array | None:
-        found = None
+        inherited = None
         for source in flattened(step.instruction.effect.sources):
-            found = stamps.either(found, self._shadow.read(step.frame, source, step.lanes))
-        return _spread(step.batch, step.lanes, found, step.lanes)
+            inherited = stamps.either(inherited, self._shadow.read(step.frame, source, step.lanes))
+        return _spread(step.batch, step.lanes, inherited, step.lanes)
 
     def _multiply(self, step: ExecutionStep, effect: Product, own: Array) -> None:
         """Its results are not known yet, so each gets a stamp. That of a finite one is ignored by whoever reads it."""
@@ -68,44 +68,44 @@ class TileFlows:
             self._shadow.write(step, result, step.lanes, stamps.either(of_sum, fresh))
 
     def _if_not_finite(self, step: ExecutionStep, register: Operand, element: ElementType) -> Array | None:
-        found = self._shadow.read(step.frame, register, step.lanes)
-        if found is None or element not in _REGISTER_TYPES:
-            return found
+        inherited = self._shadow.read(step.frame, register, step.lanes)
+        if inherited is None or element not in _REGISTER_TYPES:
+            return inherited
         datatype = _REGISTER_TYPES[element]
         numbers = numbers_in(step.frame.read(register, datatype, step.lanes), datatype)
-        return np.where(np.isfinite(numbers)[:, None], 0, found)
+        return np.where(np.isfinite(numbers)[:, None], 0, inherited)
 
     def read(self, event: AccessEvent) -> None:
         self._last_read = [(part.lanes, self._shadow.load(part)) for part in event.in_bounds]
         if not event.instruction.effect.results:
             return
         whole_warps = np.flatnonzero(np.isin(event.batch.warps, event.batch.warps[event.lanes]))
-        found = self._of_last_read(event.batch, whole_warps)
-        for result in event.instruction.effect.results if found is not None else ():
+        inherited = self._of_last_read(event.batch, whole_warps)
+        for result in event.instruction.effect.results if inherited is not None else ():
             before = self._shadow.read(event.frame, result, whole_warps)
-            self._shadow.write(event, result, whole_warps, stamps.either(found, before))
+            self._shadow.write(event, result, whole_warps, stamps.either(inherited, before))
 
     def written(self, event: AccessEvent) -> list[Array | None]:
         """The stamps for each part of a write."""
         if [len(lanes) for lanes, _ in self._last_read] == [len(part.lanes) for part in event.in_bounds]:
-            return [found for _, found in self._last_read]
+            return [inherited for _, inherited in self._last_read]
         whole_warps = np.flatnonzero(np.isin(event.batch.warps, event.batch.warps[event.lanes]))
         of_warps = self._of_sources(ExecutionStep(event.instruction, event.frame, whole_warps))
         of_warps = stamps.either(of_warps, self._of_last_read(event.batch, whole_warps))
         return [_spread(event.batch, whole_warps, of_warps, part.lanes) for part in event.in_bounds]
 
     def _of_last_read(self, batch: Batch, to_lanes: Array) -> Array | None:
-        found = None
+        inherited = None
         for lanes, read in self._last_read:
-            found = stamps.either(found, _spread(batch, lanes, read, to_lanes))
-        return found
+            inherited = stamps.either(inherited, _spread(batch, lanes, read, to_lanes))
+        return inherited
 
 
-def _spread(batch: Batch, lanes: Array, found: Array | None, to_lanes: Array) -> Array | None:
+def _spread(batch: Batch, lanes: Array, inherited: Array | None, to_lanes: Array) -> Array | None:
     """Each of `to_lanes` gets the stamps of one of `lanes` in its warp, if any of those has some."""
-    if found is None:
+    if inherited is None:
         return None
     by_warp = stamps.blank(batch.warp_count)
-    has_stamp = found[:, BIRTH] != 0
-    by_warp[batch.warps[lanes[has_stamp]]] = found[has_stamp]
+    has_stamp = inherited[:, BIRTH] != 0
+    by_warp[batch.warps[lanes[has_stamp]]] = inherited[has_stamp]
     return np.asarray(by_warp[batch.warps[to_lanes]])

@@ -62,9 +62,9 @@ class NonFiniteTracer(Observer):
         elif (effect.results or effect.accesses) and not isinstance(effect, _PLAIN_ACCESSES):
             self._tiles.start(step, stamps.of_step(self._step_number, step.lanes))
 
-    def _write_results(self, step: ExecutionStep, found: Array | None) -> None:
+    def _write_results(self, step: ExecutionStep, carried: Array | None) -> None:
         for result in step.instruction.effect.results:
-            self.shadow.write(step, result, step.lanes, found)
+            self.shadow.write(step, result, step.lanes, carried)
 
     def _of_source(self, step: ExecutionStep, source: Operand, datatype: DataType) -> Array | None:
         if constant_in(source, datatype) is not None:
@@ -85,12 +85,12 @@ class NonFiniteTracer(Observer):
             return self._of_float(step, effect)
         if formula.result_type is DataType.PRED or any(datatype.is_float for datatype in formula.source_types):
             return None
-        found = None
+        carried = None
         for source in effect.sources:  # such as the `xor` that changes a sign
-            found = stamps.either(found, self.shadow.read(step.frame, source, step.lanes))
+            carried = stamps.either(carried, self.shadow.read(step.frame, source, step.lanes))
         if opcode in ("or", "xor"):  # a library may make an infinity by setting the bits of the exponent
-            found = stamps.either(found, self._of_source(step, *typed_sources[1]))
-        return found
+            carried = stamps.either(carried, self._of_source(step, *typed_sources[1]))
+        return carried
 
     def _of_selection(self, step: ExecutionStep, typed_sources: list[tuple[Operand, DataType]]) -> Array | None:
         if_true, if_false = (self._of_source(step, *typed) for typed in typed_sources[:2])
@@ -114,24 +114,25 @@ class NonFiniteTracer(Observer):
 
     def _of_results(self, lanes: Array, results: Array, operands: list[tuple[Array, Array | None]]) -> Array:
         """A result has the stamps of an operand of its kind. Without one, it is born here."""
-        own = stamps.of_step(self._step_number, lanes)
-        is_nan, is_infinite = np.isnan(results), np.isinf(results)
-        found = own.copy()
+        fresh = stamps.of_step(self._step_number, lanes)
+        is_nan = np.isnan(results)
+        is_infinite = np.isinf(results)
+        carried = fresh.copy()
         # Each rule overrides those before it: `max(-inf, inf)` must take the stamps of the equal operand.
         for numbers, source_stamps in operands:
             if source_stamps is not None:
                 is_cause = is_nan & np.isinf(numbers) & (source_stamps[:, ROOT] != 0)
-                found[is_cause, ROOT] = source_stamps[is_cause, ROOT]
+                carried[is_cause, ROOT] = source_stamps[is_cause, ROOT]
         may_be_given = np.where(is_nan, self._given.has_nan, self._given.has_infinity)[:, None]
         for must_be_equal in (False, True):
             for numbers, source_stamps in operands:
                 inherited = stamps.blank(len(lanes)) if source_stamps is None else source_stamps
-                inherited = np.where((inherited == 0) & ~may_be_given, own, inherited)
+                inherited = np.where((inherited == 0) & ~may_be_given, fresh, inherited)
                 is_alike = numbers == results if must_be_equal else np.isinf(numbers)
                 inherits = (is_nan & np.isnan(numbers)) | (is_infinite & is_alike)
-                found[inherits] = inherited[inherits]
-        found[~(is_nan | is_infinite)] = 0
-        return found
+                carried[inherits] = inherited[inherits]
+        carried[~(is_nan | is_infinite)] = 0
+        return carried
 
     # Between lanes
 
@@ -142,8 +143,8 @@ class NonFiniteTracer(Observer):
             distance, control = (event.frame.read_each(each, DataType.S32, event.lanes) for each in effect.sources[1:3])
             source_ids, _ = warps.shuffle_sources(effect.mode, lane_ids, distance, control)
             source_lanes = np.minimum(event.lanes - lane_ids + source_ids, len(event.batch.lanes) - 1)
-            found = self.shadow.read(event.frame, effect.sources[0], source_lanes)
-            self.shadow.write(event, effect.results[0], event.lanes, found)
+            carried = self.shadow.read(event.frame, effect.sources[0], source_lanes)
+            self.shadow.write(event, effect.results[0], event.lanes, carried)
 
     # Memory
 
@@ -156,8 +157,8 @@ class NonFiniteTracer(Observer):
         elif isinstance(effect, effects.AtomicUpdate):
             self._update(event)
         elif event.operand.writes:
-            for part, found in zip(event.in_bounds, self._tiles.written(event), strict=True):
-                self.shadow.store(part, self._or_store(part, found))
+            for part, carried in zip(event.in_bounds, self._tiles.written(event), strict=True):
+                self.shadow.store(part, self._or_store(part, carried))
         else:
             self._tiles.read(event)
 
@@ -173,11 +174,11 @@ class NonFiniteTracer(Observer):
             source = event.instruction.effect.sources[_element_of(event, part)]
             self.shadow.store(part, self._or_store(part, self._of_source(step, source, event.operand.type)))
 
-    def _or_store(self, part: RegionAccess, found: Array | None) -> Array | None:
+    def _or_store(self, part: RegionAccess, carried: Array | None) -> Array | None:
         """A value that was put together from bits has no stamp. The best that is known of it is who stores it."""
         if part.region.name not in self._outputs or self._given.has_nan or self._given.has_infinity:
-            return found
-        return stamps.either(found, stamps.of_step(self._step_number, part.lanes))
+            return carried
+        return stamps.either(carried, stamps.of_step(self._step_number, part.lanes))
 
     def _update(self, event: AccessEvent) -> None:
         """The lanes that update one address all see its final value, so the one whose operand caused that must win."""
@@ -185,13 +186,13 @@ class NonFiniteTracer(Observer):
         for part in event.in_bounds:
             step = ExecutionStep(event.instruction, event.frame, part.lanes)
             before = self.shadow.load(part)
-            found = self._of_source(step, effect.sources[-1], datatype)
+            carried = self._of_source(step, effect.sources[-1], datatype)
             self._write_results(step, before)
             if not (datatype.is_float and isinstance(part, RegionWrite)):
-                self.shadow.store(part, stamps.either(found, before))
+                self.shadow.store(part, stamps.either(carried, before))
                 continue
             operand = numbers_in(step.frame.read_each(effect.sources[-1], datatype, part.lanes), datatype)
-            operands = [(operand, found), (numbers_in(part.old_values, datatype), before)]
+            operands = [(operand, carried), (numbers_in(part.old_values, datatype), before)]
             after = self._of_results(part.lanes, numbers_in(part.final_values, datatype), operands)
             earliest_last = np.argsort(-after[:, BIRTH], kind="stable")
             self.shadow.store(replace(part, indices=part.indices[earliest_last]), after[earliest_last])
