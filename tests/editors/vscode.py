@@ -41,6 +41,11 @@ QUIET = {
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Drawing through an emulated GPU, and optimising scripts for a window that lives for a minute, only cost time.
 _FRUGAL = ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-turbofan --no-maglev"]
+_NO_SPINNERS = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("*, ::before { animation: none !important }");
+    document.adoptedStyleSheets.push(sheet);
+}"""
 
 
 def eventually(question, seconds=PATIENCE_MS / 1000):
@@ -293,6 +298,7 @@ def window(home, env, extensions, folder, file=None, settings=None, trusted=True
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*_OFFLINE, *_FRUGAL])
             page = browser.new_page(viewport={"width": size[0], "height": size[1]})
             page.set_extra_http_headers({"Accept-Encoding": "identity"})
+            page.add_init_script(_NO_SPINNERS)
             page.set_default_timeout(PATIENCE_MS)
             page.on("dialog", lambda dialog: dialog.accept())  # whether to leave the page, on a reload
             page.goto(f"http://{address}/?{query}")
