@@ -61,7 +61,8 @@ def difference_of(mismatch: ValueMismatch) -> dict[str, Any]:
 def _fits_f32(mismatch: ValueMismatch) -> bool:
     """Then a label has no more digits than the output itself."""
     largest = mismatch.largest_absolute
-    return mismatch.first.value.dtype in ("f2", "f4") and (largest is None or largest.error <= np.finfo("f4").max)
+    is_in_range = largest is None or largest.error <= float(np.finfo("f4").max)
+    return mismatch.first.value.dtype in ("f2", "f4") and is_in_range
 
 
 def _cells(matrix: Array, is_unwritten: Array, axes: int, interest: Array) -> dict[str, Any]:
@@ -102,7 +103,8 @@ def _most_interesting(interest: Array, steps: list[int]) -> Array:
     """The flat index of one element for each cell."""
     rows, columns = interest.shape
     if not interest.any():  # most outputs are all finite
-        return np.add.outer(np.arange(0, rows, steps[0]) * columns, np.arange(0, columns, steps[1]))
+        first_of_rows = np.arange(0, rows, steps[0]) * columns
+        return np.asarray(np.add.outer(first_of_rows, np.arange(0, columns, steps[1])))
     most = _reduce_cells(np.maximum, interest, steps)
     has_most = interest == most.repeat(steps[0], axis=0)[:rows].repeat(steps[1], axis=1)[:, :columns]
     indices = np.arange(interest.size).reshape(interest.shape)

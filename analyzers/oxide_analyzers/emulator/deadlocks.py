@@ -21,13 +21,13 @@ def deadlock(batch: Batch, waiting: Iterable[tuple[ProgramPoint, Array, Stall]])
         if in_cluster := lanes[lanes // cluster_threads == cluster].tolist():
             lanes_by_wait[point, stall] += in_cluster
     waits = sorted(lanes_by_wait, key=lambda wait: _suspicion(wait[1]), reverse=True)[:_MAX_GROUPS]
-    groups = [lanes_by_wait[wait] for wait in waits]
-    first_threads = tuple(batch.thread(min(group)) for group in groups)
+    reported = [lanes_by_wait[wait] for wait in waits]
+    first_threads = tuple(batch.thread(min(group)) for group in reported)
     return Deadlock(
         instructions=tuple(point.site for point, _ in waits),
         threads=first_threads,
         stalls=tuple(stall for _, stall in waits),
-        thread_counts=tuple(map(len, groups)),
+        thread_counts=tuple(map(len, reported)),
     )
 
 
