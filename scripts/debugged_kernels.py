@@ -23,6 +23,7 @@ from oxide_lsp.errors import ToolError
 from oxide_lsp.executors.result import RunResult
 from oxide_lsp.features import batch
 from oxide_lsp.features.actions import Actions
+from oxide_lsp.launch import arrays
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.render import debug_stops, debug_values
 
@@ -70,8 +71,10 @@ def judge(job: EmulatorDebugJob, run: RunResult, counts: Counter[str]) -> tuple[
         return "disagrees with the run on a fault", reason
     if has_fault:
         return "stops at the run's fault", ""
-    for name, expected_output in run.outcome.outputs.items():
-        output = session.now.checked.result().buffers[name].view(expected_output.dtype).reshape(expected_output.shape)
+    for name, run_output in run.outcome.outputs.items():
+        output = session.now.checked.result().buffers[name].view(run_output.dtype).reshape(run_output.shape)
+        output = arrays.unstructured(output)
+        expected_output = arrays.unstructured(run_output)
         is_close = output.dtype.kind == "f" and np.allclose(output, expected_output, rtol=1e-3, equal_nan=True)
         if not (is_close or np.array_equal(output, expected_output)):
             return "has other outputs than the run", name
