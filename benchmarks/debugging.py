@@ -19,6 +19,8 @@ from tests.editors.test_neovim_debugging import debug_in_neovim
 
 CLICKS = 7
 COLD_CLICKS = 1
+SECONDS_BETWEEN_SESSIONS = 2
+"""In VS Code, which meanwhile starts the next session's adapter."""
 
 
 def in_neovim(home: Path, nvim_dap: str) -> list[float]:
@@ -42,12 +44,14 @@ def in_vscode(home: Path) -> list[float]:
             window.execute("revealLine", {"lineNumber": vscode_debugging.KERNEL_LINE, "at": "center"})
             window.lens("Debug").hover()
             started = time.perf_counter()
-            window.lens("Debug").click()
+            window.page.mouse.down()
+            window.page.mouse.up()
             while not total.is_visible():
                 time.sleep(0.02)
             times.append(time.perf_counter() - started)
             vscode_debugging.stop_debugging(window)
             total.wait_for(state="hidden")
+            time.sleep(SECONDS_BETWEEN_SESSIONS)
     return times
 
 

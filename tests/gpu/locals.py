@@ -3,8 +3,8 @@
     python -m tests.gpu.locals prepare FOLDER         # where Rust is
     python -m tests.gpu.locals record FOLDER RESULTS  # where a GPU and cuda-gdb are
 
-Both debuggers get the same build and the same arguments. A value is compared as its leaves, such as `tile[1][2]`,
-and a float by its bits. Addresses differ, so a raw pointer is compared by what it points to.
+Then copy cuda_gdb_locals.json from RESULTS to tests/recorded, for `tests.debug.against_cuda_gdb`. Both debuggers get
+the same build and the same arguments.
 """
 
 import asyncio

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { AcrossThreads, FOCUS_COMMAND } from "./acrossThreads";
+import { EmulatorAdapters } from "./emulatorAdapter";
 import type { Command, DebugStart } from "./protocol";
 import type { Server } from "./server";
 
@@ -132,17 +133,22 @@ export function register(server: Server): vscode.Disposable {
     item.text = `$(list-tree) ${focus}`;
     item[focus ? "show" : "hide"]();
   };
+  const emulatorAdapters = new EmulatorAdapters();
   return vscode.Disposable.from(
     item,
+    emulatorAdapters,
     registerEmulatorCommands(),
     vscode.debug.onDidChangeActiveStackItem(showFocus),
     vscode.debug.onDidTerminateDebugSession(showFocus),
     vscode.commands.registerCommand("oxide-lsp.pickThread", pickThread),
     vscode.debug.registerDebugAdapterDescriptorFactory(TYPE, {
-      createDebugAdapterDescriptor({ configuration }) {
-        const adapter = configuration.adapter as DebugStart["adapter"] | undefined;
+      createDebugAdapterDescriptor(session) {
+        const adapter = session.configuration.adapter as DebugStart["adapter"] | undefined;
         if (!adapter) {
           throw new Error("Start this debugger from the Debug lens above a kernel.");
+        }
+        if (isOnEmulator(session)) {
+          return emulatorAdapters.take(adapter);
         }
         return new vscode.DebugAdapterExecutable(adapter[0], adapter.slice(1));
       },
