@@ -119,6 +119,10 @@ def tensor_copies():
     tensor_map = TensorMap(DataType.U32, (20, 12), (8, 4))
     reduce = "cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.tile.bulk_group [%map, {16, 2}], [%tile];"
     yield stored("tma.reduce", reduce, tensor_map)
+    ragged = TensorMap(DataType.U32, (9, 5), (8, 4), strides=(48,))
+    yield stored("tma.reduce/ragged", reduce.replace("{16, 2}", "{4, 2}"), ragged)
+    store = "cp.async.bulk.tensor.1d.global.shared::cta.tile.bulk_group [%map, {16}], [%tile];"
+    yield stored("tma.store/ragged-line", store, TensorMap(DataType.U8, (37,), (32,)))
     opcode = f"cp.async.bulk.tensor.2d.shared::cluster.global.tile.{COMPLETION}.multicast::cluster"
     load = f"setp.eq.u32 %p1, %index, 0; @%p1 {opcode} [%tile], [%map, {{4, 1}}], [%bar], 3;"
     yield into_tile("tma.multicast", f"{expect(128)} {load} {WAIT}", blocks=2, tensor_map=tensor_map)
