@@ -70,6 +70,7 @@ def compare(name, job):
     """The thread, the call stack and the names must be the same. cuda-gdb also lists variables that are shadowed."""
     stop = STOPS[name]
     recorded = json.loads(RECORDED.read_text())[name]
+    frames = [frame for frame in recorded["frames"] if frame["file"] == stop.case.file.name]  # not those of `core`
     opened = OpenedJob(job)
     session = opened.session
     code = opened.code_of_line(stop.breakpoint.file, stop.breakpoint.line)
@@ -77,12 +78,12 @@ def compare(name, job):
     opened.start()
     view = session.view()
     assert debug_stops.focus_name(view.thread) == recorded["focus"]
-    moved = view.stack[0].place.line - recorded["frames"][0]["line"]  # by edits above the kernel
+    moved = view.stack[0].place.line - frames[0]["line"]  # by edits above the kernel
     places = [(Path(frame.place.file).name, frame.place.line - moved) for frame in view.stack]
-    assert places == [(frame["file"], frame["line"]) for frame in recorded["frames"]]
+    assert places == [(frame["file"], frame["line"]) for frame in frames], name
 
     comparison = Comparison()
-    for level, recorded_frame in enumerate(recorded["frames"]):
+    for level, recorded_frame in enumerate(frames):
         theirs = {(each["name"], each["line"]): each["leaves"] for each in reversed(recorded_frame["variables"])}
         entries = session.variables.locals_of(view.stack[level])
         for variable, value in view.locals(level):

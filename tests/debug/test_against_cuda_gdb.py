@@ -4,7 +4,7 @@ from tests.debug.against_cuda_gdb import compare
 from tests.debug.conftest import debug_jobs
 from tests.gpu.locals import STOPS
 
-KERNELS = ("softmax", "variances", "hashes", "registers", "shadows")
+KERNELS = ("softmax", "lighting", "hashes", "filters", "shadows")
 
 
 def test_locals_are_those_that_cuda_gdb_showed_on_a_gpu():

@@ -2,7 +2,7 @@
 
 `gpu.json` is from an H200 with CUDA 13.0, by `record_gpu`, and `ncu.json` from an H100, by `record_profile`.
 `cargo_oxide.ptx` is what the back end of cuda-oxide 0.2.1 made of the `SOURCE` of `tests.server.test_cargo_oxide`.
-`cuda_gdb_locals.json` is from cuda-gdb 13.0 on an H100, by `tests.gpu.locals`.
+`cuda_gdb_locals.json` is from cuda-gdb 13.0 on an H200, by `tests.gpu.locals`.
 """
 
 from pathlib import Path
