@@ -26,8 +26,8 @@ class Calibration:
     shuffle: float = 1
     l2_load_sector: float = 0.91
     l2_load_line: float = 0.61
-    l2_store_sector: float = 1.6
-    l2_store_line: float = 2.8
+    l2_store_line: float = 4.4
+    local_store_line: float = 8
     atomic_pass: float = 4.2
     hot_atomic_pass: float = 1.5
     hot_float_atomic_pass: float = 3.5

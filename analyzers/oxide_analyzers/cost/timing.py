@@ -167,7 +167,8 @@ class _Demand:
             slices = math.ceil(access.reach / _BYTES_IN_ONE_SLICE)
             self._add(_Unit.HOT_ADDRESS, line, passes * rate / slices, Limiter.ATOMICS)
         elif access.writes:
-            in_l2 = access.transactions * rates.l2_store_sector + access.cache_lines * rates.l2_store_line
+            rate = rates.local_store_line if access.space is StateSpace.LOCAL else rates.l2_store_line
+            in_l2 = access.cache_lines * rate  # however few of its sectors are written
         else:
             in_l2 = (
                 access.transactions * rates.l2_load_sector + access.cache_lines * rates.l2_load_line
