@@ -35,12 +35,12 @@ async def _cost(options: argparse.Namespace) -> int:
         if loading.show_errors(snapshot):
             sys.exit(FOUND)
         kernel = snapshot.kernel(path, name)
-        found = await estimates.estimate(service.tools, snapshot, kernel, gpu, name, launch_options)
-        hints = await hinting.hints_on(service.tools, snapshot, kernel, name, found)
+        launch_cost = await estimates.estimate(service.tools, snapshot, kernel, gpu, name, launch_options)
+        hints = await hinting.hints_on(service.tools, snapshot, kernel, name, launch_cost)
     sources = snapshot.project.program.sources
     if options.format == "json":
         described_hints = [reports.json_diagnostic(Report(sources=sources), hint) for hint in hints]
-        print(json.dumps({**costs.as_json(found), "hints": described_hints}))
+        print(json.dumps({**costs.as_json(launch_cost), "hints": described_hints}))
     else:
-        print("\n\n".join([costs.as_text(found, sources), *annotated(hints, sources, sys.stdout.isatty())]))
+        print("\n\n".join([costs.as_text(launch_cost, sources), *annotated(hints, sources, sys.stdout.isatty())]))
     return CLEAN

@@ -16,16 +16,16 @@ from oxide_lsp.launch.prepared import PreparedLaunch
 def parameter_bytes(resources: GpuResources, launch: PreparedLaunch, addresses: Mapping[str, int]) -> list[bytes]:
     """One for each PTX parameter. `addresses` has that of each buffer on the GPU."""
     entry = packing.entry_of(launch.ptx, launch.description.entry_name)
-    found = []
+    values = []
     for declared, argument in zip(entry.parameters, packing.with_tensor_maps(launch), strict=True):
         if not isinstance(argument, TensorMapArgument):
-            found.append(argument.with_addresses(addresses))
+            values.append(argument.with_addresses(addresses))
             continue
         encoded = _encoded(argument.tensor_map, addresses[argument.buffer.name])
         if declared.size != TENSOR_MAP_BYTES:
             encoded = _uploaded(resources, encoded).to_bytes(declared.size, "little")
-        found.append(encoded)
-    return found
+        values.append(encoded)
+    return values
 
 
 def _encoded(tensor_map: TensorMap, address: int) -> bytes:

@@ -34,7 +34,7 @@ def zero_text(part: Part) -> str:
 
 def writes(launch: PreparedLaunch) -> list[StaticWrite]:
     """What to copy into the module. A constant that this build has optimised away needs nothing."""
-    found = []
+    static_writes = []
     for part in constant_parts_of(launch.description.signature):
         if part.name not in launch.values:
             continue
@@ -45,8 +45,8 @@ def writes(launch: PreparedLaunch) -> list[StaticWrite]:
         for variable in variables:
             if part.offset + len(data) > variable.size:
                 raise ToolError(f"`{part.name}` does not fit the {variable.size} bytes that the PTX has for it")
-            found.append(StaticWrite(variable.name, part.offset, data))
-    return found
+            static_writes.append(StaticWrite(variable.name, part.offset, data))
+    return static_writes
 
 
 def _variables_of(ptx: str, part: Part) -> list[PtxVariable]:

@@ -61,13 +61,13 @@ def is_declared_one(parameter: Parameter) -> bool:
 
 def parameters_among(signature: Signature, texts: Mapping[str, str]) -> list[Parameter]:
     """Those that are a tensor map by their type, or because the user has given them a box."""
-    found = []
+    mapped = []
     for parameter in signature.parameters:
         box = f"{parameter.name}.box"
         has_such_field = any(part.name == box for part in parameter.parts or ())
         if is_declared_one(parameter) or (can_be_one(parameter) and box in texts and not has_such_field):
-            found.append(parameter)
-    return found
+            mapped.append(parameter)
+    return mapped
 
 
 def with_buffers(signature: Signature, tensors: Mapping[str, TensorArgument]) -> Signature:

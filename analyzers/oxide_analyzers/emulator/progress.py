@@ -70,7 +70,7 @@ class ProgressMeter:
 
     def _outermost_loop(self, step: ExecutionStep) -> tuple[CallFrame, Loop] | None:
         """It may be in a caller."""
-        found = None
+        outermost = None
         frame, instruction = step.frame, step.instruction
         while True:
             function = frame.function
@@ -78,9 +78,9 @@ class ProgressMeter:
                 self._outermost_loops[function] = [loop for loop in control_flow.loops(function) if not loop.parent]
             for loop in self._outermost_loops[function]:
                 if any(function.instructions[position] is instruction for position in loop.body):
-                    found = (frame, loop)
+                    outermost = (frame, loop)
             if frame.caller is None:
-                return found
+                return outermost
             instruction = frame.caller.instruction
             frame = frame.caller.frame
 

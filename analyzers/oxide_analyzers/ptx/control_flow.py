@@ -81,7 +81,7 @@ class Loop:
 
 def loops(function: PtxFunction) -> list[Loop]:
     """Each comes before the loops inside it."""
-    found = []
+    outer_first = []
     regions: list[tuple[Edges, Loop | None]] = [(_edges(function), None)]
     for edges, parent in regions:
         for component in strongly_connected_components(edges, parent.header if parent else 0):
@@ -90,9 +90,9 @@ def loops(function: PtxFunction) -> list[Loop]:
                 continue
             loop = Loop(header, frozenset(component), parent)
             inside = loop.body - {header}
-            found.append(loop)
+            outer_first.append(loop)
             regions.append(({node: [target for target in edges[node] if target in inside] for node in component}, loop))
-    return found
+    return outer_first
 
 
 def in_loops(function: PtxFunction) -> set[int]:

@@ -64,7 +64,7 @@ def _grid_constant(host: HostIr, name: str, marker: str) -> Parameter:
 
 def constants(host: HostIr, symbols: Iterable[str]) -> tuple[Parameter, ...]:
     """Those of a kernel's globals that are in constant memory. Only debug information has more than their names."""
-    found = []
+    parameters = []
     for symbol in symbols:
         definition = host.module.variables.get(symbol, "")
         if f'section "{CONSTANT_SECTION}"' not in definition:
@@ -72,8 +72,8 @@ def constants(host: HostIr, symbols: Iterable[str]) -> tuple[Parameter, ...]:
         constant = Parameter(constant_name(symbol), "", Kind.AGGREGATE, None, False, 0, 1)
         if host.inputs.purpose.has_debug_information:
             constant = _described_constant(host, constant, definition)
-        found.append(constant)
-    return tuple(found)
+        parameters.append(constant)
+    return tuple(parameters)
 
 
 def _described_constant(host: HostIr, constant: Parameter, definition: str) -> Parameter:
