@@ -7,12 +7,12 @@ import sys
 
 from oxide_lsp.cli import loading, reports
 from oxide_lsp.cli.check import annotated
+from oxide_lsp.cli.chosen_launch import chosen_launch
 from oxide_lsp.cli.status import CLEAN, FOUND
 from oxide_lsp.engine import estimates, hinting
 from oxide_lsp.engine.service import Service
 from oxide_lsp.estimating.estimator import gpu_named
 from oxide_lsp.features.batch import Report
-from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.render import costs
 
@@ -22,15 +22,11 @@ def cost(options: argparse.Namespace) -> int:
 
 
 async def _cost(options: argparse.Namespace) -> int:
-    launch_options = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
+    given = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
     async with Service() as service:
         snapshot, path = await loading.load(service, options.file, options)
         gpu = gpu_named(options.gpu or snapshot.project.settings.cost.gpu)
-        name = options.kernel
-        if options.run:
-            saved = snapshot.project.saved_run(options.run)
-            name = name or saved.kernel
-            launch_options = saved_runs.options_of(saved, launch_options)
+        name, launch_options, _ = chosen_launch(snapshot, path, options, given)
         snapshot = await loading.previewed(service, snapshot, path, name, options.arch)
         if loading.show_errors(snapshot):
             sys.exit(FOUND)

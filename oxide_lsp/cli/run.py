@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from oxide_analyzers.diagnostics import Thread
 from oxide_lsp.cli import loading, progress
+from oxide_lsp.cli.chosen_launch import chosen_launch
 from oxide_lsp.cli.status import CLEAN, FAILED, FOUND
 from oxide_lsp.debug.cuda_gdb import DebugSession
 from oxide_lsp.debug.emulator_job import BufferElement, EmulatorDebugJob
@@ -26,7 +27,7 @@ from oxide_lsp.executors.result import RunResult
 from oxide_lsp.executors.sanitizer import ALL_TOOLS, SanitizerExecutor
 from oxide_lsp.features import whole_program
 from oxide_lsp.features.actions import Actions
-from oxide_lsp.launch import saved_runs, storage, validation
+from oxide_lsp.launch import storage, validation
 from oxide_lsp.launch.outputs import save_outputs
 from oxide_lsp.launch.plan import LaunchOptions
 from oxide_lsp.launch.prepared import LaunchDiagnostic, PreparedLaunch
@@ -82,15 +83,10 @@ class _RequestedLaunch:
 async def _requested_launch(options: argparse.Namespace) -> AsyncIterator[_RequestedLaunch]:
     """Compiles the kernel, and keeps the service for the `with` block. It exits if the kernel does not compile."""
     arch = getattr(options, "arch", None)
-    launch_options = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
+    given = LaunchOptions(options.grid, options.block, options.shared, dict(options.arg))
     async with Service() as service:
         snapshot, path = await loading.load(service, options.file, options)
-        saved = snapshot.project.saved_run(options.run) if options.run else None
-        name = options.kernel
-        if saved is not None:
-            name = name or snapshot.canonical_name(path, saved.kernel)
-            launch_options = saved_runs.options_of(saved, launch_options)
-
+        name, launch_options, saved = chosen_launch(snapshot, path, options, given)
         snapshot = await loading.previewed(service, snapshot, path, name, arch)
         has_errors = loading.show_errors(snapshot)
         if has_errors and not _has_compiled(snapshot, path, name):

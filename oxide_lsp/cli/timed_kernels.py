@@ -3,9 +3,9 @@
 import argparse
 
 from oxide_lsp.cli import loading
+from oxide_lsp.cli.chosen_launch import chosen_launch
 from oxide_lsp.engine.service import Service
 from oxide_lsp.engine.variants import TunedKernel
-from oxide_lsp.launch import saved_runs
 from oxide_lsp.launch.plan import LaunchOptions
 
 
@@ -14,7 +14,5 @@ async def requested(
 ) -> tuple[TunedKernel, LaunchOptions]:
     """`given` goes before any saved run. The kernel is not compiled yet."""
     snapshot, path = await loading.load(service, options.file, options)
-    if not options.run:
-        return TunedKernel(snapshot, path, options.kernel), given
-    saved = snapshot.project.saved_run(options.run)
-    return TunedKernel(snapshot, path, options.kernel or saved.kernel), saved_runs.options_of(saved, given)
+    name, launch_options, _ = chosen_launch(snapshot, path, options, given)
+    return TunedKernel(snapshot, path, name), launch_options

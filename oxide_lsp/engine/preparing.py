@@ -170,7 +170,7 @@ class Preparer:
 
     async def typed(self, preview: Entry) -> Entry:
         """With the fields inside each parameter, which take a build with debug information to find."""
-        if _is_typed(preview):
+        if preview.signature.is_typed:
             return preview
         unoptimised = await self._rebuilt(preview, BuildPurpose.SIGNATURE)
         return replace(preview, signature=unoptimised.signature)
@@ -226,10 +226,6 @@ def _constraints(launch_plan: LaunchPlan, max_threads: int) -> SizeConstraints:
     return SizeConstraints(options.grid, options.block, launch_plan.given_sizes, max_threads)
 
 
-def _is_typed(entry: Entry) -> bool:
-    return entry.signature.is_typed
-
-
 async def build_for_checks(tools: Tools, snapshot: Snapshot, kernels: Iterable[Kernel]) -> None:
     """Compiles many kernels in one run of rustc. The preview keeps the results, so `for_checks` then finds them."""
     keys_by_build: dict[tuple[str, BuildPurpose], set[str]] = defaultdict(set)
@@ -238,7 +234,7 @@ async def build_for_checks(tools: Tools, snapshot: Snapshot, kernels: Iterable[K
         previews = snapshot.compilation.entries.get(kernel.key, []) if snapshot.compilation and is_rust else []
         for preview in previews:
             keys_by_build[preview.arch, BuildPurpose.CHECKS].add(kernel.key)
-            if not _is_typed(preview):
+            if not preview.signature.is_typed:
                 keys_by_build[preview.arch, BuildPurpose.SIGNATURE].add(kernel.key)
     for (arch, purpose), keys in keys_by_build.items():
         if len(keys) > 1:

@@ -166,7 +166,9 @@ def _default_shape(entry: Entry, given: _GivenFields) -> tuple[int, ...]:
 
 def _strides(name: str, shape: tuple[int, ...], buffer: Array) -> tuple[int, ...]:
     """A shape within that of its buffer is the buffer's corner, as of padded rows. In any other buffer it is dense."""
-    is_corner = len(shape) == buffer.ndim and all(own <= whole for own, whole in zip(shape, buffer.shape, strict=True))
+    is_corner = len(shape) == buffer.ndim and all(
+        part <= whole for part, whole in zip(shape, buffer.shape, strict=True)
+    )
     if is_corner:
         return tuple(buffer.itemsize * math.prod(buffer.shape[axis:]) for axis in range(buffer.ndim - 1, 0, -1))
     if math.prod(shape) > buffer.size:

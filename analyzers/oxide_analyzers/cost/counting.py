@@ -51,7 +51,12 @@ class Passes:
 
 class CostCounter(Observer):
     def __init__(
-        self, skeleton: Skeleton, memory: GlobalMemory, block_weights: Mapping[int, int], box_bytes: Mapping[str, int]
+        self,
+        skeleton: Skeleton,
+        memory: GlobalMemory,
+        block_weights: Mapping[int, int],
+        warps_per_block: int,
+        box_bytes: Mapping[str, int],
     ) -> None:
         """`block_weights` says how many blocks each stands for, by their numbers and in the order that they run."""
         self._blocks = list(block_weights)
@@ -62,9 +67,7 @@ class CostCounter(Observer):
         self.bulk_copies = BulkCopyTally(memory, box_bytes)
         self.entries: dict[Loop, float] = {}
         """How often warps enter each loop."""
-        self.work_by_block = np.zeros(len(block_weights))
-        self._work_by_warp: dict[int, Array] = {}
-        """By the first block of each batch: a row for each block, and a column for each of its warps."""
+        self.work_by_warp = np.zeros((len(block_weights), warps_per_block))
         self._probes = skeleton.probes
         self._memory = memory
         self.steps = 0
@@ -76,12 +79,12 @@ class CostCounter(Observer):
     @property
     def work_of_each_block(self) -> dict[int, float]:
         """By the numbers of those that ran, with no weights."""
-        return dict(zip(self._blocks, (self.work_by_block / self._block_weights).tolist(), strict=True))
+        return dict(zip(self._blocks, (self.work_by_warp.sum(axis=1) / self._block_weights).tolist(), strict=True))
 
     @property
     def share_of_busiest_warp(self) -> float:
         """How much of `by_blocks` one warp goes through. Warps that take different branches wait side by side."""
-        of_busiest = sum(work.max(axis=1).sum() for work in self._work_by_warp.values())
+        of_busiest = self.work_by_warp.max(axis=1).sum()
         return float(of_busiest / sum(probe.work * passes.by_blocks for probe, passes in self.passes.items()))
 
     def on_batch(self, batch: Batch) -> None:
@@ -152,8 +155,7 @@ class CostCounter(Observer):
         passes.by_lanes += layout.lane_weight
         passes.by_blocks += float(by_block.max(axis=1).sum())
         blocks = slice(batch.first_block, batch.first_block + batch.block_count)
-        self.work_by_block[blocks] += by_block.sum(axis=1) * probe.work
-        self._work_by_warp[batch.first_block] = self._work_by_warp.get(batch.first_block, 0) + by_block * probe.work
+        self.work_by_warp[blocks] += by_block * probe.work
 
     def _count_access(self, event: LineEvent, probe: AccessProbe) -> None:
         if probe.is_made:

@@ -64,7 +64,7 @@ def workload_of(launch: SampledLaunch, gpu: Gpu) -> Workload:
     for outline in skeleton.outlines:
         instructions += instruction_costs.costs_in(outline, launch.grid, launch.block, counter, traffic)
     busiest = max(counter.work_of_each_block.values())
-    average = counter.work_by_block.sum() / math.prod(launch.grid)
+    average = counter.work_by_warp.sum() / math.prod(launch.grid)
     return Workload(
         grid=launch.grid,
         block=launch.block,
@@ -127,7 +127,7 @@ def _count_blocks(launch: SampledLaunch, skeleton: Skeleton, strata: block_sampl
     weights = strata.weights()
     sampled = _emulated(launch, skeleton, memory, list(weights))
     in_order = {block: weights[block] for block in sampled.geometry.only_blocks or ()}
-    counter = CostCounter(skeleton, memory, in_order, launch.box_bytes)
+    counter = CostCounter(skeleton, memory, in_order, sampled.geometry.warps_per_block, launch.box_bytes)
     emulation = Emulation(sampled, [counter])
     emulation.run()
     if emulation.fault is not None:

@@ -131,9 +131,8 @@ class _Demand:
         if isinstance(traffic, AccessPattern) and traffic.device_bytes:
             unused_share = max(0, 1 - traffic.ideal_transactions * SECTOR_BYTES / traffic.device_bytes)
             if traffic.writes and unused_share:
-                moved += traffic.device_bytes * min(
-                    1, 2 * unused_share
-                )  # a sector that is written in part is read first
+                # A sector that is written in part is read first.
+                moved += traffic.device_bytes * min(1, 2 * unused_share)
             if traffic.depends_on_data and unused_share:
                 moved /= self._rates.scattered_efficiency
         bytes_per_cycle = self._gpu.gigabytes_per_second * self._rates.device_efficiency / self._gpu.gigahertz

@@ -53,8 +53,8 @@ def typed(
 
 def constants(variables: Sequence[PtxVariable], described: Mapping[str, DebugEntry]) -> tuple[Parameter, ...]:
     """The `__constant__` variables. The compiler's own tables have no debug information, and are left out."""
-    own = [variable for variable in variables if variable.name in described]
-    return tuple(_parameter(constant_name(each.name), described[each.name].type, each) for each in own)
+    declared = [variable for variable in variables if variable.name in described]
+    return tuple(_parameter(constant_name(each.name), described[each.name].type, each) for each in declared)
 
 
 def _parameter(name: str, type_: DebugEntry | None, variable: PtxVariable) -> Parameter:
